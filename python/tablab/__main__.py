@@ -1,0 +1,3 @@
+from tablab._cli import main
+
+raise SystemExit(main())

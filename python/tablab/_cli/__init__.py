@@ -1,0 +1,40 @@
+"""The `tablab` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from tablab import __version__
+from tablab._cli.errors import KernelError, UsageError
+
+_COMMANDS = {
+    "run": "run a notebook or script in a headless browser",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0] in _COMMANDS:
+        name = words.pop(0)
+        parser = argparse.ArgumentParser(prog=f"tablab {name}", description=_COMMANDS[name])
+    else:
+        name = "serve"
+        parser = argparse.ArgumentParser(
+            prog="tablab",
+            description="Serve a folder of notebooks and open it in the browser.",
+            epilog="\n".join(f"tablab {word:8}{summary}" for word, summary in _COMMANDS.items()),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        parser.add_argument("--version", action="version", version=f"tablab {__version__}")
+    command = import_module(f"{__name__}.{name}")
+    command.add_arguments(parser)
+    try:
+        return int(command.run(parser.parse_args(words)))
+    except (UsageError, KernelError) as error:
+        print(f"tablab: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130

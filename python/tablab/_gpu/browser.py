@@ -1,0 +1,59 @@
+"""The executor inside Pyodide: it forwards the stream to the GPU worker and blocks for replies."""
+
+from __future__ import annotations
+
+import json
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tablab._gpu.executor import Adapter, AdapterRequest, Compilation, Failure, Read, Report
+from tablab._gpu.stream import Blob
+
+_ALL_IS_WELL = Report([], [], None)
+
+
+class BrowserExecutor:
+    """`bridge` is web/src/kernel/gpu-bridge.ts. `stop` raises when the user ends a wait."""
+
+    def __init__(self, bridge: Any, stop: Callable[[], None]) -> None:
+        # Looking a method up on a JS proxy costs more than calling it.
+        self._open, self._attach, self._submit = bridge.open, bridge.attach, bridge.submit
+        self._finish, self._copy_out = bridge.finish, bridge.copyOut
+        self._stop = stop
+
+    def open(self, request: AdapterRequest) -> Adapter | None:
+        found = json.loads(self._open(request.power_preference, request.portable))
+        if found is None:
+            return None
+        features = frozenset(found["features"])
+        return Adapter(found["name"], found["vendor"], found["software"], features, found["limits"])
+
+    def submit(self, batch: int, words: array[int], blobs: Sequence[Blob]) -> None:
+        for blob in blobs:
+            self._attach(blob)
+        self._submit(batch, *words.buffer_info())
+
+    def finish(self, reads: Sequence[Read]) -> Report:
+        padded = [-(-len(read.target) // 4) * 4 for read in reads]
+        ranges = [
+            number
+            for read, size in zip(reads, padded, strict=True)
+            for number in (read.buffer, read.offset, size)
+        ]
+        news = self._finish(*ranges)
+        while not isinstance(news, str):
+            self._stop()
+            news = self._finish(*ranges)
+        position = 0
+        for read, size in zip(reads, padded, strict=True):
+            self._copy_out(position, read.target)
+            position += size
+        if not news:
+            return _ALL_IS_WELL
+        report = json.loads(news)
+        return Report(
+            [Failure(**failure) for failure in report["failures"]],
+            [Compilation(**compilation) for compilation in report["compilations"]],
+            report["lost"],
+        )

@@ -1,0 +1,89 @@
+"""The one gate before every route: exact Host and Origin, a token, and the isolation headers."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass, field
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_KERNEL_ROUTES = "/api/kernel/"
+_FIXED_HEADERS = {
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Embedder-Policy": "require-corp",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'self'; worker-src 'self'; connect-src 'self'; "
+    "style-src 'self' 'unsafe-inline'; font-src 'self'; img-src 'self' data: blob:; "
+    "media-src data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+# A worker obeys the policy of its own script. Without `worker-src 'none'` cell code could start
+# a nested worker that has no policy.
+_SCRIPT_POLICY = (
+    "default-src 'none'; script-src {assets} 'unsafe-eval'; connect-src {assets}; "
+    "worker-src 'none'; frame-ancestors 'none'"
+)
+_DATA_POLICY = "sandbox; default-src 'none'; frame-ancestors 'none'"
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """`page` opens every route. `kernel` opens only those that act for cell code."""
+
+    page: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
+    kernel: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, port: int, tokens: Tokens) -> None:
+        self._app = app
+        self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
+        self._tokens = tokens
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+        headers = Headers(scope=scope)
+        refusal = self._refusal(scope["path"], headers)
+        policy = _DATA_POLICY if refusal else _policy(scope["path"], headers["host"])
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                response_headers = MutableHeaders(scope=message)
+                response_headers.update(_FIXED_HEADERS)
+                response_headers.setdefault("Content-Security-Policy", policy)
+                response_headers.setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        app = PlainTextResponse(refusal, 403) if refusal else self._app
+        await app(scope, receive, send_with_headers)
+
+    def _refusal(self, path: str, headers: Headers) -> str | None:
+        host = headers.get("host")
+        if host not in self._hosts:
+            return "this server answers only to its own loopback address"
+        if headers.get("origin", f"http://{host}") != f"http://{host}":
+            return "requests from another origin are refused"
+        if _is_public(path):
+            return None
+        token = self._tokens.kernel if path.startswith(_KERNEL_ROUTES) else self._tokens.page
+        offered = headers.get("authorization", "").encode()
+        if not secrets.compare_digest(offered, f"Bearer {token}".encode()):
+            return "the token is missing or wrong: open the link that tablab printed"
+        return None
+
+
+def _is_public(path: str) -> bool:
+    """The program's own files hold nothing of the user's, and a browser loads them tokenless."""
+    return path in ("/", "/headless") or path.startswith("/assets/")
+
+
+def _policy(path: str, host: str) -> str:
+    if path.startswith("/assets/"):
+        return _SCRIPT_POLICY.format(assets=f"http://{host}/assets/")
+    return _PAGE_POLICY if _is_public(path) else _DATA_POLICY

@@ -1,0 +1,25 @@
+// A kernel that can fail declares `var<storage, read_write> fault: array<atomic<u32>, 4>` as its
+// last binding. The first fault is kept, and Python raises it at the next wait.
+
+fn report_fault(kind: u32, value: vec2<u32>, size: u32) {
+  if (atomicLoad(&fault[0]) == 0u && atomicMax(&fault[0], kind) == 0u) {
+    atomicStore(&fault[1], value.x);
+    atomicStore(&fault[2], value.y);
+    atomicStore(&fault[3], size);
+  }
+}
+
+// With `wrap`, a negative index counts from the end. A bad index gives 0, which is safe to use.
+fn checked_index(index: vec2<u32>, size: u32, wrap: bool) -> u32 {
+  let negative = wrap && index.y == 0xffffffffu && index.x >= 0x80000000u;
+  let position = select(index.x, index.x + size, negative);
+  if ((index.y != 0u && !negative) || position >= size) {
+    report_fault(1u, index, size);
+    return 0u;
+  }
+  return position;
+}
+
+fn check_divisor(is_zero: bool) {
+  if (is_zero) { report_fault(2u, vec2<u32>(), 0u); }
+}

@@ -1,0 +1,23 @@
+import pytest
+
+from support.kernel import BrowserKernel
+from tablab import _gpu
+
+
+@pytest.fixture
+def device():
+    """The native GPU device. Without an adapter the test fails; it never skips."""
+    return _gpu.get_device()
+
+
+@pytest.fixture(scope="session")
+def kernel(tmp_path_factory):
+    """One kernel in a headless browser, shared by all tests, since starting one takes seconds."""
+    with BrowserKernel(tmp_path_factory.mktemp("kernel")) as started:
+        yield started
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "kernel" in item.fixturenames:
+            item.add_marker("browser")

@@ -1,0 +1,70 @@
+// The kernel's end of the command stream. tablab/_gpu/browser.py calls it.
+import type { PyBuffer } from "pyodide/ffi";
+import { Mailbox, type Signals } from "../shared/mailbox";
+import type { GpuLink, GpuReport, ToGpu } from "../shared/messages";
+import { withBytes } from "./python-bytes";
+
+function mergeNews(earlier: string, later: string): string {
+  if (!earlier || !later) return earlier || later;
+  const [first, second]: GpuReport[] = [JSON.parse(earlier), JSON.parse(later)];
+  return JSON.stringify({
+    failures: [...first.failures, ...second.failures],
+    compilations: [...first.compilations, ...second.compilations],
+    lost: first.lost ?? second.lost,
+  });
+}
+
+export function createGpuBridge(link: GpuLink, signals: Signals, heap: () => Uint32Array) {
+  const mailbox = new Mailbox(signals, link.mailbox);
+  const send = (request: ToGpu, transfer: Transferable[] = []) =>
+    link.port.postMessage(request, transfer);
+  let blobs: Uint8Array<ArrayBuffer>[] = [];
+  let ticket = 0;
+  // Stop ended the wait for `ticket`. Its reply may hold failures, which must not be lost.
+  let abandoned = false;
+  let unreported = "";
+
+  function collect(): boolean {
+    const news = mailbox.receive(ticket);
+    abandoned = news === undefined;
+    unreported = mergeNews(unreported, news ?? "");
+    return !abandoned;
+  }
+
+  return {
+    open(powerPreference: GPUPowerPreference, portable: boolean): string {
+      send({ kind: "open", ticket: ++ticket, powerPreference, portable });
+      abandoned = false;
+      unreported = "";
+      let reply = mailbox.receive(ticket);
+      while (reply === undefined) reply = mailbox.receive(ticket);
+      return reply;
+    },
+
+    attach(blob: PyBuffer): void {
+      blobs.push(withBytes(blob, (bytes) => bytes.slice()));
+    },
+
+    submit(batch: number, address: number, count: number): void {
+      const words = heap().slice(address / 4, address / 4 + count);
+      send({ kind: "submit", batch, words, blobs }, [words.buffer, ...blobs.map((b) => b.buffer)]);
+      blobs = [];
+    },
+
+    /** A GpuReport as JSON, "" when all is well, or undefined when Stop ended the wait. */
+    finish(...ranges: number[]): string | undefined {
+      if (abandoned && !collect()) return undefined;
+      send({ kind: "finish", ticket: ++ticket, ranges });
+      if (!collect()) return undefined;
+      const news = unreported;
+      unreported = "";
+      return news;
+    },
+
+    copyOut(position: number, target: PyBuffer): void {
+      withBytes(target, (bytes) =>
+        bytes.set(mailbox.window.subarray(position, position + bytes.length)),
+      );
+    },
+  };
+}

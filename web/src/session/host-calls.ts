@@ -1,0 +1,53 @@
+// Answers the kernel's blocking calls, such as input() and file access.
+import { type Mailbox, WINDOW_BYTES } from "../shared/mailbox";
+import type { FromKernel } from "../shared/messages";
+
+export interface HostReply {
+  value?: unknown;
+  data?: Uint8Array;
+}
+
+/** A call comes from cell code: trust none of its arguments. */
+export type HostMethod = (
+  args: Record<string, unknown>,
+  data?: Uint8Array<ArrayBuffer>,
+) => Promise<HostReply>;
+
+/** Everything that the kernel can ask of the world. An error's `name` reaches Python as its kind. */
+export type Host = Record<string, HostMethod>;
+
+export class HostCalls {
+  private ticket = 0;
+  private unsent: Uint8Array = new Uint8Array();
+
+  constructor(
+    private readonly host: Host,
+    private readonly mailbox: Mailbox,
+  ) {}
+
+  async answer(call: Extract<FromKernel, { kind: "call" }>): Promise<void> {
+    this.ticket = call.ticket;
+    let summary: object;
+    let data: Uint8Array = new Uint8Array();
+    try {
+      if (!Object.hasOwn(this.host, call.method)) throw new Error(`no host call ${call.method}`);
+      const reply = await this.host[call.method](JSON.parse(call.json), call.data);
+      data = reply.data ?? data;
+      summary = { value: reply.value ?? null, size: data.length };
+    } catch (error) {
+      const { name, message } = error instanceof Error ? error : new Error(String(error));
+      summary = { error: message, kind: name };
+    }
+    // After Stop the kernel has moved on, and a late reply would overwrite a newer one.
+    if (this.ticket !== call.ticket) return;
+    this.unsent = data;
+    this.sendWindow(call.ticket, JSON.stringify(summary));
+  }
+
+  sendWindow(ticket: number, text = ""): void {
+    const part = this.unsent.subarray(0, WINDOW_BYTES);
+    this.unsent = part.length < this.unsent.length ? this.unsent.subarray(part.length) : new Uint8Array();
+    this.mailbox.window.set(part);
+    this.mailbox.post(ticket, text, part.length);
+  }
+}

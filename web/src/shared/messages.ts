@@ -1,0 +1,47 @@
+// What the page, the kernel worker and the GPU worker send each other.
+
+/** A Jupyter message with its header flattened. `content` has Jupyter's shape for the type. */
+export interface Message {
+  msg_type: string;
+  msg_id?: string;
+  parent_id?: string;
+  // biome-ignore lint/suspicious/noExplicitAny: the shape depends on msg_type
+  content: Record<string, any>;
+}
+
+export interface KernelOptions {
+  /** "cpu" hides the GPU from the kernel. */
+  device: "auto" | "cpu";
+  environment: Record<string, string>;
+}
+
+export interface GpuLink {
+  port: MessagePort;
+  signals: SharedArrayBuffer;
+  mailbox: SharedArrayBuffer;
+}
+
+export type ToKernel =
+  | { kind: "start"; gpu: GpuLink; hostMailbox: SharedArrayBuffer; options: KernelOptions }
+  | { kind: "request"; message: Message }
+  | { kind: "interrupt" };
+
+export type FromKernel =
+  | { kind: "ready" }
+  | { kind: "message"; json: string }
+  | { kind: "call"; ticket: number; method: string; json: string; data?: Uint8Array<ArrayBuffer> }
+  | { kind: "more"; ticket: number }
+  | { kind: "fatal"; reason: string };
+
+export type ToGpu =
+  | { kind: "open"; ticket: number; powerPreference: GPUPowerPreference; portable: boolean }
+  | { kind: "submit"; batch: number; words: Uint32Array; blobs: Uint8Array<ArrayBuffer>[] }
+  /** `ranges` holds a buffer, an offset and a size for each read. */
+  | { kind: "finish"; ticket: number; ranges: number[] };
+
+/** Report of tablab/_gpu/executor.py. */
+export interface GpuReport {
+  failures: { batch: number; kind: string; message: string }[];
+  compilations: { pipeline: number; milliseconds: number; error: string | null }[];
+  lost: string | null;
+}
