@@ -1,6 +1,7 @@
 // The page behind `tablab run`: it relays messages between the server and a kernel.
+import type { Host } from "../session/host-calls";
 import { api } from "../session/server";
-import { Session } from "../session/session";
+import { Connection } from "../session/connection";
 import type { Message } from "../shared/messages";
 
 let outbox: Message[] = [];
@@ -21,7 +22,8 @@ async function report(message: Message): Promise<void> {
 const reportDeath = (reason: string) => report({ msg_type: "kernel_died", content: { reason } });
 
 async function relay(): Promise<void> {
-  const session = new Session({}, await (await api("runner/options")).json());
+  const host: Host = {};
+  const session = new Connection(host, await (await api("runner/options")).json());
   session.onMessage = report;
   session.onDeath = reportDeath;
   session.ready.then(() => report({ msg_type: "kernel_ready", content: {} }));

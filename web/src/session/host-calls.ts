@@ -7,17 +7,18 @@ export interface HostReply {
   data?: Uint8Array;
 }
 
-/** A call comes from cell code: trust none of its arguments. */
+/** A call comes from cell code: trust none of its arguments. `signal` fires once nobody waits. */
 export type HostMethod = (
   args: Record<string, unknown>,
-  data?: Uint8Array<ArrayBuffer>,
+  data: Uint8Array<ArrayBuffer> | undefined,
+  signal: AbortSignal,
 ) => Promise<HostReply>;
 
 /** Everything that the kernel can ask of the world. An error's `name` reaches Python as its kind. */
 export type Host = Record<string, HostMethod>;
 
 export class HostCalls {
-  private ticket = 0;
+  private waiting: AbortController | undefined;
   private unsent: Uint8Array = new Uint8Array();
 
   constructor(
@@ -26,12 +27,14 @@ export class HostCalls {
   ) {}
 
   async answer(call: Extract<FromKernel, { kind: "call" }>): Promise<void> {
-    this.ticket = call.ticket;
+    this.abandon();
+    const waiting = new AbortController();
+    this.waiting = waiting;
     let summary: object;
     let data: Uint8Array = new Uint8Array();
     try {
       if (!Object.hasOwn(this.host, call.method)) throw new Error(`no host call ${call.method}`);
-      const reply = await this.host[call.method](JSON.parse(call.json), call.data);
+      const reply = await this.host[call.method](JSON.parse(call.json), call.data, waiting.signal);
       data = reply.data ?? data;
       summary = { value: reply.value ?? null, size: data.length };
     } catch (error) {
@@ -39,14 +42,22 @@ export class HostCalls {
       summary = { error: message, kind: name };
     }
     // After Stop the kernel has moved on, and a late reply would overwrite a newer one.
-    if (this.ticket !== call.ticket) return;
+    if (this.waiting !== waiting) return;
+    this.waiting = undefined;
     this.unsent = data;
     this.sendWindow(call.ticket, JSON.stringify(summary));
   }
 
+  /** The kernel no longer waits for the call in progress. */
+  abandon(): void {
+    this.waiting?.abort();
+    this.waiting = undefined;
+  }
+
   sendWindow(ticket: number, text = ""): void {
     const part = this.unsent.subarray(0, WINDOW_BYTES);
-    this.unsent = part.length < this.unsent.length ? this.unsent.subarray(part.length) : new Uint8Array();
+    this.unsent =
+      part.length < this.unsent.length ? this.unsent.subarray(part.length) : new Uint8Array();
     this.mailbox.window.set(part);
     this.mailbox.post(ticket, text, part.length);
   }

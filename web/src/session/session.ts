@@ -1,103 +1,206 @@
-// One life of a kernel: its two workers, and the requests that wait for it. Restart makes a new one.
-import { Mailbox, Signals } from "../shared/mailbox";
-import type { FromKernel, GpuLink, KernelOptions, Message, ToKernel } from "../shared/messages";
-import { type Host, HostCalls } from "./host-calls";
+// The kernel as the page sees it. One Session lasts through any number of restarts.
+import type { KernelOptions, Message } from "../shared/messages";
+import type {
+  Completions,
+  Display,
+  ExecuteReply,
+  Figures,
+  Inspection,
+  KernelInfo,
+  OutputMessage,
+  Variable,
+} from "../shared/protocol";
+import { Connection } from "./connection";
+import type { Host } from "./host-calls";
+import { type Prompts, promptCalls } from "./prompts";
 
-export class KernelDied extends Error {}
+export { KernelDied } from "./connection";
 
-interface Pending {
-  onMessage: (message: Message) => void;
-  resolve: (reply: Message) => void;
-  reject: (error: Error) => void;
+export type KernelState = "starting" | "idle" | "busy" | "dead";
+
+export interface ExecuteHandlers extends Prompts {
+  /** Also called after the reply, by background tasks and by the callbacks of the cell's widgets. */
+  onOutput(message: OutputMessage): void;
 }
 
-const spawn = (script: string) => new Worker(new URL(script, import.meta.url), { type: "module" });
+export interface SessionEvents {
+  state: KernelState;
+  /** After each start. */
+  info: KernelInfo;
+  /** After each cell, and about once a second while one runs. */
+  figures: Figures;
+  /** `update_display`: replace every output, in any cell, that has this `transient.display_id`. */
+  displayUpdate: Display;
+  /** comm_open, comm_msg and comm_close, and the outputs that a widget captures. */
+  comm: Message;
+  /** True when Stop has gone unanswered, so that only a restart helps. False if it then ends. */
+  stuck: boolean;
+  /** The kernel crashed or could not start, for this reason. Restart to go on. */
+  died: string;
+}
+
+const STUCK_AFTER_MS = 2000;
+const NO_COMPLETIONS: Completions = { cursor_start: 0, cursor_end: 0, matches: [] };
+const NOT_FOUND: Inspection = { found: false, data: {}, signature: "", docstring: "" };
 
 export class Session {
-  readonly ready: Promise<void>;
-  /** Gets the messages that belong to no waiting request. */
-  onMessage: (message: Message) => void = () => {};
-  onDeath: (reason: string) => void = () => {};
-  private readonly signals = new Signals();
-  private readonly kernel = spawn("kernel-worker.js");
-  private readonly gpu = spawn("gpu-worker.js");
-  private readonly calls: HostCalls;
-  private readonly pending = new Map<string, Pending>();
-  private readonly boot = Promise.withResolvers<void>();
-  private ended: KernelDied | null = null;
+  state: KernelState = "starting";
+  info: KernelInfo | null = null;
+  private connection: Connection;
+  private readonly events = new EventTarget();
+  /** The cells that were sent and have no reply yet. The first is running. */
+  private cells: ExecuteHandlers[] = [];
+  private lastCell: ExecuteHandlers | undefined;
+  private stuckTimer: ReturnType<typeof setTimeout> | undefined;
+  private isStuck = false;
 
-  constructor(host: Host, options: KernelOptions) {
-    this.ready = this.boot.promise;
-    this.ready.catch(() => {});
-    const hostMailbox = new Mailbox(this.signals);
-    this.calls = new HostCalls(host, hostMailbox);
-    const { port1, port2 } = new MessageChannel();
-    const shared = { signals: this.signals.memory, mailbox: new Mailbox(this.signals).memory };
-    this.gpu.postMessage({ ...shared, port: port1 } satisfies GpuLink, [port1]);
-    const gpu = { ...shared, port: port2 };
-    this.send({ kind: "start", gpu, hostMailbox: hostMailbox.memory, options }, [port2]);
-    this.kernel.onmessage = ({ data }: MessageEvent<FromKernel>) => this.receive(data);
-    this.gpu.onerror = (event) => this.die(event.message || "the GPU worker did not load");
-    this.kernel.onerror = (event) => {
-      if (!event.message) this.die("the kernel worker did not load");
-    };
+  constructor(
+    private readonly host: Host,
+    public options: KernelOptions,
+  ) {
+    this.connection = this.connect();
   }
 
-  /** Sends a `*_request` and resolves with its `*_reply`. Requests run in the order sent. */
-  request(
-    msg_type: string,
-    content: Message["content"],
-    onMessage: Pending["onMessage"] = () => {},
-  ): Promise<Message> {
-    if (this.ended) return Promise.reject(this.ended);
-    const msg_id = crypto.randomUUID();
-    this.send({ kind: "request", message: { msg_type, msg_id, content } });
-    return new Promise((resolve, reject) => this.pending.set(msg_id, { onMessage, resolve, reject }));
+  /** Settles when this start of the kernel has succeeded or failed. Requests need not wait. */
+  get ready(): Promise<void> {
+    return this.connection.ready;
   }
 
-  interrupt(): void {
-    this.signals.requestStop();
-    this.send({ kind: "interrupt" });
+  /** Returns a function that ends the subscription. */
+  on<Name extends keyof SessionEvents>(
+    name: Name,
+    listener: (value: SessionEvents[Name]) => void,
+  ): () => void {
+    const relay = (event: Event) => listener((event as CustomEvent).detail);
+    this.events.addEventListener(name, relay);
+    return () => this.events.removeEventListener(name, relay);
   }
 
-  end(reason = "the kernel was shut down"): void {
-    this.ended ??= new KernelDied(reason);
-    this.kernel.terminate();
-    this.gpu.terminate();
-    this.boot.reject(this.ended);
-    for (const request of this.pending.values()) request.reject(this.ended);
-    this.pending.clear();
-  }
-
-  private die(reason: string): void {
-    if (this.ended) return;
-    this.end(reason);
-    this.onDeath(reason);
-  }
-
-  private send(message: ToKernel, transfer: Transferable[] = []): void {
-    this.kernel.postMessage(message, transfer);
-  }
-
-  private receive(data: FromKernel): void {
-    if (this.ended) return;
-    if (data.kind === "message") this.route(JSON.parse(data.json));
-    else if (data.kind === "call") void this.calls.answer(data);
-    else if (data.kind === "more") this.calls.sendWindow(data.ticket);
-    else if (data.kind === "ready") this.boot.resolve();
-    else if (data.kind === "fatal") this.die(data.reason);
-  }
-
-  private route(message: Message): void {
-    const id = message.parent_id ?? "";
-    const request = this.pending.get(id);
-    if (!request) {
-      this.onMessage(message);
-    } else if (message.msg_type.endsWith("_reply")) {
-      this.pending.delete(id);
-      request.resolve(message);
-    } else {
-      request.onMessage(message);
+  /** Cells run in the order sent. A crash or restart rejects with KernelDied. */
+  async execute(code: string, handlers: ExecuteHandlers): Promise<ExecuteReply> {
+    const { cells } = this;
+    cells.push(handlers);
+    if (this.state === "idle") this.setState("busy");
+    try {
+      const route = (message: Message) => this.route(message, handlers);
+      return (await this.connection.request("execute_request", { code }, route))
+        .content as ExecuteReply;
+    } finally {
+      cells.shift();
+      if (cells === this.cells) this.finishCell(handlers);
     }
+  }
+
+  /** Stops the running cell or widget callback. Variables are kept. */
+  interrupt(): void {
+    this.connection.interrupt();
+    if (this.state !== "busy") return;
+    this.stuckTimer ??= setTimeout(() => this.setStuck(true), STUCK_AFTER_MS);
+  }
+
+  /** Ends the kernel at once and starts a new one. `{ device }` chooses another adapter. */
+  restart(options: Partial<KernelOptions> = {}): Promise<void> {
+    this.end("the kernel was restarted");
+    this.options = { ...this.options, ...options };
+    this.connection = this.connect();
+    this.setState("starting");
+    return this.ready;
+  }
+
+  shutdown(): void {
+    this.end("the kernel was shut down");
+    this.setState("dead");
+  }
+
+  /** Gives no matches unless the kernel is idle. */
+  async complete(code: string, cursor: number): Promise<Completions> {
+    return this.askIfIdle("complete_request", { code, cursor_pos: cursor }, NO_COMPLETIONS);
+  }
+
+  /** Describes the name at the cursor, or the call around it. Finds nothing unless idle. */
+  async inspect(code: string, cursor: number, detail: 0 | 1 = 0): Promise<Inspection> {
+    const content = { code, cursor_pos: cursor, detail_level: detail };
+    return this.askIfIdle("inspect_request", content, NOT_FOUND);
+  }
+
+  /** Answers once the cells sent before it have run. */
+  async variables(): Promise<Variable[]> {
+    return (await this.connection.request("variables_request", {})).content.variables ?? [];
+  }
+
+  /** Sends any other `*_request`, and gives its reply. */
+  request(msg_type: string, content: Message["content"]): Promise<Message> {
+    return this.connection.request(msg_type, content, (message) => this.route(message));
+  }
+
+  /** Sends comm_open, comm_msg or comm_close. The kernel takes it between cells. */
+  sendComm(message: Message): void {
+    this.connection.post(message);
+  }
+
+  private connect(): Connection {
+    const host = { ...this.host, ...promptCalls(() => this.cells[0] ?? this.lastCell) };
+    const connection = new Connection(host, this.options);
+    connection.onMessage = (message) => this.route(message);
+    connection.onDeath = (reason) => {
+      this.end(reason);
+      this.setState("dead");
+      this.emit("died", reason);
+    };
+    connection.request("kernel_info_request", {}).then(
+      ({ content }) => {
+        this.info = content as KernelInfo;
+        this.emit("info", this.info);
+        this.setState(this.cells.length ? "busy" : "idle");
+      },
+      () => {},
+    );
+    return connection;
+  }
+
+  private end(reason: string): void {
+    this.connection.end(reason);
+    this.cells = [];
+    this.lastCell = undefined;
+    this.info = null;
+    this.setStuck(false);
+  }
+
+  private async askIfIdle<T>(msg_type: string, content: object, otherwise: T): Promise<T> {
+    if (this.state !== "idle") return otherwise;
+    const reply = await this.connection.request(msg_type, content).catch(() => null);
+    return reply?.content.status === "ok" ? (reply.content as T) : otherwise;
+  }
+
+  private finishCell(handlers: ExecuteHandlers): void {
+    this.lastCell = handlers;
+    this.setStuck(false);
+    if (this.state === "busy" && this.cells.length === 0) this.setState("idle");
+  }
+
+  private route(message: Message, cell = this.lastCell): void {
+    const { msg_type, content } = message;
+    if (msg_type === "figures") this.emit("figures", content as Figures);
+    else if (msg_type === "update_display_data") this.emit("displayUpdate", content as Display);
+    else if (msg_type.startsWith("comm_")) this.emit("comm", message);
+    else cell?.onOutput(message as OutputMessage);
+  }
+
+  private setState(state: KernelState): void {
+    if (state === this.state && state !== "starting") return;
+    this.state = state;
+    this.emit("state", state);
+  }
+
+  private setStuck(stuck: boolean): void {
+    clearTimeout(this.stuckTimer);
+    this.stuckTimer = undefined;
+    if (stuck === this.isStuck) return;
+    this.isStuck = stuck;
+    this.emit("stuck", stuck);
+  }
+
+  private emit<Name extends keyof SessionEvents>(name: Name, detail: SessionEvents[Name]): void {
+    this.events.dispatchEvent(new CustomEvent(name, { detail }));
   }
 }

@@ -7,12 +7,17 @@ export interface Message {
   parent_id?: string;
   // biome-ignore lint/suspicious/noExplicitAny: the shape depends on msg_type
   content: Record<string, any>;
+  metadata?: Record<string, unknown>;
+  /** The binary parts of a comm message, in base64. */
+  buffers?: string[];
 }
 
 export interface KernelOptions {
-  /** "cpu" hides the GPU from the kernel. */
-  device: "auto" | "cpu";
+  /** "auto" asks for the fastest adapter, and "cpu" hides the GPU from the kernel. */
+  device: "auto" | "low-power" | "cpu";
   environment: Record<string, string>;
+  /** Nobody watches: output is not capped, and no shader is compiled ahead. */
+  headless?: boolean;
 }
 
 export interface GpuLink {
@@ -31,6 +36,7 @@ export type FromKernel =
   | { kind: "message"; json: string }
   | { kind: "call"; ticket: number; method: string; json: string; data?: Uint8Array<ArrayBuffer> }
   | { kind: "more"; ticket: number }
+  | { kind: "abandon" }
   | { kind: "fatal"; reason: string };
 
 export type ToGpu =

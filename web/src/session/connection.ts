@@ -1,0 +1,117 @@
+// One life of a kernel: its two workers, and the requests that wait for it. Restart makes a new one.
+import { Mailbox, Signals } from "../shared/mailbox";
+import type { FromKernel, GpuLink, KernelOptions, Message, ToKernel } from "../shared/messages";
+import { type Host, HostCalls } from "./host-calls";
+
+export class KernelDied extends Error {}
+
+interface Pending {
+  onMessage: (message: Message) => void;
+  resolve: (reply: Message) => void;
+  reject: (error: Error) => void;
+}
+
+const spawn = (script: string) => new Worker(new URL(script, import.meta.url), { type: "module" });
+
+export class Connection {
+  readonly ready: Promise<void>;
+  /** Gets the messages that belong to no waiting request. */
+  onMessage: (message: Message) => void = () => {};
+  onDeath: (reason: string) => void = () => {};
+  private readonly signals = new Signals();
+  private readonly kernel = spawn("kernel-worker.js");
+  private readonly gpu = spawn("gpu-worker.js");
+  private readonly calls: HostCalls;
+  private readonly pending = new Map<string, Pending>();
+  private readonly boot = Promise.withResolvers<void>();
+  private ended: KernelDied | null = null;
+
+  constructor(host: Host, options: KernelOptions) {
+    this.ready = this.boot.promise;
+    this.ready.catch(() => {});
+    const hostMailbox = new Mailbox(this.signals);
+    this.calls = new HostCalls(host, hostMailbox);
+    const { port1, port2 } = new MessageChannel();
+    const shared = { signals: this.signals.memory, mailbox: new Mailbox(this.signals).memory };
+    this.gpu.postMessage({ ...shared, port: port1 } satisfies GpuLink, [port1]);
+    const gpu = { ...shared, port: port2 };
+    this.send({ kind: "start", gpu, hostMailbox: hostMailbox.memory, options }, [port2]);
+    this.kernel.onmessage = ({ data }: MessageEvent<FromKernel>) => this.receive(data);
+    this.gpu.onerror = (event) => this.die(event.message || "the GPU worker did not load");
+    this.kernel.onerror = (event) => {
+      if (!event.message) this.die("the kernel worker did not load");
+    };
+  }
+
+  /** Sends a `*_request` and resolves with its `*_reply`. Requests run in the order sent. */
+  request(
+    msg_type: string,
+    content: Message["content"],
+    onMessage: Pending["onMessage"] = () => {},
+  ): Promise<Message> {
+    if (this.ended) return Promise.reject(this.ended);
+    const msg_id = crypto.randomUUID();
+    this.send({ kind: "request", message: { msg_type, msg_id, content } });
+    return new Promise((resolve, reject) =>
+      this.pending.set(msg_id, { onMessage, resolve, reject }),
+    );
+  }
+
+  /** Sends a message that has no reply. */
+  post(message: Message): void {
+    if (!this.ended) this.send({ kind: "request", message });
+  }
+
+  /** Stop was asked for, and the kernel has not yet acted on it. */
+  get stopIsPending(): boolean {
+    return this.signals.stopRequested;
+  }
+
+  interrupt(): void {
+    this.signals.requestStop();
+    this.send({ kind: "interrupt" });
+  }
+
+  end(reason = "the kernel was shut down"): void {
+    this.ended ??= new KernelDied(reason);
+    this.kernel.terminate();
+    this.gpu.terminate();
+    this.calls.abandon();
+    this.boot.reject(this.ended);
+    for (const request of this.pending.values()) request.reject(this.ended);
+    this.pending.clear();
+  }
+
+  private die(reason: string): void {
+    if (this.ended) return;
+    this.end(reason);
+    this.onDeath(reason);
+  }
+
+  private send(message: ToKernel, transfer: Transferable[] = []): void {
+    this.kernel.postMessage(message, transfer);
+  }
+
+  private receive(data: FromKernel): void {
+    if (this.ended) return;
+    if (data.kind === "message") this.route(JSON.parse(data.json));
+    else if (data.kind === "call") void this.calls.answer(data);
+    else if (data.kind === "more") this.calls.sendWindow(data.ticket);
+    else if (data.kind === "abandon") this.calls.abandon();
+    else if (data.kind === "ready") this.boot.resolve();
+    else if (data.kind === "fatal") this.die(data.reason);
+  }
+
+  private route(message: Message): void {
+    const id = message.parent_id ?? "";
+    const request = this.pending.get(id);
+    if (!request) {
+      this.onMessage(message);
+    } else if (message.msg_type.endsWith("_reply")) {
+      this.pending.delete(id);
+      request.resolve(message);
+    } else {
+      request.onMessage(message);
+    }
+  }
+}
