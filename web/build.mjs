@@ -1,21 +1,51 @@
 // Bundles the page, the headless runner and the two workers into the Python package.
+import { readdirSync, rmSync } from "node:fs";
+import { basename, join } from "node:path";
 import { build } from "esbuild";
 
-await build({
+const outdir = join(import.meta.dirname, "../python/tablab/_assets/web");
+const common = {
   absWorkingDir: import.meta.dirname,
-  entryPoints: {
-    page: "src/page/main.ts",
-    runner: "src/runner/main.ts",
-    "kernel-worker": "src/kernel/worker.ts",
-    "gpu-worker": "src/gpu/worker.ts",
-    index: "src/page/index.html",
-    headless: "src/runner/headless.html",
-  },
-  outdir: "../python/tablab/_assets/web",
+  outdir,
   bundle: true,
   minify: true,
+  metafile: true,
   format: "esm",
   target: "es2022",
-  loader: { ".html": "copy" },
   logLevel: "warning",
-});
+};
+
+// Every browser with WebGPU reads WOFF2, so KaTeX's two older font formats stay out.
+const onlyWoff2 = {
+  name: "only-woff2",
+  setup: (bundler) => bundler.onResolve({ filter: /\.(ttf|woff)$/ }, () => ({ external: true })),
+};
+
+const results = await Promise.all([
+  build({
+    ...common,
+    entryPoints: {
+      runner: "src/runner/main.ts",
+      "kernel-worker": "src/kernel/worker.ts",
+      "gpu-worker": "src/gpu/worker.ts",
+      index: "src/page/index.html",
+      headless: "src/runner/headless.html",
+    },
+    loader: { ".html": "copy" },
+  }),
+  // What the page loads with import() becomes a file of its own. Its CSS joins page.css.
+  build({
+    ...common,
+    entryPoints: { page: "src/page/main.ts" },
+    splitting: true,
+    chunkNames: "page-[name]-[hash]",
+    loader: { ".woff2": "file" },
+    plugins: [onlyWoff2],
+  }),
+]);
+
+const built = results.flatMap((result) => Object.keys(result.metafile.outputs));
+const current = new Set(built.map((path) => basename(path)));
+for (const name of readdirSync(outdir)) {
+  if (name.startsWith("page-") && !current.has(name)) rmSync(join(outdir, name));
+}

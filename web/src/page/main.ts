@@ -1,8 +1,8 @@
 // The notebook page.
 import { python } from "@codemirror/lang-python";
 import { Prec } from "@codemirror/state";
-import { keymap } from "@codemirror/view";
-import { basicSetup, EditorView } from "codemirror";
+import { EditorView, keymap } from "@codemirror/view";
+
 import { Session } from "../session/session";
 
 const session = new Session({}, { device: "auto", environment: {} });
@@ -19,7 +19,7 @@ function addCell(): void {
     return true;
   };
   const shortcuts = Prec.highest(keymap.of([{ key: "Shift-Enter", run }]));
-  const editor = new EditorView({ extensions: [shortcuts, basicSetup, python()], parent: cell });
+  const editor = new EditorView({ extensions: [shortcuts, python()], parent: cell });
   cell.append(output);
   document.querySelector("main")?.append(cell);
   editor.focus();
