@@ -25,7 +25,11 @@ def run(arguments: argparse.Namespace) -> int:
     if not path.exists():
         raise UsageError(f"{path} does not exist")
     try:
-        server = Server(path if path.is_dir() else path.parent, arguments.port)
+        server = Server(
+            path if path.is_dir() else path.parent,
+            arguments.port,
+            first_notebook=None if path.is_dir() else path.name,
+        )
     except (OSError, OverflowError) as error:
         raise UsageError(f"cannot listen on port {arguments.port}: {error}") from None
     with server, tempfile.TemporaryDirectory() as private, suppress(KeyboardInterrupt):

@@ -20,13 +20,20 @@ _FIXED_HEADERS = {
 _PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; worker-src 'self'; connect-src 'self'; "
     "style-src 'self' 'unsafe-inline'; font-src 'self'; img-src 'self' data: blob:; "
-    "media-src data: blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    "media-src data: blob:; frame-src {assets}web/frame.html; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 # A worker obeys the policy of its own script. Without `worker-src 'none'` cell code could start
 # a nested worker that has no policy.
 _SCRIPT_POLICY = (
     "default-src 'none'; script-src {assets} 'unsafe-eval'; connect-src {assets}; "
     "worker-src 'none'; frame-ancestors 'none'"
+)
+# Active HTML output runs here, with an origin of its own and no way to load anything.
+_FRAME_POLICY = (
+    "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; "
+    "style-src 'unsafe-inline'; img-src data: blob:; media-src data: blob:; font-src data:; "
+    "base-uri 'none'; form-action 'none'"
 )
 _DATA_POLICY = "sandbox; default-src 'none'; frame-ancestors 'none'"
 
@@ -84,6 +91,9 @@ def _is_public(path: str) -> bool:
 
 
 def _policy(path: str, host: str) -> str:
+    assets = f"http://{host}/assets/"
+    if path == "/assets/web/frame.html":
+        return _FRAME_POLICY
     if path.startswith("/assets/"):
-        return _SCRIPT_POLICY.format(assets=f"http://{host}/assets/")
-    return _PAGE_POLICY if _is_public(path) else _DATA_POLICY
+        return _SCRIPT_POLICY.format(assets=assets)
+    return _PAGE_POLICY.format(assets=assets) if _is_public(path) else _DATA_POLICY

@@ -4,25 +4,41 @@ from __future__ import annotations
 
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 import uvicorn
-from starlette.applications import Starlette
 from starlette.routing import BaseRoute
 
-from tablab._server import assets
+from tablab._server.application import create_application
+from tablab._server.folder import Folder
 from tablab._server.gate import Gate, Tokens
+from tablab._server.permissions import Permission, Permissions
 
 
 class Server:
     """Serves `folder` inside a `with` block. Port 0 takes any free port."""
 
-    def __init__(self, folder: Path, port: int = 0, extra_routes: Sequence[BaseRoute] = ()) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        port: int = 0,
+        extra_routes: Sequence[BaseRoute] = (),
+        *,
+        permissions: Iterable[Permission] = (),
+        first_notebook: str | None = None,
+    ) -> None:
         self.folder = folder.resolve()
         self.tokens = Tokens()
-        self.app = Starlette(routes=[*extra_routes, *assets.routes()])
+        self.permissions = Permissions(permissions)
+        self.app = create_application(
+            Folder(folder, self.permissions),
+            self.permissions,
+            self.tokens.kernel,
+            first_notebook,
+            extra_routes,
+        )
         self._socket = socket.create_server(("127.0.0.1", port))
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._socket.getsockname()[1]
@@ -34,7 +50,9 @@ class Server:
             timeout_graceful_shutdown=1,
         )
         self._uvicorn = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._uvicorn.run, args=([self._socket],), daemon=True)
+        self._thread = threading.Thread(
+            target=self._uvicorn.run, args=([self._socket],), daemon=True
+        )
 
     @property
     def origin(self) -> str:

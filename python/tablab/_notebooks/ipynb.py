@@ -1,0 +1,190 @@
+"""The .ipynb format. What was not edited is written back in the form in which it was read."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from tablab._notebooks import model
+from tablab._notebooks.model import Cell, Notebook, NotebookError
+
+_ABSENT: Any = object()
+_ESCAPED_NON_ASCII = re.compile(r"(?<!\\)\\u(?!00[0-7])[0-9a-fA-F]{4}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file was stored. The defaults are Jupyter's."""
+
+    stored: dict[str, Any] = field(default_factory=lambda: {"cells": []})
+    indent: str | None = " "
+    colon: str = ": "
+    ascii_only: bool = False
+    ending: str = "\n"
+
+
+def parse(text: str) -> tuple[Notebook, Layout, list[str]]:
+    stored = _load(text)
+    major = stored.get("nbformat", 4 if "cells" in stored else None)
+    if major in (2, 3):
+        notice = f"This is an nbformat {major} notebook. Your first edit saves it as nbformat 4."
+        return model.normalize(_upgrade(stored)), Layout(), [notice]
+    if major is None:
+        raise NotebookError('it is JSON, but has neither "nbformat" nor "cells"')
+    if major != 4:
+        raise NotebookError(f"its nbformat is {major!r}, and only 2, 3 and 4 can be read")
+    indent = re.match(r'\s*\{\n+([ \t]*)"', text)
+    layout = Layout(
+        stored,
+        indent=indent[1] if indent else None,
+        colon=": " if re.match(r'\s*\{\s*"[^"]*": ', text) else ":",
+        ascii_only=text.isascii() and _ESCAPED_NON_ASCII.search(text) is not None,
+        ending=text[text.rindex("}") + 1 :],
+    )
+    return model.normalize(stored), layout, []
+
+
+def serialize(notebook: Notebook, before: Notebook | None, layout: Layout) -> str:
+    """`before` is the notebook that was read from `layout.stored`."""
+    old_cells = before["cells"] if before and layout.stored["cells"] else []
+    has_ids = notebook["nbformat_minor"] >= model.FIRST_MINOR_WITH_IDS
+    cells = []
+    for cell, index in zip(notebook["cells"], _match(notebook["cells"], old_cells), strict=True):
+        stored = _ABSENT if index is None else layout.stored["cells"][index]
+        old = _ABSENT if index is None else old_cells[index]
+        written = dict(_merge(cell, model.split_lines(cell), old, stored))
+        if not has_ids:
+            written.pop("id", None)
+        elif written.get("id") != cell["id"]:
+            written = _in_order({**written, "id": cell["id"]}, written)
+        cells.append(written)
+    rest = {**notebook, "cells": []}
+    old_rest = {**before, "cells": []} if before and len(layout.stored) > 1 else _ABSENT
+    whole = {**_merge(rest, rest, old_rest, layout.stored), "cells": cells}
+    comma = ", " if layout.indent is None and layout.colon == ": " else ","
+    text = json.dumps(
+        whole,
+        indent=layout.indent,
+        separators=(comma, layout.colon),
+        ensure_ascii=layout.ascii_only,
+    )
+    return text + layout.ending
+
+
+def same(new: Any, old: Any) -> bool:
+    """Equal as far as a trip through JavaScript can tell: it has one number type, and no NaN."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return new.keys() == old.keys() and all(same(new[key], old[key]) for key in new)
+    if isinstance(new, list) and isinstance(old, list):
+        return len(new) == len(old) and all(map(same, new, old))
+    if type(old) in (int, float):
+        double = float(str(old))
+        if not math.isfinite(double) and new is None:
+            return True
+        return type(new) in (int, float) and (new == old or repr(float(str(new))) == repr(double))
+    return type(new) is type(old) and bool(new == old)
+
+
+def _merge(new: Any, fresh: Any, old: Any, stored: Any) -> Any:
+    """The stored form of `new`: `stored` wherever it still equals `old`, and `fresh` elsewhere."""
+    if stored is not _ABSENT and same(new, old) and _is_whole(stored, old):
+        return stored
+    if isinstance(new, dict):
+        old, stored = (value if isinstance(value, dict) else {} for value in (old, stored))
+        merged = {
+            key: _merge(new[key], fresh[key], old.get(key, _ABSENT), stored.get(key, _ABSENT))
+            for key in new
+        }
+        return _in_order(merged, stored)
+    if isinstance(new, list):
+        olds, storeds = (
+            dict(enumerate(value)) if isinstance(value, list) else {} for value in (old, stored)
+        )
+        return [
+            _merge(item, fresh[index], olds.get(index, _ABSENT), storeds.get(index, _ABSENT))
+            for index, item in enumerate(new)
+        ]
+    return fresh
+
+
+def _is_whole(stored: Any, old: Any) -> bool:
+    """False if reading had to fill in a required field, which an edited file should then gain."""
+    if not (isinstance(stored, dict) and isinstance(old, dict)):
+        return stored is not None or old is None
+    return all(key in stored and (stored[key] is not None or old[key] is None) for key in old)
+
+
+def _in_order(new: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+    if list(stored) == sorted(stored):
+        return dict(sorted(new.items()))
+    return {key: new[key] for key in (*stored, *new) if key in new}
+
+
+def _match(cells: list[Cell], old_cells: list[Cell]) -> list[int | None]:
+    """Where each cell was. Ids cannot always tell, since a file before 4.5 stores none."""
+    by_id = {cell["id"]: index for index, cell in enumerate(old_cells)}
+    by_source: defaultdict[str, deque[int]] = defaultdict(deque)
+    for position, cell in enumerate(old_cells):
+        by_source[cell["source"]].append(position)
+    matches = []
+    for cell in cells:
+        index = by_id.get(cell["id"])
+        is_edited = index is None or old_cells[index]["source"] != cell["source"]
+        if is_edited and by_source[cell["source"]]:
+            index = by_source[cell["source"]].popleft()
+        matches.append(index)
+    return matches
+
+
+def _load(text: str) -> dict[str, Any]:
+    try:
+        stored = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise NotebookError(_explain(text, error)) from None
+    except RecursionError:
+        raise model.too_deep() from None
+    except ValueError as error:
+        raise NotebookError(f"it holds a number that is too long ({error})") from None
+    if not isinstance(stored, dict):
+        raise NotebookError("it is JSON, but not a JSON object")
+    return stored
+
+
+def _explain(text: str, error: json.JSONDecodeError) -> str:
+    start = text[:1000].lstrip()
+    if not text.strip():
+        return "it is empty"
+    if conflict := re.search(r"^<{7} ", text, re.MULTILINE):
+        line = text.count("\n", 0, conflict.start()) + 1
+        return f"it has an unresolved merge conflict at line {line}"
+    if start.startswith("<"):
+        return "it is a web page (HTML): download the raw notebook instead"
+    if start.startswith("version ") and "git-lfs" in start:
+        return "it is a Git LFS pointer: run `git lfs pull`"
+    if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
+        return f"it is cut short: the JSON stops at line {error.lineno}"
+    problem = error.msg.removesuffix(" at")
+    return f"it is not valid JSON: {problem} at line {error.lineno}, column {error.colno}"
+
+
+def _upgrade(stored: dict[str, Any]) -> Any:
+    import nbformat  # It is slow to import, and few files need it.
+
+    major = stored["nbformat"]
+    if not isinstance(stored.get("worksheets"), list):
+        raise NotebookError(f'it says nbformat {major}, but has no list of "worksheets"')
+    library: Any = nbformat
+    try:
+        old = library.versions[major].to_notebook_json({"metadata": {}, **stored})
+        upgraded = json.loads(json.dumps(library.convert(old, 4)))
+    except Exception as error:  # The converter fails in many ways on a malformed file.
+        raise NotebookError(f"it is not valid nbformat {major}: {error}") from None
+    for key in ("orig_nbformat", "orig_nbformat_minor"):
+        upgraded["metadata"].pop(key, None)
+    for cell in upgraded["cells"]:
+        cell.pop("id", None)  # The converter draws them at random.
+    return upgraded

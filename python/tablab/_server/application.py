@@ -1,0 +1,59 @@
+"""Puts the routes together."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Sequence
+from typing import cast, get_args
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from tablab._server import assets
+from tablab._server.file_routes import FileRoutes
+from tablab._server.folder import Folder
+from tablab._server.notebook_routes import NotebookRoutes
+from tablab._server.permissions import Kind, Permission, Permissions
+from tablab._server.replies import EXCEPTION_HANDLERS, Refusal, parameter, reply
+
+
+def create_application(
+    folder: Folder,
+    permissions: Permissions,
+    kernel_token: str,
+    first_notebook: str | None,
+    extra_routes: Sequence[BaseRoute],
+) -> Starlette:
+    about = {
+        "id": folder_id(folder),
+        "name": folder.root.name or str(folder.root),
+        "firstNotebook": first_notebook,
+        "kernelToken": kernel_token,
+    }
+
+    def change_permission(request: Request) -> Response:
+        kind = parameter(request, "kind")
+        if kind not in get_args(Kind):
+            raise Refusal("invalid", f"there is no permission of the kind {kind!r}")
+        change = permissions.grant if request.method == "PUT" else permissions.revoke
+        change(Permission(cast(Kind, kind), parameter(request, "target")))
+        return reply(None)
+
+    routes = [
+        *extra_routes,
+        *FileRoutes(folder).routes(),
+        *NotebookRoutes(folder).routes(),
+        Route("/api/folder", lambda _: reply(about)),
+        Route("/api/permissions", lambda _: reply([p._asdict() for p in permissions.all()])),
+        Route("/api/permissions", change_permission, methods=["PUT", "DELETE"]),
+        Route("/api/outside-requests", lambda _: reply([])),
+        *assets.routes(),
+    ]
+    return Starlette(routes=routes, exception_handlers=EXCEPTION_HANDLERS)
+
+
+def folder_id(folder: Folder) -> str:
+    return hashlib.sha256(os.fsencode(folder.root)).hexdigest()[:32]

@@ -1,0 +1,103 @@
+"""The opened folder. Here a path from the page or a cell becomes a real one, or is refused."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from tablab._server.permissions import Permission, Permissions
+from tablab._server.replies import Refusal
+
+# Holds the trash. Nothing reaches it by path, whatever the user allows.
+OWN_FOLDER = ".tablab"
+# Not the name of a hidden file, so no prompt can ever be for it.
+ALL_HIDDEN = Permission("hidden", "*")
+
+_DRIVE = re.compile(r"[A-Za-z]:")
+# Windows reads these as devices or alternate streams, or drops the ending.
+_WINDOWS_SPECIAL = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*[. ]|.*:.*")
+
+
+class HiddenPath(Refusal):
+    def __init__(self, target: str) -> None:
+        super().__init__("refused", f"{target} is hidden, and hidden files need your permission")
+        self.target = target
+
+
+class Folder:
+    def __init__(self, root: Path, permissions: Permissions) -> None:
+        self.root = Path(os.path.realpath(root))
+        # Held from looking at a name until acting on it.
+        self.lock = threading.RLock()
+        self._permissions = permissions
+
+    def resolve(self, path: str) -> Path:
+        """The real file that `path` names, with links followed. It need not exist."""
+        parts = self._split(path)
+        self._check_hidden(parts)
+        real = Path(os.path.realpath(self.root.joinpath(*parts)))
+        if not real.is_relative_to(self.root):
+            raise Refusal("refused", f"{path} is a link that leads outside the opened folder")
+        self._check_hidden(real.relative_to(self.root).parts)
+        return real
+
+    def entry(self, path: str) -> Path:
+        """The name itself, to move or delete: a link is meant, and not what it leads to."""
+        self.resolve(path)
+        parent, _, name = path.rpartition("/")
+        if not name:
+            raise Refusal("refused", "the opened folder itself cannot be moved or deleted")
+        return self.resolve(parent) / name
+
+    def children(self, path: str) -> Iterator[tuple[str, os.stat_result]]:
+        """The names in a folder that `resolve` accepts."""
+        real = self.resolve(path)
+        with os.scandir(real) as entries:
+            for entry in entries:
+                try:
+                    if not entry.name[0].isalnum() or not entry.is_file(follow_symlinks=False):
+                        self.resolve(join(path, entry.name))
+                    yield entry.name, entry.stat()
+                except (Refusal, OSError):
+                    continue
+
+    def free_path(self, folder: str, name: str) -> str:
+        """`name` in `folder`, with a number added if it is taken. Call it with the lock held."""
+        stem, suffix = os.path.splitext(name)
+        numbered = (f"{stem} {number}{suffix}" for number in itertools.count(2))
+        paths = (join(folder, candidate) for candidate in itertools.chain([name], numbered))
+        return next(path for path in paths if not os.path.lexists(self.entry(path)))
+
+    def _split(self, path: str) -> list[str]:
+        parts = path.split("/") if path else []
+        is_special = sys.platform == "win32" and any(map(_WINDOWS_SPECIAL.fullmatch, parts))
+        is_malformed = "\0" in path or "\\" in path or not {"", ".", ".."}.isdisjoint(parts)
+        if is_special or is_malformed or _DRIVE.match(path) or not _is_encodable(path):
+            raise Refusal("refused", f"{path!r} is not a path inside the opened folder")
+        return parts
+
+    def _check_hidden(self, parts: list[str] | tuple[str, ...]) -> None:
+        if own := next((part for part in parts if part.casefold().startswith(OWN_FOLDER)), None):
+            raise Refusal("refused", f"{own} is kept for tablab's own use")
+        first = next((index for index, part in enumerate(parts) if part.startswith(".")), None)
+        if first is not None and ALL_HIDDEN not in self._permissions:
+            target = "/".join(parts[: first + 1])
+            if Permission("hidden", target) not in self._permissions:
+                raise HiddenPath(target)
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def _is_encodable(path: str) -> bool:
+    try:
+        os.fsencode(path)
+    except UnicodeError:
+        return False
+    return True

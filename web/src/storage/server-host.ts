@@ -1,0 +1,47 @@
+// Relays the kernel's calls for files, packages and downloads to the server, under the kernel's own
+// token. The server decides what is allowed; this side only puts its questions to the user.
+import type { Host, HostMethod, HostReply } from "../session/host-calls";
+import { WORKSPACE_CALLS } from "../workspace/calls";
+import { request } from "./requests";
+import { type KernelHostOptions, type PermissionRequest, StorageError } from "./types";
+
+export function serverHost(kernelToken: string, { directory, ask }: KernelHostOptions): Host {
+  let latestCall = new AbortController();
+
+  async function grant(wanted: PermissionRequest, signal: AbortSignal): Promise<boolean> {
+    if (!(await ask?.(wanted, signal))) return false;
+    await request("PUT", "permissions", { kind: wanted.kind, target: wanted.target });
+    return !signal.aborted;
+  }
+
+  const relay =
+    (call: string): HostMethod =>
+    async (args, data) => {
+      // The kernel makes one call at a time, so a new one means that it gave up on the last.
+      latestCall.abort();
+      latestCall = new AbortController();
+      const { signal } = latestCall;
+      const query = { arguments: JSON.stringify(args) };
+      const body = data && new Blob([data]);
+      for (;;) {
+        try {
+          return await readReply(await request("POST", `kernel/${call}`, query, body, kernelToken));
+        } catch (error) {
+          const wanted = error instanceof StorageError && error.details.permission;
+          if (!wanted || !(await grant(wanted, signal))) throw error;
+        }
+      }
+    };
+
+  return {
+    ...Object.fromEntries(WORKSPACE_CALLS.map((call) => [call, relay(call)])),
+    "files.directory": async () => ({ value: directory }),
+  };
+}
+
+async function readReply(response: Response): Promise<HostReply> {
+  if (response.headers.get("Content-Type") === "application/json") {
+    return { value: await response.json() };
+  }
+  return { data: new Uint8Array(await response.arrayBuffer()) };
+}
