@@ -1,0 +1,1 @@
+"""Measures tablab beside its peers. docs/performance.md gives the method."""

@@ -1,0 +1,53 @@
+"""Single operations on data that is already on the GPU, in plain PyTorch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from bench.programs.kit import Trial, digest, parameter, uniform
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def on_device(values: np.ndarray) -> Any:
+    tensor = torch.from_numpy(values)
+    return tensor.to(DEVICE) if DEVICE == "cuda" else tensor
+
+
+def synchronize() -> None:
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
+
+
+def tensor_digest(tensor: Any) -> list[float]:
+    return digest(tensor.detach().cpu().numpy())
+
+
+def operation(kind: str, shape: Sequence[int], other: Sequence[int] = ()) -> Callable[[], Any]:
+    if other:
+        a, b = on_device(uniform("a", shape)), on_device(uniform("b", other))
+        products = {
+            "matmul": lambda: a @ b,
+            "matmul_left_transposed": lambda: a.T @ b,
+            "matmul_right_transposed": lambda: a @ b.T,
+        }
+        return products[kind]
+    x = on_device(uniform("x", shape, 2, 0.5))
+    weight, bias = (on_device(parameter(name, shape[-1:])) for name in ("weight", "bias"))
+    passes = {
+        "elementwise": lambda: torch.tanh(x * 0.5 + 0.25) * x + torch.relu(x - 1) * 2,
+        "sum": lambda: x.sum(),
+        "row_sums": lambda: x.sum(1),
+        "column_sums": lambda: x.sum(0),
+        "softmax": lambda: torch.softmax(x, -1),
+        "layer_norm": lambda: torch.nn.functional.layer_norm(x, shape[-1:], weight, bias),
+    }
+    return passes[kind]
+
+
+def operate(**size: Any) -> Trial:
+    return Trial(operation(**size), synchronize, tensor_digest)
