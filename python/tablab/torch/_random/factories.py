@@ -1,0 +1,153 @@
+"""The functions that make random tensors."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from tablab.torch._checks import shape_argument
+from tablab.torch._graph import record
+from tablab.torch._random.generator import Generator, cpu_stream
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch._random import gpu
+from tablab.torch._random.fills import bernoulli_, normal_, random_, uniform_
+
+_function = op(method=False)
+
+
+def _blank(size: Any, options: dict[str, Any]) -> tuple[Tensor, bool]:
+    requires_grad = options.pop("requires_grad", False)
+    return torch.empty(options.pop("size", size), **options), requires_grad
+
+
+def _blank_like(input: Tensor, options: dict[str, Any]) -> tuple[Tensor, bool]:
+    requires_grad = options.pop("requires_grad", False)
+    return torch.empty_like(input, **options), requires_grad
+
+
+def _uniform(blank: Tensor, requires_grad: bool, generator: Generator | None) -> Tensor:
+    if blank.dtype is not torch.float32 or not blank.is_contiguous():
+        values = uniform_(blank, generator=generator)
+    elif blank.is_cuda:
+        values = gpu.uniform(blank.shape, blank.dtype, generator)
+    else:
+        values = blank
+        blank.numpy().reshape(-1)[:] = cpu_stream(generator).floats(blank.numel())
+    return values.requires_grad_(requires_grad)
+
+
+def _normal(blank: Tensor, requires_grad: bool, generator: Generator | None) -> Tensor:
+    if blank.is_cuda and blank.dtype is torch.float32 and blank.is_contiguous():
+        return gpu.normal(blank.shape, blank.dtype, generator).requires_grad_(requires_grad)
+    return normal_(blank, generator=generator).requires_grad_(requires_grad)
+
+
+@_function
+def rand(*shape: Any, generator: Generator | None = None, **options: Any) -> Tensor:
+    return _uniform(*_blank(shape_argument(shape), options), generator)
+
+
+@_function
+def rand_like(input: Tensor, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    return _uniform(*_blank_like(input, options), generator)
+
+
+@_function
+def randn(*shape: Any, generator: Generator | None = None, **options: Any) -> Tensor:
+    return _normal(*_blank(shape_argument(shape), options), generator)
+
+
+@_function
+def randn_like(input: Tensor, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    return _normal(*_blank_like(input, options), generator)
+
+
+def _bounds(name: str, given: list[Any], options: dict[str, Any]) -> tuple[int, int]:
+    high = options.pop("high") if "high" in options else given.pop() if given else None
+    low = options.pop("low") if "low" in options else given.pop() if given else 0
+    if high is None or given:
+        raise TypeError(f"{name}() takes the bounds (high) or (low, high)")
+    return operator.index(low), operator.index(high)
+
+
+@_function
+def randint(*arguments: Any, generator: Generator | None = None, **options: Any) -> Tensor:
+    """`randint([low,] high, size)`."""
+    given = list(arguments)
+    size = options.pop("size") if "size" in options else given.pop() if given else None
+    if not isinstance(size, tuple | list):
+        raise TypeError("randint(): argument 'size' must be a tuple of ints")
+    low, high = _bounds("randint", given, options)
+    options["dtype"] = options.get("dtype") or torch.int64
+    blank, requires_grad = _blank(size, options)
+    return random_(blank, low, high, generator=generator).requires_grad_(requires_grad)
+
+
+@_function
+def randint_like(
+    input: Tensor, *bounds: Any, generator: Generator | None = None, **options: Any
+) -> Tensor:
+    low, high = _bounds("randint_like", list(bounds), options)
+    blank, requires_grad = _blank_like(input, options)
+    return random_(blank, low, high, generator=generator).requires_grad_(requires_grad)
+
+
+@_function
+def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    if n < 0:
+        raise RuntimeError(f"n must be non-negative, got {n}")
+    options["dtype"] = options.get("dtype") or torch.int64
+    blank, requires_grad = _blank((operator.index(n),), options)
+    if blank.is_cuda:
+        order = gpu.bits(blank.shape, generator).argsort()
+    else:
+        order = torch.from_numpy(cpu_stream(generator).permutation(blank.numel()))
+    return blank.copy_(order).requires_grad_(requires_grad)
+
+
+def with_zero_gradient(sample: Tensor, name: str, *parameters: Any) -> Tensor:
+    """PyTorch keeps a sample in the graph of its parameters, and passes zeros back to them."""
+    inputs = tuple(parameter for parameter in parameters if isinstance(parameter, Tensor))
+    if not sample.is_floating_point():
+        return sample
+    return record(sample, name, inputs, lambda grad, needs: [torch.zeros_like(grad)] * len(inputs))
+
+
+@_function
+def normal(
+    mean: float | Tensor = 0.0,
+    std: float | Tensor = 1.0,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    **options: Any,
+) -> Tensor:
+    tensors = [value for value in (mean, std) if isinstance(value, Tensor)]
+    if size is not None:
+        blank, requires_grad = _blank(size, options)
+        filled = normal_(blank, float(mean), float(std), generator=generator)
+        return filled.requires_grad_(requires_grad)
+    if options or not tensors:
+        raise TypeError("normal() takes a tensor as mean or std, or two numbers and a size")
+    blank = tensors[0].new_empty(torch.broadcast_shapes(*(tensor.shape for tensor in tensors)))
+    with torch.no_grad():
+        if not isinstance(std, Tensor):
+            sample = normal_(blank, 0, std, generator=generator).add_(mean)
+        elif not (std >= 0).all():
+            raise RuntimeError("normal expects all elements of std >= 0.0")
+        else:
+            sample = normal_(blank, generator=generator).mul_(std).add_(mean)
+    return with_zero_gradient(sample, "NormalBackward0", mean, std)
+
+
+@op(method=True)
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    sample = bernoulli_(
+        input.new_empty(input.shape), input if p is None else p, generator=generator
+    )
+    return with_zero_gradient(sample, "BernoulliBackward0", input)

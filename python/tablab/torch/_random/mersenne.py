@@ -1,0 +1,141 @@
+"""PyTorch's CPU stream: MT19937 words, and the way it makes numbers of them.
+
+Every dtype is named, since NumPy's default integer has 32 bits in the browser.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_WORDS = 624
+# PyTorch's state: seed, words left, seeded, next word, the words, and the spare normal.
+_LAYOUT = struct.Struct(f"<QiiQ{_WORDS}Q8xd8xi12x")
+_BLOCK = 16
+# Narrower ranges take one word for each integer, and accept the bias of the remainder.
+_ONE_WORD_RANGE = 1 << 28
+
+
+class Mersenne:
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self._bits = np.random.MT19937(0)
+        np.random.RandomState(self._bits).seed(seed & 0xFFFFFFFF)
+        # Box-Muller makes normals in pairs. The second waits here for the next draw.
+        self._spare: float | None = None
+
+    def state(self) -> bytes:
+        state = self._bits.state["state"]
+        position = int(state["pos"])
+        header = (self.seed, _WORDS + 1 - position, 1, position % _WORDS)
+        spare = (self._spare or 0.0, self._spare is not None)
+        return _LAYOUT.pack(*header, *state["key"].tolist(), *spare)
+
+    def restore(self, state: bytes) -> None:
+        if len(state) != _LAYOUT.size:
+            raise RuntimeError(f"Expected an RNG state of size {_LAYOUT.size}, got {len(state)}")
+        seed, left, seeded, _, *words, spare, has_spare = _LAYOUT.unpack(state)
+        if not seeded or not 0 < left <= _WORDS:
+            raise RuntimeError("Invalid mt19937 state")
+        key = np.array(words, np.uint64).astype(np.uint32)
+        position = _WORDS + 1 - left
+        self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
+        self.seed = seed
+        self._spare = spare if has_spare else None
+
+    def numpy(self) -> np.random.Generator:
+        """NumPy's samplers, drawing on this stream."""
+        return np.random.Generator(self._bits)
+
+    def word(self) -> int:
+        return int(self._bits.random_raw())
+
+    def words(self, count: int) -> NDArray[np.uint64]:
+        return self._bits.random_raw(count)
+
+    def long_words(self, count: int) -> NDArray[np.uint64]:
+        halves = self.words(2 * count)
+        return (halves[0::2] << np.uint64(32)) | halves[1::2]
+
+    def float(self) -> np.float32:
+        return np.float32((self.word() & 0xFFFFFF) * 2.0**-24)
+
+    def double(self) -> Any:
+        return (((self.word() & 0x1FFFFF) << 32) | self.word()) * 2.0**-53
+
+    def floats(self, count: int) -> NDArray[np.float32]:
+        bits = self.words(count).astype(np.int32)
+        bits &= 0xFFFFFF
+        return bits.astype(np.float32) * np.float32(2.0**-24)
+
+    def doubles(self, count: int) -> NDArray[np.float64]:
+        bits = self.long_words(count).view(np.int64)
+        bits &= np.int64((1 << 53) - 1)
+        return bits.astype(np.float64) * 2.0**-53
+
+    def integer(self, low: int, high: int) -> int:
+        span = high - low
+        word = self.word() if span < _ONE_WORD_RANGE else (self.word() << 32) | self.word()
+        return low + word % span
+
+    def integers(self, count: int, low: int, high: int) -> NDArray[np.int64]:
+        span = high - low
+        if span == 1 << 64:
+            return self.long_words(count).view(np.int64)
+        words = self.words(count) if span < _ONE_WORD_RANGE else self.long_words(count)
+        return (words % np.uint64(span)).view(np.int64) + np.int64(low)
+
+    def permutation(self, count: int) -> NDArray[np.int64]:
+        """Fisher-Yates. The draws are vectorised, but each swap depends on those before it."""
+        order = list(range(count))
+        remaining = np.arange(count, 1, -1, dtype=np.uint64)
+        for index, jump in enumerate((self.words(len(remaining)) % remaining).tolist()):
+            order[index], order[index + jump] = order[index + jump], order[index]
+        return np.array(order, np.int64)
+
+    def normal(self) -> Any:
+        if self._spare is not None:
+            spare, self._spare = self._spare, None
+            return spare
+        angle = 2 * math.pi * self.double()
+        radius = math.sqrt(-2 * math.log1p(-self.double()))
+        self._spare = radius * math.sin(angle)
+        return radius * math.cos(angle)
+
+    def serial_normals(self, count: int) -> NDArray[np.float64]:
+        """What `count` calls of `normal` give."""
+        head = [self.normal()] if count and self._spare is not None else []
+        uniforms = self.doubles((count - len(head) + 1) // 2 * 2)
+        angle = 2 * math.pi * uniforms[0::2]
+        radius = np.sqrt(-2 * np.log1p(-uniforms[1::2]))
+        pairs = np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
+        values = np.concatenate([head, pairs.ravel()])
+        if len(values) > count:
+            self._spare = float(values[-1])
+        return values[:count]
+
+    def normals(self, count: int, double: bool) -> NDArray[Any]:
+        """Normals for a contiguous tensor, which PyTorch fills in blocks if it has room for one."""
+        if count < _BLOCK:
+            return self.serial_normals(count)
+        draw = self.doubles if double else self.floats
+        values: NDArray[Any] = draw(count)
+        whole = count - count % _BLOCK
+        _transform_blocks(values[:whole])
+        if whole < count:
+            values[-_BLOCK:] = draw(_BLOCK)
+            _transform_blocks(values[-_BLOCK:])
+        return values
+
+
+def _transform_blocks(uniforms: NDArray[Any]) -> None:
+    """Box-Muller in place: half of each block gives the radii and half the angles."""
+    blocks = uniforms.reshape(-1, 2, _BLOCK // 2)
+    radius = np.sqrt(-2 * np.log(1 - blocks[:, 0]))
+    angle = 2 * math.pi * blocks[:, 1]
+    blocks[:, 0] = radius * np.cos(angle)
+    blocks[:, 1] = radius * np.sin(angle)

@@ -1,0 +1,158 @@
+"""What the optimizers that update each parameter on its own have in common.
+
+An update is a few in-place elementwise ops, which the engine fuses. Everything that depends on
+the step count is worked out on the host and passed as a scalar, so a step never reads the GPU.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch.optim.optimizer import Optimizer, ParamsT
+
+Options: TypeAlias = SimpleNamespace
+State: TypeAlias = dict[str, Any]
+Rate: TypeAlias = float | Tensor
+
+_NON_NEGATIVE = {
+    "lr": "learning rate",
+    "eps": "epsilon value",
+    "momentum": "momentum value",
+    "weight_decay": "weight_decay value",
+    "alpha": "alpha value",
+    "lr_decay": "lr_decay value",
+    "momentum_decay": "momentum_decay value",
+    "initial_accumulator_value": "initial_accumulator_value value",
+}
+
+
+def check_options(options: dict[str, Any]) -> None:
+    if isinstance(options["lr"], Tensor) and options["lr"].numel() != 1:
+        raise ValueError("Tensor lr must be 1-element")
+    for key, label in _NON_NEGATIVE.items():
+        value = options.get(key, 0)
+        if not isinstance(value, tuple | list) and not value >= 0:
+            raise ValueError(f"Invalid {label}: {value}")
+    for index, beta in enumerate(options.get("betas", ())):
+        if not 0 <= beta < 1:
+            raise ValueError(f"Invalid beta parameter at index {index}: {beta}")
+    if options.get("fused") and options.get("foreach"):
+        raise RuntimeError("`fused` and `foreach` cannot be `True` together.")
+    if options.get("fused") and options.get("differentiable"):
+        raise RuntimeError("`fused` does not support `differentiable`")
+    if options.get("differentiable"):
+        raise NotImplementedError("tablab's optimizers do not support differentiable=True")
+
+
+def host_scalar(value: float) -> Tensor:
+    wide = torch.get_default_dtype() is torch.float64
+    return torch.tensor(value, dtype=torch.float64 if wide else torch.float32, device="cpu")
+
+
+def next_step(state: State) -> float:
+    """Count a step. The count is a tensor because PyTorch's checkpoints hold one."""
+    counter = state["step"]
+    if not isinstance(counter, Tensor) or counter.is_cuda:
+        counter = state["step"] = host_scalar(float(counter))
+    count = counter.numpy()
+    count[()] = step = count.item() + 1
+    return float(step)
+
+
+def _options_of(group: dict[str, Any]) -> Options:
+    options = Options(**group)
+    options.lr = float(options.lr)
+    if "betas" in group:
+        options.betas = tuple(map(float, options.betas))
+    return options
+
+
+def _as_real(value: Any) -> Any:
+    return torch.view_as_real(value) if isinstance(value, Tensor) and value.is_complex() else value
+
+
+class UpdateRule(Optimizer):
+    """`foreach`, `fused` and `capturable` choose among PyTorch's kernels, and change nothing."""
+
+    # State tensors that start as zeros of the parameter's shape.
+    _zeroed_state: tuple[str, ...] = ()
+    _supports_complex = True
+
+    def __init__(self, params: ParamsT, **defaults: Any) -> None:
+        check_options(defaults)
+        super().__init__(params, defaults)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
+        with torch.no_grad():
+            for group in self.param_groups:
+                self._step_group(group)
+        return loss
+
+    def _step_group(self, group: dict[str, Any]) -> None:
+        options = _options_of(group)
+        maximize = group.get("maximize")
+        for parameter in group["params"]:
+            grad = parameter.grad
+            if grad is None:
+                continue
+            if maximize:
+                grad = -grad
+            state = self._state_of(parameter, options)
+            if not parameter.is_complex():
+                self._update(parameter, grad, state, options)
+            elif self._supports_complex:
+                self._update_complex(parameter, grad, state, options)
+            else:
+                raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
+
+    def _update_complex(
+        self, parameter: Tensor, grad: Tensor, state: State, options: Options
+    ) -> None:
+        views = {key: _as_real(value) for key, value in state.items()}
+        self._update(_as_real(parameter), _as_real(grad), views, options)
+        state["step"] = views["step"]
+
+    def _state_of(self, parameter: Tensor, options: Options) -> State:
+        state: State = self.state[parameter]
+        if not state:
+            state.update(self._new_state(parameter, options))
+        return state
+
+    def _new_state(self, parameter: Tensor, options: Options) -> State:
+        zeros = {name: torch.zeros_like(parameter) for name in self._zeroed_state}
+        return {"step": host_scalar(0.0), **zeros}
+
+    def _update(self, parameter: Tensor, grad: Tensor, state: State, options: Options) -> None:
+        raise NotImplementedError
+
+
+def decayed(parameter: Tensor, grad: Tensor, options: Options) -> Tensor:
+    """Apply weight decay, to the parameter itself if decoupled, and return the gradient to use."""
+    if not options.weight_decay:
+        return grad
+    if getattr(options, "decoupled_weight_decay", False):
+        parameter.mul_(1 - options.lr * options.weight_decay)
+        return grad
+    return grad.add(parameter, alpha=options.weight_decay)
+
+
+def update_moments(grad: Tensor, state: State, options: Options) -> tuple[Tensor, Tensor]:
+    """Adam's running means of the gradient and of its square."""
+    beta1, beta2 = options.betas
+    mean = state["exp_avg"].lerp_(grad, 1 - beta1)
+    square = state["exp_avg_sq"].mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
+    return mean, square
+
+
+def filled_like(parameter: Tensor, value: float) -> Tensor:
+    """A complex parameter counts as two real ones, so both parts get the value."""
+    return torch.full_like(parameter, complex(value, value) if parameter.is_complex() else value)
