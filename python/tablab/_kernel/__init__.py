@@ -6,7 +6,7 @@ from typing import Any
 
 from tablab import _gpu, _standins
 from tablab._gpu.browser import BrowserExecutor
-from tablab._kernel import host, interrupts
+from tablab._kernel import host, interrupts, workspace
 from tablab._kernel.kernel import Kernel
 
 
@@ -16,4 +16,6 @@ def start(host_bridge: Any, gpu_bridge: Any = None) -> Kernel:
     interrupts.install()
     _gpu.install_executor(lambda: gpu_bridge and BrowserExecutor(gpu_bridge, host.raise_stop))
     _standins.install()
-    return Kernel()
+    kernel = Kernel()
+    workspace.install()
+    return kernel

@@ -15,6 +15,8 @@ from starlette.routing import BaseRoute, Route
 from tablab._server import assets
 from tablab._server.file_routes import FileRoutes
 from tablab._server.folder import Folder
+from tablab._server.kernel_files import KernelFiles
+from tablab._server.kernel_routes import kernel_route
 from tablab._server.notebook_routes import NotebookRoutes
 from tablab._server.permissions import Kind, Permission, Permissions
 from tablab._server.replies import EXCEPTION_HANDLERS, Refusal, parameter, reply
@@ -44,6 +46,7 @@ def create_application(
 
     routes = [
         *extra_routes,
+        kernel_route(KernelFiles(folder).handlers()),
         *FileRoutes(folder).routes(),
         *NotebookRoutes(folder).routes(),
         Route("/api/folder", lambda _: reply(about)),

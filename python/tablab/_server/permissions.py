@@ -5,12 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from tablab._server.replies import Refusal
+
 Kind = Literal["host", "private-host", "hidden"]
 
 
 class Permission(NamedTuple):
     kind: Kind
     target: str
+
+
+class PermissionNeeded(Refusal):
+    """The page puts the question to the user, and after a yes repeats the request."""
+
+    def __init__(self, kind: str, message: str, permission: Permission, question: str) -> None:
+        super().__init__(kind, message, permission={**permission._asdict(), "question": question})
 
 
 class Permissions:

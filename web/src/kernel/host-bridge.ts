@@ -14,15 +14,16 @@ export type BlockingCall = (
   method: string,
   args: object,
   data?: Uint8Array,
+  patience?: number,
 ) => { value?: unknown; data: Uint8Array; error?: string; kind?: string } | undefined;
 
 export function createHostBridge(memory: SharedArrayBuffer, signals: Signals) {
   const mailbox = new Mailbox(signals, memory);
   let ticket = 0;
 
-  function ask(method: string, json: string, data?: Uint8Array<ArrayBuffer>): string | undefined {
+  function ask(method: string, json: string, data?: Uint8Array<ArrayBuffer>, patience = 0) {
     tellPage({ kind: "call", ticket: ++ticket, method, json, data }, data ? [data.buffer] : []);
-    const reply = mailbox.receive(ticket);
+    const reply = mailbox.receive(ticket, patience);
     if (reply === undefined) tellPage({ kind: "abandon" });
     return reply;
   }
@@ -38,8 +39,8 @@ export function createHostBridge(memory: SharedArrayBuffer, signals: Signals) {
     }
   }
 
-  const blockingCall: BlockingCall = (method, args, payload) => {
-    const text = ask(method, JSON.stringify(args), payload?.slice());
+  const blockingCall: BlockingCall = (method, args, payload, patience) => {
+    const text = ask(method, JSON.stringify(args), payload?.slice(), patience);
     if (text === undefined) return undefined;
     const reply = JSON.parse(text);
     const data = new Uint8Array(reply.size ?? 0);

@@ -4,6 +4,7 @@ import { Signals } from "../shared/mailbox";
 import type { ToKernel } from "../shared/messages";
 import { createGpuBridge } from "./gpu-bridge";
 import { createHostBridge, tellPage } from "./host-bridge";
+import { mountWorkspace } from "../workspace/mount";
 
 interface PythonKernel {
   handle(json: string): Promise<void>;
@@ -33,6 +34,7 @@ async function boot(start: Extract<ToKernel, { kind: "start" }>): Promise<Python
   const signals = new Signals(start.gpu.signals);
   const host = createHostBridge(start.hostMailbox, signals);
   const gpu = createGpuBridge(start.gpu, signals, () => internals._module.HEAPU32);
+  mountWorkspace(pyodide, host);
   const kernel = pyodide
     .pyimport("tablab._kernel")
     .start(host, start.options.device === "cpu" ? undefined : gpu);

@@ -3,6 +3,7 @@ import type { Host } from "../session/host-calls";
 import { api } from "../session/server";
 import { Connection } from "../session/connection";
 import type { Message } from "../shared/messages";
+import { connectStorage } from "../storage";
 
 let outbox: Message[] = [];
 let sending = false;
@@ -22,7 +23,7 @@ async function report(message: Message): Promise<void> {
 const reportDeath = (reason: string) => report({ msg_type: "kernel_died", content: { reason } });
 
 async function relay(): Promise<void> {
-  const host: Host = {};
+  const host: Host = (await connectStorage()).kernelHost({ directory: "" });
   const session = new Connection(host, await (await api("runner/options")).json());
   session.onMessage = report;
   session.onDeath = reportDeath;

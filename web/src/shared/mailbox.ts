@@ -81,9 +81,16 @@ export class Mailbox {
     this.signals.ring();
   }
 
-  /** Blocks for the reply's text. Undefined means that Stop ended the wait. */
-  receive(ticket: number): string | undefined {
-    if (!this.signals.wait(() => Atomics.load(this.header, TICKET) === ticket)) return undefined;
+  /** Blocks for the reply's text. Undefined means Stop, and no reply `patience` ms after it. */
+  receive(ticket: number, patience = 0): string | undefined {
+    const isAnswered = () => Atomics.load(this.header, TICKET) === ticket;
+    if (!this.signals.wait(isAnswered)) {
+      const deadline = performance.now() + patience;
+      while (!isAnswered()) {
+        if (performance.now() >= deadline) return undefined;
+        Atomics.wait(this.header, TICKET, Atomics.load(this.header, TICKET), 1);
+      }
+    }
     const length = this.header[TEXT_BYTES];
     return length ? new TextDecoder().decode(this.textArea.slice(0, length)) : "";
   }

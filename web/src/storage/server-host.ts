@@ -6,8 +6,6 @@ import { request } from "./requests";
 import { type KernelHostOptions, type PermissionRequest, StorageError } from "./types";
 
 export function serverHost(kernelToken: string, { directory, ask }: KernelHostOptions): Host {
-  let latestCall = new AbortController();
-
   async function grant(wanted: PermissionRequest, signal: AbortSignal): Promise<boolean> {
     if (!(await ask?.(wanted, signal))) return false;
     await request("PUT", "permissions", { kind: wanted.kind, target: wanted.target });
@@ -16,11 +14,7 @@ export function serverHost(kernelToken: string, { directory, ask }: KernelHostOp
 
   const relay =
     (call: string): HostMethod =>
-    async (args, data) => {
-      // The kernel makes one call at a time, so a new one means that it gave up on the last.
-      latestCall.abort();
-      latestCall = new AbortController();
-      const { signal } = latestCall;
+    async (args, data, signal) => {
       const query = { arguments: JSON.stringify(args) };
       const body = data && new Blob([data]);
       for (;;) {
@@ -40,8 +34,6 @@ export function serverHost(kernelToken: string, { directory, ask }: KernelHostOp
 }
 
 async function readReply(response: Response): Promise<HostReply> {
-  if (response.headers.get("Content-Type") === "application/json") {
-    return { value: await response.json() };
-  }
-  return { data: new Uint8Array(await response.arrayBuffer()) };
+  const value = JSON.parse(response.headers.get("Tablab-Value") ?? "null");
+  return { value, data: new Uint8Array(await response.arrayBuffer()) };
 }

@@ -1,0 +1,160 @@
+"""File access for cell code (web/src/workspace is the other end). It keeps nothing open."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import stat
+from pathlib import Path
+
+from tablab._server.file_routes import require_plain_file
+from tablab._server.folder import Folder, HiddenPath
+from tablab._server.kernel_routes import Answer, Call, Handler
+from tablab._server.permissions import Permission, PermissionNeeded
+from tablab._server.replies import Refusal
+
+_MAX_READ_BYTES = 16 << 20
+_BINARY = getattr(os, "O_BINARY", 0)
+
+
+class KernelFiles:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+
+    def handlers(self) -> dict[str, Handler]:
+        handlers = {
+            "files.stat": self._stat,
+            "files.list": self._list,
+            "files.read": self._read,
+            "files.write": self._write,
+            "files.create": self._create,
+            "files.change": self._change,
+            "files.rename": self._rename,
+            "files.remove": self._remove,
+            "files.sync": self._sync,
+        }
+        return {name: _with_errno(handler) for name, handler in handlers.items()}
+
+    def _stat(self, call: Call) -> Answer:
+        try:
+            return _about(self._resolve_or_ask(call).stat())
+        except FileNotFoundError:
+            return Answer()
+
+    def _list(self, call: Call) -> Answer:
+        entries = [(name, _info(info)) for name, info in self._folder.children(call.text("path"))]
+        return Answer(data=json.dumps(sorted(entries)).encode())
+
+    def _read(self, call: Call) -> Answer:
+        try:
+            real = self._resolve_or_ask(call)
+            if real.is_dir():
+                return _about(real.stat())
+            require_plain_file(real)
+            with real.open("rb") as file:
+                info = os.fstat(file.fileno())
+                position = file.seek(call.number("position"))
+                length = min(call.number("length"), _MAX_READ_BYTES, info.st_size - position)
+                return Answer(_info(info), file.read(max(length, 0)))
+        except FileNotFoundError:
+            return Answer()
+
+    def _write(self, call: Call) -> Answer:
+        real = self._resolve(call)
+        require_plain_file(real)
+        with real.open("r+b" if call.has("position") else "ab") as file:
+            if call.has("position"):
+                file.seek(call.number("position"))
+            file.write(call.data)
+        return _about(real.stat())
+
+    def _create(self, call: Call) -> Answer:
+        real, mode = self._resolve(call), call.number("mode")
+        if stat.S_ISDIR(mode):
+            real.mkdir(mode & 0o777)
+        elif stat.S_ISREG(mode):
+            os.close(os.open(real, os.O_CREAT | os.O_EXCL | os.O_WRONLY | _BINARY, mode & 0o777))
+        else:
+            raise PermissionError(errno.EPERM, "only files and folders can be made")
+        return _about(real.stat())
+
+    def _change(self, call: Call) -> Answer:
+        real = self._resolve(call)
+        if call.has("size"):
+            require_plain_file(real)
+            os.truncate(real, call.number("size"))
+        if call.has("mode"):
+            real.chmod(call.number("mode") & 0o777)
+        if call.has("modified"):
+            os.utime(real, ns=(real.stat().st_atime_ns, call.number("modified") * 1_000_000))
+        return _about(real.stat())
+
+    def _rename(self, call: Call) -> Answer:
+        with self._folder.lock:
+            os.replace(self._folder.entry(call.text("path")), self._folder.entry(call.text("to")))
+        return Answer()
+
+    def _remove(self, call: Call) -> Answer:
+        real = self._folder.entry(call.text("path"))
+        if call.arguments.get("isFolder") and not real.is_symlink():
+            real.rmdir()
+        else:
+            real.unlink()
+        return Answer()
+
+    def _sync(self, call: Call) -> Answer:
+        real = self._resolve(call)
+        require_plain_file(real)
+        with real.open("r+b") as file:
+            os.fsync(file.fileno())
+        return Answer()
+
+    def _resolve(self, call: Call) -> Path:
+        return self._folder.resolve(call.text("path"))
+
+    def _resolve_or_ask(self, call: Call) -> Path:
+        """Libraries look for hidden settings all the time, so only a real use is worth a prompt."""
+        intent = call.arguments.get("intent")
+        try:
+            return self._resolve(call)
+        except HiddenPath as hidden:
+            if intent != "create" and not os.path.lexists(self._folder.root / hidden.target):
+                raise FileNotFoundError from None
+            if intent is None:
+                raise
+            question = f"Let cells read and change the hidden file or folder {hidden.target}?"
+            permission = Permission("hidden", hidden.target)
+            raise PermissionNeeded("EACCES", str(hidden), permission, question) from None
+
+
+def _info(info: os.stat_result) -> dict[str, object]:
+    """A `FileInfo` of web/src/workspace/calls.ts."""
+    kind = stat.S_IFDIR if stat.S_ISDIR(info.st_mode) else stat.S_IFREG
+    return {
+        "mode": kind | stat.S_IMODE(info.st_mode),
+        "size": info.st_size,
+        "modified": info.st_mtime_ns // 1_000_000,
+        "identity": str(info.st_ino),
+    }
+
+
+def _about(info: os.stat_result) -> Answer:
+    return Answer(_info(info))
+
+
+def _with_errno(handler: Handler) -> Handler:
+    """Errno numbers differ between systems, so the kernel is told the name."""
+
+    def handle(call: Call) -> Answer:
+        try:
+            return handler(call)
+        except OSError as error:
+            name = errno.errorcode.get(error.errno or 0, "EIO")
+            raise Refusal(name, error.strerror or name) from None
+        except Refusal as refusal:
+            if refusal.kind == "refused":
+                refusal.kind = "EACCES"
+            raise
+
+    return handle

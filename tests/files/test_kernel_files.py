@@ -1,0 +1,235 @@
+"""Cells act on the real files of the opened folder."""
+
+import hashlib
+import os
+import random
+import stat
+import textwrap
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def here(kernel, request):
+    """A folder of the test's own, which is the kernel's working directory meanwhile."""
+    folder = kernel.server.folder / request.node.name
+    folder.mkdir()
+    kernel.run(f"import os; os.chdir('/content/' + {folder.name!r})")
+    yield folder
+    kernel.run("import os; os.chdir('/content')")
+
+
+def error_of(kernel, code):
+    return kernel.outputs(code)[0].get("ename")
+
+
+def test_the_folder_is_the_working_directory(kernel):
+    (kernel.server.folder / "données 数据.csv").write_text("a,é\n", encoding="utf-8")
+    assert kernel.value("open('données 数据.csv').read()") == "a,é\n"
+    assert kernel.value("open('/content/données 数据.csv').read()") == "a,é\n"
+
+
+OPERATIONS = """
+import glob, os, pathlib, shutil, sqlite3, tempfile, zipfile
+
+def attempt(action):
+    try:
+        return action()
+    except OSError as error:
+        return type(error).__name__
+
+def exercise():
+    Path = pathlib.Path
+    seen = []
+    os.makedirs("a/b/c")
+    Path("a/one.txt").write_text("hello")
+    with open("a/one.txt", "a") as file:
+        file.write(" world")
+    with open("a/one.txt", "r+b") as file:
+        file.seek(-5, 2)
+        seen.append(file.read(2))
+        file.write(b"XY")
+        file.truncate(10)
+        file.seek(14)
+        file.write(b"!")
+    seen.append(Path("a/b/../one.txt").read_bytes())
+    os.utime("a/one.txt", (1_000_000_000, 1_000_000_000))
+    shutil.copytree("a", "copy")
+    seen.append(os.path.getmtime("copy/one.txt"))
+    with open("copy/log", "wb", buffering=0) as log:
+        log.write(b"1")
+        os.rename("copy", "moved")
+        log.write(b"2")
+        os.fsync(log.fileno())
+    seen.append(Path("moved/log").read_bytes())
+    with open("moved/log", "rb", buffering=0) as old:
+        os.replace("moved/one.txt", "moved/log")
+        seen.append(old.read())
+    with tempfile.TemporaryFile(dir=".") as nameless:
+        nameless.write(b"abc" * 100_000)
+        nameless.seek(299_998)
+        seen.append(nameless.read())
+    with zipfile.ZipFile("z.zip", "w") as archive:
+        archive.write("a/one.txt")
+    with zipfile.ZipFile("z.zip") as archive:
+        archive.extractall("out")
+    database = sqlite3.connect("d.db")
+    database.executescript("create table t(x); insert into t values (7);")
+    seen.append(database.execute("select x from t").fetchall())
+    database.close()
+    for action in [
+        lambda: open("missing"), lambda: open("missing/x", "w"), lambda: open("a"),
+        lambda: open("a", "w"), lambda: open("z.zip", "x"), lambda: open("z.zip/x"),
+        lambda: os.mkdir("a"), lambda: os.rmdir("a"), lambda: os.listdir("z.zip"),
+        lambda: os.remove("missing"), lambda: os.rename("missing", "x"),
+    ]:
+        seen.append(attempt(action))
+    shutil.rmtree("a")
+    Path("a").write_text("now a file")
+    seen.append(sorted((name, os.path.isdir(name)) for name in glob.glob("**", recursive=True)))
+    return seen
+"""
+
+
+def test_file_operations_match_those_of_native_python(kernel, here, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    native = {}
+    exec(OPERATIONS, native)
+    assert kernel.value(OPERATIONS + "exercise()") == native["exercise"]()
+    for name in ("a", "moved/log", "out/a/one.txt"):
+        assert (here / name).read_bytes() == (tmp_path / name).read_bytes()
+        assert (here / name).stat().st_mode == (tmp_path / name).stat().st_mode
+
+
+def test_changes_made_outside_are_seen(kernel, here):
+    look = "sorted(os.listdir()), os.path.isfile('x') and open('x').read()"
+    assert kernel.value(look) == ([], False)
+    (here / "x").write_text("first")
+    assert kernel.value(look) == (["x"], "first")
+    (here / "x").write_text("again")
+    assert kernel.value(look) == (["x"], "again")
+    (here / "x").unlink()
+    (here / "x").mkdir()
+    (here / "x" / "y").write_text("below")
+    assert kernel.value("os.path.isdir('x'), open('x/y').read()") == (True, "below")
+
+
+def test_an_open_file_sees_growth_and_never_joins_two_versions(kernel, here):
+    (here / "log").write_bytes(b"one")
+    assert kernel.value("log = open('log', 'rb'); log.read()") == b"one"
+    with (here / "log").open("ab") as file:
+        file.write(b"two")
+    assert kernel.value("log.read()") == b"two"
+    (here / "new").write_bytes(b"another file altogether")
+    os.replace(here / "new", here / "log")
+    assert error_of(kernel, "log.read()") == "OSError"
+
+
+def test_numpy_reads_writes_and_maps_files(kernel, here):
+    values = np.random.default_rng(0).random((300, 500))
+    np.save(here / "in.npy", values)
+    kernel.run("""
+        import numpy as np
+        np.savez("out.npz", doubled=np.load("in.npy") * 2, row=np.load("in.npy", mmap_mode="r")[7])
+        mapped = np.memmap("mapped.bin", np.int32, "w+", shape=1000)
+        mapped[:] = np.arange(1000)
+        with open("bystander", "w"):
+            mapped.flush()
+        untouched = np.memmap("in.npy", np.uint8, "r+")
+        np.save("in.npy", np.ones((300, 500)))
+        del untouched
+    """)
+    with np.load(here / "out.npz") as out:
+        np.testing.assert_array_equal(out["doubled"], values * 2)
+        np.testing.assert_array_equal(out["row"], values[7])
+    np.testing.assert_array_equal(np.fromfile(here / "mapped.bin", np.int32), np.arange(1000))
+    assert (here / "bystander").read_bytes() == b""
+    np.testing.assert_array_equal(np.load(here / "in.npy"), np.ones((300, 500)))
+
+
+def test_a_file_larger_than_the_transfer_window_is_copied_exactly(kernel, here):
+    content = random.Random(0).randbytes((20 << 20) + 3)
+    (here / "big").write_bytes(content)
+    digest = kernel.value("""
+        import hashlib, pathlib
+        pathlib.Path("copy").write_bytes(pathlib.Path("big").read_bytes())
+        hashlib.file_digest(open("copy", "rb"), "sha256").hexdigest()
+    """)
+    assert digest == hashlib.sha256(content).hexdigest()
+    assert (here / "copy").read_bytes() == content
+
+
+def test_a_file_beyond_32_bits_costs_only_what_is_read(kernel, here):
+    with (here / "huge").open("wb") as file:
+        file.seek(5 << 30)
+        file.write(b"end")
+    code = "f = open('huge', 'rb'); f.seek(-3, 2), f.read(), os.path.getsize('huge')"
+    try:
+        assert kernel.value(code) == (5 << 30, b"end", (5 << 30) + 3)
+    finally:
+        (here / "huge").unlink()
+
+
+def test_the_users_modules_are_imported_and_reloaded(kernel, here):
+    (here / "my_package").mkdir()
+    (here / "my_package" / "__init__.py").write_text("from .part import ANSWER")
+    (here / "my_package" / "part.py").write_text("ANSWER = 1")
+    assert kernel.value("import my_package; my_package.ANSWER") == 1
+    (here / "my_package" / "part.py").write_text("ANSWER = 2")
+    assert kernel.value("import importlib; importlib.reload(my_package.part).ANSWER") == 2
+    assert not list(here.rglob("__pycache__"))
+
+
+def test_private_modes_are_kept(kernel, here):
+    name = kernel.value("import tempfile; os.path.basename(tempfile.mkstemp(dir='.')[1])")
+    assert stat.S_IMODE((here / name).stat().st_mode) == 0o600
+
+
+def test_hidden_files_and_links_to_the_outside_are_out_of_reach(kernel, here, tmp_path):
+    (tmp_path / "secret").write_text("outside")
+    (here / ".env").write_text("hidden")
+    (here / "out").symlink_to(tmp_path)
+    (here / "alias").symlink_to(here / ".env")
+    (here / "plain").write_text("plain")
+    assert kernel.value("os.listdir()") == ["plain"]
+    attempts = textwrap.dedent("""\
+        open('.env')
+        open('alias')
+        open('.new', 'w')
+        open('out/secret')
+        open('out/new', 'w')
+        os.remove('.env')
+        os.rename('.env', 'shown')
+        os.rename('plain', '.env')
+        os.symlink('/', 'link')""")
+    for code in attempts.splitlines():
+        assert error_of(kernel, code) == "PermissionError", code
+    assert error_of(kernel, f"open({str(tmp_path / 'secret')!r})") == "FileNotFoundError"
+    assert sorted(os.listdir(here)) == [".env", "alias", "out", "plain"]
+    assert os.listdir(tmp_path) == ["secret"]
+
+
+def test_stop_ends_a_writing_loop_and_no_record_is_lost_or_doubled(kernel, here):
+    code = textwrap.dedent("""
+        import itertools
+        with open("records", "a") as records:
+            for number in itertools.count():
+                records.write(f"{number}\\n")
+                records.flush()
+                if number == 20:
+                    print("writing", flush=True)
+    """)
+    reply = kernel.request("execute", {"code": code}, _interrupt_on_output(kernel), 120)
+    assert reply["ename"] == "KeyboardInterrupt"
+    numbers = [int(line) for line in (here / "records").read_text().split()]
+    assert numbers == list(range(len(numbers)))
+    assert numbers[-1] >= kernel.value("number") - 1
+
+
+def _interrupt_on_output(kernel):
+    def listen(message):
+        if message["msg_type"] == "stream" and "writing" in message["content"]["text"]:
+            kernel.interrupt()
+
+    return listen

@@ -1,0 +1,274 @@
+// Mounts the opened folder in Pyodide. Nothing is fetched until Python, or C code, asks for it.
+import type { BlockingCall } from "../kernel/host-bridge";
+import { FileError, type FileInfo, FOLDER_MODE, isFolder, isWithin, joinPath } from "./calls";
+import {
+  type Attributes,
+  type FsNode,
+  type FsStream,
+  MAP_PRIVATE,
+  O_ACCESS,
+  O_APPEND,
+  O_CREAT,
+  O_TRUNC,
+  PROT_WRITE,
+  type Runtime,
+  SEEK_CUR,
+  SEEK_END,
+} from "./emscripten";
+import { Mapping } from "./mapping";
+import { FIRST_READ_BYTES, OpenFile } from "./open-file";
+import { RemoteFiles } from "./remote-files";
+
+/** Colab's working directory, which many notebooks spell out. */
+const MOUNT_POINT = "/content";
+const DEVICE_NUMBER = 2;
+const BLOCK_BYTES = 4096;
+
+interface HostBridge {
+  blockingCall: BlockingCall;
+  stopRequested(): boolean;
+}
+
+export function mountWorkspace(pyodide: object, host: HostBridge): void {
+  const files = new RemoteFiles(host.blockingCall);
+  new Backend(pyodide as Runtime, files, host).mount();
+  // So each request from the page starts with a fresh look at the disk.
+  self.addEventListener("message", () => files.forgetAll());
+}
+
+const pathOf = (node: FsNode): string =>
+  node.parent === node ? "" : joinPath(pathOf(node.parent), node.name);
+
+const bytesOf = (heap: Int8Array, offset: number, length: number) =>
+  new Uint8Array(heap.buffer, heap.byteOffset + offset, length);
+
+function fail(code: string): never {
+  throw new FileError(code);
+}
+
+class Backend {
+  private readonly nodeOperations: object;
+  private readonly streamOperations: object;
+  private readonly openFiles = new Set<OpenFile>();
+  /** Set during `open`: the first bytes, which came with the look-up, or a new file's mode. */
+  private opening: { head?: Uint8Array; mode?: number } | undefined;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly files: RemoteFiles,
+    private readonly host: HostBridge,
+  ) {
+    this.nodeOperations = this.makeNodeOperations();
+    this.streamOperations = this.makeStreamOperations();
+  }
+
+  mount(): void {
+    const { FS } = this.runtime;
+    FS.mkdirTree(MOUNT_POINT);
+    FS.mount({ mount: () => this.createNode(null, "/", FOLDER_MODE) }, {}, MOUNT_POINT);
+    Object.assign(FS, this.withErrno(this.pathOperations()));
+  }
+
+  /** Emscripten trusts its cache of names for ever, so these look at the disk before it does. */
+  private pathOperations() {
+    const { lookupNode, open, close, mknod, rename } = this.runtime.FS;
+    return {
+      lookupNode: (parent: FsNode, name: string) => {
+        if (parent.node_ops !== this.nodeOperations) return lookupNode(parent, name);
+        if (!isFolder(parent.mode)) fail("ENOTDIR");
+        const { mode } = this.files.lookup(joinPath(pathOf(parent), name)) ?? fail("ENOENT");
+        const node = lookupNode(parent, name);
+        if (isFolder(node.mode) === isFolder(mode)) return node;
+        this.runtime.FS.destroyNode(node);
+        return this.createNode(parent, name, mode);
+      },
+      open: (target: string | FsNode, flags: string | number, mode = 0o666) => {
+        const path = typeof target === "string" && this.inFolder(target);
+        if (!path) return open(target, flags, mode);
+        if (typeof flags === "number" && !(flags & (O_ACCESS | O_CREAT | O_TRUNC))) {
+          this.opening = { head: this.files.read(path, 0, FIRST_READ_BYTES).data };
+        } else {
+          this.files.refresh(path, "create");
+          this.opening = { mode };
+        }
+        try {
+          return open(target, flags, mode);
+        } finally {
+          this.opening = undefined;
+        }
+      },
+      // Emscripten writes a map back through its descriptor's number, even after that is closed
+      // and given to another file. So the number stays taken.
+      close: (stream: FsStream) => {
+        if (stream.isMapped) return;
+        close(stream);
+      },
+      mknod: (target: string, mode: number, device: number) => {
+        if (!this.opening) this.lookAgain(target, "create");
+        return mknod(target, mode, device);
+      },
+      rename: (from: string, to: string) => {
+        this.lookAgain(from, "use");
+        this.lookAgain(to, "create");
+        rename(from, to);
+      },
+    };
+  }
+
+  private makeNodeOperations() {
+    return this.withErrno({
+      getattr: (node: FsNode) => describe(node, this.files.stat(pathOf(node)) ?? fail("ENOENT")),
+      setattr: (node: FsNode, attributes: Attributes) => this.change(pathOf(node), attributes),
+      lookup: (parent: FsNode, name: string) => {
+        const { mode } = this.files.lookup(joinPath(pathOf(parent), name)) ?? fail("ENOENT");
+        return this.createNode(parent, name, mode);
+      },
+      readdir: (node: FsNode) => [".", "..", ...this.files.list(pathOf(node))],
+      mknod: (parent: FsNode, name: string, mode: number) => {
+        const permissions = (this.opening?.mode ?? mode) & 0o777;
+        this.files.create(joinPath(pathOf(parent), name), (mode & ~0o7777) | permissions);
+        return this.createNode(parent, name, mode);
+      },
+      rename: (node: FsNode, parent: FsNode, name: string) => {
+        const [from, to] = [pathOf(node), joinPath(pathOf(parent), name)];
+        this.dropName(to, () => this.files.rename(from, to, isFolder(node.mode)));
+        for (const file of this.openFiles) {
+          if (isWithin(file.path, from)) file.path = to + file.path.slice(from.length);
+        }
+        node.name = name;
+      },
+      unlink: (parent: FsNode, name: string) => {
+        const path = joinPath(pathOf(parent), name);
+        this.dropName(path, () => this.files.remove(path, false));
+      },
+      rmdir: (parent: FsNode, name: string) =>
+        this.files.remove(joinPath(pathOf(parent), name), true),
+    });
+  }
+
+  private makeStreamOperations() {
+    const fileOf = (stream: FsStream) => stream.shared.file ?? fail("EISDIR");
+    return this.withErrno({
+      open: (stream: FsStream) => {
+        if (isFolder(stream.node.mode)) return;
+        const path = pathOf(stream.node);
+        const info = this.files.lookup(path) ?? fail("ENOENT");
+        const { stopRequested } = this.host;
+        stream.shared.file = new OpenFile(
+          this.files,
+          stopRequested,
+          path,
+          info,
+          this.opening?.head,
+        );
+        this.openFiles.add(stream.shared.file);
+      },
+      dup: (stream: FsStream) => {
+        stream.isMapped = false;
+        if (stream.shared.file) stream.shared.file.users++;
+      },
+      close: ({ shared: { file } }: FsStream) => {
+        if (file && --file.users === 0) this.openFiles.delete(file);
+      },
+      getattr: ({ node, shared: { file } }: FsStream) =>
+        describe(node, file?.info() ?? this.files.stat(pathOf(node)) ?? fail("ENOENT")),
+      setattr: ({ node, shared: { file } }: FsStream, attributes: Attributes) => {
+        if (file && attributes.size !== undefined) file.resize(attributes.size);
+        else if (file?.hasName !== false) this.change(pathOf(node), attributes);
+      },
+      read: (stream: FsStream, heap: Int8Array, offset: number, length: number, at: number) =>
+        fileOf(stream).read(bytesOf(heap, offset, length), at),
+      write: (stream: FsStream, heap: Int8Array, offset: number, length: number, at: number) =>
+        fileOf(stream).write(bytesOf(heap, offset, length), at, (stream.flags & O_APPEND) !== 0),
+      llseek: (stream: FsStream, offset: number, whence: number) => {
+        let position = offset;
+        if (whence === SEEK_CUR) position += stream.position;
+        if (whence === SEEK_END) position += fileOf(stream).info().size;
+        return position < 0 ? fail("EINVAL") : position;
+      },
+      fsync: ({ shared: { file } }: FsStream) => {
+        if (file?.hasName) this.files.sync(file.path);
+        return 0;
+      },
+      mmap: (stream: FsStream, length: number, at: number, protection: number, flags: number) => {
+        const file = fileOf(stream);
+        // Mapping an empty file in memory is the one way to reach Emscripten's own allocator.
+        const empty = { node: { mode: stream.node.mode, contents: new Uint8Array() } };
+        const { mmap } = this.runtime.FS.filesystems.MEMFS.stream_ops;
+        const mapping = mmap(empty, length, 0, protection, flags);
+        const start = mapping.ptr >>> 0;
+        const memory = this.runtime._module.HEAPU8.subarray(start, start + length);
+        if (file.read(memory, at) < length && this.host.stopRequested()) fail("EINTR");
+        if (protection & PROT_WRITE && !(flags & MAP_PRIVATE)) {
+          stream.isMapped = true;
+          stream.shared.mappings ??= new Map();
+          stream.shared.mappings.set(at, new Mapping(file, at, memory));
+        }
+        return mapping;
+      },
+      msync: (stream: FsStream, heap: Int8Array, at: number, length: number) => {
+        stream.shared.mappings?.get(at)?.writeBack(bytesOf(heap, 0, length));
+        return 0;
+      },
+    });
+  }
+
+  private createNode(parent: FsNode | null, name: string, mode: number): FsNode {
+    // The disk decides what may be read or written, so Emscripten's own checks must all pass.
+    const node = this.runtime.FS.createNode(parent, name, mode | 0o777);
+    node.node_ops = this.nodeOperations;
+    node.stream_ops = this.streamOperations;
+    return node;
+  }
+
+  private change(path: string, { size, mode, mtime }: Attributes): void {
+    // Emscripten sets the mode of a file that it has just made, which would undo the user's umask.
+    if (this.opening && size === undefined) return;
+    this.files.change(path, { size, mode, modified: mtime ?? undefined });
+  }
+
+  private dropName(path: string, drop: () => void): void {
+    const losing = [...this.openFiles].filter((file) => file.hasName && file.path === path);
+    const finishers = losing.map((file) => file.prepareToLoseName());
+    drop();
+    for (const finish of finishers) finish();
+  }
+
+  private lookAgain(target: string, intent: "use" | "create"): void {
+    const path = this.inFolder(target);
+    if (path) this.files.refresh(path, intent);
+  }
+
+  /** The path from the opened folder, if `target` is below it. */
+  private inFolder(target: string): string | undefined {
+    const { FS, PATH } = this.runtime;
+    const absolute = PATH.normalize(target.startsWith("/") ? target : `${FS.cwd()}/${target}`);
+    if (!absolute.startsWith(`${MOUNT_POINT}/`)) return undefined;
+    return absolute.slice(MOUNT_POINT.length + 1).replace(/\/$/, "");
+  }
+
+  /** Any other exception that leaves a system call ends the interpreter. */
+  private withErrno(operations: Record<string, (...args: never[]) => unknown>): object {
+    const { FS, ERRNO_CODES } = this.runtime;
+    const guard =
+      (operation: (...args: never[]) => unknown) =>
+      (...args: never[]) => {
+        try {
+          return operation(...args);
+        } catch (error) {
+          if (error instanceof RangeError) throw new FS.ErrnoError(ERRNO_CODES.ENOMEM);
+          if (!(error instanceof FileError)) throw error;
+          throw new FS.ErrnoError(ERRNO_CODES[error.name] ?? ERRNO_CODES.EIO);
+        }
+      };
+    return Object.fromEntries(Object.entries(operations).map(([name, run]) => [name, guard(run)]));
+  }
+}
+
+function describe(node: FsNode, { mode, size, modified }: FileInfo) {
+  const time = new Date(modified);
+  const owner = { uid: 0, gid: 0, rdev: 0, nlink: 1 };
+  const times = { atime: time, mtime: time, ctime: time };
+  const blocks = { blksize: BLOCK_BYTES, blocks: Math.ceil(size / 512) };
+  return { dev: DEVICE_NUMBER, ino: node.id, mode, size, ...owner, ...times, ...blocks };
+}

@@ -1,0 +1,121 @@
+// The opened folder as the kernel worker sees it: blocking calls, and a short memory of answers.
+import type { BlockingCall } from "../kernel/host-bridge";
+import {
+  FileError,
+  type FileInfo,
+  isWithin,
+  joinPath,
+  parentOf,
+  type WorkspaceCall,
+} from "./calls";
+
+/** Within one cell, a change made outside can go unseen for this long. Opening always looks. */
+const FRESH_MS = 500;
+/** Stop lets a call in progress finish, so that no write is lost or made twice. */
+const PATIENCE_MS = 700;
+
+interface Known {
+  info: FileInfo | null;
+  time: number;
+}
+
+export class RemoteFiles {
+  /** Counts the moments after which bytes that were read ahead may be out of date. */
+  generation = 0;
+  private readonly known = new Map<string, Known>();
+
+  constructor(private readonly blockingCall: BlockingCall) {}
+
+  forgetAll(): void {
+    this.known.clear();
+    this.generation++;
+  }
+
+  /** To walk a path, any earlier sighting will do: what is done at its end looks again. */
+  lookup(path: string): FileInfo | null {
+    return this.known.get(path)?.info ?? this.stat(path);
+  }
+
+  stat(path: string): FileInfo | null {
+    return this.isFresh(path) ? (this.known.get(path)?.info ?? null) : this.refresh(path);
+  }
+
+  isFresh(path: string): boolean {
+    return performance.now() - (this.known.get(path)?.time ?? -FRESH_MS) < FRESH_MS;
+  }
+
+  /** With an `intent`, the user is asked about a hidden path. */
+  refresh(path: string, intent?: "use" | "create"): FileInfo | null {
+    return this.callAbout("files.stat", path, { intent }).info;
+  }
+
+  list(path: string): string[] {
+    const { data } = this.call("files.list", { path });
+    const entries: [string, FileInfo][] = JSON.parse(new TextDecoder().decode(data));
+    for (const [name, info] of entries) this.remember(joinPath(path, name), info);
+    return entries.map(([name]) => name);
+  }
+
+  /** Gives no bytes for a folder, and no `info` for a missing file. */
+  read(path: string, position: number, length: number) {
+    return this.callAbout("files.read", path, { position, length, intent: "use" });
+  }
+
+  /** A `position` of null appends. */
+  write(path: string, position: number | null, bytes: Uint8Array): void {
+    this.generation++;
+    this.callAbout("files.write", path, { position }, bytes);
+  }
+
+  create(path: string, mode: number): void {
+    this.known.delete(parentOf(path));
+    this.callAbout("files.create", path, { mode });
+  }
+
+  change(path: string, changes: { size?: number; mode?: number; modified?: number }): void {
+    this.generation++;
+    this.callAbout("files.change", path, changes);
+  }
+
+  rename(path: string, to: string, isFolder: boolean): void {
+    this.call("files.rename", { path, to });
+    const inside = isFolder ? [...this.known.keys()] : [];
+    const moved = inside.filter((known) => isWithin(known, path) || isWithin(known, to));
+    for (const stale of [path, to, parentOf(path), parentOf(to), ...moved])
+      this.known.delete(stale);
+  }
+
+  remove(path: string, isFolder: boolean): void {
+    this.known.delete(parentOf(path));
+    this.callAbout("files.remove", path, { isFolder });
+  }
+
+  sync(path: string): void {
+    this.call("files.sync", { path });
+  }
+
+  private callAbout(method: WorkspaceCall, path: string, args: object, bytes?: Uint8Array) {
+    this.known.delete(path);
+    const { value, data } = this.call(method, { path, ...args }, bytes);
+    const info = value as FileInfo | null;
+    this.remember(path, info);
+    return { info, data };
+  }
+
+  private remember(path: string, info: FileInfo | null): void {
+    const time = performance.now();
+    this.known.set(path, { info, time });
+    // What was found has folders above it, whatever was last heard of them.
+    for (let above = path; info && above; ) {
+      above = parentOf(above);
+      if (this.known.get(above)?.info === null) this.known.delete(above);
+    }
+  }
+
+  private call(method: WorkspaceCall, args: object, bytes?: Uint8Array) {
+    const reply = this.blockingCall(method, args, bytes, PATIENCE_MS);
+    if (!reply) throw new FileError("EINTR");
+    if (reply.error !== undefined) throw new FileError(reply.kind ?? "EIO");
+    return reply;
+  }
+}
