@@ -23,3 +23,13 @@ fn checked_index(index: vec2<u32>, size: u32, wrap: bool) -> u32 {
 fn check_divisor(is_zero: bool) {
   if (is_zero) { report_fault(2u, vec2<u32>(), 0u); }
 }
+
+fn i32_divisor(value: i32) -> i32 {
+  check_divisor(value == 0);
+  return value;
+}
+
+fn i64_divisor(value: vec2<u32>) -> vec2<u32> {
+  check_divisor(!i64_nonzero(value));
+  return value;
+}

@@ -137,3 +137,8 @@ fn i64_from_f32(x: f32) -> vec2<u32> {
   let magnitude = select(i64_shift_left(mantissa, count), i64_shift_right(mantissa, count), exponent < 0);
   return select(magnitude, i64_neg(magnitude), f32_signbit(x));
 }
+
+// Truncates. NaN and values out of range give the lowest i32, as x86 does.
+fn i32_from_f32(x: f32) -> i32 {
+  return select(i32(x), i32(-2147483647) - 1, (bitcast<u32>(x) & 0x7fffffffu) >= 0x4f000000u);
+}

@@ -7,6 +7,7 @@ import os
 import sys
 from array import array
 from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar
 
 from tablab._gpu import errors, stream
 from tablab._gpu.executor import READ_WINDOW_BYTES, Adapter, AdapterRequest, Executor, Read
@@ -25,6 +26,9 @@ _CONFIRMED_BUFFER_BYTES = 64 << 20
 
 
 class Device:
+    # Each queues the work that a layer above still holds back, as the engine's tape does.
+    deferred_work: ClassVar[list[Callable[[], None]]] = []
+
     def __init__(self, executor: Executor, request: AdapterRequest, adapter: Adapter) -> None:
         self._executor = executor
         self._request = request
@@ -39,9 +43,11 @@ class Device:
         self.bytes_uploaded = self.bytes_read = 0
         # Rises when the device is rebuilt. Whoever keeps buffers or tuned kernels compares it.
         self.generation = 0
-        # Queues the work that a layer above still holds back. The engine's tape sets it.
-        self.flush_deferred: Callable[[], None] = lambda: None
         self._adopt(adapter)
+
+    def flush_deferred(self) -> None:
+        for flush in self.deferred_work:
+            flush()
 
     def allocate(self, nbytes: int) -> Buffer:
         """A buffer of at least `nbytes`, padded to a multiple of 256, holding anything."""
@@ -157,6 +163,12 @@ class Device:
     def poison(self, buffer: Buffer, error: Exception) -> None:
         """Make reading this buffer, or anything computed from it, raise `error`."""
         self._poisoned[buffer.id] = _copy_of(error)
+
+    def missing_buffer(self, error: Exception) -> Buffer:
+        """Stands for a buffer that could not be made. Any use of it leads to `error`."""
+        buffer = Buffer(self.pool, self.pool.new_id(), 0)
+        self.poison(buffer, error)
+        return buffer
 
     def linear_grid(self, workgroups: int) -> tuple[int, int, int]:
         """Fold a workgroup count into two dimensions. Kernels must guard the overshoot."""

@@ -60,13 +60,16 @@ class BufferPool:
         self._count_in_use(size)
         self._high_water = max(self._high_water, self.peak_bytes_in_use)
         self.trim(self._high_water * 5 // 4 + _SPARE_BYTES - self.bytes_in_use)
-        identifier = self._next_id
-        self._next_id += 1
+        identifier = self.new_id()
         self._sizes[identifier] = size
         self.bytes_held += size
         self.allocations += 1
         self._batch.create_buffer(identifier, size)
         return identifier
+
+    def new_id(self) -> int:
+        self._next_id += 1
+        return self._next_id - 1
 
     def release(self, identifier: int, size: int) -> None:
         if self._poisoned:

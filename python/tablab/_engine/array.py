@@ -1,0 +1,61 @@
+"""An array is a storage, a layout and an offset. Views share the storage."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tablab._engine.dtypes import Scalar, Values
+from tablab._engine.layout import Layout
+
+
+class Storage:
+    """Bytes in NumPy memory (`host`) or on the GPU (`buffer`, unset until the tape is flushed).
+
+    `slot` is its place on the tape, or -1. `version` counts in-place writes, for autograd.
+    """
+
+    __slots__ = ("buffer", "host", "nbytes", "slot", "version")
+
+    def __init__(self, nbytes: int, slot: int, host: Any) -> None:
+        self.nbytes = nbytes
+        self.slot = slot
+        self.host = host
+        self.buffer: Any = None
+        self.version = 0
+
+
+class Array:
+    __slots__ = ("_memory", "layout", "offset", "storage")
+
+    def __init__(self, storage: Storage, layout: Layout, offset: int) -> None:
+        self.storage = storage
+        self.layout = layout
+        self.offset = offset
+        self._memory: Values | None = None
+
+    def memory(self) -> Values:
+        """The NumPy view of an array that is not resident on the GPU."""
+        memory = self._memory
+        if memory is None:
+            layout = self.layout
+            stored, itemsize = layout.dtype.stored, layout.dtype.itemsize
+            if layout.size:
+                strides = [stride * itemsize for stride in layout.strides]
+                start = self.offset * itemsize
+                memory = np.ndarray(layout.shape, stored, self.storage.host, start, strides)
+            else:
+                memory = np.empty(layout.shape, stored)
+            self._memory = memory
+        return memory
+
+
+Operand = Array | Scalar
+
+
+def adopt(memory: Values, layout: Layout) -> Array:
+    """Wrap C-contiguous NumPy memory that already has this layout."""
+    array = Array(Storage(layout.nbytes, -1, memory), layout, 0)
+    array._memory = memory
+    return array

@@ -1,0 +1,114 @@
+"""Collects one kernel's parameters, bindings and index functions, and writes their declarations."""
+
+from __future__ import annotations
+
+import struct
+from functools import lru_cache
+from typing import NamedTuple
+
+from tablab._engine.steps import Pattern
+from tablab._gpu import Shader, wgsl
+
+_WORD_MASK = 0xFFFFFFFF
+_LARGEST_FIXED_SIZE = 16
+_link = lru_cache(1024)(wgsl.link)
+
+
+class Kernel(NamedTuple):
+    """`data` pairs a parameter's place with the word of tape data that fills it at each run.
+
+    The first parameter numbers the dispatch's first workgroup, as a kernel may need several.
+    """
+
+    shader: Shader
+    workgroups: int
+    work: int
+    slots: tuple[int, ...]
+    parameters: tuple[int, ...]
+    data: tuple[tuple[int, int], ...]
+
+
+class KernelBuilder:
+    def __init__(self) -> None:
+        self._fields = ["first_group: u32"]
+        self._parameters = [0]
+        self._data: dict[int, int] = {}
+        self._slots: list[int] = []
+        self._access = ""
+        self._declarations: list[str] = []
+        self._index_functions: dict[Pattern, str] = {}
+
+    def parameter(self, value: int | float, name: str = "") -> str:
+        name = name or f"n{len(self._fields)}"
+        if isinstance(value, float):
+            self._fields.append(f"{name}: f32")
+            self._parameters.append(struct.unpack("I", struct.pack("f", value))[0])
+        else:
+            self._fields.append(f"{name}: u32")
+            self._parameters.append(value & _WORD_MASK)
+        return f"p.{name}"
+
+    def data(self, word: int, name: str = "") -> str:
+        self._data[len(self._fields)] = word
+        return self.parameter(0, name)
+
+    def bind(self, slot: int, mode: str, element: str, name: str = "") -> str:
+        name = name or f"b{len(self._slots)}"
+        self._slots.append(slot)
+        self._declare_binding(mode, name, f"array<{element}>")
+        return name
+
+    def declare(self, text: str) -> None:
+        self._declarations.append(text)
+
+    def index_function(self, pattern: Pattern, name: str = "") -> str:
+        """A function from a flat index to the sum of its digits times their strides."""
+        if not name and pattern in self._index_functions:
+            return self._index_functions[pattern]
+        name = name or f"index{len(self._index_functions)}"
+        self._index_functions[pattern] = name
+        strides = [each if isinstance(each, tuple) else (each,) for each in pattern.strides]
+        lines = ["var rest = index;"]
+        terms: list[list[str]] = [[] for _ in strides[0]]
+        outermost = next((dim for dim, stride in enumerate(strides) if any(stride)), len(strides))
+        for dim in reversed(range(outermost, len(strides))):
+            size = pattern.sizes[dim]
+            if dim == 0:
+                lines.append("let d0 = rest;")
+            else:
+                is_fixed = pattern.fixed and size <= _LARGEST_FIXED_SIZE
+                divisor = f"{size}u" if is_fixed else self.parameter(size)
+                lines.append(f"let q{dim} = rest / {divisor};")
+                lines.append(f"let d{dim} = rest - q{dim} * {divisor};")
+                lines.append(f"rest = q{dim};")
+            for term, stride in zip(terms, strides[dim], strict=True):
+                if stride:
+                    term.append(f"d{dim}" if stride == 1 else f"d{dim} * {self.parameter(stride)}")
+        sums = ", ".join(" + ".join(term) or "0u" for term in terms)
+        result = "u32" if len(terms) == 1 else f"vec{len(terms)}<u32>"
+        body = "\n  ".join([*lines, f"return {result}({sums});"])
+        self.declare(f"fn {name}(index: u32) -> {result} {{\n  {body}\n}}")
+        return name
+
+    def finish(self, name: str, main: str, workgroups: int, faults: bool, work: int = 0) -> Kernel:
+        if faults:
+            self._declare_binding("f", "fault", "array<atomic<u32>, 4>")
+        header = [
+            f"struct Parameters {{ {', '.join(self._fields)} }}",
+            "@group(0) @binding(0) var<uniform> p: Parameters;",
+        ]
+        source = _link("\n".join([*header, *self._declarations, main]))
+        return Kernel(
+            Shader(name, source, self._access),
+            workgroups,
+            work,
+            tuple(self._slots),
+            tuple(self._parameters),
+            tuple(self._data.items()),
+        )
+
+    def _declare_binding(self, mode: str, name: str, contents: str) -> None:
+        self._access += mode
+        usage = "read" if mode == "r" else "read_write"
+        place = len(self._access)
+        self.declare(f"@group(0) @binding({place}) var<storage, {usage}> {name}: {contents};")

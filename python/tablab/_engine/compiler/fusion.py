@@ -1,0 +1,184 @@
+"""Gathers nodes into groups, each of which becomes one kernel.
+
+All nodes of a group share one flat index, and a value passes between two of them only at the same
+index. The tape is walked backward: a node joins the earliest group that must follow it, so it is
+computed as late as possible and, often, never stored. Nodes that nothing needs are dropped.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tablab._engine.compiler.nodes import NONE, Argument, Node
+from tablab._engine.steps import DIRECT, Access, Geometry, MapStep, ReduceStep, RoutineStep
+
+_MAX_NODES = 96
+_MAX_WORDS = 440
+_MAX_EPILOGUE_NODES = 8
+
+
+class Group:
+    """`rank` rises toward the start of the plan. `bound` are the slots that need a binding."""
+
+    def __init__(self, rank: int, place: int, node: Node) -> None:
+        step = node.step
+        self.rank = rank
+        self.size = step.size
+        self.nodes = {place: node}
+        self.bound = {each.slot for each in (*node.reads, *node.writes)} - {NONE}
+        self.words = step.words
+        self.faults = step.faults
+        self.geometry: Geometry | None = step.geometry if isinstance(step, ReduceStep) else None
+        self.closed = not isinstance(step, MapStep | ReduceStep)
+        self.fits_epilogue = (
+            isinstance(step, MapStep) and step.operation.cheap and any(step.outputs)
+        )
+        # The groups that must not run later than this one, and whether they may be the same kernel.
+        self.needs: dict[Group, bool] = {}
+        self.merged_into: Group | None = None
+
+    def resolved(self) -> Group:
+        group = self
+        while group.merged_into is not None:
+            group = group.merged_into
+        return group
+
+    def absorb(self, other: Group) -> None:
+        self.nodes.update(other.nodes)
+        self.bound |= other.bound
+        self.words += other.words
+        self.faults |= other.faults
+        self.closed |= other.closed
+        self.geometry = self.geometry or other.geometry
+        self.fits_epilogue &= other.fits_epilogue
+        for group, may_share in other.needs.items():
+            self.needs[group] = self.needs.get(group, True) and may_share
+        other.merged_into = self
+
+    def ordered_nodes(self) -> list[Node]:
+        return [self.nodes[place] for place in sorted(self.nodes)]
+
+
+_Touch = tuple[Group, Argument, Access]
+
+
+class _Fuser:
+    def __init__(self, live: bytes, max_bindings: int) -> None:
+        self.groups: list[Group] = []
+        self._live = live
+        self._max_bindings = max_bindings
+        self._later_reads: dict[int, list[_Touch]] = defaultdict(list)
+        self._later_write: dict[int, _Touch] = {}
+        self._users: dict[int, list[Group]] = defaultdict(list)
+
+    def place(self, place: int, node: Node) -> None:
+        step = node.step
+        if not step.faults and not any(
+            self._live[slot] or slot in self._users for slot, _ in node.writes
+        ):
+            return
+        group = Group(len(self.groups), place, node)
+        followers = self._followers(node)
+        for follower, may_share in followers.items():
+            follower.needs[group] = may_share
+        self._remember(group, node)
+        first = max(followers, key=lambda follower: follower.rank, default=None)
+        if first is not None and followers[first] and self._can_join(group, node, first):
+            first.absorb(group)
+            group = first
+        else:
+            self.groups.append(group)
+        if not group.closed:
+            for other in [*followers, *self._sibling_reductions(group, node)]:
+                if self._can_hoist(other.resolved(), group):
+                    group.absorb(other.resolved())
+        group.bound -= self._internal(node, {group})
+
+    def _followers(self, node: Node) -> dict[Group, bool]:
+        """The groups that depend on the node, and whether they do so only at the same index."""
+        conflicts = []
+        for argument, access in zip(node.reads, node.step.reads, strict=True):
+            if argument.slot in self._later_write:
+                conflicts.append((argument, access, self._later_write[argument.slot]))
+        for argument, access in zip(node.writes, node.step.writes, strict=True):
+            conflicts += [(argument, access, read) for read in self._later_reads[argument.slot]]
+            if argument.slot in self._later_write:
+                conflicts.append((argument, access, self._later_write[argument.slot]))
+        followers: dict[Group, bool] = {}
+        for argument, access, (group, other_argument, other_access) in conflicts:
+            same = access.kind == DIRECT and access == other_access and argument == other_argument
+            group = group.resolved()
+            followers[group] = followers.get(group, True) and same
+        return followers
+
+    def _remember(self, group: Group, node: Node) -> None:
+        for argument, access in zip(node.writes, node.step.writes, strict=True):
+            self._later_write[argument.slot] = group, argument, access
+            self._later_reads[argument.slot] = []
+            self._users[argument.slot].append(group)
+        for argument, access in zip(node.reads, node.step.reads, strict=True):
+            if argument.slot != NONE:
+                self._later_reads[argument.slot].append((group, argument, access))
+                self._users[argument.slot].append(group)
+
+    def _internal(self, node: Node, groups: set[Group]) -> set[int]:
+        """The node's output, if it is born and dies inside these groups."""
+        slot = node.writes[0].slot
+        if not node.step.outputs or node.step.writes[0].kind != DIRECT or self._live[slot]:
+            return set()
+        return {slot} if all(user.resolved() in groups for user in self._users[slot]) else set()
+
+    def _can_join(self, single: Group, node: Node, group: Group) -> bool:
+        saved = len(self._internal(node, {single, group}))
+        if isinstance(node.step, RoutineStep):
+            # A routine binds its inputs itself, even those that the maps also read.
+            bindings = len(group.bound) + len(node.reads) + len(node.writes) - 1 - saved
+            return (
+                group.fits_epilogue
+                and len(group.nodes) <= _MAX_EPILOGUE_NODES
+                and bindings <= self._max_bindings
+                and group.words + single.words <= _MAX_WORDS
+            )
+        return self._compatible(single, group, saved)
+
+    def _compatible(self, first: Group, second: Group, saved: int = 0) -> bool:
+        bindings = len(first.bound | second.bound) + (first.faults or second.faults) - saved
+        return (
+            not (first.closed or second.closed)
+            and first.size == second.size
+            and (first.geometry or second.geometry) == (second.geometry or first.geometry)
+            and bindings <= self._max_bindings
+            and len(first.nodes) + len(second.nodes) <= _MAX_NODES
+            and first.words + second.words <= _MAX_WORDS
+        )
+
+    def _can_hoist(self, later: Group, group: Group) -> bool:
+        if later.rank >= group.rank or not self._compatible(later, group):
+            return False
+        for needed, may_share in later.needs.items():
+            needed = needed.resolved()
+            if needed is group and not may_share:
+                return False
+            if needed is not later and needed.rank < group.rank:
+                return False
+        return True
+
+    def _sibling_reductions(self, group: Group, node: Node) -> list[Group]:
+        """Reductions of one array share a pass over it."""
+        if group.geometry is None:
+            return []
+        return [
+            reader
+            for argument in node.reads
+            for reader, _, _ in self._later_reads.get(argument.slot, ())[-8:]
+            if reader.resolved().geometry is not None
+        ]
+
+
+def fuse(nodes: Sequence[Node], live: bytes, max_bindings: int) -> list[Group]:
+    """The groups in the order in which they must run."""
+    fuser = _Fuser(live, max_bindings)
+    for place in reversed(range(len(nodes))):
+        fuser.place(place, nodes[place])
+    return [group for group in reversed(fuser.groups) if group.merged_into is None]

@@ -1,0 +1,160 @@
+"""Sets up the tiled GPU kernel behind matrix products and convolutions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import NamedTuple
+
+from tablab._engine import dtypes, reduction, tape, tuning
+from tablab._engine.array import Array
+from tablab._engine.layout import UNALIGNED, Layout, Shape, collapse, dense
+from tablab._engine.steps import Pattern, RoutineStep
+from tablab._engine.tuning import Tile
+
+# Costs, in the time that one core takes for a multiply-add.
+_KERNEL_COST = 600_000
+_PARTIAL_SUM_COST = 70
+# The k-steps that starting and ending a tile are worth.
+_TILE_OVERHEAD = 32
+_THREADS_TO_FILL_A_CORE = 256
+# Sums run in order within a split, so their rounding error grows with its length.
+_MAX_CHUNK = 16384
+
+
+class Side(NamedTuple):
+    """One factor. `outer` walks its rows or columns, and `inner` the summed index.
+
+    For a sliding window the patterns also give coordinates, which start at `origin` and must stay
+    below `bounds`. `start` is the address of that origin, relative to the array's first element.
+    """
+
+    layout: Layout
+    batch: Pattern
+    outer: Pattern
+    inner: Pattern
+    bounds: Shape = ()
+    origin: Shape = ()
+    start: int = 0
+
+
+class _SideConstants(NamedTuple):
+    name: str
+    tile: int
+    each: int
+    threads: int
+    pitch: int
+    fetches: int
+    along_k: bool
+    load: str
+    bounds: int
+
+
+def pattern(sizes: Sequence[int], strides: Sequence[int], fixed: bool = False) -> Pattern:
+    sizes, strides = collapse(sizes, strides)
+    return Pattern(sizes, (0,) if sizes == (1,) else strides, fixed)
+
+
+def contraction(
+    name: str, a: Side, b: Side, shape: Shape, placement: tuple[Pattern, Pattern, Pattern]
+) -> Callable[[Array, Array], Array]:
+    """`placement` takes the batch, the row and the column to their place in the result."""
+    batches, rows, columns = (prod(each.sizes) for each in (a.batch, a.outer, b.outer))
+    length, size = prod(a.inner.sizes), prod(shape)
+    tile, chunk = _choose_tile(batches, rows, columns, length)
+    splits = -(-length // chunk)
+    row_tiles, column_tiles = -(-rows // tile.rows), -(-columns // tile.columns)
+    sides = (
+        _constants("a", a, tile, tile.rows, tile.thread_rows),
+        _constants("b", b, tile, tile.columns, tile.thread_columns),
+    )
+    emit_width = 4 if _runs_in_fours(placement[2], placement[:2]) else 1
+    parameters = {"a_count": rows, "b_count": columns, "a_tiles": row_tiles}
+    parameters.update(b_tiles=column_tiles, batches=batches, length=length, chunk=chunk, size=size)
+    patterns = dict(zip(("out_batch", "out_row", "out_column"), placement, strict=True))
+    inputs = {}
+    for side, constants in zip((a, b), sides, strict=True):
+        key = constants.name
+        inputs[key] = side.layout, "f32" if constants.load == "scalar" else "vec4<f32>"
+        patterns[f"{key}_batch"], patterns[f"{key}_outer"] = side.batch, side.outer
+        patterns[f"{key}_inner"], parameters[f"{key}_start"] = side.inner, side.start
+        for dim, (bound, origin) in enumerate(zip(side.bounds, side.origin, strict=True)):
+            parameters[f"{key}_bound{dim}"], parameters[f"{key}_origin{dim}"] = bound, origin
+    output = dense(shape if splits == 1 else (splits, *shape), dtypes.float32, True)
+    step = RoutineStep(
+        name,
+        "engine/contract",
+        inputs=inputs,
+        outputs={"out": (output, "f32")},
+        workgroups=row_tiles * column_tiles * batches * splits,
+        constants={
+            "sides": sides,
+            "threads": tile.threads,
+            "depth": tile.depth,
+            "unroll": tile.unroll,
+            "emit_width": emit_width,
+        },
+        parameters=parameters,
+        patterns=patterns,
+        emit_width=emit_width,
+        work=size * length,
+    )
+
+    def run(first: Array, second: Array) -> Array:
+        result = tape.record_routine(step, first, second)[0]
+        return result if splits == 1 else reduction.reduce("add", result, (0,))
+
+    return run
+
+
+def _choose_tile(batches: int, rows: int, columns: int, length: int) -> tuple[Tile, int]:
+    """The tile, and the share of the summed index for each workgroup, that should finish first."""
+    machine = tuning.current()
+    options = []
+    for tile in machine.tiles:
+        tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
+        fewest = -(-length // _MAX_CHUNK)
+        counts = {fewest, *(max(fewest, n * machine.cores // tiles) for n in (1, 2, 4, 8))}
+        for splits in counts:
+            chunk = -(-length // (splits * tile.depth)) * tile.depth
+            rounds = -(-tiles * -(-length // chunk) // machine.cores)
+            rounds = max(rounds, _THREADS_TO_FILL_A_CORE // tile.threads)
+            cost = rounds * tile.rows * tile.columns * (chunk + _TILE_OVERHEAD) / tile.rate
+            if splits > 1:
+                partial_sums = splits * batches * rows * columns
+                cost += _KERNEL_COST + _PARTIAL_SUM_COST * partial_sums / machine.cores
+            options.append((cost, tile, chunk))
+    return min(options)[1:]
+
+
+def _constants(name: str, side: Side, tile: Tile, extent: int, each: int) -> _SideConstants:
+    vector = (
+        not side.bounds
+        and side.layout.shift != UNALIGNED
+        and _runs_in_fours(side.outer, (side.batch, side.inner))
+    )
+    return _SideConstants(
+        name=name,
+        tile=extent,
+        each=each,
+        threads=extent // each,
+        # The spare vec4 keeps threads that differ in k out of each other's memory banks.
+        pitch=extent // 4 + 1,
+        fetches=tile.depth * extent // (4 * tile.threads),
+        along_k=not vector and _closest_step(side.inner) < _closest_step(side.outer),
+        load="vector" if vector else "scalar",
+        bounds=len(side.bounds),
+    )
+
+
+def _closest_step(walk: Pattern) -> float:
+    """How far apart neighbouring indices are. Short runs, like a kernel's taps, count as farther."""
+    stride = walk.strides[-1]
+    distance = abs(stride[0] if isinstance(stride, tuple) else stride)
+    return distance + 1 / walk.sizes[-1] if distance else float("inf")
+
+
+def _runs_in_fours(walk: Pattern, others: Sequence[Pattern]) -> bool:
+    strides = [*walk.strides[:-1], *(stride for other in others for stride in other.strides)]
+    aligned = all(isinstance(stride, int) and stride % 4 == 0 for stride in strides)
+    return aligned and walk.strides[-1] == 1 and walk.sizes[-1] % 4 == 0

@@ -1,0 +1,331 @@
+"""Elementwise operations, copies and conversions, on either device."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tablab._engine import dtypes, fallback, steps, tape, transfer, views
+from tablab._engine.array import Array, Operand, adopt
+from tablab._engine.dtypes import DType, Scalar, Values
+from tablab._engine.layout import (
+    Layout,
+    Shape,
+    broadcast_shapes,
+    broadcast_strides,
+    dense,
+    is_dense,
+    memory_order,
+    repeats_elements,
+)
+from tablab._engine.memo import memoize
+from tablab._engine.operations import COPY, OPERATIONS, POSITION, Operation
+
+# An array operand's layout, or a Python scalar's type.
+Kind = Layout | type
+Runner = Callable[..., Array]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def quietly(function: _Function) -> _Function:
+    """Without NumPy's warnings about NaN and overflow, which wasm never gives anyway."""
+    return function if sys.platform == "emscripten" else np.errstate(all="ignore")(function)
+
+
+def apply(name: str, *operands: Any, dtype: DType | None = None, to: DType | None = None) -> Array:
+    """An operation computed in `dtype` (by default the first array's), with a result of `to`."""
+    kinds = [each.layout if each.__class__ is Array else each.__class__ for each in operands]
+    return _cached_runner(name, dtype, to, *kinds)(*operands)
+
+
+@memoize
+def _cached_runner(name: str, dtype: DType | None, to: DType | None, *kinds: Kind) -> Runner:
+    dtype = dtype or next(kind.dtype for kind in kinds if isinstance(kind, Layout))
+    return prepare(OPERATIONS[name], kinds, dtype, to)
+
+
+def prepare(
+    operation: Operation, kinds: Sequence[Kind], compute: DType, result: DType | None = None
+) -> Runner:
+    """A function of such operands that gives a new array. Front ends cache it by the kinds."""
+    layouts = [kind for kind in kinds if isinstance(kind, Layout)]
+    shape = broadcast_shapes(*[layout.shape for layout in layouts])
+    order = None
+    if not all(layout.contiguous for layout in layouts):
+        order = memory_order(shape, [broadcast_strides(layout, shape) for layout in layouts])
+    output = dense(shape, result or operation.result or compute, layouts[0].gpu, order)
+    return _runner(operation, kinds, compute, output, in_place=False)
+
+
+def prepare_in_place(
+    operation: Operation,
+    kinds: Sequence[Kind],
+    compute: DType,
+    target: Layout,
+    replaces: bool = False,
+) -> Runner:
+    """A function of such operands and, last, a target that they broadcast to."""
+    shape = broadcast_shapes(target.shape, *[k.shape for k in kinds if isinstance(k, Layout)])
+    if shape != target.shape:
+        raise RuntimeError(
+            f"output with shape {list(target.shape)} doesn't match the broadcast shape "
+            f"{list(shape)}"
+        )
+    if repeats_elements(target):
+        raise RuntimeError(
+            "unsupported operation: more than one element of the written-to tensor refers to a "
+            "single memory location. Please clone() the tensor before performing the operation."
+        )
+    run = _runner(operation, kinds, compute, target, in_place=True, replaces=replaces)
+
+    def run_apart(*operands: Any) -> Array:
+        written = operands[-1]
+        storage = written.storage
+        storage.version += 1
+        for operand in operands:
+            if operand is not written and operand.__class__ is Array and operand.storage is storage:
+                return run(*[_apart_from(written, each) for each in operands])
+        return run(*operands)
+
+    return run_apart
+
+
+def assign(target: Array, source: Operand) -> None:
+    """Copy and convert into `target`, from a number or from an array on either device."""
+    layout = target.layout
+    replaces = layout.nbytes == target.storage.nbytes
+    if isinstance(source, Array):
+        source = to_device(source, layout.gpu)
+        _assigner(source.layout, layout, replaces)(source, target)
+    else:
+        _assigner(float, layout, replaces)(as_element(source, layout.dtype), target)
+
+
+def full(layout: Layout, value: Scalar) -> Array:
+    return _filler(layout)(as_element(value, layout.dtype))
+
+
+def copy(array: Array, layout: Layout) -> Array:
+    """A new array with this dense layout of the same shape, on the same device."""
+    return _copier(array.layout, layout)(array)
+
+
+def clone(array: Array, dtype: DType | None = None) -> Array:
+    """A copy that keeps the order of dimensions in memory."""
+    return copy(array, dense_like(array.layout, dtype or array.layout.dtype, array.layout.gpu))
+
+
+def convert(array: Array, dtype: DType) -> Array:
+    return array if array.layout.dtype is dtype else clone(array, dtype)
+
+
+def contiguous(array: Array, dtype: DType | None = None) -> Array:
+    layout = array.layout
+    if layout.contiguous and (dtype is None or dtype is layout.dtype):
+        return array
+    return copy(array, dense(layout.shape, dtype or layout.dtype, layout.gpu))
+
+
+def reshape(array: Array, shape: Shape) -> Array:
+    """A view where the strides allow one, otherwise a copy."""
+    result = views.reshape(array, shape) or views.reshape(contiguous(array), shape)
+    assert result is not None
+    return result
+
+
+def to_device(array: Array, gpu: bool) -> Array:
+    layout = array.layout
+    if layout.gpu is gpu:
+        return array
+    memory = stored_values(array)
+    moved = dense_like(layout, layout.dtype, gpu)
+    return transfer.from_memory(memory if layout.dtype.register else memory.copy(), moved)
+
+
+def stored_values(array: Array) -> Values:
+    """The elements as they are stored: a view of host memory, or a download."""
+    layout = array.layout
+    if not layout.resident:
+        return array.memory()
+    return transfer.read_span(contiguous(array), layout.size).reshape(layout.shape)
+
+
+def values(array: Array) -> Values:
+    """The elements as NumPy numbers, with bfloat16 as float32. Do not write to them."""
+    return dtypes.decode(stored_values(array), array.layout.dtype)
+
+
+def working_values(array: Array) -> Values:
+    """As `values`, in the type that arithmetic uses."""
+    return values(array).astype(array.layout.dtype.working, copy=False)
+
+
+def positions(shape: Shape, strides: Shape, start: int, gpu: bool) -> Array:
+    """int32 `start + sum(index * stride)`. On the GPU it fuses into whatever uses it."""
+    if gpu and 0 not in shape:
+        return tape.record(_position_step(shape, strides), start)
+    total: Any = np.full(shape, start, np.int32)
+    for axis, stride in zip(np.indices(shape, np.int32, sparse=True), strides, strict=True):
+        total += axis * np.int32(stride)
+    return transfer.from_values(total, dtypes.int32, gpu)
+
+
+def positions_along(layout: Layout, dim: int) -> Array:
+    """Each element's index along `dim`."""
+    strides = tuple(int(each == dim) for each in range(layout.ndim))
+    return positions(layout.shape, strides, 0, layout.gpu)
+
+
+@memoize
+def dense_like(layout: Layout, dtype: DType, gpu: bool) -> Layout:
+    if layout.contiguous:
+        return dense(layout.shape, dtype, gpu)
+    return dense(layout.shape, dtype, gpu, memory_order(layout.shape, [layout.strides]))
+
+
+def as_element(value: Any, dtype: DType) -> Scalar:
+    """A Python number of the dtype's kind."""
+    if dtype.is_complex:
+        return complex(value)
+    if dtype.category == dtypes.BOOLEAN:
+        return bool(value)
+    value = value.real
+    return float(value) if dtype.is_floating_point else int(value)
+
+
+def check_one_device(layouts: Sequence[Layout]) -> None:
+    if any(layout.gpu is not layouts[0].gpu for layout in layouts):
+        raise RuntimeError(
+            "Expected all tensors to be on the same device, but found at least two devices, "
+            "cuda:0 and cpu!"
+        )
+
+
+@memoize
+def _assigner(source: Kind, target: Layout, replaces: bool) -> Runner:
+    return prepare_in_place(COPY, [source], target.dtype, target, replaces and is_dense(target))
+
+
+@memoize
+def _filler(layout: Layout) -> Runner:
+    return _runner(COPY, [float], layout.dtype, layout, in_place=False)
+
+
+@memoize
+def _copier(source: Layout, target: Layout) -> Runner:
+    return _runner(COPY, [source], target.dtype, target, in_place=False)
+
+
+@memoize
+def _position_step(shape: Shape, strides: Shape) -> steps.MapStep:
+    output = dense(shape, dtypes.int32, True)
+    address = steps.direct(output, shape, strides)._replace(kind=steps.ADDRESS)
+    if output.size == 1:
+        address = address._replace(strides=(0,))
+    return steps.MapStep(
+        POSITION, dtypes.int32, output.size, [address], steps.linear(output), output
+    )
+
+
+def _apart_from(target: Array, operand: Operand) -> Operand:
+    """Threads would race if one wrote an element that another reads, so such inputs are copied."""
+    if not isinstance(operand, Array) or operand.storage is not target.storage:
+        return operand
+    layout = operand.layout
+    if not layout.resident or (layout is target.layout and operand.offset == target.offset):
+        return operand
+    # The copy keeps the operand's strides and offset, for which the step was prepared.
+    count = operand.storage.nbytes // layout.dtype.itemsize
+    whole = views.restride(operand, (count,), (1,), 0)
+    return Array(clone(whole).storage, layout, operand.offset)
+
+
+def _runner(
+    operation: Operation,
+    kinds: Sequence[Kind],
+    compute: DType,
+    output: Layout,
+    in_place: bool,
+    replaces: bool = False,
+) -> Runner:
+    layouts = [output, *(kind for kind in kinds if isinstance(kind, Layout))]
+    check_one_device(layouts)
+    if not output.size:
+        return (lambda *operands: operands[-1]) if in_place else lambda *_: transfer.empty(output)
+    if not all(layout.resident for layout in layouts) or not operation.wgsl.get(compute.register):
+        return _host_runner(operation, kinds, compute, layouts, in_place)
+    order = sorted(range(output.ndim), key=lambda dim: -abs(output.strides[dim]))
+    sizes = [output.shape[dim] for dim in order]
+
+    def access(kind: Kind) -> steps.Access:
+        if not isinstance(kind, Layout):
+            return steps.Access(steps.SCALAR, compute)
+        strides = broadcast_strides(kind, output.shape)
+        return steps.direct(kind, sizes, [strides[dim] for dim in order])
+
+    reads = [access(kind) for kind in kinds]
+    fresh = None if in_place else output
+    step = steps.MapStep(operation, compute, output.size, reads, access(output), fresh, replaces)
+    return partial(tape.record, step)
+
+
+def _host_runner(
+    operation: Operation,
+    kinds: Sequence[Kind],
+    compute: DType,
+    layouts: Sequence[Layout],
+    in_place: bool,
+) -> Runner:
+    output, function = layouts[0], operation.numpy
+    assert function is not None
+    readers = [
+        _host_reader(kind, operation.fixed.get(place, compute), operation)
+        for place, kind in enumerate(kinds)
+    ]
+    falls_back = output.gpu and operation is not COPY
+    plain = output.contiguous and not output.resident and output.dtype is not dtypes.bfloat16
+    stored, shape = output.dtype.stored, output.shape
+
+    def run(*operands: Any) -> Array:
+        if falls_back:
+            fallback.note(operation.name, compute, *[layout.dtype for layout in layouts])
+        inputs = [read(operand) for read, operand in zip(readers, operands, strict=False)]
+        result = function(*inputs)
+        if in_place:
+            target: Array = operands[-1]
+            if output.resident:
+                assign(target, transfer.from_values(result, output.dtype, True))
+            else:
+                target.memory()[...] = dtypes.encode(result, output.dtype)
+            return target
+        if result is inputs[0] or result.__class__ is not np.ndarray or result.shape != shape:
+            result = np.broadcast_to(result, shape).copy()
+        if plain and result.dtype == stored and result.flags.c_contiguous:
+            return adopt(result, output)
+        return transfer.from_memory(dtypes.encode(result, output.dtype), output)
+
+    return quietly(run)
+
+
+def _host_reader(kind: Kind, dtype: DType, operation: Operation) -> Callable[[Any], Any]:
+    working = dtype.working
+    if not isinstance(kind, Layout):
+        if dtype.is_half and operation.result is dtypes.bool_:
+            return lambda number: dtypes.decode(dtypes.encode(number, dtype), dtype).astype(working)
+        if dtype.category >= dtypes.FLOATING:
+            return complex if dtype.is_complex else float
+        if dtype is dtypes.uint64:
+            return np.uint64
+        return lambda number: np.int64(number).astype(working)
+    if kind.dtype is dtype and not dtype.is_half and not kind.resident:
+        return Array.memory
+
+    def read(array: Array) -> Values:
+        converted = dtypes.decode(dtypes.encode(values(array), dtype), dtype)
+        return converted.astype(working, copy=operation is COPY and not kind.resident)
+
+    return read

@@ -1,0 +1,33 @@
+"""Counts the GPU work that NumPy had to do, and says so once for each cause."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+
+from tablab._engine.dtypes import DType
+
+
+class FallbackWarning(UserWarning):
+    """An operation on GPU data ran on the CPU."""
+
+
+counts: Counter[str] = Counter()
+_explained: set[str] = set()
+
+
+def note(name: str, *dtypes: DType) -> None:
+    counts[name] += 1
+    missing = next((dtype.name for dtype in dtypes if not dtype.register), None)
+    if (missing or name) in _explained:
+        return
+    _explained.add(missing or name)
+    if missing is None:
+        message = f"{name} has no GPU kernel for these inputs, so it runs on the CPU."
+    else:
+        message = f"WebGPU has no {missing}, so {name} and other ops on it run exactly, on the CPU."
+    if missing == "float64":
+        message += (
+            ' Convert with .float(), or opt in to narrowing: tablab.numpy.set_float64("float32").'
+        )
+    warnings.warn(message, FallbackWarning, stacklevel=2)

@@ -1,0 +1,100 @@
+"""Elementwise functions that NumPy lacks, or defines otherwise than PyTorch."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+_ERFC_VANISHES = 26.5
+_SMALLEST_T = 2 / (2 + _ERFC_VANISHES)
+GELU_SLOPE = math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715
+
+
+@cache
+def _erfc_fit(degree: int) -> Any:
+    """log(erfc(x) / t) + x^2 is smooth in t = 2 / (2 + x), so few Chebyshev terms fit it."""
+
+    def target(ts: Any) -> Any:
+        return np.array([math.log(math.erfc(2 / t - 2) / t) + (2 / t - 2) ** 2 for t in ts])
+
+    return np.polynomial.Chebyshev.interpolate(target, degree, domain=[_SMALLEST_T, 1])
+
+
+def erfc(x: Any) -> Any:
+    x = np.asarray(x)
+    if x.dtype != np.float32:
+        return np.vectorize(math.erfc, otypes=[np.float64])(x)
+    size = np.minimum(np.abs(x, dtype=np.float64), _ERFC_VANISHES)
+    t = 2 / (2 + size)
+    tail = t * np.exp(_erfc_fit(12)(t) - size * size)
+    return np.where(x < 0, 2 - tail, tail).astype(np.float32)
+
+
+def erf(x: Any) -> Any:
+    x = np.asarray(x)
+    if x.dtype != np.float32:
+        return np.vectorize(math.erf, otypes=[np.float64])(x)
+    z = x * x
+    series = 0.0
+    for n in reversed(range(8)):
+        series = series * -z + 2 / math.sqrt(math.pi) / (math.factorial(n) * (2 * n + 1))
+    return np.where(z < 0.5, x * series, np.copysign(1 - erfc(np.abs(x)), x))
+
+
+def sigmoid(x: Any) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+def gelu_slope(x: Any) -> Any:
+    return 0.5 * erfc(x * -math.sqrt(0.5)) + x * np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+
+
+def tanh_gelu_gate(x: Any) -> Any:
+    return sigmoid(2 * GELU_SLOPE * (x + GELU_CUBIC * x * x * x))
+
+
+def tanh_gelu_slope(x: Any) -> Any:
+    gate = tanh_gelu_gate(x)
+    return gate + x * gate * (1 - gate) * 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x)
+
+
+def lerp(start: Any, end: Any, weight: Any) -> Any:
+    gap = end - start
+    if isinstance(weight, float):
+        return start + weight * gap if abs(weight) < 0.5 else end - gap * (1 - weight)
+    return np.where(np.abs(weight) < 0.5, start + weight * gap, end - gap * (1 - weight))
+
+
+def power(base: Any, exponent: Any) -> Any:
+    if np.result_type(base, exponent).kind != "i":
+        return np.power(base, exponent)
+    fraction = np.where(np.abs(base) == 1, np.power(base, exponent & 1), 0)
+    return np.where(exponent < 0, fraction, np.power(base, np.maximum(exponent, 0)))
+
+
+def _checked_divisor(a: Any, b: Any) -> Any:
+    if np.result_type(a, b).kind in "iub" and np.size(a) and not np.all(b):
+        raise RuntimeError("ZeroDivisionError")
+    return b
+
+
+def floor_divide(a: Any, b: Any) -> Any:
+    return np.floor_divide(a, _checked_divisor(a, b))
+
+
+def remainder(a: Any, b: Any) -> Any:
+    return np.remainder(a, _checked_divisor(a, b))
+
+
+def fmod(a: Any, b: Any) -> Any:
+    return np.fmod(a, _checked_divisor(a, b))
+
+
+def trunc_divide(a: Any, b: Any) -> Any:
+    if np.result_type(a, b).kind == "f":
+        return np.trunc(np.divide(a, b))
+    return (a - fmod(a, b)) // b

@@ -1,0 +1,225 @@
+"""Reading and writing at indices that are data: the root of gather, scatter and fancy indexing.
+
+Both primitives see the array through a `Selection`. Element i of the selection is the array's
+element at `sum(i * strides)`, moved along each indexed dimension by that index array's value at i.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tablab._engine import dtypes, elementwise, fallback, steps, tape, transfer, views
+from tablab._engine.array import Array
+from tablab._engine.dtypes import Values
+from tablab._engine.elementwise import apply
+from tablab._engine.layout import Layout, Shape, broadcast_shapes, dense, reach
+from tablab._engine.memo import memoize
+from tablab._engine.operations import LOAD, OPERATIONS, STORE
+from tablab._engine.scan import scan
+
+
+class Selection(NamedTuple):
+    """Each of `indices` broadcasts to `shape`. With `wrap`, negative ones count from the end."""
+
+    shape: Shape
+    dims: Shape
+    indices: Sequence[Array]
+    # The dimension of the array that each of the selection's dimensions walks along, if any.
+    walks: Sequence[int | None]
+    wrap: bool
+
+
+def along(layout: Layout, dim: int, index: Array, wrap: bool = False) -> Selection:
+    """As gather and scatter select: `index` has the result's shape."""
+    walks = [None if each == dim else each for each in range(layout.ndim)]
+    return Selection(index.layout.shape, (dim,), [index], walks, wrap)
+
+
+def fancy(layout: Layout, dims: Shape, indices: Sequence[Array], wrap: bool = True) -> Selection:
+    """As NumPy selects with integer arrays for the sorted `dims`, and `:` for the rest."""
+    try:
+        middle = broadcast_shapes(*[index.layout.shape for index in indices])
+    except RuntimeError:
+        shapes = ", ".join(str(list(index.layout.shape)) for index in indices)
+        raise IndexError(
+            f"shape mismatch: indexing tensors could not be broadcast together with shapes {shapes}"
+        ) from None
+    others = [dim for dim in range(layout.ndim) if dim not in dims]
+    place = dims[0] if dims[-1] - dims[0] == len(dims) - 1 else 0
+    before, after = others[:place], others[place:]
+    shape = (*(layout.shape[d] for d in before), *middle, *(layout.shape[d] for d in after))
+    if after:
+        indices = [elementwise.reshape(i, i.layout.shape + (1,) * len(after)) for i in indices]
+    return Selection(shape, dims, indices, [*before, *[None] * len(middle), *after], wrap)
+
+
+def take(array: Array, selection: Selection) -> Array:
+    layout = array.layout
+    output = dense(selection.shape, layout.dtype, layout.gpu)
+    if not output.size:
+        return transfer.empty(output)
+    if layout.resident:
+        return _load(array, _positions(array, selection))
+    memory, key = _host_key(array.memory(), selection)
+    return transfer.from_memory(np.asarray(memory[key]).reshape(selection.shape), output)
+
+
+def put(
+    array: Array, selection: Selection, values: Array, combine: str = "", distinct: bool = False
+) -> None:
+    """Write `values`, of the array's dtype, or `combine` them as a reduction would.
+
+    Where plain writes meet, the last wins. `distinct` promises that none do, which saves a pass.
+    """
+    layout = array.layout
+    array.storage.version += 1
+    if not prod(selection.shape):
+        return
+    if values.storage is array.storage:
+        values = elementwise.clone(values)
+    if not layout.resident or (layout.dtype is dtypes.int64 and combine not in ("", "add")):
+        _host_put(array, selection, values, combine)
+        return
+    if combine and layout.dtype.is_half:
+        wide = elementwise.clone(array, dtypes.float32)
+        put(wide, selection, elementwise.convert(values, dtypes.float32), combine)
+        elementwise.assign(array, wide)
+        return
+    places = _positions(array, selection)
+    if not (combine or distinct or _cannot_collide(selection)):
+        places = _last_of_each(array, places)
+    _store(array, places, values, combine)
+
+
+def nonzero(array: Array) -> Array:
+    """The flat int64 positions of the nonzero elements. On the GPU this reads their count."""
+    layout = array.layout
+    if not (layout.resident and layout.size):
+        found = np.flatnonzero(elementwise.values(array))
+        return transfer.from_values(found, dtypes.int64, layout.gpu)
+    flags = elementwise.reshape(elementwise.convert(array, dtypes.bool_), (layout.size,))
+    counts = scan("add", elementwise.convert(flags, dtypes.int32), 0)
+    total = int(elementwise.values(views.select(counts, 0, layout.size - 1)))
+    result = transfer.empty(dense((total,), dtypes.int32, True))
+    if total:
+        places = apply("where", flags, apply("sub", counts, 1), -1, dtype=dtypes.int32)
+        _store(result, places, elementwise.positions_along(flags.layout, 0), "")
+    return elementwise.convert(result, dtypes.int64)
+
+
+def _cannot_collide(selection: Selection) -> bool:
+    pairs = zip(selection.shape, selection.walks, strict=True)
+    return all(size == 1 for size, walk in pairs if walk is None)
+
+
+def _positions(array: Array, selection: Selection) -> Array:
+    layout = array.layout
+    strides = tuple(0 if dim is None else layout.strides[dim] for dim in selection.walks)
+    places = elementwise.positions(selection.shape, strides, array.offset, True)
+    name = "index" if selection.wrap else "index_unwrapped"
+    for dim, index in zip(selection.dims, selection.indices, strict=True):
+        if not layout.shape[dim]:
+            raise IndexError(f"index is out of bounds for dimension {dim} with size 0")
+        if not index.layout.gpu:
+            index = transfer.from_values(
+                _checked(index, layout.shape[dim], dim, selection.wrap), dtypes.int32, True
+            )
+        places = apply(name, places, index, layout.shape[dim], layout.strides[dim])
+    return places
+
+
+def _last_of_each(array: Array, places: Array) -> Array:
+    """The positions, with all but the last of any that are equal turned to -1, which is skipped."""
+    lowest, highest = reach(array.layout.shape, array.layout.strides)
+    winners = elementwise.full(dense((highest - lowest + 1,), dtypes.int32, True), 0)
+    local = apply("sub", places, array.offset + lowest)
+    turns = elementwise.positions(places.layout.shape, places.layout.strides, 0, True)
+    _store(winners, local, turns, "maximum")
+    return apply("where", apply("eq", _load(winners, local), turns), places, -1, dtype=dtypes.int32)
+
+
+def _whole(array: Array) -> Array:
+    return views.restride(array, (), (), 0)
+
+
+def _load(array: Array, places: Array) -> Array:
+    whole = _whole(array)
+    return tape.record(_load_step(whole.layout, places.layout), whole, places)
+
+
+def _store(array: Array, places: Array, values: Array, combine: str) -> None:
+    values = views.expand(values, places.layout.shape)
+    tape.record(_store_step(places.layout, values.layout, combine), places, values, _whole(array))
+
+
+@memoize
+def _load_step(source: Layout, places: Layout) -> steps.MapStep:
+    output = dense(places.shape, source.dtype, True)
+    reads = [steps.opaque(source), steps.direct(places, places.shape, places.strides)]
+    return steps.MapStep(LOAD, source.dtype, places.size, reads, steps.linear(output), output)
+
+
+@memoize
+def _store_step(places: Layout, values: Layout, combine: str) -> steps.MapStep:
+    reads = [steps.direct(each, each.shape, each.strides) for each in (places, values)]
+    write = steps.Access(steps.OPAQUE, values.dtype)
+    operation = OPERATIONS[combine] if combine else STORE
+    return steps.MapStep(operation, values.dtype, places.size, reads, write, None)
+
+
+def _checked(index: Array, size: int, dim: int, wrap: bool) -> Values:
+    """Checked while still 64 bits wide: wasm NumPy would wrap a huge index into range."""
+    values = elementwise.values(index)
+    if values.size:
+        for extreme in (int(values.min()), int(values.max())):
+            if not (-size if wrap else 0) <= extreme < size:
+                raise IndexError(
+                    f"index {extreme} is out of bounds for dimension {dim} with size {size}"
+                )
+    return values.astype(np.intp, copy=False)
+
+
+def _host_key(memory: Values, selection: Selection) -> tuple[Values, tuple[Any, ...]]:
+    """A NumPy index for the selection. Whole trailing dimensions stay slices, which is faster."""
+    shape, walks = selection.shape, list(selection.walks)
+    indices = [
+        _checked(index, memory.shape[dim], dim, selection.wrap)
+        for dim, index in zip(selection.dims, selection.indices, strict=True)
+    ]
+    count = memory.ndim
+    while (
+        walks
+        and (walks[-1], shape[len(walks) - 1]) == (count - 1, memory.shape[count - 1])
+        and all(index.ndim == 0 or index.shape[-1] == 1 for index in indices)
+    ):
+        indices = [index[..., 0] if index.ndim else index for index in indices]
+        walks.pop()
+        count -= 1
+    key: list[Any] = [None] * count
+    for dim, index in zip(selection.dims, indices, strict=True):
+        key[dim] = np.broadcast_to(index, shape[: len(walks)]) if walks else index[None]
+    for place, walk in enumerate(walks):
+        if walk is not None:
+            key[walk] = np.arange(shape[place]).reshape(-1, *[1] * (len(walks) - place - 1))
+    return memory, tuple(key)
+
+
+@elementwise.quietly
+def _host_put(array: Array, selection: Selection, values: Array, combine: str) -> None:
+    layout = array.layout
+    if layout.gpu and combine:
+        fallback.note(f"scatter_{combine}", layout.dtype)
+    if not combine:
+        memory, key = _host_key(array.memory(), selection)
+        memory[key] = values.memory()
+        return
+    in_place = not (layout.resident or layout.dtype.is_half)
+    target = array.memory() if in_place else np.array(elementwise.working_values(array))
+    ufunc: Any = OPERATIONS[combine].numpy
+    ufunc.at(*_host_key(target, selection), elementwise.working_values(values))
+    if not in_place:
+        elementwise.assign(array, transfer.from_values(target, layout.dtype, layout.gpu))

@@ -1,0 +1,126 @@
+"""Products of stacks of matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tablab import _gpu
+from tablab._engine import dtypes, elementwise, fallback, routing, transfer, views
+from tablab._engine.array import Array
+from tablab._engine.contraction import Side, contraction, pattern
+from tablab._engine.dtypes import Values
+from tablab._engine.elementwise import apply, convert, to_device
+from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
+from tablab._engine.memo import memoize
+from tablab._engine.reduction import reduce
+from tablab._engine.steps import Pattern
+
+Product = Callable[[Array, Array], Array]
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """[..., m, k] times [..., k, n], of one dtype. The leading dimensions broadcast."""
+    return _product(a.layout, b.layout)(a, b)
+
+
+def host_product(a: Values, b: Values) -> Values:
+    product = routing.host_product if a.dtype == np.float32 else np.matmul
+    return np.asarray(product(a, b))
+
+
+def choose_form(name: str, a: Layout, output: Layout, work: int, host: Product) -> Product | None:
+    """What a product needs wherever the tiled kernel does not apply; otherwise None."""
+    if not work:
+        return lambda *_: elementwise.full(output, 0)
+    if a.resident:
+        return None
+
+    def run(first: Array, second: Array) -> Array:
+        if a.gpu:
+            fallback.note(name, a.dtype)
+        return host(first, second)
+
+    return elementwise.quietly(run)
+
+
+def routed(name: str, output: Layout, work: int, host: Product, anywhere: Product) -> Product:
+    """The CPU form, which asks at each call whether the GPU would be faster."""
+    if output.gpu or output.dtype is not dtypes.float32 or work < routing.WORTH_ASKING:
+        return host
+
+    def run(a: Array, b: Array) -> Array:
+        if routing.prefers_gpu(name, work, (a, b), output.nbytes):
+            return to_device(anywhere(to_device(a, True), to_device(b, True)), False)
+        return host(a, b)
+
+    return run
+
+
+@memoize
+def _product(a: Layout, b: Layout) -> Product:
+    elementwise.check_one_device([a, b])
+    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    (rows, length), columns = a.shape[-2:], b.shape[-1]
+    output = dense((*batch, rows, columns), a.dtype, a.gpu)
+    work = output.size * length
+
+    def on_host(first: Array, second: Array) -> Array:
+        values = host_product(*map(elementwise.working_values, (first, second)))
+        return transfer.from_values(values, a.dtype, a.gpu)
+
+    form = choose_form("matmul", a, output, work, on_host)
+    if form is not None:
+        return routed("matmul", output, work, form, matmul)
+    if a.dtype.is_half:
+        return lambda x, y: convert(
+            matmul(convert(x, dtypes.float32), convert(y, dtypes.float32)), a.dtype
+        )
+    fits = work * a.dtype.itemsize <= _gpu.get_device().max_buffer_bytes
+    if not a.dtype.is_floating_point or (1 in (rows, columns, length) and fits):
+        return _multiply_and_sum if fits else _in_halves
+    return _tiled(a, b, batch, output)
+
+
+def _multiply_and_sum(a: Array, b: Array) -> Array:
+    """One fused pass over the larger factor, which is all that a matrix-vector product needs."""
+    last = max(a.layout.ndim, b.layout.ndim)
+    left = views.unsqueeze(a, a.layout.ndim)
+    right = views.unsqueeze(b, b.layout.ndim - 2)
+    factors = (left, right) if a.layout.size >= b.layout.size else (right, left)
+    return reduce("add", apply("mul", *factors), (last - 1,))
+
+
+def _in_halves(a: Array, b: Array) -> Array:
+    length = a.layout.shape[-1]
+    first, second = (
+        matmul(
+            views.narrow(a, a.layout.ndim - 1, start, count),
+            views.narrow(b, b.layout.ndim - 2, start, count),
+        )
+        for start, count in ((0, length // 2), (length // 2, length - length // 2))
+    )
+    return apply("add", first, second)
+
+
+def _tiled(a: Layout, b: Layout, batch: Shape, output: Layout) -> Product:
+    (rows, length), columns = a.shape[-2:], b.shape[-1]
+    a_strides = broadcast_strides(a, (*batch, rows, length))
+    b_strides = broadcast_strides(b, (*batch, length, columns))
+    # Where one right factor serves the whole stack, the stack is just more rows.
+    split = len(batch) if pattern(batch, b_strides[:-2]).strides != (0,) else 0
+    outer = (*batch, rows)
+
+    def walks(strides: Shape) -> tuple[Pattern, Pattern]:
+        return pattern(outer[:split], strides[:split]), pattern(outer[split:], strides[split:-1])
+
+    left = Side(a, *walks(a_strides), pattern([length], a_strides[-1:]))
+    right = Side(
+        b,
+        pattern(outer[:split], b_strides[:split]),
+        pattern([columns], b_strides[-1:]),
+        pattern([length], b_strides[-2:-1]),
+    )
+    placement = (*walks(output.strides), pattern([columns], [1]))
+    return contraction("matmul", left, right, output.shape, placement)

@@ -1,0 +1,180 @@
+"""The elementwise operations: each one's NumPy form, and its WGSL form for each register type.
+
+A bool is an i32 that is 0 or 1, and an i64 is a vec2<u32>. An operation with no form for a
+register falls back to NumPy. The functions named here are in shaders/lib.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tablab._engine import dtypes, host_math
+from tablab._engine.dtypes import DType
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+class Operation:
+    """Operands are first converted to one compute dtype, except those in `fixed`.
+
+    `result` is set where it differs from the compute dtype. `cheap` operations may be fused into
+    the end of a routine, where their code is repeated many times.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        numpy: Callable[..., Any] | None,
+        f32: str = "",
+        i32: str = "",
+        i64: str = "",
+        *,
+        result: DType | None = None,
+        fixed: Mapping[int, DType] | None = None,
+        cheap: bool = False,
+        faults: bool = False,
+    ) -> None:
+        self.name = name
+        self.numpy = numpy
+        self.wgsl = {"f32": f32, "i32": i32, "i64": i64}
+        self.result = result
+        self.fixed = fixed or {}
+        self.cheap = cheap
+        self.faults = faults
+        OPERATIONS[name] = self
+
+
+def _cheap(name: str, numpy: Callable[..., Any] | None, *forms: str, **options: Any) -> Operation:
+    return Operation(name, numpy, *forms, cheap=True, **options)
+
+
+def _predicate(name: str, numpy: Callable[..., Any], *forms: str) -> None:
+    _cheap(name, numpy, *(f"i32({form})" for form in forms), result=dtypes.bool_)
+
+
+def _division(name: str, f32: str) -> None:
+    Operation(
+        name,
+        getattr(host_math, name),
+        f32,
+        f"i32_{name}({{0}}, i32_divisor({{1}}))",
+        f"i64_{name}({{0}}, i64_divisor({{1}}))",
+        faults=True,
+    )
+
+
+def _everywhere(form: str) -> tuple[str, str, str]:
+    return form, form, form
+
+
+COPY = _cheap("copy", lambda x: x, *_everywhere("{0}"))
+_cheap("add", np.add, "{0} + {1}", "{0} + {1}", "i64_add({0}, {1})")
+_cheap("sub", np.subtract, "{0} - {1}", "{0} - {1}", "i64_sub({0}, {1})")
+_cheap("mul", np.multiply, "{0} * {1}", "{0} * {1}", "i64_mul({0}, {1})")
+_cheap("div", np.divide, "f32_div({0}, {1})")
+_cheap("neg", np.negative, "f32_neg({0})", "-{0}", "i64_neg({0})")
+_cheap("abs", np.abs, "abs({0})", "abs({0})", "i64_abs({0})")
+_cheap("sign", np.sign, "f32_sign({0})", "sign({0})", "i64_sign({0})")
+_cheap("square", lambda x: x * x, "{0} * {0}", "{0} * {0}", "i64_mul({0}, {0})")
+_cheap("maximum", np.maximum, "f32_max({0}, {1})", "max({0}, {1})", "i64_max({0}, {1})")
+_cheap("minimum", np.minimum, "f32_min({0}, {1})", "min({0}, {1})", "i64_min({0}, {1})")
+_cheap("where", np.where, *_everywhere("select({2}, {1}, {0} != 0)"), fixed={0: dtypes.bool_})
+_cheap("reciprocal", lambda x: np.divide(1, x), "f32_div(1.0, {0})")
+_cheap("conj", np.conj, *_everywhere("{0}"))
+
+_division("floor_divide", "f32_floor_divide({0}, {1})")
+_division("trunc_divide", "trunc(f32_div({0}, {1}))")
+_division("remainder", "f32_remainder({0}, {1})")
+_division("fmod", "f32_fmod({0}, {1})")
+Operation("pow", host_math.power, "f32_pow({0}, {1})", "i32_pow({0}, {1})", "i64_pow({0}, {1})")
+
+for _name, _numpy in {
+    "sqrt": np.sqrt,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "sigmoid": host_math.sigmoid,
+    "erf": host_math.erf,
+    "erfc": host_math.erfc,
+    **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log2", "log1p")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
+}.items():
+    Operation(_name, _numpy, f"f32_{_name}({{0}})")
+for _name in ("atan2", "hypot", "copysign", "nextafter"):
+    Operation(_name, getattr(np, _name), f"f32_{_name}({{0}}, {{1}})")
+for _name in ("floor", "ceil", "trunc", "round"):
+    _cheap(_name, getattr(np, _name), f"{_name}({{0}})", "{0}", "{0}")
+
+_ORDERED = "f32_ordered({0}, {1})"
+_predicate("eq", np.equal, _ORDERED + " & ({0} == {1})", "{0} == {1}", "all({0} == {1})")
+_predicate("ne", np.not_equal, f"!{_ORDERED} | ({{0}} != {{1}})", "{0} != {1}", "any({0} != {1})")
+_predicate("lt", np.less, _ORDERED + " & ({1} > {0})", "{1} > {0}", "i64_less({0}, {1})")
+_predicate("gt", np.greater, _ORDERED + " & ({0} > {1})", "{0} > {1}", "i64_less({1}, {0})")
+_predicate("le", np.less_equal, _ORDERED + " & ({0} <= {1})", "{0} <= {1}", "!i64_less({1}, {0})")
+_predicate(
+    "ge", np.greater_equal, _ORDERED + " & ({0} >= {1})", "{0} >= {1}", "!i64_less({0}, {1})"
+)
+_predicate("isnan", np.isnan, "f32_isnan({0})", "false", "false")
+_predicate("isinf", np.isinf, "f32_isinf({0})", "false", "false")
+_predicate("isfinite", np.isfinite, "f32_isfinite({0})", "true", "true")
+_predicate("signbit", np.signbit, "f32_signbit({0})", "0 > {0}", "i64_negative({0})")
+_predicate("logical_not", np.logical_not, "!f32_nonzero({0})", "{0} == 0", "!i64_nonzero({0})")
+
+for _name, _symbol in {"and": "&", "or": "|", "xor": "^"}.items():
+    _form = f"{{0}} {_symbol} {{1}}"
+    _cheap(f"bitwise_{_name}", getattr(np, f"bitwise_{_name}"), "", _form, _form)
+_cheap("bitwise_not", np.invert, "", "~{0}", "~{0}")
+_cheap("shift_left", np.left_shift, "", "i32_shift_left({0}, {1})", "i64_shift_left({0}, {1})")
+_cheap("shift_right", np.right_shift, "", "i32_shift_right({0}, {1})", "i64_shift_right({0}, {1})")
+
+# Compositions that training loops use so often that one tape entry each is worth having.
+_cheap(
+    "add_scaled",
+    lambda a, b, scale: a + scale * b,
+    "{0} + {2} * {1}",
+    "{0} + {2} * {1}",
+    "i64_add({0}, i64_mul({2}, {1}))",
+)
+_cheap(
+    "addcmul",
+    lambda a, b, c, scale: a + scale * b * c,
+    "{0} + {3} * {1} * {2}",
+    "{0} + {3} * {1} * {2}",
+    "i64_add({0}, i64_mul(i64_mul({3}, {1}), {2}))",
+)
+Operation("addcdiv", lambda a, b, c, scale: a + scale * b / c, "{0} + f32_div({3} * {1}, {2})")
+Operation("lerp", host_math.lerp, "f32_lerp({0}, {1}, {2})")
+_cheap("normalize", lambda x, mean, scale: (x - mean) * scale, "({0} - {1}) * {2}")
+_cheap("relu", lambda x: np.maximum(x, 0), "f32_relu({0})", "max({0}, 0)", "i64_max({0}, vec2(0u))")
+_cheap(
+    "relu_backward",
+    lambda grad, x: np.where(x <= 0, 0, grad),
+    "select({0}, 0.0, !f32_isnan({1}) & ({1} <= 0.0))",
+)
+Operation("gelu", lambda x: 0.5 * x * host_math.erfc(x * -math.sqrt(0.5)), "{0} * f32_phi({0})")
+Operation("gelu_slope", host_math.gelu_slope, "f32_gelu_slope({0})")
+Operation("tanh_gelu", lambda x: x * host_math.tanh_gelu_gate(x), "{0} * f32_tanh_gelu_gate({0})")
+Operation("tanh_gelu_slope", host_math.tanh_gelu_slope, "f32_tanh_gelu_slope({0})")
+
+# Parts of GPU kernels that NumPy does in other ways.
+POSITION = _cheap("position", None, "", "{0}")
+LOAD = Operation("load", None, *_everywhere("{0}"))
+STORE = Operation("store", None, *_everywhere("{1}"))
+for _name, _wraps in {"index": "true", "index_unwrapped": "false"}.items():
+    Operation(
+        _name,
+        None,
+        i32=f"{{0}} + i32(checked_index({{1}}, u32({{2}}), {_wraps})) * {{3}}",
+        fixed={1: dtypes.int64},
+        faults=True,
+    )
+Operation(
+    "sort_key", None, "select(f32_rank({0}), 0x7fffffff, f32_isnan({0}))", result=dtypes.int32
+)
+_RANDOM = "random_bits({1} + vec2(0u, {2}.y), vec2({0}.x, {2}.x))"
+Operation("random_bits", None, i64=_RANDOM)
+Operation("random_uniform", None, i64=f"random_uniform({_RANDOM}.x)", result=dtypes.float32)
+Operation("random_normal", None, i64=f"random_normal({_RANDOM})", result=dtypes.float32)

@@ -1,0 +1,93 @@
+"""Softmax and normalisation along the last dimension, each one kernel."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tablab import _gpu
+from tablab._engine import dtypes, elementwise, fallback, tape, transfer, tuning
+from tablab._engine.array import Array
+from tablab._engine.layout import UNALIGNED, Layout, dense
+from tablab._engine.memo import memoize
+from tablab._engine.steps import RoutineStep
+
+_ITEMS_PER_THREAD = 4
+
+
+def softmax(mode: str, array: Array) -> Array:
+    """ "softmax", "log_softmax", or "masked_softmax", which gives zeros for a row of -inf."""
+    layout = array.layout
+    if not layout.size:
+        return elementwise.clone(array)
+    if not layout.resident:
+        return _host_softmax(mode, array)
+    array = elementwise.contiguous(array, dtypes.float32)
+    result = tape.record_routine(_step(mode, array.layout, 0.0), array)[0]
+    return elementwise.convert(result, layout.dtype)
+
+
+def normalize(array: Array, epsilon: float) -> list[Array]:
+    """(x - mean) * scale, then the mean and the scale of each row. Half types give float32."""
+    if not (array.layout.resident and array.layout.size):
+        return _host_normalize(array, epsilon)
+    array = elementwise.contiguous(array, dtypes.float32)
+    return tape.record_routine(_step("normalize", array.layout, epsilon), array)
+
+
+@memoize
+def _step(mode: str, layout: Layout, epsilon: float) -> RoutineStep:
+    threads = _gpu.get_device().workgroup_size
+    length = layout.shape[-1]
+    rows = layout.size // length
+    width = 4 if length % 4 == 0 and layout.shift != UNALIGNED else 1
+    items = length // width
+    lanes = min(threads, tuning.power_of_two_above(items // _ITEMS_PER_THREAD))
+    outputs = {"out": (dense(layout.shape, dtypes.float32, True), "f32")}
+    if mode == "normalize":
+        statistic = dense((*layout.shape[:-1], 1), dtypes.float32, True), "f32"
+        outputs.update(means=statistic, scales=statistic)
+    return RoutineStep(
+        mode,
+        "engine/rows",
+        inputs={"x": (layout, "Item")},
+        outputs=outputs,
+        workgroups=-(-rows // (threads // lanes)),
+        constants={"mode": mode, "threads": threads, "width": width},
+        parameters={
+            "rows": rows,
+            "items": items,
+            "lanes": lanes,
+            "length": float(length),
+            "epsilon": float(epsilon),
+        },
+        emit_width=width,
+    )
+
+
+@elementwise.quietly
+def _host_softmax(mode: str, array: Array) -> Array:
+    layout = array.layout
+    if layout.gpu:
+        fallback.note(mode, layout.dtype)
+    values = np.ascontiguousarray(elementwise.working_values(array))
+    top = values.max(-1, keepdims=True)
+    shifted = values - top
+    weights = np.exp(shifted)
+    total = weights.sum(-1, keepdims=True)
+    result = shifted - np.log(total) if mode == "log_softmax" else weights / total
+    if mode == "masked_softmax":
+        result = np.where(top == -np.inf, 0, result)
+    return transfer.from_values(result, layout.dtype, layout.gpu)
+
+
+@elementwise.quietly
+def _host_normalize(array: Array, epsilon: float) -> list[Array]:
+    layout = array.layout
+    if layout.gpu and layout.size:
+        fallback.note("normalize", layout.dtype)
+    values = np.ascontiguousarray(elementwise.working_values(array))
+    mean = values.sum(-1, keepdims=True) / layout.shape[-1]
+    centred = values - mean
+    scale = 1 / np.sqrt((centred * centred).sum(-1, keepdims=True) / layout.shape[-1] + epsilon)
+    dtype = dtypes.widened(layout.dtype)
+    return [transfer.from_values(x, dtype, layout.gpu) for x in (centred * scale, mean, scale)]

@@ -1,0 +1,84 @@
+"""Running sums, products and extremes along one dimension."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from tablab import _gpu
+from tablab._engine import dtypes, elementwise, fallback, tape, transfer
+from tablab._engine.array import Array
+from tablab._engine.compiler import registers
+from tablab._engine.compiler.kernels import IDENTITIES
+from tablab._engine.layout import Layout, dense
+from tablab._engine.memo import memoize
+from tablab._engine.operations import OPERATIONS
+from tablab._engine.steps import RoutineStep
+
+_CHUNK = 64
+
+
+def scan(name: str, array: Array, dim: int) -> Array:
+    """Accumulate with "add", "mul", "maximum" or "minimum". The dtype stays."""
+    layout = array.layout
+    if not layout.size:
+        return elementwise.clone(array)
+    if not layout.resident:
+        return _on_host(name, array, dim)
+    array = elementwise.contiguous(array, dtypes.widened(layout.dtype))
+    operands = [array]
+    if layout.shape[dim] > _CHUNK:
+        totals = tape.record_routine(_step(name, array.layout, dim, True), array)[0]
+        operands.append(scan(name, totals, 1))
+    result = tape.record_routine(_step(name, array.layout, dim, False), *operands)[0]
+    return elementwise.convert(result, layout.dtype)
+
+
+@memoize
+def _step(name: str, layout: Layout, dim: int, totals: bool) -> RoutineStep:
+    threads = _gpu.get_device().workgroup_size
+    length, inner = layout.shape[dim], prod(layout.shape[dim + 1 :])
+    chunks = -(-length // _CHUNK)
+    per_chunk = dense((prod(layout.shape[:dim]), chunks, inner), layout.dtype, True)
+    register = layout.dtype.register
+    element = registers.TYPES[register]
+    inputs = {"x": (layout, element)}
+    if chunks > 1 and not totals:
+        inputs["carries"] = per_chunk, element
+    return RoutineStep(
+        f"scan_{name}",
+        "engine/scan",
+        inputs=inputs,
+        outputs={
+            "out": (per_chunk if totals else dense(layout.shape, layout.dtype, True), element)
+        },
+        workgroups=-(-per_chunk.size // threads),
+        constants={
+            "threads": threads,
+            "register": element,
+            "identity": IDENTITIES[name][register],
+            "combine": OPERATIONS[name].wgsl[register],
+            "totals": totals,
+            "carried": "carries" in inputs,
+        },
+        parameters={
+            "tasks": per_chunk.size,
+            "inner": inner,
+            "length": length,
+            "chunks": chunks,
+            "chunk": _CHUNK,
+        },
+    )
+
+
+@elementwise.quietly
+def _on_host(name: str, array: Array, dim: int) -> Array:
+    layout = array.layout
+    if layout.gpu:
+        fallback.note(f"scan_{name}", layout.dtype)
+    ufunc: Any = OPERATIONS[name].numpy
+    working = np.float64 if layout.dtype.is_floating_point else layout.dtype.working
+    result = ufunc.accumulate(elementwise.values(array), dim, working)
+    return transfer.from_values(result, layout.dtype, layout.gpu)

@@ -1,0 +1,194 @@
+"""The lazy tape. GPU ops append to it, and a flush replays the plan made for its structure.
+
+The key holds, for each op, its operands' slots and then its step. Scalars and offsets are data.
+Stop is held back while this module runs, so the tape is never left half written.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable
+from functools import lru_cache
+from sys import getrefcount
+from typing import Any
+
+from tablab import _gpu
+from tablab._engine import memo
+from tablab._engine.array import Array, Storage
+from tablab._engine.compiler.plan import Plan, compile_plan
+from tablab._engine.steps import RoutineStep, Step
+
+# Past the soft length, the tape is cut where its first step comes round again. A loop that never
+# reads is then cut at the same point each time, and keeps hitting one plan.
+_SOFT_LENGTH = 600
+_HARD_LENGTH = 6000
+# Enough work to keep the GPU busy while Python records what follows.
+_WORK_WORTH_STARTING = 2_000_000_000
+_MAX_HELD_UPLOAD_BYTES = 128 << 20
+
+_key: list[Any] = []
+_storages: list[Storage] = []
+_floats = array("f")
+_integers = array("q")
+_offset_places: dict[tuple[int, int], int] = {}
+_work = 0
+_uploaded = 0
+_generation = 0
+
+_plan_for = lru_cache(512)(compile_plan)
+# What getrefcount says of a storage that only the tape holds.
+_is_live = max(map(getrefcount, [Storage(0, 0, None)])).__lt__
+
+
+def record(step: Step, *operands: Any) -> Array:
+    """Append a step. The result is its first output, or the last operand if it has none."""
+    key, storages = _key, _storages
+    if len(key) > _SOFT_LENGTH and (step is _first_step() or len(key) > _HARD_LENGTH):
+        flush()
+    try:
+        for operand in operands:
+            if operand.__class__ is Array:
+                storage = operand.storage
+                slot = storage.slot
+                if slot < 0:
+                    slot = storage.slot = len(storages)
+                    storages.append(storage)
+                key.append(slot)
+                if operand.offset:
+                    key.append(_place_offset(slot, operand.offset))
+            elif step.takes_floats:
+                key.append(len(_floats))
+                _floats.append(operand)
+            else:
+                key.append(len(_integers))
+                _integers.append(operand)
+    except BaseException:
+        _forget_unfinished_step()
+        raise
+    key.append(step)
+    if not step.outputs:
+        return operands[-1]  # type: ignore[no-any-return]
+    layout = step.outputs[0]
+    storage = Storage(layout.nbytes, len(storages), None)
+    storages.append(storage)
+    return Array(storage, layout, 0)
+
+
+def record_routine(step: RoutineStep, *operands: Array) -> list[Array]:
+    """Nothing fuses into a routine's inputs, so just before one is a free place to cut."""
+    global _work
+    if _work > _WORK_WORTH_STARTING:
+        flush()
+    results = [record(step, *operands)]
+    _work += step.work
+    for layout in step.outputs[1:]:
+        storage = Storage(layout.nbytes, len(_storages), None)
+        _storages.append(storage)
+        results.append(Array(storage, layout, 0))
+    return results
+
+
+def boundary() -> None:
+    """Mark the end of a loop's body, such as an optimizer step, so that plans line up with it."""
+    flush()
+
+
+def note_upload(nbytes: int) -> None:
+    """The tape keeps its inputs alive, so it may not hold too many uploads."""
+    global _uploaded
+    _uploaded += nbytes
+    if _uploaded > _MAX_HELD_UPLOAD_BYTES:
+        flush()
+
+
+def flush() -> None:
+    global _generation, _uploaded
+    _uploaded = 0
+    if not _key:
+        return
+    device = _gpu.get_device()
+    if device.generation != _generation:
+        _generation = device.generation
+        forget_plans()
+    try:
+        plan = current_plan()
+        plan.run(device, _storages, _floats.tobytes() + _integers.tobytes())
+    except Exception as error:
+        _abandon(device, error)
+        raise
+    _clear()
+    device.submit()
+
+
+def current_plan() -> Plan:
+    live = bytes(map(_is_live, map(getrefcount, _storages)))
+    return _plan_for(tuple(_key), live, len(_floats))
+
+
+def rehearse(program: Callable[[], object]) -> list[_gpu.Shader]:
+    """The shaders that a short program would run. Its results are void and must be dropped."""
+    flush()
+    try:
+        results = program()
+        plan = current_plan()
+        del results
+    finally:
+        _clear()
+    return [launch.kernel.shader for launch in plan.launches]
+
+
+def plan_statistics() -> tuple[int, int]:
+    """Hits and misses of the plan cache."""
+    return _plan_for.cache_info()[:2]
+
+
+def forget_plans() -> None:
+    _plan_for.cache_clear()
+    memo.forget_all()
+
+
+def _first_step() -> Step:
+    for entry in _key:
+        if entry.__class__ is not int:
+            break
+    return entry  # type: ignore[no-any-return]
+
+
+def _forget_unfinished_step() -> None:
+    while _key and _key[-1].__class__ is int:
+        _key.pop()
+    # Slots are numbered in order of first use, so those that the step brought in must go too.
+    flush()
+    _clear()
+
+
+def _place_offset(slot: int, offset: int) -> int:
+    """Equal offsets into one storage share a place, which tells fusion that the views match."""
+    place = _offset_places.setdefault((slot, offset), len(_integers))
+    if place == len(_integers):
+        _integers.append(offset)
+    return place
+
+
+def _abandon(device: _gpu.Device, error: Exception) -> None:
+    """Nothing ran, so whatever the tape should have written must raise when it is read."""
+    for position, entry in enumerate(_key):
+        if isinstance(entry, Step) and not entry.outputs:
+            target = _key[position - 2 if entry.writes[0].shift else position - 1]
+            if _storages[target].buffer:
+                device.poison(_storages[target].buffer, error)
+    for storage in _storages:
+        storage.buffer = storage.buffer or device.missing_buffer(error)
+    _clear()
+
+
+def _clear() -> None:
+    global _work
+    for storage in _storages:
+        storage.slot = -1
+    _work = 0
+    del _key[:], _storages[:], _floats[:], _integers[:]
+    _offset_places.clear()
+
+
+_gpu.Device.deferred_work.append(flush)

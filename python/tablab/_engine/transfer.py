@@ -1,0 +1,85 @@
+"""Makes arrays, and moves their values between NumPy and the GPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tablab import _gpu
+from tablab._engine import dtypes, tape
+from tablab._engine.array import Array, Storage, adopt
+from tablab._engine.dtypes import DType, Values
+from tablab._engine.layout import UNSHIFTED, Layout, dense, reach, strided
+from tablab._engine.memo import memoize
+from tablab._engine.steps import Step, opaque
+
+
+def empty(layout: Layout) -> Array:
+    """New storage for a dense layout, holding anything."""
+    if layout.resident:
+        return tape.record(_allocation(layout))
+    return Array(Storage(layout.nbytes, -1, np.empty(layout.size, layout.dtype.stored)), layout, 0)
+
+
+def share(memory: Values, dtype: DType | None = None) -> Array:
+    """A CPU array on this very NumPy memory."""
+    dtype = dtype or dtypes.from_numpy(memory.dtype)
+    if memory.flags.c_contiguous:
+        return adopt(memory.view(), dense(memory.shape, dtype, False))
+    if any(stride % memory.itemsize for stride in memory.strides):
+        raise ValueError("the NumPy array's strides are not a multiple of its element size")
+    strides = tuple(stride // memory.itemsize for stride in memory.strides)
+    lowest, highest = reach(memory.shape, strides)
+    if lowest < 0:
+        raise ValueError(
+            "At least one stride in the given numpy array is negative, and tensors with negative "
+            "strides are not supported. Make a copy of the array with array.copy()."
+        )
+    span = np.lib.stride_tricks.as_strided(memory, (highest + 1,), (memory.itemsize,))
+    layout = strided(memory.shape, strides, dtype, False, UNSHIFTED)
+    return Array(Storage(span.nbytes, -1, span), layout, 0)
+
+
+def from_values(values: Any, dtype: DType, gpu: bool) -> Array:
+    """A contiguous array. On the CPU it may take over `values`, which the caller gives up."""
+    memory = dtypes.encode(values, dtype)
+    return from_memory(memory, dense(memory.shape, dtype, gpu))
+
+
+def from_memory(memory: Values, layout: Layout) -> Array:
+    """As `from_values`, for encoded elements and any dense layout of their shape."""
+    if not layout.contiguous:
+        order = sorted(range(layout.ndim), key=lambda dim: -layout.strides[dim])
+        memory = memory.transpose(order)
+    if not (memory.flags.c_contiguous and (layout.resident or memory.flags.writeable)):
+        memory = memory.copy()
+    if layout.resident:
+        tape.note_upload(layout.nbytes)
+        storage = Storage(layout.nbytes, -1, None)
+        storage.buffer = _gpu.get_device().upload(_bytes_of(memory))
+        return Array(storage, layout, 0)
+    if layout.contiguous:
+        return adopt(memory, layout)
+    return Array(Storage(layout.nbytes, -1, memory), layout, 0)
+
+
+def read_span(array: Array, count: int) -> Values:
+    """Download `count` neighbouring elements, starting with the array's first."""
+    dtype = array.layout.dtype
+    start = array.offset * dtype.itemsize
+    slack = start % 4
+    memory = np.empty(count + slack // dtype.itemsize, dtype.stored)
+    if count:
+        tape.flush()
+        _gpu.get_device().read(array.storage.buffer, _bytes_of(memory), start - slack)
+    return memory[slack // dtype.itemsize :] if slack else memory
+
+
+def _bytes_of(memory: Values) -> memoryview:
+    return memory.reshape(-1).view(np.uint8).data
+
+
+@memoize
+def _allocation(layout: Layout) -> Step:
+    return Step("empty", layout.size, [], [opaque(layout)], [layout])

@@ -1,0 +1,29 @@
+"""Compiles, ahead of use, the kernels that nearly every program starts with."""
+
+from __future__ import annotations
+
+from tablab import _gpu
+from tablab._engine import dtypes, elementwise, matmul, reduction, tape, transfer, views
+from tablab._engine.layout import dense
+
+
+def warm_up() -> int:
+    """Start the compiles and return how many kernels there are. Nothing is dispatched."""
+    tape.flush()
+    x, y = (transfer.empty(dense((256, 256), dtypes.float32, True)) for _ in range(2))
+    programs = [
+        lambda: elementwise.full(x.layout, 0.0),
+        lambda: elementwise.apply("add", x, y),
+        lambda: elementwise.apply("mul", x, y),
+        lambda: elementwise.apply("mul", x, 2.0),
+        lambda: elementwise.contiguous(views.swap(x, 0, 1)),
+        lambda: reduction.reduce("add", x, (0, 1)),
+        lambda: matmul.matmul(x, y),
+    ]
+    tape.flush()
+    shaders = {shader for program in programs for shader in tape.rehearse(program)}
+    device = _gpu.get_device()
+    for shader in shaders:
+        device.pipelines.prepare(shader)
+    device.submit()
+    return len(shaders)

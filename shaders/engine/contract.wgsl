@@ -1,0 +1,120 @@
+// out[batch, row, column] = sum over k of a[batch, row, k] * b[batch, k, column].
+//
+// Each index reaches memory through an index function, so this is matmul and convolution alike.
+// A side with `bounds` is a sliding window: its index functions also give coordinates, and an
+// element whose coordinates fall outside is padding.
+//
+// A workgroup keeps a slice of each side in workgroup memory, as vec4s of rows or columns, and
+// fetches the next slice while it multiplies this one. A thread's results stay in registers.
+
+#for side in sides
+var<workgroup> ${side.name}_slice: array<vec4<f32>, ${depth * side.pitch}>;
+
+#if side.bounds
+fn ${side.name}_element(at: vec${side.bounds + 1}<u32>) -> f32 {
+  if (${" && ".join("at[%d] < p.%s_bound%d" % (d + 1, side.name, d) for d in range(side.bounds))}) {
+    return ${side.name}[at.x];
+  }
+  return 0.0;
+}
+#elif side.load == "scalar"
+fn ${side.name}_element(at: u32) -> f32 { return ${side.name}[at]; }
+#end
+#end
+
+@compute @workgroup_size(${threads})
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+  let tile = p.first_group + group.x;
+  let b_first = (tile % p.b_tiles) * ${sides[1].tile}u;
+  let a_first = ((tile / p.b_tiles) % p.a_tiles) * ${sides[0].tile}u;
+  let layer = tile / (p.a_tiles * p.b_tiles);
+  let batch = layer % p.batches;
+  let split = layer / p.batches;
+  let k_first = split * p.chunk;
+  let k_end = min(k_first + p.chunk, p.length);
+  let a_place = thread / ${sides[1].threads}u;
+  let b_place = thread % ${sides[1].threads}u;
+
+#for side in sides
+#for s in [side.name]
+#if side.bounds
+  let ${s}_base = ${s}_batch(batch) + vec${side.bounds + 1}(p.${s}_offset + p.${s}_start, ${", ".join("p.%s_origin%d" % (s, d) for d in range(side.bounds))});
+#else
+  let ${s}_base = ${s}_batch(batch) + p.${s}_offset;
+#end
+#for n in range(side.fetches)
+#if side.along_k
+  let ${s}_k${n} = thread % ${depth}u;
+  let ${s}_quad${n} = thread / ${depth}u + ${n * threads // depth}u;
+#else
+  let ${s}_k${n} = thread / ${side.tile // 4}u + ${n * threads // (side.tile // 4)}u;
+  let ${s}_quad${n} = thread % ${side.tile // 4}u;
+#end
+// Rows past the edge repeat the last one, and their results are dropped.
+#if side.load == "vector"
+  let ${s}_at${n} = ${s}_base + ${s}_outer(min(${s}_first + 4u * ${s}_quad${n}, p.${s}_count - 4u));
+#else
+#for e in range(4)
+  let ${s}_at${n}_${e} = ${s}_base + ${s}_outer(min(${s}_first + 4u * ${s}_quad${n} + ${e}u, p.${s}_count - 1u));
+#end
+#end
+  var ${s}_next${n}: vec4<f32>;
+#end
+#end
+#end
+#for row in range(sides[0].each)
+#for quad in range(sides[1].each // 4)
+  var sum${row}_${quad} = vec4(0.0);
+#end
+#end
+
+  var k = k_first;
+#include engine/contract_fetch
+  while (k < k_end) {
+#for side in sides
+#for n in range(side.fetches)
+    ${side.name}_slice[${side.name}_k${n} * ${side.pitch}u + ${side.name}_quad${n}] = ${side.name}_next${n};
+#end
+#end
+    workgroupBarrier();
+    k += ${depth}u;
+#include engine/contract_fetch
+    for (var step = 0u; step < ${depth}u; step += ${unroll}u) {
+#for step in range(unroll)
+#for side in sides
+#for quad in range(side.each // 4)
+      let ${side.name}${step}_${quad} = ${side.name}_slice[step * ${side.pitch}u + ${side.name}_place + ${step * side.pitch + quad * side.threads}u];
+#end
+#end
+#for row in range(sides[0].each)
+#for quad in range(sides[1].each // 4)
+      sum${row}_${quad} = fma(vec4(a${step}_${row // 4}[${row % 4}]), b${step}_${quad}, sum${row}_${quad});
+#end
+#end
+#end
+    }
+    workgroupBarrier();
+  }
+
+  let out_base = split * p.size + out_batch(batch);
+#for quad in range(sides[1].each // 4)
+  let column${quad} = b_first + 4u * (b_place + ${quad * sides[1].threads}u);
+#end
+#for row in range(sides[0].each)
+  let row${row} = a_first + 4u * (a_place + ${row // 4 * sides[0].threads}u) + ${row % 4}u;
+#for quad in range(sides[1].each // 4)
+  put(out_base, row${row}, column${quad}, sum${row}_${quad});
+#end
+#end
+}
+
+fn put(base: u32, row: u32, column: u32, sums: vec4<f32>) {
+  if (row >= p.a_count) { return; }
+#if emit_width == 4
+  if (column < p.b_count) { emit(base + out_row(row) + out_column(column), sums); }
+#else
+  for (var e = column; e < min(column + 4u, p.b_count); e++) {
+    emit(base + out_row(row) + out_column(e), sums[e - column]);
+  }
+#end
+}

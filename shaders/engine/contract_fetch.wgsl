@@ -1,0 +1,16 @@
+// Loads this thread's share of the slices that start at `k`. Past the end they are zero.
+#for side in sides
+#for s in [side.name]
+#for n in range(side.fetches)
+    ${s}_next${n} = vec4(0.0);
+    if (k + ${s}_k${n} < k_end) {
+      let inner = ${s}_inner(k + ${s}_k${n});
+#if side.load == "vector"
+      ${s}_next${n} = ${s}[(${s}_at${n} + inner) / 4u];
+#else
+      ${s}_next${n} = vec4(${", ".join("%s_element(%s_at%d_%d + inner)" % (s, s, n, e) for e in range(4))});
+#end
+    }
+#end
+#end
+#end

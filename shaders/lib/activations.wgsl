@@ -1,0 +1,22 @@
+// Activations and their slopes, in forms that cannot overflow.
+
+fn f32_relu(x: f32) -> f32 { return select(max(x, 0.0), x, f32_isnan(x)); }
+
+fn f32_lerp(start: f32, end: f32, weight: f32) -> f32 {
+  let gap = end - start;
+  return select(end - gap * (1.0 - weight), start + weight * gap, abs(weight) < 0.5);
+}
+
+// The standard normal distribution function.
+fn f32_phi(x: f32) -> f32 {
+  let tail = 0.5 * f32_erfc_positive(abs(x) * 0.70710678);
+  return select(1.0 - tail, tail, x < 0.0);
+}
+
+fn f32_gelu_slope(x: f32) -> f32 { return f32_phi(x) + x * f32_exp(-0.5 * x * x) * 0.39894228; }
+fn f32_tanh_gelu_gate(x: f32) -> f32 { return f32_sigmoid(1.5957691 * (x + 0.044715 * x * x * x)); }
+
+fn f32_tanh_gelu_slope(x: f32) -> f32 {
+  let gate = f32_tanh_gelu_gate(x);
+  return gate + x * gate * (1.0 - gate) * 1.5957691 * (1.0 + 0.134145 * x * x);
+}
