@@ -2,18 +2,17 @@
 
 import hashlib
 import shutil
-import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-WEB = ROOT / "web"
-PACKAGE = ROOT / "python" / "tablab"
-ASSETS = PACKAGE / "_assets"
-REQUIREMENTS = ROOT / "packaging" / "kernel-requirements.txt"
+sys.path.insert(0, str(Path(__file__).parent))
+
+import kernel_image
+from steps import ASSETS, PACKAGE, PYODIDE, WEB, digest, run
+
 PYODIDE_FILES = (
     "pyodide.mjs",
     "pyodide.asm.mjs",
@@ -21,74 +20,66 @@ PYODIDE_FILES = (
     "python_stdlib.zip",
     "pyodide-lock.json",
 )
-UNUSED_FOLDERS = {"tests", "third_party"}
+NOT_FOR_THE_KERNEL = {"_assets", "_cli", "_server"}
 
 
-def run(program: str, *arguments: str | Path) -> None:
-    found = shutil.which(program)
-    if found is None:
-        raise SystemExit(f"building tablab needs {program}: install Node.js 20 or later")
-    subprocess.run([found, *map(str, arguments)], cwd=WEB, check=True)
-
-
-def when_changed(stamp: Path, inputs: Iterable[Path], step: Callable[[], None]) -> None:
-    digest = hashlib.sha256()
-    for path in sorted(inputs):
-        digest.update(path.name.encode() + path.read_bytes())
-    if not stamp.exists() or stamp.read_text() != digest.hexdigest():
+def when_changed(stamp: Path, inputs: str, step: Callable[[], None]) -> None:
+    if not stamp.exists() or stamp.read_text() != inputs:
         step()
-        stamp.write_text(digest.hexdigest())
+        stamp.write_text(inputs)
 
 
-def copy_pyodide() -> None:
-    (ASSETS / "pyodide").mkdir(parents=True, exist_ok=True)
+def install_node_packages() -> None:
+    run("npm", "install", "--no-save", "--no-audit", "--no-fund", "--prefer-offline")
+
+
+def install_kernel() -> None:
+    for folder in (ASSETS / "pyodide", ASSETS / "kernel"):
+        shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(kernel_image.build(), ASSETS / "kernel")
+    (ASSETS / "pyodide").mkdir()
     for name in PYODIDE_FILES:
-        shutil.copyfile(WEB / "node_modules" / "pyodide" / name, ASSETS / "pyodide" / name)
+        shutil.copyfile(PYODIDE / name, ASSETS / "pyodide" / name)
 
 
-def compile_and_zip(folder: Path, archive: Path, pattern: str = "*") -> None:
-    """Pyodide makes the bytecode itself, since it is another Python version than ours."""
-    run("node", WEB / "compile-bytecode.mjs", folder)
+def bundle_own_bytecode(image: str) -> None:
+    """Compiles the edited files alone: an entry's comment is the hash of what it was made from."""
+    archive = ASSETS / "bytecode.zip"
+    sources = {
+        hashlib.sha256(f"{image}{name}".encode() + path.read_bytes()).hexdigest().encode(): name
+        for path in PACKAGE.rglob("*.py")
+        if NOT_FOR_THE_KERNEL.isdisjoint((name := path.relative_to(PACKAGE.parent)).parts)
+    }
+    compiled: dict[bytes, tuple[str, bytes]] = {}
+    if archive.exists():
+        with zipfile.ZipFile(archive) as old:
+            compiled = {entry.comment: (entry.filename, old.read(entry)) for entry in old.infolist()}
+    if compiled.keys() == sources.keys():
+        return
+    edited = {key: name for key, name in sources.items() if key not in compiled}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in edited.values():
+            Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(PACKAGE.parent / name, Path(scratch, name))
+        run("node", "compile-bytecode.mjs", scratch)
+        for key, name in edited.items():
+            for path in Path(scratch, name).parent.glob(f"__pycache__/{name.stem}.*.pyc"):
+                compiled[key] = path.relative_to(scratch).as_posix(), path.read_bytes()
     with zipfile.ZipFile(archive, "w") as bundle:
-        for path in sorted(folder.rglob(pattern)):
-            if path.is_file():
-                bundle.write(path, path.relative_to(folder))
-
-
-def bundle_packages() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        wheels, site = Path(scratch, "wheels"), Path(scratch, "site")
-        run(
-            sys.executable,
-            *("-m", "pip", "download", "--quiet", "--no-deps", "--require-hashes"),
-            *("--only-binary=:all:", "--python-version=3.14"),
-            *("--platform=pyemscripten_2026_0_wasm32", "-r", REQUIREMENTS, "-d", wheels),
-        )
-        for wheel in wheels.iterdir():
-            with zipfile.ZipFile(wheel) as archive:
-                for name in archive.namelist():
-                    if UNUSED_FOLDERS.isdisjoint(name.split("/")) and not name.endswith(".pyi"):
-                        archive.extract(name, site)
-        compile_and_zip(site, ASSETS / "packages.zip")
-
-
-def bundle_own_bytecode() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        ignore = shutil.ignore_patterns("_assets", "__pycache__")
-        shutil.copytree(PACKAGE, Path(scratch, "tablab"), ignore=ignore)
-        compile_and_zip(Path(scratch), ASSETS / "bytecode.zip", "*.pyc")
+        for key in sorted(sources.keys() & compiled.keys()):
+            entry = zipfile.ZipInfo(compiled[key][0])
+            entry.comment = key
+            bundle.writestr(entry, compiled[key][1])
 
 
 def main() -> None:
     ASSETS.mkdir(exist_ok=True)
-    lock = WEB / "package-lock.json"
-    script = Path(__file__)
-    when_changed(
-        WEB / "node_modules" / ".stamp", [lock], lambda: run("npm", "ci", "--no-audit", "--no-fund")
-    )
-    copy_pyodide()
-    when_changed(ASSETS / ".packages-stamp", [REQUIREMENTS, script], bundle_packages)
-    when_changed(ASSETS / ".bytecode-stamp", PACKAGE.rglob("*.py"), bundle_own_bytecode)
+    (ASSETS / "packages.zip").unlink(missing_ok=True)
+    lock = digest([WEB / "package-lock.json"])
+    when_changed(WEB / "node_modules" / ".stamp", lock, install_node_packages)
+    image = kernel_image.identity()
+    when_changed(ASSETS / ".kernel-stamp", image, install_kernel)
+    bundle_own_bytecode(image)
     run("node", "build.mjs")
 
 

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+import json
+from typing import TYPE_CHECKING, Any
 
 from tablab import _gpu, _standins
 from tablab._gpu.browser import BrowserExecutor
-from tablab._kernel import host, interrupts, workspace
-from tablab._kernel.kernel import Kernel
+from tablab._kernel import host, interrupts, process
+
+if TYPE_CHECKING:
+    from tablab._kernel.kernel import Kernel
 
 
-def start(host_bridge: Any, gpu_bridge: Any = None) -> Kernel:
-    """Called once by web/src/kernel/worker.ts. No `gpu_bridge` means that the GPU is turned off."""
+def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
+    """Called once by web/src/kernel/worker.ts, with its KernelOptions."""
+    from tablab._kernel.kernel import Kernel
+
+    options = json.loads(options_json)
+    process.wake(options["environment"])
     host.connect(host_bridge)
     interrupts.install()
-    _gpu.install_executor(lambda: gpu_bridge and BrowserExecutor(gpu_bridge, host.raise_stop))
+    executor = None if options["device"] == "cpu" else BrowserExecutor(gpu_bridge, host.raise_stop)
+    _gpu.install_executor(lambda: executor)
     _standins.install()
-    kernel = Kernel()
-    workspace.install()
-    return kernel
+    return Kernel(low_power=options["device"] == "low-power", headless=options.get("headless", False))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import base64
+import datetime
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 bridge: Any = None
@@ -27,9 +29,31 @@ def connect(host_bridge: Any) -> None:
     bridge = host_bridge
 
 
-def publish(msg_type: str, content: Mapping[str, object]) -> None:
+def encode(msg_type: str, content: Mapping[str, object], **envelope: object) -> str:
+    message = {"msg_type": msg_type, "parent_id": parent_id, "content": content, **envelope}
+    try:
+        return json.dumps(message, default=_jsonable, allow_nan=False)
+    except ValueError:
+        # JSON has no NaN or infinity. Jupyter sends their names.
+        loose = json.dumps(message, default=_jsonable)
+        return json.dumps(json.loads(loose, parse_constant=str))
+
+
+def publish(msg_type: str, content: Mapping[str, object], **envelope: object) -> None:
     """Send a Jupyter message to the page."""
-    bridge.publish(json.dumps({"msg_type": msg_type, "parent_id": parent_id, "content": content}))
+    bridge.publish(encode(msg_type, content, **envelope))
+
+
+def _jsonable(value: Any) -> object:
+    if isinstance(value, bytes | bytearray | memoryview):
+        return base64.b64encode(bytes(value)).decode()
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Iterable):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} cannot be sent to the page as JSON")
 
 
 def call(method: str, payload: bytes | memoryview | None = None, /, **arguments: object) -> Reply:
@@ -47,5 +71,6 @@ def call(method: str, payload: bytes | memoryview | None = None, /, **arguments:
 
 
 def raise_stop() -> NoReturn:
+    __tracebackhide__ = True
     bridge.clearStop()
     raise KeyboardInterrupt

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import operator
 import signal
 import time
+from collections.abc import Callable
 from types import FrameType
 
 from tablab._kernel import host
 
 # Their bookkeeping must not be cut in half. Where they wait, they check for Stop themselves.
 _UNINTERRUPTIBLE = ("tablab._gpu", "tablab._engine.tape")
+# IPython's `run_code` and our `run_stoppable` stand below everything that the user started.
+_ENTRY_POINTS = ("run_code", "run_stoppable")
 
-cell_is_running = False
+# Whether a request is in progress that Stop applies to.
+armed = False
 
 
 def install() -> None:
@@ -19,23 +24,34 @@ def install() -> None:
     time.sleep = _sleep
 
 
+def run_stoppable(action: Callable[[], object]) -> None:
+    action()
+
+
 def _on_stop(signal_number: int, frame: FrameType | None) -> None:
-    if not cell_is_running or not host.bridge.stopRequested():
+    if not host.bridge.stopRequested():
         return
-    in_cell_code = False
+    if _may_raise_in(frame):
+        host.raise_stop()
+    if armed:
+        host.bridge.repeatStop()
+
+
+def _may_raise_in(frame: FrameType | None) -> bool:
+    in_user_code = False
     while frame is not None:
         module = str(frame.f_globals.get("__name__"))
-        if module.startswith(_UNINTERRUPTIBLE):
-            in_cell_code = False
-            break
-        in_cell_code = in_cell_code or frame.f_code.co_name == "run_code"
+        if module.startswith(_UNINTERRUPTIBLE) or frame.f_code.co_name == "showtraceback":
+            return False
+        # A background task has no entry point below it, but it has a cell's function.
+        in_user_code = in_user_code or frame.f_code.co_name in _ENTRY_POINTS or module == "__main__"
         frame = frame.f_back
-    if in_cell_code:
-        host.raise_stop()
-    host.bridge.repeatStop()
+    return in_user_code
 
 
 def _sleep(seconds: float, /) -> None:
+    if not hasattr(seconds, "__float__"):
+        seconds = operator.index(seconds)
     if not seconds >= 0:
         raise ValueError("sleep length must be non-negative")
     if not host.bridge.sleep(float(seconds) * 1000):

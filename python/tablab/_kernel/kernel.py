@@ -4,63 +4,176 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import importlib
 import json
+import signal
 import sys
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 from tablab import _gpu
-from tablab._kernel import host, interrupts
-from tablab._kernel.shell import OutputStream, create_shell
+from tablab._gpu.executor import AdapterRequest
+from tablab._kernel import (
+    comms,
+    host,
+    interrupts,
+    introspection,
+    magics,
+    process,
+    prompts,
+    scripts,
+    timing,
+    variables,
+)
+from tablab._kernel.outputs import Outlet, OutputStream
+from tablab._kernel.shell import create_shell, describe
 
 Content = dict[str, Any]
 
+_SPARE_BYTES_BETWEEN_CELLS = 256 << 20
+# web/src/shared/mailbox.ts raises it about once a second while a cell runs.
+_FIGURES_SIGNAL = 10
+_PRELOADED = ("numpy", "tablab.gpu", "tablab.torch")
+
 
 class Kernel:
-    def __init__(self) -> None:
-        self.shell = create_shell()
-        sys.stdout, sys.stderr = OutputStream("stdout"), OutputStream("stderr")
-        self._cell: asyncio.Task[Any] | None = None
+    def __init__(self, low_power: bool, headless: bool) -> None:
+        self._low_power = low_power
+        self._outlet = Outlet(capped=not headless)
+        self._streams = OutputStream(self._outlet, "stdout"), OutputStream(self._outlet, "stderr")
+        sys.stdout, sys.stderr = self._streams
+        self.shell = create_shell(self._outlet)
+        self._cell: asyncio.Future[BaseException | None] | None = None
+        self._to_preload = [] if headless else list(_PRELOADED)
+        self._is_warm = headless
+        comms.install(self._outlet)
+        magics.install(self.shell)
+        prompts.install()
+        signal.signal(_FIGURES_SIGNAL, lambda *_: self._publish_figures())
+        loop: Any = asyncio.get_event_loop()
+        # Either exception would end Pyodide if it left a background task.
+        loop._keyboard_interrupt_handler = self._cancel_cell
+        loop._system_exit_handler = lambda code: None
 
     async def handle(self, request_json: str) -> None:
         request = json.loads(request_json)
         host.parent_id = request["msg_id"]
         try:
-            reply = await getattr(self, request["msg_type"])(request["content"])
-        except Exception as error:
-            reply = {"status": "error", "ename": type(error).__name__, "evalue": str(error)}
+            reply = {"status": "ok", **await getattr(self, request["msg_type"])(request["content"])}
+        except (Exception, KeyboardInterrupt) as error:
+            reply = _failure(error)
         host.publish(request["msg_type"].removesuffix("_request") + "_reply", reply)
 
     def cancel(self) -> None:
         """Stop a cell that is suspended in an `await`, where no Python runs to see the signal."""
         if self._cell is not None and host.bridge.stopRequested():
             host.bridge.clearStop()
-            self._cell.cancel()
+            self._cancel_cell()
+
+    def prepare(self) -> bool:
+        """Use an idle moment for one step that a cell would wait for. False when none is left."""
+        # Whatever fails here fails again, and is reported, in the cell that needs it.
+        with suppress(Exception, KeyboardInterrupt):
+            if self._to_preload:
+                importlib.import_module(self._to_preload.pop(0))
+            elif not self._is_warm:
+                self._is_warm = True
+                if _gpu.current_device():
+                    importlib.import_module("tablab.gpu").pipelines.warmup()
+        return not self._is_warm
+
+    def write_bytes(self, descriptor: int, data: Any) -> None:
+        """Takes what C code and `os.write` send to file descriptors 1 and 2."""
+        self._streams[descriptor - 1].buffer.write(data.to_bytes())
 
     async def kernel_info_request(self, content: Content) -> Content:
         device = _gpu.find_device()
+        if device and self._low_power:
+            self._low_power = False
+            device.reopen(AdapterRequest(power_preference="low-power"))
         adapter = device and dataclasses.asdict(device.adapter)
         if device and adapter:
             adapter["features"] = sorted(device.adapter.features)
-            if content.get("warmup"):
-                from tablab import gpu
-
-                gpu.pipelines.warmup()
-        return {"status": "ok", "python": sys.version.split()[0], "adapter": adapter}
+        self._publish_figures()
+        return {"python": sys.version.split()[0], "adapter": adapter}
 
     async def execute_request(self, content: Content) -> Content:
-        count = self.shell.execution_count
-        host.bridge.clearStop()
-        self._cell = asyncio.ensure_future(self._run_cell(content["code"]))
-        interrupts.cell_is_running = True
+        """With `script`, the code is that file's. `argv` becomes `sys.argv`."""
+        count, started = self.shell.execution_count, time.perf_counter()
+        if "argv" in content:
+            sys.argv = content["argv"]
+        if "script" in content:
+            work = scripts.run_as_main(self.shell, content["code"], content["script"])
+        else:
+            work = self._run_cell(content["code"])
+        error = await self._supervise(work)
+        payload = self.shell.payload_manager.read_payload()
+        self.shell.payload_manager.clear_payload()
+        self.shell.history_manager.exceptions.clear()
+        return {
+            "execution_count": count,
+            "seconds": time.perf_counter() - started,
+            "payload": payload,
+            "exited": isinstance(error, SystemExit),
+            **(_failure(error) if error and not _is_clean_exit(error) else {}),
+        }
+
+    async def comm_request(self, message: Content) -> Content:
+        async def deliver() -> None:
+            interrupts.run_stoppable(lambda: comms.deliver(message))
+
+        await self._supervise(deliver())
+        return {}
+
+    async def complete_request(self, content: Content) -> Content:
+        return introspection.complete(self.shell, content["code"], content["cursor_pos"])
+
+    async def inspect_request(self, content: Content) -> Content:
+        detail = content.get("detail_level", 0)
+        return introspection.describe(self.shell, content["code"], content["cursor_pos"], detail)
+
+    async def variables_request(self, content: Content) -> Content:
+        return {"variables": variables.rows(self.shell)}
+
+    async def shutdown_request(self, content: Content) -> Content:
+        process.finish()
+        return {}
+
+    async def _supervise(self, work: Coroutine[Any, Any, Any]) -> BaseException | None:
+        """Runs the user's code so that Stop can end it, and gives the error that it showed."""
+        self._cell = asyncio.ensure_future(self._show_escapes(work))
+        interrupts.armed = True
         try:
-            error = await self._cell
+            return await self._cell
+        except asyncio.CancelledError as stop:
+            work.close()
+            self.shell.showtraceback()
+            return stop
         finally:
-            interrupts.cell_is_running = False
+            interrupts.armed = False
             self._cell = None
-        if error is None:
-            return {"status": "ok", "execution_count": count}
-        failure = {"ename": type(error).__name__, "evalue": str(error)}
-        return {"status": "error", "execution_count": count, **failure}
+            host.bridge.clearStop()
+            self._outlet.end_request()
+            self._publish_figures()
+
+    async def _show_escapes(self, work: Coroutine[Any, Any, Any]) -> BaseException | None:
+        error: BaseException | None = None
+        try:
+            if host.bridge.stopRequested():
+                work.close()
+                host.raise_stop()
+            error = await work
+            if not isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+                _finish_gpu_work()
+        except (KeyboardInterrupt, SystemExit) as escaped:
+            self.shell.showtraceback()
+            return escaped
+        except Exception as escaped:
+            self.shell.show_failure(escaped)
+            return escaped
+        return error
 
     async def _run_cell(self, code: str) -> BaseException | None:
         try:
@@ -70,25 +183,36 @@ class Kernel:
         result = await self.shell.run_cell_async(
             code, store_history=True, transformed_cell=transformed, preprocessing_exc_tuple=problem
         )
-        self.shell.events.trigger("post_execute")
+        interrupts.run_stoppable(lambda: self.shell.events.trigger("post_execute"))
         self.shell.events.trigger("post_run_cell", result)
         error: BaseException | None = result.error_before_exec or result.error_in_exec
-        if not isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
-            error = self._finish_gpu_work() or error
         return error
 
-    def _finish_gpu_work(self) -> BaseException | None:
-        """A GPU failure belongs to the cell that queued the work."""
-        device = _gpu.current_device()
-        try:
-            if device is not None:
-                device.flush_deferred()
-                device.check()
-                device.pool.trim(_SPARE_BYTES_BETWEEN_CELLS)
-        except (Exception, KeyboardInterrupt) as error:
-            self.shell.showtraceback(exception_only=True)
-            return error
-        return None
+    def _cancel_cell(self) -> None:
+        if self._cell is not None:
+            self._cell.cancel()
+
+    def _publish_figures(self) -> None:
+        figures = dict.fromkeys(("gpu_bytes", "dispatches", "pipeline_hits", "pipeline_misses"), 0)
+        if device := _gpu.current_device():
+            cache = device.pipelines.stats()
+            figures["gpu_bytes"], figures["dispatches"] = device.pool.bytes_in_use, device.dispatches
+            figures["pipeline_hits"], figures["pipeline_misses"] = cache.hits, cache.misses
+        host.publish("figures", {"python_bytes": host.bridge.heapBytes(), **figures})
 
 
-_SPARE_BYTES_BETWEEN_CELLS = 256 << 20
+def _finish_gpu_work() -> None:
+    """A GPU failure belongs to the cell that queued the work."""
+    timing.wait_for_gpu()
+    if device := _gpu.current_device():
+        device.pool.trim(_SPARE_BYTES_BETWEEN_CELLS)
+
+
+def _failure(error: BaseException) -> Content:
+    if isinstance(error, asyncio.CancelledError):
+        error = KeyboardInterrupt()
+    return {"status": "error", "ename": type(error).__name__, "evalue": describe(error)}
+
+
+def _is_clean_exit(error: BaseException) -> bool:
+    return isinstance(error, SystemExit) and error.code in (None, 0)

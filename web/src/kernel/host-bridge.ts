@@ -2,12 +2,9 @@
 // tablab/_kernel/host.py calls it.
 import type { PyBuffer } from "pyodide/ffi";
 import { Mailbox, type Signals } from "../shared/mailbox";
-import type { FromKernel } from "../shared/messages";
+import type { FromKernel, KernelLinks, KernelNews } from "../shared/messages";
+import { Outbox } from "../shared/outbox";
 import { withBytes } from "./python-bytes";
-
-export function tellPage(message: FromKernel, transfer: Transferable[] = []): void {
-  self.postMessage(message, { transfer });
-}
 
 /** A blocking call to the page's `Host`, for code in the worker. Undefined means Stop. */
 export type BlockingCall = (
@@ -17,9 +14,24 @@ export type BlockingCall = (
   patience?: number,
 ) => { value?: unknown; data: Uint8Array; error?: string; kind?: string } | undefined;
 
-export function createHostBridge(memory: SharedArrayBuffer, signals: Signals) {
-  const mailbox = new Mailbox(signals, memory);
+export function createHostBridge(links: KernelLinks, signals: Signals, heapBytes: () => number) {
+  const mailbox = new Mailbox(signals, links.hostMailbox);
+  const outbox = new Outbox(links.outbox);
   let ticket = 0;
+  let textParent: string | undefined;
+
+  function tellPage(news: KernelNews, transfer: Transferable[] = []): void {
+    self.postMessage({ ...news, printed: outbox.beforePosting() } satisfies FromKernel, { transfer });
+  }
+
+  function write(isError: boolean, text: string, parent?: string): void {
+    if (parent !== textParent) tellPage({ kind: "text", parent });
+    textParent = parent;
+    const outcome = outbox.append(isError, text);
+    if (outcome === "first") self.postMessage({ kind: "collect" } satisfies FromKernel);
+    if (outcome !== "full") return;
+    tellPage({ kind: "text", parent, long: { name: isError ? "stderr" : "stdout", text } });
+  }
 
   function ask(method: string, json: string, data?: Uint8Array<ArrayBuffer>, patience = 0) {
     tellPage({ kind: "call", ticket: ++ticket, method, json, data }, data ? [data.buffer] : []);
@@ -48,6 +60,9 @@ export function createHostBridge(memory: SharedArrayBuffer, signals: Signals) {
   };
 
   return {
+    tellPage,
+    write,
+    heapBytes,
     blockingCall,
     publish: (json: string) => tellPage({ kind: "message", json }),
     /** False means that Stop ended the sleep. */

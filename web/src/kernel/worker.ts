@@ -1,63 +1,79 @@
 // The kernel worker: it boots Pyodide and hands requests to tablab/_kernel, one at a time.
-import type { loadPyodide, PyodideAPI } from "pyodide";
 import { Signals } from "../shared/mailbox";
-import type { ToKernel } from "../shared/messages";
+import type { KernelOptions, KernelLinks, ToKernel } from "../shared/messages";
 import { createGpuBridge } from "./gpu-bridge";
-import { createHostBridge, tellPage } from "./host-bridge";
-import { mountWorkspace } from "../workspace/mount";
+import { createHostBridge } from "./host-bridge";
+import { type Runtime, startRuntime } from "./runtime";
 
 interface PythonKernel {
   handle(json: string): Promise<void>;
   cancel(): void;
+  prepare(): boolean;
+  write_bytes(descriptor: 1 | 2, bytes: Uint8Array): void;
 }
 
-const asset = (path: string) => new URL(`../${path}`, import.meta.url).href;
+const IDLE_MS = 50;
 
-async function download(path: string): Promise<ArrayBuffer> {
-  const response = await fetch(asset(path));
-  if (!response.ok) throw new Error(`could not load ${path}: status ${response.status}`);
-  return response.arrayBuffer();
-}
+function serve(links: KernelLinks, options: KernelOptions): (message: ToKernel) => void {
+  const signals = new Signals(links.gpu.signals);
+  let pyodide: Runtime;
+  let kernel: PythonKernel | undefined;
+  const heap = () => pyodide._module.HEAPU32;
+  const host = createHostBridge(links, signals, () => heap().byteLength);
+  const die = (error: unknown) => host.tellPage({ kind: "fatal", reason: String(error) });
+  let queue = Promise.resolve();
+  let waiting = 0;
+  let idleTimer: ReturnType<typeof setTimeout> | undefined;
 
-async function boot(start: Extract<ToKernel, { kind: "start" }>): Promise<PythonKernel> {
-  const archives = Promise.all(["packages.zip", "tablab.zip"].map(download));
-  const loader: { loadPyodide: typeof loadPyodide } = await import(asset("pyodide/pyodide.mjs"));
-  const pyodide = await loader.loadPyodide({ env: start.options.environment });
-  const internals = pyodide as PyodideAPI & {
-    _module: { HEAPU32: Uint32Array };
-    _api: { sitePackages: string; on_fatal: (error: unknown) => void };
-  };
-  internals._api.on_fatal = (error) => tellPage({ kind: "fatal", reason: String(error) });
-  for (const archive of await archives) {
-    pyodide.unpackArchive(archive, "zip", { extractDir: internals._api.sitePackages });
+  function enqueue(step: () => unknown): void {
+    waiting++;
+    clearTimeout(idleTimer);
+    queue = queue
+      .then(step)
+      .catch(die)
+      .then(() => {
+        if (--waiting === 0) prepareWhenIdle();
+      });
   }
-  const signals = new Signals(start.gpu.signals);
-  const host = createHostBridge(start.hostMailbox, signals);
-  const gpu = createGpuBridge(start.gpu, signals, () => internals._module.HEAPU32);
-  mountWorkspace(pyodide, host);
-  const kernel = pyodide
-    .pyimport("tablab._kernel")
-    .start(host, start.options.device === "cpu" ? undefined : gpu);
-  pyodide.setInterruptBuffer(signals.words);
-  return kernel;
-}
 
-let kernel: PythonKernel | undefined;
-let queue = Promise.resolve();
+  function prepareWhenIdle(): void {
+    idleTimer = setTimeout(() => kernel?.prepare() && prepareWhenIdle(), IDLE_MS);
+  }
 
-function enqueue(step: () => Promise<void> | undefined): void {
-  queue = queue.then(step).catch((error) => tellPage({ kind: "fatal", reason: String(error) }));
+  function forward(descriptor: 1 | 2) {
+    return {
+      write(bytes: Uint8Array): number {
+        kernel?.write_bytes(descriptor, bytes);
+        return bytes.length;
+      },
+    };
+  }
+
+  async function boot(): Promise<void> {
+    pyodide = await startRuntime();
+    pyodide._module.API.on_fatal = die;
+    const gpu = createGpuBridge(links.gpu, signals, heap);
+    kernel = pyodide.pyimport("tablab._kernel").start(JSON.stringify(options), host, gpu);
+    pyodide.setStdout(forward(1));
+    pyodide.setStderr(forward(2));
+    pyodide.setInterruptBuffer(signals.words);
+    host.tellPage({ kind: "ready" });
+  }
+
+  enqueue(boot);
+  return (data) => {
+    if (data.kind === "request") {
+      enqueue(() => kernel?.handle(JSON.stringify(data.message)));
+    } else {
+      kernel?.cancel();
+      // A Stop that finds nothing running must not hit the next request.
+      enqueue(() => signals.clearStop());
+    }
+  };
 }
 
 self.onmessage = ({ data }: MessageEvent<ToKernel>) => {
-  if (data.kind === "start") {
-    enqueue(async () => {
-      kernel = await boot(data);
-      tellPage({ kind: "ready" });
-    });
-  } else if (data.kind === "request") {
-    enqueue(() => kernel?.handle(JSON.stringify(data.message)));
-  } else {
-    kernel?.cancel();
-  }
+  if (data.kind !== "start") return;
+  const receive = serve(data.links, data.options);
+  self.onmessage = (event: MessageEvent<ToKernel>) => receive(event.data);
 };

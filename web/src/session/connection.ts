@@ -1,6 +1,7 @@
 // One life of a kernel: its two workers, and the requests that wait for it. Restart makes a new one.
 import { Mailbox, Signals } from "../shared/mailbox";
 import type { FromKernel, GpuLink, KernelOptions, Message, ToKernel } from "../shared/messages";
+import { Outbox, type Text } from "../shared/outbox";
 import { type Host, HostCalls } from "./host-calls";
 
 export class KernelDied extends Error {}
@@ -10,6 +11,10 @@ interface Pending {
   resolve: (reply: Message) => void;
   reject: (error: Error) => void;
 }
+
+const BATCH_MS = 30;
+const TICK_MS = 200;
+const TICKS_BETWEEN_FIGURES = 5;
 
 const spawn = (script: string) => new Worker(new URL(script, import.meta.url), { type: "module" });
 
@@ -24,6 +29,13 @@ export class Connection {
   private readonly calls: HostCalls;
   private readonly pending = new Map<string, Pending>();
   private readonly boot = Promise.withResolvers<void>();
+  private readonly outbox = new Outbox();
+  private readonly ticker: ReturnType<typeof setInterval>;
+  private ticks = 0;
+  private textParent: string | undefined;
+  private collecting = false;
+  private isReady = false;
+  private stopWhenReady = false;
   private ended: KernelDied | null = null;
 
   constructor(host: Host, options: KernelOptions) {
@@ -35,7 +47,9 @@ export class Connection {
     const shared = { signals: this.signals.memory, mailbox: new Mailbox(this.signals).memory };
     this.gpu.postMessage({ ...shared, port: port1 } satisfies GpuLink, [port1]);
     const gpu = { ...shared, port: port2 };
-    this.send({ kind: "start", gpu, hostMailbox: hostMailbox.memory, options }, [port2]);
+    const links = { gpu, hostMailbox: hostMailbox.memory, outbox: this.outbox.memory };
+    this.send({ kind: "start", links, options }, [port2]);
+    this.ticker = setInterval(() => this.tick(!options.headless), TICK_MS);
     this.kernel.onmessage = ({ data }: MessageEvent<FromKernel>) => this.receive(data);
     this.gpu.onerror = (event) => this.die(event.message || "the GPU worker did not load");
     this.kernel.onerror = (event) => {
@@ -47,7 +61,7 @@ export class Connection {
   request(
     msg_type: string,
     content: Message["content"],
-    onMessage: Pending["onMessage"] = () => {},
+    onMessage: Pending["onMessage"] = (message) => this.onMessage(message),
   ): Promise<Message> {
     if (this.ended) return Promise.reject(this.ended);
     const msg_id = crypto.randomUUID();
@@ -57,23 +71,19 @@ export class Connection {
     );
   }
 
-  /** Sends a message that has no reply. */
-  post(message: Message): void {
-    if (!this.ended) this.send({ kind: "request", message });
-  }
-
-  /** Stop was asked for, and the kernel has not yet acted on it. */
-  get stopIsPending(): boolean {
-    return this.signals.stopRequested;
-  }
-
   interrupt(): void {
+    if (!this.isReady) {
+      // Stop must not cut the start-up's own waits short.
+      this.stopWhenReady = true;
+      return;
+    }
     this.signals.requestStop();
     this.send({ kind: "interrupt" });
   }
 
   end(reason = "the kernel was shut down"): void {
     this.ended ??= new KernelDied(reason);
+    clearInterval(this.ticker);
     this.kernel.terminate();
     this.gpu.terminate();
     this.calls.abandon();
@@ -92,14 +102,54 @@ export class Connection {
     this.kernel.postMessage(message, transfer);
   }
 
+  private tick(wantsFigures: boolean): void {
+    this.signals.tick();
+    if (this.pending.size === 0 || !this.isReady) this.ticks = 0;
+    else if (++this.ticks % TICKS_BETWEEN_FIGURES === 0 && wantsFigures) {
+      this.signals.requestFigures();
+    }
+  }
+
   private receive(data: FromKernel): void {
     if (this.ended) return;
+    if (data.kind === "collect") {
+      this.collectSoon();
+      return;
+    }
+    this.outbox.acknowledge();
+    this.routeText(data.printed);
     if (data.kind === "message") this.route(JSON.parse(data.json));
     else if (data.kind === "call") void this.calls.answer(data);
     else if (data.kind === "more") this.calls.sendWindow(data.ticket);
     else if (data.kind === "abandon") this.calls.abandon();
-    else if (data.kind === "ready") this.boot.resolve();
+    else if (data.kind === "ready") this.becomeReady();
     else if (data.kind === "fatal") this.die(data.reason);
+    else {
+      this.textParent = data.parent;
+      this.routeText(data.long);
+    }
+  }
+
+  private becomeReady(): void {
+    this.isReady = true;
+    if (this.stopWhenReady) this.interrupt();
+    this.boot.resolve();
+  }
+
+  private collectSoon(): void {
+    if (this.collecting) return;
+    this.collecting = true;
+    setTimeout(() => {
+      this.collecting = false;
+      if (this.ended) return;
+      const text = this.outbox.collect();
+      if (text === "later") this.collectSoon();
+      else this.routeText(text);
+    }, BATCH_MS);
+  }
+
+  private routeText(content: Text | undefined): void {
+    if (content) this.route({ msg_type: "stream", parent_id: this.textParent, content });
   }
 
   private route(message: Message): void {

@@ -31,7 +31,7 @@ export interface SessionEvents {
   figures: Figures;
   /** `update_display`: replace every output, in any cell, that has this `transient.display_id`. */
   displayUpdate: Display;
-  /** comm_open, comm_msg and comm_close, and the outputs that a widget captures. */
+  /** comm_open, comm_msg and comm_close. */
   comm: Message;
   /** True when Stop has gone unanswered, so that only a restart helps. False if it then ends. */
   stuck: boolean;
@@ -40,6 +40,7 @@ export interface SessionEvents {
 }
 
 const STUCK_AFTER_MS = 2000;
+const BUSY_AFTER_MS = 300;
 const NO_COMPLETIONS: Completions = { cursor_start: 0, cursor_end: 0, matches: [] };
 const NOT_FOUND: Inspection = { found: false, data: {}, signature: "", docstring: "" };
 
@@ -51,6 +52,8 @@ export class Session {
   /** The cells that were sent and have no reply yet. The first is running. */
   private cells: ExecuteHandlers[] = [];
   private lastCell: ExecuteHandlers | undefined;
+  /** The cell that opened each comm, which shows what its callbacks print. */
+  private readonly commOwners = new Map<string, ExecuteHandlers | undefined>();
   private stuckTimer: ReturnType<typeof setTimeout> | undefined;
   private isStuck = false;
 
@@ -87,7 +90,10 @@ export class Session {
         .content as ExecuteReply;
     } finally {
       cells.shift();
-      if (cells === this.cells) this.finishCell(handlers);
+      if (cells === this.cells) {
+        this.lastCell = handlers;
+        this.finishRequest();
+      }
     }
   }
 
@@ -130,12 +136,21 @@ export class Session {
 
   /** Sends any other `*_request`, and gives its reply. */
   request(msg_type: string, content: Message["content"]): Promise<Message> {
-    return this.connection.request(msg_type, content, (message) => this.route(message));
+    return this.connection.request(msg_type, content);
   }
 
   /** Sends comm_open, comm_msg or comm_close. The kernel takes it between cells. */
-  sendComm(message: Message): void {
-    this.connection.post(message);
+  async sendComm(message: Message): Promise<void> {
+    const { connection } = this;
+    const owner = this.commOwners.get(message.content.comm_id);
+    // A slow callback makes the kernel busy, so that Stop is offered. A quick one must not flicker.
+    const slow = setTimeout(() => this.state === "idle" && this.setState("busy"), BUSY_AFTER_MS);
+    try {
+      await connection.request("comm_request", message, (output) => this.route(output, owner));
+    } finally {
+      clearTimeout(slow);
+      if (connection === this.connection) this.finishRequest();
+    }
   }
 
   private connect(): Connection {
@@ -162,6 +177,7 @@ export class Session {
     this.connection.end(reason);
     this.cells = [];
     this.lastCell = undefined;
+    this.commOwners.clear();
     this.info = null;
     this.setStuck(false);
   }
@@ -172,14 +188,15 @@ export class Session {
     return reply?.content.status === "ok" ? (reply.content as T) : otherwise;
   }
 
-  private finishCell(handlers: ExecuteHandlers): void {
-    this.lastCell = handlers;
+  private finishRequest(): void {
     this.setStuck(false);
     if (this.state === "busy" && this.cells.length === 0) this.setState("idle");
   }
 
   private route(message: Message, cell = this.lastCell): void {
     const { msg_type, content } = message;
+    if (msg_type === "comm_open") this.commOwners.set(content.comm_id, cell);
+    if (msg_type === "comm_close") this.commOwners.delete(content.comm_id);
     if (msg_type === "figures") this.emit("figures", content as Figures);
     else if (msg_type === "update_display_data") this.emit("displayUpdate", content as Display);
     else if (msg_type.startsWith("comm_")) this.emit("comm", message);

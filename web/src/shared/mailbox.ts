@@ -5,6 +5,8 @@ const INTERRUPT = 0;
 const STOP = 1;
 const BELL = 2;
 const SIGINT = 2;
+/** _FIGURES_SIGNAL of tablab/_kernel/kernel.py. */
+const FIGURES_SIGNAL = 10;
 
 /** Stop, and the one bell that wakes the kernel from any wait. */
 export class Signals {
@@ -23,6 +25,15 @@ export class Signals {
     Atomics.store(this.words, STOP, 1);
     Atomics.store(this.words, INTERRUPT, SIGINT);
     this.ring();
+  }
+
+  /** Pyodide's read-and-clear is not atomic and can lose a signal, so a pending Stop is repeated. */
+  tick(): void {
+    if (this.stopRequested) Atomics.store(this.words, INTERRUPT, SIGINT);
+  }
+
+  requestFigures(): void {
+    Atomics.compareExchange(this.words, INTERRUPT, 0, FIGURES_SIGNAL);
   }
 
   clearStop(): void {

@@ -1,4 +1,5 @@
 // What the page, the kernel worker and the GPU worker send each other.
+import type { Text } from "./outbox";
 
 /** A Jupyter message with its header flattened. `content` has Jupyter's shape for the type. */
 export interface Message {
@@ -26,18 +27,29 @@ export interface GpuLink {
   mailbox: SharedArrayBuffer;
 }
 
+export interface KernelLinks {
+  gpu: GpuLink;
+  hostMailbox: SharedArrayBuffer;
+  outbox: SharedArrayBuffer;
+}
+
 export type ToKernel =
-  | { kind: "start"; gpu: GpuLink; hostMailbox: SharedArrayBuffer; options: KernelOptions }
+  | { kind: "start"; links: KernelLinks; options: KernelOptions }
   | { kind: "request"; message: Message }
   | { kind: "interrupt" };
 
-export type FromKernel =
+export type KernelNews =
   | { kind: "ready" }
   | { kind: "message"; json: string }
+  /** Later text belongs to this request. `long` is text that would not fit in the outbox. */
+  | { kind: "text"; parent?: string; long?: Text }
   | { kind: "call"; ticket: number; method: string; json: string; data?: Uint8Array<ArrayBuffer> }
   | { kind: "more"; ticket: number }
   | { kind: "abandon" }
   | { kind: "fatal"; reason: string };
+
+/** `printed` is the text that came before the news. "collect" says that the outbox has text. */
+export type FromKernel = (KernelNews & { printed?: Text }) | { kind: "collect" };
 
 export type ToGpu =
   | { kind: "open"; ticket: number; powerPreference: GPUPowerPreference; portable: boolean }

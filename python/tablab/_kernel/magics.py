@@ -1,0 +1,78 @@
+"""The magics that differ from IPython's, because of the GPU or because there is no shell."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.magic import needs_local_scope, no_var_expand, output_can_be_silenced
+
+from tablab._kernel import timing
+
+
+def install(shell: Any) -> None:
+    def register(name: str, kind: str, function: Any) -> None:
+        shell.register_magic_function(function, kind, name)
+
+    def pip(line: str) -> None:
+        """Install packages that are pure Python or have a wasm build: `%pip install NAME`."""
+        from tablab._kernel import commands
+
+        if commands.run(f"pip {line}"):
+            raise UsageError("pip failed")
+
+    def conda(line: str) -> None:
+        """Not available in a browser. Use `%pip install`."""
+        raise UsageError("a browser cannot run conda's packages: try %pip install")
+
+    def bash(line: str, cell: str) -> None:
+        """Run each line as `!line` would, and stop at the first that fails."""
+        from tablab._kernel import commands
+
+        for command in cell.replace("\\\n", "").splitlines():
+            if status := commands.run(command):
+                raise UsageError(f"{command.strip()!r} ended with status {status}")
+
+    @no_var_expand  # type: ignore[untyped-decorator]
+    def gpu_profile(line: str, cell: str) -> None:
+        """Run the cell, and show how long each of its GPU kernels took."""
+        from IPython.display import display
+
+        from tablab import debug
+
+        if line.strip():
+            raise UsageError("%%gpu_profile takes no arguments")
+        code = shell.transform_cell(cell)
+        compiled = compile(code, shell.compile.cache(code, shell.execution_count - 1), "exec")
+        with debug.profile() as profile:
+            exec(compiled, shell.user_global_ns, shell.user_ns)
+        display(profile)
+
+    register("time", "line_cell", _waiting_for_gpu(shell, "time", timing.one_run))
+    register("timeit", "line_cell", _waiting_for_gpu(shell, "timeit", timing.many_runs))
+    register("pip", "line", pip)
+    register("gpu_profile", "cell", gpu_profile)
+    for name in ("conda", "mamba", "micromamba", "uv"):
+        register(name, "line", conda)
+    for name in ("bash", "sh", "shell"):
+        register(name, "cell", bash)
+    os.system = _system  # type: ignore[assignment]
+
+
+def _waiting_for_gpu(shell: Any, name: str, context: Any) -> Any:
+    original = shell.find_line_magic(name)
+
+    def magic(line: str = "", cell: str | None = None, local_ns: object = None) -> object:
+        __tracebackhide__ = True
+        with context(shell):
+            return original(line, cell, local_ns=local_ns)
+
+    magic.__doc__ = original.__doc__
+    return no_var_expand(needs_local_scope(output_can_be_silenced(magic)))
+
+
+def _system(command: str) -> int:
+    from tablab._kernel import commands
+
+    return commands.run(os.fsdecode(command)) << 8

@@ -1,0 +1,72 @@
+// Brings up Pyodide from the kernel's image (packaging/kernel_image.py).
+import type { loadPyodide, PyodideAPI } from "pyodide";
+import { mountArchive } from "./archive";
+
+/** The parts of Pyodide that have no public name. Its version is pinned. */
+interface WasmModule {
+  HEAPU32: Uint32Array;
+  API: { restoreSnapshot(snapshot: Uint8Array): unknown; on_fatal(error: unknown): void };
+  __PyRuntime: number;
+  __PyEM_EMSCRIPTEN_TRAMPOLINE_OFFSET: number;
+  _timezone: number;
+  _daylight: number;
+  ___tzname: number;
+  __tzset_js(timezone: number, daylight: number, standard: number, summer: number): void;
+}
+
+export type Runtime = PyodideAPI & { _module: WasmModule };
+
+const asset = (path: string) => new URL(`../${path}`, import.meta.url).href;
+
+async function download(path: string, compression?: CompressionFormat): Promise<ArrayBuffer> {
+  const response = await fetch(asset(path));
+  if (!response.ok) throw new Error(`could not load ${path}: status ${response.status}`);
+  if (!compression) return response.arrayBuffer();
+  return new Response(response.body?.pipeThrough(new DecompressionStream(compression))).arrayBuffer();
+}
+
+/** A snapshot also holds two facts about the machine that built it. Put this one's back. */
+function keepLocalFacts(module: WasmModule): void {
+  const restore = module.API.restoreSnapshot;
+  module.API.restoreSnapshot = (snapshot) => {
+    // Without its trampoline, Python makes every call to a C function through JavaScript.
+    const offset = module.HEAPU32[module.__PyEM_EMSCRIPTEN_TRAMPOLINE_OFFSET / 4];
+    const slot = (module.__PyRuntime + offset) / 4;
+    const trampoline = module.HEAPU32[slot];
+    const restored = restore(snapshot);
+    module.HEAPU32[slot] = trampoline;
+    const [standard, summer] = module.HEAPU32.subarray(module.___tzname / 4);
+    module.__tzset_js(module._timezone, module._daylight, standard, summer);
+    return restored;
+  };
+}
+
+export async function startRuntime(): Promise<Runtime> {
+  const [memory, library, own] = [
+    download("kernel/memory.bin", "gzip"),
+    download("kernel/library.zip"),
+    download("tablab.zip"),
+  ];
+  const [loader, wasm] = await Promise.all([
+    import(asset("pyodide/pyodide.mjs")) as Promise<{ loadPyodide: typeof loadPyodide }>,
+    import(asset("pyodide/pyodide.asm.mjs")),
+  ]);
+  const pyodide = await loader.loadPyodide({
+    _loadSnapshot: memory,
+    stdLibURL: asset("kernel/empty.zip"),
+    async fsInit(FS, { sitePackages }) {
+      // A failure here would go unheard, so it is left for the line below to raise.
+      const archives = await Promise.all([library, own]).catch(() => null);
+      if (!archives) return;
+      mountArchive(FS, archives[0], sitePackages.replace("/site-packages", ""));
+      mountArchive(FS, archives[1], sitePackages);
+    },
+    async createPyodideModule(settings) {
+      const module = await wasm.default(settings);
+      await Promise.all([library, own]);
+      keepLocalFacts(module);
+      return module;
+    },
+  });
+  return pyodide as Runtime;
+}
