@@ -2,6 +2,7 @@
 // packaging/kernel_image.py runs it, and src/kernel/runtime.ts restores what it saves.
 import { readFileSync, writeFileSync } from "node:fs";
 import { loadPyodide } from "pyodide";
+import createModule from "pyodide/pyodide.asm.mjs";
 
 const [library, emptyArchive, script, output] = process.argv.slice(2);
 const mountPoint = "/lib/python3.14";
@@ -11,6 +12,13 @@ const pyodide = await loadPyodide({
   _sysExecutable: "/bin/python",
   env: { PYTHONPATH: mountPoint },
   stdLibURL: emptyArchive,
+  createPyodideModule(settings) {
+    // Python asks once, as it starts. Were this Node's answer kept, no browser could `run_sync`.
+    const claimStackSwitching = (module) => {
+      module.jspiSupported = true;
+    };
+    return createModule({ ...settings, preRun: [...settings.preRun, claimStackSwitching] });
+  },
   async fsInit(FS, { sitePackages }) {
     FS.rmdir(sitePackages);
     FS.mount(FS.filesystems.NODEFS, { root: library }, mountPoint);
@@ -24,5 +32,7 @@ pyodide.runPython(readFileSync(script, "utf8"), { globals });
 if (pyodide._module.wasmTable.length !== functions) {
   throw new Error("an import added WebAssembly functions, which a snapshot cannot hold");
 }
+// Pyodide lists the installed packages at every start, and expects a snapshot to have none.
+for (const name of Object.keys(pyodide.loadedPackages)) delete pyodide.loadedPackages[name];
 writeFileSync(output, pyodide.makeMemorySnapshot());
 globals.get("compile_the_rest")(mountPoint);

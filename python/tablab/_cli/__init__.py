@@ -12,6 +12,7 @@ from tablab._cli.errors import KernelError, UsageError
 
 _COMMANDS = {
     "run": "run a notebook or script in a headless browser",
+    "doctor": "check the browser and the GPU, and say what to change",
 }
 
 
@@ -31,8 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.add_argument("--version", action="version", version=f"tablab {__version__}")
     command = import_module(f"{__name__}.{name}")
     command.add_arguments(parser)
+    passed_on = {}
+    if name == "run" and "--" in words:
+        split = words.index("--")
+        words, passed_on = words[:split], {"passed_on": words[split + 1 :]}
     try:
-        return int(command.run(parser.parse_args(words)))
+        return int(command.run(parser.parse_args(words, argparse.Namespace(**passed_on))))
     except (UsageError, KernelError) as error:
         print(f"tablab: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1

@@ -1,8 +1,9 @@
-"""Finds a browser and starts it without a driver."""
+"""Starts a browser without a driver."""
 
 from __future__ import annotations
 
 import html
+import json
 import os
 import shutil
 import signal
@@ -12,9 +13,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from tablab._cli.errors import UsageError
+from tablab._cli.discovery import find_browser, is_firefox
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome", "microsoft-edge", "msedge")
 _CHROMIUM_FLAGS = (
     "--headless",
     "--enable-unsafe-webgpu",
@@ -24,21 +24,43 @@ _CHROMIUM_FLAGS = (
     "--disable-background-networking",
     "--disable-background-timer-throttling",
     "--disable-component-update",
+    "--disable-default-apps",
     "--disable-dev-shm-usage",
+    "--disable-extensions",
     "--disable-quic",
     "--disable-sync",
+    "--password-store=basic",
+    "--use-mock-keychain",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
-
-
-def find_browser() -> str:
-    chosen = os.environ.get("TABLAB_BROWSER")
-    for name in [chosen] if chosen else _NAMES:
-        if found := shutil.which(name):
-            return found
-    if chosen:
-        raise UsageError(f"TABLAB_BROWSER is {chosen!r}, which is not a program")
-    raise UsageError("no Chromium, Chrome or Edge was found: install one, or set TABLAB_BROWSER")
+# Headless Chromium on Linux reaches a real GPU only with these. Without one, they can hang it.
+_VULKAN_FLAGS = (
+    "--enable-gpu",
+    "--ignore-gpu-blocklist",
+    "--use-angle=vulkan",
+    "--enable-features=Vulkan",
+    "--disable-vulkan-surface",
+)
+_GPU_VENDORS = ("0x10de", "0x1002", "0x8086")
+_FIREFOX_PREFERENCES = {
+    "dom.webgpu.enabled": True,
+    "dom.webgpu.workers.enabled": True,
+    "gfx.webgpu.ignore-blocklist": True,
+    "app.update.disabledForTesting": True,
+    "browser.aboutwelcome.enabled": False,
+    "browser.newtabpage.enabled": False,
+    "browser.shell.checkDefaultBrowser": False,
+    "browser.startup.homepage_override.mstone": "ignore",
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "toolkit.telemetry.enabled": False,
+}
+# Ends the browser's process group once our end of its pipe closes, even if we were killed.
+_WATCHDOG = 'exec 3<&0; (read _ <&3; kill -9 0) & exec "$@" </dev/null 3<&-'
 
 
 def write_redirect(folder: Path, url: str) -> str:
@@ -51,19 +73,16 @@ def write_redirect(folder: Path, url: str) -> str:
 
 class HeadlessBrowser:
     def __init__(self, url: str) -> None:
-        program = find_browser()
-        self._profile = Path(tempfile.mkdtemp(prefix="tablab-"))
+        self.program = find_browser()
+        self._profile = Path(tempfile.mkdtemp(prefix="tablab-", dir=_snap_home(self.program)))
         self._log = self._profile / "browser.log"
-        flags = [*_CHROMIUM_FLAGS, f"--user-data-dir={self._profile}"]
-        if hasattr(os, "geteuid") and os.geteuid() == 0:
-            flags.append("--no-sandbox")
+        flags = _firefox_flags if is_firefox(self.program) else _chromium_flags
+        command = [self.program, *flags(self._profile), write_redirect(self._profile, url)]
+        if sys.platform != "win32":
+            command = ["/bin/sh", "-c", _WATCHDOG, "tablab", *command]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [program, *flags, write_redirect(self._profile, url)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
             )
 
     def exit_reason(self) -> str | None:
@@ -73,10 +92,51 @@ class HeadlessBrowser:
         return f"the browser ended with status {self._process.returncode}\n{log}".strip()
 
     def close(self) -> None:
-        with suppress(ProcessLookupError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
+        if sys.platform == "win32":
+            whole_tree = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
+            subprocess.run(whole_tree, capture_output=True, check=False)
+        else:
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        self._process.communicate()
         shutil.rmtree(self._profile, ignore_errors=True)
+
+
+def _chromium_flags(profile: Path) -> list[str]:
+    flags = [*_CHROMIUM_FLAGS, f"--user-data-dir={profile}"]
+    if sys.platform != "linux":
+        flags.append("--enable-gpu")
+    elif _linux_has_gpu():
+        flags.extend(_VULKAN_FLAGS)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    return flags
+
+
+def _firefox_flags(profile: Path) -> list[str]:
+    lines = (
+        f"user_pref({json.dumps(name)}, {json.dumps(value)});\n"
+        for name, value in _FIREFOX_PREFERENCES.items()
+    )
+    (profile / "user.js").write_text("".join(lines))
+    wait = ["--wait-for-browser"] if sys.platform == "win32" else []
+    return ["--headless", "--no-remote", *wait, "--profile", str(profile)]
+
+
+def _linux_has_gpu() -> bool:
+    vendors = (
+        Path("/sys/class/drm", node.name, "device/vendor") for node in Path("/dev/dri").glob("render*")
+    )
+    return Path("/dev/nvidiactl").exists() or any(
+        vendor.exists() and vendor.read_text().strip() in _GPU_VENDORS for vendor in vendors
+    )
+
+
+def _snap_home(program: str) -> Path | None:
+    """A snap has a temporary folder of its own, and cannot read ours."""
+    name = "firefox" if is_firefox(program) else "chromium"
+    if not Path("/snap/bin", name).exists() or name not in Path(program).name:
+        return None
+    home = Path.home() / "snap" / name / "common"
+    home.mkdir(parents=True, exist_ok=True)
+    return home

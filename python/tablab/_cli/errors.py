@@ -7,3 +7,7 @@ class UsageError(Exception):
 
 class KernelError(Exception):
     """The kernel or its browser died, or ran out of time: exit status 1."""
+
+
+class KernelTimeout(KernelError):
+    """The kernel did not answer in the time allowed."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import queue
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -15,8 +16,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from tablab._cli.browser import HeadlessBrowser
-from tablab._cli.errors import KernelError
+from tablab._cli.errors import KernelError, KernelTimeout
 from tablab._server import Server
+from tablab._server.permissions import Permission
 
 Message = dict[str, Any]
 Listener = Callable[[Message], None]
@@ -26,25 +28,41 @@ _POLL_SECONDS = 0.25
 
 
 class HeadlessKernel:
+    """`as_in_page` caps output and reports figures, as the notebook's kernel does."""
+
     def __init__(
-        self, folder: Path, device: str = "auto", environment: Mapping[str, str] | None = None
+        self,
+        folder: Path,
+        device: str = "auto",
+        environment: Mapping[str, str] | None = None,
+        *,
+        permissions: Iterable[Permission] = (),
+        as_in_page: bool = False,
+        boot_seconds: float | None = None,
     ) -> None:
         self._requests: queue.Queue[Message] = queue.Queue()
         self._messages: queue.Queue[Message] = queue.Queue()
-        options = {"device": device, "environment": dict(environment or {})}
+        self._serial = 0
+        self._boot_seconds = min(boot_seconds or _BOOT_SECONDS, _BOOT_SECONDS)
+        self.figures: Message = {}
+        options = {
+            "device": device,
+            "environment": dict(environment or {}),
+            "headless": not as_in_page,
+        }
         routes = [
             Route("/api/runner/options", lambda _: JSONResponse(options)),
             Route("/api/runner/requests", self._hand_out_requests),
             Route("/api/runner/messages", self._take_messages, methods=["POST"]),
         ]
-        self.server = Server(folder, extra_routes=routes)
+        self.server = Server(folder, extra_routes=routes, permissions=permissions)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(self.server)
-            self._browser = HeadlessBrowser(self.server.url("headless"))
-            stack.callback(self._browser.close)
-            self._wait_for("kernel_ready", None, _BOOT_SECONDS)
+            self.browser = HeadlessBrowser(self.server.url("headless"))
+            stack.callback(self.browser.close)
+            self.browser_facts = self._wait_for_reply(None, self._boot_seconds)
             self._cleanup = stack.pop_all()
         return self
 
@@ -59,34 +77,52 @@ class HeadlessKernel:
         timeout: float | None = None,
     ) -> Message:
         """Send `<name>_request`, pass its outputs to `listener`, and return the reply's content."""
-        self._requests.put({"msg_type": f"{name}_request", "content": content})
-        return self._wait_for(f"{name}_reply", listener, timeout)
+        self._serial += 1
+        self._send(f"{name}_request", content)
+        try:
+            return self._wait_for_reply(listener, timeout)
+        except KernelTimeout:
+            self.interrupt()
+            raise
 
     def interrupt(self) -> None:
-        self._requests.put({"msg_type": "interrupt_request", "content": {}})
+        self._send("interrupt_request", {})
 
-    def _wait_for(self, msg_type: str, listener: Listener | None, timeout: float | None) -> Message:
+    def answer(self, text: str | None) -> None:
+        """Reply to an `input_request`. None is the end of input."""
+        self._send("input_reply", {"value": text})
+
+    def _send(self, msg_type: str, content: Mapping[str, object]) -> None:
+        self._requests.put({"msg_type": msg_type, "content": content, "serial": self._serial})
+
+    def _wait_for_reply(self, listener: Listener | None, timeout: float | None) -> Message:
         started = time.monotonic()
         while timeout is None or time.monotonic() - started < timeout:
             try:
                 message = self._messages.get(timeout=_POLL_SECONDS)
             except queue.Empty:
-                if reason := self._browser.exit_reason():
+                if reason := self.browser.exit_reason():
                     raise KernelError(reason) from None
                 continue
-            if message["msg_type"] == msg_type:
-                return dict(message["content"])
             if message["msg_type"] == "kernel_died":
                 raise KernelError(f"the kernel died: {message['content']['reason']}")
-            if listener:
+            if message["msg_type"] == "figures":
+                self.figures = message["content"]
+            elif message.get("serial", self._serial) != self._serial:
+                continue  # It belongs to a request that timed out.
+            elif message["msg_type"].endswith("_reply"):
+                return dict(message["content"])
+            elif listener:
                 listener(message)
-        raise KernelError(f"timed out after {timeout:g} s")
+        raise KernelTimeout(f"timed out after {timeout:g} s")
 
     async def _hand_out_requests(self, request: Request) -> Response:
         try:
-            return JSONResponse([await asyncio.to_thread(self._requests.get, timeout=_POLL_SECONDS)])
+            waiting = [await asyncio.to_thread(self._requests.get, timeout=_POLL_SECONDS)]
         except queue.Empty:
-            return JSONResponse([])
+            waiting = []
+        # Unlike JSONResponse, this can carry a file name that is not valid Unicode.
+        return Response(json.dumps(waiting), media_type="application/json")
 
     async def _take_messages(self, request: Request) -> Response:
         for message in await request.json():

@@ -42,15 +42,15 @@ class Kernel:
     def __init__(self, low_power: bool, headless: bool) -> None:
         self._low_power = low_power
         self._outlet = Outlet(capped=not headless)
-        self._streams = OutputStream(self._outlet, "stdout"), OutputStream(self._outlet, "stderr")
-        sys.stdout, sys.stderr = self._streams
+        sys.stdout = OutputStream(self._outlet, "stdout")
+        sys.stderr = OutputStream(self._outlet, "stderr")
         self.shell = create_shell(self._outlet)
         self._cell: asyncio.Future[BaseException | None] | None = None
         self._to_preload = [] if headless else list(_PRELOADED)
         self._is_warm = headless
         comms.install(self._outlet)
         magics.install(self.shell)
-        prompts.install()
+        prompts.install(in_terminal=headless)
         signal.signal(_FIGURES_SIGNAL, lambda *_: self._publish_figures())
         loop: Any = asyncio.get_event_loop()
         # Either exception would end Pyodide if it left a background task.
@@ -83,10 +83,6 @@ class Kernel:
                 if _gpu.current_device():
                     importlib.import_module("tablab.gpu").pipelines.warmup()
         return not self._is_warm
-
-    def write_bytes(self, descriptor: int, data: Any) -> None:
-        """Takes what C code and `os.write` send to file descriptors 1 and 2."""
-        self._streams[descriptor - 1].buffer.write(data.to_bytes())
 
     async def kernel_info_request(self, content: Content) -> Content:
         device = _gpu.find_device()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -19,7 +20,8 @@ def install(shell: Any) -> None:
         """Install packages that are pure Python or have a wasm build: `%pip install NAME`."""
         from tablab._kernel import commands
 
-        if commands.run(f"pip {line}"):
+        # `numpy>=2` is a requirement here, and no redirect.
+        if commands.run(shlex.join(["pip", *shlex.split(line, comments=True)])):
             raise UsageError("pip failed")
 
     def conda(line: str) -> None:
@@ -27,12 +29,11 @@ def install(shell: Any) -> None:
         raise UsageError("a browser cannot run conda's packages: try %pip install")
 
     def bash(line: str, cell: str) -> None:
-        """Run each line as `!line` would, and stop at the first that fails."""
+        """Run the cell's lines with the built-in commands that `!line` has."""
         from tablab._kernel import commands
 
-        for command in cell.replace("\\\n", "").splitlines():
-            if status := commands.run(command):
-                raise UsageError(f"{command.strip()!r} ended with status {status}")
+        if status := commands.run(cell):
+            raise UsageError(f"the last command ended with status {status}")
 
     @no_var_expand  # type: ignore[untyped-decorator]
     def gpu_profile(line: str, cell: str) -> None:

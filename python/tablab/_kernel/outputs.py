@@ -6,7 +6,7 @@ import codecs
 import io
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TextIO
 
 from tablab._kernel import host
 
@@ -99,7 +99,7 @@ class Outlet:
         if self.captures:
             self.captures[-1]("stream", {"name": name, "text": text})
         elif text:
-            self._send_text(name == "stderr", text, host.parent_id)
+            self._send_text(name == "stderr", text)
 
 
 class OutputStream(io.TextIOBase):
@@ -110,7 +110,7 @@ class OutputStream(io.TextIOBase):
         self._outlet = outlet
         self._name = name
         self.name = f"<{name}>"
-        self.buffer = _ByteStream(self)
+        self.buffer = ByteStream(self)
 
     def writable(self) -> bool:
         return True
@@ -132,8 +132,8 @@ class OutputStream(io.TextIOBase):
         """Later cells still need the stream."""
 
 
-class _ByteStream(io.RawIOBase):
-    def __init__(self, text: OutputStream) -> None:
+class ByteStream(io.RawIOBase):
+    def __init__(self, text: OutputStream | TextIO) -> None:
         self._text = text
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 

@@ -9,19 +9,27 @@ import sys
 
 from tablab._kernel import host
 
+# A terminal echoes what is typed, whereas the page's prompt goes away and leaves no trace.
+_in_terminal = False
 
-def install() -> None:
+
+def install(in_terminal: bool) -> None:
+    global _in_terminal
+    _in_terminal = in_terminal
     sys.stdin = _StandardInput()
     builtins.input = _input
     getpass.getpass = _getpass
 
 
 def _ask(prompt: str, password: bool) -> str:
+    if _in_terminal:
+        print(prompt, end="", file=sys.stderr if password else sys.stdout)
     reply = host.call("input", prompt=prompt, password=password)
     if not reply.value:
         raise EOFError("EOF when reading a line")
     answer = reply.data.decode()
-    print(prompt + ("········" if password else answer))
+    if not _in_terminal:
+        print(prompt + ("········" if password else answer))
     return answer
 
 

@@ -18,13 +18,14 @@ export function createHostBridge(links: KernelLinks, signals: Signals, heapBytes
   const mailbox = new Mailbox(signals, links.hostMailbox);
   const outbox = new Outbox(links.outbox);
   let ticket = 0;
+  let parent: string | undefined;
   let textParent: string | undefined;
 
   function tellPage(news: KernelNews, transfer: Transferable[] = []): void {
     self.postMessage({ ...news, printed: outbox.beforePosting() } satisfies FromKernel, { transfer });
   }
 
-  function write(isError: boolean, text: string, parent?: string): void {
+  function write(isError: boolean, text: string): void {
     if (parent !== textParent) tellPage({ kind: "text", parent });
     textParent = parent;
     const outcome = outbox.append(isError, text);
@@ -63,6 +64,19 @@ export function createHostBridge(links: KernelLinks, signals: Signals, heapBytes
     tellPage,
     write,
     heapBytes,
+    serve(request?: string): void {
+      parent = request;
+    },
+    /** Takes what C code and `os.write` print. Python cannot be called from inside them. */
+    descriptor(isError: boolean) {
+      const decoder = new TextDecoder();
+      return {
+        write(bytes: Uint8Array): number {
+          write(isError, decoder.decode(bytes, { stream: true }));
+          return bytes.length;
+        },
+      };
+    },
     blockingCall,
     publish: (json: string) => tellPage({ kind: "message", json }),
     /** False means that Stop ended the sleep. */

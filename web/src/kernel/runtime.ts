@@ -6,6 +6,7 @@ import { mountArchive } from "./archive";
 interface WasmModule {
   HEAPU32: Uint32Array;
   API: { restoreSnapshot(snapshot: Uint8Array): unknown; on_fatal(error: unknown): void };
+  growMemory(bytes: number): void;
   __PyRuntime: number;
   __PyEM_EMSCRIPTEN_TRAMPOLINE_OFFSET: number;
   _timezone: number;
@@ -15,6 +16,8 @@ interface WasmModule {
 }
 
 export type Runtime = PyodideAPI & { _module: WasmModule };
+
+const MAX_CLOCK_DRIFT_MS = 100;
 
 const asset = (path: string) => new URL(`../${path}`, import.meta.url).href;
 
@@ -33,6 +36,7 @@ function keepLocalFacts(module: WasmModule): void {
     const offset = module.HEAPU32[module.__PyEM_EMSCRIPTEN_TRAMPOLINE_OFFSET / 4];
     const slot = (module.__PyRuntime + offset) / 4;
     const trampoline = module.HEAPU32[slot];
+    module.growMemory(snapshot.length);
     const restored = restore(snapshot);
     module.HEAPU32[slot] = trampoline;
     const [standard, summer] = module.HEAPU32.subarray(module.___tzname / 4);
@@ -41,7 +45,20 @@ function keepLocalFacts(module: WasmModule): void {
   };
 }
 
+/** `time.time()` reads Date.now, whose whole milliseconds are too coarse to time GPU work by. */
+function refineWallClock(): void {
+  const coarse = Date.now;
+  let origin = performance.timeOrigin;
+  Date.now = () => {
+    const elapsed = performance.now();
+    // The two clocks part when the computer sleeps or its time is set.
+    if (Math.abs(origin + elapsed - coarse()) > MAX_CLOCK_DRIFT_MS) origin = coarse() - elapsed;
+    return origin + elapsed;
+  };
+}
+
 export async function startRuntime(): Promise<Runtime> {
+  refineWallClock();
   const [memory, library, own] = [
     download("kernel/memory.bin", "gzip"),
     download("kernel/library.zip"),
@@ -68,5 +85,9 @@ export async function startRuntime(): Promise<Runtime> {
       return module;
     },
   });
+  // The snapshot's own list is a stand-in, and loadPackage would install over what it lacks.
+  const packages = pyodide.pyimport("pyodide._package_loader");
+  packages.loadedPackages = pyodide.loadedPackages;
+  packages.init_loaded_packages();
   return pyodide as Runtime;
 }

@@ -9,7 +9,6 @@ interface PythonKernel {
   handle(json: string): Promise<void>;
   cancel(): void;
   prepare(): boolean;
-  write_bytes(descriptor: 1 | 2, bytes: Uint8Array): void;
 }
 
 const IDLE_MS = 50;
@@ -40,22 +39,13 @@ function serve(links: KernelLinks, options: KernelOptions): (message: ToKernel) 
     idleTimer = setTimeout(() => kernel?.prepare() && prepareWhenIdle(), IDLE_MS);
   }
 
-  function forward(descriptor: 1 | 2) {
-    return {
-      write(bytes: Uint8Array): number {
-        kernel?.write_bytes(descriptor, bytes);
-        return bytes.length;
-      },
-    };
-  }
-
   async function boot(): Promise<void> {
     pyodide = await startRuntime();
     pyodide._module.API.on_fatal = die;
     const gpu = createGpuBridge(links.gpu, signals, heap);
     kernel = pyodide.pyimport("tablab._kernel").start(JSON.stringify(options), host, gpu);
-    pyodide.setStdout(forward(1));
-    pyodide.setStderr(forward(2));
+    pyodide.setStdout(host.descriptor(false));
+    pyodide.setStderr(host.descriptor(true));
     pyodide.setInterruptBuffer(signals.words);
     host.tellPage({ kind: "ready" });
   }
@@ -63,7 +53,10 @@ function serve(links: KernelLinks, options: KernelOptions): (message: ToKernel) 
   enqueue(boot);
   return (data) => {
     if (data.kind === "request") {
-      enqueue(() => kernel?.handle(JSON.stringify(data.message)));
+      enqueue(() => {
+        host.serve(data.message.msg_id);
+        return kernel?.handle(JSON.stringify(data.message));
+      });
     } else {
       kernel?.cancel();
       // A Stop that finds nothing running must not hit the next request.

@@ -1,14 +1,18 @@
 // The page behind `tablab run`: it relays messages between the server and a kernel.
-import type { Host } from "../session/host-calls";
-import { api } from "../session/server";
 import { Connection } from "../session/connection";
+import type { Host } from "../session/host-calls";
+import { promptCalls } from "../session/prompts";
+import { api } from "../session/server";
 import type { Message } from "../shared/messages";
-import { connectStorage } from "../storage";
 
-let outbox: Message[] = [];
+/** `serial` ties a message to the request of tablab/_cli/headless.py that caused it. */
+type Relayed = Message & { serial?: number };
+
+let outbox: Relayed[] = [];
 let sending = false;
+let answerInput: (text: string | undefined) => void = () => {};
 
-async function report(message: Message): Promise<void> {
+async function report(message: Relayed): Promise<void> {
   outbox.push(message);
   if (sending) return;
   sending = true;
@@ -22,17 +26,34 @@ async function report(message: Message): Promise<void> {
 
 const reportDeath = (reason: string) => report({ msg_type: "kernel_died", content: { reason } });
 
+function onInput(prompt: string, password: boolean): Promise<string | undefined> {
+  void report({ msg_type: "input_request", content: { prompt, password } });
+  return new Promise((resolve) => {
+    answerInput = resolve;
+  });
+}
+
 async function relay(): Promise<void> {
-  const host: Host = (await connectStorage()).kernelHost({ directory: "" });
-  const session = new Connection(host, await (await api("runner/options")).json());
-  session.onMessage = report;
-  session.onDeath = reportDeath;
-  session.ready.then(() => report({ msg_type: "kernel_ready", content: {} }));
+  const host: Host = {
+    ...promptCalls(() => ({ onInput })),
+    // The file is in the user's folder already, and this browser's downloads are thrown away.
+    offer_file: async () => ({}),
+  };
+  const kernel = new Connection(host, await (await api("runner/options")).json());
+  kernel.onMessage = report;
+  kernel.onDeath = reportDeath;
+  const facts = { userAgent: navigator.userAgent, isolated: crossOriginIsolated };
+  kernel.ready.then(
+    () => report({ msg_type: "start_reply", content: facts }),
+    () => {},
+  );
   for (;;) {
-    const requests: Message[] = await (await api("runner/requests")).json();
-    for (const { msg_type, content } of requests) {
-      if (msg_type === "interrupt_request") session.interrupt();
-      else session.request(msg_type, content, report).then(report, () => {});
+    const requests: Relayed[] = await (await api("runner/requests")).json();
+    for (const { msg_type, content, serial } of requests) {
+      const forward = (message: Message) => report({ ...message, serial });
+      if (msg_type === "interrupt_request") kernel.interrupt();
+      else if (msg_type === "input_reply") answerInput(content.value ?? undefined);
+      else kernel.request(msg_type, content, forward).then(forward, () => {});
     }
   }
 }

@@ -4,7 +4,7 @@ import type { Host } from "./host-calls";
 /** `signal` fires on Stop and on restart: take the prompt away. The promise may stay unsettled. */
 export interface Prompts {
   /** The kernel itself then prints the prompt and the answer (never a password) as output. */
-  onInput?(prompt: string, password: boolean, signal: AbortSignal): Promise<string>;
+  onInput?(prompt: string, password: boolean, signal: AbortSignal): Promise<string | undefined>;
   /** Show a file chooser in the cell. An empty list means that the user cancelled. */
   onUpload?(signal: AbortSignal): Promise<File[]>;
 }

@@ -1,0 +1,149 @@
+"""Commands that list, make, move and remove files."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tablab._kernel.commands.command import CommandError, Streams, command, human_size, options
+
+
+@command("ls")
+def _ls(arguments: list[str], streams: Streams) -> None:
+    # IPython's own aliases add --color and -o.
+    arguments = [word for word in arguments if not word.startswith("--color")]
+    chosen = options(arguments, ["-l -o", "-a -A", "-h", "-F", "-R", "-t", "-S", "-r", "-d", "-1"])
+
+    def show(paths: list[tuple[str, Path]]) -> None:
+        entries = sorted((name, path.stat()) for name, path in paths)
+        if chosen.t or chosen.S:
+            entries.sort(key=lambda entry: -(entry[1].st_size if chosen.S else entry[1].st_mtime))
+        for name, facts in reversed(entries) if chosen.r else entries:
+            name += "/" * (chosen.F and stat.S_ISDIR(facts.st_mode))
+            size = human_size(facts.st_size) if chosen.h else facts.st_size
+            when = time.strftime("%b %d %H:%M", time.localtime(facts.st_mtime))
+            streams.say(f"{stat.filemode(facts.st_mode)} {size:>10} {when} {name}" if chosen.l else name)
+
+    named = chosen.operands or ["."]
+    folders = [name for name in named if os.path.isdir(name) and not chosen.d]
+    show([(name, Path(name)) for name in named if name not in folders])
+    for folder in folders:
+        if len(named) > 1 or chosen.R:
+            streams.say(f"{folder}:")
+        children = [p for p in sorted(Path(folder).iterdir()) if chosen.a or p.name[0] != "."]
+        show([(child.name, child) for child in children])
+        if chosen.R:
+            folders.extend(os.path.join(folder, p.name) for p in children if p.is_dir())
+
+
+@command("pwd")
+def _pwd(arguments: list[str], streams: Streams) -> None:
+    streams.say(os.getcwd())
+
+
+@command("cd")
+def _cd(arguments: list[str], streams: Streams) -> None:
+    (folder,) = _operands(options(arguments).operands, 1, 1)
+    os.chdir(folder)
+
+
+@command("mkdir")
+def _mkdir(arguments: list[str], streams: Streams) -> None:
+    chosen = options(arguments, ["-p --parents"])
+    for name in _operands(chosen.operands):
+        Path(name).mkdir(parents=chosen.parents, exist_ok=chosen.parents)
+
+
+@command("rmdir")
+def _rmdir(arguments: list[str], streams: Streams) -> None:
+    for name in _operands(options(arguments).operands):
+        os.rmdir(name)
+
+
+@command("touch")
+def _touch(arguments: list[str], streams: Streams) -> None:
+    for name in _operands(options(arguments).operands):
+        Path(name).touch()
+
+
+@command("rm")
+def _rm(arguments: list[str], streams: Streams) -> None:
+    chosen = options(arguments, ["-r -R --recursive", "-f --force"])
+    for name in _operands(chosen.operands):
+        if os.path.isdir(name) and not os.path.islink(name):
+            if not chosen.recursive:
+                raise CommandError(f"{name} is a folder: use rm -r")
+            if Path.cwd().is_relative_to(Path(name).resolve()):
+                raise CommandError(f"refusing to remove {name}, which holds the working directory")
+            shutil.rmtree(name)
+        elif os.path.lexists(name) or not chosen.force:
+            os.remove(name)
+
+
+@command("cp")
+def _cp(arguments: list[str], streams: Streams) -> None:
+    chosen = options(arguments, ["-r -R -a --recursive", "-f --force", "-n --no-clobber"])
+
+    def copy(source: str, target: str) -> None:
+        if not (chosen.no_clobber and os.path.exists(target)):
+            shutil.copyfile(source, target)
+
+    for source, target in _destinations(chosen.operands):
+        if not os.path.isdir(source):
+            copy(source, target)
+        elif not chosen.recursive:
+            raise CommandError(f"{source} is a folder: use cp -r")
+        elif Path(target).resolve().is_relative_to(Path(source).resolve()):
+            raise CommandError(f"cannot copy {source} into itself")
+        else:
+            shutil.copytree(source, target, copy_function=copy, dirs_exist_ok=True)
+
+
+@command("mv")
+def _mv(arguments: list[str], streams: Streams) -> None:
+    chosen = options(arguments, ["-f --force", "-n --no-clobber"])
+    for source, target in _destinations(chosen.operands):
+        if os.path.isdir(target):
+            raise CommandError(f"{target} exists already")
+        if not (chosen.no_clobber and os.path.exists(target)):
+            shutil.move(source, target, shutil.copyfile)
+
+
+@command("du")
+def _du(arguments: list[str], streams: Streams) -> None:
+    chosen = options(arguments, ["-s", "-h"])
+
+    def measure(path: str, is_named: bool) -> int:
+        is_folder = os.path.isdir(path)
+        if is_folder:
+            size = sum(measure(os.path.join(path, name), False) for name in sorted(os.listdir(path)))
+        else:
+            size = os.path.getsize(path)
+        if is_named or (is_folder and not chosen.s):
+            streams.say(f"{human_size(size) if chosen.h else -(-size // 1024)}\t{path}")
+        return size
+
+    for name in chosen.operands or ["."]:
+        measure(name, True)
+
+
+def _destinations(operands: list[str]) -> Iterator[tuple[str, str]]:
+    *sources, target = _operands(operands, 2)
+    is_folder = os.path.isdir(target)
+    if not is_folder and (len(sources) > 1 or (target.endswith("/") and os.path.isfile(sources[0]))):
+        raise CommandError(f"{target} is not a folder")
+    for source in sources:
+        name = os.path.basename(source.rstrip("/"))
+        yield source, os.path.join(target, name) if is_folder else target
+
+
+def _operands(operands: list[str], fewest: int = 1, most: int | None = None) -> list[str]:
+    if len(operands) < fewest:
+        raise CommandError("a file name is missing", 2)
+    if most is not None and len(operands) > most:
+        raise CommandError("there are too many file names", 2)
+    return operands
