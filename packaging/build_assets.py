@@ -30,7 +30,15 @@ def when_changed(stamp: Path, inputs: str, step: Callable[[], None]) -> None:
 
 
 def install_node_packages() -> None:
-    run("npm", "install", "--no-save", "--no-audit", "--no-fund", "--prefer-offline")
+    run(
+        "npm",
+        "install",
+        "--no-save",
+        "--no-audit",
+        "--no-fund",
+        "--prefer-offline",
+        "--loglevel=error",
+    )
 
 
 def install_kernel() -> None:
@@ -53,7 +61,9 @@ def bundle_own_bytecode(image: str) -> None:
     compiled: dict[bytes, tuple[str, bytes]] = {}
     if archive.exists():
         with zipfile.ZipFile(archive) as old:
-            compiled = {entry.comment: (entry.filename, old.read(entry)) for entry in old.infolist()}
+            compiled = {
+                entry.comment: (entry.filename, old.read(entry)) for entry in old.infolist()
+            }
     if compiled.keys() == sources.keys():
         return
     edited = {key: name for key, name in sources.items() if key not in compiled}

@@ -50,7 +50,11 @@ def compile_the_rest(library: str) -> None:
     for folder, _, names in os.walk(library):
         for name in names:
             path = f"{folder}/{name}"
-            if name.endswith(".py") and path not in IN_SNAPSHOT and not re.search(LEFT_AS_SOURCE, path):
+            if (
+                name.endswith(".py")
+                and path not in IN_SNAPSHOT
+                and not re.search(LEFT_AS_SOURCE, path)
+            ):
                 py_compile.compile(path, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
 
 

@@ -1,24 +1,28 @@
 // Starts Pyodide on the kernel's library, saves its memory, then compiles the rest of the library.
 // packaging/kernel_image.py runs it, and src/kernel/runtime.ts restores what it saves.
 import { readFileSync, writeFileSync } from "node:fs";
+import { pathToFileURL } from "node:url";
 import { loadPyodide } from "pyodide";
-import createModule from "pyodide/pyodide.asm.mjs";
 
 const [library, emptyArchive, script, output] = process.argv.slice(2);
 const mountPoint = "/lib/python3.14";
+
+// Python asks once, as it starts, whether JavaScript can switch stacks. Node 20 cannot, and were
+// that answer kept, `asyncio.run` would fail in every browser.
+async function claimingStackSwitching() {
+  const source = readFileSync(new URL(import.meta.resolve("pyodide/pyodide.asm.mjs")), "utf8");
+  const patched = source.replace(":()=>jspiSupported}", ":()=>true}");
+  if (patched === source) throw new Error("Pyodide's test for stack switching has changed");
+  writeFileSync(`${output}.mjs`, patched);
+  return (await import(pathToFileURL(`${output}.mjs`))).default;
+}
 
 const pyodide = await loadPyodide({
   _makeSnapshot: true,
   _sysExecutable: "/bin/python",
   env: { PYTHONPATH: mountPoint },
   stdLibURL: emptyArchive,
-  createPyodideModule(settings) {
-    // Python asks once, as it starts. Were this Node's answer kept, no browser could `run_sync`.
-    const claimStackSwitching = (module) => {
-      module.jspiSupported = true;
-    };
-    return createModule({ ...settings, preRun: [...settings.preRun, claimStackSwitching] });
-  },
+  createPyodideModule: await claimingStackSwitching(),
   async fsInit(FS, { sitePackages }) {
     FS.rmdir(sitePackages);
     FS.mount(FS.filesystems.NODEFS, { root: library }, mountPoint);

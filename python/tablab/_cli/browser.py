@@ -125,7 +125,8 @@ def _firefox_flags(profile: Path) -> list[str]:
 
 def _linux_has_gpu() -> bool:
     vendors = (
-        Path("/sys/class/drm", node.name, "device/vendor") for node in Path("/dev/dri").glob("render*")
+        Path("/sys/class/drm", node.name, "device/vendor")
+        for node in Path("/dev/dri").glob("render*")
     )
     return Path("/dev/nvidiactl").exists() or any(
         vendor.exists() and vendor.read_text().strip() in _GPU_VENDORS for vendor in vendors

@@ -20,7 +20,9 @@ Cell = dict[str, Any]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE [options] [-- ARGS]"
-    parser.epilog = "ARGS become sys.argv[1:]. Exit status: 0, 1 if a cell failed, 2 for a bad call."
+    parser.epilog = (
+        "ARGS become sys.argv[1:]. Exit status: 0, 1 if a cell failed, 2 for a bad call."
+    )
     parser.add_argument("file", type=Path, metavar="FILE", help="an .ipynb or .py file")
     parser.add_argument("--output", type=Path, metavar="OUT.ipynb", help="save with the outputs")
     parser.add_argument(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tablab import _gpu, _standins
 from tablab._gpu.browser import BrowserExecutor
-from tablab._kernel import host, interrupts, process
+from tablab._kernel import host, interrupts, process, workspace
 
 if TYPE_CHECKING:
     from tablab._kernel.kernel import Kernel
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     """Called once by web/src/kernel/worker.ts, with its KernelOptions."""
+    # Imported late, so that the rest of this package works where there is no IPython.
     from tablab._kernel.kernel import Kernel
 
     options = json.loads(options_json)
@@ -24,4 +25,6 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     executor = None if options["device"] == "cpu" else BrowserExecutor(gpu_bridge, host.raise_stop)
     _gpu.install_executor(lambda: executor)
     _standins.install()
-    return Kernel(low_power=options["device"] == "low-power", headless=options.get("headless", False))
+    kernel = Kernel(options["device"] == "low-power", options.get("headless", False))
+    workspace.install()
+    return kernel

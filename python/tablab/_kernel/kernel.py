@@ -192,7 +192,10 @@ class Kernel:
         figures = dict.fromkeys(("gpu_bytes", "dispatches", "pipeline_hits", "pipeline_misses"), 0)
         if device := _gpu.current_device():
             cache = device.pipelines.stats()
-            figures["gpu_bytes"], figures["dispatches"] = device.pool.bytes_in_use, device.dispatches
+            figures["gpu_bytes"], figures["dispatches"] = (
+                device.pool.bytes_in_use,
+                device.dispatches,
+            )
             figures["pipeline_hits"], figures["pipeline_misses"] = cache.hits, cache.misses
         host.publish("figures", {"python_bytes": host.bridge.heapBytes(), **figures})
 

@@ -29,7 +29,9 @@ def one_run(shell: Any) -> Iterator[None]:
 def many_runs(shell: Any) -> Iterator[None]:
     """Each run's work is started, and the clock waits for all of it."""
     device = _gpu.current_device()
-    in_use = device and (device.pool.bytes_in_use or not sys.modules.keys().isdisjoint(_GPU_LIBRARIES))
+    in_use = device and (
+        device.pool.bytes_in_use or not sys.modules.keys().isdisjoint(_GPU_LIBRARIES)
+    )
     if not in_use:
         # The hook would distort the timing of a few nanoseconds of plain Python.
         yield

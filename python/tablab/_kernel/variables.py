@@ -70,7 +70,8 @@ def _preview(value: Any, depth: int = 0) -> str:
     if kind not in _CONTAINERS or depth > 1:
         return f"<{kind.__name__}>"
     parts = [
-        _preview(item, depth + 1) + (f": {_preview(value[item], depth + 1)}" if kind is dict else "")
+        _preview(item, depth + 1)
+        + (f": {_preview(value[item], depth + 1)}" if kind is dict else "")
         for item, _ in zip(value, range(_PREVIEW_ITEMS), strict=False)
     ]
     opening, closing = tuple(_BRACKETS.get(kind, "{}"))

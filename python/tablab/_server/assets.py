@@ -6,6 +6,7 @@ import io
 import mimetypes
 import shutil
 import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -71,5 +72,6 @@ def _rebuild_edited_page() -> None:
     if node and (_WEB_SOURCE / "node_modules").is_dir():
         edited = max(path.stat().st_mtime for path in (_WEB_SOURCE / "src").rglob("*"))
         if edited > max(path.stat().st_mtime for path in (ASSETS / "web").iterdir()):
-            subprocess.run([node, "build.mjs"], cwd=_WEB_SOURCE, check=True)
+            builder = _WEB_SOURCE.parent / "packaging" / "build_assets.py"
+            subprocess.run([sys.executable, builder], stdout=subprocess.DEVNULL, check=True)
             (ASSETS / "web" / "index.html").touch()

@@ -22,7 +22,9 @@ export function createHostBridge(links: KernelLinks, signals: Signals, heapBytes
   let textParent: string | undefined;
 
   function tellPage(news: KernelNews, transfer: Transferable[] = []): void {
-    self.postMessage({ ...news, printed: outbox.beforePosting() } satisfies FromKernel, { transfer });
+    self.postMessage({ ...news, printed: outbox.beforePosting() } satisfies FromKernel, {
+      transfer,
+    });
   }
 
   function write(isError: boolean, text: string): void {

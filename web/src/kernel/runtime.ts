@@ -25,7 +25,9 @@ async function download(path: string, compression?: CompressionFormat): Promise<
   const response = await fetch(asset(path));
   if (!response.ok) throw new Error(`could not load ${path}: status ${response.status}`);
   if (!compression) return response.arrayBuffer();
-  return new Response(response.body?.pipeThrough(new DecompressionStream(compression))).arrayBuffer();
+  return new Response(
+    response.body?.pipeThrough(new DecompressionStream(compression)),
+  ).arrayBuffer();
 }
 
 /** A snapshot also holds two facts about the machine that built it. Put this one's back. */

@@ -1,6 +1,7 @@
 // The kernel worker: it boots Pyodide and hands requests to tablab/_kernel, one at a time.
 import { Signals } from "../shared/mailbox";
 import type { KernelOptions, KernelLinks, ToKernel } from "../shared/messages";
+import { mountWorkspace } from "../workspace/mount";
 import { createGpuBridge } from "./gpu-bridge";
 import { createHostBridge } from "./host-bridge";
 import { type Runtime, startRuntime } from "./runtime";
@@ -43,6 +44,7 @@ function serve(links: KernelLinks, options: KernelOptions): (message: ToKernel) 
     pyodide = await startRuntime();
     pyodide._module.API.on_fatal = die;
     const gpu = createGpuBridge(links.gpu, signals, heap);
+    mountWorkspace(pyodide, host);
     kernel = pyodide.pyimport("tablab._kernel").start(JSON.stringify(options), host, gpu);
     pyodide.setStdout(host.descriptor(false));
     pyodide.setStderr(host.descriptor(true));

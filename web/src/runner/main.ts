@@ -4,6 +4,7 @@ import type { Host } from "../session/host-calls";
 import { promptCalls } from "../session/prompts";
 import { api } from "../session/server";
 import type { Message } from "../shared/messages";
+import { connectStorage } from "../storage";
 
 /** `serial` ties a message to the request of tablab/_cli/headless.py that caused it. */
 type Relayed = Message & { serial?: number };
@@ -35,6 +36,7 @@ function onInput(prompt: string, password: boolean): Promise<string | undefined>
 
 async function relay(): Promise<void> {
   const host: Host = {
+    ...(await connectStorage()).kernelHost({ directory: "" }),
     ...promptCalls(() => ({ onInput })),
     // The file is in the user's folder already, and this browser's downloads are thrown away.
     offer_file: async () => ({}),

@@ -23,7 +23,9 @@ def _unzip(arguments: list[str], streams: Streams) -> None:
     path, *patterns = chosen.operands
     folder, kept = chosen.d or ".", 0
     try:
-        with zipfile.ZipFile(path if os.path.exists(path) or "." in path else f"{path}.zip") as archive:
+        with zipfile.ZipFile(
+            path if os.path.exists(path) or "." in path else f"{path}.zip"
+        ) as archive:
             for entry in archive.infolist():
                 name = entry.filename
                 if patterns and not any(fnmatch.fnmatchcase(name, wanted) for wanted in patterns):
@@ -64,7 +66,10 @@ def _zip(arguments: list[str], streams: Streams) -> None:
 @command("tar")
 def _tar(arguments: list[str], streams: Streams) -> None:
     if arguments and not arguments[0].startswith("-"):
-        arguments = [*(f"-{letter}" for letter in sorted(arguments[0], key="f".__eq__)), *arguments[1:]]
+        arguments = [
+            *(f"-{letter}" for letter in sorted(arguments[0], key="f".__eq__)),
+            *arguments[1:],
+        ]
     switches = ["-x --extract", "-t --list", "-c --create", "-v --verbose", "-z --gzip", "-j", "-J"]
     chosen = options(arguments, switches, ["-f --file", "-C --directory"])
     if chosen.extract + chosen.list + chosen.create != 1:
@@ -82,7 +87,9 @@ def _tar(arguments: list[str], streams: Streams) -> None:
                     archive.add(os.path.join(folder, source), source)
                 return
             for member in archive:
-                if chosen.operands and not any(map(Path(member.name).is_relative_to, chosen.operands)):
+                if chosen.operands and not any(
+                    map(Path(member.name).is_relative_to, chosen.operands)
+                ):
                     continue
                 if chosen.list or chosen.verbose:
                     streams.say(member.name)

@@ -26,7 +26,9 @@ def _ls(arguments: list[str], streams: Streams) -> None:
             name += "/" * (chosen.F and stat.S_ISDIR(facts.st_mode))
             size = human_size(facts.st_size) if chosen.h else facts.st_size
             when = time.strftime("%b %d %H:%M", time.localtime(facts.st_mtime))
-            streams.say(f"{stat.filemode(facts.st_mode)} {size:>10} {when} {name}" if chosen.l else name)
+            streams.say(
+                f"{stat.filemode(facts.st_mode)} {size:>10} {when} {name}" if chosen.l else name
+            )
 
     named = chosen.operands or ["."]
     folders = [name for name in named if os.path.isdir(name) and not chosen.d]
@@ -120,7 +122,9 @@ def _du(arguments: list[str], streams: Streams) -> None:
     def measure(path: str, is_named: bool) -> int:
         is_folder = os.path.isdir(path)
         if is_folder:
-            size = sum(measure(os.path.join(path, name), False) for name in sorted(os.listdir(path)))
+            size = sum(
+                measure(os.path.join(path, name), False) for name in sorted(os.listdir(path))
+            )
         else:
             size = os.path.getsize(path)
         if is_named or (is_folder and not chosen.s):
@@ -134,7 +138,9 @@ def _du(arguments: list[str], streams: Streams) -> None:
 def _destinations(operands: list[str]) -> Iterator[tuple[str, str]]:
     *sources, target = _operands(operands, 2)
     is_folder = os.path.isdir(target)
-    if not is_folder and (len(sources) > 1 or (target.endswith("/") and os.path.isfile(sources[0]))):
+    if not is_folder and (
+        len(sources) > 1 or (target.endswith("/") and os.path.isfile(sources[0]))
+    ):
         raise CommandError(f"{target} is not a folder")
     for source in sources:
         name = os.path.basename(source.rstrip("/"))

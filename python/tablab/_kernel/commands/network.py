@@ -39,7 +39,9 @@ def _wget(arguments: list[str], streams: Streams) -> None:
             path = _unused_name(path)
         with _open(url, chosen.header or (), chosen.user_agent) as response:
             if response.status >= 400:
-                raise CommandError(f"{url}: {response.status} {response.reason}", _WGET_SERVER_ERROR)
+                raise CommandError(
+                    f"{url}: {response.status} {response.reason}", _WGET_SERVER_ERROR
+                )
             os.makedirs(folder or ".", exist_ok=True)
             _save(response, path, streams)
         if not chosen.quiet and path != "-":
@@ -59,7 +61,9 @@ def _curl(arguments: list[str], streams: Streams) -> None:
             raise CommandError(f"{url} has no file name: use -o")
         with _open(url, chosen.header or (), chosen.user_agent) as response:
             if response.status >= 400 and chosen.fail:
-                raise CommandError(f"{url}: {response.status} {response.reason}", _CURL_SERVER_ERROR)
+                raise CommandError(
+                    f"{url}: {response.status} {response.reason}", _CURL_SERVER_ERROR
+                )
             if chosen.create_dirs:
                 os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
             _save(response, path, streams)
