@@ -1,0 +1,1 @@
+"""The browser peers: their programs, and the installer of their pinned releases."""

@@ -1,0 +1,122 @@
+"""The graphs that ONNX Runtime Web runs, with the fused operators of its own optimizer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from onnx import TensorProto, helper
+
+_FUSED = {"MultiHeadAttention", "FastGelu"}
+_CONTEXT = 1024
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.inputs: list[Any] = []
+        self.initializers: list[Any] = []
+
+    def input(self, name: str, shape: Sequence[int | str], kind: int = TensorProto.FLOAT) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def constant(self, value: float) -> str:
+        name = f"constant{len(self.initializers)}"
+        self.initializers.append(helper.make_tensor(name, TensorProto.FLOAT, [], [value]))
+        return name
+
+    def axis(self, index: int) -> str:
+        self.initializers.append(helper.make_tensor("axis", TensorProto.INT64, [1], [index]))
+        return "axis"
+
+    def weight(self, name: str, *shape: int) -> str:
+        tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=shape)
+        tensor.data_location = TensorProto.EXTERNAL
+        tensor.external_data.add(key="location", value=name)
+        self.initializers.append(tensor)
+        return name
+
+    def node(self, kind: str, *inputs: str, to: Sequence[str] = (), **attributes: Any) -> str:
+        outputs = to or [f"node{len(self.nodes)}"]
+        domain = "com.microsoft" if kind in _FUSED else ""
+        self.nodes.append(helper.make_node(kind, inputs, outputs, domain=domain, **attributes))
+        return outputs[0]
+
+    def serialize(self, outputs: Sequence[str]) -> bytes:
+        kinds = {
+            name: TensorProto.INT64 if name == "choice" else TensorProto.FLOAT for name in outputs
+        }
+        typed = [helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items()]
+        graph = helper.make_graph(self.nodes, "bench", self.inputs, typed, self.initializers)
+        opsets = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
+        return bytes(
+            helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+        )
+
+
+def build(entry: str, size: dict[str, Any]) -> bytes:
+    return _operation(**size) if entry == "operate" else _decoder(**size)
+
+
+def _operation(kind: str, shape: Sequence[int], other: Sequence[int] = ()) -> bytes:
+    graph = _Graph()
+    node, constant = graph.node, graph.constant
+    x = graph.input("x", shape)
+    if kind == "matmul":
+        node("MatMul", x, graph.input("b", other))
+    elif other:
+        left = kind == "matmul_left_transposed"
+        node("Gemm", x, graph.input("b", other), transA=int(left), transB=int(not left))
+    elif kind == "elementwise":
+        gate = node("Tanh", node("Add", node("Mul", x, constant(0.5)), constant(0.25)))
+        excess = node("Mul", node("Relu", node("Sub", x, constant(1))), constant(2))
+        node("Add", node("Mul", gate, x), excess)
+    elif kind == "sum":
+        node("ReduceSum", x, keepdims=0)
+    elif kind in ("row_sums", "column_sums"):
+        node("ReduceSum", x, graph.axis(int(kind == "row_sums")), keepdims=0)
+    elif kind == "softmax":
+        node("Softmax", x)
+    else:
+        node(
+            "LayerNormalization", x, *(graph.input(name, shape[-1:]) for name in ("weight", "bias"))
+        )
+    graph.nodes[-1].output[0] = "output"
+    return graph.serialize(["output"])
+
+
+def _decoder(tokens: int, width: int, layers: int, heads: int, vocabulary: int) -> bytes:
+    graph = _Graph()
+    node, weight = graph.node, graph.weight
+
+    def linear(name: str, x: str, inputs: int, outputs: int) -> str:
+        product = node("MatMul", x, weight(f"{name}.weight", inputs, outputs))
+        return node("Add", product, weight(f"{name}.bias", outputs))
+
+    def norm(name: str, x: str) -> str:
+        gain, bias = weight(f"{name}.weight", width), weight(f"{name}.bias", width)
+        return node("LayerNormalization", x, gain, bias)
+
+    def embedding(name: str, rows: int) -> str:
+        index = graph.input(name, [1, 1], TensorProto.INT32)
+        return node("Gather", weight(f"{name}s.weight", rows, width), index)
+
+    x = node("Add", embedding("token", vocabulary), embedding("position", _CONTEXT))
+    outputs = ["choice", "logits"]
+    for layer in range(layers):
+        name = f"blocks.{layer}"
+        parts = [f"{name}.{part}" for part in "qkv"]
+        mixed = linear(f"{name}.qkv", norm(f"{name}.ln1", x), width, 3 * width)
+        node("Split", mixed, to=parts, axis=2, num_outputs=3)
+        shape: list[int | str] = [1, heads, "past", width // heads]
+        past = [graph.input(f"{part}{layer}", shape) for part in ("key", "value")]
+        results = [f"{name}.attended", *(f"present_{part}" for part in past)]
+        node("MultiHeadAttention", *parts, "", "", "", *past, to=results, num_heads=heads)
+        outputs += results[1:]
+        x = node("Add", x, linear(f"{name}.out", results[0], width, width))
+        hidden = node("FastGelu", linear(f"{name}.up", norm(f"{name}.ln2", x), width, 4 * width))
+        x = node("Add", x, linear(f"{name}.down", hidden, 4 * width, width))
+    node("MatMul", norm("ln", x), weight("head", width, vocabulary), to=["logits"])
+    node("ArgMax", "logits", to=["choice"], axis=2)
+    return graph.serialize(outputs)

@@ -1,0 +1,81 @@
+"""The harness must never count a time that it has not earned."""
+
+import json
+import math
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from bench import report
+from bench.rows import OURS, Program, Row, Target
+from bench.runner import Options, Runner, disagreement, judge
+
+
+def _side(median, status="ok"):
+    return {"status": status, "median": median, "notes": {}}
+
+
+@pytest.mark.parametrize("result", [[1, 2, 3.01], [1, 2, math.nan], [0, 0, 0], [1, 2], []])
+def test_a_wrong_result_is_told_apart(result):
+    assert disagreement(result, [1, 2, 3], 1e-4)
+
+
+def test_rounding_near_zero_is_no_disagreement():
+    assert disagreement([1e-6, 2, 3], [-1e-6, 2, 3], 1e-4) is None
+
+
+def test_a_target_is_judged_against_the_fastest_right_rival():
+    sides = {OURS: _side(2), "a": _side(8), "b": _side(3), "c": _side(1, "wrong")}
+    verdict = judge(Target(["a", "b", "c"], 2), sides, quick=False)
+    assert (verdict["against"], verdict["ratio"], verdict["met"]) == ("b", 1.5, False)
+    assert verdict["unmeasured"] == ["c"]
+
+
+def test_sides_that_are_wrong_fail_or_hang_get_no_time(tmp_path, monkeypatch):
+    (tmp_path / "bench" / "programs").mkdir(parents=True)
+    programs = Path(report.__file__).with_name("programs")
+    for name in ("agent.py", "kit.py"):
+        (tmp_path / "bench" / "programs" / name).write_text((programs / name).read_text())
+    (tmp_path / "bench" / "__init__.py").touch()
+    (tmp_path / "torch.py").write_text(
+        "from unittest.mock import MagicMock\n"
+        "backends, cuda, __version__ = MagicMock(), MagicMock(is_available=bool), '0'\n"
+    )
+    (tmp_path / "bench" / "programs" / "toy.py").write_text(
+        "import time\nfrom bench.programs.kit import Trial\n"
+        "def invert(x, pause=0):\n    time.sleep(pause)\n    return Trial(lambda: [1 / x])\n"
+    )
+    monkeypatch.setattr("bench.runtimes.native.BENCH", tmp_path / "bench")
+    arguments = {"hung": {"pause": 600}, "native": {}, OURS: {"x": 3}, "broken": {"x": 0}}
+    sides = {name: Program("native", "toy:invert", given) for name, given in arguments.items()}
+    row = Row("toy", sides, {"x": 2}, targets=[Target(["native"], 1)], limit=5)
+    with Runner(Options()) as runner:
+        measured = runner.measure(row)
+
+    outcomes = {
+        name: (side["status"], "median" in side) for name, side in measured["sides"].items()
+    }
+    assert outcomes == {
+        "hung": ("timeout", False),
+        "native": ("ok", True),
+        OURS: ("wrong", False),
+        "broken": ("failed", False),
+    }
+    assert measured["targets"] == []
+    assert report.ours_failed(measured)
+
+
+@pytest.mark.browser
+@pytest.mark.slow
+def test_the_command_writes_checked_results(tmp_path):
+    words = ["--only", "sum", "--sides", "stream", "--quick", "--out", tmp_path]
+    subprocess.run(
+        [sys.executable, "-m", "bench", *words], cwd=Path(__file__).parents[2], check=True
+    )
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert results["runtimes"]["kernel"]["adapter"]["name"]
+    assert {side["status"] for side in results["rows"][0]["sides"].values()} == {"ok"}
+    assert ElementTree.parse(tmp_path / "results.svg").getroot().tag.endswith("svg")
