@@ -1,0 +1,90 @@
+"""Padding and cropping."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+from tablab.torch._graph import record
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch.nn.functional._arguments import table
+
+
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Pad (or crop, by negative amounts) the last axes. `pad` starts from the last axis."""
+    sides = [operator.index(side) for side in pad]
+    if len(sides) % 2:
+        raise RuntimeError("Padding length must be divisible by 2")
+    if len(sides) > 2 * input.ndim:
+        raise RuntimeError(
+            "Padding length should be less than or equal to two times the input dimension but "
+            f"got padding length {len(sides)} and input of dimension {input.ndim}"
+        )
+    pairs = {-1 - axis: (sides[2 * axis], sides[2 * axis + 1]) for axis in range(len(sides) // 2)}
+    for dim, (before, after) in pairs.items():
+        if input.shape[dim] + before + after < 0:
+            raise RuntimeError(
+                f"The input size {input.shape[dim]}, plus negative padding {before} and {after} "
+                "resulted in a negative output size, which is invalid."
+            )
+    if mode == "constant":
+        return _pad_constant(input, pairs, 0 if value is None else value)
+    if mode not in ("reflect", "replicate", "circular"):
+        raise NotImplementedError(f"Unrecognised padding mode {mode}")
+    if value:
+        raise RuntimeError(f'Padding mode "{mode}" doesn\'t take in value argument')
+    if input.ndim - len(pairs) not in (1, 2):
+        raise NotImplementedError(
+            f"Padding size {len(sides)} is not supported for {input.ndim}D input in mode {mode}: "
+            "one or two leading dimensions must be left unpadded"
+        )
+    result = input
+    for dim, (before, after) in pairs.items():
+        if before or after:
+            sources = _sources(mode, input.shape[dim], before, after)
+            result = result.index_select(dim, table(sources, input))
+    return input.clone() if result is input else result
+
+
+def _pad_constant(input: Tensor, pairs: dict[int, tuple[int, int]], value: float) -> Tensor:
+    shape = list(input.shape)
+    for dim, (before, after) in pairs.items():
+        shape[dim] += before + after
+    with torch.no_grad():
+        result = input.new_full(shape, value)
+        source, target = input, result
+        for dim, (before, after) in pairs.items():
+            kept = max(input.shape[dim] + min(before, 0) + min(after, 0), 0)
+            source = source.narrow(dim, max(-before, 0) if kept else 0, kept)
+            target = target.narrow(dim, max(before, 0) if kept else 0, kept)
+        target.copy_(source)
+    inverse = {dim: (-before, -after) for dim, (before, after) in pairs.items()}
+    return record(
+        result,
+        "ConstantPadNdBackward0",
+        (input,),
+        lambda grad, needs: (_pad_constant(grad, inverse, 0),),
+    )
+
+
+def _sources(mode: str, size: int, before: int, after: int) -> np.ndarray:
+    """For each padded position, the input position that it repeats."""
+    positions = np.arange(-before, size + after)
+    if mode == "replicate":
+        return positions.clip(0, size - 1)
+    if mode == "reflect":
+        if max(before, after) >= size:
+            raise RuntimeError(
+                "Padding size should be less than the corresponding input dimension, "
+                f"but got padding ({before}, {after}) for a dimension of size {size}"
+            )
+        return np.asarray(size - 1 - np.abs(size - 1 - np.abs(positions)))
+    if max(before, after) > size:
+        raise RuntimeError("Padding value causes wrapping around more than once.")
+    start, stop = max(-before, 0), size + min(after, 0)
+    return (positions - start) % max(stop - start, 1) + start

@@ -1,0 +1,277 @@
+"""Pooling, written once for any number of spatial axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from tablab.torch._ops import neural
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch.nn.functional._arguments import along, is_batched, per_axis, table, widened
+from tablab.torch.nn.functional._padding import pad
+
+Axes = tuple[int, ...]
+
+
+def _window(rank: int, kernel_size: Any, stride: Any, padding: Any) -> tuple[Axes, Axes, Axes]:
+    kernel = per_axis(kernel_size, rank, "kernel_size")
+    unset = stride is None or stride in ((), [])
+    steps = kernel if unset else per_axis(stride, rank, "stride")
+    if min(kernel) <= 0 or min(steps) <= 0:
+        raise RuntimeError(
+            f"kernel size and stride should be greater than zero, but got {kernel} and {steps}"
+        )
+    return kernel, steps, per_axis(padding, rank, "padding")
+
+
+def _check_padding(padding: Axes, kernel: Axes, dilation: Axes) -> None:
+    for side, size, step in zip(padding, kernel, dilation, strict=True):
+        if not 0 <= side <= ((size - 1) * step + 1) // 2:
+            raise RuntimeError(
+                "pad should be non-negative and at most half of effective kernel size, but got "
+                f"pad={side}, kernel_size={size} and dilation={step}"
+            )
+
+
+def max_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    ceil_mode: bool,
+    return_indices: bool,
+) -> Any:
+    batched = is_batched(input, rank, "max_pool")
+    kernel, stride, padding = _window(rank, kernel_size, stride, padding)
+    dilation = per_axis(dilation, rank, "dilation")
+    _check_padding(padding, kernel, dilation)
+    batch = input if batched else input.unsqueeze(0)
+    values, indices = neural.max_pool(batch, kernel, stride, padding, dilation, ceil_mode)
+    if not batched:
+        values, indices = values.squeeze(0), indices.squeeze(0)
+    return (values, indices) if return_indices else values
+
+
+def _window_count(size: int, kernel: int, stride: int, padding: int, ceil_mode: bool) -> int:
+    count = (size + 2 * padding - kernel + (stride - 1 if ceil_mode else 0)) // stride + 1
+    if ceil_mode and (count - 1) * stride >= size + padding:
+        count -= 1
+    if count < 1:
+        raise RuntimeError(
+            f"Output size is too small for an input size of {size} and a kernel of {kernel}"
+        )
+    return count
+
+
+def _tile_means(input: Tensor, counts: Sequence[int]) -> Tensor:
+    """The means of equal tiles that cover the last axes exactly."""
+    rank = len(counts)
+    if all(count == 1 for count in counts):
+        return input.mean(tuple(range(-rank, 0)), keepdim=True)
+    shape = list(input.shape[:-rank])
+    for size, count in zip(input.shape[-rank:], counts, strict=True):
+        shape += (count, size // count)
+    return input.reshape(shape).mean(tuple(range(1 - 2 * rank, 0, 2)))
+
+
+def avg_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> Tensor:
+    is_batched(input, rank, "avg_pool")
+    kernel, stride, padding = _window(rank, kernel_size, stride, padding)
+    _check_padding(padding, kernel, (1,) * rank)
+    if divisor_override == 0:
+        raise RuntimeError("divisor must be not zero")
+    axes = list(zip(input.shape[-rank:], kernel, stride, padding, strict=True))
+    counts = [_window_count(*axis, ceil_mode) for axis in axes]
+    tiled = all(
+        size % width == 0 and width == step and not side for size, width, step, side in axes
+    )
+    if tiled and divisor_override is None and input.is_floating_point():
+        return _tile_means(input, counts)
+
+    sides: list[int] = []
+    areas = np.ones(())
+    for (size, width, step, side), count in zip(axes, counts, strict=True):
+        starts = np.arange(count) * step - side
+        sides = [side, max(int(starts[-1]) + width - size, 0), *sides]
+        margin = side if count_include_pad else 0
+        areas = areas[..., None] * (
+            np.minimum(starts + width, size + margin) - np.maximum(starts, -margin)
+        )
+    windows = pad(widened(input), sides) if any(sides) else widened(input)
+    for _, width, step, _ in axes:
+        windows = windows.unfold(-rank, width, step)
+    totals = windows.sum(tuple(range(-rank, 0)))
+    uniform = divisor_override or (int(areas.max()) if areas.min() == areas.max() else None)
+    rounding = None if input.is_floating_point() else "trunc"
+    return totals.div(uniform or table(areas, totals), rounding_mode=rounding).to(input.dtype)
+
+
+def lp_pool(
+    rank: int, input: Tensor, norm_type: float, kernel_size: Any, stride: Any, ceil_mode: bool
+) -> Tensor:
+    if norm_type == 0:
+        raise ValueError("norm_type must be a non-zero value")
+    if math.isinf(norm_type):
+        sign = math.copysign(1, norm_type)
+        extreme: Tensor = max_pool(
+            rank, input.abs() * sign, kernel_size, stride, 0, 1, ceil_mode, False
+        )
+        return extreme * sign
+    means = avg_pool(rank, input.pow(norm_type), kernel_size, stride, 0, ceil_mode, True, None)
+    volume = math.prod(per_axis(kernel_size, rank, "kernel_size"))
+    # An all-zero window gets a zero gradient, where the root's own would be infinite.
+    return (means.masked_fill(means == 0, 0) * volume).pow(1 / norm_type)
+
+
+def _adaptive_counts(rank: int, input: Tensor, output_size: Any, name: str) -> list[int]:
+    if input.ndim < rank or (name == "adaptive_max_pool" or rank == 1):
+        is_batched(input, rank, name)
+    sizes = input.shape[-rank:]
+    wanted: Sequence[int | None] = per_axis(output_size, rank, "output_size")
+    counts = [size if count is None else count for size, count in zip(sizes, wanted, strict=True)]
+    if min(counts) < 0 or 0 in sizes:
+        raise RuntimeError(
+            f"{name}{rank}d cannot pool an input of size {list(input.shape)} to {counts}"
+        )
+    return counts
+
+
+def _adaptive_windows(size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each window's positions, the last repeated to fill the widest, and which of them are real."""
+    starts = np.arange(count, dtype=np.int64) * size // max(count, 1)
+    stops = -(-np.arange(1, count + 1, dtype=np.int64) * size // max(count, 1))
+    positions = starts[:, None] + np.arange((stops - starts).max(initial=1))
+    return np.minimum(positions, stops[:, None] - 1), positions < stops[:, None]
+
+
+def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Tensor:
+    counts = _adaptive_counts(rank, input, output_size, "adaptive_avg_pool")
+    if all(
+        count and size % count == 0 for size, count in zip(input.shape[-rank:], counts, strict=True)
+    ):
+        return _tile_means(input, counts)
+    result = widened(input)
+    for dim, count in enumerate(counts, input.ndim - rank):
+        positions, real = _adaptive_windows(input.shape[dim], count)
+        windows = result.index_select(dim, table(positions.ravel(), input))
+        windows = windows.masked_fill(along(table(~real.ravel(), input), dim, input.ndim), 0)
+        totals = windows.unflatten(dim, positions.shape).sum(dim + 1)
+        result = totals / along(table(real.sum(1).astype(float), totals), dim, input.ndim)
+    return result.to(input.dtype)
+
+
+def _max_of_windows(input: Tensor, windows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Pool by explicit positions: for each axis, a (..., outputs, window) tensor of them."""
+    rank = len(windows)
+    flat: Any = 0
+    for axis, positions in enumerate(windows):
+        shape = [1] * (2 * rank)
+        shape[axis], shape[rank + axis] = positions.shape[-2:]
+        flat = flat * input.shape[axis - rank] + positions.reshape(*positions.shape[:-2], *shape)
+    leading = input.shape[:-rank]
+    flat = flat.flatten(-rank)
+    flat = flat.expand(*leading, *flat.shape[-rank - 1 :])
+    candidates = input.flatten(-rank).gather(-1, flat.flatten(len(leading))).reshape(flat.shape)
+    values, best = candidates.max(-1)
+    return values, flat.gather(-1, best.unsqueeze(-1)).squeeze(-1)
+
+
+def adaptive_max_pool(rank: int, input: Tensor, output_size: Any, return_indices: bool) -> Any:
+    counts = _adaptive_counts(rank, input, output_size, "adaptive_max_pool")
+    axes = list(zip(input.shape[-rank:], counts, strict=True))
+    if all(count and size % count == 0 for size, count in axes):
+        kernel = [size // count for size, count in axes]
+        return max_pool(rank, input, kernel, None, 0, 1, False, return_indices)
+    result = _max_of_windows(input, [table(_adaptive_windows(*axis)[0], input) for axis in axes])
+    return result if return_indices else result[0]
+
+
+def fractional_max_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Any,
+    output_size: Any,
+    output_ratio: Any,
+    return_indices: bool,
+    samples: Tensor | None,
+) -> Any:
+    batched = is_batched(input, rank, "fractional_max_pool")
+    sizes = input.shape[-rank:]
+    if output_size is None:
+        if output_ratio is None:
+            raise ValueError(
+                f"fractional_max_pool{rank}d requires specifying either an output_size or an output_ratio"
+            )
+        ratios = output_ratio if isinstance(output_ratio, list | tuple) else (output_ratio,) * rank
+        output_size = [int(size * ratio) for size, ratio in zip(sizes, ratios, strict=True)]
+    if samples is None:
+        shape = (input.shape[0] if batched else 1, input.shape[-rank - 1], rank)
+        samples = torch.rand(shape, dtype=input.dtype, device=input.device)
+    # PyTorch lists the samples as (width, height) for images, but in axis order for volumes.
+    offsets = (samples if batched else samples[0]).detach().unbind(-1)
+    offsets = offsets[::-1] if rank == 2 else offsets
+    kernel = per_axis(kernel_size, rank, "kernel_size")
+    counts = per_axis(output_size, rank, "output_size")
+    windows = []
+    for size, width, count, offset in zip(sizes, kernel, counts, offsets, strict=True):
+        if count + width - 1 > size:
+            raise RuntimeError(
+                f"fractional_max_pool{rank}d: pool size {width} too large relative to input size {size}"
+            )
+        spacing = (size - width) / max(count - 1, 1)
+        steps = torch.arange(count, device=input.device)
+        shift = offset.unsqueeze(-1)
+        starts = ((steps + shift) * spacing).long() - (shift * spacing).long()
+        starts = starts.masked_fill(steps == count - 1, size - width)
+        windows.append(starts.unsqueeze(-1) + torch.arange(width, device=input.device))
+    result = _max_of_windows(input, windows)
+    return result if return_indices else result[0]
+
+
+def max_unpool(
+    rank: int,
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    output_size: Sequence[int] | None,
+) -> Tensor:
+    is_batched(input, rank, "max_unpool")
+    if indices.shape != input.shape:
+        raise RuntimeError(
+            f"Expected shape of indices to be: {list(input.shape)} but got: {list(indices.shape)}"
+        )
+    kernel, stride, padding = _window(rank, kernel_size, stride, padding)
+    axes = zip(input.shape[-rank:], kernel, stride, padding, strict=True)
+    sizes = [(count - 1) * step + width - 2 * side for count, width, step, side in axes]
+    if output_size is not None:
+        wanted = list(output_size[-rank:])
+        if len(output_size) not in (rank, rank + 2) or any(
+            abs(size - default) >= step
+            for size, default, step in zip(wanted, sizes, stride, strict=True)
+        ):
+            raise ValueError(
+                f"invalid output_size {output_size}: it must be within one stride of {sizes}"
+            )
+        sizes = wanted
+    leading = input.shape[:-rank]
+    canvas = input.new_zeros((*leading, math.prod(sizes)))
+    return canvas.scatter(-1, indices.flatten(-rank), input.flatten(-rank)).reshape(
+        *leading, *sizes
+    )

@@ -1,0 +1,276 @@
+"""Forward and backward hooks: their registration, and the slow call path that runs them."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeAlias
+
+from tablab.torch._graph import record
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+
+Hook: TypeAlias = Callable[..., Any]
+HookTable: TypeAlias = OrderedDict[int, Any]
+Gradients: TypeAlias = tuple[Tensor | None, ...]
+
+_keys = itertools.count()
+
+
+class RemovableHandle:
+    """Removes a hook with `remove()`, or at the end of a `with` block."""
+
+    def __init__(self, key: int, tables: Sequence[HookTable]) -> None:
+        self.id = key
+        self._tables = tables
+
+    def remove(self) -> None:
+        for table in self._tables:
+            table.pop(self.id, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+def add_hook(
+    table: HookTable, hook: Any, prepend: bool = False, marks: Sequence[HookTable] = ()
+) -> RemovableHandle:
+    """Put `hook` in `table`, and its key in each table of `marks`."""
+    key = next(_keys)
+    while key in table:  # An unpickled module brings keys from another process.
+        key = next(_keys)
+    table[key] = hook
+    if prepend:
+        table.move_to_end(key, last=False)
+    for mark in marks:
+        mark[key] = True
+    return RemovableHandle(key, (table, *marks))
+
+
+class Hookable:
+    """The hook tables of a module, under PyTorch's names because libraries read them."""
+
+    _forward_pre_hooks: HookTable
+    _forward_pre_hooks_with_kwargs: HookTable
+    _forward_hooks: HookTable
+    _forward_hooks_with_kwargs: HookTable
+    _forward_hooks_always_called: HookTable
+    _backward_pre_hooks: HookTable
+    _backward_hooks: HookTable
+
+    def register_forward_pre_hook(
+        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args)` before `forward`. It may return new arguments."""
+        marks = [self._forward_pre_hooks_with_kwargs] if with_kwargs else []
+        return add_hook(self._forward_pre_hooks, hook, prepend, marks)
+
+    def register_forward_hook(
+        self,
+        hook: Hook,
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Call `hook(module, args, output)` after `forward`. It may return a new output."""
+        marks = [self._forward_hooks_with_kwargs] if with_kwargs else []
+        if always_call:
+            marks.append(self._forward_hooks_always_called)
+        return add_hook(self._forward_hooks, hook, prepend, marks)
+
+    def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_output)` before the module's backward pass."""
+        return add_hook(self._backward_pre_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` after the module's backward pass."""
+        return add_hook(self._backward_hooks, hook, prepend)
+
+    def register_backward_hook(self, hook: Hook) -> RemovableHandle:
+        """The deprecated spelling of `register_full_backward_hook`."""
+        warnings.warn(
+            "register_backward_hook is deprecated and acts as register_full_backward_hook: "
+            "grad_input holds the gradients of the module's inputs, not those of its last op.",
+            FutureWarning,
+            stacklevel=2,
+        )
+        return self.register_full_backward_hook(hook)
+
+
+CALL_TABLES = tuple(Hookable.__annotations__)
+
+# Hooks that apply to every module. `global_keys` is empty exactly when there are none.
+global_hooks = Hookable()
+vars(global_hooks).update({name: OrderedDict() for name in CALL_TABLES})
+global_keys: HookTable = OrderedDict()
+
+
+def _made_global(handle: RemovableHandle) -> RemovableHandle:
+    global_keys[handle.id] = True
+    return RemovableHandle(handle.id, (*handle._tables, global_keys))
+
+
+def register_module_forward_pre_hook(hook: Hook) -> RemovableHandle:
+    """Register a forward pre-hook on all modules."""
+    return _made_global(global_hooks.register_forward_pre_hook(hook))
+
+
+def register_module_forward_hook(
+    hook: Hook, *, with_kwargs: bool = False, always_call: bool = False
+) -> RemovableHandle:
+    """Register a forward hook on all modules."""
+    return _made_global(
+        global_hooks.register_forward_hook(hook, with_kwargs=with_kwargs, always_call=always_call)
+    )
+
+
+def register_module_full_backward_pre_hook(hook: Hook) -> RemovableHandle:
+    """Register a backward pre-hook on all modules."""
+    return _made_global(global_hooks.register_full_backward_pre_hook(hook))
+
+
+def register_module_full_backward_hook(hook: Hook) -> RemovableHandle:
+    """Register a backward hook on all modules."""
+    return _made_global(global_hooks.register_full_backward_hook(hook))
+
+
+def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run `module.forward` between its hooks."""
+    owners = (global_hooks, module)
+    waiting = [
+        (hook, key in owner._forward_hooks_with_kwargs, key in owner._forward_hooks_always_called)
+        for owner in owners
+        for key, hook in owner._forward_hooks.items()
+    ]
+    backward = _BackwardHooks(module)
+    output = None
+
+    def run_forward_hook(hook: Hook, with_kwargs: bool) -> Any:
+        return hook(module, args, kwargs, output) if with_kwargs else hook(module, args, output)
+
+    try:
+        for owner in owners:
+            args, kwargs = _run_pre_hooks(owner, module, args, kwargs)
+        args = backward.watch_inputs(args)
+        output = module.forward(*args, **kwargs)
+        while waiting:
+            hook, with_kwargs, _ = waiting.pop(0)
+            if (replacement := run_forward_hook(hook, with_kwargs)) is not None:
+                output = replacement
+    except BaseException:
+        for hook, with_kwargs, always in waiting:
+            if always:
+                try:
+                    run_forward_hook(hook, with_kwargs)
+                except Exception as error:
+                    warnings.warn(f"An always_call forward hook failed too: {error}", stacklevel=3)
+        raise
+    return backward.watch_outputs(output)
+
+
+def _run_pre_hooks(
+    owner: Hookable, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    for key, hook in list(owner._forward_pre_hooks.items()):
+        if key not in owner._forward_pre_hooks_with_kwargs:
+            if (result := hook(module, args)) is not None:
+                args = result if isinstance(result, tuple) else (result,)
+        elif (result := hook(module, args, kwargs)) is not None:
+            if not isinstance(result, tuple) or len(result) != 2:
+                raise RuntimeError(
+                    "forward pre-hook must return None or a tuple of (new_args, new_kwargs), "
+                    f"but got {result}."
+                )
+            args, kwargs = result
+    return args, kwargs
+
+
+def _intercept(
+    values: tuple[Any, ...], callback: Callable[[Gradients], Gradients]
+) -> tuple[Any, ...] | None:
+    """Pass the gradients of `values` through `callback`. None if there will be no gradient."""
+    places = [
+        i for i, value in enumerate(values) if isinstance(value, Tensor) and value.requires_grad
+    ]
+    if not places:
+        return None
+    count = len(values)
+
+    def rule(grads: Any, needs: Any) -> Gradients:
+        by_place = dict(zip(places, grads, strict=True))
+        changed = callback(tuple(by_place.get(i) for i in range(count)))
+        return tuple(changed[i] for i in places)
+
+    inputs = tuple(values[i] for i in places)
+    # Copies, unlike views, let the next layer work in place.
+    copies = tuple(tensor.detach().clone() for tensor in inputs)
+    copies = record(copies, "BackwardHookFunctionBackward", inputs, rule)
+    replaced = dict(zip(places, copies, strict=True))
+    return tuple(replaced.get(i, value) for i, value in enumerate(values))
+
+
+def _replace_gradients(grads: Gradients, replacement: Any) -> Gradients:
+    if replacement is None:
+        return grads
+    if len(replacement) != len(grads):
+        raise RuntimeError(
+            "Backward hook returned an invalid number of gradients, "
+            f"got {len(replacement)}, but expected {len(grads)}"
+        )
+    return tuple(replacement)
+
+
+class _BackwardHooks:
+    """Joins the gradients of one call's outputs and inputs for the module's backward hooks."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        owners = (global_hooks, module) if torch.is_grad_enabled() else ()
+        self.before = [hook for owner in owners for hook in owner._backward_pre_hooks.values()]
+        self.after = [hook for owner in owners for hook in owner._backward_hooks.values()]
+        self.input_count = 0
+        self.inputs_watched = False
+        self.grad_output: Gradients | None = None
+
+    def watch_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        self.input_count = len(args)
+        watched = _intercept(args, self._on_inputs) if self.after else None
+        self.inputs_watched = watched is not None
+        return watched or args
+
+    def watch_outputs(self, output: Any) -> Any:
+        if not (self.before or self.after):
+            return output
+        if isinstance(output, Tensor):
+            return (_intercept((output,), self._on_outputs) or (output,))[0]
+        if not isinstance(output, tuple):
+            warnings.warn(
+                "For backward hooks to be called, module output should be a Tensor or a tuple of "
+                f"Tensors but received {type(output)}",
+                stacklevel=4,
+            )
+            return output
+        watched = _intercept(output, self._on_outputs) or output
+        return type(output)(*watched) if hasattr(output, "_fields") else watched
+
+    def _on_outputs(self, grads: Gradients) -> Gradients:
+        for hook in self.before:
+            grads = _replace_gradients(grads, hook(self.module, grads))
+        self.grad_output = grads
+        if not self.inputs_watched:
+            self._on_inputs((None,) * self.input_count)
+        return grads
+
+    def _on_inputs(self, grads: Gradients) -> Gradients:
+        grad_output, self.grad_output = self.grad_output, None
+        if grad_output is not None:
+            for hook in self.after:
+                grads = _replace_gradients(grads, hook(self.module, grads, grad_output))
+        return grads

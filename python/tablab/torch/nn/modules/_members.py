@@ -1,0 +1,55 @@
+"""The tables that hold a module's parameters, buffers and children."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+TABLES = ("_parameters", "_buffers", "_modules")
+
+
+def _forgetting(method: Callable[..., Any]) -> Callable[..., Any]:
+    def change(self: Members, *args: Any, **kwargs: Any) -> Any:
+        self.forget()
+        return method(self, *args, **kwargs)
+
+    return change
+
+
+class Members(dict[str, Any]):
+    """A table whose entries may be cached in its owner's `__dict__`.
+
+    `Module.__getattr__` costs about as much as a small op, so it caches what it finds. Libraries
+    write to `module._parameters` directly, so it is the table that drops the cache on a change.
+    """
+
+    __slots__ = ("cached", "owner")
+
+    def __init__(self, entries: Any = (), owner: object = None) -> None:
+        super().__init__(entries)
+        # A strong reference would keep a deleted model's GPU memory until the next collection.
+        self.owner = None if owner is None else weakref.ref(owner)
+        self.cached: tuple[str, ...] = ()
+
+    def cache(self, module: object, name: str) -> None:
+        if self.owner is not None and self.owner() is module:
+            vars(module)[name] = self[name]
+            self.cached += (name,)
+
+    def forget(self) -> None:
+        if self.cached and self.owner is not None and (module := self.owner()) is not None:
+            for name in self.cached:
+                vars(module).pop(name, None)
+        self.cached = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
+
+    __setitem__ = _forgetting(dict.__setitem__)
+    __delitem__ = _forgetting(dict.__delitem__)
+    __ior__ = _forgetting(dict.__ior__)
+    pop = _forgetting(dict.pop)
+    popitem = _forgetting(dict.popitem)
+    clear = _forgetting(dict.clear)
+    update = _forgetting(dict.update)

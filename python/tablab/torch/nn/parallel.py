@@ -1,0 +1,48 @@
+"""Multi-GPU wrappers. WebGPU offers one GPU, so they run the module as it is."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch.nn.modules.module import Module
+
+
+def _to_gpu(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.cuda()
+    if type(value) in (list, tuple):
+        return type(value)(map(_to_gpu, value))
+    if type(value) is dict:
+        return {key: _to_gpu(item) for key, item in value.items()}
+    return value
+
+
+class DataParallel(Module):
+    """Moves `module` and its inputs to the GPU, as PyTorch's does on a machine with one."""
+
+    def __init__(
+        self, module: Module, device_ids: Any = None, output_device: Any = None, dim: int = 0
+    ) -> None:
+        super().__init__()
+        if device_ids is not None and len(device_ids) > 1:
+            raise ValueError(f"device_ids={device_ids} names several GPUs, but there is only one")
+        self.device_ids = [0] if torch.cuda.is_available() else []
+        self.module = module.cuda() if self.device_ids else module
+        self.dim = dim
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        if self.device_ids:
+            inputs, kwargs = _to_gpu((inputs, kwargs))
+        return self.module(*inputs, **kwargs)
+
+
+class DistributedDataParallel(Module):
+    """Can be imported, so that programs that only use it under `torchrun` still run."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(
+            "DistributedDataParallel needs several processes, and a browser tab has one"
+        )
