@@ -1,0 +1,191 @@
+"""Checks what the user asked for, before anything runs."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tablab.sim import _methods
+from tablab.sim._errors import warn
+from tablab.sim._problem import Event, Settings, Sweep
+from tablab.sim._schedule import Schedule
+from tablab.sim._trace.equations import Function, name_of
+from tablab.sim._trace.node import Array, Shape
+
+# Below these, an error estimate measures rounding.
+RTOL_FLOOR = {"float32": 1e-6, "float64": 1e-14}
+SMALL_SYSTEM = 64
+
+_DEFAULT_MAX_STEPS = 100_000
+_MOST_EVENT_SLOTS = 4096
+_EVENT_LOG_VALUES = 1 << 24
+
+
+def read_dtype(dtype: Any) -> np.dtype[Any]:
+    found: np.dtype[Any] = np.dtype(np.float32 if dtype is None else dtype)
+    if found.char not in "fd":
+        raise ValueError(f"dtype must be float32 or float64, got {found}")
+    return found
+
+
+def read_state(y0: Any, dtype: np.dtype[Any]) -> Array:
+    state = np.atleast_1d(_numbers(y0, "y0")).astype(dtype)
+    if not state.size:
+        raise ValueError("y0 is empty")
+    _require_finite(state, "y0")
+    return state
+
+
+def read_sweep(sweep: Mapping[str, Any] | None, shape: Shape, dtype: np.dtype[Any]) -> Sweep:
+    if not sweep:
+        return Sweep(np.empty((0, 1), dtype), {}, is_ensemble=False)
+    arrays = {name: _numbers(values, f"sweep[{name!r}]") for name, values in sweep.items()}
+    lengths = {name: len(values) if values.ndim else 0 for name, values in arrays.items()}
+    members = min(lengths.values())
+    if not members or members != max(lengths.values()):
+        raise ValueError(
+            f"a sweep has one entry for each member in every array, but the lengths are {lengths}. "
+            "For all combinations, pass the flattened arrays of np.meshgrid."
+        )
+    table = np.empty((sum(values.size for values in arrays.values()) // members, members), dtype)
+    rows: dict[str, tuple[int, Shape]] = {}
+    row = 0
+    for name, values in arrays.items():
+        size = values.size // members
+        rows[name] = (row, values.shape[1:])
+        table[row : row + size] = values.reshape(members, size).T
+        if name == "y0":
+            if (values.shape[1:] or (1,)) != shape:
+                raise ValueError(f'sweep["y0"] needs shape {(members, *shape)}, got {values.shape}')
+            _require_finite(table[row : row + size].T, 'sweep["y0"]')
+        row += size
+    return Sweep(table, rows, is_ensemble=True)
+
+
+def read_settings(
+    options: Mapping[str, Any], events: Sequence[Function], shape: Shape, sweep: Sweep
+) -> Settings:
+    dtype, device, dt = read_dtype(options["dtype"]), options["device"], options["dt"]
+    if device not in ("auto", "gpu", "cpu"):
+        raise ValueError(f'device must be "auto", "gpu" or "cpu", got {device!r}')
+    if device == "gpu" and dtype == np.float64:
+        raise ValueError('WebGPU has no float64: use device="cpu", or dtype="float32"')
+    dt = None if dt is None else _positive(dt, "dt")
+    method = _read_method(options["method"], dt, options["noise"] is not None, shape)
+    is_adaptive = method.error is not None
+    size = math.prod(shape)
+    schedule = Schedule(
+        options["t_span"],
+        None if is_adaptive else dt,
+        options["t_eval"],
+        saves_each_step=not sweep.is_ensemble and size <= SMALL_SYSTEM,
+    )
+    if options["noise"] is not None and schedule.direction < 0:
+        raise ValueError("an equation with noise cannot run backward in time")
+    if not is_adaptive:
+        for name in ("rtol", "atol", "max_step"):
+            if options[name] is not None:
+                raise ValueError(f"{name} has no effect on {method.name}, which steps by dt")
+    max_steps = _count(options["max_steps"], "max_steps", _DEFAULT_MAX_STEPS)
+    if options["max_steps"] is not None and schedule.steps > max_steps:
+        raise ValueError(f"dt={dt} takes {schedule.steps} steps, but max_steps is {max_steps}")
+    max_step = math.inf if options["max_step"] is None else options["max_step"]
+    kinds = tuple(_read_event(event) for event in events)
+    slots = _count(options["max_events"], "max_events", _event_slots(kinds, sweep.members, size))
+    return Settings(
+        method=method,
+        schedule=schedule,
+        dtype=dtype,
+        device=device,
+        first_step=dt or 0.0,
+        max_step=_positive(min(max_step, schedule.span), "max_step"),
+        max_steps=max_steps,
+        rtol=_read_rtol(options["rtol"], dtype),
+        atol=_read_atol(options["atol"], shape),
+        events=kinds,
+        event_slots=slots,
+    )
+
+
+def _read_method(name: Any, dt: float | None, has_noise: bool, shape: Shape) -> _methods.Method:
+    default = "euler-maruyama" if has_noise else "rk45" if dt is None else "rk4"
+    method = _methods.find_method(default if name is None else name)
+    if has_noise != (method is _methods.EULER_MARUYAMA):
+        raise ValueError('method="euler-maruyama" and noise=g(t, y) must be given together')
+    if method.error is None and dt is None:
+        raise ValueError(f"{method.name} takes fixed steps, so it needs dt")
+    if len(method.tables) == 2 and shape[0] % 2:
+        raise ValueError(
+            f"{method.name} needs y0 to hold positions and then as many velocities, "
+            f"but its shape is {shape}"
+        )
+    return method
+
+
+def _read_event(event: Function) -> Event:
+    if not callable(event):
+        raise TypeError(f"an event must be a function of (t, y), got {event!r}")
+    terminal = getattr(event, "terminal", None) or 0
+    if terminal < 0 or terminal != int(terminal):
+        raise ValueError(f"the `terminal` of {name_of(event)} must be a bool or a count")
+    return Event(int(np.sign(getattr(event, "direction", 0))), int(terminal))
+
+
+def _event_slots(events: Sequence[Event], members: int, size: int) -> int:
+    needed = max((event.terminal or _MOST_EVENT_SLOTS for event in events), default=0)
+    affordable = _EVENT_LOG_VALUES // (members * (size + 2) * (len(events) or 1))
+    return min(needed, max(affordable, 1))
+
+
+def _read_rtol(rtol: Any, dtype: np.dtype[Any]) -> float:
+    if rtol is None:
+        return 1e-3
+    if not 0 <= rtol < math.inf:
+        raise ValueError(f"rtol must be a number that is not negative, got {rtol!r}")
+    floor = RTOL_FLOOR[dtype.name]
+    if rtol < floor:
+        remedy = ' Pass dtype="float64" for more.' if dtype == np.float32 else ""
+        warn(f"rtol={rtol:g} is beyond {dtype.name}; using rtol={floor:g}.{remedy}")
+    return max(float(rtol), floor)
+
+
+def _read_atol(atol: Any, shape: Shape) -> Array:
+    values = _numbers(1e-6 if atol is None else atol, "atol").astype(np.float64)
+    if values.shape not in ((), shape) or not (values >= 0).all():
+        raise ValueError(f"atol must be one number or an array of shape {shape}, and not negative")
+    return values
+
+
+def _numbers(values: Any, name: str) -> Array:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, got {array.dtype}")
+    return array
+
+
+def _require_finite(values: Array, name: str) -> None:
+    if not np.isfinite(values).all():
+        index = np.argwhere(~np.isfinite(values))[0].tolist()
+        raise ValueError(
+            f"{name}{index} is {values[tuple(index)]} in {values.dtype}; "
+            "an initial state must be finite"
+        )
+
+
+def _positive(value: Any, name: str) -> float:
+    if not 0 < value < math.inf:
+        hint = " To go backward, reverse t_span." if value < 0 else ""
+        raise ValueError(f"{name} must be positive and finite, got {value!r}.{hint}")
+    return float(value)
+
+
+def _count(value: Any, name: str, default: int) -> int:
+    if value is None:
+        return default
+    if not 1 <= value < 2**32 or value != int(value):
+        raise ValueError(f"{name} must be a whole number from 1 to 2**32 - 1, got {value!r}")
+    return operator.index(int(value))

@@ -1,0 +1,118 @@
+"""Finds events inside a step and applies their resets. shaders/sim/events.wgsl is its twin."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tablab.sim._cpu.stepper import Function, Inputs, Step
+from tablab.sim._problem import Ending, Hits, Problem
+from tablab.sim._trace.node import Array
+
+_BISECTIONS = 52
+_SMALLEST_GAP = 2.0**-44
+
+
+class Crossing(NamedTuple):
+    """For each member, the first event after the part of the step that was scanned before."""
+
+    fired: Array
+    before: Array
+    after: Array
+    values: Array
+
+
+class EventTracker:
+    def __init__(self, problem: Problem, y0: Array, inputs: Inputs) -> None:
+        system, settings = problem.system, problem.settings
+        assert system.events is not None
+        self._values = Function(system.events, problem)
+        self._slopes = Function(system.event_slopes, problem)
+        self._resets = {i: Function(node, problem) for i, node in system.resets.items()}
+        self._directions, self._terminal = np.array(settings.events).T[..., None]
+        self._forward = settings.schedule.direction
+        size, members = y0.shape
+        shape = (members, len(settings.events), settings.event_slots)
+        self.hits = Hits(np.zeros(shape[:2], np.int64), np.zeros(shape), np.zeros((*shape, size)))
+        t = np.full(members, settings.schedule.start)
+        # A function that starts at zero is on the side that it is heading for.
+        heading = _sides(self._forward * self._slopes(t, y0, inputs), 0)
+        self._side = _sides(self._values(t, y0, inputs), heading)
+        self._scanned = np.zeros(members)
+        self._rebounding = np.zeros(self._side.shape, bool)
+
+    def find(self, step: Step, members: Array) -> Crossing:
+        before, after = self._scanned[members], np.ones(len(members))
+        values = self._values(step.t + step.h, step.end, step.inputs)
+        hit = self._fired(values, members).any(0)
+        if hit.any():
+            part, low, high = step.pick(hit), before[hit], after[hit]
+            for _ in range(_BISECTIONS):
+                middle = (low + high) / 2
+                crossed = self._fired(self._values_at(part, middle), members[hit]).any(0)
+                low, high = np.where(crossed, low, middle), np.where(crossed, middle, high)
+            before[hit], after[hit] = low, high
+            values = self._values_at(step, after)
+        return Crossing(self._fired(values, members), before, after, values)
+
+    def settle(
+        self, step: Step, members: Array, crossing: Crossing, elapsed: Array
+    ) -> tuple[Array, Array, Array]:
+        """Log the hits. Returns how far each member gets, its state there and its ending.
+
+        A member that only watched an event gets nowhere, and scans on in a repeat of the step.
+        """
+        fired, before, after, values = crossing
+        side = self._side[:, members]
+        state, reach, size = step.at(after), after.copy(), abs(step.h)
+        self._log(fired, members, elapsed + after * size, state)
+        stops = (fired & (self.hits.count[members].T == self._terminal)).any(0)
+        ending = np.where(stops, Ending.EVENT, Ending.RUNNING)
+        resetting = np.array([row & (i in self._resets) & ~stops for i, row in enumerate(fired)])
+        jumps = resetting.any(0)
+        new_side = _sides(values, side)
+        if jumps.any():
+            state, reached = self._reset(step, after, resetting)
+            slopes = self._forward * self._slopes(step.t + after * step.h, state, step.inputs)
+            bounced = resetting & (side * reached < 0) & (side * slopes > 0)
+            bounced &= abs(reached) <= 2 * abs(values)
+            # A bounce starts from just before the surface, so the next flight is seen whole.
+            reach = np.where(bounced.any(0), before, after)
+            state, reached = self._reset(step, reach, resetting)
+            new_side = np.where(jumps, np.where(bounced, side, _sides(reached, side)), new_side)
+            is_brief = (before == 0) | (after * size < elapsed * _SMALLEST_GAP)
+            piles_up = (resetting & self._rebounding[:, members]).any(0) & is_brief
+            ending[piles_up] = Ending.EVENTS_PILE_UP
+        watches = fired.any(0) & ~jumps & ~stops
+        self._side[:, members] = new_side
+        self._scanned[members] = np.where(watches, after, 0)
+        self._rebounding[:, members[~watches]] = resetting[:, ~watches]
+        return np.where(watches, np.nan, reach), state, ending
+
+    def _values_at(self, step: Step, fraction: Array) -> Array:
+        return self._values(step.t + fraction * step.h, step.at(fraction), step.inputs)
+
+    def _fired(self, values: Array, members: Array) -> Array:
+        side = self._side[:, members]
+        fired: Array = (side * values < 0) & (side * self._directions <= 0)
+        return fired
+
+    def _reset(self, step: Step, fraction: Array, resetting: Array) -> tuple[Array, Array]:
+        t, state = step.t + fraction * step.h, step.at(fraction)
+        for i, reset in self._resets.items():
+            state = np.where(resetting[i], reset(t, state, step.inputs), state)
+        return state, self._values(t, state, step.inputs)
+
+    def _log(self, fired: Array, members: Array, elapsed: Array, state: Array) -> None:
+        event, column = np.nonzero(fired)
+        slot = self.hits.count[members[column], event]
+        self.hits.count[members[column], event] += 1
+        fits = slot < self.hits.elapsed.shape[2]
+        place = (members[column[fits]], event[fits], slot[fits])
+        self.hits.elapsed[place] = elapsed[column[fits]]
+        self.hits.state[place] = state.T[column[fits]]
+
+
+def _sides(values: Array, otherwise: Array | int) -> Array:
+    return np.where(values > 0, 1.0, np.where(values < 0, -1.0, otherwise))

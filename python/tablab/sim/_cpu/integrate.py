@@ -1,0 +1,201 @@
+"""The time loop. shaders/sim/ensemble.wgsl is its twin, and follows the same rules."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tablab.sim._cpu.events import EventTracker
+from tablab.sim._cpu.stepper import Inputs, Step, Stepper, weigh
+from tablab.sim._problem import (
+    MAX_FACTOR,
+    MIN_FACTOR,
+    SAFETY,
+    Ending,
+    Hits,
+    Ledger,
+    Outcome,
+    Problem,
+    Progress,
+)
+from tablab.sim._trace.node import Array
+
+_SMALLEST_STEP = 2.0**-49
+_TINY = 1e-300
+
+
+def integrate(problem: Problem, progress: Progress) -> Outcome:
+    # An overflow is one member's ending, not the caller's warning.
+    with np.errstate(all="ignore"):
+        run = _Run(problem)
+        while len(members := np.flatnonzero(run.ending == Ending.RUNNING)):
+            run.attempt(members)
+            progress(float(run.elapsed[members].min()) / problem.settings.schedule.span)
+        return run.outcome()
+
+
+class _Run:
+    def __init__(self, problem: Problem) -> None:
+        settings = self._settings = problem.settings
+        self._schedule, self._method = settings.schedule, settings.method
+        self._stepper = Stepper(problem)
+        count, size = problem.sweep.members, problem.system.size
+        self._atol = settings.atol.reshape(-1, 1)
+        self._y = np.empty((size, count))
+        if "y0" in problem.sweep.rows:
+            self._y[:] = problem.sweep.table[problem.sweep.rows["y0"][0] :][:size]
+        else:
+            self._y[:] = problem.y0.reshape(size, 1)
+        self.ending, self._steps, self._rejected, self._saved = np.zeros((4, count), np.int64)
+        # `_done` is the part of a fixed step that lies before a reset.
+        self.elapsed, self._done = np.zeros((2, count))
+        self._was_rejected = np.zeros(count, bool)
+        self._output = np.full((self._schedule.saves, size, count), np.nan, settings.dtype)
+        self._own_steps = [(0.0, self._y[:, 0].copy())]
+        inputs = self._stepper.inputs(np.arange(count), self._steps, np.full(count, 1.0))
+        self._tracker = EventTracker(problem, self._y, inputs) if settings.events else None
+        start = np.full(count, self._schedule.start)
+        self._slope = self._stepper.derivative(start, self._y, inputs).copy()
+        self._proposal = np.full(count, settings.first_step)
+        if self._method.error and not settings.first_step:
+            self._proposal = self._first_step(start, inputs)
+        self._output[: np.count_nonzero(self._schedule.elapsed == 0)] = self._y
+
+    def attempt(self, members: Array) -> None:
+        schedule = self._schedule
+        elapsed, steps = self.elapsed[members], self._steps[members]
+        if self._method.error:
+            whole = size = np.minimum(self._proposal[members], schedule.span - elapsed)
+        else:
+            whole = np.where(steps == schedule.steps - 1, schedule.last_dt, schedule.dt)
+            size = whole * (1 - self._done[members])
+        step = self._stepper.step(
+            schedule.start + schedule.direction * elapsed,
+            schedule.direction * size,
+            self._y[:, members],
+            self._slope[:, members] if self._method.reuses_last_stage else None,
+            self._stepper.inputs(members, steps, whole),
+        )
+        is_good = np.isfinite(step.end).all(0)
+        proposal = size
+        if self._method.error:
+            is_good, proposal = self._control(step, members, is_good)
+        else:
+            self.ending[members[~is_good]] = Ending.NOT_FINITE
+        if is_good.all():
+            self._accept(step, members, proposal)
+        elif is_good.any():
+            self._accept(step.pick(is_good), members[is_good], proposal[is_good])
+        spent = self._rejected + (self._steps if self._method.error else 0)
+        self.ending[(self.ending == 0) & (spent >= self._settings.max_steps)] = Ending.OUT_OF_STEPS
+
+    def outcome(self) -> Outcome:
+        ledger = Ledger(self.ending, self._steps, self._rejected, self.elapsed, self._y.T)
+        nothing = np.zeros((len(self.ending), 0))
+        hits = self._tracker.hits if self._tracker else Hits(nothing, nothing, nothing)
+        if not self._schedule.is_open:
+            return Outcome(self._output.transpose(2, 1, 0), ledger, hits)
+        elapsed, states = zip(*self._own_steps, strict=True)
+        outcome = Outcome(np.array(states, self._settings.dtype).T[None], ledger, hits)
+        outcome.step_elapsed = np.array(elapsed)
+        return outcome
+
+    def _norm(self, values: Array, magnitude: Array) -> Array:
+        scale = np.maximum(self._atol + self._settings.rtol * magnitude, _TINY)
+        norm: Array = np.sqrt(((values / scale) ** 2).sum(0) / len(values))
+        return norm
+
+    def _first_step(self, t: Array, inputs: Inputs) -> Array:
+        """The estimate of Hairer, Norsett and Wanner (1993, section II.4)."""
+        y, slope, limit = self._y, self._slope, self._settings.max_step
+        size, speed = self._norm(y, abs(y)), self._norm(slope, abs(y))
+        trial = np.fmin(np.where((size < 1e-5) | (speed < 1e-5), 1e-6, 0.01 * size / speed), limit)
+        h = self._schedule.direction * trial
+        bend = self._norm(self._stepper.derivative(t + h, y + h * slope, inputs) - slope, abs(y))
+        largest = np.maximum(speed, bend / trial)
+        fitted = np.where(largest <= 1e-15, 1e-6, (0.01 / largest) ** (1 / self._method.order))
+        first = np.fmin(np.fmin(100 * trial, fitted), limit)
+        return np.where(first > 0, first, 1e-6 * limit)
+
+    def _control(self, step: Step, members: Array, is_finite: Array) -> tuple[Array, Array]:
+        """Which steps are accepted, and the size of the next ones."""
+        assert self._method.error is not None
+        estimate = step.h * weigh(self._method.error, step.slopes)
+        error = self._norm(estimate, np.maximum(abs(step.start), abs(step.end)))
+        is_finite = is_finite & ~np.isnan(error)
+        error = np.where(is_finite, error, np.inf)
+        growth = np.where(self._was_rejected[members], 1.0, MAX_FACTOR)
+        factor = np.clip(SAFETY * error ** (-1 / self._method.order), MIN_FACTOR, growth)
+        proposal = np.minimum(abs(step.h) * factor, self._settings.max_step)
+        is_bad = error >= 1
+        self._rejected[members] += is_bad
+        self._was_rejected[members] |= is_bad
+        self._proposal[members[is_bad]] = proposal[is_bad]
+        smallest = np.maximum(self.elapsed[members] * _SMALLEST_STEP, _TINY)
+        is_stuck = (proposal < smallest) & (factor < 1)
+        reason = np.where(is_finite, Ending.STEP_TOO_SMALL, Ending.NOT_FINITE)
+        self.ending[members[is_stuck]] = reason[is_stuck]
+        return ~is_bad & ~is_stuck, proposal
+
+    def _accept(self, step: Step, members: Array, proposal: Array) -> None:
+        reach, state = np.ones(len(members)), step.end
+        if self._tracker is None:
+            self._save(step, members, reach)
+        else:
+            crossing = self._tracker.find(step, members)
+            self._save(step, members, crossing.after)
+            reach, state, ending = self._tracker.settle(
+                step, members, crossing, self.elapsed[members]
+            )
+            self.ending[members] = ending
+            moves = ~np.isnan(reach)
+            step, members, state = step.pick(moves), members[moves], state[:, moves]
+            reach, proposal = reach[moves], proposal[moves]
+            self._rejected[members] += (crossing.fired.any(0) & (ending == 0))[moves]
+        self._y[:, members] = state
+        if self._method.error:
+            is_last = self._advance_adaptive(step, members, reach, proposal)
+        else:
+            is_last = self._advance_fixed(members, reach)
+        self.elapsed[members[is_last]] = self._schedule.span
+        self.ending[members[is_last & (self.ending[members] == 0)]] = Ending.FINISHED
+        if self._schedule.is_open and len(members):
+            self._own_steps.append((float(self.elapsed[0]), state[:, 0]))
+
+    def _advance_adaptive(self, step: Step, members: Array, reach: Array, proposal: Array) -> Array:
+        is_last: Array = reach * abs(step.h) >= self._schedule.span - self.elapsed[members]
+        self.elapsed[members] += reach * abs(step.h)
+        self._steps[members] += 1
+        self._proposal[members] = proposal
+        self._was_rejected[members] = False
+        self._slope[:, members] = step.slopes[-1]
+        if len(members) and (self._y[:, members] != step.end).any():
+            t = step.t + reach * step.h
+            self._slope[:, members] = self._stepper.derivative(t, self._y[:, members], step.inputs)
+        return is_last
+
+    def _advance_fixed(self, members: Array, reach: Array) -> Array:
+        schedule = self._schedule
+        done = np.where(reach < 1, self._done[members] + reach * (1 - self._done[members]), 1.0)
+        steps = self._steps[members] = self._steps[members] + (done >= 1)
+        done = self._done[members] = done % 1
+        whole = np.where(steps == schedule.steps - 1, schedule.last_dt, schedule.dt)
+        self.elapsed[members] = steps * schedule.dt + done * whole
+        is_last: Array = steps == schedule.steps
+        return is_last
+
+    def _save(self, step: Step, members: Array, reach: Array) -> None:
+        schedule = self._schedule
+        while schedule.saves:
+            save = np.minimum(self._saved[members], schedule.saves - 1)
+            if self._method.error:
+                fraction = (schedule.elapsed[save] - self.elapsed[members]) / abs(step.h)
+            else:
+                index, share = (each[save] for each in schedule.places)
+                done = self._done[members]
+                fraction = np.where(index == self._steps[members], (share - done) / (1 - done), 2)
+            due = (self._saved[members] < schedule.saves) & (fraction <= reach)
+            if not due.any():
+                return
+            values = step.pick(due).at(np.maximum(fraction[due], 0))
+            self._output[save[due], :, members[due]] = values.T
+            self._saved[members] += due

@@ -1,0 +1,146 @@
+"""Builds the kernel that runs a small system, one thread for each trajectory."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tablab._gpu import Shader, wgsl
+from tablab.sim._device import formulas
+from tablab.sim._device.index import Index
+from tablab.sim._device.inputs import Constants
+from tablab.sim._device.lowering import Block, Scalar
+from tablab.sim._errors import NeedsCpuError
+from tablab.sim._problem import Problem
+from tablab.sim._trace.node import Node
+
+THREADS = 64
+
+_BISECTIONS = 30
+_MAX_IMPLICIT_STATES = 32
+_MAX_EVENTS = 32
+# One thread is slow. This many operations in a row take it about a tenth of a second.
+_SERIAL_OPERATIONS = 20_000_000
+# Mesa's software adapter silently leaves every loop after 65,535 turns in one thread.
+_LOOP_TURNS = 24_000
+
+
+class _Function(NamedTuple):
+    name: str
+    lines: list[str]
+    results: list[str]
+    cost: int
+
+
+class EnsembleProgram:
+    def __init__(self, problem: Problem) -> None:
+        system, settings = problem.system, problem.settings
+        method, size, events = settings.method, system.size, settings.events
+        if method.rosenbrock and size > _MAX_IMPLICIT_STATES:
+            raise NeedsCpuError(
+                f"rosenbrock takes at most {_MAX_IMPLICIT_STATES} states on the GPU"
+            )
+        if len(events) > _MAX_EVENTS:
+            raise NeedsCpuError(f"the GPU follows at most {_MAX_EVENTS} events")
+        self.constants = Constants(system.constant_shapes, [system.shape, settings.atol.shape])
+        self._own_rows: set[int] = set()
+        self._column, self._time_column = 0, size
+        functions = [self._function("derivative", system.derivative)]
+        if method.rosenbrock:
+            functions.append(self._jacobian(system.tangent, size))
+        if system.events is not None:
+            functions.append(self._function("event_values", system.events))
+            functions.append(self._function("event_slopes", system.event_slopes))
+            functions += [self._function(f"reset_{j}", node) for j, node in system.resets.items()]
+        fields = _record_fields(problem)
+        self.rows = {name: row for row, (name, _) in enumerate(fields)} | {"hits": len(fields)}
+        self.record_rows = len(fields) + len(events)
+
+        y0, atol = self.constants.first_extra, self.constants.first_extra + 1
+        swept_y0 = problem.sweep.rows.get("y0")
+        states = range(size)
+        source = wgsl.render(
+            "sim/ensemble",
+            **formulas.SHARED,
+            method=method,
+            size=size,
+            states=states,
+            table_of=lambda i: method.tables[i * len(method.tables) // size],
+            slopes_of=lambda i: lambda stage: f"k{stage}[{i}]",
+            functions=functions,
+            fields=fields,
+            rows=self.rows,
+            own_rows=sorted(self._own_rows),
+            initial=[
+                f"swept_value({swept_y0[0] + i})" if swept_y0 else self.constants.read(y0, Index(i))
+                for i in states
+            ],
+            atol=[self.constants.read(atol, Index(i if settings.atol.ndim else 0)) for i in states],
+            is_open=settings.schedule.is_open,
+            events=events,
+            resets=list(system.resets),
+            resettable=sum(1 << j for j in system.resets),
+            falling=sum(1 << j for j, event in enumerate(events) if event.direction <= 0),
+            rising=sum(1 << j for j, event in enumerate(events) if event.direction >= 0),
+            bisections=_BISECTIONS,
+            threads=THREADS,
+        )
+        self.shader = Shader(f"sim {method.name}", source, "rrruuu" + "u" * bool(events))
+
+        turns = size**3 // 3 + 8 * size**2 + 20 * size if method.rosenbrock else 0
+        self.step_cost = method.stages * (functions[0].cost + 3 * size) + 4 * turns
+        self.step_cost += sum(function.cost for function in functions[1:])
+        turns += 1 + 8 * method.stages * sum(source.count(f"= f32_{op}(") for op in _LOOPING)
+        self.most_steps = min(_SERIAL_OPERATIONS // self.step_cost, _LOOP_TURNS // turns)
+
+    def _function(self, name: str, node: Node) -> _Function:
+        block = Block(self._load)
+        results = block.every(node)
+        return _Function(name, block.lines, results, block.cost)
+
+    def _jacobian(self, tangent: Node, size: int) -> _Function:
+        """Column after column, and last the derivative by time. Zeros fold away."""
+        block = Block(self._load)
+        results = []
+        for self._column in range(size + 1):
+            block.forget_values()
+            results += block.every(tangent)
+        return _Function("jacobian", block.lines, results, block.cost)
+
+    def _load(self, node: Node, position: Index) -> Scalar:
+        match node.op:
+            case "time":
+                return "t"
+            case "state":
+                return f"y[{position}]"
+            case "noise":
+                return f"noise({position})"
+            case "d_state" if position.terms:
+                return f"f32({position} == {self._column})"
+            case "d_state":
+                return float(position.offset == self._column)
+            case "d_time":
+                return float(self._column == self._time_column)
+            case "swept" if position.terms:
+                return f"swept_value({position.affine(1, node.detail)})"
+            case "swept":
+                self._own_rows.add(node.detail + position.offset)
+                return f"own{node.detail + position.offset}"
+        return self.constants.load(node, position)
+
+
+_LOOPING = ("pow", "fmod", "remainder", "floor_divide")
+
+
+def _record_fields(problem: Problem) -> list[tuple[str, str]]:
+    """The variables of ensemble.wgsl that outlive a dispatch. The ledger's come first."""
+    method, states = problem.settings.method, range(problem.system.size)
+    fields = [("ending", "u32"), ("steps", "u32"), ("rejected", "u32")]
+    fields += [(name, "f32") for name in ("clock.x", "clock.y", *(f"state[{i}]" for i in states))]
+    fields.append(("saved", "u32"))
+    if method.error:
+        fields += [("proposal", "f32"), ("was_rejected", "u32")]
+    if method.reuses_last_stage:
+        fields += [(f"k0[{i}]", "f32") for i in states]
+    if problem.settings.events:
+        fields += [("above", "u32"), ("below", "u32"), ("rebounding", "u32"), ("scanned", "f32")]
+    return fields

@@ -1,0 +1,144 @@
+"""Gets a problem's numbers to the kernels: the job record, the constants and resident buffers."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tablab._gpu import Buffer, Device
+from tablab.sim._device.index import Index
+from tablab.sim._errors import warn
+from tablab.sim._problem import Problem
+from tablab.sim._schedule import Schedule
+from tablab.sim._trace.node import Array, Node, Shape, literal_value
+
+# `Job` in shaders/sim/job.wgsl. The first four words change from one dispatch to the next.
+_JOB = struct.Struct("12I12f")
+JOB_WORDS = _JOB.size // 4
+# Small constants ride in the job record, where a GPU reads them as cheaply as literals. It is
+# kept to 256 words because a large system sends it with every stage.
+_INLINE_VALUES = 256 - JOB_WORDS
+_INLINE_ARRAY = 64
+_FLOAT32 = np.finfo(np.float32)
+
+_resident: WeakKeyDictionary[object, tuple[Device, int, Buffer]] = WeakKeyDictionary()
+
+
+class Constants:
+    """Where each constant lives. The model's own come first, then the solver's `extra` ones."""
+
+    def __init__(self, shapes: Sequence[Shape], extra: Sequence[Shape]) -> None:
+        self._places: list[tuple[bool, int]] = []
+        self._literals: dict[Node, int] = {}
+        self.first_extra = len(shapes)
+        self.inline_size = self.stored_size = 0
+        for size in map(prod, (*shapes, *extra)):
+            if size <= _INLINE_ARRAY and self.inline_size + size <= _INLINE_VALUES:
+                self._places.append((True, self.inline_size))
+                self.inline_size += size
+            else:
+                self._places.append((False, self.stored_size))
+                self.stored_size += size
+
+    def load(self, node: Node, position: Index) -> str:
+        if node.op == "constant":
+            return self.read(node.detail, position)
+        if node not in self._literals:
+            self._literals[node] = self.stored_size
+            self.stored_size += node.size
+        return f"data[{position.affine(1, self._literals[node])}]"
+
+    def read(self, slot: int, position: Index) -> str:
+        is_inline, start = self._places[slot]
+        at = position.affine(1, start)
+        if not is_inline:
+            return f"data[{at}]"
+        if at.terms:
+            return f"job.values[({at}) >> 2u][({at}) & 3]"
+        return f"job.values[{at.offset // 4}][{at.offset % 4}]"
+
+    def pack(self, values: Sequence[Any], device: Device) -> tuple[bytes, Buffer]:
+        """The tail of the job record, and the `data` buffer."""
+        inline: list[float] = []
+        stored: list[Array] = []
+        for value, (is_inline, _) in zip(values, self._places, strict=True):
+            if not is_inline:
+                stored.append(np.ravel(value))
+            elif isinstance(value, float):
+                inline.append(value)
+            else:
+                inline += value.ravel().tolist()
+        for value in values[: self.first_extra]:
+            if isinstance(value, float) and 0 < abs(value) < 1.2e-38:
+                warn(f'{value:g} is zero in float32. Change the units, or pass dtype="float64".')
+        stored += [literal_value(node).ravel() for node in self._literals]
+        try:
+            record = struct.pack(f"<{len(inline)}f", *inline)
+            if not stored:
+                return record, device.allocate(4)
+            with np.errstate(over="raise"):
+                return record, upload(device, np.concatenate(stored, dtype=np.float32))
+        except (OverflowError, FloatingPointError):
+            raise OverflowError(
+                f"the model holds a number beyond float32 ({_FLOAT32.max:.3g}). "
+                'Change the units, or pass dtype="float64".'
+            ) from None
+
+
+def job_record(problem: Problem, inline: bytes) -> list[int]:
+    settings = problem.settings
+    schedule = settings.schedule
+    header = _JOB.pack(
+        *(0, 0, 0, 0),
+        *(problem.sweep.members, problem.first_member, schedule.saves, schedule.steps),
+        *(settings.max_steps, settings.event_slots, *problem.seed),
+        *(schedule.start, schedule.direction, *split(schedule.span), schedule.dt, schedule.last_dt),
+        *(settings.first_step, settings.max_step, settings.rtol, 0, 0, 0),
+    )
+    return memoryview(header + inline).cast("I").tolist()
+
+
+def split(value: Any) -> tuple[Any, Any]:
+    """Two float32 values whose sum is a float64 to 48 bits."""
+    high = np.float32(value)
+    return high, np.float32(value - high.astype(np.float64))
+
+
+def upload(device: Device, values: Array) -> Buffer:
+    return device.upload(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+
+
+def download(device: Device, buffer: Buffer, shape: Shape, first: int = 0) -> Array:
+    values = np.empty(shape, np.float32)
+    if values.size:
+        device.read(buffer, values.reshape(-1).view(np.uint8).data, first * 4)
+    return values
+
+
+def sweep_buffer(device: Device, problem: Problem) -> Buffer:
+    return _keep(device, problem.sweep, lambda: problem.sweep.table)
+
+
+def schedule_buffer(device: Device, schedule: Schedule) -> Buffer:
+    """Two words for each save: its step and fraction, or its time as two floats."""
+
+    def pairs() -> Array:
+        if not schedule.steps:
+            return np.stack(split(schedule.elapsed), 1)
+        step, fraction = schedule.places
+        return np.stack([step, fraction.astype(np.float32).view(np.uint32)], 1)
+
+    return _keep(device, schedule, pairs)
+
+
+def _keep(device: Device, owner: object, values: Callable[[], Array]) -> Buffer:
+    """A buffer that lives as long as its owner, and is uploaded again after a lost device."""
+    entry = _resident.get(owner)
+    if entry is None or entry[:2] != (device, device.generation):
+        entry = _resident[owner] = (device, device.generation, upload(device, values()))
+    return entry[2]

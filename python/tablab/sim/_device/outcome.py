@@ -1,0 +1,83 @@
+"""Results that stay on the GPU until they are asked for, and statistics that never leave it."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from tablab._gpu import Buffer, Device, Shader, wgsl
+from tablab.sim._device.inputs import download, upload
+from tablab.sim._problem import Hits, Outcome, Problem
+from tablab.sim._trace.node import Array
+
+NAN_WORD = 0x7FC00000
+
+# A workgroup for each saved value would idle with fewer members than this.
+_FEW_MEMBERS = 32
+_VALUES_PER_DISPATCH = 1 << 28
+
+
+def filled_buffer(device: Device, words: int, word: int) -> Buffer:
+    buffer = device.allocate(4 * words)
+    quads = -(-words // 4)
+    grid = device.linear_grid(-(-quads // device.workgroup_size) or 1)
+    device.dispatch(_shader("fill", "w", device.workgroup_size), grid, [buffer], [quads, word])
+    return buffer
+
+
+@cache
+def _shader(template: str, access: str, threads: int, kind: str = "") -> Shader:
+    source = wgsl.render(f"sim/{template}", threads=threads, kind=kind)
+    return Shader(f"sim {kind or template}", source, access)
+
+
+class DeviceOutcome(Outcome):
+    """`output` is (saves, states, members), or with `members_first` (saves, members, states)."""
+
+    device = "gpu"
+    members_first = False
+
+    def __init__(self, device: Device, problem: Problem) -> None:
+        self._gpu, self._problem = device, problem
+        self._members, self._size = problem.sweep.members, problem.system.size
+        self._saves = problem.settings.schedule.saves
+        self.output = filled_buffer(device, self._saves * self._size * self._members, NAN_WORD)
+
+    def states(self) -> Array:
+        if self.members_first:
+            shape = (self._saves, self._members, self._size)
+            return download(self._gpu, self.output, shape).transpose(1, 2, 0)
+        return download(self._gpu, self.output, (self._saves, self._size, self._members)).T
+
+    def hits(self) -> Hits:
+        nothing = np.zeros((self._members, 0))
+        return Hits(nothing, nothing, nothing)
+
+    def moments(self) -> tuple[Array, Array, Array]:
+        if self._members < _FEW_MEMBERS:
+            return super().moments()
+        results = self._gpu.allocate(12 * self._saves * self._size)
+        self._over_members("moments", results, self._saves * self._size)
+        counts, mean, squares = download(self._gpu, results, (self._saves, self._size, 3)).T
+        count = counts.view(np.uint32).astype(np.int64)
+        return count, np.where(count > 0, mean, np.nan), squares
+
+    def ranked(self, ranks: Array) -> Array:
+        if self._members < _FEW_MEMBERS:
+            return super().ranked(ranks)
+        tasks = ranks.transpose(0, 2, 1).astype(np.uint32)
+        results = upload(self._gpu, tasks)
+        self._over_members("ranks", results, tasks.size)
+        return download(self._gpu, results, tasks.shape).transpose(0, 2, 1)
+
+    def _over_members(self, kind: str, results: Buffer, tasks: int) -> None:
+        gpu = self._gpu
+        shader = _shader("statistics", "ru", gpu.workgroup_size, kind)
+        strides = (self._size, 1) if self.members_first else (1, self._members)
+        sizes = (self._saves * self._size, self._members, self._size, *strides)
+        batch = min(max(_VALUES_PER_DISPATCH // self._members, 1), 0xFFFF)
+        for first in range(0, tasks, batch):
+            grid = [min(batch, tasks - first)]
+            gpu.dispatch(shader, grid, [self.output, results], [first, *sizes])
+            gpu.submit()

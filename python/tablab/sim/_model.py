@@ -1,0 +1,194 @@
+"""The two ways to run a model: once, or again and again with its data kept on the GPU."""
+
+from __future__ import annotations
+
+import copy
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from tablab.sim import _arguments, _dispatch
+from tablab.sim._errors import TraceError
+from tablab.sim._names import StateNames, check_names
+from tablab.sim._problem import Problem
+from tablab.sim._progress import ProgressBar
+from tablab.sim._solution import Details, Solution
+from tablab.sim._system import System, system_for
+from tablab.sim._trace import equations
+from tablab.sim._trace.equations import Function
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `solve` and `Model`. docs/simulation.md describes each."""
+
+    method: str | None
+    dt: float | None
+    params: Mapping[str, Any] | None
+    sweep: Mapping[str, Any] | None
+    t_eval: Any
+    rtol: float | None
+    atol: Any
+    events: Function | Sequence[Function] | None
+    dtype: Any
+    device: str
+    noise: Function | None
+    seed: int | None
+    names: Sequence[str] | str | None
+    max_step: float | None
+    max_steps: int | None
+    max_events: int | None
+    progress: bool
+    client: Any
+
+
+_DEFAULTS = dict.fromkeys(Options.__annotations__) | {"device": "auto", "progress": True}
+_REPORTED = ("method", "device", "dtype", "dt", "rtol", "atol", "max_steps", "seed")
+# A run can change these without checking and uploading the others again.
+_CHEAP = frozenset({"params", "seed", "progress", "client"})
+_HINTS = {"args": 'pass params={"name": value}', "first_step": "pass dt"}
+
+
+def solve(f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> Solution:
+    """Solve dy/dt = f(t, y, **params) over `t_span`, starting from `y0`.
+
+    `f` is written in NumPy syntax. It is traced and runs on the GPU, with the time loop inside
+    the kernel.
+
+    method      "rk45", "tsit5" and "rosenbrock" (stiff) choose their steps. "euler", "heun",
+                "rk4", "verlet" (symplectic) and "euler-maruyama" step by `dt`. The default is
+                "rk4" when `dt` is given, else "rk45".
+    dt          The step, of which only the last is shortened; for adaptive methods the first.
+    params      Keyword arguments of `f`, shared by all members.
+    sweep       Arrays of parameters, or of "y0", with an entry for each member of an ensemble.
+    t_eval      The times to save. The default is every step, or for an adaptive ensemble or
+                large system the two ends.
+    rtol, atol  Tolerances of adaptive methods: 1e-3 and 1e-6 unless given.
+    events      Functions g(t, y) with optional attributes `terminal`, `direction` and `reset`.
+    dtype       "float32", or "float64", which runs on the CPU.
+    device      "auto", "gpu" or "cpu".
+    noise, seed g(t, y) of the Ito equation dy = f dt + g dW, and the seed of W.
+    names       Names of the states, when `f` does not unpack them.
+    max_step, max_steps, max_events   Limits on a step's size, on steps and on recorded hits.
+    progress    Whether a run of over a second shows a bar.
+    client      A Dask client, whose workers share the sweep.
+    """
+    return Model(f, t_span, y0, **options).solve()
+
+
+class Model:
+    """A problem that keeps its compiled program, its sweep and its save times on the GPU.
+
+    It takes the arguments of `solve`, and copies all arrays but those in `params`.
+    """
+
+    def __init__(self, f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> None:
+        if not callable(f):
+            raise TypeError(f"f must be a function of (t, y), got {f!r}")
+        self._f = f
+        self._options: dict[str, Any] = {**_DEFAULTS, "t_span": None, "y0": None}
+        self._system: System | None = None
+        self._change({"t_span": t_span, "y0": y0, "sweep": None, **options})
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The shared parameters. Changes to this dictionary apply to later runs."""
+        params: dict[str, Any] = self._options["params"]
+        return params
+
+    def solve(self, **changes: Any) -> Solution:
+        """Run, with any arguments changed for this run alone. `params` adds to the model's."""
+        started = time.perf_counter()
+        model = copy.copy(self)
+        if changes:
+            model._change(changes)
+        solution = model._run(started)
+        self._system = model._system
+        return solution
+
+    def _change(self, changes: dict[str, Any]) -> None:
+        for name in changes.keys() - self._options.keys():
+            hint = _HINTS.get(name, f"the options are {', '.join(_DEFAULTS)}")
+            raise TypeError(f"there is no option {name!r}; {hint}")
+        params = {**(self._options["params"] or {}), **(changes.get("params") or {})}
+        options = self._options = {**self._options, **changes, "params": params}
+        if changes.keys() <= _CHEAP:
+            return
+        dtype = _arguments.read_dtype(options["dtype"])
+        sweep = options["sweep"] or {}
+        if options["y0"] is None and "y0" in sweep:
+            options["y0"] = sweep["y0"][0]
+        elif "y0" in changes and "y0" in sweep and "sweep" not in changes:
+            raise ValueError("y0 is swept in this model, so a new y0 would have no effect")
+        self._y0 = _arguments.read_state(options["y0"], dtype)
+        if "sweep" in changes or "dtype" in changes:
+            self._sweep = _arguments.read_sweep(sweep, self._y0.shape, dtype)
+        events = options["events"]
+        self._events = [events] if callable(events) else list(events or ())
+        self._settings = _arguments.read_settings(
+            options, self._events, self._y0.shape, self._sweep
+        )
+        check_names(options["names"], len(self._y0))
+        options.update(y0=np.array(options["y0"]), t_eval=copy.copy(options["t_eval"]))
+
+    def _run(self, started: float) -> Solution:
+        options, settings = self._options, self._settings
+        self._system, constants = self._trace()
+        seed = options["seed"]
+        if options["noise"] is None:
+            seed, key = None, [0, 0]
+        else:
+            seed = secrets.randbits(63) if seed is None else seed
+            key = np.random.SeedSequence(seed).generate_state(2).tolist()
+        problem = Problem(
+            self._system, constants, self._y0, self._sweep, settings, (key[0], key[1])
+        )
+        bar = ProgressBar(options["progress"])
+        try:
+            if options["client"] is None:
+                outcome = _dispatch.run(problem, bar)
+            else:
+                from tablab.sim._cluster import run_on_cluster
+
+                outcome = run_on_cluster(options["client"], problem, bar)
+        finally:
+            bar.close()
+        is_adaptive = settings.method.error is not None
+        details = Details(
+            method=settings.method.name,
+            device=outcome.device,
+            layout=outcome.layout,
+            dtype="float32" if settings.dtype.itemsize == 4 else "float64",
+            dt=None if is_adaptive else settings.schedule.dt,
+            last_dt=None if is_adaptive else settings.schedule.last_dt,
+            rtol=settings.rtol if is_adaptive else None,
+            atol=settings.atol.tolist() if is_adaptive else None,
+            max_steps=settings.max_steps,
+            seed=seed,
+            seconds=time.perf_counter() - started,
+            requested={name: options[name] for name in _REPORTED},
+        )
+        names = partial(StateNames, self._f, options["names"], len(self._y0))
+        return Solution(problem, outcome, details, names)
+
+    def _trace(self) -> tuple[System, list[Any]]:
+        """Every run traces afresh, so no edit of a function or a global can go unseen."""
+        swept = {name: rows for name, rows in self._sweep.rows.items() if name != "y0"}
+        arguments = (self._f, self._options["noise"], self._events, self._y0.shape)
+        tape, constants = equations.trace(*arguments, self.params, swept)
+        system = self._system if self._system and self._system.tape == tape else system_for(tape)
+        if not system.is_repeatable:
+            again, others = equations.trace(*arguments, self.params, swept)
+            if again != tape or not all(
+                map(partial(np.array_equal, equal_nan=True), constants, others)
+            ):
+                raise TraceError(
+                    f"{equations.name_of(self._f)} gives different results for the same arguments, "
+                    "so it draws random numbers or keeps state. It is traced, not called at each "
+                    "step: for random forcing pass noise=g, or a table to np.interp."
+                )
+            system.is_repeatable = True
+        return system, constants

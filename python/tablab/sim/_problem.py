@@ -1,0 +1,150 @@
+"""What a solver is given and what it gives back, whichever device it runs on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tablab.sim._methods import Method
+from tablab.sim._schedule import Schedule
+from tablab.sim._system import System
+from tablab.sim._trace.node import Array, Shape
+
+# Step control, as in SciPy.
+SAFETY = 0.9
+MIN_FACTOR = 0.2
+MAX_FACTOR = 10.0
+
+# Told the share of the run that is done.
+Progress = Callable[[float], None]
+
+
+class Ending(IntEnum):
+    RUNNING = 0
+    FINISHED = 1
+    EVENT = 2
+    NOT_FINITE = 3
+    STEP_TOO_SMALL = 4
+    OUT_OF_STEPS = 5
+    EVENTS_PILE_UP = 6
+
+
+class Event(NamedTuple):
+    direction: int
+    # The run ends at this many hits; 0 is never.
+    terminal: int
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """`table` has a column for each member. `rows` gives each name's first row and its shape."""
+
+    table: Array
+    rows: dict[str, tuple[int, Shape]]
+    is_ensemble: bool
+
+    @property
+    def members(self) -> int:
+        return int(self.table.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    method: Method
+    schedule: Schedule
+    dtype: np.dtype[Any]
+    device: str
+    first_step: float
+    max_step: float
+    max_steps: int
+    rtol: float
+    atol: Array
+    events: tuple[Event, ...]
+    event_slots: int
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    system: System
+    constants: list[Any]
+    y0: Array
+    sweep: Sweep
+    settings: Settings
+    seed: tuple[int, int]
+    # Of the whole ensemble, when this is a part of it. It selects the noise.
+    first_member: int = 0
+
+
+class Ledger(NamedTuple):
+    """How each member ended. `rejected` counts resets too, which also repeat part of a step."""
+
+    ending: Array
+    steps: Array
+    rejected: Array
+    elapsed: Array
+    state: Array  # (members, states)
+
+
+class Hits(NamedTuple):
+    """Slots past a member's count hold anything."""
+
+    count: Array  # (members, events)
+    elapsed: Array  # (members, events, slots)
+    state: Array  # (members, events, slots, states)
+
+
+class Outcome:
+    """The results of a run. A GPU run overrides the getters, to read only what is asked for."""
+
+    device = "cpu"
+    layout = "NumPy"
+    # The times of an open schedule.
+    step_elapsed: Array | None = None
+    all_finished = False
+
+    def __init__(self, states: Array, ledger: Ledger, hits: Hits) -> None:
+        self._states, self._ledger, self._hits = states, ledger, hits
+
+    def states(self) -> Array:
+        """(members, states, saves), with NaN at the times that a member did not reach."""
+        return self._states
+
+    def ledger(self) -> Ledger:
+        return self._ledger
+
+    def hits(self) -> Hits:
+        return self._hits
+
+    def moments(self) -> tuple[Array, Array, Array]:
+        """Over the members that are not NaN: count, mean and summed squared deviation."""
+        states = self.states()
+        count = (~np.isnan(states)).sum(0)
+        with np.errstate(all="ignore"):
+            mean = np.nansum(states, 0, np.float64) / count
+            return count, mean, np.nansum((states - mean) ** 2, 0)
+
+    def ranked(self, ranks: Array) -> Array:
+        """The values at these places (any, states, saves) in the members' order, NaN last."""
+        return np.take_along_axis(np.sort(self.states(), 0), ranks, 0)
+
+
+def check_output_size(problem: Problem, limit: int, where: str) -> None:
+    settings, members, states = problem.settings, problem.sweep.members, problem.system.size
+    saves, itemsize = settings.schedule.saves, settings.dtype.itemsize
+    needed = members * states * saves * itemsize
+    if needed > limit:
+        raise MemoryError(
+            f"the output would take {needed / 1e9:.3g} GB ({members:,} x {states:,} states x "
+            f"{saves:,} times), but {where} holds {limit / 1e9:.3g} GB. Choose fewer times with "
+            f"t_eval; t_eval=[{settings.schedule.end:g}] keeps the final state alone."
+        )
+    logged = members * len(settings.events) * settings.event_slots * (states + 2) * itemsize
+    if logged > limit:
+        raise MemoryError(
+            f"the events would take {logged / 1e9:.3g} GB, but {where} holds "
+            f"{limit / 1e9:.3g} GB. Lower max_events from {settings.event_slots}."
+        )

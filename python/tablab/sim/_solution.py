@@ -1,0 +1,266 @@
+"""The result of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tablab.sim._errors import warn
+from tablab.sim._names import StateNames
+from tablab.sim._problem import Ending, Hits, Ledger, Outcome, Problem
+from tablab.sim._trace.node import Array
+
+if TYPE_CHECKING:
+    from tablab.sim._plot.figure import Figure
+
+_STATUS = np.array([-1, 0, 1, -1, -1, -1, -1])
+_REASONS = {
+    Ending.FINISHED: "reached the end of t_span",
+    Ending.EVENT: "was ended by an event",
+    Ending.NOT_FINITE: "stopped because the state or its derivative is not finite",
+    Ending.STEP_TOO_SMALL: "stopped because the step size fell to nothing",
+    Ending.OUT_OF_STEPS: "used up max_steps",
+    Ending.EVENTS_PILE_UP: "stopped because an event repeats faster than the clock can resolve",
+}
+_ADVICE = {
+    Ending.NOT_FINITE: " The solution may blow up there, or the step be too large for it.",
+    Ending.STEP_TOO_SMALL: " The solution may blow up there.",
+    Ending.OUT_OF_STEPS: " Raise max_steps to go on.",
+}
+_STIFF_ADVICE = ' If the problem is stiff, use the implicit method="rosenbrock".'
+
+
+@dataclass(frozen=True)
+class Details:
+    """What ran. `requested` has the same settings as they were given, with None for a default."""
+
+    method: str
+    device: str
+    layout: str
+    dtype: str
+    dt: float | None
+    last_dt: float | None
+    rtol: float | None
+    atol: Any
+    max_steps: int
+    seed: int | None
+    seconds: float
+    requested: Mapping[str, Any]
+
+
+class Solution:
+    """Laid out as SciPy's, with time last. An ensemble's members are one more, first axis.
+
+    Arrays are read from the GPU on first use.
+    """
+
+    def __init__(
+        self, problem: Problem, outcome: Outcome, details: Details, names: Callable[[], StateNames]
+    ) -> None:
+        self._outcome = outcome
+        self._schedule = problem.settings.schedule
+        self._is_implicit = problem.settings.method.rosenbrock is not None
+        self._shape = problem.system.shape
+        self._is_ensemble = problem.sweep.is_ensemble
+        self._members = problem.sweep.members
+        self._find_names = names
+        self.details = details
+
+    @cached_property
+    def t(self) -> Array:
+        """The saved times. A single run has only those that it reached."""
+        if self._outcome.step_elapsed is not None:
+            elapsed = self._outcome.step_elapsed
+            times = self._schedule.time_at(elapsed)
+            times[-1] = times[-1] if self._stopped_alone else self._schedule.end
+            return times
+        return self._cut_short[0] if self._stopped_alone else self._schedule.times.copy()
+
+    @cached_property
+    def y(self) -> Array:
+        """(*state, times), or (members, *state, times) with NaN where a member had stopped."""
+        is_cut = self._stopped_alone and self._outcome.step_elapsed is None
+        states = self._cut_short[1] if is_cut else self._outcome.states()
+        return self._own(states.reshape(self._members, *self._shape, states.shape[-1]))  # type: ignore[no-any-return]
+
+    @cached_property
+    def status(self) -> Any:
+        """0 at the end of t_span, 1 at a terminal event, -1 after a failure; one per member."""
+        return self._own(_STATUS[self._endings])
+
+    @property
+    def success(self) -> bool:
+        """Whether no member failed."""
+        return self._outcome.all_finished or bool(np.all(self.status >= 0))
+
+    @property
+    def message(self) -> str:
+        """Why the run ended, and when."""
+        if not self._is_ensemble:
+            return self.reason(0)
+        endings, first, counts = np.unique(self._endings, return_index=True, return_counts=True)
+        return " ".join(
+            f"{count:,} of {self._members:,} members {_REASONS[Ending.FINISHED]}."
+            if ending == Ending.FINISHED
+            else f"{self.reason(member)} ({count:,} ended so.)"
+            for ending, member, count in zip(endings, first, counts, strict=True)
+        )
+
+    def reason(self, member: int) -> str:
+        """Why one member ended, and when."""
+        ending = Ending(self._endings[member])
+        subject = f"Member {member}" if self._is_ensemble else "The run"
+        if ending == Ending.FINISHED:
+            return f"{subject} {_REASONS[ending]}."
+        advice = _ADVICE.get(ending, "")
+        if advice and not self._is_implicit:
+            advice += _STIFF_ADVICE
+        reached = self._schedule.time_at(self._ledger.elapsed[member])
+        return f"{subject} {_REASONS[ending]} at t = {reached:.7g}.{advice}"
+
+    @property
+    def t_final(self) -> Any:
+        """The time that each member reached."""
+        return self._own(self._schedule.time_at(self._ledger.elapsed))
+
+    @property
+    def y_final(self) -> Any:
+        """The state at `t_final`."""
+        state = self._ledger.state.astype(self.details.dtype)
+        return self._own(state.reshape(self._members, *self._shape))
+
+    @property
+    def steps(self) -> Any:
+        """How many steps each member took."""
+        return self._own(self._ledger.steps)
+
+    @property
+    def rejected_steps(self) -> Any:
+        """How many more it had to repeat, for their error or after a reset."""
+        return self._own(self._ledger.rejected)
+
+    @property
+    def t_events(self) -> list[Array] | None:
+        """For each event, its times. An ensemble has (members, hits), padded with NaN."""
+        return self._per_event(lambda hits: self._schedule.time_at(hits.elapsed))
+
+    @property
+    def y_events(self) -> list[Array] | None:
+        """For each event, the state at each of its times, before any reset."""
+        return self._per_event(lambda hits: hits.state.reshape(*hits.elapsed.shape, *self._shape))
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each entry of the state's first axis."""
+        return self._names.labels()
+
+    def __getitem__(self, name: str) -> Array:
+        """One state over time: `sol["x"]`, `sol["u"]`, `sol["u[3,4]"]`."""
+        if not isinstance(name, str):
+            raise TypeError(f"a solution is indexed by a state's name, got {name!r}; see `.y`")
+        index = self._names.locate(name)
+        if len(index) > len(self._shape):
+            raise IndexError(f"{name!r} has too many indices for a state of shape {self._shape}")
+        return self.y[(slice(None),) * self._is_ensemble + index]
+
+    def mean(self) -> Array:
+        """The mean over the members that reached each time, as (*state, times)."""
+        return self._statistic(self._moments[1])
+
+    def std(self, ddof: int = 0) -> Array:
+        """The standard deviation over the members that reached each time."""
+        count, _, squares = self._moments
+        return self._statistic(np.sqrt(squares / np.where(count > ddof, count - ddof, np.nan)))
+
+    def quantile(self, q: Any) -> Array:
+        """As `np.nanquantile` over the members: exact, with the axes of `q` first."""
+        levels = np.asarray(q, np.float64)
+        if not np.all((levels >= 0) & (levels <= 1)):
+            raise ValueError(f"quantiles must be from 0 to 1, got {q!r}")
+        places = levels.reshape(-1, 1, 1) * np.maximum(self._moments[0] - 1, 0)
+        ranks = np.concatenate([np.floor(places), np.ceil(places)]).astype(np.intp)
+        low, high = np.split(self._outcome.ranked(ranks).astype(np.float64), 2)
+        return self._statistic(low + (high - low) * (places % 1), levels.shape)
+
+    def plot(self, *names: str, kind: str | None = None, **options: Any) -> Figure:
+        """Draw the states, or those named. `kind` is "time", "phase", "band" or "field"."""
+        from tablab.sim._plot.kinds import plot
+
+        return plot(self, names, kind, **options)
+
+    def __repr__(self) -> str:
+        members = f"{self._members:,} members, " if self._is_ensemble else ""
+        ran = f"{self.details.method} on the {self.details.device.upper()}"
+        return (
+            f"<Solution: {members}state {self._shape}, {len(self.t):,} times, {ran} in "
+            f"{self.details.seconds * 1000:.3g} ms. {self.message}>"
+        )
+
+    @cached_property
+    def _names(self) -> StateNames:
+        return self._find_names()
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return self._outcome.ledger()
+
+    @cached_property
+    def _endings(self) -> Array:
+        if self._outcome.all_finished:
+            return np.full(self._members, Ending.FINISHED, np.int8)
+        return self._ledger.ending
+
+    @property
+    def _stopped_alone(self) -> bool:
+        return not self._is_ensemble and bool(self._endings[0] != Ending.FINISHED)
+
+    @cached_property
+    def _cut_short(self) -> tuple[Array, Array]:
+        states = self._outcome.states()
+        reached = int(np.count_nonzero(~np.isnan(states[0, 0])))
+        times, states = self._schedule.times[:reached].copy(), states[..., :reached]
+        if self.status == 1 and not self._schedule.is_chosen:
+            final = self._ledger.state[..., None].astype(states.dtype)
+            return np.append(times, self.t_final), np.concatenate([states, final], -1)
+        return times, states
+
+    @cached_property
+    def _hits(self) -> Hits:
+        hits = self._outcome.hits()
+        if hits.count.size and hits.count.max() > hits.elapsed.shape[2]:
+            warn(
+                f"An event happened {hits.count.max()} times, and only the first "
+                f"{hits.elapsed.shape[2]} were kept. Pass max_events={hits.count.max()}."
+            )
+        return hits
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array, Array]:
+        if not self._is_ensemble:
+            raise ValueError("statistics are taken over the members of a sweep; this is one run")
+        return self._outcome.moments()
+
+    def _per_event(self, select: Callable[[Hits], Array]) -> list[Array] | None:
+        if not self._hits.count.size:
+            return None
+        with np.errstate(all="ignore"):
+            values = select(self._hits)
+        found = []
+        for event, count in enumerate(self._hits.count.T):
+            kept = values[:, event, : count.max()].copy()
+            kept[np.arange(kept.shape[1]) >= count[:, None]] = np.nan
+            found.append(self._own(kept))
+        return found
+
+    def _statistic(self, values: Array, leading: Sequence[int] = ()) -> Array:
+        return values.astype(self.details.dtype).reshape(*leading, *self._shape, -1)
+
+    def _own(self, values: Array) -> Any:
+        """Without the members' axis, unless this is an ensemble."""
+        if self._is_ensemble:
+            return values
+        return values[0] if values.ndim > 1 else values[0].item()

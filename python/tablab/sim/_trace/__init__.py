@@ -1,0 +1,1 @@
+"""Runs a model on stand-in arrays and records what it computes."""

@@ -1,0 +1,351 @@
+"""The stand-in for a NumPy array that a model computes with while it is traced."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tablab.sim._errors import refusal
+from tablab.sim._trace import branches, build, indexing
+from tablab.sim._trace.node import Array, Node, Shape, literal
+
+# NumPy's functions and ufuncs by name. functions.py and ufuncs.py fill these.
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+UFUNCS: dict[str, Callable[..., Any]] = {}
+
+_MAX_OBJECT_ARRAY = 4096
+_METHODS = frozenset(
+    {"all", "any", "clip", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel"}
+    | {"repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}
+)
+_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+_VARYING = "a value that depends on the time, the state or a swept parameter"
+
+
+def lift(value: Any) -> Node:
+    """The node for anything that NumPy would take as an array."""
+    if isinstance(value, Traced):
+        return value.node
+    if isinstance(value, float | int) and not isinstance(value, bool):
+        return branches.number(float(value))
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return lift(value.tolist())
+    if isinstance(value, list | tuple) and holds_traced(value):
+        return build.stack([lift(item) for item in value])
+    return build.known(value)
+
+
+def holds_traced(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(holds_traced, value))
+    if isinstance(value, np.ndarray):
+        return bool(value.dtype == object) and holds_traced(value.tolist())
+    return isinstance(value, Traced)
+
+
+def varies(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(varies, value))
+    return isinstance(value, Traced) and value.node.op != "known"
+
+
+def concrete(value: Any) -> Any:
+    """The same value with real arrays in place of known stand-ins."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(concrete, value))
+    if isinstance(value, Traced):
+        node = value.node
+        return np.array(node.detail, bool if node.is_bool else np.float64)[()]
+    return value
+
+
+def apply(op: str, *operands: Any) -> Traced:
+    nodes = [lift(operand) for operand in operands]
+    if nodes[0].is_bool and nodes[-1].is_bool:
+        op = {"add": "logical_or", "multiply": "logical_and"}.get(op, op)
+    return Traced(build.elementwise(op, *nodes))
+
+
+def power(base: Any, exponent: Any) -> Traced:
+    # Parameters have other types than these, so their values never shape the program.
+    if type(exponent) in (int, float) and abs(exponent) <= 16 and (2 * exponent) % 1 == 0:
+        return Traced(build.elementwise("power", lift(base), _exponent_node(base, exponent)))
+    return apply("power", base, exponent)
+
+
+def _exponent_node(base: Any, exponent: float) -> Node:
+    return literal(exponent) if varies(base) else build.known(exponent)
+
+
+def _operator(function: Callable[[Any, Any], Any]) -> tuple[Any, Any, Any]:
+    def in_place(self: Traced, other: Any) -> Any:
+        if not self.shape:
+            return function(self, other)
+        self.node = build.broadcast(lift(function(self, other)), self.shape)
+        return self
+
+    return (lambda a, b: function(a, b)), (lambda a, b: function(b, a)), in_place
+
+
+def _logical(op: str, *operands: Any) -> Traced:
+    if not all(lift(operand).is_bool for operand in operands):
+        raise refusal("`&`, `|`, `^` and `~` need truth values.", "Write `(a > 0) & (b > 0)`.")
+    return apply(op, *operands)
+
+
+class Traced:
+    """A mutable array. A view reads from its parent and writes to it, as NumPy's do."""
+
+    __slots__ = ("_link", "_node", "_parent_node")
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._link: tuple[Traced, Callable[[Node], Node], Callable[[Node, Node], Node]] | None
+        self._link = None
+
+    @property
+    def node(self) -> Node:
+        if self._link is not None:
+            parent, read, _ = self._link
+            if parent.node is not self._parent_node:
+                self._parent_node: Node = parent.node
+                self._node = read(parent.node)
+        return self._node
+
+    @node.setter
+    def node(self, node: Node) -> None:
+        if self._link is None:
+            self._node = node
+        else:
+            parent, _, write = self._link
+            parent.node = write(parent.node, node)
+
+    def derive(self, read: Callable[[Node], Node], write: Callable[[Node, Node], Node]) -> Traced:
+        """A view. `write(old, new)` gives this array's node after the view became `new`."""
+        view = Traced(read(self.node))
+        if view.shape:
+            view._link, view._parent_node = (self, read, write), self.node
+        return view
+
+    @property
+    def shape(self) -> Shape:
+        return self._node.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self._node.size
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(bool if self.node.is_bool else np.float64)
+
+    @property
+    def T(self) -> Traced:
+        return self.transpose()
+
+    def reshape(self, *shape: Any) -> Traced:
+        sizes = tuple(int(operator.index(n)) for n in np.ravel(shape))
+        return self.derive(
+            lambda node: build.reshape(node, sizes), lambda old, new: build.reshape(new, old.shape)
+        )
+
+    def transpose(self, *axes: Any) -> Traced:
+        order = [int(axis) % self.ndim for axis in np.ravel(axes)] or range(self.ndim)[::-1]
+        back = sorted(range(len(order)), key=order.__getitem__)
+        return self.derive(
+            lambda node: build.transpose(node, order), lambda _, new: build.transpose(new, back)
+        )
+
+    def copy(self) -> Traced:
+        return Traced(self.node)
+
+    def flatten(self) -> Traced:
+        return self.reshape(-1).copy()
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def item(self) -> Traced:
+        return self.reshape(())
+
+    def tolist(self) -> Any:
+        return [item.tolist() for item in self] if self.shape else self
+
+    def astype(self, dtype: Any) -> Any:
+        kind = np.dtype(dtype).kind
+        if kind != "f" and not varies(self):
+            return concrete(self).astype(dtype)
+        if kind not in "biuf":
+            raise refusal(f"A model cannot compute in {np.dtype(dtype)}.", "Use real numbers.")
+        return self != 0 if kind == "b" else apply("positive" if kind == "f" else "trunc", self)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Traced]:
+        return iter([self[i] for i in range(len(self))])
+
+    def __getitem__(self, key: Any) -> Traced:
+        shape = self.shape
+        if type(key) is int and len(shape) == 1 and 0 <= key < shape[0]:
+            return Traced(build.make("view", (self.node,), (), ((key, 1, -1),), self.node.is_bool))
+        key = _fixed_key(key)
+        if not indexing.is_basic(key):
+            return Traced(indexing.read(self.node, key))
+        return self.derive(
+            lambda node: indexing.read(node, key), lambda old, new: indexing.write(old, key, new)
+        )
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        node = lift(value)
+        if varies(key) and lift(key).is_bool and lift(key).shape == self.shape and not node.shape:
+            self.node = build.elementwise("where", key.node, node, self.node)
+        else:
+            self.node = indexing.write(self.node, _fixed_key(key), node)
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise refusal(
+                "The truth value of an array with more than one element is ambiguous.",
+                "Write `np.where(condition, a, b)`, or use `.any()` or `.all()`.",
+            )
+        if not varies(self):
+            return bool(concrete(self))
+        return branches.decide(build.reshape(self.node, ()))
+
+    def __float__(self) -> float:
+        if varies(self):
+            raise refusal(
+                f"A Python float is needed here, but this is {_VARYING}.",
+                "Call NumPy's form of the function, as in `np.sin(x)`, leave out `float(...)`, "
+                "and make any array that you fill inside the model, with `np.zeros_like(y)`.",
+            )
+        return float(concrete(self))
+
+    def __int__(self) -> int:
+        if varies(self):
+            raise refusal(
+                f"A Python integer is needed here, but this is {_VARYING}.",
+                "Write `np.floor(x)` to round, and `np.interp(x, points, values)` for a table.",
+            )
+        return int(concrete(self))
+
+    def __index__(self) -> int:
+        return self.__int__() if varies(self) else operator.index(concrete(self))
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        if not varies(self):
+            return np.asarray(concrete(self), dtype)
+        if self.size > _MAX_OBJECT_ARRAY or dtype not in (None, np.dtype(object)):
+            raise refusal(
+                f"A real NumPy array is needed here, but this is {_VARYING}.",
+                "Use the `np.*` functions, and make any array that you fill inside the model, "
+                "with `np.zeros_like(y)`.",
+            )
+        elements = np.empty(self.shape, object)
+        for index in np.ndindex(self.shape):
+            elements[index] = self[index]
+        return elements
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        name = ufunc.__name__
+        (out,) = options.pop("out", (None,))
+        if out is not None and not isinstance(out, Traced) and varies(inputs):
+            raise refusal(
+                f"This changes a real NumPy array in place, by {_VARYING}.",
+                "Write `a = a + b` for `a += b`.",
+            )
+        if method == "__call__" and name in UFUNCS and not options and varies(inputs):
+            result = UFUNCS[name](*inputs)
+        elif method == "reduce" and name in _REDUCTIONS:
+            result = FUNCTIONS[_REDUCTIONS[name]](*inputs, **{"axis": 0, **options})
+        else:
+            label = name if method == "__call__" else f"{name}.{method}"
+            result = _on_known(label, getattr(ufunc, method), inputs, options)
+        if out is None:
+            return result
+        out[...] = result
+        return out
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        name = function.__name__
+        if name in FUNCTIONS and function.__module__ in ("numpy", "numpy.linalg"):
+            return FUNCTIONS[name](*args, **options)
+        return _on_known(name, function, args, options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _METHODS:
+            return partial(FUNCTIONS[name], self)
+        if name in UFUNCS:  # NumPy applies a ufunc to an object array through such methods
+            return partial(UFUNCS[name], self)
+        if name.startswith("_") or name in ("sort", "put", "flat") or varies(self):
+            raise AttributeError(f"an array inside a model has no attribute {name!r}")
+        return getattr(concrete(self), name)
+
+    def __repr__(self) -> str:
+        return f"<traced array of shape {self.shape}>" if varies(self) else repr(concrete(self))
+
+    __add__, __radd__, __iadd__ = _operator(partial(apply, "add"))
+    __sub__, __rsub__, __isub__ = _operator(partial(apply, "subtract"))
+    __mul__, __rmul__, __imul__ = _operator(partial(apply, "multiply"))
+    __truediv__, __rtruediv__, __itruediv__ = _operator(partial(apply, "divide"))
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operator(partial(apply, "floor_divide"))
+    __mod__, __rmod__, __imod__ = _operator(partial(apply, "remainder"))
+    __pow__, __rpow__, __ipow__ = _operator(power)
+    __matmul__, __rmatmul__, __imatmul__ = _operator(lambda a, b: UFUNCS["matmul"](a, b))
+    __and__, __rand__, __iand__ = _operator(partial(_logical, "logical_and"))
+    __or__, __ror__, __ior__ = _operator(partial(_logical, "logical_or"))
+    __xor__, __rxor__, __ixor__ = _operator(partial(_logical, "logical_xor"))
+    __lt__, __gt__, _ = _operator(partial(apply, "less"))
+    __le__, __ge__, _ = _operator(partial(apply, "less_equal"))
+    __eq__ = _operator(partial(apply, "equal"))[0]
+    __ne__ = _operator(partial(apply, "not_equal"))[0]
+
+    def __neg__(self) -> Traced:
+        return apply("negative", self)
+
+    def __pos__(self) -> Traced:
+        return self.copy()
+
+    def __abs__(self) -> Traced:
+        return apply("absolute", self)
+
+    def __invert__(self) -> Traced:
+        return _logical("logical_not", self)
+
+    def __round__(self, digits: int = 0) -> Any:
+        return FUNCTIONS["round"](self, digits)
+
+
+def _fixed_key(key: Any) -> indexing.Key:
+    if varies(key):
+        raise refusal(
+            f"An index is {_VARYING}.",
+            "Write `np.where(mask, a, b)` for a mask, and `np.interp(x, points, values)` "
+            "for a table.",
+        )
+    return tuple(concrete(key if isinstance(key, tuple) else (key,)))
+
+
+def _on_known(name: str, function: Any, args: Any, options: dict[str, Any]) -> Any:
+    """Any NumPy function works on values that are the same at every step."""
+    if varies(args) or varies(list(options.values())):
+        detail = f" with `{'`, `'.join(options)}`" if options and name in UFUNCS else ""
+        raise refusal(
+            f"`{name}`{detail} is not supported on {_VARYING}.",
+            "Write it with arithmetic, slices, `np.where` and the elementwise functions.",
+        )
+    if name in ("copyto", "put", "place", "putmask") or name.endswith(".at"):
+        raise refusal(f"`{name}` is not supported in a model.", "Assign with `a[index] = b`.")
+    return function(*concrete(args), **{key: concrete(value) for key, value in options.items()})

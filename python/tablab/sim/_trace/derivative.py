@@ -1,0 +1,113 @@
+"""Forward-mode differentiation of a graph, for Jacobians and the slopes of event functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from tablab.sim._trace import build
+from tablab.sim._trace.array import Traced, apply
+from tablab.sim._trace.evaluate import PREDICATES
+from tablab.sim._trace.node import MOVES, Node, in_order, literal, literal_value
+
+_ZERO, _ONE, _HALF = (Traced(literal(value)) for value in (0, 1, 0.5))
+_FLAT = PREDICATES | {"floor", "ceil", "rint", "trunc", "sign", "floor_divide"}
+
+
+def _power(result: Traced, base: Traced, exponent: Traced) -> tuple[Any, Any]:
+    is_literal = exponent.node.op == "literal"
+    lower = Traced(literal(literal_value(exponent.node) - 1)) if is_literal else exponent - _ONE
+    return apply("scale", exponent, base**lower), apply("scale", result, apply("log", base))
+
+
+def _unit_circle(x: Traced) -> Any:
+    return _ONE / apply("sqrt", _ONE - x * x)
+
+
+# The partial derivative by each argument, from the result and the arguments.
+_PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
+    "add": lambda r, a, b: (_ONE, _ONE),
+    "subtract": lambda r, a, b: (_ONE, -_ONE),
+    "multiply": lambda r, a, b: (b, a),
+    "divide": lambda r, a, b: (_ONE / b, -r / b),
+    "remainder": lambda r, a, b: (_ONE, -(a // b)),
+    "fmod": lambda r, a, b: (_ONE, -apply("trunc", a / b)),
+    "power": _power,
+    "negative": lambda r, x: (-_ONE,),
+    "positive": lambda r, x: (_ONE,),
+    "absolute": lambda r, x: (apply("sign", x),),
+    "copysign": lambda r, a, b: (apply("sign", a) * apply("sign", r), _ZERO),
+    "maximum": lambda r, a, b: (a >= b, a < b),
+    "minimum": lambda r, a, b: (a <= b, a > b),
+    "sqrt": lambda r, x: (_HALF / r,),
+    "hypot": lambda r, a, b: (a / r, b / r),
+    "exp": lambda r, x: (r,),
+    "expm1": lambda r, x: (r + _ONE,),
+    "log": lambda r, x: (_ONE / x,),
+    "log1p": lambda r, x: (_ONE / (_ONE + x),),
+    "sin": lambda r, x: (apply("cos", x),),
+    "cos": lambda r, x: (-apply("sin", x),),
+    "tan": lambda r, x: (_ONE + r * r,),
+    "arcsin": lambda r, x: (_unit_circle(x),),
+    "arccos": lambda r, x: (-_unit_circle(x),),
+    "arctan": lambda r, x: (_ONE / (_ONE + x * x),),
+    "arctan2": lambda r, a, b: (b / (a * a + b * b), -a / (a * a + b * b)),
+    "sinh": lambda r, x: (apply("cosh", x),),
+    "cosh": lambda r, x: (apply("sinh", x),),
+    "tanh": lambda r, x: (_ONE - r * r,),
+    "arcsinh": lambda r, x: (_ONE / apply("sqrt", x * x + _ONE),),
+    "arccosh": lambda r, x: (_ONE / apply("sqrt", x * x - _ONE),),
+    "arctanh": lambda r, x: (_ONE / (_ONE - x * x),),
+    "erf": lambda r, x: (Traced(literal(2 / math.sqrt(math.pi))) * apply("exp", -x * x),),
+    "expit": lambda r, x: (r * (_ONE - r),),
+}
+
+
+def differentiate(output: Node, d_time: Node, d_state: Node) -> Node:
+    """The rate at which `output` changes when the time and the state change at these rates."""
+    tangents: dict[Node, Node] = {}
+    for node in in_order([output]):
+        if node.op in ("time", "state"):
+            tangents[node] = d_time if node.op == "time" else d_state
+        elif node.op not in _FLAT and any(arg in tangents for arg in node.args):
+            tangents[node] = _tangent(node, [tangents.get(arg) for arg in node.args])
+    return tangents.get(output) or _zeros(output)
+
+
+def _zeros(like: Node) -> Node:
+    return build.broadcast(_ZERO.node, like.shape)
+
+
+def _tangent(node: Node, given: list[Node | None]) -> Node:
+    if node.op in MOVES:
+        moved = [tangent or _zeros(arg) for arg, tangent in zip(node.args, given, strict=True)]
+        args = (moved[0], node.args[1]) if node.op == "take" else tuple(moved)
+        return Node(node.op, args, node.shape, node.detail)
+    if node.op == "reduce":
+        assert given[0] is not None
+        return _reduced(node, Traced(given[0]))
+    if node.op == "where":  # the arm not taken may be NaN
+        arms = [tangent or _zeros(node) for tangent in given[1:]]
+        return build.broadcast(build.elementwise("where", node.args[0], *arms), node.shape)
+    partials = _PARTIALS[node.op](Traced(node), *map(Traced, node.args))
+    total = _zeros(node)
+    for tangent, partial in zip(given, partials, strict=True):
+        if tangent is not None:
+            total = build.elementwise(
+                "add", total, build.elementwise("scale", tangent, partial.node)
+            )
+    return total
+
+
+def _reduced(node: Node, tangent: Traced) -> Node:
+    source = Traced(node.args[0])
+    if node.detail == "multiply":
+        # Row i leaves factor i out, so that a zero factor needs no division.
+        positions = Traced(literal(range(source.shape[-1])))
+        others = apply("where", positions[:, None] == positions, _ONE, source[..., None, :])
+        tangent = tangent * others.prod(-1)
+    elif node.detail != "add":
+        chosen = source == Traced(node)[..., None]
+        tangent = apply("scale", chosen, tangent) / chosen.sum(-1, keepdims=True)
+    return build.reduce("add", tangent.node, -1, False)

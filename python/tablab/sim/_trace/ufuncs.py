@@ -1,0 +1,65 @@
+"""The ufuncs that a model may call: primitives of the graph, and others written with them."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+from tablab.sim._trace import build
+from tablab.sim._trace.array import UFUNCS, Traced, apply, lift, power
+from tablab.sim._trace.evaluate import PREDICATES
+
+_PRIMITIVES = (
+    *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "fmod"),
+    *("negative", "positive", "absolute", "sign", "copysign", "maximum", "minimum"),
+    *("floor", "ceil", "rint", "trunc", "sqrt", "hypot", "exp", "expm1", "log", "log1p"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
+    *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "expit"),
+    *PREDICATES,
+)
+
+
+def _logaddexp(a: Any, b: Any) -> Any:
+    gap = apply("absolute", apply("subtract", a, b))
+    return apply("maximum", a, b) + apply("log1p", apply("exp", -gap))
+
+
+def _ignoring_nan(op: str, a: Any, b: Any) -> Traced:
+    return apply(
+        "where", apply("isnan", a), b, apply("where", apply("isnan", b), a, apply(op, a, b))
+    )
+
+
+def _heaviside(x: Any, at_zero: Any) -> Traced:
+    return apply("where", apply("equal", x, 0), at_zero, apply("maximum", apply("sign", x), 0))
+
+
+UFUNCS.update({name: partial(apply, name) for name in _PRIMITIVES})
+UFUNCS.update(
+    power=power,
+    float_power=power,
+    square=lambda x: x**2,
+    reciprocal=lambda x: 1 / x,
+    cbrt=lambda x: apply("copysign", abs(x) ** (1 / 3), x),
+    fabs=abs,
+    conjugate=lambda x: +x,
+    exp2=lambda x: power(2, x),
+    log2=lambda x: apply("log", x) / math.log(2),
+    log10=lambda x: apply("log", x) / math.log(10),
+    logaddexp=_logaddexp,
+    deg2rad=lambda x: x * (math.pi / 180),
+    radians=lambda x: x * (math.pi / 180),
+    rad2deg=lambda x: x * (180 / math.pi),
+    degrees=lambda x: x * (180 / math.pi),
+    greater=lambda a, b: apply("less", b, a),
+    greater_equal=lambda a, b: apply("less_equal", b, a),
+    fmax=partial(_ignoring_nan, "maximum"),
+    fmin=partial(_ignoring_nan, "minimum"),
+    heaviside=_heaviside,
+    invert=lambda x: ~x,
+    bitwise_and=lambda a, b: Traced(lift(a)) & b,
+    bitwise_or=lambda a, b: Traced(lift(a)) | b,
+    bitwise_xor=lambda a, b: Traced(lift(a)) ^ b,
+    matmul=lambda a, b: Traced(build.matmul(lift(a), lift(b))),
+)

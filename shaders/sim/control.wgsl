@@ -1,0 +1,31 @@
+// The clock and the step control of adaptive methods. The clock is the sum of two floats, since
+// one alone stops counting small steps.
+
+// WGSL lets a compiler rearrange sums, which would cancel the low part. It cannot see through this.
+fn opaque(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ job.zero); }
+
+fn later(clock: vec2<f32>, size: f32) -> vec2<f32> {
+  let gain = opaque(clock.y + size);
+  let high = opaque(clock.x + gain);
+  return vec2(high, gain - opaque(high - clock.x));
+}
+
+fn between(early: vec2<f32>, late: vec2<f32>) -> f32 {
+  return opaque(late.x - early.x) + opaque(late.y - early.y);
+}
+
+fn scaled_square(value: f32, magnitude: f32, atol: f32) -> f32 {
+  let ratio = value / max(atol + job.rtol * magnitude, 1e-37);
+  return ratio * ratio;
+}
+
+// `error` is the mean of the scaled squares.
+fn step_factor(error: f32, was_rejected: bool) -> f32 {
+  let fitted = ${safety} * pow(clamp(error, 1e-20, 1e20), ${-0.5 / method.order});
+  let bounded = clamp(fitted, ${min_factor}, select(${max_factor}, 1.0, was_rejected));
+  return select(${min_factor}, bounded, f32_isfinite(error));
+}
+
+fn is_stuck(clock: vec2<f32>, size: f32, factor: f32) -> bool {
+  return factor < 1.0 && size * factor < max(clock.x * ${2.0**-36}, 1e-36);
+}

@@ -1,0 +1,297 @@
+// The whole time loop of a small system, one thread for each trajectory.
+// A dispatch does at most job.call.x units of work, and job.call.y is 1 in the first. Between
+// dispatches a trajectory rests in `records`, so the result does not depend on where they end.
+#include sim/job
+
+@group(0) @binding(3) var<storage, read> schedule: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read_write> records: array<u32>;
+@group(0) @binding(5) var<storage, read_write> output: array<f32>;
+// The most time that a member has left, and whether any has ended early.
+@group(0) @binding(6) var<storage, read_write> summary: array<atomic<u32>, 2>;
+#if events
+@group(0) @binding(7) var<storage, read_write> hits: array<f32>;
+#end
+
+alias State = array<f32, ${size}>;
+
+#for row in own_rows
+var<private> own${row}: f32;
+#end
+
+#for function in functions
+fn ${function.name}(t: f32, y: State) -> array<f32, ${len(function.results)}> {
+  #for line in function.lines
+  ${line}
+  #end
+  return array<f32, ${len(function.results)}>(${", ".join(function.results)});
+}
+
+#end
+#if method.error
+#include sim/control
+#end
+#include sim/stepper
+#if events
+#include sim/events
+#end
+
+var<private> ending: u32;
+var<private> steps: u32;
+var<private> rejected: u32;
+var<private> saved: u32;
+// Adaptive: the elapsed time. Fixed: the whole steps' time, and the part done of the next step.
+var<private> clock: vec2<f32>;
+var<private> state: State;
+var<private> proposal: f32;
+var<private> was_rejected: u32;
+
+fn at(row: u32) -> u32 { return row * job.members + member; }
+
+fn begin() {
+  #for i in states
+  state[${i}] = ${initial[i]};
+  #end
+  #if method.error
+  k0 = derivative(job.start, state);
+  proposal = job.first_step;
+  if (proposal == 0.0) { proposal = first_step(state, k0); }
+  #end
+  #if events
+  #for j in range(len(events))
+  records[at(${rows["hits"] + j}u)] = 0u;
+  #end
+  // A function that starts at zero is on the side that it is heading for.
+  take_sides(headings(job.start, state));
+  take_sides(signs(event_values(job.start, state)));
+  #end
+  #if is_open
+  save_own_step();
+  #else
+  // Even a member that fails in its first step has a start.
+  #if method.error
+  if (schedule[0].x == 0u) { save(state); }
+  #else
+  if (all(schedule[0] == vec2(0u))) { save(state); }
+  #end
+  #end
+}
+
+fn resume() {
+  #for row, (name, kind) in enumerate(fields)
+  ${name} = bitcast<${kind}>(records[at(${row}u)]);
+  #end
+  #if is_open
+  saved = 0u;
+  #end
+}
+
+fn suspend() {
+  #for row, (name, kind) in enumerate(fields)
+  records[at(${row}u)] = bitcast<u32>(${name});
+  #end
+  if (ending == RUNNING) {
+    atomicMax(&summary[0], bitcast<u32>(max(job.span.x - clock.x, 1e-30)));
+  } else if (ending != FINISHED) {
+    atomicStore(&summary[1], 1u);
+  }
+}
+
+#if is_open
+fn save_own_step() {
+  let row = saved * ${size + 2}u;
+  output[row] = clock.x;
+  output[row + 1u] = clock.y;
+  #for i in states
+  output[row + ${i + 2}u] = state[${i}];
+  #end
+  saved++;
+}
+#else
+fn save(y: State) {
+  #for i in states
+  output[at(saved * ${size}u + ${i}u)] = y[${i}];
+  #end
+  saved++;
+}
+
+// How far into the step the next save falls. Over 1 means later, or never.
+fn next_save(size: f32) -> f32 {
+  if (saved >= job.saves) { return 2.0; }
+  let entry = schedule[saved];
+  #if method.error
+  let ahead = between(clock, bitcast<vec2<f32>>(entry));
+  return select(max(ahead / size, 1.0000001), min(ahead / size, 1.0), ahead <= size);
+  #else
+  let share = bitcast<f32>(entry.y);
+  let fraction = select(min((share - clock.y) / (1.0 - clock.y), 1.0), 1.0, share >= 1.0);
+  return select(2.0, fraction, entry.x == steps);
+  #end
+}
+#end
+
+#if method.error
+fn moment(size: f32, fraction: f32) -> vec2<f32> { return later(clock, fraction * size); }
+#else
+fn moment(size: f32, fraction: f32) -> vec2<f32> {
+  return vec2(clock.x, clock.y * fixed_size(steps) + fraction * size);
+}
+#end
+
+#if not method.error and not events
+// Nothing but steps, up to `end`. A state that is not finite stays so, hence one test at the end.
+fn sprint(end: u32) -> bool {
+  let h = job.direction * job.dt;
+  var y = state;
+  noise_scale = inverseSqrt(job.dt);
+  for (var n = steps; n < end; n++) {
+    noise_step = n;
+    y = take_step(job.start + f32(n) * h, h, y);
+  }
+  if (!is_finite(y)) { return false; }
+  state = y;
+  steps = end;
+  clock.x = f32(steps) * job.dt;
+  return true;
+}
+#end
+
+fn run() {
+  var work = 0u;
+  var may_sprint = true;
+  while (ending == RUNNING && work < job.call.x) {
+    #if not method.error and not events
+    var end = min(job.steps - 1u, steps + min(job.call.x - work, job.steps - steps));
+    if (saved < job.saves) { end = min(end, schedule[saved].x); }
+    if (may_sprint && end > steps) {
+      // After a failure the same steps are taken one by one, to find when it happened.
+      let length = end - steps;
+      may_sprint = sprint(end);
+      work += select(0u, length, may_sprint);
+      continue;
+    }
+    #end
+    work++;
+
+    #if method.error
+    if (steps + rejected >= job.max_steps) { ending = OUT_OF_STEPS; break; }
+    let remaining = between(clock, job.span);
+    let size = min(proposal, remaining);
+    let t = job.start + job.direction * clock.x;
+    #else
+    if (rejected >= job.max_steps) { ending = OUT_OF_STEPS; break; }
+    let size = fixed_size(steps) * (1.0 - clock.y);
+    let t = job.start + job.direction * (clock.x + clock.y * fixed_size(steps));
+    noise_step = steps;
+    noise_scale = inverseSqrt(fixed_size(steps));
+    #end
+    let h = job.direction * size;
+    let step = Step(t, h, state, take_step(t, h, state));
+
+    #if method.error
+    let error = error_of(step);
+    let factor = step_factor(error, was_rejected != 0u);
+    let next_size = min(size * factor, job.max_step);
+    if (is_stuck(clock, size, factor)) {
+      ending = select(STEP_TOO_SMALL, NOT_FINITE, f32_isnan(error));
+      break;
+    }
+    if (!f32_isfinite(error) || error >= 1.0) {
+      rejected++;
+      was_rejected = 1u;
+      proposal = next_size;
+      continue;
+    }
+    #else
+    if (!is_finite(step.end)) { ending = NOT_FINITE; break; }
+    #end
+
+    var reach = 1.0;
+    var reached = step.end;
+    #if events
+    let crossing = find_crossing(step);
+    reach = crossing.after;
+    work += select(0u, ${bisections}u, crossing.fired != 0u);
+    #end
+
+    #if not is_open
+    var fraction = next_save(size);
+    while (fraction <= reach) {
+      save(state_at(step, max(fraction, 0.0)));
+      fraction = next_save(size);
+      work++;
+      if (work >= job.call.x) { break; }
+    }
+    // The next dispatch repeats this step for the saves that are left.
+    if (fraction <= reach) { break; }
+    #end
+
+    #if events
+    let resetting = crossing.fired & ${resettable}u;
+    if (crossing.fired == 0u) {
+      take_sides(signs(crossing.values));
+    } else {
+      reached = state_at(step, reach);
+      if (log_hits(crossing.fired, moment(size, reach), reached)) {
+        ending = EVENT;
+      } else if (resetting == 0u) {
+        // Watching changes nothing: the step is repeated, and searched from here on.
+        take_sides(signs(crossing.values));
+        scanned = reach;
+        continue;
+      } else {
+        let is_brief = crossing.before == 0.0 || reach * size < clock.x * ${2.0**-20};
+        if ((resetting & rebounding) != 0u && is_brief) { ending = EVENTS_PILE_UP; }
+        let landing = jump(step, crossing, resetting);
+        reach = landing.reach;
+        reached = landing.state;
+        rejected++;
+      }
+    }
+    rebounding = resetting;
+    scanned = 0.0;
+    #end
+
+    state = reached;
+    #if method.error
+    steps++;
+    was_rejected = 0u;
+    proposal = next_size;
+    let is_last = reach * size >= remaining;
+    clock = select(later(clock, reach * size), job.span, is_last);
+    #if method.reuses_last_stage
+    k0 = k${method.stages - 1};
+    #if resets
+    if (resetting != 0u) { k0 = derivative(t + reach * h, state); }
+    #end
+    #end
+    #else
+    clock.y = select(clock.y + reach * (1.0 - clock.y), 1.0, reach >= 1.0);
+    if (clock.y >= 1.0) {
+      steps++;
+      clock = vec2(f32(steps) * job.dt, 0.0);
+    }
+    let is_last = steps == job.steps;
+    #end
+    #if is_open
+    save_own_step();
+    #end
+    if (is_last && ending == RUNNING) { ending = FINISHED; }
+  }
+}
+
+@compute @workgroup_size(${threads})
+fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>) {
+  member = id.y * grid.x * ${threads}u + id.x;
+  if (member >= job.members) { return; }
+  #for row in own_rows
+  own${row} = swept_value(${row});
+  #end
+  if (job.call.y == 1u) {
+    begin();
+  } else {
+    resume();
+    if (ending != RUNNING) { return; }
+  }
+  run();
+  suspend();
+}

@@ -1,0 +1,102 @@
+// Finds events inside a step and applies their resets. Sets of events are bit masks.
+alias Values = array<f32, ${len(events)}>;
+
+// The events whose function was last seen above zero, and below it.
+var<private> above: u32;
+var<private> below: u32;
+// The events that reset the state at the end of the step before.
+var<private> rebounding: u32;
+// How much of this step has been searched already.
+var<private> scanned: f32;
+
+struct Crossing { fired: u32, before: f32, after: f32, values: Values }
+
+fn signs(values: Values) -> vec2<u32> {
+  var masks = vec2(0u);
+  #for j in range(len(events))
+  masks |= vec2(u32(values[${j}] > 0.0), u32(values[${j}] < 0.0)) * ${1 << j}u;
+  #end
+  return masks;
+}
+
+// A function that is exactly zero stays on the side where it was.
+fn take_sides(masks: vec2<u32>) {
+  above = (above & ~masks.y) | masks.x;
+  below = (below & ~masks.x) | masks.y;
+}
+
+fn headings(t: f32, y: State) -> vec2<u32> {
+  let masks = signs(event_slopes(t, y));
+  return select(masks, masks.yx, job.direction < 0.0);
+}
+
+fn fired_by(values: Values) -> u32 {
+  let masks = signs(values);
+  return (above & masks.y & ${falling}u) | (below & masks.x & ${rising}u);
+}
+
+fn find_crossing(step: Step) -> Crossing {
+  var found = Crossing(0u, scanned, 1.0, event_values(step.t + step.h, step.end));
+  found.fired = fired_by(found.values);
+  if (found.fired == 0u) { return found; }
+  for (var turn = 0; turn < ${bisections}; turn++) {
+    let middle = 0.5 * (found.before + found.after);
+    let values = event_values(step.t + middle * step.h, state_at(step, middle));
+    let fired = fired_by(values);
+    if (fired == 0u) {
+      found.before = middle;
+    } else {
+      found = Crossing(fired, found.before, middle, values);
+    }
+  }
+  return found;
+}
+
+// Returns whether one of the events ends the run.
+fn log_hits(fired: u32, when: vec2<f32>, y: State) -> bool {
+  var stops = false;
+  #for j, event in enumerate(events)
+  if ((fired & ${1 << j}u) != 0u) {
+    let count = records[at(${rows["hits"] + j}u)];
+    records[at(${rows["hits"] + j}u)] = count + 1u;
+    stops = stops || count + 1u == ${event.terminal}u;
+    if (count < job.event_slots) {
+      let row = (${j}u * job.event_slots + count) * ${size + 2}u;
+      hits[at(row)] = when.x;
+      hits[at(row + 1u)] = when.y;
+      #for i in states
+      hits[at(row + ${i + 2}u)] = y[${i}];
+      #end
+    }
+  }
+  #end
+  return stops;
+}
+
+fn reset_at(step: Step, fraction: f32, fired: u32) -> State {
+  var y = state_at(step, fraction);
+  #for j in resets
+  if ((fired & ${1 << j}u) != 0u) { y = reset_${j}(step.t + fraction * step.h, y); }
+  #end
+  return y;
+}
+
+struct Jump { reach: f32, state: State }
+
+fn jump(step: Step, crossing: Crossing, resetting: u32) -> Jump {
+  let t = step.t + crossing.after * step.h;
+  var result = Jump(crossing.after, reset_at(step, crossing.after, resetting));
+  var values = event_values(t, result.state);
+  let heading = headings(t, result.state);
+  var bounced = resetting & fired_by(values) & ((above & heading.x) | (below & heading.y));
+  #for j in resets
+  if (abs(values[${j}]) > 2.0 * abs(crossing.values[${j}])) { bounced &= ~${1 << j}u; }
+  #end
+  // A bounce starts from just before the surface, so the next flight is seen whole.
+  if (bounced != 0u) {
+    result = Jump(crossing.before, reset_at(step, crossing.before, resetting));
+    values = event_values(step.t + crossing.before * step.h, result.state);
+  }
+  take_sides(signs(values) & vec2(~bounced));
+  return result;
+}

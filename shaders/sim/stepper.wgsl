@@ -1,0 +1,139 @@
+// One step of any method on a small system, unrolled so that it stays in registers.
+#for stage in range(method.stages)
+var<private> k${stage}: State;
+#end
+
+fn is_finite(y: State) -> bool {
+  var largest = 0u;
+  #for i in states
+  largest = max(largest, bitcast<u32>(y[${i}]) & 0x7fffffffu);
+  #end
+  return largest < 0x7f800000u;
+}
+
+#if method.rosenbrock
+var<private> factors: array<State, ${size}>;
+var<private> pivots: array<i32, ${size}>;
+
+// LU decomposition of (I / gamma - h J), with row pivoting.
+fn factorize(t: f32, h: f32, y: State) -> State {
+  let slopes = jacobian(t, y);
+  var rate: State;
+  #for i in states
+  #for j in states
+  factors[${i}][${j}] = ${(i == j) / method.rosenbrock.gamma} - h * usable(slopes[${j * size + i}]);
+  #end
+  rate[${i}] = usable(slopes[${size * size + i}]);
+  #end
+  for (var k = 0; k < ${size}; k++) {
+    var best = k;
+    for (var i = k + 1; i < ${size}; i++) {
+      if (abs(factors[i][k]) > abs(factors[best][k])) { best = i; }
+    }
+    pivots[k] = best;
+    for (var j = k; j < ${size}; j++) {
+      let held = factors[best][j];
+      factors[best][j] = factors[k][j];
+      factors[k][j] = held;
+    }
+    for (var i = k + 1; i < ${size}; i++) {
+      let ratio = factors[i][k] / factors[k][k];
+      factors[i][k] = ratio;
+      if (ratio != 0.0) {
+        for (var j = k + 1; j < ${size}; j++) { factors[i][j] -= ratio * factors[k][j]; }
+      }
+    }
+  }
+  return rate;
+}
+
+// A square root has no slope at zero. Step control makes up for the wrong entry.
+fn usable(slope: f32) -> f32 { return select(0.0, slope, f32_isfinite(slope)); }
+
+fn substitute(right: State) -> State {
+  var x = right;
+  for (var k = 0; k < ${size}; k++) {
+    let held = x[pivots[k]];
+    x[pivots[k]] = x[k];
+    x[k] = held;
+    for (var i = k + 1; i < ${size}; i++) { x[i] -= factors[i][k] * held; }
+  }
+  for (var i = ${size - 1}; i >= 0; i--) {
+    for (var j = i + 1; j < ${size}; j++) { x[i] -= factors[i][j] * x[j]; }
+    x[i] /= factors[i][i];
+  }
+  return x;
+}
+#end
+
+// A method that reuses its last stage finds k0 set already.
+fn take_step(t: f32, h: f32, y: State) -> State {
+  var point = y;
+  #if method.rosenbrock
+  let rate = factorize(t, h, y);
+  #end
+  #for stage in range(method.reuses_last_stage, method.stages)
+  #for i in states if stage else ()
+  point[${i}] = y[${i}] + ${weighted(table_of(i).a[stage], slopes_of(i))};
+  #end
+  k${stage} = derivative(t + ${text(float(method.nodes[stage]))} * h, point);
+  #if method.rosenbrock
+  #for i in states
+  k${stage}[${i}] += ${weighted(method.rosenbrock.coupling[stage], slopes_of(i), "1.0")}
+    + ${text(float(method.rosenbrock.time_weights[stage]))} * h * rate[${i}];
+  #end
+  k${stage} = substitute(k${stage});
+  #end
+  #end
+  #for i in () if method.reuses_last_stage else states
+  point[${i}] = y[${i}] + ${weighted(table_of(i).b, slopes_of(i))};
+  #end
+  return point;
+}
+
+struct Step { t: f32, h: f32, start: State, end: State }
+
+fn state_at(step: Step, fraction: f32) -> State {
+  if (fraction >= 1.0) { return step.end; }
+  var y = step.start;
+  #for i in states
+  y[${i}] += step.h * (${dense(table_of(i), slopes_of(i))});
+  #end
+  return y;
+}
+
+#if method.error
+fn error_of(step: Step) -> f32 {
+  let h = step.h;
+  var total = 0.0;
+  #for i in states
+  total += scaled_square(${weighted(method.error, slopes_of(i))},
+    max(abs(step.start[${i}]), abs(step.end[${i}])), ${atol[i]});
+  #end
+  return select(f32_nan(), total / ${size}.0, is_finite(step.end));
+}
+
+fn distance_between(a: State, b: State, y: State) -> f32 {
+  var total = 0.0;
+  #for i in states
+  total += scaled_square(a[${i}] - b[${i}], abs(y[${i}]), ${atol[i]});
+  #end
+  return sqrt(total / ${size}.0);
+}
+
+// The estimate of Hairer, Norsett and Wanner (1993, section II.4).
+fn first_step(y: State, slope: State) -> f32 {
+  let size = distance_between(y, State(), y);
+  let speed = distance_between(slope, State(), y);
+  let trial = min(select(0.01 * size / speed, 1e-6, min(size, speed) < 1e-5), job.max_step);
+  let h = job.direction * trial;
+  var point = y;
+  #for i in states
+  point[${i}] += h * slope[${i}];
+  #end
+  let largest = max(speed, distance_between(derivative(job.start + h, point), slope, y) / trial);
+  let fitted = select(pow(0.01 / largest, ${1 / method.order}), 1e-6, largest <= 1e-15);
+  let first = min(min(100.0 * trial, fitted), job.max_step);
+  return select(1e-6 * job.max_step, first, f32_isfinite(largest) && first > 0.0);
+}
+#end
