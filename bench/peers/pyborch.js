@@ -3,9 +3,13 @@ import { loadPyodide } from "./pyodide/pyodide.mjs";
 
 const pyodide = await loadPyodide();
 const site = pyodide.runPython("import site; site.getsitepackages()[0]");
-for (const archive of ["packages.zip", "vendor/pyborch.whl"]) {
-  pyodide.unpackArchive(await (await fetch(archive)).arrayBuffer(), "zip", { extractDir: site });
+async function unpack(archive, extractDir) {
+  pyodide.unpackArchive(await (await fetch(archive)).arrayBuffer(), "zip", { extractDir });
 }
+// NumPy comes from our kernel's library.
+await unpack("kernel/library.zip", "/tmp/library");
+pyodide.runPython("import sys; sys.path.append('/tmp/library/site-packages')");
+await unpack("vendor/pyborch.whl", site);
 for (const [path, text] of Object.entries(await (await fetch("programs.json")).json())) {
   pyodide.FS.mkdirTree(`${site}/${path}`.replace(/\/[^/]*$/, ""));
   pyodide.FS.writeFile(`${site}/${path}`, text);

@@ -21,6 +21,7 @@ from tablab._cli.browser import HeadlessBrowser
 from tablab._server.assets import ASSETS
 
 PEERS = BENCH / "peers"
+_OUR_ASSETS = ("pyodide/", "kernel/")
 
 
 class _Server(ThreadingHTTPServer):
@@ -42,12 +43,9 @@ class _Handler(SimpleHTTPRequestHandler):
             self.send_error(403)
             return
         self.path = self.path.removeprefix(self.server.prefix)
-        self.directory = str(ASSETS if self.path.startswith("pyodide/") else PEERS)
+        self.directory = str(ASSETS if self.path.startswith(_OUR_ASSETS) else PEERS)
         if self.path == "programs.json":
             self._send_json(program_sources())
-        elif self.path == "packages.zip":
-            self.directory = str(ASSETS)
-            super().do_GET()
         else:
             super().do_GET()
 
