@@ -1,0 +1,22 @@
+"""The wide torch API, composed from the core's ops. Importing this publishes all of it."""
+
+from tablab.torch._composed import (  # noqa: F401
+    arithmetic,
+    calculus,
+    comparisons,
+    einsum,
+    factories,
+    forwarded,
+    histograms,
+    indexing,
+    joining,
+    matrices,
+    norms,
+    ordering,
+    products,
+    reductions,
+    searching,
+    shapes,
+    signals,
+    statistics,
+)

@@ -1,0 +1,291 @@
+"""Elementwise functions."""
+
+from __future__ import annotations
+
+import math
+
+import tablab.torch as torch
+from tablab.torch._composed.support import (
+    DType,
+    Operand,
+    is_inexact,
+    promote,
+    widen,
+    widen_pair,
+    with_slopes,
+)
+from tablab.torch._registry import op, result_tuple
+from tablab.torch._tensor import Tensor
+
+_Frexp = result_tuple("frexp", "mantissa", "exponent")
+
+
+@op()
+def positive(input: Tensor) -> Tensor:
+    if input.dtype == torch.bool:
+        raise RuntimeError("The `+` operator, on a bool tensor is not supported.")
+    return input
+
+
+@op(inplace=True)
+def square(input: Tensor) -> Tensor:
+    return input.long() if input.dtype == torch.bool else input * input
+
+
+@op(method=False)
+def rsub(input: Tensor, other: Operand, *, alpha: complex = 1) -> Tensor:
+    return torch.sub(*reversed(promote(input, other)), alpha=alpha)
+
+
+@op(inplace=True)
+def true_divide(input: Tensor, other: Operand) -> Tensor:
+    return torch.div(input, other)
+
+
+@op(inplace=True)
+def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    return torch.clamp(input, min=min)
+
+
+@op(inplace=True)
+def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    return torch.clamp(input, max=max)
+
+
+@op(inplace=True)
+def frac(input: Tensor) -> Tensor:
+    if not input.is_floating_point():
+        raise NotImplementedError(f"frac is not implemented for {input.dtype}")
+    return input - input.detach().trunc()
+
+
+@op(inplace=True)
+def deg2rad(input: Tensor) -> Tensor:
+    return input * (math.pi / 180)
+
+
+@op(inplace=True)
+def rad2deg(input: Tensor) -> Tensor:
+    return input * (180 / math.pi)
+
+
+@op(inplace=True)
+def exp2(input: Tensor) -> Tensor:
+    x, dtype = widen(input)
+    return torch.pow(2.0, x).to(dtype)
+
+
+@op(inplace=True)
+def log10(input: Tensor) -> Tensor:
+    x, dtype = widen(input)
+    if x.device.type == "cpu" and x.dtype == torch.float32:
+        x = x.double()  # So that powers of ten give whole numbers.
+    estimate = x.log() / math.log(10)
+    if x.is_complex():
+        return estimate
+    with torch.no_grad():
+        whole = estimate.round()
+        correction = torch.where(torch.pow(10.0, whole) == x, whole - estimate, 0).nan_to_num(0)
+    return (estimate + correction).to(dtype)
+
+
+@op(inplace=True)
+def ldexp(input: Tensor, other: Tensor) -> Tensor:
+    x, exponent, dtype = widen_pair(input, other)
+    # In two steps, since 2 ** exponent alone may overflow where the product does not.
+    half = (exponent.detach() / 2).trunc().nan_to_num(0, 0, 0)
+    return (x * torch.pow(2.0, half) * torch.pow(2.0, exponent - half)).to(dtype)
+
+
+@op()
+def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
+    if not input.is_floating_point():
+        raise RuntimeError("torch.frexp() only supports floating-point dtypes")
+    x, dtype = widen(input)
+    with torch.no_grad():
+        is_regular = x.isfinite() & (x != 0)
+        exponent = torch.where(is_regular, x.abs().log2().floor() + 1, 0)
+        size = ldexp(x, -exponent).abs()
+        # log2 may round across a power of two.
+        exponent += (is_regular & (size >= 1)).int() - (is_regular & (size < 0.5)).int()
+    return _Frexp((ldexp(x, -exponent).to(dtype), exponent.int()))
+
+
+@op(inplace=True)
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    is_complex = torch.result_type(input, exponent).is_complex
+    return torch.pow(*promote(input, exponent, torch.complex128 if is_complex else torch.float64))
+
+
+@op(inplace=True)
+def sinc(input: Tensor) -> Tensor:
+    x, dtype = widen(input)
+    angle = x * math.pi
+    # Near zero the series avoids 0/0, and the cancellation in the quotient's derivative.
+    is_small = angle.abs() < (0.01 if x.dtype in (torch.float64, torch.complex128) else 0.3)
+    near, far = torch.where(is_small, angle, 0).square(), torch.where(is_small, 1, angle)
+    series = 1 - near / 6 * (1 - near / 20 * (1 - near / 42))
+    return torch.where(is_small, series, far.sin() / far).to(dtype)
+
+
+@op(inplace=True)
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    x, dtype = widen(input)
+
+    def slope(x: Tensor, _: Tensor) -> Tensor:
+        low, outside = (0, math.nan) if eps is None else (eps, 0)
+        return torch.where((x >= low) & (x <= 1 - low), 1 / (x * (1 - x)), outside)
+
+    with torch.no_grad():
+        p = x if eps is None else torch.where(x < eps, eps, x.clamp(max=1 - eps))
+        result = torch.log(p / (1 - p))
+    return with_slopes("LogitBackward0", result, (x, slope)).to(dtype)
+
+
+@op(inplace=True)
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    x, y, dtype = widen_pair(input, other)
+    with torch.no_grad():
+        result = torch.where((x == 0) & ~y.isnan(), 0, x * y.log())
+    return with_slopes(
+        "XlogyBackward0",
+        result,
+        (x, lambda x, y, _: torch.where((x == 0) & (y <= 0), 0, y.log())),
+        (y, lambda x, y, _: x / y),
+    ).to(dtype)
+
+
+def _log_add(name: str, input: Tensor, other: Tensor, log_of_base: float) -> Tensor:
+    x, y, dtype = widen_pair(input, other)
+    with torch.no_grad():
+        gap = torch.where(x == y, 0, (x - y).abs())  # Equal infinities have no gap.
+        result = torch.maximum(x, y) + torch.exp(gap * -log_of_base).log1p() / log_of_base
+    return with_slopes(
+        name,
+        result,
+        (x, lambda x, y, _: torch.sigmoid((x - y) * log_of_base)),
+        (y, lambda x, y, _: torch.sigmoid((y - x) * log_of_base)),
+    ).to(dtype)
+
+
+@op()
+def logaddexp(input: Tensor, other: Tensor) -> Tensor:
+    return _log_add("LogaddexpBackward0", input, other, 1.0)
+
+
+@op()
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    return _log_add("Logaddexp2Backward0", input, other, math.log(2))
+
+
+@op()
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    x, y = promote(input, other)
+    return torch.where((x >= y) | y.isnan(), x, y)
+
+
+@op()
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    x, y = promote(input, other)
+    return torch.where((x <= y) | y.isnan(), x, y)
+
+
+@op(inplace=True)
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    if input.dtype != values.dtype:
+        raise RuntimeError("heaviside is not yet implemented for tensors with different dtypes.")
+    return torch.where(input == 0, values, (input > 0).to(input.dtype))
+
+
+@op(inplace=True)
+def nan_to_num(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    if input.is_complex():
+        parts = (nan_to_num(part, nan, posinf, neginf) for part in (input.real, input.imag))
+        return torch.complex(*parts)
+    if not input.is_floating_point():
+        return input.clone()
+    largest = torch.finfo(input.dtype).max
+    result = torch.where(input.isnan(), nan or 0.0, input)
+    result = torch.where(input.isposinf(), largest if posinf is None else posinf, result)
+    return torch.where(input.isneginf(), -largest if neginf is None else neginf, result)
+
+
+@op(inplace=True)
+def gcd(input: Tensor, other: Tensor) -> Tensor:
+    a, b = torch.broadcast_tensors(*promote(input, other))
+    if is_inexact(a.dtype) or a.dtype == torch.bool:
+        raise NotImplementedError(f"gcd is not implemented for {a.dtype}")
+    a, b = a.abs(), b.abs()
+    while b.any():
+        for _ in range(4):  # Several steps for each look at the data, which waits for the GPU.
+            is_done = b == 0
+            a, b = torch.where(is_done, a, b), a.fmod(torch.where(is_done, 1, b))
+    return a
+
+
+@op(inplace=True)
+def lcm(input: Tensor, other: Tensor) -> Tensor:
+    divisor = gcd(input, other)
+    return (input // torch.where(divisor == 0, 1, divisor) * other).abs()
+
+
+@op(inplace=True)
+def sgn(input: Tensor) -> Tensor:
+    if not input.is_complex():
+        return input.sign()
+    size = input.abs()
+    return input / torch.where(size == 0, 1, size)
+
+
+@op()
+def angle(input: Tensor) -> Tensor:
+    if input.is_complex():
+        return torch.atan2(input.imag, torch.where(input == 0, 1, input.real))
+    x, dtype = widen(input)
+    return torch.where(x.isnan(), x, (x < 0).to(x.dtype) * math.pi).to(dtype)
+
+
+@op(method=False)
+def polar(abs: Tensor, angle: Tensor) -> Tensor:
+    return torch.complex(abs * angle.cos(), abs * angle.sin())
+
+
+@op(inplace=True)
+def conj_physical(input: Tensor) -> Tensor:
+    return input.conj()
+
+
+# Conjugates and negations are never lazy here, so there is nothing to resolve.
+@op(aliases=("resolve_neg",))
+def resolve_conj(input: Tensor) -> Tensor:
+    return input
+
+
+@op(aliases=("is_neg",))
+def is_conj(input: Tensor) -> bool:
+    return False
+
+
+@op()
+def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    from tablab.torch._ops import neural
+
+    return neural.softmax(input if dtype is None else input.to(dtype), dim)
+
+
+@op()
+def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    from tablab.torch._ops import neural
+
+    return neural.log_softmax(input if dtype is None else input.to(dtype), dim)
+
+
+@op(method=False)
+def _softmax_backward_data(
+    grad_output: Tensor, output: Tensor, dim: int, input_dtype: DType
+) -> Tensor:
+    grad, probabilities, _ = widen_pair(grad_output, output)
+    inner = (grad * probabilities).sum(dim, keepdim=True)
+    return (probabilities * (grad - inner)).to(input_dtype)

@@ -1,0 +1,65 @@
+"""Tests of values, elementwise and of whole tensors."""
+
+from __future__ import annotations
+
+import tablab.torch as torch
+from tablab.torch._composed.support import widen
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+
+@op()
+def isposinf(input: Tensor) -> Tensor:
+    return input.isinf() & (input > 0)
+
+
+@op()
+def isneginf(input: Tensor) -> Tensor:
+    return input.isinf() & (input < 0)
+
+
+@op()
+def isreal(input: Tensor) -> Tensor:
+    return input.imag == 0 if input.is_complex() else torch.ones_like(input, dtype=torch.bool)
+
+
+@op()
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    if input.dtype != other.dtype:
+        raise RuntimeError(f"{input.dtype} did not match {other.dtype}")
+    if rtol < 0 or atol < 0:
+        raise RuntimeError(f"rtol and atol must not be negative, but got {rtol} and {atol}")
+    input, other = input.detach(), other.detach()
+    close = input == other
+    if equal_nan:
+        close = close | (input.isnan() & other.isnan())
+    if rtol == 0 and atol == 0:
+        return close
+    if not input.is_floating_point():
+        input, other = widen(input)[0], widen(other)[0]
+    error = (input - other).abs()
+    return close | (error.isfinite() & (error <= atol + (other * rtol).abs()))
+
+
+@op()
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+@op()
+def equal(input: Tensor, other: Tensor) -> bool:
+    return input.shape == other.shape and bool((input == other).all())
+
+
+@op()
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    return bool(input.shape == other.shape)
+
+
+@op()
+def is_nonzero(input: Tensor) -> bool:
+    return bool(input)

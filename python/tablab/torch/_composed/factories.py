@@ -1,0 +1,161 @@
+"""Tensors made from a description."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab.torch._composed.support import DType, Operand, along, is_inexact, working_dtype
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+
+def finish(values: Tensor, dtype: DType | None, options: dict[str, Any]) -> Tensor:
+    """Copy values into a new tensor, made with a factory's usual options."""
+    result = torch.empty(values.shape, dtype=dtype, **options)
+    with torch.no_grad():
+        return result.copy_(values)
+
+
+@op(method=False)
+def scalar_tensor(s: complex, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    return torch.full((), s, dtype=dtype or torch.get_default_dtype(), **options)
+
+
+@op(method=False)
+def eye(n: int, m: int | None = None, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    m = n if m is None else m
+    if n < 0 or m < 0:
+        raise RuntimeError(f"n and m must be greater or equal to 0, got {n} and {m}")
+    result = torch.zeros((n, m), dtype=dtype, **options)
+    result.detach().diagonal().fill_(1)
+    return result
+
+
+@op(method=False)
+def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **options: Any) -> Tensor:
+    if sorted(physical_layout) != list(range(len(size))):
+        raise RuntimeError(f"physical_layout {physical_layout} is not a permutation of the dims")
+    strides, step = [0] * len(size), 1
+    for dim in reversed(physical_layout):
+        strides[dim] = step
+        step *= max(size[dim], 1)
+    return torch.empty_strided(size, strides, **options)
+
+
+def _spacing_arguments(
+    name: str, start: Operand, end: Operand, steps: int, dtype: DType | None
+) -> tuple[Any, Any, DType]:
+    if steps < 0:
+        raise RuntimeError("number of steps must be non-negative")
+    if any(isinstance(bound, Tensor) and bound.ndim for bound in (start, end)):
+        raise RuntimeError(f"{name} only supports 0-dimensional start and end tensors")
+    first, last = (bound.item() if isinstance(bound, Tensor) else bound for bound in (start, end))
+    is_complex = isinstance(first, complex) or isinstance(last, complex)
+    if is_complex and dtype is not None and not dtype.is_complex:
+        raise RuntimeError(f"{name}(): complex bounds can't be safely cast to {dtype}")
+    return first, last, dtype or (torch.complex64 if is_complex else torch.get_default_dtype())
+
+
+def _evenly_spaced(first: Any, last: Any, steps: int) -> Any:
+    """Each half counts from its own end, so both ends are exact."""
+    index = np.arange(steps, dtype=np.float64)
+    if steps < 2:
+        return index + first
+    step = (last - first) / (steps - 1)
+    return np.where(index < steps // 2, first + step * index, last - step * (steps - 1 - index))
+
+
+def _from_doubles(values: Any, dtype: DType, options: dict[str, Any]) -> Tensor:
+    # Grids are computed in double precision, which the GPU lacks, and then uploaded.
+    return finish(torch.from_numpy(values).to(dtype), dtype, options)
+
+
+@op(method=False)
+def linspace(
+    start: Operand, end: Operand, steps: int, *, dtype: DType | None = None, **options: Any
+) -> Tensor:
+    first, last, dtype = _spacing_arguments("linspace", start, end, steps, dtype)
+    if not is_inexact(dtype):
+        first, last = math.trunc(first), math.trunc(last)
+    with np.errstate(all="ignore"):
+        return _from_doubles(_evenly_spaced(first, last, steps), dtype, options)
+
+
+@op(method=False)
+def logspace(
+    start: Operand,
+    end: Operand,
+    steps: int,
+    base: float = 10.0,
+    *,
+    dtype: DType | None = None,
+    **options: Any,
+) -> Tensor:
+    first, last, dtype = _spacing_arguments("logspace", start, end, steps, dtype)
+    if steps > 1 and not dtype.is_complex:
+        rounded = torch.tensor([first, last], dtype=torch.float64, device="cpu").to(dtype)
+        first, last = rounded.to(working_dtype(dtype)).tolist()
+    with np.errstate(all="ignore"):
+        return _from_doubles(float(base) ** _evenly_spaced(first, last, steps), dtype, options)
+
+
+def _index_pairs(pairs: Any, dtype: DType | None, options: dict[str, Any]) -> Tensor:
+    return finish(torch.from_numpy(np.array(pairs, np.int64)), dtype or torch.int64, options)
+
+
+@op(method=False)
+def tril_indices(
+    row: int, col: int, offset: int = 0, *, dtype: DType | None = None, **options: Any
+) -> Tensor:
+    return _index_pairs(np.tril_indices(row, offset, col), dtype, options)
+
+
+@op(method=False)
+def triu_indices(
+    row: int, col: int, offset: int = 0, *, dtype: DType | None = None, **options: Any
+) -> Tensor:
+    return _index_pairs(np.triu_indices(row, offset, col), dtype, options)
+
+
+@op(method=False)
+def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    if len(tensors) == 1 and isinstance(tensors[0], Sequence):
+        tensors = tuple(tensors[0])
+    if indexing not in (None, "ij", "xy"):
+        raise RuntimeError(f'torch.meshgrid: indexing must be one of "xy" or "ij", got {indexing}')
+    if not tensors or any(tensor.ndim > 1 for tensor in tensors):
+        raise RuntimeError("torch.meshgrid: Expected one or more 0D or 1D tensors")
+    if len({(tensor.dtype, tensor.device) for tensor in tensors}) > 1:
+        raise RuntimeError("meshgrid expects all tensors to have the same dtype and device")
+    dims = list(range(len(tensors)))
+    if indexing == "xy":
+        dims[:2] = reversed(dims[:2])
+    shape = [tensors[dim].numel() for dim in dims]
+    pairs = zip(tensors, dims, strict=True)
+    return tuple(along(tensor, dim, len(shape)).expand(shape) for tensor, dim in pairs)
+
+
+@op(method=False)
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    if any(tensor.ndim != 1 for tensor in tensors):
+        raise RuntimeError("cartesian_prod: Expect 1D vectors")
+    if len(tensors) == 1:
+        return tensors[0]
+    return torch.stack([grid.flatten() for grid in meshgrid(*tensors)], dim=1)
+
+
+@op(method=False)
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    if input.ndim != 1 or r < 0:
+        raise RuntimeError(f"Expect a 1D vector and r >= 0, but got {input.shape} and {r}")
+    if r == 0:
+        return input.new_empty(0)
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    chosen = np.array(list(choose(range(len(input)), r)), np.int64).reshape(-1, r)
+    return input[torch.from_numpy(chosen).to(input.device)]

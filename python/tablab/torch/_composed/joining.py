@@ -1,0 +1,162 @@
+"""Stacking, repeating, rolling and padding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import tablab.torch as torch
+from tablab.torch._checks import shape_argument, wrap_dim
+from tablab.torch._composed.support import as_tuple, copy_of, resized
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+
+@op(method=False)
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    parts = [torch.atleast_1d(tensor) for tensor in tensors]
+    return torch.cat(parts, int(bool(parts) and parts[0].ndim > 1))
+
+
+@op(method=False, aliases=("row_stack",))
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    return torch.cat([torch.atleast_2d(tensor) for tensor in tensors], 0)
+
+
+@op(method=False)
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    return torch.cat([torch.atleast_3d(tensor) for tensor in tensors], 2)
+
+
+@op(method=False)
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    return hstack([each.reshape(each.numel(), 1) if each.ndim < 2 else each for each in tensors])
+
+
+@op(function=False)
+def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> Tensor:
+    counts = tuple(shape_argument(sizes) if repeats is None else repeats)
+    if len(counts) < input.ndim:
+        raise RuntimeError(
+            "Number of dimensions of repeat dims can not be smaller than number of dimensions "
+            "of tensor"
+        )
+    if any(count < 0 for count in counts):
+        raise RuntimeError(f"Trying to create tensor with negative dimension: {list(counts)}")
+    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + tuple(input.shape), strict=True))
+    spread = input.reshape([each for _, size in pairs for each in (1, size)])
+    tiled = copy_of(spread.expand([each for pair in pairs for each in pair]))
+    return tiled.view([count * size for count, size in pairs])
+
+
+@op()
+def tile(input: Tensor, *sizes: Any, dims: Sequence[int] | None = None) -> Tensor:
+    counts = tuple(shape_argument(sizes) if dims is None else dims)
+    return repeat(input, (1,) * (input.ndim - len(counts)) + counts)
+
+
+def _repeated_indices(repeats: Tensor, total: int | None) -> Tensor:
+    if repeats.ndim != 1 or repeats.dtype not in (torch.int32, torch.int64):
+        raise RuntimeError("repeats must be a 0-dim or 1-dim tensor of integers")
+    smallest, needed = torch.stack([repeats.clamp(max=0).sum(), repeats.sum()]).tolist()
+    if smallest < 0:
+        raise RuntimeError("repeats can not be negative")
+    if total not in (None, needed):
+        raise RuntimeError(f"output_size is {total}, but the repeats add up to {needed}")
+    slots = torch.arange(needed, device=repeats.device)
+    return torch.searchsorted(repeats.cumsum(0), slots, right=True).to(repeats.dtype)
+
+
+@op()
+def repeat_interleave(
+    input: Tensor,
+    repeats: Tensor | int | None = None,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    if repeats is None:
+        return _repeated_indices(input, output_size)
+    if dim is None:
+        input, dim = input.flatten(), 0
+    dim = wrap_dim(dim, input.ndim)
+    length = input.shape[dim]
+    if isinstance(repeats, Tensor) and repeats.numel() != 1:
+        if repeats.numel() != length:
+            raise RuntimeError(
+                f"repeats must have the same size as input along dim, but got {repeats.numel()} "
+                f"and {length}"
+            )
+        return input.index_select(dim, _repeated_indices(repeats, output_size).to(input.device))
+    count = int(repeats)
+    if count < 0:
+        raise RuntimeError("Repeats must be non-negative")
+    if output_size not in (None, count * length):
+        raise RuntimeError(f"output_size is {output_size}, but expected {count * length}")
+    spread = input.unsqueeze(dim + 1)
+    return copy_of(spread.expand(resized(spread.shape, dim + 1, count))).flatten(dim, dim + 1)
+
+
+@op()
+def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] = ()) -> Tensor:
+    shifts, dims = as_tuple(shifts), as_tuple(() if dims is None else dims)
+    if not dims and len(shifts) == 1:
+        return roll(input.flatten(), shifts, 0).view(input.shape)
+    if not shifts or len(shifts) != len(dims):
+        raise RuntimeError(
+            f"shifts and dimensions must align. shifts: {len(shifts)}, dims:{len(dims)}"
+        )
+    if input.numel() == 0:
+        return input.clone()
+    for shift, dim in zip(shifts, dims, strict=True):
+        length = input.size(dim)
+        head, tail = input.split([length - shift % length, shift % length], dim)
+        input = torch.cat([tail, head], dim)
+    return input
+
+
+@op()
+def fliplr(input: Tensor) -> Tensor:
+    if input.ndim < 2:
+        raise RuntimeError("Input must be >= 2-d.")
+    return input.flip((1,))
+
+
+@op()
+def flipud(input: Tensor) -> Tensor:
+    if input.ndim < 1:
+        raise RuntimeError("Input must be >= 1-d.")
+    return input.flip((0,))
+
+
+@op()
+def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    if len(dims) != 2 or input.ndim < 2 or len({wrap_dim(dim, input.ndim) for dim in dims}) != 2:
+        raise RuntimeError(f"expected two different rotation dims, but got {tuple(dims)}")
+    if k % 2:
+        return input.flip((dims[1] if k % 4 == 1 else dims[0],)).transpose(*dims)
+    return input.flip(tuple(dims)) if k % 4 else copy_of(input)
+
+
+@op(method=False)
+def constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) -> Tensor:
+    if len(pad) % 2 or len(pad) > 2 * input.ndim:
+        raise RuntimeError(
+            f"Length of pad must be even and at most twice the {input.ndim} dimensions of the "
+            f"input, but it is {len(pad)}"
+        )
+    shape, window = list(input.shape), []
+    for pair, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
+        dim = input.ndim - 1 - pair
+        kept = shape[dim] + min(before, 0) + min(after, 0)
+        if kept < 0:
+            raise RuntimeError(f"The padding {before}, {after} is too negative for dimension {dim}")
+        if kept != shape[dim]:
+            input = input.narrow(dim, max(-before, 0), kept)
+        shape[dim] += before + after
+        window.append(slice(max(before, 0), max(before, 0) + kept))
+    if all(amount <= 0 for amount in pad):
+        return input.clone()
+    result = input.new_full(shape, value)
+    result[(..., *reversed(window))] = input
+    return result

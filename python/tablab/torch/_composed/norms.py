@@ -1,0 +1,140 @@
+"""Vector norms and distances."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import tablab.torch as torch
+from tablab.torch._checks import wrap_dim
+from tablab.torch._composed.support import (
+    Dims,
+    DType,
+    drop_dims,
+    real_dtype,
+    reduced_dims,
+    require_inexact,
+    widen,
+)
+from tablab.torch._graph import record
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+# Above this many points, cdist's Euclidean distances come from one matrix product.
+_DIRECT_DISTANCE_LIMIT = 25
+
+
+def _norm_rule(
+    grad: Tensor, needs: Sequence[bool], x: Tensor, norm: Tensor, order: float
+) -> tuple[Tensor]:
+    """The subgradient is zero wherever the derivative is undefined."""
+    ratio = x / norm.masked_fill(norm == 0, 1)
+    if order == 2:
+        return (grad * ratio,)
+    is_flat = (x == 0) | (norm == 0)
+    slope = x.sgn() * ratio.abs().masked_fill(is_flat, 1) ** (order - 1)
+    return (grad * slope.masked_fill(is_flat, 0),)
+
+
+def _power_norm(x: Tensor, order: float, dims: tuple[int, ...]) -> Tensor:
+    with torch.no_grad():
+        if order == 2:
+            norm = (x.abs() if x.is_complex() else x).square().sum(dims, keepdim=True).sqrt()
+        else:
+            norm = (x.abs() ** order).sum(dims, keepdim=True) ** (1 / order)
+    return record(norm, "LinalgVectorNormBackward0", (x,), _norm_rule, (x, norm, order))
+
+
+def vector_norm(
+    x: Tensor,
+    ord: float = 2,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+) -> Tensor:
+    require_inexact("linalg.vector_norm", x)
+    if dtype is not None and torch.promote_types(x.dtype, dtype) != dtype:
+        raise RuntimeError(f"linalg.vector_norm: {x.dtype} cannot become {dtype} without narrowing")
+    x, dtype = widen(x if dtype is None else x.to(dtype))
+    dims = reduced_dims(dim, x.ndim)
+    if (ord < 0 or ord == math.inf) and any(x.shape[each] == 0 for each in dims):
+        raise RuntimeError(
+            f"linalg.vector_norm cannot compute the {ord} norm on an empty dimension because the "
+            "operation does not have an identity"
+        )
+    if ord == 0:
+        norm = x.abs().sign().masked_fill(x.isnan(), 1).sum(dims, keepdim)
+    elif ord == 1:
+        norm = x.abs().sum(dims, keepdim)
+    elif math.isinf(ord):
+        norm = x.abs().amax(dims, keepdim) if ord > 0 else x.abs().amin(dims, keepdim)
+    else:
+        norm = drop_dims(_power_norm(x, ord, dims), dims, keepdim)
+    return norm.to(real_dtype(dtype))
+
+
+@op()
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: DType | None = None,
+) -> Tensor:
+    if p == "nuc":
+        from tablab.torch import linalg
+
+        dims = reduced_dims(dim, input.ndim)
+        return linalg.matrix_norm(input, "nuc", dims, keepdim, dtype=dtype)
+    if isinstance(p, str) and p != "fro":
+        raise RuntimeError(f"norm: the order must be a number, 'fro' or 'nuc', but got {p!r}")
+    order = 2 if p is None or isinstance(p, str) else p
+    return vector_norm(input, order, dim, keepdim, dtype=dtype)
+
+
+@op()
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    return vector_norm(input - other, p)
+
+
+@op(inplace=True)
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    if p <= 0 or maxnorm < 0 or input.ndim < 2:
+        raise RuntimeError("renorm: needs p > 0, maxnorm >= 0 and at least 2 dimensions")
+    x, dtype = widen(input)
+    others = [each for each in range(x.ndim) if each != wrap_dim(dim, x.ndim)]
+    norms = vector_norm(x, p, others, keepdim=True)
+    return (x * torch.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)).to(dtype)
+
+
+@op(method=False)
+def cdist(
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor:
+    if x1.ndim < 2 or x2.ndim < 2 or x1.shape[-1] != x2.shape[-1]:
+        raise RuntimeError(
+            "cdist needs tensors of at least 2 dimensions with the same number of columns, but "
+            f"got {list(x1.shape)} and {list(x2.shape)}"
+        )
+    if p < 0:
+        raise RuntimeError("cdist only supports non-negative p values")
+    uses_product = {
+        "use_mm_for_euclid_dist_if_necessary": (
+            max(x1.shape[-2], x2.shape[-2]) > _DIRECT_DISTANCE_LIMIT
+        ),
+        "use_mm_for_euclid_dist": True,
+        "donot_use_mm_for_euclid_dist": False,
+    }
+    if compute_mode not in uses_product:
+        raise ValueError(f"{compute_mode} is not a valid value for compute_mode")
+    if p == 2 and uses_product[compute_mode]:
+        lengths = x1.square().sum(-1).unsqueeze(-1) + x2.square().sum(-1).unsqueeze(-2)
+        squared = lengths - 2 * (x1 @ x2.mT)
+        is_zero = squared <= 0
+        return squared.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0)
+    differences = x1.unsqueeze(-2) - x2.unsqueeze(-3)
+    return vector_norm(differences, p if x1.shape[-1] else 1, -1)

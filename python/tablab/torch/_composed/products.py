@@ -1,0 +1,170 @@
+"""Products of vectors and matrices, all by way of matmul or a broadcast product."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import tablab.torch as torch
+from tablab.torch._checks import wrap_dim
+from tablab.torch._composed.support import working_dtype
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+
+def _require_ranks(name: str, *expected: tuple[Tensor, int]) -> None:
+    if any(tensor.ndim != rank for tensor, rank in expected):
+        wanted = " and ".join(f"{rank}D" for _, rank in expected)
+        given = " and ".join(f"{tensor.ndim}D" for tensor, _ in expected)
+        raise RuntimeError(f"{name}: {wanted} tensors expected, but got {given} tensors")
+
+
+def _wide(tensor: Tensor) -> Tensor:
+    return tensor.to(working_dtype(tensor.dtype))
+
+
+@op()
+def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    _require_ranks("dot", (input, 1), (tensor, 1))
+    if input.dtype != tensor.dtype:
+        raise RuntimeError(
+            f"dot : expected both vectors to have same dtype, but found {input.dtype} and "
+            f"{tensor.dtype}"
+        )
+    if input.shape != tensor.shape:
+        raise RuntimeError(f"inconsistent tensor size, got {len(input)} and {len(tensor)} elements")
+    return (_wide(input) * _wide(tensor)).sum().to(input.dtype)
+
+
+@op()
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    return dot(input.conj(), other)
+
+
+@op()
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    _require_ranks("mv", (input, 2), (vec, 1))
+    return input @ vec
+
+
+@op(aliases=("ger",))
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    _require_ranks("outer", (input, 1), (vec2, 1))
+    return input.unsqueeze(1) * vec2
+
+
+@op()
+def inner(input: Tensor, other: Tensor) -> Tensor:
+    if input.ndim == 0 or other.ndim == 0:
+        return input * other
+    if input.shape[-1] != other.shape[-1]:
+        raise RuntimeError(
+            f"inner() the last dimension must match on both input tensors but got shapes "
+            f"{list(input.shape)} and {list(other.shape)}"
+        )
+    return tensordot(input, other, ([-1], [-1]))
+
+
+def _accumulate(input: Tensor, product: Tensor, beta: Any, alpha: Any) -> Tensor:
+    """beta * input + alpha * product, where a zero beta also silences NaN in the input."""
+    start = _wide(input).expand(product.shape)
+    if not (product.is_floating_point() or product.is_complex()):
+        convert = bool if product.dtype == torch.bool else int
+        beta, alpha = convert(beta), convert(alpha)
+    if beta == 0:
+        start = start.masked_fill(start.new_ones((), dtype=torch.bool), 0)
+    elif beta != 1:
+        start = start * beta
+    return start + (product if alpha == 1 else product * alpha)
+
+
+@op(inplace=True)
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    return _accumulate(input, mv(_wide(mat), _wide(vec)), beta, alpha).to(mat.dtype)
+
+
+@op(inplace=True)
+def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    dtype = torch.promote_types(input.dtype, torch.result_type(vec1, vec2))
+    return _accumulate(input, outer(_wide(vec1), _wide(vec2)), beta, alpha).to(dtype)
+
+
+@op(inplace=True)
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Any = 1, alpha: Any = 1
+) -> Tensor:
+    return _accumulate(input, torch.bmm(_wide(batch1), _wide(batch2)), beta, alpha).to(batch1.dtype)
+
+
+@op(inplace=True)
+def addbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Any = 1, alpha: Any = 1
+) -> Tensor:
+    _require_ranks("addbmm", (batch1, 3), (batch2, 3))
+    if len(batch1) != len(batch2):
+        raise RuntimeError("batch1 and batch2 must have same number of batches")
+    product = tensordot(_wide(batch1), _wide(batch2), ([0, 2], [0, 1]))
+    return _accumulate(input, product, beta, alpha).to(batch1.dtype)
+
+
+def _contracted_dims(dims: Any) -> tuple[list[int], list[int]]:
+    if isinstance(dims, Tensor):
+        dims = int(dims) if dims.numel() == 1 else dims.tolist()
+    if not isinstance(dims, int):
+        left, right = dims
+        return list(left), list(right)
+    if dims < 0:
+        raise RuntimeError(f"tensordot expects dims >= 0, but got dims={dims}")
+    return list(range(-dims, 0)), list(range(dims))
+
+
+@op(method=False)
+def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    left, right = _contracted_dims(dims)
+    if len(left) != len(right):
+        raise RuntimeError("both dimension lists should have same length")
+    left = [wrap_dim(dim, a.ndim) for dim in left]
+    right = [wrap_dim(dim, b.ndim) for dim in right]
+    for i, j in zip(left, right, strict=True):
+        if b.shape[j] == 1 != a.shape[i]:
+            a = a.sum(i, keepdim=True, dtype=a.dtype)
+        elif a.shape[i] == 1 != b.shape[j]:
+            b = b.sum(j, keepdim=True, dtype=b.dtype)
+        elif a.shape[i] != b.shape[j]:
+            raise RuntimeError(
+                f"contracted dimensions need to match, but first has size {a.shape[i]} in dim {i} "
+                f"and second has size {b.shape[j]} in dim {j}"
+            )
+    row_dims = [dim for dim in range(a.ndim) if dim not in left]
+    column_dims = [dim for dim in range(b.ndim) if dim not in right]
+    rows, columns = [a.shape[dim] for dim in row_dims], [b.shape[dim] for dim in column_dims]
+    depth = math.prod(a.shape[dim] for dim in left)
+    a = a.permute(row_dims + left).reshape(math.prod(rows), depth)
+    b = b.permute(right + column_dims).reshape(depth, math.prod(columns))
+    return (a @ b).view(rows + columns)
+
+
+@op()
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    ndim = max(input.ndim, other.ndim)
+    outside, inside = ((1,) * (ndim - each.ndim) + tuple(each.shape) for each in (input, other))
+    left = input.reshape([each for size in outside for each in (size, 1)])
+    right = other.reshape([each for size in inside for each in (1, size)])
+    return (left * right).reshape([m * n for m, n in zip(outside, inside, strict=True)])
+
+
+@op()
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    if dim is None:
+        if 3 not in input.shape:
+            raise RuntimeError("no dimension of size 3 in input")
+        dim = input.shape.index(3)
+    if input.ndim != other.ndim:
+        raise RuntimeError("linalg.cross: inputs must have the same number of dimensions.")
+    if not input.size(dim) == other.size(dim) == 3:
+        raise RuntimeError(
+            f"linalg.cross: inputs dimension {dim} must have length 3. Got {input.size(dim)} and "
+            f"{other.size(dim)}"
+        )
+    (a, b, c), (x, y, z) = _wide(input).unbind(dim), _wide(other).unbind(dim)
+    return torch.stack([b * z - c * y, c * x - a * z, a * y - b * x], dim).to(input.dtype)

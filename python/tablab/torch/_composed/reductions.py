@@ -1,0 +1,128 @@
+"""Reductions and scans."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import tablab.torch as torch
+from tablab.torch._checks import wrap_dim
+from tablab.torch._composed.support import (
+    Dims,
+    DType,
+    drop_dims,
+    positions,
+    reduced_dims,
+    require_inexact,
+    widen,
+)
+from tablab.torch._graph import record
+from tablab.torch._registry import op, result_tuple
+from tablab.torch._tensor import Tensor
+
+_Aminmax = result_tuple("aminmax", "min", "max")
+_Cummax = result_tuple("cummax", "values", "indices")
+_Cummin = result_tuple("cummin", "values", "indices")
+
+
+@op()
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> tuple[Tensor, ...]:
+    dims = () if dim is None else dim
+    return _Aminmax((input.amin(dims, keepdim), input.amax(dims, keepdim)))
+
+
+@op()
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    return (input != 0).sum(dim)
+
+
+@op()
+def nansum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    return input.masked_fill(input.isnan(), 0).sum(dim, keepdim, dtype=dtype)
+
+
+@op()
+def nanmean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    require_inexact("nanmean()", input)
+    x, dtype = widen(input if dtype is None else input.to(dtype))
+    return (nansum(x, dim, keepdim) / (~x.isnan()).sum(dim, keepdim)).to(dtype)
+
+
+@op()
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    x, dtype = widen(input)
+    dims = reduced_dims(dim, x.ndim)
+    if x.numel() == 0:
+        return x.exp().sum(dims, keepdim).log().to(dtype)
+    largest = x.detach().real.amax(dims, keepdim=True)
+    shift = largest.masked_fill(largest.isinf(), 0)
+    result = (x - shift).exp().sum(dims, keepdim=True).log() + shift
+    return drop_dims(result, dims, keepdim).to(dtype)
+
+
+def _shifted(tensor: Tensor, dim: int, distance: int) -> Tensor:
+    """Each element's predecessor at a distance, or the element itself where it has none."""
+    length = tensor.shape[dim]
+    return torch.cat(
+        [tensor.narrow(dim, 0, distance), tensor.narrow(dim, 0, length - distance)], dim
+    )
+
+
+def _doublings(length: int) -> list[int]:
+    """The distances of a scan that takes log2(length) whole-tensor steps."""
+    return [1 << step for step in range(max(length - 1, 0).bit_length())]
+
+
+def _running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
+    dim = wrap_dim(dim, max(input.ndim, 1))
+    if input.ndim == 0 or input.numel() == 0:
+        return input.clone(), torch.zeros_like(input, dtype=torch.int64)
+    best, indices = input.detach(), positions(input, dim).expand(input.shape).contiguous()
+    for distance in _doublings(input.shape[dim]):
+        earlier = _shifted(best, dim, distance)
+        stays = best.isnan() | (best >= earlier if largest else best <= earlier)
+        best = torch.where(stays, best, earlier)
+        indices = torch.where(stays, indices, _shifted(indices, dim, distance))
+    return input.gather(dim, indices), indices
+
+
+@op()
+def cummax(input: Tensor, dim: int) -> tuple[Tensor, ...]:
+    return _Cummax(_running_extreme(input, dim, largest=True))
+
+
+@op()
+def cummin(input: Tensor, dim: int) -> tuple[Tensor, ...]:
+    return _Cummin(_running_extreme(input, dim, largest=False))
+
+
+def _logcumsumexp_rule(
+    grad: Tensor, needs: Sequence[bool], x: Tensor, result: Tensor, dim: int
+) -> tuple[Tensor]:
+    def share(weights: Tensor) -> Tensor:
+        # Summed in log space, which takes the positive and the negative weights apart.
+        is_used = weights > 0
+        logs = torch.where(is_used, torch.where(is_used, weights, 1).log() - result, -math.inf)
+        return (logcumsumexp(logs.flip((dim,)), dim).flip((dim,)) + x).exp()
+
+    return (share(grad) - share(-grad),)
+
+
+@op()
+def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    require_inexact("logcumsumexp", input)
+    dim = wrap_dim(dim, max(input.ndim, 1))
+    if input.ndim == 0 or input.shape[dim] < 2:
+        return input.clone()
+    x, dtype = widen(input)
+    with torch.no_grad():
+        result, index = x, positions(x, dim)
+        for distance in _doublings(x.shape[dim]):
+            combined = torch.logaddexp(result, _shifted(result, dim, distance))
+            result = torch.where(index >= distance, combined, result)
+    saved = (x, result, dim)
+    return record(result, "LogcumsumexpBackward0", (x,), _logcumsumexp_rule, saved).to(dtype)

@@ -1,0 +1,127 @@
+"""Variance and covariance."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any
+
+import tablab.torch as torch
+from tablab.torch._composed.support import (
+    drop_dims,
+    is_inexact,
+    real_dtype,
+    reduced_dims,
+    widen,
+    with_slopes,
+)
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+
+def _root(variance: Tensor) -> Tensor:
+    """A square root whose slope at zero is zero, as std's is."""
+    with torch.no_grad():
+        root = variance.sqrt()
+    return with_slopes(
+        "StdBackward0",
+        root,
+        (variance, lambda _, root: 0.5 / root.masked_fill(root == 0, math.inf)),
+    )
+
+
+def _spread_and_mean(
+    name: str,
+    input: Tensor,
+    dim: Any = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    if not is_inexact(input.dtype):
+        raise RuntimeError(f"{name} only supports floating point and complex dtypes")
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    if unbiased is not None and correction is not None:
+        raise TypeError(f"{name}(): give unbiased or correction, not both")
+    correction = int(unbiased is None or unbiased) if correction is None else correction
+    x, dtype = widen(input)
+    dims = reduced_dims(dim, x.ndim)
+    freedom = math.prod(x.shape[each] for each in dims) - correction
+    if freedom <= 0:
+        warnings.warn(f"{name}(): degrees of freedom is <= 0.", stacklevel=3)
+    mean = x.mean(dims, keepdim=True)
+    centred = (x - mean).abs() if x.is_complex() else x - mean
+    spread = centred.square().sum(dims, keepdim) / max(freedom, 0)
+    spread = _root(spread) if name.startswith("std") else spread
+    return spread.to(real_dtype(dtype)), drop_dims(mean, dims, keepdim).to(dtype)
+
+
+@op()
+def var(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """var(input, dim=None, *, correction=1, keepdim=False)"""
+    return _spread_and_mean("var", input, *args, **kwargs)[0]
+
+
+@op()
+def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """std(input, dim=None, *, correction=1, keepdim=False)"""
+    return _spread_and_mean("std", input, *args, **kwargs)[0]
+
+
+@op(method=False)
+def var_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    """var_mean(input, dim=None, *, correction=1, keepdim=False)"""
+    return _spread_and_mean("var_mean", input, *args, **kwargs)
+
+
+@op(method=False)
+def std_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    """std_mean(input, dim=None, *, correction=1, keepdim=False)"""
+    return _spread_and_mean("std_mean", input, *args, **kwargs)
+
+
+def _check_weights(name: str, weights: Tensor, count: int, is_floating: bool) -> None:
+    if weights.ndim > 1 or weights.numel() != count:
+        raise RuntimeError(f"cov(): expected {name} to be a vector of {count} weights")
+    if weights.is_floating_point() != is_floating:
+        kind = "floating point" if is_floating else "integral"
+        raise RuntimeError(f"cov(): expected {name} to have {kind} dtype")
+    if (weights < 0).any():
+        raise RuntimeError(f"cov(): {name} cannot be negative")
+
+
+@op()
+def cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    if input.ndim > 2 or input.dtype == torch.bool:
+        raise RuntimeError("cov(): expected a numeric input with two or fewer dimensions")
+    x, dtype = widen(torch.atleast_2d(input))
+    count = x.shape[1]
+    weights = x.new_ones(count, dtype=real_dtype(x.dtype))
+    for name, given in (("fweights", fweights), ("aweights", aweights)):
+        if given is not None:
+            _check_weights(name, given, count, is_floating=name == "aweights")
+            weights = weights * given
+    total = weights.sum()
+    lost = correction if aweights is None else correction * (weights * aweights).sum() / total
+    centred = x - (x * weights).sum(1, keepdim=True) / total
+    scatter = centred @ (centred * weights).mH.to(centred.dtype)
+    return (scatter / (total - lost).clamp(min=0)).squeeze().to(dtype)
+
+
+@op()
+def corrcoef(input: Tensor) -> Tensor:
+    x, dtype = widen(input)
+    covariance = cov(x)
+    if covariance.ndim == 0:
+        return (covariance / covariance).to(dtype)
+    deviations = covariance.diagonal().real.sqrt()
+    result = covariance / deviations.unsqueeze(1) / deviations
+    return (result if result.is_complex() else result.clamp(-1, 1)).to(dtype)

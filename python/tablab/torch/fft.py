@@ -1,0 +1,156 @@
+"""torch.fft. NumPy computes the transforms, so on "cuda" each one counts as a fallback."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab.torch._checks import wrap_dim
+from tablab.torch._composed.factories import finish
+from tablab.torch._composed.support import Dims, DType, as_tuple, positions, reduced_dims, widen
+from tablab.torch._graph import record
+from tablab.torch._host import on_host
+from tablab.torch._registry import with_out
+from tablab.torch._tensor import Tensor
+
+_Dims = tuple[int, ...]
+
+
+def _complex_to_complex(x: Tensor, dims: _Dims, scale: float, inverse: bool) -> Tensor:
+    """The plain sum over exp(-i...), or over exp(+i...) if inverse, times a scale."""
+
+    def transform(values: Any) -> Any:
+        if inverse:
+            return np.fft.ifftn(values, axes=dims, norm="forward") * scale
+        return np.fft.fftn(values, axes=dims) * scale
+
+    def rule(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
+        whole = _complex_to_complex(grad, dims, scale, not inverse)
+        return (whole if is_complex else whole.real,)
+
+    is_complex = x.is_complex()
+    return record(on_host("fft", transform, x), "FftC2CBackward0", (x,), rule)
+
+
+def _real_to_complex(x: Tensor, dims: _Dims, scale: float) -> Tensor:
+    def rule(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
+        whole = _fit(grad, dims[-1], length)
+        return (_complex_to_complex(whole, dims, scale, inverse=True).real,)
+
+    length = x.shape[dims[-1]]
+    result = on_host("fft", lambda values: np.fft.rfftn(values, axes=dims) * scale, x)
+    return record(result, "FftR2CBackward0", (x,), rule)
+
+
+def _complex_to_real(x: Tensor, dims: _Dims, scale: float, sizes: Sequence[int]) -> Tensor:
+    def rule(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
+        half = _real_to_complex(grad, dims, scale)
+        index = positions(half, dims[-1])
+        # A frequency that also stands for its mirror image counts twice.
+        half = half * (1 + ((index > 0) & (2 * index < sizes[-1])).int())
+        return (half if is_complex else half.real,)
+
+    is_complex = x.is_complex()
+    result = on_host("fft", lambda values: np.fft.irfftn(values, sizes, dims, "forward") * scale, x)
+    return record(result, "FftC2RBackward0", (x,), rule)
+
+
+def _fit(x: Tensor, dim: int, length: int) -> Tensor:
+    """Trim a dimension, or pad it with zeros."""
+    if x.shape[dim] == length:
+        return x
+    return torch.constant_pad_nd(x, (0, 0) * (x.ndim - 1 - dim) + (0, length - x.shape[dim]))
+
+
+def _scale(norm: str | None, sizes: Sequence[int], inverse: bool) -> float:
+    if norm not in (None, "backward", "forward", "ortho"):
+        raise RuntimeError(f'Invalid normalization mode: "{norm}"')
+    if norm == "ortho":
+        return 1 / math.sqrt(math.prod(sizes))
+    return 1 / math.prod(sizes) if (norm == "forward") != inverse else 1.0
+
+
+def _transform(kind: str, input: Tensor, s: Dims, dim: Dims, norm: str | None) -> Tensor:
+    count = input.ndim if s is None else len(as_tuple(s))
+    given = range(-count, 0) if dim is None else as_tuple(dim)
+    dims = tuple(wrap_dim(each, input.ndim) for each in given)
+    wanted = (-1,) * len(dims) if s is None else as_tuple(s)
+    if len(set(dims)) != len(dims) or len(wanted) != len(dims):
+        raise RuntimeError("FFT dims must be unique, and as many as the given sizes")
+    sizes = [input.shape[each] if n == -1 else n for each, n in zip(dims, wanted, strict=True)]
+    gives_real = kind in ("irfft", "hfft")
+    if gives_real and wanted[-1] == -1:
+        sizes[-1] = 2 * (sizes[-1] - 1)
+    if any(size < 1 for size in sizes):
+        raise RuntimeError(f"Invalid number of data points ({min(sizes)}) specified")
+    x = widen(input)[0]
+    for each, size in zip(dims, sizes, strict=True):
+        x = _fit(x, each, size // 2 + 1 if gives_real and each == dims[-1] else size)
+    scale = _scale(norm, sizes, inverse=kind.startswith("i"))
+    if gives_real:
+        return _complex_to_real(x.conj() if kind == "hfft" else x, dims, scale, sizes)
+    if kind in ("fft", "ifft"):
+        return _complex_to_complex(x, dims, scale, inverse=kind == "ifft")
+    if x.is_complex():
+        raise RuntimeError(f"{kind} expects a real input tensor, but got {input.dtype}")
+    half = _real_to_complex(x, dims, scale)
+    return half.conj() if kind == "ihfft" else half
+
+
+def _family(kind: str) -> list[Callable[..., Tensor]]:
+    """One kind of transform in one, two and any number of dimensions."""
+
+    def one(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
+        return _transform(kind, input, n, dim, norm)
+
+    def two(input: Tensor, s: Dims = None, dim: Dims = (-2, -1), norm: str | None = None) -> Tensor:
+        return _transform(kind, input, s, dim, norm)
+
+    def many(input: Tensor, s: Dims = None, dim: Dims = None, norm: str | None = None) -> Tensor:
+        return _transform(kind, input, s, dim, norm)
+
+    functions: dict[str, Callable[..., Tensor]] = {"": one, "2": two, "n": many}
+    for suffix, function in functions.items():
+        function.__name__ = function.__qualname__ = kind + suffix
+    return [with_out(function) for function in functions.values()]
+
+
+fft, fft2, fftn = _family("fft")
+ifft, ifft2, ifftn = _family("ifft")
+rfft, rfft2, rfftn = _family("rfft")
+irfft, irfft2, irfftn = _family("irfft")
+hfft, hfft2, hfftn = _family("hfft")
+ihfft, ihfft2, ihfftn = _family("ihfft")
+
+
+def _frequencies(values: Any, dtype: DType | None, options: dict[str, Any]) -> Tensor:
+    dtype = dtype or torch.get_default_dtype()
+    return finish(torch.from_numpy(values).to(dtype), dtype, options)
+
+
+@with_out
+def fftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    return _frequencies(np.fft.fftfreq(n, d), dtype, options)
+
+
+@with_out
+def rfftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    return _frequencies(np.fft.rfftfreq(n, d), dtype, options)
+
+
+def _shift(input: Tensor, dim: Dims, direction: int) -> Tensor:
+    dims = reduced_dims(dim, input.ndim)
+    shifts = [direction * (input.shape[each] // 2) for each in dims]
+    return input.roll(shifts, dims) if dims else input.clone()
+
+
+def fftshift(input: Tensor, dim: Dims = None) -> Tensor:
+    return _shift(input, dim, 1)
+
+
+def ifftshift(input: Tensor, dim: Dims = None) -> Tensor:
+    return _shift(input, dim, -1)

@@ -1,0 +1,87 @@
+"""Modules as pure functions of their parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tablab.torch as torch
+from tablab.torch._tensor import Tensor
+
+
+def _slots(module: Any) -> dict[str, tuple[dict[str, Any], str]]:
+    """Where each parameter and buffer is held: its table and its key, by full name."""
+    return {
+        f"{prefix}.{key}".lstrip("."): (table, key)
+        for prefix, owner in module.named_modules(remove_duplicate=False)
+        for table in (owner._parameters, owner._buffers)
+        for key in table
+    }
+
+
+def _merged(given: Any) -> dict[str, Tensor]:
+    parts = [given] if isinstance(given, Mapping) else given
+    merged = {name: tensor for part in parts for name, tensor in part.items()}
+    if len(merged) != sum(map(len, parts)):
+        raise ValueError("functional_call: a name appears in more than one of the dictionaries")
+    return merged
+
+
+def functional_call(
+    module: Any,
+    parameter_and_buffer_dicts: Any,
+    args: Any = None,
+    kwargs: dict[str, Any] | None = None,
+    *,
+    tie_weights: bool = True,
+    strict: bool = False,
+) -> Any:
+    given, slots = _merged(parameter_and_buffer_dicts), _slots(module)
+    originals = {name: table[key] for name, (table, key) in slots.items()}
+    held = {name: tensor for name, tensor in originals.items() if tensor is not None}
+    if tie_weights:
+        by_original: dict[int, Tensor] = {}
+        for name in held.keys() & given.keys():
+            if by_original.setdefault(id(held[name]), given[name]) is not given[name]:
+                raise ValueError(f"functional_call got multiple values for the tied weight {name}")
+        given |= {
+            name: by_original[id(each)] for name, each in held.items() if id(each) in by_original
+        }
+    if strict and given.keys() != held.keys():
+        raise RuntimeError(
+            f"Error(s) in reparametrizing: unexpected key(s) {sorted(given.keys() - held.keys())}, "
+            f"missing key(s) {sorted(held.keys() - given.keys())}"
+        )
+    for name in given.keys() - slots.keys():
+        path, _, key = name.rpartition(".")
+        attributes = vars(module.get_submodule(path))
+        if key in attributes:
+            slots[name], originals[name] = (attributes, key), attributes[key]
+    try:
+        for name in given.keys() & slots.keys():
+            table, key = slots[name]
+            table[key] = given[name]
+        arguments = () if args is None else args if isinstance(args, tuple) else (args,)
+        return module(*arguments, **(kwargs or {}))
+    finally:
+        for name in given.keys() & slots.keys():
+            table, key = slots[name]
+            table[key] = originals[name]
+
+
+def stack_module_state(models: Sequence[Any]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    if len({(type(model), model.training) for model in models}) != 1:
+        raise RuntimeError("stack_module_state: Expected models of one class, all in the same mode")
+
+    def stacked(tables: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+        return {
+            name: torch.stack([table[name].detach() for table in tables]).requires_grad_(
+                first.requires_grad
+            )
+            for name, first in tables[0].items()
+        }
+
+    return (
+        stacked([dict(model.named_parameters()) for model in models]),
+        stacked([dict(model.named_buffers()) for model in models]),
+    )

@@ -1,0 +1,178 @@
+"""Cholesky, QR and LU."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab.torch._composed.support import positions
+from tablab.torch._graph import record
+from tablab.torch._host import on_host
+from tablab.torch._registry import result_tuple
+from tablab.torch._tensor import Tensor
+from tablab.torch.linalg import _algorithms
+from tablab.torch.linalg._solvers import solve_triangular
+from tablab.torch.linalg._support import (
+    diagonal_of,
+    factor_on_host,
+    identity_like,
+    or_zeros,
+    raise_on_failure,
+    require_matrix,
+    require_square,
+    require_system,
+)
+
+_CholeskyEx = result_tuple("linalg_cholesky_ex", "L", "info")
+_QR = result_tuple("linalg_qr", "Q", "R")
+_LUFactor = result_tuple("linalg_lu_factor", "LU", "pivots")
+_LUFactorEx = result_tuple("linalg_lu_factor_ex", "LU", "pivots", "info")
+_LU = result_tuple("linalg_lu", "P", "L", "U")
+
+
+def _mirror_lower(A: Tensor) -> Tensor:
+    """The Hermitian matrix with this lower triangle."""
+    below = A.tril(-1)
+    return below + below.mH + diagonal_of(A).real.diag_embed()
+
+
+def _cholesky_rule(grad: Tensor, needs: Sequence[bool], L: Tensor) -> tuple[Tensor]:
+    middle = solve_triangular(L.mH, _mirror_lower(L.mH @ grad) / 2, upper=True)
+    return (solve_triangular(L, middle, upper=False, left=False),)
+
+
+def cholesky_ex(A: Tensor, *, upper: bool = False, check_errors: bool = False) -> Any:
+    require_square("linalg.cholesky", A)
+    A = A.mH if upper else A
+    L, info = factor_on_host("linalg.cholesky", _algorithms.cholesky, A)
+    if check_errors:
+        problem = (
+            "The factorization could not be completed because the input is not positive-definite "
+            "(the leading minor of order {} is not positive-definite)."
+        )
+        raise_on_failure("linalg.cholesky", info, problem)
+    L = record(L, "LinalgCholeskyExBackward0", (A,), _cholesky_rule, (L,))
+    return _CholeskyEx((L.mH if upper else L, info))
+
+
+def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
+    factor: Tensor = cholesky_ex(A, upper=upper, check_errors=True)[0]
+    return factor
+
+
+def _qr_rule(grads: Any, needs: Sequence[bool], Q: Tensor, R: Tensor) -> tuple[Tensor]:
+    rank = min(R.shape[-2:])
+    if Q.shape[-1] != rank:
+        raise RuntimeError(
+            "The QR decomposition is not differentiable when mode='complete' and m > n"
+        )
+    grad_q, grad_r = or_zeros(grads[0], Q), or_zeros(grads[1], R)
+    # The columns of a wide matrix beyond the square part are just Q @ R[..., rank:].
+    square, grad_rest = R[..., :rank], grad_r[..., rank:]
+    grad_q = grad_q + Q @ R[..., rank:] @ grad_rest.mH
+    symmetric = _mirror_lower(square @ grad_r[..., :rank].mH - grad_q.mH @ Q)
+    grad_square = solve_triangular(square.mH, grad_q + Q @ symmetric, upper=False, left=False)
+    return (torch.cat([grad_square, Q @ grad_rest], -1),)
+
+
+def qr(A: Tensor, mode: str = "reduced") -> Any:
+    require_matrix("linalg.qr", A)
+    if mode not in ("reduced", "complete", "r"):
+        raise RuntimeError(f"qr received unrecognized mode '{mode}'")
+    kind: Any = "complete" if mode == "complete" else "reduced"
+    factors = factor_on_host("linalg.qr", lambda a: np.linalg.qr(a, kind), A)
+    Q, R = record(factors, "LinalgQrBackward0", (A,), _qr_rule, factors)
+    return _QR((A.new_empty(0) if mode == "r" else Q, R))
+
+
+def apply_reflectors(A: Tensor, tau: Tensor, B: Tensor, adjoint: bool = False) -> Tensor:
+    """Q @ B or Q.mH @ B, for the Q that geqrf packed into A and tau."""
+    count = tau.shape[-1]
+    if count == 0:
+        return B + A[..., :0, :0].sum() + tau.sum()  # Keeps them in the graph, as PyTorch does.
+    vectors = A.tril(-1).masked_fill(positions(A, -1) == positions(A, -2), 1)
+    for k in range(count) if adjoint else reversed(range(count)):
+        vector, weight = vectors[..., k, None], tau[..., k, None, None]
+        B = B - (weight.conj() if adjoint else weight) * vector * (vector.mH @ B)
+    return B
+
+
+def householder_product(A: Tensor, tau: Tensor) -> Tensor:
+    require_matrix("linalg.householder_product", A)
+    rows, columns = A.shape[-2:]
+    if not rows >= columns >= tau.shape[-1] or A.shape[:-2] != tau.shape[:-1]:
+        raise RuntimeError(
+            "torch.linalg.householder_product: expected shapes (*, m, n) and (*, k) with "
+            f"m >= n >= k, but got {list(A.shape)} and {list(tau.shape)}"
+        )
+    return apply_reflectors(A, tau, identity_like(A, rows)[:, :columns].expand(A.shape))
+
+
+def permutation_matrix(LU: Tensor, pivots: Tensor) -> Tensor:
+    size = LU.shape[-2]
+    if pivots.dtype != torch.int32 or ((pivots < 1) | (pivots > size)).any():
+        raise RuntimeError("pivots must be int32 row numbers counted from 1, as lu_factor gives")
+    order = on_host("linalg.lu", lambda swaps: _algorithms.row_order(swaps, size), pivots)
+    return identity_like(LU, size)[order].mT
+
+
+def triangles(LU: Tensor) -> tuple[Tensor, Tensor]:
+    rank = min(LU.shape[-2:])
+    lower = LU[..., :rank].tril(-1) + identity_like(LU, LU.shape[-2])[:, :rank]
+    return lower, LU[..., :rank, :].triu()
+
+
+def _lu_rule(grad: Tensor, needs: Sequence[bool], LU: Tensor, pivots: Tensor) -> tuple[Tensor]:
+    rank = min(LU.shape[-2:])
+    L, U = triangles(LU[..., :rank, :rank])
+
+    def from_left(B: Tensor) -> Tensor:
+        return solve_triangular(L.mH, B, upper=True, unitriangular=True)
+
+    def from_right(B: Tensor) -> Tensor:
+        return solve_triangular(U.mH, B, upper=False, left=False)
+
+    # Beyond the square part, U's extra columns and L's extra rows solve triangular systems.
+    beside, below = from_left(grad[..., :rank, rank:]), from_right(grad[..., rank:, :rank])
+    grad_l = (grad[..., :rank, :rank] - beside @ LU[..., :rank, rank:].mH).tril(-1)
+    grad_u = (grad[..., :rank, :rank] - LU[..., rank:, :rank].mH @ below).triu()
+    square = from_right(from_left((L.mH @ grad_l).tril(-1) + (grad_u @ U.mH).triu()))
+    is_wide = LU.shape[-1] > rank
+    whole = torch.cat([square, beside], -1) if is_wide else torch.cat([square, below], -2)
+    return (permutation_matrix(LU, pivots) @ whole,)
+
+
+def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -> Any:
+    require_matrix("linalg.lu_factor", A)
+    LU, pivots, info = factor_on_host("linalg.lu", lambda a: _algorithms.lu_factor(a, pivot), A)
+    if check_errors:
+        problem = "U[{0},{0}] is zero and using it on lu_solve would result in a division by zero."
+        raise_on_failure("torch.linalg.lu_factor", info, problem)
+    LU = record(LU, "LinalgLuFactorExBackward0", (A,), _lu_rule, (LU, pivots))
+    return _LUFactorEx((LU, pivots, info))
+
+
+def lu_factor(A: Tensor, *, pivot: bool = True) -> Any:
+    return _LUFactor(lu_factor_ex(A, pivot=pivot, check_errors=True)[:2])
+
+
+def lu(A: Tensor, *, pivot: bool = True) -> Any:
+    LU, pivots, _ = lu_factor_ex(A, pivot=pivot)
+    return _LU((permutation_matrix(LU, pivots) if pivot else A.new_empty(0), *triangles(LU)))
+
+
+def lu_solve(
+    LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoint: bool = False
+) -> Tensor:
+    require_system("linalg.lu_solve", LU, B, left)
+    if not left:
+        return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).mH
+    P = permutation_matrix(LU, pivots)
+    if adjoint:
+        halfway = solve_triangular(LU.mH, B, upper=False)
+        return P @ solve_triangular(LU.mH, halfway, upper=True, unitriangular=True)
+    halfway = solve_triangular(LU, P.mT @ B, upper=False, unitriangular=True)
+    return solve_triangular(LU, halfway, upper=True)

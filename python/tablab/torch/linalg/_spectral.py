@@ -1,0 +1,210 @@
+"""Eigenvalues, singular values, and what is built on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab.torch._graph import record
+from tablab.torch._registry import result_tuple
+from tablab.torch._tensor import Tensor
+from tablab.torch.linalg._solvers import is_vector_case, solve
+from tablab.torch.linalg._support import (
+    diagonal_of,
+    factor_on_host,
+    or_zeros,
+    require_matrix,
+    require_square,
+)
+
+_Eigh = result_tuple("linalg_eigh", "eigenvalues", "eigenvectors")
+_Eig = result_tuple("linalg_eig", "eigenvalues", "eigenvectors")
+_SVD = result_tuple("linalg_svd", "U", "S", "Vh")
+_Lstsq = result_tuple("linalg_lstsq", "solution", "residuals", "rank", "singular_values")
+
+_Tolerance = Tensor | float | None
+
+
+def _over_gaps(numerators: Tensor, values: Tensor) -> Tensor:
+    """numerators[i, j] / (values[j] - values[i]), with a zero diagonal.
+
+    A zero numerator gives zero, so vectors that the loss does not use may have equal values.
+    """
+    gaps = values.unsqueeze(-2) - values.unsqueeze(-1)
+    is_diagonal = torch.eye(gaps.shape[-1], dtype=torch.bool, device=gaps.device)
+    is_idle = is_diagonal | ((numerators == 0) & (gaps == 0))
+    return (numerators / gaps.masked_fill(is_idle, 1)).masked_fill(is_idle, 0)
+
+
+def _skew(A: Tensor) -> Tensor:
+    return (A - A.mH) / 2
+
+
+def _eigh_rule(grads: Any, needs: Sequence[bool], values: Tensor, V: Tensor) -> tuple[Tensor]:
+    inner = or_zeros(grads[0], values).diag_embed().to(V.dtype)
+    if grads[1] is not None:
+        inner = inner + _over_gaps(_skew(V.mH @ grads[1]), values)
+    return (V @ inner @ V.mH,)
+
+
+def eigh(A: Tensor, UPLO: Any = "L") -> Any:
+    require_square("linalg.eigh", A)
+    if UPLO.upper() not in ("L", "U"):
+        raise RuntimeError(f"Expected UPLO argument to be 'L' or 'U', but got {UPLO}")
+    results = factor_on_host("linalg.eigh", lambda a: np.linalg.eigh(a, UPLO), A)
+    return _Eigh(record(results, "LinalgEighBackward0", (A,), _eigh_rule, results))
+
+
+def _needs_vectors(A: Tensor) -> bool:
+    return bool(A.requires_grad and torch.is_grad_enabled())
+
+
+def eigvalsh(A: Tensor, UPLO: Any = "L") -> Any:
+    if _needs_vectors(A):
+        return eigh(A, UPLO)[0]
+    require_square("linalg.eigvalsh", A)
+    return factor_on_host("linalg.eigvalsh", lambda a: np.linalg.eigvalsh(a, UPLO), A)
+
+
+def _eig_rule(
+    grads: Any, needs: Sequence[bool], values: Tensor, V: Tensor, is_complex: bool
+) -> tuple[Tensor]:
+    inner = or_zeros(grads[0], values).diag_embed()
+    if grads[1] is not None:
+        projected = V.mH @ grads[1]
+        # Eigenvectors have unit length, so the part that would stretch them has no effect.
+        projected = projected - V.mH @ (V * diagonal_of(projected).real.unsqueeze(-2))
+        inner = inner + _over_gaps(projected, values.conj())
+    grad = solve(V.mH, inner @ V.mH)
+    return (grad if is_complex else grad.real,)
+
+
+def eig(A: Tensor) -> Any:
+    require_square("linalg.eig", A)
+    results = factor_on_host(
+        "linalg.eig", lambda a: tuple(each.astype(np.complex128) for each in np.linalg.eig(a)), A
+    )
+    return _Eig(record(results, "LinalgEigBackward0", (A,), _eig_rule, (*results, A.is_complex())))
+
+
+def eigvals(A: Tensor) -> Any:
+    return eig(A)[0]
+
+
+def _svd_rule(grads: Any, needs: Sequence[bool], U: Tensor, S: Tensor, Vh: Tensor) -> tuple[Tensor]:
+    rank = S.shape[-1]
+    if grads[0] is None and grads[2] is None:
+        return ((U[..., :rank] * grads[1].unsqueeze(-2)) @ Vh[..., :rank, :],)
+    grad_u, grad_vh = or_zeros(grads[0], U)[..., :rank], or_zeros(grads[2], Vh)[..., :rank, :]
+    U, Vh = U[..., :rank], Vh[..., :rank, :]
+    rows, columns = S.unsqueeze(-1), S.unsqueeze(-2)
+    turn_u, turn_v = U.mH @ grad_u, Vh @ grad_vh.mH
+    inner = _over_gaps(2 * (_skew(turn_u) * columns + rows * _skew(turn_v)), S.square())
+    diagonal = or_zeros(grads[1], S)
+    if U.is_complex():
+        diagonal = diagonal + diagonal_of(_skew(turn_u)) / S
+
+    def over(values: Tensor, sizes: Tensor) -> Tensor:
+        return values / torch.where((values == 0) & (sizes == 0), 1, sizes)
+
+    grad = U @ (inner + diagonal.diag_embed()) @ Vh
+    if U.shape[-2] > rank:
+        grad = grad + over(grad_u - U @ turn_u, columns) @ Vh
+    if Vh.shape[-1] > rank:
+        grad = grad + U @ over(grad_vh - turn_v.mH @ Vh, rows)
+    return (grad,)
+
+
+def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> Any:
+    require_matrix("linalg.svd", A)
+    results = factor_on_host("linalg.svd", lambda a: np.linalg.svd(a, full_matrices), A)
+    return _SVD(record(results, "LinalgSvdBackward0", (A,), _svd_rule, results))
+
+
+def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
+    require_matrix("linalg.svdvals", A)
+    values: Tensor = (
+        svd(A, False)[1]
+        if _needs_vectors(A)
+        else factor_on_host("linalg.svd", np.linalg.svdvals, A)
+    )
+    return values
+
+
+def _is_significant(A: Tensor, sizes: Tensor, atol: _Tolerance, rtol: _Tolerance) -> Tensor:
+    """Which singular values count as more than zero."""
+    if sizes.shape[-1] == 0:
+        return sizes > 0
+    absolute = torch.as_tensor(0 if atol is None else atol).to(sizes.device, sizes.dtype)
+    if rtol is None:
+        rtol = (absolute <= 0).to(sizes.dtype) * (torch.finfo(sizes.dtype).eps * max(A.shape[-2:]))
+    relative = torch.as_tensor(rtol).to(sizes.device, sizes.dtype)
+    return sizes > torch.maximum(absolute, relative * sizes.amax(-1)).unsqueeze(-1)
+
+
+def matrix_rank(
+    A: Tensor,
+    tol: _Tolerance = None,
+    hermitian: bool = False,
+    *,
+    atol: _Tolerance = None,
+    rtol: _Tolerance = None,
+) -> Tensor:
+    if tol is not None:
+        atol, rtol = tol, 0.0
+    sizes = eigvalsh(A.detach()).abs() if hermitian else svdvals(A.detach())
+    return _is_significant(A, sizes, atol, rtol).sum(-1)
+
+
+def _pinv_rule(grad: Tensor, needs: Sequence[bool], A: Tensor, P: Tensor) -> tuple[Tensor]:
+    """Golub and Pereyra's formula, which holds while the rank stays the same."""
+    left, right = grad.mH @ P, P @ grad.mH
+    outside_range = (left - A @ (P @ left)) @ P.mH
+    outside_rows = P.mH @ (right - (right @ P) @ A)
+    return (outside_range + outside_rows - P.mH @ grad @ P.mH,)
+
+
+def pinv(
+    A: Tensor,
+    rcond: _Tolerance = None,
+    hermitian: bool = False,
+    *,
+    atol: _Tolerance = None,
+    rtol: _Tolerance = None,
+) -> Tensor:
+    with torch.no_grad():
+        if hermitian:
+            S, U = eigh(A)
+            Vh = U.mH
+        else:
+            U, S, Vh = svd(A, full_matrices=False)
+        is_kept = _is_significant(A, S.abs(), atol, rtol if rcond is None else rcond)
+        result: Tensor = (Vh.mH * torch.where(is_kept, 1 / S, 0).unsqueeze(-2)) @ U.mH
+    return record(result, "LinalgPinvBackward0", (A,), _pinv_rule, (A, result))
+
+
+def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None) -> Any:
+    """Every driver gives the minimum-norm solution; it only chooses which extras are filled."""
+    require_matrix("linalg.lstsq", A)
+    driver = driver or ("gelsy" if A.device.type == "cpu" else "gels")
+    if driver not in ("gels", "gelsy", "gelsd", "gelss"):
+        raise RuntimeError("torch.linalg.lstsq: `driver` must be one of gels, gelsy, gelsd, gelss")
+    is_vector = is_vector_case(A, B)
+    B = B.unsqueeze(-1) if is_vector else B
+    rows, columns = A.shape[-2:]
+    if B.shape[-2] != rows:
+        raise RuntimeError("torch.linalg.lstsq: input.size(-2) should match other.size(-2)")
+    rcond = 0.0 if driver == "gels" else rcond
+    X = pinv(A, rtol=rcond) @ B
+    residuals = sizes = A.real.new_empty(0)
+    rank = A.new_empty(0, dtype=torch.int64)
+    if driver != "gels":
+        values = svdvals(A.detach()).expand(*X.shape[:-2], -1)
+        rank = _is_significant(A, values, None, rcond).sum(-1)
+        sizes = sizes if driver == "gelsy" else values
+    if rows > columns and driver != "gelsy" and (rank == columns).all():
+        residuals = (A @ X - B).abs().square().sum(-2)
+    return _Lstsq((X.squeeze(-1) if is_vector else X, residuals, rank, sizes))

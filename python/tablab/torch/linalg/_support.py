@@ -1,0 +1,89 @@
+"""Checks and small matrix helpers that the linalg modules share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab.torch._composed.support import require_inexact
+from tablab.torch._host import on_host
+from tablab.torch._tensor import Tensor
+
+
+class LinAlgError(RuntimeError):
+    """A matrix does not have the property that a factorization or a solver needs."""
+
+
+def require_matrix(name: str, A: Tensor) -> None:
+    if A.ndim < 2:
+        raise RuntimeError(f"{name}: The input tensor A must have at least 2 dimensions.")
+    require_inexact(name, A)
+
+
+def require_square(name: str, A: Tensor) -> None:
+    require_matrix(name, A)
+    if A.shape[-1] != A.shape[-2]:
+        raise RuntimeError(
+            f"{name}: A must be batches of square matrices, but they are {A.shape[-2]} by "
+            f"{A.shape[-1]} matrices"
+        )
+
+
+def require_system(name: str, A: Tensor, B: Tensor, left: bool = True) -> None:
+    require_square(name, A)
+    if A.dtype != B.dtype:
+        raise RuntimeError(f"{name}: Expected A and B to have the same dtype: {A.dtype}, {B.dtype}")
+    if B.ndim < 2 or B.shape[-2 if left else -1] != A.shape[-1]:
+        raise RuntimeError(
+            f"{name}: Incompatible shapes of A and B for the equation "
+            f"{'AX' if left else 'XA'} = B ({list(A.shape)} and {list(B.shape)})"
+        )
+
+
+def raise_on_failure(name: str, info: Tensor, problem: str) -> None:
+    """`info` holds LAPACK's status for each matrix; `problem` may show it as {}."""
+    for position, code in enumerate(info.flatten().tolist()):
+        if code:
+            where = f"(Batch element {position}): " if info.ndim else ""
+            raise LinAlgError(f"{name}: {where}{problem.format(code)}")
+
+
+def factor_on_host(name: str, function: Callable[..., Any], *tensors: Tensor) -> Any:
+    """Run NumPy in double precision, and round its results to the first tensor's precision."""
+    if tensors[0].dtype in (torch.float16, torch.bfloat16):
+        raise NotImplementedError(f"{name}: Low precision dtypes not supported: {tensors[0].dtype}")
+
+    def run(*arrays: Any) -> Any:
+        precision = np.finfo(arrays[0].dtype).dtype
+
+        def narrow(result: Any) -> Any:
+            result = np.asarray(result)
+            target = {"f": precision, "c": np.result_type(precision, np.complex64)}
+            return result.astype(target.get(result.dtype.kind, result.dtype))
+
+        wide = [each.astype(np.result_type(each, np.float64)) for each in arrays]
+        try:
+            with np.errstate(all="ignore"):
+                results = function(*wide)
+                return (
+                    tuple(map(narrow, results)) if isinstance(results, tuple) else narrow(results)
+                )
+        except np.linalg.LinAlgError as error:
+            raise LinAlgError(f"{name}: {error}. The input may hold NaN or infinity.") from None
+
+    return on_host(name, run, *tensors)
+
+
+def identity_like(A: Tensor, size: int | None = None) -> Tensor:
+    return torch.eye(A.shape[-1] if size is None else size, dtype=A.dtype, device=A.device)
+
+
+def diagonal_of(A: Tensor) -> Tensor:
+    return A.diagonal(0, -2, -1)
+
+
+def or_zeros(grad: Tensor | None, like: Tensor) -> Tensor:
+    return torch.zeros_like(like) if grad is None else grad

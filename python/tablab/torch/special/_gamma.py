@@ -1,0 +1,186 @@
+"""The gamma function's family."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab.torch._composed.support import Operand, widen, widen_pair, with_slopes
+from tablab.torch._host import on_host
+from tablab.torch._tensor import Tensor
+from tablab.torch.special._approximation import (
+    Fitted,
+    evaluate,
+    is_double,
+    most_precise,
+    polynomial,
+)
+
+# B(2), B(4), ...: the Bernoulli numbers, which all the asymptotic series here are built from.
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+_ASYMPTOTIC_FROM = 8
+
+_log_gamma = np.vectorize(math.lgamma, otypes=[float])
+# Dividing the two roots out keeps the relative error small near them.
+_LOG_GAMMA_WITHOUT_ROOTS = Fitted(lambda x: _log_gamma(x) / (x - 1) / (x - 2), 1, _ASYMPTOTIC_FROM)
+
+
+def _bernoulli_terms(x: Tensor) -> list[tuple[int, float]]:
+    return [(2 * k, b) for k, b in enumerate(_BERNOULLI[: 8 if is_double(x) else 4], 1)]
+
+
+def _is_pole(x: Tensor) -> Tensor:
+    return (x <= 0) & (x == x.floor())
+
+
+def _gammaln(x: Tensor) -> Tensor:
+    size = x.abs()
+    y = torch.where(size < 1, size + 1, size)
+    small = (y - 1) * (y - 2) * _LOG_GAMMA_WITHOUT_ROOTS(y) - size.clamp(max=1).log()
+    series = polynomial(1 / y.square(), [b / (n * (n - 1)) for n, b in _bernoulli_terms(x)]) / y
+    large = (y - 0.5) * (y.log() - 1) + (math.log(2 * math.pi) - 1) / 2 + series
+    positive = torch.where(y < _ASYMPTOTIC_FROM, small, large)
+    sine = (math.pi * (x - x.round())).sin().abs()
+    reflected = math.log(math.pi) - sine.log() - size.log() - positive
+    return torch.where(_is_pole(x) | x.isinf(), math.inf, torch.where(x < 0, reflected, positive))
+
+
+def gammaln(input: Tensor) -> Tensor:
+    return evaluate("Lgamma", _gammaln, input, lambda x, _: digamma(x))
+
+
+def multigammaln(input: Tensor, p: int) -> Tensor:
+    if p < 1:
+        raise RuntimeError("p has to be greater than or equal to 1")
+    x, dtype = widen(input)
+    offsets = torch.arange(p, dtype=x.dtype, device=x.device) / 2
+    total = gammaln(x.unsqueeze(-1) - offsets).sum(-1)
+    return (total + p * (p - 1) / 4 * math.log(math.pi)).to(dtype)
+
+
+def _digamma(x: Tensor) -> Tensor:
+    y = torch.where(x < 0, 1 - x, x)
+    far = y + _ASYMPTOTIC_FROM
+    series = polynomial(1 / far.square(), [0, *(b / n for n, b in _bernoulli_terms(x))])
+    result = far.log() - 0.5 / far - series
+    for step in reversed(range(_ASYMPTOTIC_FROM)):
+        result = result - 1 / (y + step if step else y)
+    reflected = result - math.pi / (math.pi * (x - x.round())).tan()
+    return torch.where(x < 0, torch.where(_is_pole(x), math.nan, reflected), result)
+
+
+def digamma(input: Tensor) -> Tensor:
+    return evaluate("Digamma", _digamma, input, lambda x, _: polygamma(1, x))
+
+
+def _zeta_of_positive(s: Any, q: Tensor) -> Tensor:
+    """Nine terms of the sum, and the rest by the Euler-Maclaurin formula."""
+    far = q + 9
+    factor, tail = s / far, far / (s - 1) + 0.5
+    for n, b in _bernoulli_terms(q):
+        tail = tail + factor * (b / math.factorial(n))
+        factor = factor * ((s + n - 1) * (s + n)) / far.square()
+    total = tail * far**-s
+    for step in reversed(range(9)):
+        total = total + (q + step) ** -s
+    return torch.where(q == math.inf, 0, total)
+
+
+def _zeta(s: Any, q: Tensor) -> Tensor:
+    """For q < 0, where s is whole, the negative terms are a difference of two positive sums."""
+    is_negative, fraction = q < 0, q - q.floor()
+    starts = torch.stack([torch.where(is_negative, fraction, q), q.ceil() - q, 1 - q])
+    ahead, behind, beyond = _zeta_of_positive(s, starts).unbind()
+    result = torch.where(is_negative, ahead + (1 - 2 * (s % 2)) * (behind - beyond), ahead)
+    return torch.where(_is_pole(q), math.inf, result)
+
+
+def zeta(input: Operand, other: Operand) -> Tensor:
+    s, q, dtype = widen_pair(input, other)
+
+    def slope_in_s(*_: Tensor) -> Tensor:
+        raise NotImplementedError("the derivative of zeta in its first argument is not implemented")
+
+    with torch.no_grad():
+        power, start = torch.broadcast_tensors(most_precise(s), most_precise(q))
+        is_undefined = (power < 1) | ((start < 0) & ~_is_pole(start) & (power != power.floor()))
+        result = _zeta(power, start).masked_fill(is_undefined, math.nan)
+        result = result.masked_fill(power == 1, math.inf).to(s.dtype)
+    slopes = (s, slope_in_s), (q, lambda s, q, _: -s * zeta(s + 1, q))
+    return with_slopes("SpecialZetaBackward0", result, *slopes).to(dtype)
+
+
+def polygamma(n: int, input: Tensor) -> Tensor:
+    if n < 0:
+        raise RuntimeError("polygamma(n, x) does not support negative n.")
+    if n == 0:
+        return digamma(input)
+    scale = (-1.0) ** (n + 1) * math.factorial(n)
+    return evaluate(
+        "Polygamma", lambda x: scale * _zeta(n + 1, x), input, lambda x, _: polygamma(n + 1, x)
+    )
+
+
+def _lower_gamma_series(a: Any, x: Any) -> Any:
+    term = total = 1 / a
+    while (term > total * 1e-16).any():
+        a = a + 1
+        term = term * x / a
+        total = total + term
+    return total
+
+
+def _upper_gamma_fraction(a: Any, x: Any) -> Any:
+    """Legendre's continued fraction, by Lentz's method."""
+    denominator = x + 1 - a
+    c, d = np.full_like(x, np.inf), 1 / denominator
+    total, change, step = d, np.zeros_like(x), 0
+    while (np.abs(change - 1) > 4e-15).any():
+        step += 1
+        numerator, denominator = step * (a - step), denominator + 2
+        c, d = denominator + numerator / c, 1 / (denominator + numerator * d)
+        change = c * d
+        total = total * change
+    return total
+
+
+def _incomplete_gamma(shapes: Any, limits: Any, upper: bool) -> Any:
+    a, x = (each.astype(np.float64).ravel() for each in (shapes, limits))
+    lower_part = np.where((a == 0) | (x == np.inf), 1.0, 0.0)
+    is_undefined = ~((a >= 0) & (x >= 0)) | ((a == x) & ((a == 0) | (a == np.inf)))
+    result = np.where(is_undefined, np.nan, 1 - lower_part if upper else lower_part)
+    is_regular = (a > 0) & (x > 0) & np.isfinite(a) & np.isfinite(x)
+    for chosen, method, gives_upper in (
+        (is_regular & (x < a + 1), _lower_gamma_series, False),
+        (is_regular & (x >= a + 1), _upper_gamma_fraction, True),
+    ):
+        shape, limit = a[chosen], x[chosen]
+        part = method(shape, limit) * np.exp(shape * np.log(limit) - limit - _log_gamma(shape))
+        result[chosen] = part if gives_upper == upper else 1 - part
+    return result.reshape(shapes.shape).astype(shapes.dtype)
+
+
+def _regularized_gamma(name: str, input: Tensor, other: Tensor, upper: bool) -> Tensor:
+    a, x, dtype = widen_pair(input, other)
+
+    def slope_in_a(*_: Tensor) -> Tensor:
+        raise NotImplementedError(f"the derivative for '{name}: input' is not implemented.")
+
+    def slope_in_x(a: Tensor, x: Tensor, _: Tensor) -> Tensor:
+        density = ((a - 1) * x.log() - x - gammaln(a)).exp()
+        return -density if upper else density
+
+    # The number of terms depends on the data, so this one runs on the host.
+    result = on_host(name, lambda a, x: _incomplete_gamma(*np.broadcast_arrays(a, x), upper), a, x)
+    return with_slopes("IgammaBackward0", result, (a, slope_in_a), (x, slope_in_x)).to(dtype)
+
+
+def gammainc(input: Tensor, other: Tensor) -> Tensor:
+    return _regularized_gamma("igamma", input, other, upper=False)
+
+
+def gammaincc(input: Tensor, other: Tensor) -> Tensor:
+    return _regularized_gamma("igammac", input, other, upper=True)
