@@ -30,6 +30,7 @@ const results = await Promise.all([
       "gpu-worker": "src/gpu/worker.ts",
       index: "src/page/index.html",
       headless: "src/runner/headless.html",
+      frame: "src/page/outputs/frame.html",
     },
     loader: { ".html": "copy" },
   }),

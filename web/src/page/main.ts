@@ -1,28 +1,61 @@
-// The notebook page.
-import { python } from "@codemirror/lang-python";
-import { Prec } from "@codemirror/state";
-import { EditorView, keymap } from "@codemirror/view";
-
+// The page's entry. It starts the kernel first, and loads the editor while Python boots.
+import "./styles/index.css";
 import { Session } from "../session/session";
+import { connectStorage, type Storage } from "../storage";
+import { folderOf, notebookInAddress } from "./shell/paths";
+import { askPermission } from "./shell/permissions";
+import { element } from "./ui/dom";
+import { messageOf } from "./ui/format";
+import { noticeArea, showNotice } from "./ui/notices";
+import { applyPreferences, preference } from "./ui/preferences";
 
-const session = new Session({}, { device: "auto", environment: {} });
-
-function addCell(): void {
-  const cell = document.createElement("section");
-  const output = document.createElement("pre");
-  const run = (view: EditorView) => {
-    output.textContent = "";
-    void session.request("execute_request", { code: view.state.doc.toString() }, ({ content }) =>
-      output.append(content.text ?? content.data?.["text/plain"] ?? content.evalue ?? ""),
-    );
-    if (!cell.nextSibling) addCell();
-    return true;
-  };
-  const shortcuts = Prec.highest(keymap.of([{ key: "Shift-Enter", run }]));
-  const editor = new EditorView({ extensions: [shortcuts, python()], parent: cell });
-  cell.append(output);
-  document.querySelector("main")?.append(cell);
-  editor.focus();
+async function openNotebook(storage: Storage, path: string): Promise<void> {
+  const host = storage.kernelHost({ directory: folderOf(path), ask: askPermission });
+  const session = new Session(host, { device: preference("device"), environment: {} });
+  try {
+    const [file, { Workbench }] = await Promise.all([
+      storage.open(path),
+      import("./shell/workbench"),
+    ]);
+    new Workbench(storage, session, file).show();
+  } catch (error) {
+    session.shutdown();
+    showNotice("open", {
+      kind: "error",
+      title: `${path} cannot be opened.`,
+      body: messageOf(error),
+    });
+    await openHome(storage);
+  }
 }
 
-addCell();
+async function openHome(storage: Storage): Promise<void> {
+  const { showHome } = await import("./shell/home");
+  await showHome(storage);
+}
+
+async function start(): Promise<void> {
+  applyPreferences();
+  if (!crossOriginIsolated) {
+    throw new Error(
+      "The page is not cross-origin isolated, which the kernel needs. Open the link that tablab printed.",
+    );
+  }
+  const storage = await connectStorage();
+  const path = notebookInAddress();
+  await (path ? openNotebook(storage, path) : openHome(storage));
+}
+
+start().catch((error) => {
+  showNotice("start", {
+    kind: "error",
+    title: "tablab cannot start.",
+    body: messageOf(error),
+    actions: { "Try again": () => location.reload() },
+    lasting: true,
+  });
+  document.body.replaceChildren(element("main", {}, noticeArea));
+});
+
+// A link with a fresh token differs only in its fragment, so the browser would not load it anew.
+addEventListener("hashchange", () => location.hash.startsWith("#token=") && location.reload());

@@ -1,7 +1,6 @@
 // What an output renderer gets and returns. To add one, give it a row in registry.ts.
 import type { Session } from "../../session/session";
-
-export type MimeBundle = Record<string, unknown>;
+import type { ResolveMedia } from "../markdown/sanitize";
 
 export interface RenderRequest {
   mime: string;
@@ -13,13 +12,7 @@ export interface RenderRequest {
   session: Session | null;
   /** Aborts when the output leaves the page: free observers and listeners then. */
   signal: AbortSignal;
-  /** Makes a nested output area in `target`, as an Output widget needs. */
-  outputArea(target: HTMLElement): NestedOutputs;
-}
-
-export interface NestedOutputs {
-  /** Takes a stream, display_data, update_display_data, execute_result, error or clear_output. */
-  handle(type: string, content: Record<string, unknown>): void;
+  resolveMedia: ResolveMedia;
 }
 
 export interface Rendered {

@@ -1,0 +1,147 @@
+// Completion and signature help, from the live objects in the kernel.
+import {
+  acceptCompletion,
+  autocompletion,
+  type CompletionContext,
+  type CompletionResult,
+  completionStatus,
+  moveCompletionSelection,
+  selectedCompletion,
+  startCompletion,
+} from "@codemirror/autocomplete";
+import { globalCompletion, localCompletionSource } from "@codemirror/lang-python";
+import { syntaxTree } from "@codemirror/language";
+import { type EditorState, type Extension, StateEffect, StateField } from "@codemirror/state";
+import { EditorView, keymap, showTooltip, type Tooltip } from "@codemirror/view";
+import type { Session } from "../../session/session";
+import { box, element } from "../ui/dom";
+import { highlighted } from "./highlight";
+
+const ICON_OF_TYPE: Record<string, string> = {
+  instance: "variable",
+  module: "namespace",
+  param: "property",
+  path: "text",
+  magic: "keyword",
+};
+
+const setSignature = StateEffect.define<Tooltip | null>();
+
+const signature = StateField.define<Tooltip | null>({
+  create: () => null,
+  update(tooltip, { effects, state, changes, docChanged, selection }) {
+    for (const effect of effects) if (effect.is(setSignature)) return effect.value;
+    if (!tooltip || !(docChanged || selection)) return tooltip;
+    const pos = changes.mapPos(tooltip.pos);
+    return callStart(state) === pos ? { ...tooltip, pos } : null;
+  },
+  provide: (field) => showTooltip.from(field),
+});
+
+/** Where the argument list around the cursor opens. */
+function callStart(state: EditorState): number | null {
+  const { head } = state.selection.main;
+  const innermost = syntaxTree(state).resolveInner(head, -1);
+  for (let node: typeof innermost | null = innermost; node; node = node.parent) {
+    const isClosed = node.to === head && node.lastChild?.name === ")";
+    if (node.name === "ArgList" && !isClosed) return node.from;
+  }
+  return null;
+}
+
+async function showSignature(view: EditorView, session: Session, inFull: boolean): Promise<void> {
+  const { state } = view;
+  const { head } = state.selection.main;
+  const start = callStart(state);
+  const found = await session.inspect(state.doc.toString(), head);
+  const hasMoved = start === null ? view.state.doc !== state.doc : callStart(view.state) !== start;
+  if (hasMoved || !view.hasFocus || !(found.signature || found.docstring)) return;
+  const text = inFull ? found.docstring : found.docstring.split("\n\n")[0].slice(0, 300);
+  const dom = box(
+    "signature",
+    found.signature && element("code", {}, highlighted(found.signature, "python")),
+    text && element("p", {}, text),
+  );
+  // Scrolling the help must not take the focus from the editor.
+  dom.onmousedown = (event) => event.preventDefault();
+  const tooltip = { pos: start ?? head, above: true, create: () => ({ dom }) };
+  view.dispatch({ effects: setSignature.of(tooltip) });
+}
+
+function hideSignature(view: EditorView): boolean {
+  if (!showsSignature(view)) return false;
+  view.dispatch({ effects: setSignature.of(null) });
+  return true;
+}
+
+async function complete(
+  context: CompletionContext,
+  session: Session,
+): Promise<CompletionResult | null> {
+  const node = syntaxTree(context.state).resolveInner(context.pos, -1);
+  const isProse = /Comment|String|Number/.test(node.name);
+  if (!context.explicit && (isProse || !context.matchBefore(/[\w\])]\.\w*|[a-z_%]\w+/i)))
+    return null;
+  const found = await session.complete(context.state.doc.toString(), context.pos);
+  const options = found.matches.map(({ text, type }) => ({
+    label: text,
+    type: ICON_OF_TYPE[type] ?? type,
+    boost: type === "param" ? 1 : 0,
+  }));
+  if (options.length) return { from: found.cursor_start, to: found.cursor_end, options };
+  // A kernel that is busy, or that has not run this cell yet, knows none of its names.
+  const local = localCompletionSource(context);
+  const builtIn = await globalCompletion(context);
+  const words = (builtIn?.options ?? []).filter((option) => !option.apply);
+  return local && { from: local.from, options: [...local.options, ...words] };
+}
+
+function followsCode({ state }: EditorView): boolean {
+  const { empty, head } = state.selection.main;
+  return empty && state.sliceDoc(state.doc.lineAt(head).from, head).trim() !== "";
+}
+
+function completeOnTab(view: EditorView): boolean {
+  if (!isCompleting(view)) return followsCode(view) && startCompletion(view);
+  if (!selectedCompletion(view.state)) moveCompletionSelection(true)(view);
+  return acceptCompletion(view);
+}
+
+export function isCompleting({ state }: EditorView): boolean {
+  return completionStatus(state) === "active";
+}
+
+export function showsSignature({ state }: EditorView): boolean {
+  return Boolean(state.field(signature, false));
+}
+
+export function kernelAssistance(session: Session): Extension {
+  const explain = (view: EditorView) => {
+    if (!followsCode(view)) return false;
+    void showSignature(view, session, true);
+    return true;
+  };
+  return [
+    signature,
+    // Nothing is selected at first, so that Enter after a name still starts a new line.
+    autocompletion({
+      override: [(context) => complete(context, session)],
+      selectOnOpen: false,
+      interactionDelay: 0,
+    }),
+    keymap.of([
+      { key: "Tab", run: completeOnTab },
+      { key: "Shift-Tab", run: explain },
+      { key: "Escape", run: hideSignature },
+    ]),
+    EditorView.domEventObservers({
+      blur: (_event, view) => queueMicrotask(() => hideSignature(view)),
+    }),
+    EditorView.updateListener.of(({ view, state, transactions }) => {
+      const { head } = state.selection.main;
+      const hasTyped = transactions.some((transaction) => transaction.isUserEvent("input.type"));
+      if (hasTyped && state.sliceDoc(head - 1, head) === "(")
+        void showSignature(view, session, false);
+    }),
+  ];
+}

@@ -1,0 +1,160 @@
+// What all cells share. A cell is plain text until it nears the screen, so long notebooks open fast.
+import { type Extension, Prec } from "@codemirror/state";
+import { type EditorView, keymap } from "@codemirror/view";
+import type { Session } from "../../session/session";
+import type { Cell } from "../../storage";
+import { isCompleting, showsSignature } from "../editor/assist";
+import { createEditor, type EditorOptions } from "../editor/editor";
+import { type MatchMark, markMatches } from "../editor/marks";
+import type { OutputContext } from "../outputs/output-view";
+import { box, element, fill } from "../ui/dom";
+
+/** What a cell needs from its notebook. */
+export interface CellOwner extends OutputContext {
+  session: Session;
+  changed(cell: CellView, isSource?: boolean): void;
+  run(cell: CellView): void;
+  stop(cell: CellView): void;
+  /** The cursor has left the editor through its top (-1) or bottom (1). */
+  leave(cell: CellView, direction: -1 | 1): void;
+}
+
+/** A pasted picture can be a megabyte on one line. */
+const LONGEST_PLACEHOLDER = 5000;
+
+export class CellView {
+  readonly element: HTMLElement;
+  editor: EditorView | null = null;
+  protected readonly input = box("cell-input");
+  protected isRevealed = false;
+  private matches: MatchMark[] = [];
+
+  /** `data` is current but for its outputs. */
+  constructor(
+    readonly data: Cell,
+    protected readonly owner: CellOwner,
+  ) {
+    const name = { code: "Code cell", markdown: "Text cell" }[data.cell_type] ?? "Raw cell";
+    const attributes = { class: "cell", role: "group", tabindex: -1, "aria-label": name };
+    this.element = element("div", { ...attributes, "data-type": data.cell_type }, this.input);
+    this.drawPlaceholder();
+  }
+
+  get type(): string {
+    return this.data.cell_type;
+  }
+
+  /** With the line ends that the editor has, so that positions agree. */
+  get source(): string {
+    return this.data.source.replace(/\r\n?/g, "\n");
+  }
+
+  get tags(): string[] {
+    const { tags } = this.data.metadata;
+    return Array.isArray(tags) ? tags.map(String) : [];
+  }
+
+  toJSON(): Cell {
+    return { ...this.data };
+  }
+
+  /** Builds the real content. The promise settles when maths, images and outputs are in place. */
+  async reveal(): Promise<void> {
+    this.isRevealed = true;
+    this.openEditor();
+  }
+
+  /** Frees what `reveal` made. The cell can be revealed again. */
+  conceal(): void {
+    this.isRevealed = false;
+    this.editor?.destroy();
+    this.editor = null;
+    this.drawPlaceholder();
+  }
+
+  /** Makes the source visible, without taking the focus. */
+  showSource(): EditorView {
+    if (!this.isRevealed) void this.reveal();
+    this.input.hidden = false;
+    return this.openEditor();
+  }
+
+  edit(position?: number): void {
+    const editor = this.showSource();
+    if (position !== undefined) editor.dispatch({ selection: { anchor: position } });
+    editor.focus();
+    editor.dispatch({ scrollIntoView: true });
+  }
+
+  /** Goes through the editor, so that the change can be undone there. */
+  replace(changes: { from: number; to: number; insert: string }[]): void {
+    if (!this.isRevealed) void this.reveal();
+    this.openEditor().dispatch({ changes });
+  }
+
+  showMatches(matches: MatchMark[]): void {
+    if (this.editor && (matches.length || this.matches.length)) markMatches(this.editor, matches);
+    this.matches = matches;
+  }
+
+  /** Undefined takes the key away. */
+  setMetadata(key: string, value: unknown): void {
+    if (value === undefined) delete this.data.metadata[key];
+    else this.data.metadata[key] = value;
+    this.owner.changed(this);
+  }
+
+  protected editorSetup(): Pick<EditorOptions, "language" | "name" | "extensions"> {
+    return { language: "text", name: "Raw text", extensions: [] };
+  }
+
+  protected sourceChanged(): void {
+    this.owner.changed(this, true);
+  }
+
+  protected openEditor(): EditorView {
+    if (this.editor) return this.editor;
+    const setup = this.editorSetup();
+    this.editor = createEditor({
+      ...setup,
+      text: this.data.source,
+      extensions: [this.boundaryKeys(), setup.extensions],
+      onChange: (text) => {
+        this.data.source = text;
+        this.sourceChanged();
+      },
+    });
+    fill(this.input, this.editor.dom);
+    if (this.matches.length) markMatches(this.editor, this.matches);
+    return this.editor;
+  }
+
+  private drawPlaceholder(): void {
+    const text = `${this.data.source.slice(0, LONGEST_PLACEHOLDER)}\n`;
+    fill(this.input, element("pre", { class: "placeholder" }, text));
+  }
+
+  private boundaryKeys(): Extension {
+    const cross = (direction: -1 | 1) => (view: EditorView) => {
+      const { empty, head } = view.state.selection.main;
+      const edge = direction < 0 ? 0 : view.state.doc.length;
+      const rowOf = (position: number) => view.coordsAtPos(position)?.top ?? Number.NaN;
+      const isOnEdgeRow = head === edge || Math.abs(rowOf(head) - rowOf(edge)) < 4;
+      if (!empty || !isOnEdgeRow || isCompleting(view)) return false;
+      this.owner.leave(this, direction);
+      return true;
+    };
+    const leaveEditor = (view: EditorView) => {
+      if (isCompleting(view) || showsSignature(view)) return false;
+      this.element.focus({ preventScroll: true });
+      return true;
+    };
+    return Prec.highest(
+      keymap.of([
+        { key: "ArrowUp", run: cross(-1) },
+        { key: "ArrowDown", run: cross(1) },
+        { key: "Escape", run: leaveEditor },
+      ]),
+    );
+  }
+}

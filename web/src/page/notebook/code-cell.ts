@@ -1,0 +1,178 @@
+// A code cell: its editor, form, run state and outputs.
+import { Check, Clock, Code, LoaderCircle, Play, Square, X } from "lucide";
+import type { Cell } from "../../storage";
+import { kernelAssistance } from "../editor/assist";
+import { markFailedLine } from "../editor/marks";
+import { OutputArea } from "../outputs/output-area";
+import { box, button, element, fill, icon, label } from "../ui/dom";
+import { formatSeconds } from "../ui/format";
+import { type CellOwner, CellView } from "./cell";
+import { drawFormRows } from "./form";
+import { parseForm } from "./form-syntax";
+
+export type RunState = "idle" | "queued" | "running" | "done" | "failed";
+
+const STATE_ICONS = { idle: null, queued: Clock, running: LoaderCircle, done: Check, failed: X };
+
+export class CodeCell extends CellView {
+  readonly outputs: OutputArea;
+  /** Where input() and upload controls go. */
+  readonly prompts = box("cell-prompts");
+  state: RunState = "idle";
+  private seconds: number | null = null;
+  private ranSource: string | null = null;
+  private isFormEditing = false;
+  private readonly runButton = element("button", { class: "run-button", tabindex: -1 });
+  private readonly counter = label("execution-count");
+  private readonly remarks = label("cell-remarks");
+  private readonly stateIcon = label("state-icon");
+  private readonly time = label("cell-time");
+  private readonly form = box("cell-form");
+  private readonly folded = box("output-note");
+
+  constructor(data: Cell, owner: CellOwner) {
+    super(data, owner);
+    this.outputs = new OutputArea(data.outputs ?? [], owner);
+    this.runButton.onclick = () => (this.isWaiting ? owner.stop(this) : owner.run(this));
+  }
+
+  get isWaiting(): boolean {
+    return this.state === "queued" || this.state === "running";
+  }
+
+  override toJSON(): Cell {
+    // Attachments wait in `data` in case the cell becomes text again, but the format forbids them.
+    const { attachments: _attachments, ...rest } = this.data;
+    return { ...rest, outputs: this.outputs.stored };
+  }
+
+  override reveal(): Promise<void> {
+    if (!this.isRevealed) {
+      if (!this.form.parentNode) this.assemble();
+      void super.reveal();
+      this.drawState();
+      this.drawForm();
+      this.drawFold();
+    }
+    return this.outputs.show();
+  }
+
+  override conceal(): void {
+    super.conceal();
+    this.outputs.hide();
+  }
+
+  override setMetadata(key: string, value: unknown): void {
+    super.setMetadata(key, value);
+    this.drawState();
+  }
+
+  setState(state: RunState, seconds: number | null = null): void {
+    this.state = state;
+    this.seconds = seconds;
+    this.drawState();
+  }
+
+  /** Forgets the last run. `source` is the code of the run that starts now, if one does. */
+  clearResults(source: string | null = null): void {
+    this.ranSource = source;
+    this.outputs.clear();
+    // A fold must not hide what the user has just asked for.
+    if (this.data.metadata.collapsed) this.toggleOutputs();
+    if (this.editor) markFailedLine(this.editor, 0);
+    if (!this.isWaiting) this.setState("idle");
+    this.setExecutionCount(null);
+  }
+
+  setExecutionCount(count: number | null): void {
+    this.data.execution_count = count;
+    this.drawState();
+    this.owner.changed(this);
+  }
+
+  markFailure(line: number): void {
+    if (this.source !== this.ranSource) return;
+    if (!this.isRevealed) void this.reveal();
+    markFailedLine(this.openEditor(), line);
+  }
+
+  toggleOutputs(): void {
+    this.setMetadata("collapsed", this.data.metadata.collapsed ? undefined : true);
+    this.drawFold();
+  }
+
+  protected override editorSetup() {
+    const extensions = kernelAssistance(this.owner.session);
+    return { language: "python" as const, name: "Python code", extensions };
+  }
+
+  protected override sourceChanged(): void {
+    if (!this.isFormEditing) this.drawForm();
+    this.drawState();
+    super.sourceChanged();
+  }
+
+  private assemble(): void {
+    const gutter = box("cell-gutter", this.runButton, this.counter);
+    const status = box("cell-status", this.remarks, this.stateIcon, this.time);
+    const frame = box("cell-frame", this.form, this.input, status);
+    this.element.prepend(gutter, frame, this.outputs.element, this.folded, this.prompts);
+  }
+
+  private drawState(): void {
+    if (!this.isRevealed) return;
+    const { state, isWaiting, runButton } = this;
+    if (this.element.dataset.state !== state) {
+      this.element.dataset.state = state;
+      runButton.title = runButton.ariaLabel = isWaiting ? "Stop this cell" : "Run this cell";
+      fill(runButton, icon(isWaiting ? Square : Play));
+      fill(this.stateIcon, STATE_ICONS[state] && icon(STATE_ICONS[state]));
+    }
+    const count = isWaiting ? "*" : this.data.execution_count;
+    this.counter.textContent = count ? `[${count}]` : "";
+    const time = this.seconds === null ? "" : formatSeconds(this.seconds);
+    this.time.textContent = state === "queued" ? "queued" : time;
+    const isEdited = !isWaiting && this.ranSource !== null && this.ranSource !== this.source;
+    fill(this.remarks, ...this.tags.map((tag) => label("tag", tag)), isEdited && "edited");
+  }
+
+  private drawFold(): void {
+    const isFolded = Boolean(this.data.metadata.collapsed) && this.outputs.stored.length > 0;
+    this.outputs.element.hidden = isFolded;
+    fill(this.folded, isFolded && button("Show the output", () => this.toggleOutputs()));
+  }
+
+  private drawForm(): void {
+    const form = parseForm(this.source);
+    if (!form) {
+      fill(this.form);
+      this.input.hidden = false;
+      return;
+    }
+    const hidesCode =
+      this.data.metadata.cellView === "form" || form.options["display-mode"] === "form";
+    if (!this.form.firstChild && !this.editor?.hasFocus) this.input.hidden = hidesCode;
+    const toggle = button("Code", () => this.input.toggleAttribute("hidden"), "quiet", Code);
+    toggle.title = "Show or hide the code";
+    const rows = drawFormRows(form, {
+      setLiteral: (row, literal) => this.setLiteral(row, literal),
+      // As in Colab, a form runs by itself only once the user has run it.
+      commit: () => form.options.run === "auto" && this.ranSource !== null && this.owner.run(this),
+      resolveMedia: this.owner.resolveMedia,
+    });
+    fill(this.form, box("form-title", element("strong", {}, form.title), toggle), ...rows);
+  }
+
+  private setLiteral(row: number, insert: string): void {
+    const { source } = this;
+    const field = parseForm(source)?.rows[row];
+    if (typeof field !== "object") return;
+    const [from, to] = [field.from, field.from + field.literal.length];
+    // Half-typed code, such as an open quote, would take the field out of the form.
+    const edited = parseForm(source.slice(0, from) + insert + source.slice(to))?.rows[row];
+    if (typeof edited !== "object" || edited.from !== from || edited.literal !== insert) return;
+    this.isFormEditing = true;
+    this.replace([{ from, to, insert }]);
+    this.isFormEditing = false;
+  }
+}

@@ -1,0 +1,256 @@
+// The list of cells, the selection, and the undo history of changes to the list.
+import type { Session } from "../../session/session";
+import type { ExecuteReply } from "../../shared/protocol";
+import type { Cell } from "../../storage";
+import type { ResolveMedia } from "../markdown/sanitize";
+import type { CellLine } from "../outputs/traceback";
+import { box } from "../ui/dom";
+import { type CellOwner, CellView } from "./cell";
+import { newCell } from "./cell-data";
+import { CodeCell } from "./code-cell";
+import { MarkdownCell } from "./markdown-cell";
+import { RunQueue } from "./run-queue";
+
+interface Splice {
+  index: number;
+  removed: CellView[];
+  inserted: CellView[];
+}
+
+/** "change" is anything to save. "source" is a change of the text or order of cells. */
+type NotebookEvent = "change" | "source" | "select" | "queue" | "reply";
+
+const UNDO_DEPTH = 200;
+const REVEALED_AT_ONCE = 8;
+
+export class NotebookView implements CellOwner {
+  readonly element = box("cells");
+  readonly queue: RunQueue;
+  cells: CellView[] = [];
+  /** The cell with the cursor. The selection reaches from `anchor` to it. */
+  active!: CellView;
+  selected: CellView[] = [];
+  onHelp = (_text: string) => {};
+  private anchor!: CellView;
+  private readonly undone: Splice[] = [];
+  private readonly done: Splice[] = [];
+  private readonly events = new EventTarget();
+  private readonly viewOf = new WeakMap<Element, CellView>();
+  private readonly nearScreen: IntersectionObserver;
+
+  constructor(
+    readonly session: Session,
+    readonly resolveMedia: ResolveMedia,
+    scroller: HTMLElement,
+  ) {
+    this.queue = new RunQueue(session);
+    this.queue.onChange = () => this.emit("queue");
+    this.queue.onOutput = () => this.emit("change");
+    this.queue.onReply = (cell, reply) => this.takeReply(cell, reply);
+    session.on("displayUpdate", (display) => {
+      const holders = this.codeCells().filter((cell) => cell.outputs.updateDisplay(display));
+      if (holders.length) this.emit("change");
+    });
+    const options = { root: scroller, rootMargin: "800px" };
+    this.nearScreen = new IntersectionObserver((entries) => this.revealNear(entries), options);
+    this.element.addEventListener("focusin", ({ target }) => {
+      const cell = this.cellAt(target);
+      const isEditing = (target as Element).matches(".cm-content");
+      if (cell && (cell !== this.active || isEditing)) this.mark(cell, cell);
+    });
+    this.element.addEventListener("mousedown", (event) => this.selectByMouse(event));
+  }
+
+  get activeIndex(): number {
+    return this.cells.indexOf(this.active);
+  }
+
+  on(name: NotebookEvent, listener: () => void): void {
+    this.events.addEventListener(name, listener);
+  }
+
+  codeCells(cells = this.cells): CodeCell[] {
+    return cells.filter((cell) => cell instanceof CodeCell);
+  }
+
+  cellAt(target: EventTarget | null): CellView | undefined {
+    const node = target instanceof Element && target.closest(".cells > .cell");
+    return node ? this.viewOf.get(node) : undefined;
+  }
+
+  createCell(data: Cell): CellView {
+    const View = { code: CodeCell, markdown: MarkdownCell }[data.cell_type] ?? CellView;
+    const cell = new View(data, this);
+    this.viewOf.set(cell.element, cell);
+    return cell;
+  }
+
+  /** Shows another list of cells. This is no edit, and cannot be undone. */
+  load(cells: Cell[]): void {
+    const index = Math.max(0, this.activeIndex);
+    const views = (cells.length ? cells : [newCell("code")]).map((cell) => this.createCell(cell));
+    this.apply({ index: 0, removed: this.cells, inserted: views });
+    this.done.length = this.undone.length = 0;
+    for (const cell of views.slice(0, REVEALED_AT_ONCE)) void cell.reveal();
+    const active = views[Math.min(index, views.length - 1)];
+    this.mark(active, active);
+    this.emit("source");
+  }
+
+  /** Every change to the list goes through here, as one step of undo. */
+  splice(index: number, count: number, cells: CellView[]): void {
+    const isEmptied = count === this.cells.length && cells.length === 0;
+    const inserted = isEmptied ? [this.createCell(newCell("code"))] : cells;
+    const splice = { index, removed: this.cells.slice(index, index + count), inserted };
+    if (this.done.push(splice) > UNDO_DEPTH) this.done.shift();
+    this.undone.length = 0;
+    this.edit(splice);
+  }
+
+  undo(): void {
+    this.reverse(this.done, this.undone);
+  }
+
+  redo(): void {
+    this.reverse(this.undone, this.done);
+  }
+
+  /** Selects in command mode. */
+  select(cell: CellView, anchor = cell): void {
+    void cell.reveal();
+    this.mark(cell, anchor);
+    cell.element.focus({ preventScroll: true });
+    this.scrollTo(cell);
+  }
+
+  step(direction: -1 | 1, extend = false): void {
+    const next = this.cells[this.activeIndex + direction];
+    if (next) this.select(next, extend ? this.anchor : next);
+  }
+
+  runCells(cells: CellView[]): void {
+    for (const cell of cells) if (cell instanceof MarkdownCell && cell.editor) cell.finishEditing();
+    this.queue.add(this.codeCells(cells));
+  }
+
+  changed(cell: CellView, isSource = false): void {
+    if (!cell.element.isConnected) return;
+    this.emit("change");
+    if (isSource) this.emit("source");
+  }
+
+  run(cell: CellView): void {
+    this.runCells([cell]);
+  }
+
+  stop(cell: CellView): void {
+    if (cell === this.queue.running) this.queue.stop();
+    else this.queue.cancel(this.codeCells([cell]));
+  }
+
+  leave(cell: CellView, direction: -1 | 1): void {
+    const next = this.cells[this.cells.indexOf(cell) + direction];
+    if (next instanceof MarkdownCell) this.select(next);
+    else next?.edit(direction < 0 ? next.source.length : 0);
+  }
+
+  readonly goTo = ({ executionCount, line }: CellLine): void => {
+    const cell = this.queue.history.get(executionCount);
+    if (!cell?.element.isConnected) return;
+    const { doc } = cell.showSource().state;
+    cell.edit(doc.line(Math.min(Math.max(line, 1), doc.lines)).to);
+  };
+
+  private emit(name: NotebookEvent): void {
+    this.events.dispatchEvent(new Event(name));
+  }
+
+  private reverse(from: Splice[], to: Splice[]): void {
+    const last = from.pop();
+    if (!last) return;
+    const inverse = { index: last.index, removed: last.inserted, inserted: last.removed };
+    to.push(inverse);
+    this.edit(inverse);
+  }
+
+  private edit(splice: Splice): void {
+    this.apply(splice);
+    const fallback = this.cells[Math.min(splice.index, this.cells.length - 1)];
+    this.select(splice.inserted.at(-1) ?? fallback, splice.inserted[0] ?? fallback);
+    this.emit("change");
+    this.emit("source");
+  }
+
+  private apply({ index, removed, inserted }: Splice): void {
+    const staying = new Set(inserted);
+    const leaving = removed.filter((cell) => !staying.has(cell));
+    for (const cell of leaving) {
+      this.nearScreen.unobserve(cell.element);
+      cell.element.remove();
+      cell.conceal();
+    }
+    const after = this.cells.slice(index + removed.length);
+    this.cells = [...this.cells.slice(0, index), ...inserted, ...after];
+    for (const { element } of inserted) {
+      this.element.insertBefore(element, after[0]?.element ?? null);
+      this.nearScreen.observe(element);
+    }
+    this.queue.cancel(this.codeCells(leaving));
+  }
+
+  private revealNear(entries: IntersectionObserverEntry[]): void {
+    for (const { target, isIntersecting } of entries) {
+      if (!isIntersecting || !target.isConnected) continue;
+      this.nearScreen.unobserve(target);
+      void this.viewOf.get(target)?.reveal();
+    }
+  }
+
+  private mark(active: CellView, anchor: CellView): void {
+    const previous = this.selected;
+    [this.active, this.anchor] = [active, anchor];
+    const ends = [this.cells.indexOf(active), this.cells.indexOf(anchor)];
+    this.selected = this.cells.slice(Math.min(...ends), Math.max(...ends) + 1);
+    for (const { element } of previous) {
+      element.classList.remove("selected", "active");
+      element.tabIndex = -1;
+    }
+    for (const { element } of this.selected) element.classList.add("selected");
+    active.element.classList.add("active");
+    active.element.tabIndex = 0;
+    this.emit("select");
+  }
+
+  private selectByMouse(event: MouseEvent): void {
+    const cell = this.cellAt(event.target);
+    if (!cell || (event.target as Element).closest(".cell-tools")) return;
+    if (event.shiftKey && cell !== this.active) {
+      event.preventDefault();
+      this.select(cell, this.anchor);
+    } else {
+      this.mark(cell, cell);
+    }
+  }
+
+  /** Of a cell that is taller than the screen, the start matters most. */
+  private scrollTo({ element }: CellView): void {
+    const { top, height } = element.getBoundingClientRect();
+    const isTall = height > innerHeight * 0.7;
+    if (!isTall) element.scrollIntoView({ block: "nearest" });
+    else if (top < 0 || top > innerHeight * 0.7) element.scrollIntoView({ block: "start" });
+  }
+
+  private takeReply(cell: CodeCell, reply: ExecuteReply): void {
+    const index = this.cells.indexOf(cell);
+    for (const payload of reply.payload ?? []) {
+      if (payload.source === "page") {
+        this.onHelp(String(payload.data["text/plain"] ?? ""));
+      } else if (index >= 0 && payload.replace) {
+        cell.replace([{ from: 0, to: cell.source.length, insert: payload.text }]);
+      } else if (index >= 0) {
+        this.splice(index + 1, 0, [this.createCell(newCell("code", payload.text))]);
+      }
+    }
+    this.emit("reply");
+  }
+}

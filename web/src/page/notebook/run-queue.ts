@@ -1,0 +1,143 @@
+// Runs cells one at a time. An error or Stop empties the queue.
+import type { Session } from "../../session/session";
+import type { ExecuteReply, OutputMessage } from "../../shared/protocol";
+import { framesInCells } from "../outputs/traceback";
+import { messageOf } from "../ui/format";
+import type { CodeCell } from "./code-cell";
+import { askForFiles, askForLine } from "./prompts";
+
+const CLOCK_TICK_MS = 100;
+
+export class RunQueue {
+  running: CodeCell | null = null;
+  /** The cells that this start of the kernel has run, by execution count. */
+  readonly history = new Map<number, CodeCell>();
+  onChange = () => {};
+  onOutput = () => {};
+  onReply = (_cell: CodeCell, _reply: ExecuteReply) => {};
+  /** Each cell's code as it was when the user asked for the run. */
+  private readonly waiting = new Map<CodeCell, string>();
+  private isDraining = false;
+
+  constructor(private readonly session: Session) {
+    session.on("state", (state) => state === "starting" && this.history.clear());
+  }
+
+  get waitingCount(): number {
+    return this.waiting.size;
+  }
+
+  get isBusy(): boolean {
+    return this.running !== null || this.waiting.size > 0;
+  }
+
+  /** Whether there may be variables to lose. */
+  get hasState(): boolean {
+    return this.isBusy || this.history.size > 0;
+  }
+
+  add(cells: CodeCell[]): void {
+    for (const cell of cells) {
+      if (cell.source.trim()) {
+        this.waiting.set(cell, cell.source);
+        if (cell !== this.running) cell.setState("queued");
+      } else if (!cell.isWaiting) {
+        cell.clearResults();
+      }
+    }
+    this.onChange();
+    if (this.waiting.size && !this.isDraining) void this.drain();
+  }
+
+  cancel(cells: CodeCell[] = [...this.waiting.keys()]): void {
+    for (const cell of cells) {
+      if (this.waiting.delete(cell) && cell !== this.running) cell.setState("idle");
+    }
+    this.onChange();
+  }
+
+  stop(): void {
+    this.cancel();
+    if (this.running || this.session.state !== "starting") this.session.interrupt();
+  }
+
+  private async drain(): Promise<void> {
+    this.isDraining = true;
+    // Browsers do not freeze or discard a background tab that holds a lock.
+    const finished = Promise.withResolvers<void>();
+    void navigator.locks.request("tablab-running", { mode: "shared" }, () => finished.promise);
+    while (this.waiting.size) {
+      if (await this.kernelIsUp()) await this.runNext();
+    }
+    finished.resolve();
+    this.isDraining = false;
+  }
+
+  /** Cells stay queued through a start, where Stop can still take them back. */
+  private async kernelIsUp(): Promise<boolean> {
+    const { session } = this;
+    const ready = session.state === "dead" ? session.restart() : session.ready;
+    try {
+      await ready;
+      return true;
+    } catch {
+      if (session.state === "dead") this.cancel();
+      return false;
+    }
+  }
+
+  private async runNext(): Promise<void> {
+    const [next] = this.waiting;
+    if (!next) return;
+    const [cell, code] = next;
+    this.waiting.delete(cell);
+    this.running = cell;
+    cell.clearResults(code);
+    cell.setState("running");
+    this.onChange();
+    const start = performance.now();
+    const elapsed = () => (performance.now() - start) / 1000;
+    const clock = setInterval(() => cell.setState("running", elapsed()), CLOCK_TICK_MS);
+    const reply = await this.execute(cell, code);
+    clearInterval(clock);
+    this.running = null;
+    cell.setState(reply?.status === "ok" ? "done" : "failed", reply?.seconds ?? elapsed());
+    // What is queued after a restart was asked for since, as in "Restart and run all".
+    if (reply ? reply.status !== "ok" : this.session.state === "dead") this.cancel();
+    if (this.waiting.has(cell)) cell.setState("queued");
+    if (reply) this.onReply(cell, reply);
+    this.onChange();
+  }
+
+  /** Gives null if the kernel ended first. */
+  private async execute(cell: CodeCell, code: string): Promise<ExecuteReply | null> {
+    let traceback: string[] = [];
+    const onOutput = (message: OutputMessage) => {
+      if (message.msg_type === "error") traceback = message.content.traceback;
+      cell.outputs.add(message, this.session);
+      this.onOutput();
+    };
+    const prompts = () => {
+      void cell.reveal();
+      return cell.prompts;
+    };
+    try {
+      const reply = await this.session.execute(code, {
+        onOutput,
+        onInput: (prompt, isPassword, signal) => askForLine(prompts(), prompt, isPassword, signal),
+        onUpload: (signal) => askForFiles(prompts(), signal),
+      });
+      const count = reply.execution_count;
+      cell.setExecutionCount(count ?? null);
+      this.history.set(count, cell);
+      const frame = framesInCells(traceback).findLast((place) => place.executionCount === count);
+      if (frame) cell.markFailure(frame.line);
+      return reply;
+    } catch (error) {
+      const evalue = `this cell did not finish: ${messageOf(error)}`;
+      const content = { ename: "KernelDied", evalue, traceback: [`KernelDied: ${evalue}`] };
+      onOutput({ msg_type: "error", content });
+      return null;
+    }
+  }
+}

@@ -1,0 +1,88 @@
+// HTML outputs. Passive HTML is sanitized. HTML with scripts runs only in a sandboxed frame.
+import { Play } from "lucide";
+import { sanitize } from "../markdown/sanitize";
+import { box, button, element, fill } from "../ui/dom";
+import type { Renderer, RenderRequest } from "./renderer";
+
+const MAX_FRAME_HEIGHT = 4000;
+
+const SHADOW_STYLE = `
+  table { border-collapse: collapse; border: 0; font-size: 13px; font-variant-numeric: tabular-nums }
+  th, td { padding: 5px 12px; border: 0; border-bottom: 1px solid var(--border); text-align: right }
+  thead th { border-color: var(--border-strong) }
+  tbody tr:hover { background: var(--surface) }
+  pre, code { font-family: var(--font-code); font-size: 13px }
+  img, video { max-width: 100% }
+  a { color: var(--accent) }
+  .missing-media { color: var(--muted); font-style: italic }`;
+
+const FRAME_PREAMBLE = `<!doctype html>
+  <style>html { overflow-y: hidden } body { margin: 0; display: flow-root; font: 14px system-ui }</style>
+  <script>
+    new ResizeObserver(() => {
+      const height = Math.max(document.documentElement.offsetHeight, document.body?.scrollHeight ?? 0);
+      parent.postMessage({ height }, "*");
+    }).observe(document.documentElement);
+  </script>`;
+
+function isActive(html: string): boolean {
+  const parsed = new DOMParser().parseFromString(html, "text/html");
+  return [...parsed.querySelectorAll("*")].some(
+    (node) =>
+      node.matches("script, iframe[srcdoc]") ||
+      node.getAttributeNames().some((name) => name.startsWith("on")),
+  );
+}
+
+/** The frame has no origin, and its own policy forbids every request. */
+function sandboxedFrame(html: string, signal: AbortSignal): HTMLIFrameElement {
+  const frame = element("iframe", {
+    sandbox: "allow-scripts",
+    src: "assets/web/frame.html",
+    title: "Active output",
+  });
+  const listen = ({ source, data }: MessageEvent) => {
+    if (source !== frame.contentWindow) return;
+    if (data?.ready) frame.contentWindow?.postMessage({ html: FRAME_PREAMBLE + html }, "*");
+    else frame.style.height = `${Math.min(Number(data?.height), MAX_FRAME_HEIGHT)}px`;
+  };
+  addEventListener("message", listen, { signal });
+  return frame;
+}
+
+async function drawPassive(
+  target: HTMLElement,
+  html: string,
+  request: RenderRequest,
+): Promise<void> {
+  const { nodes, loaded } = sanitize(html, request.resolveMedia, true);
+  const host = target.appendChild(box("html-output"));
+  const root = host.attachShadow({ mode: "open", clonable: true, serializable: true });
+  root.append(element("style", {}, SHADOW_STYLE), nodes);
+  await loaded;
+}
+
+export const renderHtml: Renderer = async (target, request) => {
+  const html = String(request.data);
+  const run = () => fill(target, sandboxedFrame(html, request.signal));
+  if (!isActive(html)) {
+    if (/<iframe/i.test(html))
+      target.append(box("output-note", "Embedded web pages are not loaded."));
+    await drawPassive(target, html, request);
+  } else if (request.session) {
+    run();
+  } else {
+    const offer = button("Run it in a sandbox", run, "", Play);
+    target.append(
+      box("output-note", "This saved output contains a script, which has not run.", offer),
+    );
+    await drawPassive(target, html, request);
+  }
+  return {};
+};
+
+export const renderScript: Renderer = (target, request) => {
+  const script = String(request.data).replace(/<\/script/gi, "<\\/script");
+  const data = `<div id="output"></div><script>var element = output;\n${script}</script>`;
+  return renderHtml(target, { ...request, data });
+};

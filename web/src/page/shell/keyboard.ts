@@ -1,0 +1,82 @@
+// Commands, and the keys that run them.
+import { attempt } from "../ui/notices";
+
+export interface Command {
+  label: string;
+  /** Such as "Mod-s", "Shift-Enter", or "d d" for two keys in a row. The first is the one shown. */
+  keys?: string[];
+  /** Where the keys work: in command mode (the default), in editors too, or on the whole page. */
+  scope?: "command" | "cells" | "page";
+  run(): unknown;
+}
+
+const IS_APPLE = /Mac|iPhone|iPad/.test(navigator.platform);
+const SEQUENCE_MS = 1000;
+const KEY_NAMES: Record<string, string> = {
+  Mod: IS_APPLE ? "⌘" : "Ctrl",
+  Alt: IS_APPLE ? "⌥" : "Alt",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  Minus: "-",
+};
+
+export function describeKey(binding: string): string {
+  const name = (part: string) => KEY_NAMES[part] ?? (part.length === 1 ? part.toUpperCase() : part);
+  const chords = binding.split(" ").map((chord) => chord.split("-").map(name).join("+"));
+  return chords.join(", ");
+}
+
+export function runCommand(command: Command): void {
+  void attempt(command.label.replace("…", ""), command.run);
+}
+
+function chordOf(event: KeyboardEvent): string {
+  // The key's place stands in for its letter on layouts such as Cyrillic and Greek.
+  const isLatin = /^[ -~]+$/.test(event.key);
+  const typed = isLatin ? event.key : event.code.replace(/^Key/, "");
+  const key =
+    event.code === "Minus" && event.shiftKey
+      ? "Minus"
+      : typed.length === 1
+        ? typed.toLowerCase()
+        : typed;
+  const hasShift = event.shiftKey && /^[a-z]/i.test(key);
+  const modifiers = [
+    (event.ctrlKey || event.metaKey) && "Mod",
+    event.altKey && "Alt",
+    hasShift && "Shift",
+  ];
+  return [...modifiers.filter(Boolean), key].join("-");
+}
+
+export function isCommandMode(): boolean {
+  return document.activeElement?.matches("body, .cells > .cell, .scroller") ?? false;
+}
+
+function isInScope({ scope }: Command, event: KeyboardEvent): boolean {
+  if (isCommandMode()) return true;
+  const isEditing = (event.target as Element).matches(".cm-content, .cell-form *");
+  const isTextKey = !(event.ctrlKey || event.metaKey) && event.key.length === 1;
+  // On a Mac, Ctrl+K and Ctrl+F edit text.
+  if (isTextKey || (IS_APPLE && event.ctrlKey && /^[a-z]$/.test(event.key))) return false;
+  return scope === "page" || (scope === "cells" && isEditing);
+}
+
+export function bindKeys(commands: Command[]): void {
+  const bindings = new Map(
+    commands.flatMap((command) => (command.keys ?? []).map((key) => [key, command])),
+  );
+  let previous = { chord: "", time: 0 };
+  const onKey = (event: KeyboardEvent) => {
+    if (event.isComposing || !event.key || document.querySelector("dialog[open]")) return;
+    const chord = chordOf(event);
+    const follows = !event.repeat && event.timeStamp - previous.time < SEQUENCE_MS;
+    const command = (follows && bindings.get(`${previous.chord} ${chord}`)) || bindings.get(chord);
+    previous = { chord: isCommandMode() && !command ? chord : "", time: event.timeStamp };
+    if (!command || !isInScope(command, event)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    runCommand(command);
+  };
+  addEventListener("keydown", onKey, { capture: true });
+}

@@ -1,0 +1,218 @@
+// The screen of an open notebook. It puts the parts together.
+import { Play, RotateCcw, Search, Square } from "lucide";
+import type { Session } from "../../session/session";
+import type { OpenNotebook, Storage } from "../../storage";
+import { CellActions } from "../notebook/actions";
+import { attachCellTools, insertButtons } from "../notebook/cell-tools";
+import { FindBar } from "../notebook/find-bar";
+import { NotebookView } from "../notebook/notebook";
+import { OutputView } from "../outputs/output-view";
+import { connectWidgets } from "../outputs/widget";
+import { ContentsPanel } from "../panels/contents";
+import { ExamplesPanel } from "../panels/examples";
+import { FilesPanel } from "../panels/files";
+import { HelpPane } from "../panels/help";
+import { NetworkPanel } from "../panels/network";
+import { previewFile } from "../panels/preview";
+import { Sidebar } from "../panels/sidebar";
+import { VariablesPanel } from "../panels/variables";
+import { toDataUrl, withMediaType } from "../ui/blobs";
+import { box, button, element, iconButton, label } from "../ui/dom";
+import { attachMenu, type MenuItems } from "../ui/menu";
+import { attempt, noticeArea, showNotice } from "../ui/notices";
+import { type CommandGroups, commandGroups, MENUS } from "./commands";
+import { header } from "./header";
+import { KernelControl } from "./kernel-control";
+import { bindKeys, type Command, describeKey, isCommandMode, runCommand } from "./keyboard";
+import { NotebookFile } from "./notebook-file";
+import { openPalette } from "./palette";
+import { addressOf, folderOf, joinPath } from "./paths";
+import { StatusBar } from "./status-bar";
+
+export class Workbench {
+  readonly notebook: NotebookView;
+  readonly actions: CellActions;
+  readonly file: NotebookFile;
+  readonly kernel: KernelControl;
+  readonly findBar: FindBar;
+  readonly sidebar: Sidebar;
+  readonly groups: CommandGroups;
+  readonly commands: Command[];
+  private readonly scroller = element("div", { class: "scroller", tabindex: -1 });
+  private readonly contents: ContentsPanel;
+  private isLeaving = false;
+
+  constructor(
+    readonly storage: Storage,
+    session: Session,
+    private readonly opened: OpenNotebook,
+  ) {
+    this.notebook = new NotebookView(session, (source) => this.readMedia(source), this.scroller);
+    this.actions = new CellActions(this.notebook);
+    this.file = new NotebookFile(storage, this.notebook);
+    this.kernel = new KernelControl(session, this.notebook.queue);
+    this.findBar = new FindBar(this.notebook);
+    this.contents = new ContentsPanel(this.notebook);
+    this.sidebar = this.createSidebar();
+    this.groups = commandGroups(this);
+    this.commands = Object.values(this.groups)
+      .flat()
+      .filter((command) => command !== null);
+    connectWidgets(session, (output) => {
+      const view = new OutputView(session, this.notebook);
+      // A renderer needs its target in the document, where the widget is about to put it.
+      queueMicrotask(() => void view.draw(output));
+      return view.element;
+    });
+  }
+
+  show(): void {
+    const { notebook, actions } = this;
+    const help = new HelpPane(() => notebook.select(notebook.active));
+    notebook.onHelp = (text) => help.show(text);
+    const appendBar = box("append-bar", ...insertButtons(actions, () => notebook.cells.length));
+    this.scroller.append(notebook.element, appendBar);
+    const main = element(
+      "main",
+      {},
+      noticeArea,
+      box("stage", this.findBar.element, this.scroller),
+      help.element,
+    );
+    document.body.replaceChildren(
+      this.createHeader(),
+      box("workspace", this.sidebar.rail, this.sidebar.element, main),
+      new StatusBar(notebook, this.kernel).element,
+    );
+    attachCellTools(notebook, actions, () => this.menuItems("Cell"));
+    this.file.adopt(this.opened);
+    this.sidebar.restore();
+    this.listen();
+    if (notebook.cells.length === 1 && !notebook.active.source) notebook.active.edit();
+    else notebook.select(notebook.active);
+  }
+
+  /** A kernel belongs to its tab, so one that holds variables is left running in this tab. */
+  async open(path: string | null): Promise<void> {
+    if (path === this.file.path) return;
+    const address = addressOf(path);
+    await this.file.save();
+    if (!this.notebook.queue.hasState && this.file.isSaved) {
+      location.assign(address);
+    } else if (!window.open(address)) {
+      const actions = { "Open it in a new tab": () => window.open(address) };
+      showNotice("popup", {
+        kind: "info",
+        title: `${path ?? "The home screen"} is ready.`,
+        actions,
+      });
+    }
+  }
+
+  private createSidebar(): Sidebar {
+    const { storage, notebook, file } = this;
+    const open = (path: string) => void this.open(path);
+    const holdsNotebook = (path: string) => `${file.path}/`.startsWith(`${path}/`);
+    const files = new FilesPanel(storage, folderOf(this.opened.path), {
+      open,
+      onRename: () => file.showPath(),
+      beforeTrash: async (path) => holdsNotebook(path) && file.save(),
+      afterTrash: (path) => {
+        this.isLeaving = holdsNotebook(path);
+        if (this.isLeaving) void file.close().then(() => location.assign(addressOf(null)));
+      },
+    });
+    const sidebar = new Sidebar([
+      files,
+      this.contents,
+      new VariablesPanel(notebook),
+      new ExamplesPanel(storage, async (name) =>
+        open(await storage.copyExample(name, folderOf(file.path))),
+      ),
+      new NetworkPanel(storage),
+    ]);
+    file.onMove = () => {
+      files.currentPath = file.path;
+      sidebar.refresh();
+    };
+    notebook.on("queue", () => sidebar.refresh());
+    return sidebar;
+  }
+
+  private menuItems(group: string): MenuItems {
+    return this.groups[group].map(
+      (command) =>
+        command && {
+          label: command.label,
+          hint: command.keys && describeKey(command.keys[0]),
+          run: () => {
+            // The keys go on working in the notebook, and not on the menu's button.
+            this.notebook.active.element.focus({ preventScroll: true });
+            runCommand(command);
+          },
+        },
+    );
+  }
+
+  private createHeader(): HTMLElement {
+    const { notebook, file } = this;
+    const menus = MENUS.map((name) => {
+      const opener = element("button", { class: "button quiet" }, name);
+      attachMenu(opener, () => this.menuItems(name));
+      return opener;
+    });
+    const stop = button("Stop", () => notebook.queue.stop(), "quiet", Square);
+    // It stays enabled while idle, since a widget's callback may be running.
+    notebook.on("queue", () => stop.classList.toggle("danger", notebook.queue.isBusy));
+    return header(
+      () => void this.open(null),
+      element("h1", {}, file.title),
+      file.saveState,
+      element("nav", { class: "menus", "aria-label": "Menus" }, ...menus),
+      label("spacer"),
+      button("Run all", () => notebook.runCells(notebook.cells), "primary", Play),
+      stop,
+      button("Restart", () => void this.kernel.confirmRestart(), "quiet", RotateCcw),
+      iconButton(Search, `Command palette (${describeKey("Mod-k")})`, () =>
+        openPalette(this.commands),
+      ),
+    );
+  }
+
+  private listen(): void {
+    bindKeys(this.commands);
+    for (const type of ["copy", "cut", "paste"] as const) {
+      document.addEventListener(type, (event) => {
+        const hasText = type !== "paste" && String(getSelection()) !== "";
+        if (isCommandMode() && !hasText) this.actions.useSystemClipboard(event);
+      });
+    }
+    this.notebook.element.addEventListener("click", (event) => this.followLink(event));
+    addEventListener("beforeunload", (event) => {
+      if (this.isLeaving || (this.file.isSaved && !this.notebook.queue.isBusy)) return;
+      void this.file.save();
+      event.preventDefault();
+    });
+  }
+
+  private followLink(event: MouseEvent): void {
+    const link = event
+      .composedPath()
+      .find((node) => node instanceof Element && node.matches("[data-href]"));
+    const href = (link as Element | undefined)?.getAttribute("data-href");
+    if (typeof href !== "string") return;
+    event.preventDefault();
+    void attempt("Following the link", async () => {
+      const [file, anchor = ""] = href.split("#").map(decodeURIComponent);
+      const path = joinPath(folderOf(this.file.path), file);
+      if (!file) this.contents.goToAnchor(anchor);
+      else if (/\.(ipynb|py)$/.test(path)) await this.open(path);
+      else await previewFile(this.storage, path);
+    });
+  }
+
+  private async readMedia(source: string): Promise<string> {
+    const path = joinPath(folderOf(this.file.path), decodeURIComponent(source.split(/[?#]/)[0]));
+    return toDataUrl(withMediaType(await this.storage.read(path), path));
+  }
+}

@@ -1,0 +1,46 @@
+// Modal questions. The native <dialog> keeps the focus inside, and gives it back afterwards.
+import { box, button, type Child, element } from "./dom";
+
+let dialogCount = 0;
+
+export function openDialog(className: string, title: string, ...body: Child[]): HTMLDialogElement {
+  const id = `dialog-title-${dialogCount++}`;
+  const attributes = { class: `dialog ${className}`, "aria-labelledby": id };
+  const heading = element("h2", { id }, title);
+  const dialog = element("dialog", attributes, box("dialog-body", heading, ...body));
+  dialog.addEventListener("close", () => dialog.remove());
+  dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** Resolves with the submitted form, or with null if the user backs out. */
+function ask(title: string, action: string, ...body: Child[]): Promise<HTMLFormElement | null> {
+  const submit = element("button", { class: "button primary" }, action);
+  const cancel = button("Cancel", () => dialog.close());
+  const form = element("form", {}, ...body, box("dialog-actions", cancel, submit));
+  const dialog = openDialog("", title, form);
+  (form.querySelector("input") ?? submit).focus();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(null));
+    form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      resolve(form);
+      dialog.close();
+    });
+  });
+}
+
+export async function confirmAction(title: string, text: string, action: string): Promise<boolean> {
+  return (await ask(title, action, element("p", {}, text))) !== null;
+}
+
+export async function askName(title: string, action: string, value = ""): Promise<string | null> {
+  const input = element("input", { "aria-label": "Name", value, required: true });
+  input.spellcheck = false;
+  const answer = ask(title, action, input);
+  const extension = value.lastIndexOf(".");
+  input.setSelectionRange(0, extension > 0 ? extension : value.length);
+  return ((await answer) && input.value.trim()) || null;
+}
