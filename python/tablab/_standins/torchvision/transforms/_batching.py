@@ -66,7 +66,7 @@ class BatchPipeline:
 
 def batch_pipeline(transform: Any) -> BatchPipeline | None:
     """The batched form of a transform of uint8 images, if it has one."""
-    steps = [step for step in _steps(transform)]
+    steps = list(_steps(transform))
     conversions = [step for step in steps if type(step) in _CONVERSIONS]
     if len(conversions) != 1:
         return None

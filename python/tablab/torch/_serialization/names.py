@@ -1,0 +1,71 @@
+"""Translating between tablab's modules and the names that PyTorch's pickles hold."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+from tablab._engine import dtypes
+from tablab.torch import _utils
+from tablab.torch.storage import LEGACY_NAMES
+
+_PREFIXES = {"torch": "tablab.torch", "torchvision": "tablab._standins.torchvision"}
+_STORAGE_DTYPES = {name: dtype for dtype, name in LEGACY_NAMES.items()}
+_STORAGE_DTYPES["UntypedStorage"] = dtypes.uint8
+# Where PyTorch's compiled functions claim to live.
+_COMPILED = {"torch._C._nn": "torch.nn.functional"}
+
+
+class StorageClass:
+    """Stands for `torch.FloatStorage` and its kin, which a file uses only to name a dtype."""
+
+    def __init__(self, dtype: dtypes.DType) -> None:
+        self.dtype = dtype
+
+
+def is_stood_in_for(module: str) -> bool:
+    return module.partition(".")[0] in _PREFIXES
+
+
+def _is_public(module: str, prefix: str) -> bool:
+    return (module + ".").startswith(prefix + ".") and "._" not in module.removeprefix(prefix)
+
+
+def written_name(value: Any) -> tuple[str, str] | None:
+    """The module and name under which PyTorch has this object of ours, or None for any other."""
+    if isinstance(value, dtypes.DType):
+        return "torch", value.name
+    if isinstance(value, StorageClass):
+        name = LEGACY_NAMES.get(value.dtype)
+        return ("torch", name) if name else ("torch.storage", "UntypedStorage")
+    home, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
+    if home == _utils.__name__:
+        return "torch._tensor" if value is _utils._rebuild_from_type_v2 else "torch._utils", name
+    for theirs, ours in _PREFIXES.items():
+        if not (home + ".").startswith(ours + "."):
+            continue
+        public = sorted((module for module in sys.modules if _is_public(module, ours)), key=len)
+        # A name of a private module is taken from the public one that offers it.
+        for module in [home] * _is_public(home, ours) + public:
+            if vars(sys.modules[module]).get(name) is value:
+                return theirs + module.removeprefix(ours), name
+    return None
+
+
+def resolve(module: str, name: str) -> Any:
+    """Our object for a name in PyTorch or torchvision."""
+    if module in ("torch", "torch.cuda", "torch.storage") and name in _STORAGE_DTYPES:
+        return StorageClass(_STORAGE_DTYPES[name])
+    if name.startswith("_rebuild_") and name in vars(_utils):
+        return vars(_utils)[name]
+    head, *path = _COMPILED.get(module, module).split(".")
+    # tablab may keep it in another file, so the packages above are tried too.
+    for depth in range(len(path), -1, -1):
+        try:
+            return getattr(
+                importlib.import_module(".".join([_PREFIXES[head], *path[:depth]])), name
+            )
+        except (ModuleNotFoundError, AttributeError):
+            continue
+    raise NotImplementedError(f"The file needs {module}.{name}, which tablab does not have")

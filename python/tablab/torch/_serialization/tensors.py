@@ -1,0 +1,65 @@
+"""Taking a tensor apart, in the terms that PyTorch's pickles use."""
+
+from __future__ import annotations
+
+import copy
+from collections import OrderedDict
+from typing import Any
+
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch import _utils
+from tablab.torch.storage import LEGACY_NAMES, TypedStorage
+
+
+def _attributes(tensor: Tensor) -> dict[str, Any]:
+    """What the user, or a subclass, has stored on the tensor."""
+    return dict(getattr(tensor, "__dict__", {}))
+
+
+def _reduce_plain(tensor: Tensor) -> tuple[Any, tuple[Any, ...]]:
+    storage = TypedStorage.of(tensor)
+    place = (tensor.storage_offset(), tuple(tensor.shape), tuple(tensor.stride()))
+    rest: tuple[Any, ...] = (*place, tensor.requires_grad, OrderedDict())
+    if tensor.dtype in LEGACY_NAMES:
+        return _utils._rebuild_tensor_v2, (storage, *rest)
+    return _utils._rebuild_tensor_v3, (storage, *rest, tensor.dtype)
+
+
+def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
+    attributes = _attributes(tensor)
+    if type(tensor) is Tensor and not attributes:
+        return _reduce_plain(tensor)
+    if type(tensor) is torch.nn.Parameter:
+        parts: tuple[Any, ...] = (tensor.data, tensor.requires_grad, OrderedDict())
+        if attributes:
+            return _utils._rebuild_parameter_with_state, (*parts, attributes)
+        return _utils._rebuild_parameter, parts
+    rebuild, arguments = _reduce_plain(tensor)
+    return _utils._rebuild_from_type_v2, (rebuild, type(tensor), arguments, attributes)
+
+
+def deepcopy_tensor(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
+    if not tensor.is_leaf:
+        raise RuntimeError(
+            "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "
+            "protocol at the moment. Call .detach() first."
+        )
+    is_parameter = isinstance(tensor, torch.nn.Parameter)
+    if is_parameter:
+        data = tensor.detach().clone()
+    else:
+        # Views of one storage stay views of one storage.
+        storage = TypedStorage.of(tensor)
+        key = ("storage", storage.identity, tensor.dtype)
+        if key not in memo:
+            memo[key] = storage.clone(), storage
+        data = memo[key][0].view(tensor.storage_offset(), tensor.shape, tensor.stride())
+    duplicate: Tensor = Tensor._make_subclass(type(tensor), data, tensor.requires_grad)
+    memo[id(tensor)] = duplicate
+    if tensor.grad is not None and not is_parameter:
+        duplicate.grad = copy.deepcopy(tensor.grad.detach(), memo)
+    if attributes := _attributes(tensor):
+        vars(duplicate).update(copy.deepcopy(attributes, memo))
+    return duplicate

@@ -1,0 +1,72 @@
+"""The functions that pickles of tensors call. Their names and arguments are the file format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch.storage import TypedStorage
+
+
+def _rebuild_tensor(
+    storage: TypedStorage, offset: int, size: Sequence[int], stride: Sequence[int]
+) -> Tensor:
+    return storage.view(offset, size, stride)
+
+
+def _rebuild_tensor_v2(
+    storage: TypedStorage,
+    offset: int,
+    size: Sequence[int],
+    stride: Sequence[int],
+    requires_grad: bool,
+    hooks: Any,
+    metadata: dict[str, bool] | None = None,
+) -> Tensor:
+    tensor = storage.view(offset, size, stride)
+    # PyTorch stores a conjugate or a negation as a flag beside the values.
+    if metadata and metadata.get("conj"):
+        tensor = tensor.conj()
+    if metadata and metadata.get("neg"):
+        tensor = -tensor
+    return tensor.requires_grad_(requires_grad)
+
+
+def _rebuild_tensor_v3(
+    storage: TypedStorage,
+    offset: int,
+    size: Sequence[int],
+    stride: Sequence[int],
+    requires_grad: bool,
+    hooks: Any,
+    dtype: Any,
+    metadata: dict[str, bool] | None = None,
+) -> Tensor:
+    typed = TypedStorage(storage.elements.view(dtype))
+    return _rebuild_tensor_v2(typed, offset, size, stride, requires_grad, hooks, metadata)
+
+
+def _with_attributes(tensor: Tensor, attributes: dict[str, Any] | None) -> Tensor:
+    vars(tensor).update(attributes or {})
+    return tensor
+
+
+def _rebuild_parameter(data: Tensor, requires_grad: bool, hooks: Any) -> Tensor:
+    parameter: Tensor = torch.nn.Parameter(data, requires_grad)
+    return parameter
+
+
+def _rebuild_parameter_with_state(
+    data: Tensor, requires_grad: bool, hooks: Any, attributes: dict[str, Any]
+) -> Tensor:
+    return _with_attributes(_rebuild_parameter(data, requires_grad, hooks), attributes)
+
+
+def _rebuild_from_type_v2(
+    rebuild: Callable[..., Tensor], kind: type, arguments: Sequence[Any], attributes: dict[str, Any]
+) -> Tensor:
+    data = rebuild(*arguments)
+    return _with_attributes(Tensor._make_subclass(kind, data, data.requires_grad), attributes)

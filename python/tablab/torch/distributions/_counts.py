@@ -1,0 +1,168 @@
+"""Distributions of counts."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch.distributions import constraints
+from tablab.torch.distributions.bernoulli import Trial, log_likelihood
+from tablab.torch.distributions.categorical import OverClasses
+from tablab.torch.distributions.distribution import Distribution, Shape
+from tablab.torch.distributions.utils import broadcast_all
+
+
+def _log_factorial(count: Tensor) -> Tensor:
+    return torch.lgamma(count + 1)
+
+
+class Poisson(Distribution):
+    arg_constraints: ClassVar = {"rate": constraints.nonnegative}
+    support = constraints.nonnegative_integer
+
+    def __init__(self, rate: Any, validate_args: bool | None = None) -> None:
+        (self.rate,) = broadcast_all(rate)
+        super().__init__(self.rate.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.rate
+
+    @property
+    def variance(self) -> Tensor:
+        return self.rate
+
+    @property
+    def mode(self) -> Tensor:
+        return self.rate.floor()
+
+    def sample(self, sample_shape: Shape = ()) -> Tensor:
+        return torch.poisson(self.rate.detach().expand(self._extended_shape(sample_shape)))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return torch.xlogy(value, self.rate) - self.rate - _log_factorial(value)
+
+
+class Geometric(Trial):
+    """The number of failures before the first success."""
+
+    support = constraints.nonnegative_integer
+
+    def __init__(
+        self, probs: Any = None, logits: Any = None, validate_args: bool | None = None
+    ) -> None:
+        super().__init__(probs, logits, validate_args)
+        if self._validate_args and probs is not None:
+            self._require("parameter probs", self.probs, constraints.positive)
+
+    @property
+    def mean(self) -> Tensor:
+        return 1 / self.probs - 1
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean / self.probs
+
+    @property
+    def mode(self) -> Tensor:
+        return torch.zeros_like(self.probs)
+
+    def sample(self, sample_shape: Shape = ()) -> Tensor:
+        probs = self.probs.detach()
+        blank = probs.new_empty(self._extended_shape(sample_shape))
+        return (
+            blank.uniform_(torch.finfo(probs.dtype).tiny, 1).log() / torch.log1p(-probs)
+        ).floor()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        failing = torch.where((value == 0) & (self.probs == 1), 0, self.probs)
+        return value * torch.log1p(-failing) + self.probs.log()
+
+    def entropy(self) -> Tensor:
+        return -log_likelihood(self.logits, self.probs) / self.probs
+
+
+class Binomial(Trial):
+    arg_constraints: ClassVar = {
+        "total_count": constraints.nonnegative_integer,
+        **Trial.arg_constraints,
+    }
+
+    def __init__(
+        self,
+        total_count: Any = 1,
+        probs: Any = None,
+        logits: Any = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        name, value = self._choose(probs, logits)
+        parameter, count = broadcast_all(value, total_count)
+        self.total_count = count.to(parameter.dtype)
+        super().__init__(**{name: parameter}, validate_args=validate_args)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.total_count)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total_count * self.probs
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.probs)
+
+    @property
+    def mode(self) -> Tensor:
+        return ((self.total_count + 1) * self.probs).floor().minimum(self.total_count)
+
+    def sample(self, sample_shape: Shape = ()) -> Tensor:
+        shape = self._extended_shape(sample_shape)
+        return torch.binomial(self.total_count.expand(shape), self.probs.expand(shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        failures = self.total_count - value
+        orders = _log_factorial(self.total_count) - _log_factorial(value) - _log_factorial(failures)
+        log_sigmoid = torch.nn.functional.logsigmoid
+        return orders + value * log_sigmoid(self.logits) + failures * log_sigmoid(-self.logits)
+
+
+class Multinomial(OverClasses):
+    def __init__(
+        self,
+        total_count: int = 1,
+        probs: Any = None,
+        logits: Any = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if not isinstance(total_count, int):
+            raise NotImplementedError("inhomogeneous total_count is not supported")
+        self.total_count = total_count
+        super().__init__(probs, logits, validate_args)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.independent(constraints.interval(0, self.total_count), 1)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total_count * self.probs
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.probs)
+
+    def sample(self, sample_shape: Shape = ()) -> Tensor:
+        picks = self._classes((self.total_count, *sample_shape)).movedim(0, -1)
+        counts = self.probs.new_zeros(self._extended_shape(sample_shape))
+        return counts.scatter_add_(-1, picks, counts.new_ones(picks.shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        logits = torch.where((value == 0) & self.logits.isinf(), 0, self.logits)
+        return _log_factorial(value.sum(-1)) + (value * logits - _log_factorial(value)).sum(-1)

@@ -1,0 +1,255 @@
+"""The gamma distribution, and those whose samples are made from its samples."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar
+
+from tablab.torch._graph import record
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch._random.rejection import standard_gamma
+from tablab.torch.distributions import constraints
+from tablab.torch.distributions.distribution import Distribution, Shape
+from tablab.torch.distributions.utils import broadcast_all
+
+
+def _sample_slope(sample: Tensor, shape: Tensor) -> Tensor:
+    """How a sample moves with the shape at a fixed quantile (Figurnov et al., 2018).
+
+    It is minus the derivative of the CDF's power series, over the density.
+    """
+    x, order = (values.detach().cpu().double() for values in (sample, shape))
+    digamma = torch.digamma(order)
+    term, slope = torch.ones_like(x), torch.zeros_like(x)
+    while (term > 1e-15 * slope.abs()).any():
+        digamma = digamma + 1 / order
+        term = term * x / order
+        slope = slope + term * (digamma - x.log())
+        order = order + 1
+    return slope.to(sample.dtype).to(sample.device)
+
+
+def _gamma_sample(shape: Tensor) -> Tensor:
+    def rule(grad: Tensor, needs: Any, sample: Tensor, shape: Tensor) -> tuple[Tensor]:
+        return (grad * _sample_slope(sample, shape),)
+
+    sample = standard_gamma(shape)
+    return record(sample, "StandardGammaBackward0", (shape,), rule, (sample, shape))
+
+
+def _log_beta(concentration: Tensor) -> Tensor:
+    return torch.lgamma(concentration).sum(-1) - torch.lgamma(concentration.sum(-1))
+
+
+class Gamma(Distribution):
+    has_rsample = True
+    arg_constraints: ClassVar = {
+        "concentration": constraints.positive,
+        "rate": constraints.positive,
+    }
+    support = constraints.nonnegative
+
+    def __init__(self, concentration: Any, rate: Any, validate_args: bool | None = None) -> None:
+        self.concentration, self.rate = broadcast_all(concentration, rate)
+        super().__init__(self.rate.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.concentration / self.rate
+
+    @property
+    def variance(self) -> Tensor:
+        return self.concentration / self.rate**2
+
+    @property
+    def mode(self) -> Tensor:
+        return ((self.concentration - 1) / self.rate).clamp(min=0)
+
+    def rsample(self, sample_shape: Shape = ()) -> Tensor:
+        sample = _gamma_sample(self.concentration.expand(self._extended_shape(sample_shape)))
+        return (sample / self.rate).clamp(min=torch.finfo(sample.dtype).tiny)
+
+    def log_prob(self, value: Any) -> Tensor:
+        value = torch.as_tensor(value, dtype=self.rate.dtype, device=self.rate.device)
+        self._validate_sample(value)
+        shape = self.concentration
+        normaliser = torch.xlogy(shape, self.rate) - torch.lgamma(shape)
+        return normaliser + torch.xlogy(shape - 1, value) - self.rate * value
+
+    def cdf(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return torch.igamma(self.concentration, self.rate * value)
+
+    def entropy(self) -> Tensor:
+        shape = self.concentration
+        return shape - self.rate.log() + torch.lgamma(shape) + (1 - shape) * torch.digamma(shape)
+
+
+class Chi2(Gamma):
+    arg_constraints: ClassVar = {"df": constraints.positive}
+
+    def __init__(self, df: Any, validate_args: bool | None = None) -> None:
+        (self.df,) = broadcast_all(df)
+        super().__init__(self.df / 2, 0.5, validate_args)
+
+
+class Exponential(Gamma):
+    arg_constraints: ClassVar = {"rate": constraints.positive}
+
+    def __init__(self, rate: Any, validate_args: bool | None = None) -> None:
+        super().__init__(1.0, rate, validate_args)
+
+    def rsample(self, sample_shape: Shape = ()) -> Tensor:
+        return self.rate.new_empty(self._extended_shape(sample_shape)).exponential_() / self.rate
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return self.rate.log() - self.rate * value
+
+    def cdf(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return -torch.expm1(-self.rate * value)
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return -torch.log1p(-value) / self.rate
+
+    def entropy(self) -> Tensor:
+        return 1 - self.rate.log()
+
+
+class Dirichlet(Distribution):
+    has_rsample = True
+    arg_constraints: ClassVar = {"concentration": constraints.independent(constraints.positive, 1)}
+    support = constraints.simplex
+
+    def __init__(self, concentration: Tensor, validate_args: bool | None = None) -> None:
+        if concentration.dim() < 1:
+            raise ValueError("`concentration` parameter must be at least one-dimensional.")
+        self.concentration = concentration
+        super().__init__(concentration.shape[:-1], concentration.shape[-1:], validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.concentration / self.concentration.sum(-1, keepdim=True)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.mean) / (self.concentration.sum(-1, keepdim=True) + 1)
+
+    @property
+    def mode(self) -> Tensor:
+        excess = (self.concentration - 1).clamp(min=0)
+        # With no peak inside, the first corner stands for all of them.
+        corner = torch.arange(excess.shape[-1], device=excess.device) == 0
+        hollow = (self.concentration < 1).all(-1, keepdim=True)
+        return torch.where(hollow, corner.to(excess.dtype), excess / excess.sum(-1, keepdim=True))
+
+    def rsample(self, sample_shape: Shape = ()) -> Tensor:
+        """The gradient is unbiased, but not the same estimator as PyTorch's."""
+        shape = self.concentration.expand(self._extended_shape(sample_shape))
+        # In doubles, or small concentrations would underflow in every class at once.
+        gammas = _gamma_sample(shape.double())
+        shares = (gammas / gammas.sum(-1, keepdim=True)).to(shape.dtype)
+        limits = torch.finfo(shape.dtype)
+        return shares.clamp(limits.tiny, 1 - limits.eps / 2)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return torch.xlogy(self.concentration - 1, value).sum(-1) - _log_beta(self.concentration)
+
+    def _mean_log(self) -> Tensor:
+        total = self.concentration.sum(-1, keepdim=True)
+        return torch.digamma(self.concentration) - torch.digamma(total)
+
+    def entropy(self) -> Tensor:
+        return _log_beta(self.concentration) - ((self.concentration - 1) * self._mean_log()).sum(-1)
+
+
+class Beta(Distribution):
+    has_rsample = True
+    arg_constraints: ClassVar = {
+        "concentration1": constraints.positive,
+        "concentration0": constraints.positive,
+    }
+    support = constraints.unit_interval
+
+    def __init__(
+        self, concentration1: Any, concentration0: Any, validate_args: bool | None = None
+    ) -> None:
+        self.concentration1, self.concentration0 = both = broadcast_all(
+            concentration1, concentration0
+        )
+        self._dirichlet = Dirichlet(torch.stack(both, -1), validate_args=False)
+        super().__init__(self._dirichlet.batch_shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self._dirichlet.mean[..., 0]
+
+    @property
+    def variance(self) -> Tensor:
+        return self._dirichlet.variance[..., 0]
+
+    @property
+    def mode(self) -> Tensor:
+        return self._dirichlet.mode[..., 0]
+
+    def rsample(self, sample_shape: Shape = ()) -> Tensor:
+        return self._dirichlet.rsample(sample_shape)[..., 0]
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return self._dirichlet.log_prob(torch.stack([value, 1 - value], -1))
+
+    def entropy(self) -> Tensor:
+        return self._dirichlet.entropy()
+
+
+class StudentT(Distribution):
+    has_rsample = True
+    arg_constraints: ClassVar = {
+        "df": constraints.positive,
+        "loc": constraints.real,
+        "scale": constraints.positive,
+    }
+    support = constraints.real
+
+    def __init__(
+        self, df: Any, loc: Any = 0.0, scale: Any = 1.0, validate_args: bool | None = None
+    ) -> None:
+        self.df, self.loc, self.scale = broadcast_all(df, loc, scale)
+        super().__init__(self.df.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc.masked_fill(self.df <= 1, math.nan)
+
+    @property
+    def variance(self) -> Tensor:
+        spread = self.scale**2 * self.df / (self.df - 2).masked_fill(self.df <= 2, 1)
+        return spread.masked_fill(self.df <= 2, math.inf).masked_fill(self.df <= 1, math.nan)
+
+    @property
+    def mode(self) -> Tensor:
+        return self.loc
+
+    def rsample(self, sample_shape: Shape = ()) -> Tensor:
+        shape = self._extended_shape(sample_shape)
+        normal = self.df.new_empty(shape).normal_()
+        chi_square = 2 * _gamma_sample((self.df / 2).expand(shape))
+        return self.loc + self.scale * normal * torch.rsqrt(chi_square / self.df)
+
+    def _log_normaliser(self) -> Tensor:
+        gammas = torch.lgamma(self.df / 2) - torch.lgamma((self.df + 1) / 2)
+        return self.scale.log() + 0.5 * torch.log(math.pi * self.df) + gammas
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        z = (value - self.loc) / self.scale
+        return -(self.df + 1) / 2 * torch.log1p(z**2 / self.df) - self._log_normaliser()
+
+    def entropy(self) -> Tensor:
+        half = (self.df + 1) / 2
+        return self._log_normaliser() + half * (torch.digamma(half) - torch.digamma(self.df / 2))

@@ -1,0 +1,98 @@
+"""The normal distribution of vectors."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from tablab.torch._tensor import Tensor
+
+import tablab.torch as torch
+from tablab.torch.distributions import constraints
+from tablab.torch.distributions.distribution import Distribution, Shape
+from tablab.torch.distributions.normal import HALF_LOG_TWO_PI
+
+
+class MultivariateNormal(Distribution):
+    has_rsample = True
+    arg_constraints: ClassVar = {
+        "loc": constraints.real_vector,
+        "covariance_matrix": constraints.positive_definite,
+        "precision_matrix": constraints.positive_definite,
+        "scale_tril": constraints.lower_cholesky,
+    }
+    support = constraints.real_vector
+    covariance_matrix: Tensor
+    precision_matrix: Tensor
+    scale_tril: Tensor
+
+    def __init__(
+        self,
+        loc: Tensor,
+        covariance_matrix: Tensor | None = None,
+        precision_matrix: Tensor | None = None,
+        scale_tril: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        forms = {
+            "covariance_matrix": covariance_matrix,
+            "precision_matrix": precision_matrix,
+            "scale_tril": scale_tril,
+        }
+        given = [(name, matrix) for name, matrix in forms.items() if matrix is not None]
+        if len(given) != 1:
+            raise ValueError(f"Exactly one of {', '.join(forms)} may be specified.")
+        name, matrix = given[0]
+        if loc.dim() < 1 or matrix.dim() < 2:
+            raise ValueError(f"loc must be at least one-dimensional, and {name} two-dimensional")
+        batch_shape = torch.broadcast_shapes(loc.shape[:-1], matrix.shape[:-2])
+        self.loc = loc.expand((*batch_shape, -1))
+        setattr(self, name, matrix.expand((*batch_shape, -1, -1)))
+        super().__init__(batch_shape, loc.shape[-1:], validate_args)
+        if precision_matrix is not None:
+            matrix = torch.linalg.inv(matrix)
+        factor = torch.linalg.cholesky(matrix) if scale_tril is None else matrix
+        self._factor = factor.expand((*batch_shape, -1, -1))
+
+    def __getattr__(self, name: str) -> Tensor:
+        if name == "scale_tril":
+            return self._factor
+        if name == "covariance_matrix":
+            return self._factor @ self._factor.mT
+        if name == "precision_matrix":
+            return torch.cholesky_inverse(self._factor)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    @property
+    def mode(self) -> Tensor:
+        return self.loc
+
+    @property
+    def variance(self) -> Tensor:
+        return (self._factor**2).sum(-1)
+
+    def rsample(self, sample_shape: Shape = ()) -> Tensor:
+        noise = self.loc.new_empty(self._extended_shape(sample_shape)).normal_()
+        return self.loc + (self._factor @ noise.unsqueeze(-1)).squeeze(-1)
+
+    def _whitened_square(self, columns: Tensor) -> Tensor:
+        """The sum of squared Mahalanobis lengths of the columns."""
+        identity = torch.eye(self.event_shape[0], dtype=self.loc.dtype, device=self.loc.device)
+        # One inverse serves every sample, where a solve would be repeated for each.
+        whitener: Tensor = torch.linalg.solve_triangular(self._factor, identity, upper=False)
+        return ((whitener @ columns) ** 2).sum((-2, -1))
+
+    def _log_normaliser(self) -> Tensor:
+        return (self._factor.diagonal(0, -2, -1).log() + HALF_LOG_TWO_PI).sum(-1)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        return (
+            -0.5 * self._whitened_square((value - self.loc).unsqueeze(-1)) - self._log_normaliser()
+        )
+
+    def entropy(self) -> Tensor:
+        return self._log_normaliser() + self.event_shape[0] / 2
