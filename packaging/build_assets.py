@@ -1,6 +1,8 @@
 """Builds python/tablab/_assets. Each step is skipped while its inputs are unchanged."""
 
 import hashlib
+import json
+import re
 import shutil
 import sys
 import tempfile
@@ -50,6 +52,24 @@ def install_kernel() -> None:
         shutil.copyfile(PYODIDE / name, ASSETS / "pyodide" / name)
 
 
+def note_package_sources() -> None:
+    """The server fetches packages for the kernel, from where Pyodide and micropip would."""
+    version = json.loads((PYODIDE / "package.json").read_bytes())["version"]
+    loader = (PYODIDE / "pyodide.mjs").read_text(encoding="utf-8")
+    before, after = re.findall(r"`(https://[^`$]+/pyodide/v)\$\{\w+\}(/full/)`", loader)[0]
+    with zipfile.ZipFile(ASSETS / "kernel" / "library.zip") as library:
+        micropip = library.read("site-packages/micropip/package_index.py").decode()
+        names = re.findall(
+            r"site-packages/(\w+)-.*\.dist-info/METADATA", "\n".join(library.namelist())
+        )
+    sources = {
+        "distribution": before + version + after,
+        "index": re.findall(r'^PYPI_URL = "(.+)"', micropip, re.MULTILINE)[0],
+        "bundled": sorted(name.lower().replace("_", "-") for name in names),
+    }
+    (ASSETS / "package-sources.json").write_text(json.dumps(sources))
+
+
 def bundle_own_bytecode(image: str) -> None:
     """Compiles the edited files alone: an entry's comment is the hash of what it was made from."""
     archive = ASSETS / "bytecode.zip"
@@ -89,6 +109,7 @@ def main() -> None:
     when_changed(WEB / "node_modules" / ".stamp", lock, install_node_packages)
     image = kernel_image.identity()
     when_changed(ASSETS / ".kernel-stamp", image, install_kernel)
+    note_package_sources()
     bundle_own_bytecode(image)
     run("node", "build.mjs")
 

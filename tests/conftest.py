@@ -1,7 +1,15 @@
+import os
+
 import pytest
 
 from support.kernel import BrowserKernel
 from tablab import _gpu
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_world(tmp_path_factory):
+    """No test reaches the internet through the server, or touches the user's package cache."""
+    os.environ.update(TABLAB_OFFLINE="1", TABLAB_CACHE=str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture

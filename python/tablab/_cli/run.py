@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tablab import _notebooks
-from tablab._cli import parameters, terminal
+from tablab._cli import allowances, parameters, terminal
 from tablab._cli.errors import KernelError, KernelTimeout, UsageError
 from tablab._cli.headless import HeadlessKernel, Message
 from tablab._cli.recorder import Recorder
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("NAME", "VALUE"),
         help='override a value of the cell tagged "parameters"',
     )
+    allowances.add_arguments(parser)
     parser.set_defaults(passed_on=[])
 
 
@@ -57,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
         with HeadlessKernel(
             arguments.file.parent,
             "cpu" if arguments.device == "cpu" else "auto",
+            permissions=allowances.permissions(arguments),
             boot_seconds=arguments.timeout,
         ) as kernel:
             if arguments.device == "gpu" and job.ask(kernel, "kernel_info", {})["adapter"] is None:

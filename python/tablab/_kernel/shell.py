@@ -18,7 +18,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.text import SList
 from traitlets.config import Config
 
-from tablab._kernel import host
+from tablab._kernel import host, workspace
 from tablab._kernel.outputs import Outlet
 from tablab._kernel.results import MAX_RESULTS, ResultBudget
 
@@ -106,6 +106,7 @@ class Shell(InteractiveShell):  # type: ignore[misc]
             if error.code not in (None, 0):
                 self._showtraceback(kind, error, [f"SystemExit: {error.code}"])
         else:
+            workspace.add_hint(error)
             super().showtraceback(exc_tuple, *arguments, **options)
 
     def show_failure(self, error: BaseException) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import cast, get_args
 
 from starlette.applications import Starlette
@@ -15,9 +16,13 @@ from starlette.routing import BaseRoute, Route
 from tablab._server import assets
 from tablab._server.file_routes import FileRoutes
 from tablab._server.folder import Folder
+from tablab._server.gate import Tokens
+from tablab._server.kernel_downloads import KernelDownloads
 from tablab._server.kernel_files import KernelFiles
 from tablab._server.kernel_routes import kernel_route
+from tablab._server.network import Network
 from tablab._server.notebook_routes import NotebookRoutes
+from tablab._server.packages import Packages
 from tablab._server.permissions import Kind, Permission, Permissions
 from tablab._server.replies import EXCEPTION_HANDLERS, Refusal, parameter, reply
 
@@ -25,15 +30,20 @@ from tablab._server.replies import EXCEPTION_HANDLERS, Refusal, parameter, reply
 def create_application(
     folder: Folder,
     permissions: Permissions,
-    kernel_token: str,
-    first_notebook: str | None,
+    tokens: Tokens,
     extra_routes: Sequence[BaseRoute],
 ) -> Starlette:
     about = {
-        "id": folder_id(folder),
+        "id": folder_id(folder.root),
         "name": folder.root.name or str(folder.root),
-        "firstNotebook": first_notebook,
-        "kernelToken": kernel_token,
+        "kernelToken": tokens.kernel,
+        "secret": tokens.secret,
+    }
+    network = Network(permissions)
+    kernel_calls = {
+        **KernelFiles(folder).handlers(),
+        **KernelDownloads(network).handlers(),
+        **Packages(network).handlers(),
     }
 
     def change_permission(request: Request) -> Response:
@@ -46,17 +56,17 @@ def create_application(
 
     routes = [
         *extra_routes,
-        kernel_route(KernelFiles(folder).handlers()),
+        kernel_route(kernel_calls),
         *FileRoutes(folder).routes(),
         *NotebookRoutes(folder).routes(),
         Route("/api/folder", lambda _: reply(about)),
         Route("/api/permissions", lambda _: reply([p._asdict() for p in permissions.all()])),
         Route("/api/permissions", change_permission, methods=["PUT", "DELETE"]),
-        Route("/api/outside-requests", lambda _: reply([])),
+        Route("/api/outside-requests", lambda _: reply(network.log())),
         *assets.routes(),
     ]
     return Starlette(routes=routes, exception_handlers=EXCEPTION_HANDLERS)
 
 
-def folder_id(folder: Folder) -> str:
-    return hashlib.sha256(os.fsencode(folder.root)).hexdigest()[:32]
+def folder_id(root: Path) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:32]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import hmac
 import secrets
-from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _KERNEL_ROUTES = "/api/kernel/"
@@ -38,12 +38,22 @@ _FRAME_POLICY = (
 _DATA_POLICY = "sandbox; default-src 'none'; frame-ancestors 'none'"
 
 
-@dataclass(frozen=True)
 class Tokens:
-    """`page` opens every route. `kernel` opens only those that act for cell code."""
+    """`page` opens the page's routes. `kernel` opens only those that act for cell code.
 
-    page: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
-    kernel: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
+    Both are new at every start. They derive from a public nonce and the folder's `secret`, so that
+    a tab which outlives its server can work out the next one's without sending the secret.
+    """
+
+    def __init__(self, port: int, secret: str | None = None) -> None:
+        self.secret = secret or secrets.token_hex(32)
+        self.nonce = secrets.token_hex(16)
+        self.page, self.kernel = (
+            hmac.new(
+                self.secret.encode(), f"{role} {port} {self.nonce}".encode(), "sha256"
+            ).hexdigest()
+            for role in ("page", "kernel")
+        )
 
 
 class Gate:
@@ -67,21 +77,22 @@ class Gate:
                 response_headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        app = PlainTextResponse(refusal, 403) if refusal else self._app
+        app = JSONResponse(refusal, 403) if refusal else self._app
         await app(scope, receive, send_with_headers)
 
-    def _refusal(self, path: str, headers: Headers) -> str | None:
+    def _refusal(self, path: str, headers: Headers) -> dict[str, str] | None:
         host = headers.get("host")
         if host not in self._hosts:
-            return "this server answers only to its own loopback address"
+            return {"kind": "refused", "message": "this server answers only to its own address"}
         if headers.get("origin", f"http://{host}") != f"http://{host}":
-            return "requests from another origin are refused"
+            return {"kind": "refused", "message": "requests from another origin are refused"}
         if _is_public(path):
             return None
         token = self._tokens.kernel if path.startswith(_KERNEL_ROUTES) else self._tokens.page
         offered = headers.get("authorization", "").encode()
         if not secrets.compare_digest(offered, f"Bearer {token}".encode()):
-            return "the token is missing or wrong: open the link that tablab printed"
+            message = "the token is missing or wrong: open the link that tablab printed"
+            return {"kind": "unauthorized", "message": message, "nonce": self._tokens.nonce}
         return None
 
 

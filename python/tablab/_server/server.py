@@ -27,26 +27,24 @@ class Server:
         extra_routes: Sequence[BaseRoute] = (),
         *,
         permissions: Iterable[Permission] = (),
-        first_notebook: str | None = None,
+        secret: str | None = None,
     ) -> None:
         self.folder = folder.resolve()
-        self.tokens = Tokens()
-        self.permissions = Permissions(permissions)
-        self.app = create_application(
-            Folder(folder, self.permissions),
-            self.permissions,
-            self.tokens.kernel,
-            first_notebook,
-            extra_routes,
-        )
         self._socket = socket.create_server(("127.0.0.1", port))
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._socket.getsockname()[1]
+        self.tokens = Tokens(self.port, secret)
+        self.permissions = Permissions(permissions)
+        opened = Folder(folder, self.permissions)
+        self.app = create_application(opened, self.permissions, self.tokens, extra_routes)
         config = uvicorn.Config(
             Gate(self.app, self.port, self.tokens),
             log_level="critical",
             lifespan="off",
             ws="none",
+            proxy_headers=False,
+            # A request that meets a connection just as it is closed fails for no reason.
+            timeout_keep_alive=600,
             timeout_graceful_shutdown=1,
         )
         self._uvicorn = uvicorn.Server(config)

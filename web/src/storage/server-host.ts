@@ -5,7 +5,7 @@ import { WORKSPACE_CALLS } from "../workspace/calls";
 import { request } from "./requests";
 import { type KernelHostOptions, type PermissionRequest, StorageError } from "./types";
 
-export function serverHost(kernelToken: string, { directory, ask }: KernelHostOptions): Host {
+export function serverHost({ directory, ask }: KernelHostOptions): Host {
   async function grant(wanted: PermissionRequest, signal: AbortSignal): Promise<boolean> {
     if (!(await ask?.(wanted, signal))) return false;
     await request("PUT", "permissions", { kind: wanted.kind, target: wanted.target });
@@ -19,7 +19,7 @@ export function serverHost(kernelToken: string, { directory, ask }: KernelHostOp
       const body = data && new Blob([data]);
       for (;;) {
         try {
-          return await readReply(await request("POST", `kernel/${call}`, query, body, kernelToken));
+          return await readReply(await request("POST", `kernel/${call}`, query, body, "kernel"));
         } catch (error) {
           const wanted = error instanceof StorageError && error.details.permission;
           if (!wanted || !(await grant(wanted, signal))) throw error;

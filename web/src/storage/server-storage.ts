@@ -1,18 +1,19 @@
 // The folder that the tablab server has open.
 import { type NotebookFiles, OpenNotebooks } from "./autosave";
-import { jsonBody, request, requestJson } from "./requests";
+import { jsonBody, keepCredentials, request, requestJson } from "./requests";
 import { serverHost } from "./server-host";
 import type { Storage } from "./types";
 
 interface FolderInfo {
   id: string;
   name: string;
-  firstNotebook: string | null;
   kernelToken: string;
+  secret: string;
 }
 
 export async function connectToServer(): Promise<Storage> {
   const info = await requestJson<FolderInfo>("GET", "folder");
+  keepCredentials(info.kernelToken, info.secret);
   const files: NotebookFiles = {
     id: info.id,
     load: (path) => requestJson("GET", "notebook", { path }),
@@ -24,7 +25,6 @@ export async function connectToServer(): Promise<Storage> {
 
   return {
     folderName: info.name,
-    firstNotebook: info.firstNotebook,
     isStatic: false,
 
     list: (path) => requestJson("GET", "entries", { path }),
@@ -57,6 +57,6 @@ export async function connectToServer(): Promise<Storage> {
       await request(allowed ? "PUT" : "DELETE", "permissions", { kind, target });
     },
 
-    kernelHost: (options) => serverHost(info.kernelToken, options),
+    kernelHost: serverHost,
   };
 }

@@ -103,8 +103,6 @@ export interface KernelHostOptions {
 /** Every method rejects with a `StorageError`, whose message is fit to show as text. */
 export interface Storage {
   readonly folderName: string;
-  /** The notebook that was named on the command line. */
-  readonly firstNotebook: string | null;
   /** On a static site, changes stay in this browser until they are downloaded. */
   readonly isStatic: boolean;
 

@@ -20,7 +20,10 @@ def _pip(arguments: list[str], streams: Streams) -> int | None:
     from tablab._kernel import workspace
 
     with _printing_to(streams):
-        workspace.pip(arguments)
+        try:
+            workspace.pip(arguments)
+        except workspace.PackageError as error:
+            raise CommandError(str(error)) from None
     return None
 
 

@@ -8,9 +8,13 @@ import sys
 from contextlib import suppress
 
 from tablab._kernel import host
+from tablab._kernel.workspace import downloads, imports
+from tablab._kernel.workspace.catalog import PackageError
+from tablab._kernel.workspace.hints import MOUNT_POINT, add_hint
+from tablab._kernel.workspace.hooks import after_import
+from tablab._kernel.workspace.installer import adapt_micropip, install_packages
 
-# Where web/src/workspace/mount.ts puts the opened folder.
-MOUNT_POINT = "/content"
+__all__ = ["PackageError", "add_hint", "after_import", "install", "install_packages", "pip"]
 
 
 def install() -> None:
@@ -21,3 +25,13 @@ def install() -> None:
     sys.path[:] = [entry for entry in sys.path if entry]
     sys.path.insert(sys.path.index(site.getsitepackages()[0]), "")
     sys.dont_write_bytecode = True
+    downloads.install()
+    imports.install()
+    after_import("micropip", adapt_micropip)
+
+
+def pip(words: list[str]) -> None:
+    """Run a pip command line. It blocks, or raises PackageError."""
+    from tablab._kernel.workspace import pip_command
+
+    pip_command.run(words)

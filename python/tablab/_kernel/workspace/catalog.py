@@ -1,0 +1,99 @@
+"""Installs packages of Pyodide's distribution and of the mirror. It blocks, as `import` must."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import io
+import json
+import re
+import site
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tablab import _standins
+from tablab._kernel import host
+
+# Where Pyodide's loader looks for shared libraries.
+_LIBRARY_FOLDER = Path("/usr/lib")
+
+_installed_libraries: set[str] = set()
+
+
+class PackageError(RuntimeError):
+    """A package cannot be had. The message says why."""
+
+
+def call(method: str, /, **arguments: object) -> host.Reply:
+    try:
+        return host.call(method, None, **arguments)
+    except host.HostError as error:
+        raise PackageError(str(error)) from None
+
+
+@functools.cache
+def packages() -> dict[str, dict[str, Any]]:
+    """Each name's `version` and `imports`."""
+    return dict(json.loads(call("packages.catalog").data))
+
+
+def provider_of(module: str) -> str | None:
+    providers = (name for name, about in packages().items() if module in about["imports"])
+    return min(providers, key=len, default=None)
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def is_installed(name: str) -> bool:
+    if name in _installed_libraries or name in _standins.names():
+        return True
+    folders = _site_packages().glob("*.dist-info")
+    return any(canonical(folder.name.partition("-")[0]) == name for folder in folders)
+
+
+def install(names: list[str]) -> None:
+    """All is fetched before anything is unpacked, so that a failure leaves no half of it."""
+    fetched: dict[str, host.Reply] = {}
+    from_index = []
+    wanted = list(names)
+    while wanted:
+        name = wanted.pop()
+        if name in fetched or is_installed(name):
+            continue
+        if name in packages():
+            fetched[name] = call("packages.get", name=name)
+            wanted += fetched[name].value["depends"]
+        else:
+            from_index.append(name)
+    if from_index:
+        from tablab._kernel.workspace import installer
+
+        installer.install_packages(from_index, quiet=True)
+    for name, (about, content) in reversed(fetched.items()):
+        unpack(content, about["filename"], {"INSTALLER": "micropip"}, about["isLibrary"])
+        if about["isLibrary"]:
+            _installed_libraries.add(name)
+
+
+def unpack(
+    content: bytes | bytearray, filename: str, metadata: Mapping[str, str], is_library: bool = False
+) -> None:
+    import zipfile
+
+    from pyodide._package_loader import install_datafiles, set_wheel_metadata
+
+    folder = _LIBRARY_FOLDER if is_library else _site_packages()
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        # The metadata comes last: after a Stop, what is half there must not count as installed.
+        archive.extractall(folder, sorted(archive.namelist(), key=lambda n: ".dist-info/" in n))
+        if filename.endswith(".whl"):
+            install_datafiles(filename, archive, folder)
+            set_wheel_metadata(filename, archive, folder, dict(metadata))
+    importlib.invalidate_caches()
+
+
+def _site_packages() -> Path:
+    return Path(site.getsitepackages()[0])

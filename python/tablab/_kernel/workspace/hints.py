@@ -1,0 +1,56 @@
+"""Adds to a cell's error what a browser makes different about files, packages and sockets."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+from contextlib import suppress
+
+from tablab._kernel.workspace import catalog
+
+# Where web/src/workspace/mount.ts puts the opened folder.
+MOUNT_POINT = "/content"
+
+_NO_WASM_BUILD = {"cupy", "jax", "jaxlib", "numba", "ray", "tensorflow", "torchaudio", "triton"}
+
+
+def add_hint(error: BaseException | None) -> None:
+    hint = None
+    if isinstance(error, ModuleNotFoundError) and str(error) == f"No module named {error.name!r}":
+        hint = _about_module(str(error.name))
+    elif isinstance(error, OSError):
+        hint = _about_file(error)
+    if error and hint:
+        # Pyodide's own note advises calls that the kernel may not make.
+        notes = [note for note in getattr(error, "__notes__", ()) if "micropip" not in note]
+        error.__notes__ = notes if hint in notes else [*notes, hint]
+
+
+def _about_module(name: str) -> str | None:
+    if "." in name or name in sys.stdlib_module_names:
+        return None
+    if name in _NO_WASM_BUILD:
+        return f"{name} has no wasm build, so it cannot run in a browser."
+    with suppress(catalog.PackageError):
+        if catalog.provider_of(name):
+            return f"A library needs {name} without declaring it: run `import {name}` first."
+    return f"If it is a package, install it with %pip install {name}"
+
+
+def _about_file(error: OSError) -> str | None:
+    if error.errno == errno.ESTALE:
+        return "The file was replaced or deleted while it was open. Open it again."
+    if not isinstance(error.filename, str):
+        return None
+    path = os.path.abspath(error.filename)
+    is_inside = f"{path}/".startswith(f"{MOUNT_POINT}/")
+    if error.errno == errno.ENOENT and not is_inside and not path.startswith(("/tmp/", "/lib/")):
+        return f"Cells see only the opened folder, which is at {MOUNT_POINT}."
+    if error.errno == errno.EACCES and is_inside:
+        if "/." in path:
+            return "Hidden files need permission: allow it when the page asks, or --allow-hidden."
+        return "The file is protected, or is a link to a hidden file or out of the opened folder."
+    if error.errno == errno.EIO and is_inside:
+        return "The tablab server may have stopped. Files work again once it is back."
+    return None

@@ -1,0 +1,94 @@
+"""Loads a package when it is first imported, and makes the stand-ins count as installed."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.machinery import ModuleSpec
+from types import FrameType, ModuleType
+from typing import Any
+
+from tablab import __version__, _standins
+from tablab._kernel.workspace import catalog
+
+_LIBRARY_CODE = "/lib/"
+_IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "tablab._kernel.workspace")
+# They look for optional packages while they format, complete and inspect.
+_TOOLS = ("IPython", "jedi", "pydoc", "pygments", "stack_data", "executing", "micropip")
+
+
+def install() -> None:
+    sys.meta_path.append(_OnDemand())
+
+
+class _OnDemand:
+    """The last finder. Asking it costs nothing: the download waits for a real import."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if path is not None or name in sys.stdlib_module_names or not _is_wanted(sys._getframe()):
+            return None
+        try:
+            provider = catalog.provider_of(name)
+        except catalog.PackageError as error:
+            raise ModuleNotFoundError(f"No module named {name!r}: {error}", name=name) from None
+        if provider is None or catalog.is_installed(provider):
+            return None
+        return ModuleSpec(name, self, loader_state=provider)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        try:
+            catalog.install([spec.loader_state])
+        except catalog.PackageError as error:
+            message = f"{spec.name} could not be loaded: {error}"
+            raise ModuleNotFoundError(message, name=spec.name) from None
+
+    def exec_module(self, module: ModuleType) -> None:
+        del sys.modules[module.__name__]
+        importlib.import_module(module.__name__)
+
+    def find_distributions(self, context: Any) -> Iterator[Any]:
+        if context.path is not sys.path:
+            return
+        for name, module in _standins.names().items():
+            if name != "google" and context.name in (None, name):
+                yield _stand_in_distribution(name, module)
+
+
+def _is_wanted(frame: FrameType | None) -> bool:
+    """False while a library is loading: it then only tries which optional packages are there."""
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        if not module.startswith(_IMPORT_MACHINERY):
+            is_library = frame.f_code.co_filename.startswith((_LIBRARY_CODE, "<frozen"))
+            if not is_library or module.partition(".")[0] == "tablab":
+                return True
+            if frame.f_code.co_name == "<module>" or module.partition(".")[0] in _TOOLS:
+                return False
+        frame = frame.f_back
+    return False
+
+
+def _stand_in_distribution(name: str, module: str) -> Any:
+    from importlib.metadata import Distribution
+    from pathlib import Path
+
+    class StandIn(Distribution):
+        def read_text(self, filename: str) -> str | None:
+            if filename != "METADATA":
+                return None
+            # Libraries list all distributions in search of plug-ins, which must not import torch.
+            spec = importlib.util.find_spec(module)
+            source = Path(spec.origin).read_text() if spec and spec.origin else ""
+            found = re.search(r'^__version__ = [\w(]*"(.+?)"', source, re.MULTILINE)
+            version = found[1] if found else __version__
+            return f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+
+        def locate_file(self, path: Any) -> Any:
+            return Path(path)
+
+    return StandIn()

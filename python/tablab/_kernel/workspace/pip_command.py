@@ -1,0 +1,116 @@
+"""The `pip` of `%pip` and `!pip`: the commands and options that notebooks use."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.metadata
+import re
+from pathlib import Path
+from typing import NoReturn
+
+from tablab import _standins
+from tablab._kernel.workspace import catalog
+from tablab._kernel.workspace.catalog import PackageError
+from tablab._kernel.workspace.installer import install_packages
+
+# They concern building, caching or pip's own messages, and so change nothing here.
+_WITHOUT_EFFECT = (
+    "--user",
+    "--no-cache-dir",
+    "--prefer-binary",
+    "--no-build-isolation",
+    "--no-warn-script-location",
+    "--disable-pip-version-check",
+    "--break-system-packages",
+    "--verbose",
+    "-v",
+)
+_BUILD_TOOLS = {"pip", "wheel"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PackageError(message.replace("unrecognized arguments", "not supported here"))
+
+
+def run(words: list[str]) -> None:
+    parser = _Parser(prog="pip", add_help=False, allow_abbrev=False)
+    parser.add_argument("command", choices=("install", "uninstall", "list", "freeze", "show"))
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("-r", "--requirement", action="append", default=[])
+    parser.add_argument("-q", "--quiet", action="count")
+    # A fresh install takes the newest version anyway, and the bundled packages are fixed.
+    parser.add_argument("-U", "--upgrade", action="store_true")
+    parser.add_argument("--force-reinstall", action="store_true")
+    parser.add_argument("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
+    parser.add_argument("--no-deps", action="store_true")
+    parser.add_argument("--pre", action="store_true")
+    parser.add_argument("-y", "--yes", *_WITHOUT_EFFECT, action="store_true")
+    options = parser.parse_intermixed_args(words)
+    names = options.names + [line for path in options.requirement for line in _read(Path(path))]
+    if options.command in ("list", "freeze"):
+        _list(" " if options.command == "list" else "==")
+    elif not names:
+        raise PackageError(f"{options.command} needs the name of a package")
+    elif options.command == "install":
+        _install(names, options)
+    elif options.command == "uninstall":
+        import micropip
+
+        micropip.uninstall(_without_built_ins(names), verbose=not options.quiet)
+    else:
+        _show(names)
+
+
+def _install(requirements: list[str], options: argparse.Namespace) -> None:
+    wanted = _without_built_ins(requirements)
+    if wanted and options.index_url:
+        raise PackageError("a cell cannot choose the index: set PIP_INDEX_URL for tablab")
+    if wanted:
+        install_packages(
+            wanted,
+            deps=not options.no_deps,
+            pre=options.pre,
+            reinstall=options.force_reinstall,
+            quiet=bool(options.quiet),
+        )
+
+
+def _without_built_ins(requirements: list[str]) -> list[str]:
+    others = []
+    for requirement in requirements:
+        name = catalog.canonical(re.split(r"[^\w.-]", requirement)[0])
+        if name in _standins.names() or name in _BUILD_TOOLS:
+            print(f"{name} is built into tablab, and stays as it is.")
+        else:
+            others.append(requirement)
+    return others
+
+
+def _read(path: Path) -> list[str]:
+    try:
+        text = path.read_text(encoding="utf-8-sig").replace("\\\n", " ")
+    except (OSError, UnicodeError) as error:
+        raise PackageError(f"cannot read {path}: {error}") from None
+    lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()]
+    for line in lines:
+        if option := re.search(r"(?:^|\s)(--?[a-z][\w-]*)", line):
+            raise PackageError(f"{path} uses {option[1]}, which is not supported here")
+    return [line for line in lines if line]
+
+
+def _list(separator: str) -> None:
+    found = {each.name: each.version for each in importlib.metadata.distributions()}
+    width = max(map(len, found)) if separator == " " else 0
+    for name in sorted(found, key=str.lower):
+        print(f"{name:{width}}{separator}{found[name]}")
+
+
+def _show(names: list[str]) -> None:
+    for name in names:
+        try:
+            metadata = importlib.metadata.metadata(name)
+        except importlib.metadata.PackageNotFoundError:
+            raise PackageError(f"{name} is not installed") from None
+        for field in ("Name", "Version", "Summary"):
+            print(f"{field}: {metadata.get(field, '')}")

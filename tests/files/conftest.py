@@ -1,0 +1,33 @@
+import httpx
+import pytest
+
+from support.web import Site
+from tablab._server import Server
+
+
+@pytest.fixture
+def site():
+    with Site() as started:
+        yield started
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "nb").mkdir()
+    return tmp_path / "nb"
+
+
+@pytest.fixture
+def server(folder):
+    with Server(folder) as started:
+        yield started
+
+
+@pytest.fixture
+def page(server):
+    """A client with the page's token."""
+    headers = {"Authorization": f"Bearer {server.tokens.page}"}
+    with httpx.Client(
+        base_url=f"{server.origin}/api/", headers=headers, trust_env=False, timeout=60, verify=False
+    ) as client:
+        yield client

@@ -1,0 +1,151 @@
+"""Imports and %pip in a real kernel, with every source of packages on loopback."""
+
+import importlib.metadata
+import io
+import zipfile
+
+import pytest
+
+from support.kernel import BrowserKernel
+from support.shared import shared_path
+from support.web import Site, make_wheel, write_mirror
+from tablab._server.permissions import Permission
+
+pytestmark = pytest.mark.browser
+
+
+def repack(name):
+    """A wheel of a pure Python package that is installed here."""
+    installed = importlib.metadata.distribution(name)
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as wheel:
+        for path in installed.files:
+            if ".." not in path.parts and path.suffix not in (".pyc", ".so"):
+                wheel.writestr(str(path), path.read_binary())
+    return f"{name}-{installed.version}-py3-none-any.whl", content.getvalue()
+
+
+@pytest.fixture(scope="module")
+def index():
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory, index):
+    probing = "try:\n import optional\nexcept ImportError:\n optional = None\n"
+    wheels = [
+        make_wheel("alpha", "1.0", {"alpha/__init__.py": "from beta import VERSION"}, ["beta"]),
+        make_wheel("beta", "2.0", requires=["absent; sys_platform == 'linux'", "torch>=9"]),
+        make_wheel("gamma", "3.0"),
+        make_wheel("optional", "4.0"),
+        make_wheel("prober", "1.0", {"prober.py": probing + "def use():\n import optional"}),
+        *map(repack, ["requests", "urllib3", "idna", "certifi", "charset_normalizer"]),
+        *((path.name, path.read_bytes()) for path in shared_path("wheels").glob("*.whl")),
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        mirror = write_mirror(tmp_path_factory.mktemp("mirror"), wheels)
+        patch.setenv("TABLAB_PACKAGE_MIRROR", str(mirror))
+        patch.setenv("TABLAB_PYODIDE_PACKAGES", f"{index.url}/pyodide")
+        patch.setenv("PIP_INDEX_URL", f"{index.url}/simple")
+        with BrowserKernel(tmp_path_factory.mktemp("folder")) as started:
+            yield started
+
+
+def printed(kernel, code):
+    _, messages = kernel.outputs(code)
+    contents = [message["content"] for message in messages]
+    return "".join(each.get("text") or "\n".join(each.get("traceback", [])) for each in contents)
+
+
+def test_an_import_inside_a_function_loads_the_package_and_what_it_needs(kernel):
+    assert kernel.value("def f():\n import alpha\n return alpha.VERSION\nf()") == "2.0"
+
+
+def test_an_import_in_the_users_module_loads_the_package(kernel):
+    (kernel.server.folder / "mine.py").write_text("from gamma import VERSION")
+    assert kernel.value("import mine; mine.VERSION") == "3.0"
+
+
+def test_a_library_gets_an_optional_package_only_when_it_uses_it(kernel):
+    assert kernel.value("import sys, prober; 'optional' in sys.modules") is False
+    assert kernel.value("prober.use(); 'optional' in sys.modules") is True
+
+
+def test_compiled_packages_load_on_import(kernel):
+    code = """
+        import io, matplotlib.figure
+        figure, png = matplotlib.figure.Figure(), io.BytesIO()
+        figure.gca().plot([1, 2])
+        figure.savefig(png)
+        png.getvalue()[:4]
+    """
+    assert kernel.value(code, 280) == b"\x89PNG"
+
+
+def test_a_file_that_does_not_match_pyodides_lock_is_refused(kernel, index):
+    index.pages["/pyodide/six-1.17.0-py2.py3-none-any.whl"] = make_wheel("six", "1.17.0")[1]
+    assert "was expected" in printed(kernel, "import six")
+
+
+def test_pip_installs_from_the_index_with_dependencies(kernel, index):
+    index.publish("top", "1.0")
+    index.publish("top", "2.0", requires=["under<2", "numpy>=1.20", "torchvision==0.1"])
+    for version in ("1.5", "2.5"):
+        index.publish("under", version)
+    assert "Successfully installed" in printed(kernel, "%pip install -U top torch==2.0")
+    assert kernel.value("import top, under; top.VERSION, under.VERSION") == ("2.0", "1.5")
+    assert "under==1.5" in printed(kernel, "!pip freeze")
+
+
+def test_micropip_itself_takes_the_same_way(kernel, index):
+    index.publish("direct", "1.0")
+    kernel.run("import micropip\nawait micropip.install('direct')")
+    assert kernel.value("import direct; direct.VERSION") == "1.0"
+
+
+def test_pip_reads_requirement_files_and_local_wheels(kernel, index):
+    index.publish("listed", "1.0")
+    filename, content = make_wheel("nearby", "7.0")
+    (kernel.server.folder / filename).write_bytes(content)
+    (kernel.server.folder / "requirements.txt").write_text(f"listed  # why\n\n./{filename}\n")
+    kernel.run("%pip install -q -r requirements.txt")
+    assert kernel.value("import listed, nearby; listed.VERSION, nearby.VERSION") == ("1.0", "7.0")
+
+
+def test_torch_counts_as_installed(kernel, index):
+    kernel.run("import importlib.metadata, torch")
+    listed, own = kernel.value("importlib.metadata.version('torch'), str(torch.__version__)")
+    assert listed == own
+    assert "built into tablab" in printed(kernel, f"!pip install torch -i {index.url}")
+
+
+def test_what_cannot_be_had_says_why(kernel, index):
+    index.pages["/simple/native/"] = b'<a href="native-1-cp314-cp314-win_amd64.whl">x</a>'
+    assert "native has no wasm build" in printed(kernel, "%pip install native")
+    assert "no package named misspelt" in printed(kernel, "%pip install misspelt")
+    assert "not supported here: --target" in printed(kernel, "%pip install --target=x top")
+    assert "has no wasm build" in printed(kernel, "import tensorflow")
+    assert "%pip install unheard_of" in printed(kernel, "import unheard_of")
+
+
+def test_a_wheel_on_another_host_needs_permission(kernel, site):
+    install = f"%pip install {site.publish('elsewhere', '1.0')}"
+    assert f"--allow-private-host {site.address}" in printed(kernel, install)
+    assert site.requests == []
+    kernel.server.permissions.grant(Permission("private-host", site.address))
+    kernel.run(install)
+    assert kernel.value("import elsewhere; elsewhere.VERSION") == "1.0"
+
+
+def test_requests_goes_through_the_server(kernel, site):
+    import gzip
+
+    site.pages["/login"] = (302, {"Location": "/data", "Set-Cookie": "who=me"}, b"")
+    site.pages["/data"] = (200, {"Content-Encoding": "gzip"}, gzip.compress(b'{"a": 1}'))
+    code = f"import requests; requests.post('{site.url}/login', json=[1], timeout=60).json()"
+    assert kernel.outputs(code)[0]["ename"] == "ConnectionError"
+    assert site.requests == []
+    kernel.server.permissions.grant(Permission("private-host", site.address))
+    assert kernel.value(code) == {"a": 1}
+    assert (site.requests[0].body, site.requests[1].headers["Cookie"]) == (b"[1]", "who=me")
