@@ -29,6 +29,9 @@ fn total(own: vec2<f32>, lane: u32) -> vec2<f32> {
 @compute @workgroup_size(${threads})
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
   let row = job.first_row + group.x;
+  // Not every driver zeroes workgroup memory, though WGSL says that it must.
+  if (lane == 0u) { atomicStore(&count, 0u); }
+  workgroupBarrier();
   var sum = 0.0;
   var seen = 0u;
   for (var member = lane; member < job.members; member += ${threads}u) {
@@ -66,6 +69,7 @@ fn sort_key(bits: u32) -> u32 { return bits ^ select(0x80000000u, 0xffffffffu, b
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
   let task = job.first_row + group.x;
   if (lane == 0u) { found = vec2(0u, results[task]); }
+  for (var digit = lane; digit < 256u; digit += ${threads}u) { atomicStore(&histogram[digit], 0u); }
   var mask = 0u;
   for (var shift = 24; shift >= 0; shift -= 8) {
     let prefix = workgroupUniformLoad(&found).x;

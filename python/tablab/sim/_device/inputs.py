@@ -124,6 +124,11 @@ def sweep_buffer(device: Device, problem: Problem) -> Buffer:
     return _keep(device, problem.sweep, lambda: problem.sweep.table)
 
 
+def start_buffer(device: Device, problem: Problem) -> Buffer:
+    # A model makes new settings whenever its y0 changes.
+    return _keep(device, problem.settings, lambda: problem.y0)
+
+
 def schedule_buffer(device: Device, schedule: Schedule) -> Buffer:
     """Two words for each save: its step and fraction, or its time as two floats."""
 

@@ -1,0 +1,72 @@
+"""Ensembles of small systems, a slider's re-run, and a wave on a grid."""
+
+from __future__ import annotations
+
+from bench.rows import OURS, Program, Row, Target
+
+_MEMBERS, _STEPS, _SIDE = 1 << 20, 1000, 1024
+
+
+def _wave(name: str, periodic: bool) -> Row:
+    return Row(
+        name,
+        {
+            OURS: Program("kernel", "simulation:wave", checks_itself=True),
+            "stream": Program("kernel", "simulation:wave_stream", checks_itself=True),
+        },
+        size={"side": _SIDE, "steps": _STEPS, "periodic": periodic},
+        quick={"side": 32, "steps": 10},
+        targets=[Target(["stream"], 0.5)],
+        reference=OURS,
+        # 13 arrays a step, the least for RK4 with a pass for each stage. Ours move 17.
+        work=1e-9 * _STEPS * 13 * 2 * _SIDE**2 * 4,
+        unit="GB/s",
+    )
+
+
+ROWS = [
+    Row(
+        "lorenz-rk4",
+        {
+            OURS: Program("kernel", "simulation:ensemble"),
+            "with-upload": Program("kernel", "simulation:ensemble", {"keeps_model": False}),
+            "hand-written": Program("kernel", "simulation:hand_written"),
+            "torchdiffeq": Program("native", "simulation_peers:torchdiffeq_ensemble"),
+            "diffrax": Program("native", "simulation_peers:diffrax_ensemble"),
+        },
+        size={"members": _MEMBERS, "steps": _STEPS},
+        quick={"members": 300, "steps": 50},
+        targets=[Target(["hand-written"], 1 / 1.25), Target(["torchdiffeq", "diffrax"], 150)],
+        reference="torchdiffeq",
+        tolerance=1e-3,
+        work=1e-9 * _MEMBERS * _STEPS,
+        unit="G steps/s",
+        limit=60,
+    ),
+    Row(
+        "lorenz-tsit5",
+        {
+            OURS: Program("kernel", "simulation:adaptive"),
+            "diffrax": Program("native", "simulation_peers:diffrax_adaptive"),
+        },
+        size={"members": _MEMBERS, "end": 5.0, "tolerance": 1e-6},
+        quick={"members": 300},
+        targets=[Target(["diffrax"], 20)],
+        reference="diffrax",
+        tolerance=2e-2,
+        limit=60,
+    ),
+    Row(
+        "slider",
+        {
+            OURS: Program("kernel", "simulation:slider"),
+            "read-each-step": Program("kernel", "simulation:read_each_step"),
+        },
+        size={"steps": _STEPS},
+        quick={"steps": 20},
+        targets=[Target(["read-each-step"], 100)],
+        reference="read-each-step",
+    ),
+    _wave("wave-slices", periodic=False),
+    _wave("wave-rolls", periodic=True),
+]
