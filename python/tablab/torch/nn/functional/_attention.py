@@ -53,7 +53,9 @@ def scaled_dot_product_attention(
     mask = None if attn_mask is None else _additive(attn_mask, query, blocked=False)
     if not dropout_p:
         return neural.attention(query, key, value, mask, is_causal, scale)
-    scores = (query @ key.transpose(-2, -1)) * scale
+    # Scaling both factors keeps the product within the range of half types.
+    root = math.sqrt(abs(scale))
+    scores = (query * math.copysign(root, scale)) @ (key * root).transpose(-2, -1)
     if is_causal:
         rows, columns = (torch.arange(size, device=query.device) for size in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows.unsqueeze(1), -math.inf)
@@ -85,7 +87,8 @@ def _merge_masks(
         expected = (targets, sources) if attn_mask.ndim == 2 else (batch * heads, targets, sources)
         if attn_mask.shape != expected:
             raise RuntimeError(
-                f"The shape of the {attn_mask.ndim}D attn_mask is {attn_mask.shape}, but should be {expected}."
+                f"The shape of the {attn_mask.ndim}D attn_mask is {attn_mask.shape}, "
+                f"but should be {expected}."
             )
         mask = _additive(attn_mask, query, blocked=True)
         if mask.ndim == 3:
@@ -93,7 +96,8 @@ def _merge_masks(
     if key_padding_mask is not None:
         if key_padding_mask.shape != (batch, sources):
             raise AssertionError(
-                f"Expected key_padding_mask of shape {(batch, sources)}, but got {tuple(key_padding_mask.shape)}"
+                f"Expected key_padding_mask of shape {(batch, sources)}, "
+                f"but got {tuple(key_padding_mask.shape)}"
             )
         padding = _additive(key_padding_mask, query, blocked=True).reshape(batch, 1, 1, sources)
         mask = padding if mask is None else mask + padding
@@ -149,8 +153,8 @@ def multi_head_attention_forward(
     batch = query.shape[1] if batched else 1
     width = embed_dim_to_check // num_heads
 
-    def split_heads(x: Tensor, size: int = batch) -> Tensor:
-        return x.reshape(x.shape[0], size, num_heads, width).permute(1, 2, 0, 3)
+    def split_heads(x: Tensor) -> Tensor:
+        return x.reshape(x.shape[0], batch, num_heads, width).permute(1, 2, 0, 3)
 
     q, k, v = map(split_heads, projected)
     if static_k is not None:
@@ -163,8 +167,8 @@ def multi_head_attention_forward(
     sources = k.shape[2]
     mask = _merge_masks(None if is_causal else attn_mask, key_padding_mask, q, sources)
     if bias_k is not None and bias_v is not None:
-        k = torch.cat([k, split_heads(bias_k, 1).expand(batch, -1, -1, -1)], 2)
-        v = torch.cat([v, split_heads(bias_v, 1).expand(batch, -1, -1, -1)], 2)
+        k = torch.cat([k, split_heads(bias_k.expand(1, batch, -1))], 2)
+        v = torch.cat([v, split_heads(bias_v.expand(1, batch, -1))], 2)
     if add_zero_attn:
         k, v = pad(k, (0, 0, 0, 1)), pad(v, (0, 0, 0, 1))
     if mask is not None and k.shape[2] > sources:

@@ -275,7 +275,8 @@ def multilabel_soft_margin_loss(
 def _margin_rows(input: Tensor) -> Tensor:
     if input.ndim > 2 or input.shape[-1:] == (0,):
         raise RuntimeError(
-            f"Expected non-empty vector or matrix with optional 0-dim batch size, but got: {list(input.shape)}"
+            "Expected non-empty vector or matrix with optional 0-dim batch size, but got: "
+            f"{list(input.shape)}"
         )
     return input if input.ndim == 2 else input.reshape(1, -1)
 
@@ -398,10 +399,14 @@ def _ctc_likelihood(log_probs: Tensor, states: Tensor, active: Tensor, lengths: 
     border = log_probs.new_full((states.shape[0], 2), _IMPOSSIBLE)
     paths = log_probs.new_full(states.shape, _IMPOSSIBLE)
     paths[:, 0] = 0
+    removed = log_probs.new_zeros((states.shape[0], 1))
     for emission, running in zip(emissions.unbind(0), active.unbind(0), strict=False):
         shifted = torch.cat([border, paths], 1)
         skipping = shifted[:, :count].masked_fill(cannot_skip, _IMPOSSIBLE)
         arrived = torch.stack([paths, shifted[:, 1:-1], skipping]).logsumexp(0) + emission
         paths = torch.where(running.unsqueeze(1), arrived, paths)
+        # Keeping the best path at zero keeps the precision of the others.
+        best = paths.detach().amax(1, keepdim=True)
+        paths, removed = paths - best, removed + best
     last_two = torch.stack([2 * lengths + 1, 2 * lengths + 2], 1)
-    return torch.cat([border, paths], 1).gather(1, last_two).logsumexp(1)
+    return torch.cat([border, paths], 1).gather(1, last_two).logsumexp(1) + removed.squeeze(1)

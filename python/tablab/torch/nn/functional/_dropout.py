@@ -65,7 +65,8 @@ def dropout2d(
     """Zero whole channels of images. The first two dimensions are always batch and channel."""
     if input.ndim != 4:
         warnings.warn(
-            f"dropout2d: Received a {input.ndim}-D input, and will drop along its first two dimensions.",
+            f"dropout2d: Received a {input.ndim}-D input, "
+            "and will drop along its first two dimensions.",
             stacklevel=2,
         )
     if not _is_active(input, p, training):

@@ -85,7 +85,8 @@ def grid_sample(
         )
     if padding_mode not in ("zeros", "border", "reflection"):
         raise ValueError(
-            f"expected padding_mode to be 'zeros', 'border', or 'reflection', but got: '{padding_mode}'"
+            "expected padding_mode to be 'zeros', 'border', or 'reflection', but got: "
+            f"'{padding_mode}'"
         )
     rank = input.ndim - 2
     if (
@@ -95,7 +96,8 @@ def grid_sample(
     ):
         raise RuntimeError(
             "grid_sample expects a 4D or 5D input and a grid with the same batch size and one "
-            f"coordinate for each spatial axis, but got sizes {list(input.shape)} and {list(grid.shape)}"
+            "coordinate for each spatial axis, "
+            f"but got sizes {list(input.shape)} and {list(grid.shape)}"
         )
     batch, channels, *space = input.shape
     pixels = widened(input).flatten(2)

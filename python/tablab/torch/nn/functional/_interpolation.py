@@ -138,7 +138,8 @@ def interpolate(
     counts, scales = _output_sizes(input, size, scale_factor)
     if min(counts) <= 0 or 0 in input.shape[2:]:
         raise RuntimeError(
-            f"Input and output sizes should be greater than 0, but got {list(input.shape[2:])} and {counts}"
+            "Input and output sizes should be greater than 0, "
+            f"but got {list(input.shape[2:])} and {counts}"
         )
     if recompute_scale_factor:
         scales = [None] * rank

@@ -127,10 +127,10 @@ def instance_norm(
             f"Expected more than 1 spatial element when training, got input size {input.shape}"
         )
     with torch.no_grad():
-        if running_mean is not None:
-            running_mean.lerp_(input.flatten(2).mean((0, 2)).to(running_mean.dtype), momentum)
-        if running_var is not None:
-            running_var.lerp_(input.flatten(2).var(2).mean(0).to(running_var.dtype), momentum)
+        for running, statistic in ((running_mean, "mean"), (running_var, "var")):
+            if running is not None:
+                observed = getattr(widened(input).flatten(2), statistic)(2)
+                running.copy_((running * (1 - momentum) + observed * momentum).mean(0))
     return group_norm(input, max(input.shape[1], 1), weight, bias, eps)
 
 

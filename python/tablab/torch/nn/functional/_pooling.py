@@ -215,7 +215,8 @@ def fractional_max_pool(
     if output_size is None:
         if output_ratio is None:
             raise ValueError(
-                f"fractional_max_pool{rank}d requires specifying either an output_size or an output_ratio"
+                f"fractional_max_pool{rank}d requires specifying either an output_size or an "
+                "output_ratio"
             )
         ratios = output_ratio if isinstance(output_ratio, list | tuple) else (output_ratio,) * rank
         output_size = [int(size * ratio) for size, ratio in zip(sizes, ratios, strict=True)]
@@ -231,7 +232,8 @@ def fractional_max_pool(
     for size, width, count, offset in zip(sizes, kernel, counts, offsets, strict=True):
         if count + width - 1 > size:
             raise RuntimeError(
-                f"fractional_max_pool{rank}d: pool size {width} too large relative to input size {size}"
+                f"fractional_max_pool{rank}d: pool size {width} too large relative to input size "
+                f"{size}"
             )
         spacing = (size - width) / max(count - 1, 1)
         steps = torch.arange(count, device=input.device)

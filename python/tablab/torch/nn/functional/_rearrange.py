@@ -77,7 +77,8 @@ def fold(
     taps, count = len(rows) * len(columns), rows.shape[1] * columns.shape[1]
     if input.ndim not in (2, 3) or input.shape[-2] % taps or input.shape[-1] != count:
         raise RuntimeError(
-            f"Expected input of size ([batch,] channels * {taps}, {count}), but got {list(input.shape)}"
+            f"Expected input of size ([batch,] channels * {taps}, {count}), "
+            f"but got {list(input.shape)}"
         )
     padded = (height + 2 * top, width + 2 * left)
     places = rows[:, None, :, None] * padded[1] + columns[None, :, None, :]
@@ -127,7 +128,8 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     *batch, channels, height, width = input.shape
     if height % factor or width % factor:
         raise RuntimeError(
-            f"pixel_unshuffle expects height and width divisible by {factor}, but got {height}x{width}"
+            f"pixel_unshuffle expects height and width divisible by {factor}, "
+            f"but got {height}x{width}"
         )
     height, width = height // factor, width // factor
     split = input.reshape(math.prod(batch) * channels, height, factor, width, factor)
@@ -140,7 +142,8 @@ def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     batch, channels, *space = input.shape
     if channels % groups:
         raise RuntimeError(
-            f"Number of channels must be divisible by groups. Got {channels} channels and {groups} groups."
+            "Number of channels must be divisible by groups. "
+            f"Got {channels} channels and {groups} groups."
         )
     split = input.reshape(batch, groups, channels // groups, math.prod(space))
     return _permuted_copy(split, (0, 2, 1, 3), tuple(input.shape))

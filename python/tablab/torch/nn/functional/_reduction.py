@@ -16,7 +16,8 @@ def choose(size_average: bool | None, reduce: bool | None, reduction: str) -> st
     else:
         reduction = "mean" if size_average is None or size_average else "sum"
     warnings.warn(
-        f"size_average and reduce args will be deprecated, please use reduction='{reduction}' instead.",
+        "size_average and reduce args will be deprecated, "
+        f"please use reduction='{reduction}' instead.",
         stacklevel=3,
     )
     return reduction

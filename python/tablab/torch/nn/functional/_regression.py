@@ -186,7 +186,8 @@ def cosine_embedding_loss(
     """One minus the cosine for similar pairs (target 1), and a hinge on it for others (-1)."""
     if target.ndim > 1 or not input1.ndim == input2.ndim == target.ndim + 1:
         raise RuntimeError(
-            "cosine_embedding_loss expects 2D inputs with a 1D target, or 1D inputs with a 0D target, "
+            "cosine_embedding_loss expects 2D inputs with a 1D target, "
+            "or 1D inputs with a 0D target, "
             f"but got sizes {list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
         )
     squares = ((input1 * input1).sum(-1) + 1e-12) * ((input2 * input2).sum(-1) + 1e-12)

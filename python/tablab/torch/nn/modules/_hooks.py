@@ -2,55 +2,35 @@
 
 from __future__ import annotations
 
-import itertools
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 from tablab.torch._graph import record
 from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch.utils.hooks import RemovableHandle
 
 Hook: TypeAlias = Callable[..., Any]
 HookTable: TypeAlias = OrderedDict[int, Any]
 Gradients: TypeAlias = tuple[Tensor | None, ...]
-
-_keys = itertools.count()
-
-
-class RemovableHandle:
-    """Removes a hook with `remove()`, or at the end of a `with` block."""
-
-    def __init__(self, key: int, tables: Sequence[HookTable]) -> None:
-        self.id = key
-        self._tables = tables
-
-    def remove(self) -> None:
-        for table in self._tables:
-            table.pop(self.id, None)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.remove()
 
 
 def add_hook(
     table: HookTable, hook: Any, prepend: bool = False, marks: Sequence[HookTable] = ()
 ) -> RemovableHandle:
     """Put `hook` in `table`, and its key in each table of `marks`."""
-    key = next(_keys)
-    while key in table:  # An unpickled module brings keys from another process.
-        key = next(_keys)
-    table[key] = hook
+    handle = RemovableHandle(table, extra_dict=marks)
+    while handle.id in table:  # An unpickled module brings keys from another process.
+        handle = RemovableHandle(table, extra_dict=marks)
+    table[handle.id] = hook
     if prepend:
-        table.move_to_end(key, last=False)
+        table.move_to_end(handle.id, last=False)
     for mark in marks:
-        mark[key] = True
-    return RemovableHandle(key, (table, *marks))
+        mark[handle.id] = True
+    return handle
 
 
 class Hookable:
@@ -80,10 +60,12 @@ class Hookable:
         always_call: bool = False,
     ) -> RemovableHandle:
         """Call `hook(module, args, output)` after `forward`. It may return a new output."""
-        marks = [self._forward_hooks_with_kwargs] if with_kwargs else []
-        if always_call:
-            marks.append(self._forward_hooks_always_called)
+        marks = self._forward_marks(with_kwargs, always_call)
         return add_hook(self._forward_hooks, hook, prepend, marks)
+
+    def _forward_marks(self, with_kwargs: bool, always_call: bool) -> list[HookTable]:
+        marks = [self._forward_hooks_with_kwargs] if with_kwargs else []
+        return [*marks, self._forward_hooks_always_called] if always_call else marks
 
     def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(module, grad_output)` before the module's backward pass."""
@@ -112,33 +94,27 @@ vars(global_hooks).update({name: OrderedDict() for name in CALL_TABLES})
 global_keys: HookTable = OrderedDict()
 
 
-def _made_global(handle: RemovableHandle) -> RemovableHandle:
-    global_keys[handle.id] = True
-    return RemovableHandle(handle.id, (*handle._tables, global_keys))
-
-
 def register_module_forward_pre_hook(hook: Hook) -> RemovableHandle:
     """Register a forward pre-hook on all modules."""
-    return _made_global(global_hooks.register_forward_pre_hook(hook))
+    return add_hook(global_hooks._forward_pre_hooks, hook, marks=[global_keys])
 
 
 def register_module_forward_hook(
     hook: Hook, *, with_kwargs: bool = False, always_call: bool = False
 ) -> RemovableHandle:
     """Register a forward hook on all modules."""
-    return _made_global(
-        global_hooks.register_forward_hook(hook, with_kwargs=with_kwargs, always_call=always_call)
-    )
+    marks = global_hooks._forward_marks(with_kwargs, always_call)
+    return add_hook(global_hooks._forward_hooks, hook, marks=[*marks, global_keys])
 
 
 def register_module_full_backward_pre_hook(hook: Hook) -> RemovableHandle:
     """Register a backward pre-hook on all modules."""
-    return _made_global(global_hooks.register_full_backward_pre_hook(hook))
+    return add_hook(global_hooks._backward_pre_hooks, hook, marks=[global_keys])
 
 
 def register_module_full_backward_hook(hook: Hook) -> RemovableHandle:
     """Register a backward hook on all modules."""
-    return _made_global(global_hooks.register_full_backward_hook(hook))
+    return add_hook(global_hooks._backward_hooks, hook, marks=[global_keys])
 
 
 def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

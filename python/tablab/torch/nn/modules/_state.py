@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
-from tablab.torch.nn.modules._hooks import Hook, HookTable, RemovableHandle, add_hook
+from tablab.torch.nn.modules._hooks import Hook, HookTable, add_hook
 from tablab.torch.nn.parameter import Parameter, is_lazy
+from tablab.torch.utils.hooks import RemovableHandle
 
 STATE_TABLES = (
     "_state_dict_hooks",

@@ -157,7 +157,8 @@ class _ConvTransposeNd(_ConvNd):
     def _padding_to_reach(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
         if len(output_size) not in (self._rank, input.ndim):
             raise ValueError(
-                f"output_size must have {self._rank} or {input.ndim} elements (got {len(output_size)})"
+                f"output_size must have {self._rank} or {input.ndim} elements (got "
+                f"{len(output_size)})"
             )
         extras = []
         for axis in range(-self._rank, 0):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from tablab.torch._tensor import Tensor
@@ -401,6 +402,17 @@ class CTCLoss(_Loss):
             reduction=self.reduction,
             zero_infinity=self.zero_infinity,
         )
+
+
+@dataclass(frozen=True)
+class LinearCrossEntropyOptions:
+    """How PyTorch chunks `linear_cross_entropy` to save memory. Here it is computed whole."""
+
+    allow_retain_graph: bool = False
+    batch_chunk_size: int | None = None
+    chunking_method: str | None = "auto"
+    acc_policy: str = "auto"
+    acc_dtype: Any = None
 
 
 class LinearCrossEntropyLoss(_WeightedLoss):

@@ -55,7 +55,8 @@ class _Recurrent(Module):
     def _check_width(self, input: Tensor) -> None:
         if input.shape[-1] != self.input_size:
             raise RuntimeError(
-                f"input.size(-1) must be equal to input_size. Expected {self.input_size}, got {input.shape[-1]}"
+                f"input.size(-1) must be equal to input_size. Expected {self.input_size}, "
+                f"got {input.shape[-1]}"
             )
 
     def _summary(self, **defaults: object) -> str:
@@ -71,7 +72,8 @@ def _initial_state(hx: Any, input: Tensor, shapes: Sequence[tuple[int, ...]]) ->
     if [part.shape for part in state] != list(shapes):
         expected = ", ".join(map(str, shapes))
         raise RuntimeError(
-            f"Expected hidden size {expected}, got {', '.join(str(list(part.shape)) for part in state)}"
+            f"Expected hidden size {expected}, "
+            f"got {', '.join(str(list(part.shape)) for part in state)}"
         )
     return state
 
@@ -184,7 +186,7 @@ class RNNBase(_Recurrent):
         )
 
     def _run(self, rows: Tensor, sizes: list[int], state: State) -> tuple[Tensor, State]:
-        """Run all layers on `rows`, which holds `sizes[t]` rows for step t, one step after another."""
+        """Run all layers on `rows`, which holds `sizes[t]` rows for each step t in turn."""
         initial = zip(*(part.unbind(0) for part in state), strict=True)
         finals = []
         for layer in range(self.num_layers):

@@ -160,7 +160,7 @@ class TransformerDecoderLayer(_Layer):
 
 
 class TransformerEncoder(Module):
-    """A stack of encoder layers. Padded positions are computed too, as in PyTorch's training path."""
+    """A stack of encoder layers. Padded positions are always computed, never zeroed."""
 
     def __init__(
         self,

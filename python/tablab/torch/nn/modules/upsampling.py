@@ -43,7 +43,8 @@ class Upsample(Module):
         )
 
     def extra_repr(self) -> str:
-        return f"{_describe(self, 'size' if self.scale_factor is None else 'scale_factor')}, mode={self.mode!r}"
+        given = "size" if self.scale_factor is None else "scale_factor"
+        return f"{_describe(self, given)}, mode={self.mode!r}"
 
 
 class UpsamplingNearest2d(Upsample):

@@ -1,4 +1,4 @@
-"""Gradient clipping. Nothing here reads from the GPU unless asked to check for non-finite values."""
+"""Gradient clipping. Only `error_if_nonfinite` makes it wait for the GPU."""
 
 from __future__ import annotations
 

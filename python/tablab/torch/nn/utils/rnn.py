@@ -73,11 +73,13 @@ def pack_padded_sequence(
     counts = np.array(torch.as_tensor(lengths).tolist(), dtype=np.int64)
     if counts.shape != (steps.shape[1],):
         raise RuntimeError(
-            f"Expected `len(lengths)` to be equal to batch_size, but got {counts.size} (batch_size={steps.shape[1]})"
+            "Expected `len(lengths)` to be equal to batch_size, "
+            f"but got {counts.size} (batch_size={steps.shape[1]})"
         )
     if counts.size == 0 or counts.min() <= 0 or counts.max() > steps.shape[0]:
         raise RuntimeError(
-            f"Length of all samples has to be greater than 0 and at most {steps.shape[0]}, but got {counts.tolist()}"
+            f"Length of all samples has to be greater than 0 and at most {steps.shape[0]}, "
+            f"but got {counts.tolist()}"
         )
     if enforce_sorted and (np.diff(counts) > 0).any():
         raise RuntimeError(

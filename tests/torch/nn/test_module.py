@@ -1,0 +1,184 @@
+"""Module's bookkeeping: attributes, hooks, state dicts and containers."""
+
+import copy
+import gc
+import pickle
+import weakref
+from collections import OrderedDict
+
+import pytest
+
+import tablab.torch
+from support.twin import outcome, same_as_pytorch
+
+
+def small_network(torch):
+    nn = torch.nn
+    return nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.ReLU(), nn.Linear(4, 2))
+
+
+@same_as_pytorch
+def test_attributes_follow_every_way_of_changing_them(torch):
+    layer = torch.nn.Linear(2, 2)
+    seen = [layer.weight]
+    layer.weight = torch.nn.Parameter(torch.ones(2, 2))
+    seen.append(layer.weight)
+    layer._parameters["weight"] = torch.zeros(2, 2)
+    seen.append(layer.weight)
+    layer._parameters.update(weight=torch.full((1,), 3.0))
+    seen.append(layer.weight)
+    layer._parameters = {"weight": torch.full((1,), 4.0)}
+    seen.append(layer.weight)
+    del layer.weight
+    layer.register_buffer("scale", torch.ones(1))
+    seen += [hasattr(layer, "weight"), layer.scale, layer.double().scale]
+    layer.scale = torch.nn.Parameter(torch.zeros(1))
+    layer.shift = torch.nn.Buffer(torch.ones(2), persistent=False)
+    return seen, layer.scale, list(layer.state_dict()), dict(layer.named_buffers())
+
+
+@same_as_pytorch
+def test_bad_assignments_raise(torch):
+    layer = torch.nn.Linear(2, 2)
+    layer.child = torch.nn.ReLU()
+    return [
+        outcome(setattr, layer, "weight", torch.ones(1)),
+        outcome(setattr, layer, "child", 3),
+        outcome(layer.register_buffer, "a.b", torch.ones(1)),
+        outcome(layer.register_buffer, "weight", torch.ones(1)),
+        outcome(layer.add_module, "other", 3),
+        outcome(layer.get_submodule, "child.missing"),
+        outcome(layer.to, torch.int64),
+        outcome(layer.train, "yes"),
+        outcome(torch.nn.Module(), 1),
+        outcome(setattr, object.__new__(torch.nn.Module), "child", layer),
+    ]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@same_as_pytorch
+def test_copies_are_independent_and_keep_tied_weights(torch, duplicate):
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
+    model[1].weight = model[0].weight
+    model(torch.ones(2))
+    other = duplicate(model)
+    tied = other[0].weight is other[1].weight
+    other[0].bias = torch.nn.Parameter(torch.ones(2))
+    torch.nn.init.zeros_(other[1].weight)
+    return tied, type(other[0].weight).__name__, model(torch.ones(2)), other(torch.ones(2))
+
+
+def test_a_dropped_model_is_freed_without_the_garbage_collector():
+    model = small_network(tablab.torch)
+    model(tablab.torch.ones(2, 3))
+    model.load_state_dict(model.state_dict())
+    layer = weakref.ref(model[0])
+    gc.disable()
+    try:
+        del model
+        assert layer() is None
+    finally:
+        gc.enable()
+
+
+@same_as_pytorch
+def test_forward_hooks(torch):
+    layer, calls = torch.nn.Linear(2, 2), []
+    layer.register_forward_pre_hook(lambda module, args: args[0] * 2)
+    layer.register_forward_pre_hook(
+        lambda module, args, kwargs: ((args[0] + 1,), kwargs), with_kwargs=True, prepend=True
+    )
+    layer.register_forward_hook(lambda *_: calls.append("always"), always_call=True)
+    everywhere = torch.nn.modules.module.register_module_forward_hook
+    with layer.register_forward_hook(lambda module, args, output: -output):
+        with everywhere(lambda *_: calls.append("global")):
+            negated = layer(torch.ones(2))
+        failure = outcome(layer, torch.ones(3))
+    return negated, failure, layer(torch.ones(2)), calls
+
+
+@same_as_pytorch
+def test_backward_hooks_see_and_replace_gradients(torch):
+    model, seen = small_network(torch), []
+    for layer in model:
+        layer.register_full_backward_hook(lambda module, *grads: seen.append(grads))
+    model[2].register_full_backward_hook(lambda module, inputs, _: (inputs[0].clamp(min=0),))
+    model[3].register_full_backward_pre_hook(lambda module, outputs: (outputs[0] * 3,))
+    model(torch.randn(5, 3)).sum().backward()
+    return seen, [parameter.grad for parameter in model.parameters()]
+
+
+@same_as_pytorch
+def test_loading_reports_every_problem(torch):
+    model = small_network(torch)
+    state = small_network(torch).state_dict()
+    matched = repr(model.load_state_dict(state))
+    del state["0.bias"]
+    state["extra.weight"] = state["0.weight.more"] = torch.ones(1)
+    loose = repr(model.load_state_dict(state, strict=False))
+    state["3.weight"] = torch.ones(5)
+    with pytest.raises(RuntimeError) as raised:
+        model.load_state_dict(state)
+    return matched, loose, str(raised.value), dict(model.state_dict()), dict(state._metadata)
+
+
+@same_as_pytorch
+def test_loading_by_assignment_and_extra_state(torch):
+    class Counting(torch.nn.Linear):
+        def get_extra_state(self):
+            return self.count
+
+        def set_extra_state(self, state):
+            self.count = state
+
+    source, target = Counting(2, 2).double(), Counting(2, 2)
+    source.count = 7
+    target.load_state_dict(source.state_dict(), assign=True)
+    source.weight.data.zero_()
+    return target.count, target.weight
+
+
+@same_as_pytorch
+def test_containers(torch):
+    nn = torch.nn
+    chain = nn.Sequential(OrderedDict(a=nn.ReLU(), b=nn.Tanh(), c=nn.ELU()))
+    shown = [repr(chain[1:]), repr(chain + chain), repr(chain * 2)]
+    del chain[0]
+    chain.insert(1, nn.GELU()).append(nn.SiLU())
+    layers = nn.ModuleList([nn.ReLU(), nn.Linear(1, 1), nn.Linear(1, 1)]) + [nn.Tanh()]  # noqa: RUF005
+    layers.insert(0, layers.pop(-1))
+    named = nn.ModuleDict({"z": nn.ReLU(), "a": chain})
+    listed = nn.ParameterList([torch.ones(2), 3])
+    keyed = nn.ParameterDict({"z": torch.ones(2, 3), "a": torch.zeros(1)})
+    shown += map(repr, (layers, layers[1:], named, listed, keyed))
+    return shown, list(keyed.state_dict()), outcome(layers.__getitem__, 4)
+
+
+def test_moving_to_the_gpu_keeps_parameters_and_their_gradients(device):
+    torch = tablab.torch
+    model, batch = small_network(torch), torch.randn(5, 3)
+    expected = model(batch)
+    expected.sum().backward()
+    parameters = list(model.parameters())
+    model.to("cuda")
+    assert all(a is b for a, b in zip(parameters, model.parameters(), strict=True))
+    assert all(p.is_cuda and p.grad.is_cuda for p in parameters)
+    assert all(buffer.is_cuda for buffer in model.buffers())
+    assert torch.allclose(model(batch.cuda()).cpu(), expected, atol=1e-5)
+    assert model.half()[1].num_batches_tracked.dtype == torch.int64
+
+
+@same_as_pytorch
+def test_lazy_modules_become_ordinary_ones(torch):
+    nn = torch.nn
+
+    def build():
+        return nn.Sequential(
+            nn.LazyConv1d(2, 3), nn.LazyBatchNorm1d(), nn.Flatten(), nn.LazyLinear(3)
+        )
+
+    model, loaded, batch = build(), build(), torch.randn(4, 3, 6)
+    before = repr(model)
+    output = model(batch)
+    loaded.load_state_dict(model.state_dict())
+    return before, repr(model), output, loaded(batch)
