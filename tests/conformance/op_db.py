@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import random
 import warnings
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from conformance.isolation import ForbidRealTorch
 from conformance.record import FAIL, FALLBACK, PASS
 
 DTYPES = ("float32", "int64", "bool", "float16", "bfloat16")
+SEED = int(os.environ.get("TABLAB_CONFORMANCE_SEED", "0"))  # Chooses the shares that CI runs.
 
 # Tolerances for other back ends and for compilers say nothing about eager CPU or CUDA results.
 _FOREIGN_SUITES = ("Inductor", "Consistency", "DTensor", "Fusion", "NNC", "Jit", "mps")

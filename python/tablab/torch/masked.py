@@ -70,7 +70,8 @@ def _extreme(name: str, identity: str) -> Any:
         mask: _Mask = None,
     ) -> Any:
         dim = () if dim is None and name == identity else dim
-        return getattr(_ignoring(identity, input, mask, dtype), name)(dim, bool(keepdim))
+        kept = _ignoring(identity, input, mask, dtype)
+        return getattr(kept, name)(dim, bool(keepdim)).to(kept.dtype)  # Indices too, in PyTorch.
 
     reduce.__name__ = reduce.__qualname__ = name
     return reduce
@@ -158,14 +159,15 @@ def var(
     mask: _Mask = None,
 ) -> Tensor:
     correction = int(unbiased is None or unbiased) if correction is None else correction
-    x = widen(input)[0]
+    x, natural = widen(input)
     centred = _filled(x - mean(x, dim, keepdim=True, mask=mask), mask, 0).abs()
     freedom = (_count(x, mask, dim, keepdim) - correction).clamp(min=0)
-    return (centred.square().sum(dim, keepdim) / freedom).to(dtype or input.dtype)
+    return (centred.square().sum(dim, keepdim) / freedom).to(dtype or natural)
 
 
 def std(input: Tensor, *args: Any, dtype: DType | None = None, **kwargs: Any) -> Tensor:
-    return var(widen(input)[0], *args, **kwargs).sqrt().to(dtype or input.dtype)
+    x, natural = widen(input)
+    return var(x, *args, **kwargs).sqrt().to(dtype or natural)
 
 
 def softmax(input: Tensor, dim: int, *, dtype: DType | None = None, mask: _Mask = None) -> Tensor:

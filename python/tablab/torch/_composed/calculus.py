@@ -7,7 +7,7 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
-from tablab.torch._composed.support import Dims, along, reduced_dims
+from tablab.torch._composed.support import Dims, along, reduced_dims, widen
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -78,11 +78,11 @@ def _derivative(values: Tensor, spacing: Any, dim: int, edge_order: int) -> Tens
         raise RuntimeError(
             "torch.gradient expected each dimension size to be at least edge_order+1"
         )
-    values = values.movedim(dim, -1)
+    values, dtype = widen(values.movedim(dim, -1))
     if isinstance(spacing, Tensor) and spacing.ndim:
         if spacing.shape != values.shape[-1:]:
             raise RuntimeError("torch.gradient expected one coordinate for each point")
-        steps = diff(spacing)
+        steps, dtype = diff(widen(spacing)[0]), torch.promote_types(dtype, spacing.dtype)
         before, after = _neighbours(steps, 0)
         weight = before / (before + after)
         first_weight, last_weight = weight[:1], 1 - weight[-1:]
@@ -94,7 +94,9 @@ def _derivative(values: Tensor, spacing: Any, dim: int, edge_order: int) -> Tens
     first, last = slopes[..., :1], slopes[..., -1:]
     if edge_order == 2:
         first, last = first - bends[..., :1] * first_weight, last + bends[..., -1:] * last_weight
-    return torch.cat([first, slopes[..., :-1] + bends * weight, last], -1).movedim(-1, dim)
+    return (
+        torch.cat([first, slopes[..., :-1] + bends * weight, last], -1).movedim(-1, dim).to(dtype)
+    )
 
 
 @op(method=False)

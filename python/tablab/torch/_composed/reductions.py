@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
@@ -16,7 +15,6 @@ from tablab.torch._composed.support import (
     require_inexact,
     widen,
 )
-from tablab.torch._graph import record
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
 
@@ -100,29 +98,19 @@ def cummin(input: Tensor, dim: int) -> tuple[Tensor, ...]:
     return _Cummin(_running_extreme(input, dim, largest=False))
 
 
-def _logcumsumexp_rule(
-    grad: Tensor, needs: Sequence[bool], x: Tensor, result: Tensor, dim: int
-) -> tuple[Tensor]:
-    def share(weights: Tensor) -> Tensor:
-        # Summed in log space, which takes the positive and the negative weights apart.
-        is_used = weights > 0
-        logs = torch.where(is_used, torch.where(is_used, weights, 1).log() - result, -math.inf)
-        return (logcumsumexp(logs.flip((dim,)), dim).flip((dim,)) + x).exp()
-
-    return (share(grad) - share(-grad),)
-
-
 @op()
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     require_inexact("logcumsumexp", input)
     dim = wrap_dim(dim, max(input.ndim, 1))
-    if input.ndim == 0 or input.shape[dim] < 2:
+    if input.ndim == 0:
         return input.clone()
     x, dtype = widen(input)
-    with torch.no_grad():
-        result, index = x, positions(x, dim)
-        for distance in _doublings(x.shape[dim]):
-            combined = torch.logaddexp(result, _shifted(result, dim, distance))
-            result = torch.where(index >= distance, combined, result)
-    saved = (x, result, dim)
-    return record(result, "LogcumsumexpBackward0", (x,), _logcumsumexp_rule, saved).to(dtype)
+    # Each partial sum is held relative to the largest value so far, so none overflows.
+    limit = torch.finfo(x.dtype).max
+    shift = cummax(x.detach().real, dim)[0].clamp(-limit, limit)
+    total, index = (x - shift).exp(), positions(x, dim)
+    for distance in _doublings(x.shape[dim]):
+        earlier = _shifted(total, dim, distance) * (_shifted(shift, dim, distance) - shift).exp()
+        total = total + earlier.masked_fill(index < distance, 0)
+    is_empty = total == 0
+    return (total.masked_fill(is_empty, 1).log() + shift).masked_fill(is_empty, -math.inf).to(dtype)

@@ -119,7 +119,7 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
         wanted not in (1, had) for wanted, had in zip(padded, input.shape, strict=True)
     ):
         raise RuntimeError(f"size {list(shape)} is not expandable to size {list(input.shape)}.")
-    if shape == input.shape:
+    if shape == input.shape and shape:
         return input
     dims = [dim for dim, wanted in enumerate(padded) if wanted == 1]
     return input.sum(dims, keepdim=True).view(shape)

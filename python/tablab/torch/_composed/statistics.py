@@ -108,7 +108,7 @@ def cov(
     for name, given in (("fweights", fweights), ("aweights", aweights)):
         if given is not None:
             _check_weights(name, given, count, is_floating=name == "aweights")
-            weights = weights * given
+            weights, dtype = weights * given, torch.promote_types(dtype, given.dtype)
     total = weights.sum()
     lost = correction if aweights is None else correction * (weights * aweights).sum() / total
     centred = x - (x * weights).sum(1, keepdim=True) / total

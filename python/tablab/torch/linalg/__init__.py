@@ -3,7 +3,7 @@
 import tablab.torch as _torch
 from tablab.torch._composed import norms as _norms
 from tablab.torch._registry import with_out as _with_out
-from tablab.torch.linalg import _factorizations, _functions, _solvers, _spectral
+from tablab.torch.linalg import _factorizations, _functions, _ldl, _solvers, _spectral
 from tablab.torch.linalg._support import LinAlgError as LinAlgError
 
 cholesky = _with_out(_factorizations.cholesky)
@@ -45,6 +45,10 @@ multi_dot = _with_out(_functions.multi_dot)
 norm = _with_out(_functions.norm)
 vander = _with_out(_functions.vander)
 vecdot = _with_out(_functions.vecdot)
+
+ldl_factor = _with_out(_ldl.ldl_factor)
+ldl_factor_ex = _with_out(_ldl.ldl_factor_ex)
+ldl_solve = _with_out(_ldl.ldl_solve)
 
 matmul = _torch.matmul
 vector_norm = _with_out(_norms.vector_norm)

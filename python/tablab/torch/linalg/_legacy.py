@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab.torch._graph import record
 from tablab.torch._registry import result_tuple
 from tablab.torch._tensor import Tensor
 from tablab.torch.linalg import _factorizations, _functions, _solvers, _spectral
@@ -25,9 +26,18 @@ def cholesky(input: Tensor, upper: bool = False) -> Tensor:
     return _factorizations.cholesky(input, upper=upper)
 
 
+def _cholesky_solve_rule(grad: Tensor, needs: Any, L: Tensor, X: Tensor) -> tuple[Tensor, Tensor]:
+    """As in PyTorch, this is the gradient for a full matrix L, not only for its lower triangle."""
+    grad_b = cholesky_solve(grad, L)
+    outer = grad_b @ X.mH
+    return grad_b, -(outer + outer.mH) @ L
+
+
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     L = input2.mH if upper else input2
-    return solve_triangular(L.mH, solve_triangular(L, input, upper=False), upper=True)
+    with torch.no_grad():
+        X = solve_triangular(L.mH, solve_triangular(L, input, upper=False), upper=True)
+    return record(X, "CholeskySolveBackward0", (input, L), _cholesky_solve_rule, (L, X))
 
 
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:

@@ -199,7 +199,7 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
         raise RuntimeError("torch.linalg.lstsq: input.size(-2) should match other.size(-2)")
     rcond = 0.0 if driver == "gels" else rcond
     X = pinv(A, rtol=rcond) @ B
-    residuals = sizes = A.real.new_empty(0)
+    residuals, sizes = X.real.flatten()[:0].clone(), A.real.new_empty(0)
     rank = A.new_empty(0, dtype=torch.int64)
     if driver != "gels":
         values = svdvals(A.detach()).expand(*X.shape[:-2], -1)
