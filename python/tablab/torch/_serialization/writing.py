@@ -30,7 +30,7 @@ class _Pickler(pickle._Pickler):
         key, first = self.storages.setdefault(value.identity, (str(len(self.storages)), value))
         if first.dtype is not value.dtype:
             raise RuntimeError(
-                "Cannot save multiple tensors or storages that view the same data as different types"
+                "Cannot save multiple tensors that view the same data as different types"
             )
         count = len(value) * (1 if value.dtype in LEGACY_NAMES else value.dtype.itemsize)
         return "storage", names.StorageClass(value.dtype), key, str(value.device), count

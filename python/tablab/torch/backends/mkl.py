@@ -1,0 +1,5 @@
+"""There is no MKL."""
+
+
+def is_available() -> bool:
+    return False
