@@ -121,3 +121,10 @@ def other_host():
         threading.Thread(target=host.serve_forever, args=(0.05,), daemon=True).start()
         yield host
         host.shutdown()
+
+
+@pytest.fixture
+def wheels():
+    """For a test that needs packages from the mirror."""
+    if not WHEELS.is_dir() and not {"CI", "TABLAB_PACKAGE_MIRROR"} & set(os.environ):
+        pytest.skip("set TABLAB_PACKAGE_MIRROR to a folder with matplotlib's wheels")

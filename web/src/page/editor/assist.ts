@@ -49,6 +49,12 @@ function callStart(state: EditorState): number | null {
   return null;
 }
 
+/** The first paragraph that does not repeat the signature. */
+function summaryOf(docstring: string): string {
+  const paragraph = docstring.split("\n\n").find((text) => !/^[\w.]+\(/.test(text)) ?? "";
+  return paragraph.trim().slice(0, 300);
+}
+
 async function showSignature(view: EditorView, session: Session, inFull: boolean): Promise<void> {
   const { state } = view;
   const { head } = state.selection.main;
@@ -56,7 +62,7 @@ async function showSignature(view: EditorView, session: Session, inFull: boolean
   const found = await session.inspect(state.doc.toString(), head);
   const hasMoved = start === null ? view.state.doc !== state.doc : callStart(view.state) !== start;
   if (hasMoved || !view.hasFocus || !(found.signature || found.docstring)) return;
-  const text = inFull ? found.docstring : found.docstring.split("\n\n")[0].slice(0, 300);
+  const text = inFull ? found.docstring : summaryOf(found.docstring);
   const dom = box(
     "signature",
     found.signature && element("code", {}, highlighted(found.signature, "python")),
@@ -83,12 +89,16 @@ async function complete(
   if (!context.explicit && (isProse || !context.matchBefore(/[\w\])]\.\w*|[a-z_%]\w+/i)))
     return null;
   const found = await session.complete(context.state.doc.toString(), context.pos);
+  // IPython completes an attribute from its dot on.
+  const dot = Number(
+    found.matches.every(({ text, type }) => text.startsWith(".") && type !== "path"),
+  );
   const options = found.matches.map(({ text, type }) => ({
-    label: text,
+    label: text.slice(dot),
     type: ICON_OF_TYPE[type] ?? type,
     boost: type === "param" ? 1 : 0,
   }));
-  if (options.length) return { from: found.cursor_start, to: found.cursor_end, options };
+  if (options.length) return { from: found.cursor_start + dot, to: found.cursor_end, options };
   // A kernel that is busy, or that has not run this cell yet, knows none of its names.
   const local = localCompletionSource(context);
   const builtIn = await globalCompletion(context);

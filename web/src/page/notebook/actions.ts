@@ -30,12 +30,19 @@ export class CellActions {
   }
 
   move(direction: -1 | 1): void {
+    this.moveTo(direction < 0 ? this.start - 1 : this.end + 1);
+  }
+
+  /** Puts the selection before the cell that is now at `index`. */
+  moveTo(index: number): void {
     const { notebook, start, end } = this;
-    const { selected, active } = notebook;
-    const neighbour = notebook.cells[direction < 0 ? start - 1 : end];
-    if (!neighbour) return;
-    if (direction < 0) notebook.splice(start - 1, selected.length + 1, [...selected, neighbour]);
-    else notebook.splice(start, selected.length + 1, [neighbour, ...selected]);
+    const { cells, selected, active } = notebook;
+    if (index < 0 || index > cells.length || (index >= start && index <= end)) return;
+    const reordered =
+      index < start
+        ? [...selected, ...cells.slice(index, start)]
+        : [...cells.slice(end, index), ...selected];
+    notebook.splice(Math.min(index, start), reordered.length, reordered);
     notebook.select(active, active === selected[0] ? selected.at(-1) : selected[0]);
   }
 
@@ -118,17 +125,23 @@ export class CellActions {
     for (const cell of this.notebook.codeCells(cells)) cell.clearResults();
   }
 
-  runAndAdvance(): void {
+  /** A folded heading runs its whole section. Gives the index after the last cell that runs. */
+  run(): number {
     const { notebook } = this;
-    const next = notebook.cells[this.end];
-    notebook.runCells(notebook.selected);
-    if (next) notebook.select(next);
-    else this.insert(this.end).edit();
+    const end = this.end + notebook.sections.foldedUnder(notebook.cells[this.end - 1]).length;
+    notebook.runCells(notebook.cells.slice(this.start, end));
+    return end;
+  }
+
+  runAndAdvance(): void {
+    const end = this.run();
+    const next = this.notebook.cells[end];
+    if (next) this.notebook.select(next);
+    else this.insert(end).edit();
   }
 
   runAndInsert(): void {
-    this.notebook.runCells(this.notebook.selected);
-    this.insert(this.end).edit();
+    this.insert(this.run()).edit();
   }
 
   private replace(index: number, count: number, cells: Cell[]): CellView[] {

@@ -3,6 +3,7 @@ import { ArrowDown, ArrowUp, Check, Ellipsis, Pencil, Plus, Trash2 } from "lucid
 import { box, button, iconButton } from "../ui/dom";
 import { attachMenu, type MenuItems } from "../ui/menu";
 import type { CellActions } from "./actions";
+import { dragHandle } from "./cell-drag";
 import type { NotebookView } from "./notebook";
 
 export function insertButtons(actions: CellActions, index: () => number): HTMLButtonElement[] {
@@ -25,6 +26,7 @@ export function attachCellTools(
   finish.classList.add("when-writing");
   const tools = box(
     "cell-tools",
+    dragHandle(notebook, actions),
     edit,
     finish,
     iconButton(ArrowUp, "Move up", () => actions.move(-1)),

@@ -15,6 +15,7 @@ export interface CellOwner extends OutputContext {
   changed(cell: CellView, isSource?: boolean): void;
   run(cell: CellView): void;
   stop(cell: CellView): void;
+  unfoldAround(cell: CellView): void;
   /** The cursor has left the editor through its top (-1) or bottom (1). */
   leave(cell: CellView, direction: -1 | 1): void;
 }
@@ -74,6 +75,7 @@ export class CellView {
 
   /** Makes the source visible, without taking the focus. */
   showSource(): EditorView {
+    this.owner.unfoldAround(this);
     if (!this.isRevealed) void this.reveal();
     this.input.hidden = false;
     return this.openEditor();

@@ -10,6 +10,7 @@ import { newCell } from "./cell-data";
 import { CodeCell } from "./code-cell";
 import { MarkdownCell } from "./markdown-cell";
 import { RunQueue } from "./run-queue";
+import { Sections } from "./sections";
 
 interface Splice {
   index: number;
@@ -26,6 +27,7 @@ const REVEALED_AT_ONCE = 8;
 export class NotebookView implements CellOwner {
   readonly element = box("cells");
   readonly queue: RunQueue;
+  readonly sections: Sections;
   cells: CellView[] = [];
   /** The cell with the cursor. The selection reaches from `anchor` to it. */
   active!: CellView;
@@ -43,9 +45,11 @@ export class NotebookView implements CellOwner {
     readonly resolveMedia: ResolveMedia,
     scroller: HTMLElement,
   ) {
+    this.sections = new Sections(this);
     this.queue = new RunQueue(session);
     this.queue.onChange = () => this.emit("queue");
     this.queue.onOutput = () => this.emit("change");
+    this.queue.onPrompt = (cell) => this.unfoldAround(cell);
     this.queue.onReply = (cell, reply) => this.takeReply(cell, reply);
     session.on("displayUpdate", (display) => {
       const holders = this.codeCells().filter((cell) => cell.outputs.updateDisplay(display));
@@ -91,6 +95,7 @@ export class NotebookView implements CellOwner {
     const views = (cells.length ? cells : [newCell("code")]).map((cell) => this.createCell(cell));
     this.apply({ index: 0, removed: this.cells, inserted: views });
     this.done.length = this.undone.length = 0;
+    this.sections.draw();
     for (const cell of views.slice(0, REVEALED_AT_ONCE)) void cell.reveal();
     const active = views[Math.min(index, views.length - 1)];
     this.mark(active, active);
@@ -117,6 +122,7 @@ export class NotebookView implements CellOwner {
 
   /** Selects in command mode. */
   select(cell: CellView, anchor = cell): void {
+    this.unfoldAround(cell);
     void cell.reveal();
     this.mark(cell, anchor);
     cell.element.focus({ preventScroll: true });
@@ -124,7 +130,7 @@ export class NotebookView implements CellOwner {
   }
 
   step(direction: -1 | 1, extend = false): void {
-    const next = this.cells[this.activeIndex + direction];
+    const next = this.neighbour(this.active, direction);
     if (next) this.select(next, extend ? this.anchor : next);
   }
 
@@ -149,7 +155,7 @@ export class NotebookView implements CellOwner {
   }
 
   leave(cell: CellView, direction: -1 | 1): void {
-    const next = this.cells[this.cells.indexOf(cell) + direction];
+    const next = this.neighbour(cell, direction);
     if (next instanceof MarkdownCell) this.select(next);
     else next?.edit(direction < 0 ? next.source.length : 0);
   }
@@ -160,6 +166,16 @@ export class NotebookView implements CellOwner {
     const { doc } = cell.showSource().state;
     cell.edit(doc.line(Math.min(Math.max(line, 1), doc.lines)).to);
   };
+
+  unfoldAround(cell: CellView): void {
+    this.sections.unfoldAround(cell);
+  }
+
+  private neighbour(cell: CellView, direction: -1 | 1): CellView | undefined {
+    let index = this.cells.indexOf(cell) + direction;
+    while (this.cells[index]?.element.hidden) index += direction;
+    return this.cells[index];
+  }
 
   private emit(name: NotebookEvent): void {
     this.events.dispatchEvent(new Event(name));

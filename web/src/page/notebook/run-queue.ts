@@ -14,6 +14,7 @@ export class RunQueue {
   readonly history = new Map<number, CodeCell>();
   onChange = () => {};
   onOutput = () => {};
+  onPrompt = (_cell: CodeCell) => {};
   onReply = (_cell: CodeCell, _reply: ExecuteReply) => {};
   /** Each cell's code as it was when the user asked for the run. */
   private readonly waiting = new Map<CodeCell, string>();
@@ -119,6 +120,7 @@ export class RunQueue {
     };
     const prompts = () => {
       void cell.reveal();
+      this.onPrompt(cell);
       return cell.prompts;
     };
     try {

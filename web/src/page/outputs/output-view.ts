@@ -9,6 +9,8 @@ import type { Rendered } from "./renderer";
 import { drawText } from "./text";
 import { type CellLine, drawTraceback } from "./traceback";
 
+const PROGRESS_BARS = /^\s*.*(\d%\|.*\||\dit \[\d)/;
+
 export interface OutputContext {
   resolveMedia: ResolveMedia;
   goTo(place: CellLine): void;
@@ -63,6 +65,8 @@ export class OutputView {
     const { element } = this;
     const isAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 4;
     drawText(element, text);
+    // tqdm writes to stderr, but a bar is no warning.
+    element.classList.toggle("progress", PROGRESS_BARS.test(text.slice(0, 2000)));
     if (isAtEnd && this.session) element.scrollTop = element.scrollHeight;
   }
 

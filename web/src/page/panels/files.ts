@@ -1,8 +1,8 @@
 // The opened folder: browse, open, upload by drop, download, rename and move to the trash.
 import {
   Ellipsis,
-  File as FileIcon,
   FileCode,
+  File as FileIcon,
   FilePlus,
   FileText,
   Folder,

@@ -92,7 +92,7 @@ function runCommands({ notebook, actions, kernel }: Workbench): (Command | null)
       label: "Run in place",
       keys: ["Mod-Enter"],
       scope: "cells",
-      run: () => notebook.runCells(notebook.selected),
+      run: () => actions.run(),
     },
     {
       label: "Run and insert below",
@@ -177,6 +177,16 @@ function selectionCommands({ notebook, actions }: Workbench): Command[] {
       label: "Select all cells",
       keys: ["Mod-a"],
       run: () => notebook.select(notebook.cells[0], last()),
+    },
+    {
+      label: "Fold the section",
+      keys: ["ArrowLeft"],
+      run: () => notebook.sections.setFolded(notebook.active, true),
+    },
+    {
+      label: "Unfold the section",
+      keys: ["ArrowRight"],
+      run: () => notebook.sections.setFolded(notebook.active, false),
     },
     { label: "Go to the running cell", run: goToRunning },
     ...[1, 2, 3, 4, 5, 6].map((level) => ({

@@ -33,7 +33,8 @@ export async function showHome(storage: Storage): Promise<void> {
   const copy = (name: string) =>
     attempt("Copying the example", async () => open(await storage.copyExample(name, "")));
   const create = () => attempt("Creating a notebook", async () => open(await storage.create("")));
-  const tour = recent.length ? undefined : examples.find(({ name }) => /^welcome\b/.test(name));
+  const isWelcome = ({ name }: { name: string }) => name === "welcome.ipynb";
+  const tour = entries.some(isWelcome) ? undefined : examples.find(isWelcome);
   const files = new FilesPanel(storage, "", {
     open,
     onRename() {},

@@ -17,6 +17,8 @@ const KEY_NAMES: Record<string, string> = {
   Alt: IS_APPLE ? "⌥" : "Alt",
   ArrowUp: "↑",
   ArrowDown: "↓",
+  ArrowLeft: "←",
+  ArrowRight: "→",
   Minus: "-",
 };
 

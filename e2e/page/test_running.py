@@ -1,0 +1,211 @@
+"""The queue, Stop, restarts, prompts and the editor's help, with a live kernel."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from support.page import code
+
+
+def write_cells(tab, *sources):
+    for index, source in enumerate(sources):
+        if index:
+            tab.press("Escape", "b", "Enter")
+        tab.page.keyboard.insert_text(source)
+
+
+def expect_states(tab, *states):
+    for index, state in enumerate(states):
+        expect(tab.cells.nth(index)).to_have_attribute("data-state", state)
+
+
+def test_the_queue_is_visible_and_stops_at_an_error(tab):
+    write_cells(tab, "ran = [input()]", "ran.append(2)\n1 / 0", "ran.append(3)")
+    tab.button("Run all").click()
+    expect_states(tab, "running", "queued", "queued")
+    expect(tab.kernel_state).to_have_text("Running, 2 queued")
+    tab.page.locator(".prompt input").fill("one")
+    tab.press("Enter")
+    expect_states(tab, "done", "failed", "idle")
+    expect(tab.cells.first.locator(".cell-time")).to_have_text(re.compile(r"\d m?s"))
+    tab.press("End", "b")
+    expect(tab.run("ran")).to_have_text("['one', 2]")
+
+
+def test_run_above_and_below(tab):
+    write_cells(tab, "order = [1]", "order.append(2)", "order")
+    tab.press("Escape", "k")
+    tab.menu("Run", "Run all above")
+    expect_states(tab, "done", "idle", "idle")
+    tab.menu("Run", "Run this and all below")
+    expect(tab.cells.nth(2).locator(".outputs")).to_have_text("[1, 2]")
+
+
+def test_a_traceback_leads_to_the_line_that_raised(tab):
+    tab.run("def half(x):\n    pass\n    return x / 0")
+    outputs = tab.run("pass\nhalf(1)", state="failed")
+    expect(outputs).to_contain_text("ZeroDivisionError: division by zero")
+    expect(tab.cells.nth(1).locator(".failed-line")).to_have_text("half(1)")
+    outputs.get_by_role("button", name="line 3").click()
+    tab.page.keyboard.type(".5")
+    assert tab.sources()[0].endswith("return x / 0.5")
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "while True: pass",
+        "time.sleep(600)",
+        "while True: await asyncio.sleep(0.01)",
+        "input()",
+        "while True: torch.ones(64, device='cuda').sum().item()",
+    ],
+)
+def test_stop_keeps_the_variables(tab, wait):
+    cell = tab.start(f"import asyncio, time, torch\nkept = {wait!r}\nprint('begun')\n{wait}")
+    expect(cell.locator(".outputs")).to_contain_text("begun")
+    queued = tab.start("kept = None")
+    tab.press("Escape", "i", "i")
+    expect(cell.locator(".outputs")).to_contain_text("KeyboardInterrupt")
+    expect(queued).to_have_attribute("data-state", "idle")
+    expect(tab.page.locator(".prompt")).to_have_count(0)
+    expect(tab.run("print(kept)")).to_have_text(wait)
+
+
+def test_a_flood_of_output_is_capped_and_stop_still_answers(tab):
+    cell = tab.start("while True: print('x' * 99)")
+    expect(cell.locator(".output-note").first).to_contain_text("not shown")
+    cell.get_by_role("button", name="Stop this cell").click()
+    expect(cell.locator(".outputs")).to_contain_text("KeyboardInterrupt")
+    assert len(cell.inner_text()) < 200_000
+
+
+def test_input_and_getpass(tab):
+    cell = tab.start("""
+        from getpass import getpass
+        def ask():
+            return input("Name: "), input("Town: "), len(getpass("Key: "))
+        ask()
+    """)
+    for prompt, answer in [("Name:", "Ada"), ("Town:", "Łódź"), ("Key:", "s3cret")]:
+        expect(cell.get_by_label(prompt)).to_be_focused()
+        tab.page.keyboard.type(answer)
+        tab.press("Enter")
+    expect(cell.locator(".outputs")).to_contain_text("('Ada', 'Łódź', 6)")
+    assert "s3cret" not in str(tab.saved())
+
+
+def test_colab_upload_and_download(tab):
+    cell = tab.start("from google.colab import files\nfiles.upload()['up.txt']")
+    file = {"name": "up.txt", "mimeType": "text/plain", "buffer": b"abc"}
+    cell.get_by_label("Files to upload").set_input_files(file)
+    expect(cell.locator(".outputs")).to_contain_text("b'abc'")
+    with tab.page.expect_download() as download:
+        tab.run("files.download('up.txt')")
+    assert download.value.path().read_bytes() == b"abc"
+
+
+def test_ipython_habits(tab):
+    tab.run("%%writefile greeting.py\nprint('hello from', __name__)")
+    expect(tab.run("%run greeting.py")).to_have_text("hello from __main__")
+    expect(tab.run("!cat greeting.py")).to_contain_text("print('hello from'")
+    expect(tab.run("%time total = sum(range(10))")).to_contain_text("Wall time")
+    expect(tab.start("!apt-get install git").locator(".outputs")).to_contain_text("shell")
+
+
+def test_completion_signature_help_and_question_mark(tab):
+    tab.run("import math\ndef scale(value, factor=2):\n    'Multiplies a value.'")
+    tab.page.keyboard.type("math.hyp")
+    expect(tab.page.get_by_role("option", name="hypot")).to_be_visible()
+    tab.press("Tab")
+    tab.page.keyboard.type(", scale(")
+    signature = tab.page.locator(".signature")
+    expect(signature).to_have_text("scale(value, factor=2)Multiplies a value.")
+    tab.page.keyboard.type("1)")
+    expect(signature).to_have_count(0)
+    assert tab.sources()[1] == "math.hypot, scale(1)"
+
+    tab.press("Escape", "b")
+    tab.run("scale?")
+    expect(tab.page.get_by_role("region", name="Help")).to_contain_text("Multiplies a value.")
+    tab.button("Close help").click()
+
+
+def test_the_variables_panel_reads_nothing_back(tab):
+    tab.run("""
+        import torch, tablab.gpu
+        weights = torch.ones(2, 3, device="cuda")
+        readbacks = tablab.gpu.stats().readbacks
+    """)
+    tab.button("Variables").click()
+    row = tab.panel.locator(".variable", has_text="weights")
+    expect(row).to_contain_text(re.compile(r"Tensor\s*cuda.*\(2, 3\) · .*float32"))
+    expect(tab.run("tablab.gpu.stats().readbacks - readbacks")).to_have_text("0")
+    expect(tab.page.locator(".figures")).to_have_text(
+        re.compile(r"Cache .*GPU .*B.*Python \d+ MiB")
+    )
+    tab.button("Variables").click()
+
+
+def test_closing_a_busy_tab_warns_and_work_goes_on_behind_another_tab(tab):
+    cell = tab.start("""
+        import os, time
+        print("begun")
+        while not os.path.exists("go"):
+            time.sleep(0.02)
+    """)
+    tab.start("open('finished', 'w').close()")
+    expect(cell.locator(".outputs")).to_have_text("begun")
+    tab.saved()
+    with tab.page.expect_event("dialog") as warning:
+        tab.page.close(run_before_unload=True)
+    assert warning.value.type == "beforeunload"
+    warning.value.dismiss()
+
+    # A hidden tab gets no animation frames, and its timers may wait for a minute.
+    tab.page.evaluate("""() => {
+        window.frozen = [];
+        window.real = {requestAnimationFrame, setTimeout};
+        for (const name in real) window[name] = (callback) => frozen.push(callback);
+    }""")
+    folder = tab.path.parent
+    (folder / "go").touch()
+    tab.wait_until((folder / "finished").exists)
+    tab.page.evaluate("Object.assign(window, real); frozen.forEach((callback) => callback(0))")
+
+
+def test_a_stuck_kernel_a_crash_and_another_device(open_tab):
+    """One test, because each step costs a start of the kernel."""
+    tab = open_tab([code("")], kernel=True)
+    stuck = tab.start("""
+        import js
+        lost = 1
+        print("begun", flush=True)
+        js.eval("for (;;);")
+    """)
+    expect(stuck.locator(".outputs")).to_have_text("begun")
+    tab.button("Stop").click()
+    tab.button("Restart the kernel").click()
+    expect(stuck.locator(".outputs")).to_contain_text("the kernel was restarted")
+    expect(tab.run("'lost' in globals()")).to_have_text("False")
+
+    crashed = tab.start("import os; os.abort()")
+    expect(tab.notices).to_contain_text("The kernel has stopped")
+    expect(crashed).to_have_attribute("data-state", "failed")
+    assert tab.sources()[1:3] == ["'lost' in globals()", "import os; os.abort()"]
+
+    tab.page.locator(".device").click()
+    tab.page.get_by_role("menuitemradio", name="CPU only").click()
+    tab.button("Restart").last.click()
+    outputs = tab.run("import torch\ntorch.cuda.is_available(), (torch.ones(2) + 1).tolist()")
+    expect(outputs).to_have_text("(False, [2.0, 2.0])")
+    expect(tab.page.locator(".device")).to_have_text("CPU")
+    expect(tab.notices).to_be_empty()
+
+    tab.clear()
+    write_cells(tab, "'torch' in globals()")
+    tab.menu("Run", "Restart and run all…")
+    tab.press("Enter")
+    expect(tab.cells.first.locator(".outputs")).to_have_text("False")
+    assert tab.saved().cells[0].execution_count == 1
