@@ -38,7 +38,8 @@ def browser():
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TABLAB_OFFLINE", "1")
+        patch.setenv("TABLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         if WHEELS.is_dir() and "TABLAB_PACKAGE_MIRROR" not in os.environ:
             patch.setenv("TABLAB_PACKAGE_MIRROR", str(WHEELS))
         with Server(tmp_path_factory.mktemp("folder")) as started:

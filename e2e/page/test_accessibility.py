@@ -11,7 +11,7 @@ SERIOUS_FINDINGS = """async () => {
     const {violations} = await axe.run({resultTypes: ["violations"], preload: false});
     return violations
         .filter(({impact}) => impact === "serious" || impact === "critical")
-        .flatMap(({id, nodes}) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+        .flatMap(({nodes}) => nodes.map((node) => `${node.html} ${node.failureSummary}`));
 }"""
 
 

@@ -12,7 +12,8 @@ from support.page import code, saved_output, text
 DROP = """(content) => {
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([content], "данные.csv"));
-    document.querySelector(".panel").dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+    const drop = new DragEvent("drop", {dataTransfer, bubbles: true});
+    document.querySelector(".panel").dispatchEvent(drop);
 }"""
 
 

@@ -69,7 +69,8 @@ def test_a_pasted_picture_becomes_an_attachment_and_shows_in_the_preview(open_ta
     tab.cells.first.locator(".cm-content").evaluate(
         """(editor, bytes) => {
             const clipboardData = new DataTransfer();
-            clipboardData.items.add(new File([new Uint8Array(bytes)], "a b.png", {type: "image/png"}));
+            const file = new File([new Uint8Array(bytes)], "a b.png", {type: "image/png"});
+            clipboardData.items.add(file);
             editor.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true}));
         }""",
         list(png(7)),

@@ -42,6 +42,13 @@ async function start(): Promise<void> {
     );
   }
   const storage = await connectStorage();
+  if (storage.isStatic) {
+    showNotice("static", {
+      kind: "info",
+      title: "This is a published copy.",
+      body: "Your changes stay in this browser. Download what you want to keep.",
+    });
+  }
   const path = notebookInAddress();
   await (path ? openNotebook(storage, path) : openHome(storage));
 }

@@ -2,7 +2,7 @@
 import type { MarkdownIt, StateBlock, StateInline } from "markdown-it";
 
 const DISPLAY = /\$\$([\s\S]+?)\$\$|(\\begin\{([a-zA-Z]+\*?)\}[\s\S]*?\\end\{\3\})/y;
-const INLINE = /\$((?:\\[\s\S]|[^\\$])+)\$/y;
+const INLINE = /\$((?:\\[\s\S]|[^\\$`])+)\$/y;
 const BLOCK_OPENER = /^(?:\$\$|\\begin\{([a-zA-Z]+\*?)\})/;
 
 function inlineMath(state: StateInline, silent: boolean): boolean {
