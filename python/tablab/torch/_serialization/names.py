@@ -6,13 +6,16 @@ import importlib
 import sys
 from typing import Any
 
+from tablab.torch._tensor import Tensor
+
 from tablab._engine import dtypes
-from tablab.torch import _utils
+from tablab.torch import _device, _utils
 from tablab.torch.storage import LEGACY_NAMES
 
 _PREFIXES = {"torch": "tablab.torch", "torchvision": "tablab._standins.torchvision"}
 _STORAGE_DTYPES = {name: dtype for dtype, name in LEGACY_NAMES.items()}
 _STORAGE_DTYPES["UntypedStorage"] = dtypes.uint8
+CONSTANTS = (dtypes.DType, _device.layout, _device.memory_format)
 # Where PyTorch's compiled functions claim to live.
 _COMPILED = {"torch._C._nn": "torch.nn.functional"}
 
@@ -34,8 +37,10 @@ def _is_public(module: str, prefix: str) -> bool:
 
 def written_name(value: Any) -> tuple[str, str] | None:
     """The module and name under which PyTorch has this object of ours, or None for any other."""
-    if isinstance(value, dtypes.DType):
-        return "torch", value.name
+    if value is Tensor:
+        return "torch", "Tensor"
+    if isinstance(value, CONSTANTS):
+        return "torch", repr(value).removeprefix("torch.")
     if isinstance(value, StorageClass):
         name = LEGACY_NAMES.get(value.dtype)
         return ("torch", name) if name else ("torch.storage", "UntypedStorage")

@@ -15,7 +15,7 @@ from tablab.torch.storage import LEGACY_NAMES, TypedStorage
 
 def _attributes(tensor: Tensor) -> dict[str, Any]:
     """What the user, or a subclass, has stored on the tensor."""
-    return dict(getattr(tensor, "__dict__", {}))
+    return {name: value for name, value in vars(tensor).items() if name != "_unversioned"}
 
 
 def _reduce_plain(tensor: Tensor) -> tuple[Any, tuple[Any, ...]]:
@@ -32,7 +32,7 @@ def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
     if type(tensor) is Tensor and not attributes:
         return _reduce_plain(tensor)
     if type(tensor) is torch.nn.Parameter:
-        parts: tuple[Any, ...] = (tensor.data, tensor.requires_grad, OrderedDict())
+        parts: tuple[Any, ...] = (tensor.detach(), tensor.requires_grad, OrderedDict())
         if attributes:
             return _utils._rebuild_parameter_with_state, (*parts, attributes)
         return _utils._rebuild_parameter, parts

@@ -11,7 +11,6 @@ from typing import IO, Any
 import numpy as np
 
 import tablab.torch as torch
-from tablab._engine.dtypes import DType
 from tablab.torch import _utils
 from tablab.torch._serialization import names
 
@@ -84,7 +83,7 @@ _PLAIN: dict[str, Any] = {
 
 def _builds_tensors(value: Any) -> bool:
     return (
-        isinstance(value, DType | names.StorageClass)
+        isinstance(value, (names.StorageClass, *names.CONSTANTS))
         or getattr(value, "__module__", None) == _utils.__name__
         or any(
             value is kind for kind in (torch.Size, torch.device, torch.Tensor, torch.nn.Parameter)

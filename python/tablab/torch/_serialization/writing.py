@@ -9,7 +9,6 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import IO, Any
 
-from tablab._engine.dtypes import DType
 from tablab.torch._serialization import names
 from tablab.torch.storage import LEGACY_NAMES, TypedStorage, bytes_of
 
@@ -36,7 +35,7 @@ class _Pickler(pickle._Pickler):
         return "storage", names.StorageClass(value.dtype), key, str(value.device), count
 
     def save(self, value: Any, save_persistent_id: bool = True) -> None:
-        if isinstance(value, type | FunctionType | DType | names.StorageClass):
+        if isinstance(value, (type, FunctionType, names.StorageClass, *names.CONSTANTS)):
             if value not in self._written_names:
                 self._written_names[value] = names.written_name(value)
             if written := self._written_names[value]:
