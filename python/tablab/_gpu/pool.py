@@ -43,7 +43,7 @@ class BufferPool:
         self._high_water = 0
         self.bytes_in_use = 0
         self.bytes_held = 0
-        self.peak_bytes_in_use = 0
+        self.peak_bytes_in_use = self.peak_bytes_held = 0
         self.allocations = 0
 
     def reuse(self, size: int) -> int:
@@ -63,6 +63,7 @@ class BufferPool:
         identifier = self.new_id()
         self._sizes[identifier] = size
         self.bytes_held += size
+        self.peak_bytes_held = max(self.peak_bytes_held, self.bytes_held)
         self.allocations += 1
         self._batch.create_buffer(identifier, size)
         return identifier

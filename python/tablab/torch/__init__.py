@@ -1,0 +1,119 @@
+"""The PyTorch API on tablab's engine. In the kernel, `import torch` gives this module."""
+
+from __future__ import annotations
+
+import builtins as _builtins
+import importlib as _importlib
+import importlib.util as _importlib_util
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+from tablab._engine import dtypes as _engine_dtypes
+from tablab._gpu.errors import OutOfMemoryError as OutOfMemoryError
+from tablab.torch._device import Size as Size
+from tablab.torch._device import channels_last as channels_last
+from tablab.torch._device import channels_last_3d as channels_last_3d
+from tablab.torch._device import contiguous_format as contiguous_format
+from tablab.torch._device import device as device
+from tablab.torch._device import get_default_device as get_default_device
+from tablab.torch._device import layout as layout
+from tablab.torch._device import memory_format as memory_format
+from tablab.torch._device import preserve_format as preserve_format
+from tablab.torch._device import set_default_device as set_default_device
+from tablab.torch._device import sparse_coo as sparse_coo
+from tablab.torch._device import strided as strided
+from tablab.torch._dtypes import can_cast as can_cast
+from tablab.torch._dtypes import dtype as dtype
+from tablab.torch._dtypes import finfo as finfo
+from tablab.torch._dtypes import get_default_dtype as get_default_dtype
+from tablab.torch._dtypes import iinfo as iinfo
+from tablab.torch._dtypes import promote_types as promote_types
+from tablab.torch._dtypes import set_default_dtype as set_default_dtype
+from tablab.torch._tensor import Tensor as Tensor
+
+# The PyTorch release whose behaviour this follows.
+__version__ = "2.13.0+tablab"
+newaxis = None
+
+bool = _engine_dtypes.bool_
+uint8 = _engine_dtypes.uint8
+uint16 = _engine_dtypes.uint16
+uint32 = _engine_dtypes.uint32
+uint64 = _engine_dtypes.uint64
+int8 = _engine_dtypes.int8
+int16 = short = _engine_dtypes.int16
+int32 = int = _engine_dtypes.int32
+int64 = long = _engine_dtypes.int64
+float16 = half = _engine_dtypes.float16
+bfloat16 = _engine_dtypes.bfloat16
+float32 = float = _engine_dtypes.float32
+float64 = double = _engine_dtypes.float64
+complex64 = cfloat = _engine_dtypes.complex64
+complex128 = cdouble = _engine_dtypes.complex128
+
+# Importing these publishes their ops here and on Tensor. Each builds on those before it.
+# isort: off
+from tablab.torch import _mutation as _mutation, autograd as autograd  # noqa: E402
+from tablab.torch import _ops as _ops  # noqa: E402
+from tablab.torch import _composed, _random  # noqa: E402, F401
+from tablab.torch.autograd.grad_mode import (  # noqa: E402
+    enable_grad as enable_grad,
+    inference_mode as inference_mode,
+    is_anomaly_enabled as is_anomaly_enabled,
+    is_grad_enabled as is_grad_enabled,
+    is_inference_mode_enabled as is_inference_mode_enabled,
+    no_grad as no_grad,
+    set_grad_enabled as set_grad_enabled,
+)
+
+# isort: on
+
+# Names that load their module on first use, as all sub-packages do. It keeps `import torch` quick.
+_LAZY = {
+    "_printing": ["set_printoptions"],
+    "_random.generator": ["Generator", "default_generator"],
+    "amp.autocast_mode": ["autocast", "get_autocast_dtype", "is_autocast_enabled"],
+    "amp.grad_scaler": ["GradScaler"],
+    "func": ["vmap"],
+    "random": ["get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"],
+    "serialization": ["load", "save"],
+}
+
+
+def is_tensor(obj: object) -> _builtins.bool:
+    return isinstance(obj, Tensor)
+
+
+def is_floating_point(input: Tensor) -> _builtins.bool:
+    return input.is_floating_point()
+
+
+def is_complex(input: Tensor) -> _builtins.bool:
+    return input.is_complex()
+
+
+def numel(input: Tensor) -> _builtins.int:
+    return input.numel()
+
+
+def _load(name: str) -> _Any:
+    for module, names in _LAZY.items():
+        if name in names:
+            globals()[name] = getattr(_importlib.import_module(f"{__name__}.{module}"), name)
+            return globals()[name]
+    if not name.startswith("__") and _importlib_util.find_spec(f"{__name__}.{name}"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module 'torch' has no attribute '{name}' in tablab")
+
+
+if _TYPE_CHECKING:
+    from collections.abc import Callable as _Callable
+
+    def __getattr__(name: str) -> _Callable[..., Tensor]: ...
+
+else:
+    __getattr__ = _load

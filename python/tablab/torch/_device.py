@@ -1,0 +1,147 @@
+"""Devices, and the small value types that describe a tensor."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from tablab import _gpu
+
+_GPU_NAMES = ("cuda", "webgpu", "mps")
+_default_stack = [False]
+
+
+class device:
+    """ "cpu", or the one GPU, which answers to "cuda", "webgpu" and "mps"."""
+
+    def __init__(self, type: Any, index: int | None = None) -> None:
+        if isinstance(type, device):
+            type, index = type.type, type.index
+        elif isinstance(type, int):
+            type, index = "cuda", type
+        elif not isinstance(type, str):
+            raise TypeError(f"a device is named by a string, not by {type!r}")
+        name, colon, number = type.partition(":")
+        if name not in ("cpu", *_GPU_NAMES) or (colon and not number.isdigit()):
+            raise RuntimeError(
+                f"Expected one of cpu, cuda, webgpu, mps at the start of the device string: {type}"
+            )
+        self.type: str = "cpu" if name == "cpu" else "cuda"
+        self.index: int | None = int(number) if colon else index
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and (self.type, self.index) == (other.type, other.index)
+
+    def __hash__(self) -> int:
+        return hash((self.type, self.index))
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type='{self.type}'{index})"
+
+    def __reduce__(self) -> tuple[type, tuple[str, int | None]]:
+        return device, (self.type, self.index)
+
+    def __enter__(self) -> device:
+        _default_stack.append(is_gpu(self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _default_stack.pop()
+
+
+CPU, GPU = device("cpu"), device("cuda", 0)
+
+
+def is_gpu(named: Any) -> bool:
+    """Whether a `device=` argument means the GPU. It raises if that GPU does not exist."""
+    if named is None:
+        return _default_stack[-1]
+    if named is CPU or named is GPU:
+        return named is GPU
+    named = named if isinstance(named, device) else device(named)
+    if named.type == "cpu":
+        return False
+    if named.index:
+        raise RuntimeError(f"invalid device ordinal: there is one GPU, cuda:0, and no {named}")
+    _gpu.get_device()
+    return True
+
+
+def get_default_device() -> device:
+    return GPU if _default_stack[-1] else CPU
+
+
+def set_default_device(device: Any) -> None:
+    _default_stack[0] = device is not None and is_gpu(device)
+
+
+class Size(tuple[int, ...]):
+    __slots__ = ()
+
+    def __new__(cls, sizes: Iterable[Any] = ()) -> Size:
+        return super().__new__(cls, map(operator.index, sizes))
+
+    def __getitem__(self, key: Any) -> Any:
+        item = tuple.__getitem__(self, key)
+        return Size(item) if key.__class__ is slice else item
+
+    def __add__(self, other: Any) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __radd__(self, other: tuple[int, ...]) -> Any:
+        joined = tuple.__add__(other, self)
+        return Size(joined) if all(isinstance(each, int) for each in other) else joined
+
+    def __mul__(self, count: Any) -> Size:
+        return Size(tuple.__mul__(self, count))
+
+    def __repr__(self) -> str:
+        return f"torch.Size({list(self)})"
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+
+class _Constant:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"torch.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+class layout(_Constant):
+    pass
+
+
+class memory_format(_Constant):
+    pass
+
+
+strided = layout("strided")
+sparse_coo = layout("sparse_coo")
+contiguous_format = memory_format("contiguous_format")
+preserve_format = memory_format("preserve_format")
+channels_last = memory_format("channels_last")
+channels_last_3d = memory_format("channels_last_3d")
+
+
+def dimension_order(wanted: memory_format, ndim: int) -> tuple[int, ...] | None:
+    """From outermost to innermost, or None for the plain order."""
+    if wanted is contiguous_format:
+        return None
+    rank = {channels_last: 4, channels_last_3d: 5}.get(wanted)
+    if rank is None:
+        raise RuntimeError(f"{wanted!r} is not a memory format that a new tensor can have")
+    if rank != ndim:
+        raise RuntimeError(f"required rank {rank} tensor to use {wanted._name} format")
+    return (0, *range(2, rank), 1)

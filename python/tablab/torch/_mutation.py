@@ -1,0 +1,110 @@
+"""In-place writes: the checks before them, and the rewriting of history after them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
+
+import tablab.torch as torch
+from tablab._engine import elementwise, transfer
+from tablab._engine.dtypes import DType
+from tablab._engine.layout import dense
+from tablab.torch._dtypes import can_cast, scalar_name
+from tablab.torch._graph import Leaf, edge_of, mode
+from tablab.torch._tensor import Tensor
+
+
+def begin_write(target: Tensor, sources: Iterable[Any] = ()) -> bool:
+    """Check that `target` may be written, and say whether the write must enter the graph."""
+    base = target._base
+    if (target if base is None else base)._unversioned:
+        target._array.storage.version -= 1
+    if not mode.enabled:
+        return False
+    tracked = any(
+        isinstance(each, Tensor) and each._watched and edge_of(each) for each in (target, *sources)
+    )
+    if base is not None and not target._watched and (tracked or base._edge is not None):
+        raise RuntimeError(
+            "A view was created in no_grad mode, or with another dtype, and is being modified "
+            "inplace with grad mode enabled. Put both inside no_grad, or both outside it."
+        )
+    if tracked:
+        for each, what in ((target, "a leaf"), (base, "a view of a leaf")):
+            if each is not None and each._edge is not None and isinstance(each._edge[0], Leaf):
+                raise RuntimeError(
+                    f"{what} Variable that requires grad is being used in an in-place operation."
+                )
+    return tracked
+
+
+def adopt_history(target: Tensor, result: Tensor) -> None:
+    """`target` now holds the values of `result`, so its gradient must go where that one's does."""
+    edge = edge_of(result)
+    if target._base is not None:
+        torch._ops.strided.rewrite_base(target, edge)
+        return
+    if target._edge is not None and edge is not None and (hooks := target._edge[0].hooks):
+        if retained := hooks.retained.pop(target._edge[1], None):
+            edge[0].attached().retained[edge[1]] = retained
+    target._edge, target._watched = edge, edge is not None
+
+
+def check_cast(result: DType, target: DType) -> None:
+    if not can_cast(result, target):
+        raise RuntimeError(
+            f"result type {scalar_name(result)} can't be cast to the desired output type "
+            f"{scalar_name(target)}"
+        )
+
+
+def in_place_form(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @wraps(function)
+    def mutate(input: Tensor, *arguments: Any, **options: Any) -> Tensor:
+        tracked = begin_write(input, (*arguments, *options.values()))
+        if tracked:
+            # What the function saves for backward must outlive the write.
+            storage = input._array.storage
+            arguments = tuple(
+                each.clone()
+                if isinstance(each, Tensor) and each._array.storage is storage
+                else each
+                for each in arguments
+            )
+        result = function(input.clone() if tracked else input, *arguments, **options)
+        check_cast(result.dtype, input.dtype)
+        if result.shape != input.shape:
+            raise RuntimeError(
+                f"output with shape {list(input.shape)} doesn't match the broadcast shape "
+                f"{list(result.shape)}"
+            )
+        elementwise.assign(input._array, result._array)
+        if tracked:
+            adopt_history(input, result.to(input.dtype))
+        return input
+
+    return mutate
+
+
+def fill_out(out: Any, result: Any, name: str) -> Any:
+    if not isinstance(result, Tensor):
+        filled = [fill_out(each, value, name) for each, value in zip(out, result, strict=True)]
+        return type(result)(filled)
+    if mode.enabled and (result.requires_grad or out.requires_grad):
+        raise RuntimeError(
+            f"{name}(): functions with out=... arguments don't support automatic differentiation, "
+            "but one of the arguments requires grad."
+        )
+    check_cast(result.dtype, out.dtype)
+    if out.shape != result.shape:
+        if out.numel():
+            warnings.warn(
+                f"An output with shape {list(out.shape)} was resized to {list(result.shape)}.",
+                stacklevel=3,
+            )
+        out._array = transfer.empty(dense(result._array.layout.shape, out.dtype, out.is_cuda))
+        out._base, out._watched = None, False
+    elementwise.assign(out._array, result._array)
+    return out

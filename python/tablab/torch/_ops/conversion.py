@@ -1,0 +1,237 @@
+"""Copies: to another dtype, device or memory format, to NumPy, and into an existing tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab._engine import dtypes, elementwise
+from tablab._engine.dtypes import DType
+from tablab._engine.layout import Layout, dense
+from tablab.torch import _device, _mutation
+from tablab.torch._dtypes import as_dtype, scalar_name
+from tablab.torch._graph import record
+from tablab.torch._ops.creation import LegacyType, checked_element, layout_like
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor, wrap
+
+_method = op(function=False)
+
+
+def pass_through(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
+    return (grad,)
+
+
+def _copied(input: Tensor, layout: Layout, name: str) -> Tensor:
+    array = input._array
+    if array.layout.gpu is not layout.gpu:
+        # Converting on the CPU side spares WebGPU the dtypes that it lacks.
+        if layout.gpu:
+            array = elementwise.convert(array, layout.dtype)
+        array = elementwise.to_device(array, layout.gpu)
+    if array is input._array or array.layout is not layout:
+        array = elementwise.copy(array, layout)
+    return record(wrap(array), name, (input,), pass_through) if input._watched else wrap(array)
+
+
+@op()
+def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
+    own = input._array.layout
+    if memory_format is None:
+        return _copied(input, elementwise.dense_like(own, own.dtype, own.gpu), "CloneBackward0")
+    return _copied(input, layout_like(input, memory_format), "CloneBackward0")
+
+
+@_method
+def contiguous(input: Tensor, memory_format: Any = _device.contiguous_format) -> Tensor:
+    if input.is_contiguous(memory_format):
+        return input
+    own = input._array.layout
+    order = _device.dimension_order(memory_format, own.ndim)
+    return _copied(input, dense(own.shape, own.dtype, own.gpu, order), "CloneBackward0")
+
+
+@_method
+def to(
+    input: Tensor,
+    *targets: Any,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: Any = None,
+) -> Tensor:
+    flags = 0
+    for target in targets:
+        if isinstance(target, DType | type):
+            dtype = target
+        elif isinstance(target, Tensor):
+            device, dtype = target.device, target.dtype
+        elif isinstance(target, bool):
+            copy, flags = copy or (target and flags == 1), flags + 1
+        elif target is not None:
+            device = target
+    own = input._array.layout
+    dtype = own.dtype if dtype is None else as_dtype(dtype)
+    gpu = own.gpu if device is None else _device.is_gpu(device)
+    keeps_format = memory_format is None or input.is_contiguous(memory_format)
+    if memory_format is _device.preserve_format:
+        keeps_format = True
+    if dtype is own.dtype and gpu is own.gpu and keeps_format and not copy:
+        return input
+    if keeps_format:
+        return _copied(input, elementwise.dense_like(own, dtype, gpu), "ToCopyBackward0")
+    order = _device.dimension_order(memory_format, own.ndim)
+    return _copied(input, dense(own.shape, dtype, gpu, order), "ToCopyBackward0")
+
+
+def _publish_cast(name: str, dtype: DType) -> None:
+    def cast(input: Tensor, memory_format: Any = None) -> Tensor:
+        if memory_format is None and input._array.layout.dtype is dtype:
+            return input
+        return to(input, dtype=dtype, memory_format=memory_format)
+
+    op(function=False, name=name)(cast)
+
+
+for _name, _dtype in {
+    "bool": dtypes.bool_,
+    "byte": dtypes.uint8,
+    "char": dtypes.int8,
+    "short": dtypes.int16,
+    "int": dtypes.int32,
+    "long": dtypes.int64,
+    "half": dtypes.float16,
+    "bfloat16": dtypes.bfloat16,
+    "float": dtypes.float32,
+    "double": dtypes.float64,
+    "cfloat": dtypes.complex64,
+    "cdouble": dtypes.complex128,
+}.items():
+    _publish_cast(_name, _dtype)
+
+
+@_method
+def cpu(input: Tensor, memory_format: Any = None) -> Tensor:
+    return to(input, device=_device.CPU, memory_format=memory_format)
+
+
+@_method
+def cuda(
+    input: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None
+) -> Tensor:
+    return to(input, device="cuda" if device is None else device, memory_format=memory_format)
+
+
+@op(function=False, name="type")
+def type_(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    if dtype is None:
+        return f"torch.{'cuda.' * input.is_cuda}{scalar_name(input.dtype)}Tensor"
+    if isinstance(dtype, str):
+        home: Any = torch.cuda if ".cuda." in dtype else torch
+        dtype = getattr(home, dtype.rpartition(".")[2])
+    if dtype is Tensor:
+        return to(input, "cpu", torch.get_default_dtype())
+    if isinstance(dtype, LegacyType):
+        return to(input, "cuda" if dtype.is_cuda else "cpu", dtype.dtype)
+    return to(input, dtype=dtype)
+
+
+@_method
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    return to(input, other)
+
+
+@op(function=False, aliases=["share_memory_"])
+def pin_memory(input: Tensor, device: Any = None) -> Tensor:
+    return input
+
+
+@op(function=False, aliases=["is_shared", "is_inference"])
+def is_pinned(input: Tensor) -> bool:
+    return False
+
+
+@_method
+def numpy(input: Tensor, *, force: bool = False) -> Any:
+    if force:
+        input = cpu(input.detach())
+    if input.is_cuda:
+        raise TypeError(
+            "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the "
+            "tensor to host memory first."
+        )
+    if input._watched and torch.is_grad_enabled() and input.requires_grad:
+        raise RuntimeError(
+            "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead."
+        )
+    if input.dtype is dtypes.bfloat16:
+        raise TypeError("Got unsupported ScalarType BFloat16")
+    return input._array.memory().view()
+
+
+@op(function=False, name="__array__")
+def _as_numpy(input: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    return np.array(numpy(input), dtype, copy=copy or None)
+
+
+@op(function=False, name="__array_wrap__")
+def _from_numpy_result(input: Tensor, array: Any, *context: Any) -> Tensor:
+    return torch.from_numpy(np.asarray(array))
+
+
+def _overwritten(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor | None, Tensor]:
+    return (torch.zeros_like(grad) if needs[0] else None), grad
+
+
+@_method
+def copy_(input: Tensor, other: Any, non_blocking: bool = False) -> Tensor:
+    tracked = _mutation.begin_write(input, (other,))
+    if tracked:
+        result = record(wrap(input._array), "CopyBackwards", (input, other), _overwritten)
+    source = other._array if isinstance(other, Tensor) else other
+    elementwise.assign(input._array, source)
+    if tracked:
+        _mutation.adopt_history(input, result)
+    return input
+
+
+@op()
+def fill_(input: Tensor, value: Any) -> Tensor:
+    if not isinstance(value, Tensor):
+        value = checked_element(value, input.dtype)
+        if 0 in input.stride():
+            # Every element gets the same number, so repeated ones do no harm.
+            pairs = zip(input.shape, input.stride(), strict=True)
+            distinct = [size if stride else min(size, 1) for size, stride in pairs]
+            copy_(input.as_strided(distinct, input.stride()), value)
+            return input
+    elif value.ndim:
+        raise RuntimeError(f"fill_ only supports a 0-dimension value tensor, not {value.ndim}")
+    return copy_(input, value)
+
+
+@op()
+def zero_(input: Tensor) -> Tensor:
+    return fill_(input, 0)
+
+
+@_method
+def set_(
+    input: Tensor,
+    source: Tensor | None = None,
+    storage_offset: int = 0,
+    size: Any = None,
+    stride: Any = None,
+) -> Tensor:
+    if source is None:
+        source = input.new_empty(0)
+    elif size is not None:
+        strides = stride or dense(tuple(size), source.dtype, False).strides
+        source = source.detach().as_strided(size, strides, source.storage_offset() + storage_offset)
+    _mutation.begin_write(input)
+    input.data = source
+    return input

@@ -1,0 +1,177 @@
+"""Every elementwise primitive, with its derivative for each operand.
+
+`g` is the result's gradient, `a` to `d` are the operands, and `y` is the result.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import tablab.torch as torch
+from tablab._engine.host_math import GELU_CUBIC, GELU_SLOPE
+from tablab.torch._ops.pointwise import ANY, FLOAT, INTEGRAL, NUMERIC, REAL, Pointwise
+from tablab.torch._tensor import Tensor
+
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+
+def _same(g: Tensor) -> Tensor:
+    return g
+
+
+def _zero(g: Tensor) -> Tensor:
+    return torch.zeros_like(g)
+
+
+def _tensor(value: Any, like: Tensor) -> Tensor:
+    return value if isinstance(value, Tensor) else like.new_full((), value)
+
+
+def _power_base(g: Tensor, a: Tensor, b: Any) -> Tensor:
+    if isinstance(b, Tensor):
+        return torch.where(b == 0, 0, g * b * a ** (b - 1))
+    return _zero(g) if b == 0 else g * b * a ** (b - 1)
+
+
+def _power_exponent(g: Tensor, a: Any, b: Tensor, y: Tensor) -> Tensor:
+    base = _tensor(a, g).to(g.dtype)
+    slope = y * base.log()
+    return g * (slope if g.is_complex() else torch.where((base == 0) & (b >= 0), 0, slope))
+
+
+def _share(g: Tensor, wins: Tensor, ties: Tensor) -> Tensor:
+    """A tie splits the gradient. NaN wins."""
+    return torch.where(wins, torch.where(ties, g / 2, g), 0)
+
+
+def _gelu_curvature(g: Tensor, a: Tensor) -> Tensor:
+    return g * (2 - a * a) * torch.exp(-0.5 * a * a) / math.sqrt(2 * math.pi)
+
+
+def _tanh_gelu_curvature(g: Tensor, a: Tensor) -> Tensor:
+    gate = torch.sigmoid(2 * GELU_SLOPE * (a + GELU_CUBIC * a * a * a))
+    rate = 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * a * a)
+    bend = (1 - 2 * gate) * rate * rate + 12 * GELU_SLOPE * GELU_CUBIC * a
+    return g * gate * (1 - gate) * (2 * rate + a * bend)
+
+
+ADD = Pointwise("add", ANY, _same, _same)
+SUB = Pointwise("sub", NUMERIC, _same, lambda g: -g)
+MUL = Pointwise("mul", ANY, lambda g, b: g * b, lambda g, a: g * a)
+DIV = Pointwise("div", FLOAT, lambda g, b: g / b, lambda g, a, b: -g * (a / b / b))
+ADD_SCALED = Pointwise("add_scaled", ANY, _same, lambda g, c: g * c, label="AddBackward0")
+POW = Pointwise("pow", NUMERIC, _power_base, _power_exponent)
+SQUARE = Pointwise("square", ANY, lambda g, a: g * (a * 2), label="PowBackward0")
+FLOOR_DIVIDE = Pointwise("floor_divide", REAL, _zero, _zero, label="DivBackward1")
+TRUNC_DIVIDE = Pointwise("trunc_divide", REAL, _zero, _zero, label="DivBackward1")
+ADDCMUL = Pointwise("addcmul", ANY, _same, lambda g, c, d: g * c * d, lambda g, b, d: g * b * d)
+ADDCDIV = Pointwise(
+    "addcdiv", FLOAT, _same, lambda g, c, d: g * d / c, lambda g, b, c, d: -g * d * b / (c * c)
+)
+LERP = Pointwise(
+    "lerp", FLOAT, lambda g, c: g * (1 - c), lambda g, c: g * c, lambda g, a, b: g * (b - a)
+)
+WHERE = Pointwise(
+    "where", ANY, None, lambda g, a: torch.where(a, g, 0), lambda g, a: torch.where(a, 0, g)
+)
+AT_LEAST = Pointwise(
+    "maximum",
+    REAL,
+    lambda g, a, b: torch.where(a >= b, g, 0),
+    lambda g, a, b: torch.where(a < b, g, 0),
+    label="ClampBackward1",
+)
+AT_MOST = Pointwise(
+    "minimum",
+    REAL,
+    lambda g, a, b: torch.where(a <= b, g, 0),
+    lambda g, a, b: torch.where(a > b, g, 0),
+    label="ClampBackward1",
+)
+NORMALIZE = Pointwise(
+    "normalize", FLOAT, lambda g, c: g * c, lambda g, c: -g * c, lambda g, a, b: g * (a - b)
+)
+CONJUGATE = Pointwise("conj", ANY, lambda g: g.conj())
+ABS = Pointwise("abs", NUMERIC, lambda g, a: g * a.sign())
+RELU_BACKWARD = Pointwise("relu_backward", FLOAT, lambda g, b: RELU_BACKWARD.binary(g, b), _zero)
+GELU_SLOPE_OF = Pointwise("gelu_slope", FLOAT, _gelu_curvature)
+TANH_GELU_SLOPE_OF = Pointwise("tanh_gelu_slope", FLOAT, _tanh_gelu_curvature)
+GELU = Pointwise("gelu", FLOAT, lambda g, a: g * GELU_SLOPE_OF.unary(a))
+TANH_GELU = Pointwise(
+    "tanh_gelu", FLOAT, lambda g, a: g * TANH_GELU_SLOPE_OF.unary(a), label="GeluBackward0"
+)
+ROUND = Pointwise("round", REAL, _zero)
+
+UNARY = {
+    "neg": Pointwise("neg", NUMERIC, lambda g: -g),
+    "sign": Pointwise("sign", NUMERIC, _zero),
+    "relu": Pointwise("relu", NUMERIC, lambda g, y: RELU_BACKWARD.binary(g, y)),
+    "reciprocal": Pointwise("reciprocal", FLOAT, lambda g, y: -g * y * y),
+    "sqrt": Pointwise("sqrt", FLOAT, lambda g, y: g / (2 * y)),
+    "rsqrt": Pointwise("rsqrt", FLOAT, lambda g, y: -0.5 * g * y * y * y),
+    "exp": Pointwise("exp", FLOAT, lambda g, y: g * y),
+    "expm1": Pointwise("expm1", FLOAT, lambda g, y: g * (y + 1)),
+    "log": Pointwise("log", FLOAT, lambda g, a: g / a),
+    "log2": Pointwise("log2", FLOAT, lambda g, a: g / (a * math.log(2))),
+    "log1p": Pointwise("log1p", FLOAT, lambda g, a: g / (a + 1)),
+    "sin": Pointwise("sin", FLOAT, lambda g, a: g * a.cos()),
+    "cos": Pointwise("cos", FLOAT, lambda g, a: -g * a.sin()),
+    "tan": Pointwise("tan", FLOAT, lambda g, y: g * (1 + y * y)),
+    "asin": Pointwise("asin", FLOAT, lambda g, a: g * (1 - a * a).rsqrt()),
+    "acos": Pointwise("acos", FLOAT, lambda g, a: -g * (1 - a * a).rsqrt()),
+    "atan": Pointwise("atan", FLOAT, lambda g, a: g / (a * a + 1)),
+    "sinh": Pointwise("sinh", FLOAT, lambda g, a: g * a.cosh()),
+    "cosh": Pointwise("cosh", FLOAT, lambda g, a: g * a.sinh()),
+    "tanh": Pointwise("tanh", FLOAT, lambda g, y: g * (1 - y * y)),
+    "asinh": Pointwise("asinh", FLOAT, lambda g, a: g * (a * a + 1).rsqrt()),
+    "acosh": Pointwise("acosh", FLOAT, lambda g, a: g * (a * a - 1).rsqrt()),
+    "atanh": Pointwise("atanh", FLOAT, lambda g, a: g / (1 - a * a)),
+    "sigmoid": Pointwise("sigmoid", FLOAT, lambda g, y: g * (1 - y) * y),
+    "erf": Pointwise("erf", FLOAT, lambda g, a: g * _ERF_SLOPE * (-a * a).exp()),
+    "erfc": Pointwise("erfc", FLOAT, lambda g, a: g * -_ERF_SLOPE * (-a * a).exp()),
+    **{name: Pointwise(name, REAL, _zero) for name in ("floor", "ceil", "trunc")},
+    **{name: Pointwise(name, ANY) for name in ("isnan", "isinf", "isfinite", "logical_not")},
+    "signbit": Pointwise("signbit", REAL),
+    "bitwise_not": Pointwise("bitwise_not", INTEGRAL),
+}
+
+BINARY = {
+    "mul": MUL,
+    "floor_divide": FLOOR_DIVIDE,
+    "remainder": Pointwise("remainder", REAL, _same, lambda g, a, b: -g * FLOOR_DIVIDE.call(a, b)),
+    "fmod": Pointwise("fmod", REAL, _same, lambda g, a, b: -g * TRUNC_DIVIDE.call(a, b)),
+    "atan2": Pointwise(
+        "atan2",
+        FLOAT,
+        lambda g, a, b: g * _over_squared_length(b, a),
+        lambda g, a, b: -g * _over_squared_length(a, b),
+    ),
+    "hypot": Pointwise("hypot", FLOAT, lambda g, a, y: g * (a / y), lambda g, b, y: g * (b / y)),
+    "copysign": Pointwise(
+        "copysign", FLOAT, lambda g, a, y: g * torch.where(a == 0, 0, y / a), _zero
+    ),
+    "nextafter": Pointwise("nextafter", FLOAT),
+    "maximum": Pointwise(
+        "maximum",
+        REAL,
+        lambda g, a, b: _share(g, ~(a < b), a == b),
+        lambda g, a, b: _share(g, ~(a > b), a == b),
+    ),
+    "minimum": Pointwise(
+        "minimum",
+        REAL,
+        lambda g, a, b: _share(g, ~(a > b), a == b),
+        lambda g, a, b: _share(g, ~(a < b), a == b),
+    ),
+    **{name: Pointwise(name, ANY) for name in ("eq", "ne")},
+    **{name: Pointwise(name, REAL) for name in ("lt", "le", "gt", "ge")},
+    **{name: Pointwise(name, INTEGRAL) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")},
+    "bitwise_left_shift": Pointwise("shift_left", INTEGRAL),
+    "bitwise_right_shift": Pointwise("shift_right", INTEGRAL),
+}
+
+
+def _over_squared_length(side: Tensor, other: Tensor) -> Tensor:
+    squared = side * side + other * other
+    return torch.where(squared == 0, 0, side / squared)

@@ -1,0 +1,64 @@
+"""Python's operators on tensors."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab.torch._ops import arithmetic, products
+from tablab.torch._ops import derivatives as ops
+from tablab.torch._tensor import Tensor
+
+_Binary = Callable[[Any, Any], Any]
+_OPERANDS = (Tensor, float, int, complex, np.number, np.bool_, numbers.Real)
+
+
+def _operator(function: _Binary, reflected: bool = False) -> _Binary:
+    def call(tensor: Tensor, other: Any) -> Any:
+        if not isinstance(other, _OPERANDS):
+            if not isinstance(other, np.ndarray):
+                return NotImplemented
+            other = torch.tensor(other)
+        return function(other, tensor) if reflected else function(tensor, other)
+
+    return call
+
+
+def _install(name: str, function: _Binary, in_place: _Binary | None) -> None:
+    setattr(Tensor, f"__{name}__", _operator(function))
+    setattr(Tensor, f"__r{name}__", _operator(function, reflected=True))
+    if in_place is not None:
+        setattr(Tensor, f"__i{name}__", _operator(in_place))
+
+
+for _name, _primitive in {
+    "add": ops.ADD,
+    "sub": ops.SUB,
+    "mul": ops.MUL,
+    "truediv": ops.DIV,
+    "floordiv": ops.FLOOR_DIVIDE,
+    "mod": ops.BINARY["remainder"],
+    "and": ops.BINARY["bitwise_and"],
+    "or": ops.BINARY["bitwise_or"],
+    "xor": ops.BINARY["bitwise_xor"],
+    "lshift": ops.BINARY["bitwise_left_shift"],
+    "rshift": ops.BINARY["bitwise_right_shift"],
+}.items():
+    _install(_name, _primitive.binary, _primitive.in_place)
+_install("pow", arithmetic.pow, lambda input, other: input.pow_(other))
+_install("matmul", products.matmul, None)
+
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    setattr(Tensor, f"__{_name}__", _operator(ops.BINARY[_name].binary))
+for _name, _function in {
+    "neg": lambda input: ops.UNARY["neg"].unary(input),
+    "invert": lambda input: ops.UNARY["bitwise_not"].unary(input),
+    "abs": arithmetic.abs,
+    "pos": lambda input: input,
+    "rdiv": lambda input, other: other / input,
+}.items():
+    setattr(Tensor, f"__{_name}__", _function)

@@ -1,0 +1,40 @@
+"""Sorting. It is always stable."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tablab._engine import sorting
+from tablab.torch._checks import wrap_dim
+from tablab.torch._registry import op, result_tuple
+from tablab.torch._tensor import Tensor, wrap
+
+
+@op()
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = False
+) -> Tensor:
+    dim = wrap_dim(dim, input.ndim)
+    if input.is_complex():
+        raise RuntimeError("Sort does not support complex dtypes")
+    if not input.ndim:
+        return input.new_zeros((), dtype=int)
+    return wrap(sorting.argsort(input._array, dim, descending))
+
+
+@op()
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = False
+) -> Any:
+    indices = argsort(input, dim, descending)
+    return result_tuple("sort", "values", "indices")(input.gather(dim, indices), indices)
+
+
+@op()
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    indices = argsort(input, dim, largest)
+    if not 0 <= k <= (input.shape[dim] if input.ndim else 1):
+        raise RuntimeError("selected index k out of range")
+    if input.ndim:
+        indices = indices.narrow(dim, 0, k).contiguous()
+    return result_tuple("topk", "values", "indices")(input.gather(dim, indices), indices)

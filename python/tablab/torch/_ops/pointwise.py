@@ -1,0 +1,227 @@
+"""The machinery of elementwise ops: promotion, the hot call path, gradients and in-place forms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tablab._engine import dtypes, elementwise
+from tablab._engine.array import Array
+from tablab._engine.dtypes import FLOATING, DType
+from tablab._engine.elementwise import Kind, Runner
+from tablab._engine.layout import Layout
+from tablab._engine.memo import memoize
+from tablab._engine.operations import OPERATIONS
+from tablab.torch import _mutation
+from tablab.torch._dtypes import common_dtype, get_default_dtype, scalar_name
+from tablab.torch._graph import Edge, Node, Saved, edge_of, mode
+from tablab.torch._tensor import Tensor, wrap
+
+# Which dtypes an op computes in.
+ANY, FLOAT, INTEGRAL, NUMERIC, REAL = "any", "float", "integral", "numeric", "real"
+
+# A derivative takes the result's gradient `g`, and names what else it needs. Only that is saved.
+_OPERAND_NAMES = "abcd"
+_RESULT_NAME = "y"
+_PLAIN_NUMBERS = (bool, int, float, complex)
+
+
+class Pointwise:
+    """`derivatives` has one function for each operand, or None where there is no gradient."""
+
+    def __init__(
+        self, name: str, domain: str, *derivatives: Callable[..., Any] | None, label: str = ""
+    ) -> None:
+        self.operation = OPERATIONS[name]
+        self.domain = domain
+        self.derivatives = derivatives
+        self.label = label or f"{name.title().replace('_', '')}Backward0"
+        self._rules: dict[tuple[bool, ...], tuple[Callable[..., Any], list[int]]] = {}
+
+    def unary(self, input: Tensor) -> Tensor:
+        try:
+            array = input._array
+        except AttributeError:
+            raise TypeError(
+                f"{self.operation.name}(): argument 'input' must be Tensor, "
+                f"not {type(input).__name__}"
+            ) from None
+        result = wrap(_runner(self, None, array.layout)(array))
+        if input._watched and mode.enabled:
+            self._record(result, (input,))
+        return result
+
+    def binary(self, input: Any, other: Any) -> Tensor:
+        if not isinstance(input, Tensor):
+            return self.call(input, other)
+        array = input._array
+        if isinstance(other, Tensor):
+            second = other._array
+            result = wrap(_runner(self, None, array.layout, second.layout)(array, second))
+            if (input._watched or other._watched) and mode.enabled:
+                self._record(result, (input, other))
+        else:
+            result = wrap(_runner(self, None, array.layout, other.__class__)(array, other))
+            if input._watched and mode.enabled:
+                self._record(result, (input, other))
+        return result
+
+    def call(self, *operands: Any) -> Tensor:
+        values, kinds = _unpack(operands)
+        result = wrap(_runner(self, None, *kinds)(*values))
+        if mode.enabled:
+            self._record(result, operands)
+        return result
+
+    def in_place(self, *operands: Any, target: int = 0) -> Tensor:
+        """Write the result into one of the operands."""
+        written: Tensor = operands[target]
+        array = written._array
+        tracked = _mutation.begin_write(written, operands) and bool(self.derivatives)
+        sources = self._preserved(operands, written) if tracked else operands
+        edges = self._edges(sources) if tracked else []
+        values, kinds = _unpack(operands)
+        _runner(self, array.layout, *kinds)(*values, array)
+        if tracked:
+            result = wrap(array)
+            self._attach(result, sources, edges)
+            _mutation.adopt_history(written, result)
+        return written
+
+    def _preserved(self, operands: Sequence[Any], written: Tensor) -> list[Any]:
+        """The operands, with a copy of any that backward needs and the write would spoil."""
+        places = self._rule(tuple(map(bool, self._edges(operands))))[1]
+        storage = written._array.storage
+        return [
+            each.clone()
+            if place in places and isinstance(each, Tensor) and each._array.storage is storage
+            else each
+            for place, each in enumerate(operands)
+        ]
+
+    def _edges(self, operands: Sequence[Any]) -> list[Edge | None]:
+        return [
+            (each._edge if each._base is None else edge_of(each))
+            if isinstance(each, Tensor)
+            else None
+            for each in operands
+        ]
+
+    def _record(self, result: Tensor, operands: Sequence[Any]) -> None:
+        if self.derivatives:
+            edges = self._edges(operands)
+            if any(edges):
+                self._attach(result, operands, edges)
+
+    def _attach(self, result: Tensor, operands: Sequence[Any], edges: list[Edge | None]) -> None:
+        array = result._array
+        if array.layout.dtype.category < FLOATING:
+            return
+        needs = tuple(map(bool, edges))
+        rule, places = self._rules.get(needs) or self._rule(needs)
+        saved = []
+        for place in places:
+            if place < 0:
+                saved.append(Saved(array, 0))
+            else:
+                each = operands[place]
+                saved.append(Saved(each._array, edges[place]) if isinstance(each, Tensor) else each)
+        result._edge = Node(self.label, rule, edges, saved), 0, array.layout
+        result._watched = True
+
+    def _rule(self, needs: tuple[bool, ...]) -> tuple[Callable[..., Any], list[int]]:
+        """The rule for these operands, and the places of what it needs; -1 is the result."""
+        places: list[int] = []
+        parts: list[tuple[Callable[..., Any] | None, list[int]]] = []
+        for derivative, needed in zip(self.derivatives, needs, strict=False):
+            code = derivative.__code__ if derivative and needed else None
+            names = code.co_varnames[1 : code.co_argcount] if code else ()
+            wanted = [-1 if name == _RESULT_NAME else _OPERAND_NAMES.index(name) for name in names]
+            places += [place for place in wanted if place not in places]
+            parts.append((derivative, [places.index(place) for place in wanted]))
+
+        def rule(grad: Tensor, needed: Sequence[bool], *saved: Any) -> list[Tensor | None]:
+            if grad._array.layout.dtype.is_complex:
+                saved = tuple(x.conj() if isinstance(x, Tensor) else x.conjugate() for x in saved)
+            return [
+                derivative(grad, *[saved[n] for n in positions]) if wanted and derivative else None
+                for (derivative, positions), wanted in zip(parts, needed, strict=False)
+            ]
+
+        self._rules[needs] = rule, places
+        return rule, places
+
+
+def _unpack(operands: Sequence[Any]) -> tuple[list[Any], list[Kind]]:
+    values, kinds = [], []
+    for each in operands:
+        if isinstance(each, Tensor):
+            each = each._array
+            kinds.append(each.layout)
+        else:
+            kinds.append(each.__class__)
+        values.append(each)
+    return values, kinds
+
+
+@memoize
+def _runner(op: Pointwise, target: Layout | None, *kinds: Kind) -> Runner:
+    operation = op.operation
+    compute = _compute_dtype(op, [k for n, k in enumerate(kinds) if n not in operation.fixed])
+    layouts = [kind for kind in (*kinds, target) if isinstance(kind, Layout)]
+    if not layouts:
+        raise TypeError(f"{operation.name}() needs a Tensor among its arguments")
+    on_gpu = any(layout.gpu for layout in layouts)
+    # NumPy numbers become Python's, and so does a 0-d CPU tensor beside GPU tensors.
+    adapters = [_adapter(kind, on_gpu, operation.fixed.get(n)) for n, kind in enumerate(kinds)]
+    engine_kinds = [
+        float if adapter is _as_number else _on_gpu(kind) if adapter else kind
+        for kind, adapter in zip(kinds, adapters, strict=True)
+    ]
+    if target is None:
+        run = elementwise.prepare(operation, engine_kinds, compute)
+    else:
+        _mutation.check_cast(operation.result or compute, target.dtype)
+        run = elementwise.prepare_in_place(operation, engine_kinds, compute, target)
+    if not any(adapters):
+        return run
+    return lambda *values: run(
+        *[adapt(each) if adapt else each for adapt, each in zip(adapters, values, strict=False)],
+        *values[len(adapters) :],
+    )
+
+
+def _adapter(kind: Kind, on_gpu: bool, fixed: DType | None) -> Callable[[Any], Any] | None:
+    if not isinstance(kind, Layout):
+        return None if kind in _PLAIN_NUMBERS else _as_number
+    if on_gpu and not kind.gpu and not kind.ndim:
+        return _as_number if fixed is None else lambda array: elementwise.to_device(array, True)
+    return None
+
+
+def _on_gpu(kind: Kind) -> Layout:
+    assert isinstance(kind, Layout)
+    return elementwise.dense_like(kind, kind.dtype, True)
+
+
+def _as_number(value: Any) -> Any:
+    if isinstance(value, Array):
+        return elementwise.values(value).item()
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _compute_dtype(op: Pointwise, kinds: Sequence[Kind]) -> DType:
+    dtype = common_dtype(kinds)
+    if op.domain == FLOAT and dtype.category < FLOATING:
+        return get_default_dtype()
+    if op.domain == NUMERIC and dtype is dtypes.bool_:
+        raise RuntimeError(
+            f"{op.operation.name} is not supported for bool tensors. To invert a mask, use `~`."
+        )
+    if (op.domain == INTEGRAL and dtype.category >= FLOATING) or (
+        op.domain == REAL and dtype.is_complex
+    ):
+        raise RuntimeError(f"\"{op.operation.name}\" not implemented for '{scalar_name(dtype)}'")
+    return dtype

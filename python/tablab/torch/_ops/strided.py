@@ -1,0 +1,148 @@
+"""What makes views exact under autograd: any view is `as_strided` of its base."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import tablab.torch as torch
+from tablab._engine import elementwise, views
+from tablab._engine.array import Array
+from tablab._engine.layout import Shape, reach
+from tablab.torch._checks import shape_argument
+from tablab.torch._graph import Edge, Leaf, Node, Rule, attach, edge_of, mode
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor, wrap
+
+_Place = tuple[Shape, Shape, int]
+
+
+def view_of(input: Tensor, array: Array, name: str, rule: Rule, *saved: Any) -> Tensor:
+    """`array` as a view of `input`, with the gradient `rule(grad, needs, *saved)`."""
+    result = alias_of(input, array)
+    if result._watched and input._watched and (edge := edge_of(input)) is not None:
+        result._edge = Node(name, rule, (edge,), saved), 0, array.layout
+    return result
+
+
+def alias_of(input: Tensor, array: Array) -> Tensor:
+    """A view with no gradient rule yet."""
+    result = wrap(array)
+    base = input._base
+    result._base = input if base is None else base
+    if mode.enabled and (base is None or input._watched):
+        result._watched = True
+        result._stamp = array.storage.version
+    return result
+
+
+def refresh_view(view: Tensor) -> None:
+    """The storage was written since the view got its history, so take that anew from the base."""
+    base = view._base
+    assert base is not None
+    was_written = view._stamp != view._array.storage.version
+    view._stamp = view._array.storage.version
+    if base._edge is None or base._array.storage is not view._array.storage:
+        return
+    if view._edge is not None and isinstance(base._edge[0], Leaf):
+        return
+    if view.dtype is not base.dtype:
+        if was_written:
+            raise RuntimeError(
+                "the real or complex view of a tensor was used after an in-place operation that "
+                "needs a gradient; take the view again"
+            )
+        return
+    saved = _place(base._array), _place(view._array)
+    attach(view, "AsStridedBackward0", (base._edge,), _as_strided_backward, saved)
+
+
+def rewrite_base(view: Tensor, edge: Edge | None) -> None:
+    """A view was overwritten with values whose gradient goes to `edge`."""
+    base = view._base
+    assert base is not None
+    if view.dtype is not base.dtype:
+        raise RuntimeError("a real or complex view cannot be written in place with a gradient")
+    if edge is None and base._edge is None:
+        return
+    result = wrap(base._array)
+    saved = _place(base._array), _place(view._array)
+    attach(result, "CopySlices", (base._edge, edge), _split_gradient, saved)
+    torch._mutation.adopt_history(base, result)
+
+
+@op()
+def as_strided(input: Tensor, size: Any, stride: Any, storage_offset: int | None = None) -> Tensor:
+    array = input._array
+    shape, strides = shape_argument([size]), shape_argument([stride])
+    offset = array.offset if storage_offset is None else storage_offset
+    if len(shape) != len(strides) or min((*shape, *strides, offset)) < 0:
+        raise RuntimeError(
+            f"as_strided: sizes {list(shape)}, strides {list(strides)} and offset {offset} must "
+            "match in length and not be negative"
+        )
+    needed = (offset + reach(shape, strides)[1] + 1) * input.itemsize
+    if 0 not in shape and needed > array.storage.nbytes:
+        raise RuntimeError(
+            f"setStorage: sizes {list(shape)}, strides {list(strides)} and storage offset {offset} "
+            f"need {needed} bytes, out of bounds for storage of size {array.storage.nbytes}"
+        )
+    return restrided(input, views.restride(array, shape, strides, offset), "AsStridedBackward0")
+
+
+def restrided(input: Tensor, array: Array, name: str) -> Tensor:
+    return view_of(input, array, name, _as_strided_backward, _place(input._array), _place(array))
+
+
+def _place(array: Array) -> _Place:
+    return array.layout.shape, array.layout.strides, array.offset
+
+
+def _may_overlap(shape: Shape, strides: Shape) -> bool:
+    covered = 0
+    for stride, size in sorted(zip(strides, shape, strict=True)):
+        if size > 1 and stride <= covered:
+            return True
+        covered += stride * (size - 1)
+    return False
+
+
+def _spread(values: Tensor, place: _Place, start: int, length: int) -> Tensor:
+    """Flat memory from `start`, in which each of `values` is added at its place."""
+    shape, strides, offset = place
+    memory = values.new_zeros(length)
+    if not _may_overlap(shape, strides):
+        memory.as_strided(shape, strides, offset - start).copy_(values)
+        return memory
+    places = wrap(elementwise.positions(shape, strides, offset - start, values.is_cuda))
+    return memory.index_put_((places,), values, accumulate=True)
+
+
+def _extent(*places: _Place) -> tuple[int, int]:
+    start = min(offset for _, _, offset in places)
+    return start, max(offset + reach(*geometry)[1] for *geometry, offset in places) + 1 - start
+
+
+def _as_strided_backward(grad: Tensor, needs: Sequence[bool], source: _Place, view: _Place) -> Any:
+    shape, strides, offset = source
+    if 0 in shape or 0 in view[0]:
+        return grad.new_zeros(shape)
+    start, length = _extent(source, view)
+    memory = _spread(grad, view, start, length)
+    if _may_overlap(shape, strides):
+        memory = memory / _spread(grad.new_ones(shape), source, start, length).clamp(min=1)
+    return memory.as_strided(shape, strides, offset - start)
+
+
+def _split_gradient(grad: Tensor, needs: Sequence[bool], base: _Place, view: _Place) -> Any:
+    """The overwritten part's gradient goes to what was written, and the rest to the old base."""
+    if 0 in view[0]:
+        return grad, grad.new_zeros(view[0])
+    start, length = _extent(base, view)
+    memory = _spread(grad, base, start, length)
+    part = memory.as_strided(view[0], view[1], view[2] - start)
+    written = part.clone()
+    if not needs[0]:
+        return None, written
+    part.zero_()
+    return memory.as_strided(base[0], base[1], base[2] - start), written

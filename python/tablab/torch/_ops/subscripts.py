@@ -1,0 +1,225 @@
+"""`tensor[key]`, to read and to assign. Integers, slices, None and ... make a view first."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab._engine import dtypes, indexing, views
+from tablab._engine.indexing import Selection
+from tablab.torch._ops.gathering import put, take
+from tablab.torch._ops.views import part_of, select
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+_ALL = slice(None)
+_MASK_DTYPES = (dtypes.bool_, dtypes.uint8)
+_LONGEST_LIST_AS_TUPLE = 31
+_NOT_NUMBERS = (Tensor, slice, list, tuple, np.ndarray, type(None), type(...))
+
+
+def _items(key: Any) -> Sequence[Any]:
+    """A short list that holds more than plain numbers counts as a tuple, as in PyTorch."""
+    if isinstance(key, tuple):
+        return key
+    is_short_list = isinstance(key, list) and len(key) <= _LONGEST_LIST_AS_TUPLE
+    return key if is_short_list and any(isinstance(item, _NOT_NUMBERS) for item in key) else (key,)
+
+
+def _normalized(item: Any) -> Any:
+    """An int, a slice, None, ..., or an index tensor."""
+    if item.__class__ in (int, slice) or item is None or item is ...:
+        return item
+    if isinstance(item, bool | np.bool_ | Sequence | np.ndarray) and not isinstance(item, str):
+        item = torch.tensor(item, device="cpu")
+        return item if item.numel() or item.dtype is dtypes.bool_ else item.long()
+    if isinstance(item, Tensor):
+        if item.dtype in _MASK_DTYPES or item.ndim or item.is_cuda:
+            return item
+        return operator.index(item) if item.dtype.category == dtypes.INTEGER else item
+    try:
+        return operator.index(item)
+    except TypeError:
+        raise IndexError(
+            "only integers, slices (`:`), ellipsis (`...`), None and long or byte Variables are "
+            f"valid indices (got {type(item).__name__})"
+        ) from None
+
+
+def _dims_used(item: Any) -> int:
+    if isinstance(item, Tensor):
+        return item.ndim if item.dtype in _MASK_DTYPES else 1
+    return int(item is not None and item is not ...)
+
+
+def _basic(input: Tensor, items: Sequence[Any]) -> Tensor:
+    """The view for ints, slices and None. Dimensions past the items stay whole."""
+    array = input._array
+    sizes, steps, offset = array.layout.shape, array.layout.strides, array.offset
+    shape, strides = [], []
+    dim = 0
+    for item in items:
+        if item is None:
+            shape.append(1)
+            strides.append(sizes[dim] * steps[dim] if dim < len(sizes) else 1)
+            continue
+        size = sizes[dim]
+        if item.__class__ is slice:
+            start, stop, step = item.indices(size)
+            if step < 0:
+                raise ValueError("step must be greater than zero")
+            shape.append(len(range(start, stop, step)))
+            strides.append(steps[dim] * step)
+            offset += start * steps[dim]
+        elif -size <= item < size:
+            offset += item % size * steps[dim]
+        else:
+            raise IndexError(f"index {item} is out of bounds for dimension {dim} with size {size}")
+        dim += 1
+    result = views.restride(array, (*shape, *sizes[dim:]), (*strides, *steps[dim:]), offset)
+    name = "SelectBackward0" if items and items[-1].__class__ is int else "SliceBackward0"
+    return part_of(input, result, name, _basic, items)
+
+
+def _parse(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
+    """The view that the basic items give, and the index tensors by the view's dimensions."""
+    items = [_normalized(item) for item in _items(key)]
+    spare = input._array.layout.ndim - sum(map(_dims_used, items))
+    if spare < 0:
+        raise IndexError(f"too many indices for tensor of dimension {input.ndim}")
+    basic: list[Any] = []
+    tensors: dict[int, Tensor] = {}
+    dim = 0
+    for item in items:
+        if item is ...:
+            basic += [_ALL] * spare
+            dim, spare = dim + spare, 0
+        elif isinstance(item, Tensor):
+            tensors[dim] = item
+            count = _dims_used(item)
+            basic += [_ALL] * count or [None]
+            dim += count or 1
+        else:
+            basic.append(_frozen(item) if item.__class__ is slice else item)
+            dim += item.__class__ is not int
+    if tensors and all(item is _ALL for item in basic):
+        return input, tensors
+    return _basic(input, basic), tensors
+
+
+def _frozen(item: slice) -> slice:
+    """Bounds may be tensors, which could change before backward."""
+    bounds = item.start, item.stop, item.step
+    if bounds[0] is bounds[1] is bounds[2] is None:
+        return _ALL
+    return slice(*[each if each is None else operator.index(each) for each in bounds])
+
+
+def _check_mask(view: Tensor, dim: int, mask: Tensor) -> None:
+    if mask.ndim and mask.shape != view.shape[dim : dim + mask.ndim]:
+        raise IndexError(
+            f"The shape of the mask {list(mask.shape)} does not match the shape of the indexed "
+            f"tensor {list(view.shape)} at index {dim}"
+        )
+
+
+def _selection(view: Tensor, tensors: dict[int, Tensor]) -> Selection:
+    indices = {}
+    for dim, tensor in tensors.items():
+        if tensor.dtype in _MASK_DTYPES:
+            _check_mask(view, dim, tensor)
+            indices.update(enumerate(tensor.nonzero(as_tuple=True), dim))
+        elif tensor.dtype.category != dtypes.INTEGER:
+            raise IndexError("tensors used as indices must be long, int, byte or bool tensors")
+        elif tensor.is_cuda and not view.is_cuda and tensor.ndim:
+            raise RuntimeError(
+                "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
+            )
+        else:
+            indices[dim] = tensor
+    arrays = [index._array for index in indices.values()]
+    return indexing.fancy(view._array.layout, tuple(indices), arrays)
+
+
+@op(function=False, name="__getitem__")
+def getitem(input: Tensor, key: Any) -> Tensor:
+    if key.__class__ is int and input._array.layout.ndim:
+        return select(input, 0, key)
+    view, tensors = _parse(input, key)
+    return take(view, _selection(view, tensors), "IndexBackward0") if tensors else view
+
+
+def _fitted(values: Tensor, shape: Sequence[int]) -> Tensor:
+    """Leading dimensions of size 1 may be dropped, as NumPy allows."""
+    given = values.shape
+    while values.ndim > len(shape) and values.shape[0] == 1:
+        values = values[0]
+    pairs = zip(reversed(values.shape), reversed(shape), strict=False)
+    if values.ndim > len(shape) or any(size not in (1, full) for size, full in pairs):
+        raise RuntimeError(
+            f"shape mismatch: value tensor of shape {list(given)} cannot be broadcast to "
+            f"indexing result of shape {list(shape)}"
+        )
+    return values
+
+
+def _assign(view: Tensor, tensors: dict[int, Tensor], value: Any, accumulate: bool) -> None:
+    masks = [tensor for tensor in tensors.values() if tensor.dtype in _MASK_DTYPES]
+    is_one_mask = len(masks) == len(tensors) == 1
+    if is_one_mask and not accumulate and not getattr(value, "ndim", 0):
+        # Filling needs no count of the mask, and so no wait for the GPU.
+        ((dim, mask),) = tensors.items()
+        _check_mask(view, dim, mask)
+        mask = mask.reshape((*mask.shape, *[1] * (view.ndim - dim - mask.ndim)))
+        view.masked_fill_(mask.to(view.device, dtypes.bool_), value)
+        return
+    selection = _selection(view, tensors)
+    if not isinstance(value, Tensor):
+        value = view.new_full((), value)
+    elif value.dtype is not view.dtype and value.ndim:
+        raise RuntimeError(
+            "Index put requires the source and destination dtypes match, got "
+            f"{view.dtype} for the destination and {value.dtype} for the source."
+        )
+    value = _fitted(value, selection.shape).to(view)
+    put(view, selection, value, "add" if accumulate else "", distinct=is_one_mask)
+
+
+@op(function=False, name="__setitem__")
+def setitem(input: Tensor, key: Any, value: Any) -> None:
+    if isinstance(value, np.ndarray | list | tuple):
+        raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
+    view, tensors = _parse(input, key)
+    if tensors:
+        _assign(view, tensors, value, accumulate=False)
+    elif isinstance(value, Tensor):
+        view.copy_(_fitted(value, view.shape))
+    else:
+        view.fill_(value)
+
+
+def index_put_(
+    input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    tensors, dim = {}, 0
+    for index in indices:
+        if index is not None:
+            tensors[dim] = index
+        dim += 1 if index is None else _dims_used(index)
+    if dim > input.ndim:
+        raise IndexError(f"too many indices for tensor of dimension {input.ndim} (got {dim})")
+    if not dim:
+        raise IndexError("index_put needs at least one index with a dimension")
+    _assign(input, tensors, values, accumulate)
+    return input
+
+
+@op(inplace=index_put_)
+def index_put(
+    input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    return index_put_(input.clone(), indices, values, accumulate)

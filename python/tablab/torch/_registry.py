@@ -1,0 +1,109 @@
+"""Publishes a function as `torch.name`, as `Tensor.name` and in its in-place forms."""
+
+from __future__ import annotations
+
+import sys
+from collections import namedtuple
+from collections.abc import Callable, Iterable
+from functools import cache, wraps
+from typing import Any, TypeVar
+
+from tablab.torch import _mutation
+from tablab.torch._tensor import Tensor
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input"}
+
+
+def op(
+    *,
+    method: bool = True,
+    inplace: bool | Callable[..., Any] = False,
+    function: bool = True,
+    aliases: Iterable[str] = (),
+    name: str | None = None,
+) -> Callable[[_Function], _Function]:
+    """`inplace` may be the in-place form itself; by default that computes and then copies."""
+
+    def publish(plain: _Function) -> _Function:
+        as_method = _with_numpy_spellings(plain)
+        as_function = with_out(plain) if function else None
+        mutator = _mutation.in_place_form(as_method) if inplace is True else inplace
+        for each in (name or plain.__name__, *aliases):
+            if function:
+                export(each, as_function)
+            if method:
+                setattr(Tensor, each, as_method)
+            if mutator:
+                setattr(Tensor, f"{each}_", mutator)
+                export(f"{each}_", mutator)
+        return plain
+
+    return publish
+
+
+def export(name: str, value: object) -> None:
+    setattr(sys.modules["tablab.torch"], name, value)
+
+
+def with_out(function: _Function) -> _Function:
+    """Add `out=`, and NumPy's names for arguments."""
+    names = _parameter_names(function)
+    if "out" in names:
+        return function
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        if not options:
+            return function(*arguments)
+        out = options.pop("out", None)
+        result = function(*arguments, **_respelled(options, names))
+        return result if out is None else _mutation.fill_out(out, result, function.__name__)
+
+    return call  # type: ignore[return-value]
+
+
+@cache
+def result_tuple(name: str, *fields: str) -> Any:
+    """The class of `torch.return_types.<name>`."""
+
+    def describe(self: tuple[Any, ...]) -> str:
+        items = ",\n".join(f"{field}={value!r}" for field, value in zip(fields, self, strict=True))
+        return f"torch.return_types.{name}(\n{items})"
+
+    def build(cls: type, *values: Any) -> Any:
+        return tuple.__new__(cls, values[0] if len(values) == 1 else values)
+
+    members = {"__repr__": describe, "__new__": build, "__module__": "tablab.torch.return_types"}
+    made = type(name, (namedtuple(name, fields),), {**members, "__slots__": ()})
+    RESULT_TUPLES[name] = made
+    return made
+
+
+RESULT_TUPLES: dict[str, type] = {}
+
+
+def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
+    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+
+
+def _respelled(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    for spelling in options.keys() & _NUMPY_SPELLINGS.keys():
+        if spelling not in names and _NUMPY_SPELLINGS[spelling] in names:
+            options[_NUMPY_SPELLINGS[spelling]] = options.pop(spelling)
+    return options
+
+
+def _with_numpy_spellings(function: Callable[..., Any]) -> Callable[..., Any]:
+    names = _parameter_names(function)
+    if "dim" not in names:
+        return function
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        if not options:
+            return function(*arguments)
+        return function(*arguments, **_respelled(options, names))
+
+    return call

@@ -1,0 +1,277 @@
+"""The Tensor class: its state and attributes. Ops attach themselves through `_registry.op`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import tablab.torch as torch
+from tablab._engine import elementwise
+from tablab._engine.array import Array
+from tablab._engine.dtypes import DType
+from tablab.torch import _device
+from tablab.torch._checks import wrap_dim
+from tablab.torch._device import Size
+
+if TYPE_CHECKING:
+    from tablab.torch._graph import Edge, Node
+
+
+class Tensor:
+    """`_edge` is where its gradient goes. `_base` is the tensor that it is a view of.
+
+    `_watched` is the ops' quick test: the tensor requires grad, or is a view whose base might.
+    A watched view's `_stamp` is the storage version for which its edge holds.
+    """
+
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_array",
+        "_base",
+        "_edge",
+        "_grad",
+        "_stamp",
+        "_watched",
+    )
+    _array: Array
+    _base: Tensor | None
+    _edge: Edge | None
+    _grad: Tensor | None
+    _stamp: int
+    _watched: bool
+    # Writes through `.data` do not count as changes, as in PyTorch.
+    _unversioned = False
+
+    __array_priority__ = 1000
+    layout = _device.strided
+    is_sparse = is_sparse_csr = is_quantized = is_meta = is_nested = is_mkldnn = False
+    is_mps = is_xla = is_xpu = False
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        made = torch._ops.creation.legacy_tensor(torch.get_default_dtype(), *arguments, **options)
+        return made if cls is Tensor else made.as_subclass(cls)
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+    @staticmethod
+    def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Any:
+        made = wrap(data._array)
+        made.__class__ = cls
+        return made.requires_grad_(require_grad)
+
+    def as_subclass(self, cls: type) -> Any:
+        made = self.view(self.shape)
+        made.__class__ = cls
+        return made
+
+    @property
+    def shape(self) -> Size:
+        layout = self._array.layout
+        shape = layout.public_shape
+        if shape.__class__ is not Size:
+            shape = layout.public_shape = Size(shape)
+        return shape  # type: ignore[return-value]
+
+    @property
+    def dtype(self) -> DType:
+        return self._array.layout.dtype
+
+    @property
+    def device(self) -> _device.device:
+        return _device.GPU if self._array.layout.gpu else _device.CPU
+
+    @property
+    def ndim(self) -> int:
+        return self._array.layout.ndim
+
+    @property
+    def is_cuda(self) -> bool:
+        return self._array.layout.gpu
+
+    @property
+    def is_cpu(self) -> bool:
+        return not self._array.layout.gpu
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self._array.layout.nbytes
+
+    @property
+    def _version(self) -> int:
+        return self._array.storage.version
+
+    def size(self, dim: int | None = None) -> Any:
+        layout = self._array.layout
+        if dim is None:
+            return self.shape
+        if not layout.ndim:
+            raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+        return layout.shape[wrap_dim(dim, layout.ndim)]
+
+    def stride(self, dim: int | None = None) -> Any:
+        strides = self._array.layout.strides
+        return strides if dim is None else strides[wrap_dim(dim, len(strides))]
+
+    def storage_offset(self) -> int:
+        return self._array.offset
+
+    def dim(self) -> int:
+        return self._array.layout.ndim
+
+    def numel(self) -> int:
+        return self._array.layout.size
+
+    ndimension, nelement = dim, numel
+
+    def element_size(self) -> int:
+        return self.dtype.itemsize
+
+    def get_device(self) -> int:
+        return 0 if self.is_cuda else -1
+
+    def is_floating_point(self) -> bool:
+        return self._array.layout.dtype.is_floating_point
+
+    def is_complex(self) -> bool:
+        return self._array.layout.dtype.is_complex
+
+    def is_signed(self) -> bool:
+        return self.dtype.is_signed
+
+    def is_contiguous(self, memory_format: Any = _device.contiguous_format) -> bool:
+        if memory_format in (_device.contiguous_format, _device.preserve_format):
+            return self._array.layout.contiguous
+        if self.ndim != (4 if memory_format is _device.channels_last else 5):
+            return False
+        return self.permute(_device.dimension_order(memory_format, self.ndim)).is_contiguous()
+
+    def data_ptr(self) -> int:
+        """Equal for tensors that start at the same element. On the GPU it is no real address."""
+        array = self._array
+        if not array.layout.resident:
+            return int(array.memory().ctypes.data)
+        return (id(array.storage) << 36) + array.offset * self.itemsize
+
+    def item(self) -> Any:
+        array = self._array
+        if array.layout.size != 1:
+            raise RuntimeError(
+                f"a Tensor with {array.layout.size} elements cannot be converted to Scalar"
+            )
+        return elementwise.values(array).item()
+
+    def tolist(self) -> Any:
+        return elementwise.values(self._array).tolist()
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("len() of a 0-d tensor")
+        return self._array.layout.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if not self.ndim:
+            raise TypeError("iteration over a 0-d tensor")
+        return iter(self.unbind(0))
+
+    def __reversed__(self) -> Any:
+        return self.flip(0) if self.ndim else self
+
+    def __contains__(self, element: Any) -> bool:
+        return bool((self == element).any())
+
+    def __bool__(self) -> bool:
+        if self.numel() != 1:
+            amount = "more than one value" if self.numel() else "no values"
+            raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous")
+        return bool(self.item())
+
+    def _number(self) -> Any:
+        if self.numel() != 1:
+            raise ValueError("only one element tensors can be converted to Python scalars")
+        return self.item()
+
+    def __float__(self) -> float:
+        return float(self._number())
+
+    def __int__(self) -> int:
+        return int(self._number())
+
+    def __complex__(self) -> complex:
+        return complex(self._number())
+
+    def __index__(self) -> int:
+        if self.numel() != 1 or self.is_floating_point() or self.is_complex():
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(self.item())
+
+    def __format__(self, spec: str) -> str:
+        if not self.ndim and type(self) is Tensor:
+            return format(self.item(), spec)
+        return object.__format__(self, spec)
+
+    def __repr__(self) -> str:
+        from tablab.torch._printing import format_tensor
+
+        return format_tensor(self)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        from tablab.torch._serialization import reduce_tensor
+
+        return reduce_tensor(self, protocol)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        from tablab.torch._serialization import deepcopy_tensor
+
+        return deepcopy_tensor(self, memo)
+
+    if TYPE_CHECKING:
+        # These are attached by `_ops` and `autograd`.
+        requires_grad: bool
+        is_leaf: bool
+        grad: Tensor | None
+        grad_fn: Node | None
+        data: Tensor
+        T: Tensor
+        mT: Tensor
+        H: Tensor
+        mH: Tensor
+        real: Tensor
+        imag: Tensor
+        numpy: Callable[..., Any]
+
+        def __getattr__(self, name: str) -> Callable[..., Tensor]: ...
+        def __getitem__(self, key: Any) -> Tensor: ...
+        def __setitem__(self, key: Any, value: Any) -> None: ...
+        def __neg__(self) -> Tensor: ...
+        def __add__(self, other: Any) -> Tensor: ...
+        def __eq__(self, other: Any) -> Tensor: ...  # type: ignore[override]
+        def __ne__(self, other: Any) -> Tensor: ...  # type: ignore[override]
+
+        __pos__ = __abs__ = __invert__ = __neg__
+        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = __add__
+        __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __add__
+        __matmul__ = __rmatmul__ = __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = __add__
+        __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __add__
+        __lt__ = __le__ = __gt__ = __ge__ = __add__
+
+
+Tensor.__module__ = "torch"
+_new = object.__new__
+
+
+def wrap(array: Array) -> Tensor:
+    """A plain tensor with no history."""
+    tensor = _new(Tensor)
+    tensor._array = array
+    tensor._watched = False
+    tensor._edge = tensor._base = tensor._grad = None
+    return tensor

@@ -1,0 +1,54 @@
+"""Automatic differentiation."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from tablab.torch._tensor import Tensor as _Tensor
+from tablab.torch.autograd import _attributes  # noqa: F401 - it attaches `grad` and the like
+from tablab.torch.autograd._backward import backward, grad
+from tablab.torch.autograd.function import Function
+from tablab.torch.autograd.grad_mode import (
+    detect_anomaly,
+    enable_grad,
+    inference_mode,
+    no_grad,
+    set_detect_anomaly,
+    set_grad_enabled,
+)
+
+__all__ = [
+    "Function",
+    "Variable",
+    "backward",
+    "detect_anomaly",
+    "enable_grad",
+    "grad",
+    "inference_mode",
+    "no_grad",
+    "set_detect_anomaly",
+    "set_grad_enabled",
+]
+
+
+class _VariableType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, _Tensor)
+
+
+class Variable(metaclass=_VariableType):
+    """Old code wraps tensors in this. It gives a plain tensor."""
+
+    def __new__(cls, data: _Tensor, requires_grad: bool = False, volatile: bool = False) -> Any:
+        return data.detach().requires_grad_(requires_grad)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("functional", "graph"):
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in ("gradcheck", "gradgradcheck"):
+        module = importlib.import_module(f"{__name__}.gradcheck")
+        globals().update(gradcheck=module.gradcheck, gradgradcheck=module.gradgradcheck)
+        return globals()[name]
+    raise AttributeError(f"tablab's torch.autograd has no '{name}'")

@@ -1,0 +1,297 @@
+"""The backward pass. Nodes run from the newest to the oldest, in a loop, so depth is no limit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from sys import getrefcount
+from typing import Any
+
+import tablab.torch as torch
+from tablab._engine import dtypes, elementwise, transfer
+from tablab._engine.array import Array
+from tablab._engine.layout import Layout, dense
+from tablab.torch._graph import Edge, Hooks, Leaf, Node, Saved, edge_of, mode
+from tablab.torch._tensor import Tensor, wrap
+
+Gradient = Tensor | None
+
+
+def backward(
+    tensors: Any,
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Any = None,
+) -> None:
+    roots = _roots(tensors, grad_tensors)
+    if inputs is None:
+        _Pass(None, retain_graph, create_graph).run(roots)
+        return
+    wanted = _as_sequence(inputs)
+    found = _Pass(_edges(wanted), retain_graph, create_graph).run(roots)
+    with torch.set_grad_enabled(create_graph):
+        for tensor in dict.fromkeys(wanted):
+            edge = edge_of(tensor)
+            if edge is not None and (gradient := found.get(edge[:2])) is not None:
+                _accumulate(tensor, [gradient])
+
+
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    wanted = _as_sequence(inputs)
+    if is_grads_batched:
+        options: dict[str, Any] = {"allow_unused": allow_unused, "retain_graph": True}
+        options.update(create_graph=create_graph, materialize_grads=materialize_grads)
+        seeds = zip(*_as_sequence(grad_outputs), strict=True)
+        columns = zip(*[grad(outputs, wanted, seed, **options) for seed in seeds], strict=True)
+        return tuple(None if each[0] is None else torch.stack(each) for each in columns)
+    roots = _roots(outputs, grad_outputs)
+    edges = _edges(wanted)
+    found = _Pass(edges, retain_graph, create_graph).run(roots)
+    results = [found.get(edge[:2]) for edge in edges]
+    for place, (tensor, result) in enumerate(zip(wanted, results, strict=True)):
+        if result is None and materialize_grads:
+            results[place] = torch.zeros_like(tensor, requires_grad=create_graph)
+        elif result is None and not allow_unused:
+            raise RuntimeError(
+                f"The differentiated Tensor at index {place} appears to not have been used in "
+                "the graph. Set allow_unused=True if this is the desired behavior."
+            )
+    return tuple(results)
+
+
+class _Pass:
+    """With `wanted` edges it collects their gradients; without, it fills each leaf's `.grad`."""
+
+    def __init__(self, wanted: Sequence[Edge] | None, retain: bool | None, create: bool) -> None:
+        self._wanted = None if wanted is None else {edge[0] for edge in wanted}
+        self._retain = create if retain is None else retain
+        self._create = create
+        self._useful: set[Node] | None = None
+        self._pending: dict[Node, list[Gradient]] = {}
+        self._queue: list[tuple[int, Node]] = []
+        self._found: dict[tuple[Node, int], Gradient] = {}
+
+    def run(self, roots: list[tuple[Edge, Tensor]]) -> dict[tuple[Node, int], Gradient]:
+        if self._wanted is not None:
+            self._useful = _leading_to(self._wanted, [edge[0] for edge, _ in roots])
+        was_enabled, mode.enabled = mode.enabled, self._create
+        try:
+            while roots:
+                self._send(*roots.pop())
+            while self._queue:
+                self._visit(heappop(self._queue)[1])
+        finally:
+            mode.enabled = was_enabled
+        return self._found
+
+    def _send(self, edge: Edge, gradient: Tensor) -> None:
+        node, index, layout = edge
+        if gradient._array.layout is not layout:
+            gradient = _conform(gradient, layout, node)
+        slots = self._pending.get(node)
+        if slots is None:
+            slots = self._pending[node] = [None] * len(node.outputs or "1")
+            heappush(self._queue, (-node.number, node))
+        earlier = slots[index]
+        slots[index] = gradient if earlier is None else earlier + gradient
+
+    def _visit(self, node: Node) -> None:
+        gradients = self._pending.pop(node)
+        hooks, useful = node.hooks, self._useful
+        if hooks is not None:
+            _run_tensor_hooks(hooks, gradients, retains=useful is None)
+        if useful is None:
+            if node.__class__ is Leaf:
+                _reach_leaf(node, gradients)  # type: ignore[arg-type]
+                return
+            needs = [edge is not None for edge in node.edges]
+        else:
+            if node in (self._wanted or ()):
+                self._found.update({(node, n): each for n, each in enumerate(gradients)})
+            needs = [edge is not None and edge[0] in useful for edge in node.edges]
+            if not any(needs):
+                return
+        if hooks is not None:
+            for hook in list(hooks.before.values()):
+                gradients = list(hook(tuple(gradients)) or gradients)
+        results = node.rule(_complete(node, gradients), needs, *node.unpack())
+        if isinstance(results, Tensor):
+            results = (results,)
+        if node.saved and not self._retain and any(map(_holds_data, node.saved)):
+            node.saved = None
+        if hooks is not None:
+            for hook in list(hooks.after.values()):
+                results = hook(tuple(results), tuple(gradients)) or results
+        if mode.anomaly:
+            _check_for_nan(node, results)
+        for edge, needed, result in zip(node.edges, needs, results, strict=False):
+            if needed and result is not None:
+                self._send(edge, result)  # type: ignore[arg-type]
+
+
+def _holds_data(saved: object) -> bool:
+    return saved.__class__ is Saved
+
+
+def _complete(node: Node, gradients: list[Gradient]) -> Any:
+    """A rule gets one gradient, or a tuple in which unused results have zeros."""
+    if node.outputs is None:
+        return gradients[0]
+    if getattr(node.rule, "takes_none", False):
+        return tuple(gradients)
+    return tuple(
+        zeros_for(layout) if gradient is None and layout is not None else gradient
+        for gradient, layout in zip(gradients, node.outputs, strict=True)
+    )
+
+
+def zeros_for(layout: Layout) -> Tensor:
+    return wrap(elementwise.full(dense(layout.shape, layout.dtype, layout.gpu), 0))
+
+
+def _conform(gradient: Tensor, layout: Layout, node: Node) -> Tensor:
+    """Undo broadcasting and promotion."""
+    given = gradient._array.layout
+    if given.shape != layout.shape:
+        added = given.ndim - layout.ndim
+        pairs = list(enumerate(zip(given.shape[added:], layout.shape, strict=False), added))
+        if added < 0 or any(size not in (1, full) for _, (full, size) in pairs):
+            raise RuntimeError(
+                f"an invalid gradient was passed to {node.label}: got {list(given.shape)} but "
+                f"expected a shape compatible with {list(layout.shape)}"
+            )
+        dims = [*range(added), *(dim for dim, (full, size) in pairs if size != full)]
+        gradient = gradient.sum(dims)
+        if gradient._array.layout.shape != layout.shape:
+            gradient = gradient.reshape(layout.shape)
+    if given.dtype is not layout.dtype or given.gpu is not layout.gpu:
+        if given.dtype.is_complex and not layout.dtype.is_complex:
+            gradient = gradient.real
+        gradient = gradient.to("cuda" if layout.gpu else "cpu", layout.dtype)
+    return gradient
+
+
+def _run_tensor_hooks(hooks: Hooks, gradients: list[Gradient], retains: bool) -> None:
+    for index, attached in hooks.on_tensor.items():
+        for hook in list(attached.values()):
+            if gradients[index] is not None and (changed := hook(gradients[index])) is not None:
+                gradients[index] = changed
+    for index, reference in hooks.retained.items() if retains else ():
+        if (tensor := reference()) is not None and gradients[index] is not None:
+            _accumulate(tensor, [gradients[index]])
+
+
+def _reach_leaf(leaf: Leaf, gradients: list[Gradient]) -> None:
+    tensor = leaf.tensor()
+    if tensor is None or tensor._edge is None:
+        return
+    _accumulate(tensor, gradients)
+    if leaf.hooks is not None:
+        for hook in list(leaf.hooks.after.values()):
+            hook(tensor)
+
+
+def _accumulate(tensor: Tensor, holder: list[Any]) -> None:
+    """The gradient comes in a list, so that this can tell whether anyone else still has it."""
+    if tensor._grad is not None:
+        if mode.enabled:
+            tensor._grad = tensor._grad + holder[0]
+        else:
+            tensor._grad.add_(holder[0])
+    elif mode.enabled:
+        tensor._grad = holder[0].clone()
+    else:
+        own = tensor._array.layout
+        layout = elementwise.dense_like(own, own.dtype, own.gpu)
+        arrays = [holder.pop()._array]
+        can_keep = (
+            arrays[0].layout is layout
+            and layout.resident
+            and arrays[0].storage.nbytes == layout.nbytes
+            and _holders(arrays) == _ALONE
+        )
+        tensor._grad = wrap(arrays[0] if can_keep else elementwise.copy(arrays[0], layout))
+
+
+def _holders(arrays: list[Array]) -> tuple[int, int]:
+    on_tape = arrays[0].storage.slot >= 0
+    return getrefcount(arrays[0]), getrefcount(arrays[0].storage) - on_tape
+
+
+_ALONE = _holders([transfer.empty(dense((), dtypes.float32, False))])
+
+
+def _leading_to(wanted: set[Node], roots: list[Node]) -> set[Node]:
+    """The wanted nodes, and all from which one of them can be reached."""
+    oldest = min(node.number for node in wanted)
+    seen, stack = set(roots), list(roots)
+    while stack:
+        for edge in stack.pop().edges:
+            if edge is not None and edge[0].number >= oldest and edge[0] not in seen:
+                seen.add(edge[0])
+                stack.append(edge[0])
+    useful = set(wanted)
+    for node in sorted(seen, key=lambda each: each.number):
+        if any(edge is not None and edge[0] in useful for edge in node.edges):
+            useful.add(node)
+    return useful
+
+
+def _check_for_nan(node: Node, results: Sequence[Gradient]) -> None:
+    for place, result in enumerate(results):
+        if result is not None and result.isnan().any():
+            origin = node.hooks.origin if node.hooks else ""
+            raise RuntimeError(
+                f"Function '{node.label}' returned nan values in its {place}th output."
+                + (f" Its forward ran at {origin}" if origin else "")
+            )
+
+
+def _as_sequence(value: Any) -> Sequence[Any]:
+    return (value,) if isinstance(value, Tensor) else tuple(value)
+
+
+def _edges(tensors: Sequence[Tensor]) -> list[Edge]:
+    if not tensors:
+        raise RuntimeError("the list of tensors to differentiate for is empty")
+    edges = [edge for edge in map(edge_of, tensors) if edge is not None]
+    if len(edges) < len(tensors):
+        raise RuntimeError("One of the differentiated Tensors does not require grad")
+    return edges
+
+
+def _roots(outputs: Any, gradients: Any) -> list[tuple[Edge, Tensor]]:
+    tensors = _as_sequence(outputs)
+    seeds = [None] * len(tensors) if gradients is None else _as_sequence(gradients)
+    if len(seeds) != len(tensors):
+        raise RuntimeError(f"got {len(tensors)} tensors and {len(seeds)} gradients")
+    roots = []
+    for place, (tensor, seed) in enumerate(zip(tensors, seeds, strict=True)):
+        edge = edge_of(tensor)
+        if edge is None:
+            raise RuntimeError(
+                f"element {place} of tensors does not require grad and does not have a grad_fn"
+            )
+        if seed is None:
+            if tensor.numel() != 1 or tensor.is_complex():
+                raise RuntimeError("grad can be implicitly created only for scalar outputs")
+            layout = tensor._array.layout
+            seed = wrap(elementwise.full(dense(layout.shape, layout.dtype, layout.gpu), 1))
+        elif seed.shape != tensor.shape:
+            raise RuntimeError(
+                f"Mismatch in shape: grad_output[{place}] has a shape of {seed.shape} and "
+                f"output[{place}] has a shape of {tensor.shape}."
+            )
+        roots.append((edge, seed))
+    return roots

@@ -1,0 +1,119 @@
+"""Switches for what autograd records. Each is a context manager and a decorator."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Generator
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from tablab.torch._graph import mode as _mode
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _Switch:
+    _settings: dict[str, bool]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        # Used as a decorator with no brackets.
+        if arguments and callable(arguments[0]):
+            return cls()(arguments[0])
+        return super().__new__(cls)
+
+    def __enter__(self) -> None:
+        self._before = _mode.enabled, _mode.inference, _mode.anomaly
+        for name, value in self._settings.items():
+            setattr(_mode, name, value)
+
+    def __exit__(self, *exception: object) -> None:
+        _mode.enabled, _mode.inference, _mode.anomaly = self._before
+
+    def __call__(self, function: _Function) -> _Function:
+        def fresh() -> _Switch:
+            switch: _Switch = object.__new__(_Switch)
+            switch._settings = self._settings
+            return switch
+
+        def call(*arguments: Any, **options: Any) -> Any:
+            with fresh():
+                return function(*arguments, **options)
+
+        def generate(*arguments: Any, **options: Any) -> Generator[Any, Any, Any]:
+            steps = function(*arguments, **options)
+            resume, sent = steps.send, None
+            while True:
+                try:
+                    with fresh():
+                        item = resume(sent)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, sent = steps.send, (yield item)
+                except BaseException as error:
+                    resume, sent = steps.throw, error
+
+        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        return cast(_Function, wraps(function)(wrapper))
+
+
+class no_grad(_Switch):
+    def __init__(self) -> None:
+        self._settings = {"enabled": False}
+
+
+class enable_grad(_Switch):
+    def __init__(self) -> None:
+        self._settings = {"enabled": True}
+
+
+class inference_mode(_Switch):
+    """As `no_grad`. Tensors made here stay ordinary tensors."""
+
+    def __init__(self, mode: bool = True) -> None:
+        self._settings = {"enabled": not mode, "inference": mode}
+
+
+class detect_anomaly(_Switch):
+    """Makes backward raise at the first NaN, naming the op and the line that ran it."""
+
+    def __init__(self, check_nan: bool = True) -> None:
+        self._settings = {"anomaly": check_nan}
+
+
+class _ImmediateSwitch(_Switch):
+    """Takes effect when it is made, so that it also works as a plain call."""
+
+    def __init__(self, **settings: bool) -> None:
+        self._settings = settings
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        for name, value in self._settings.items():
+            setattr(_mode, name, value)
+
+    def __call__(self, function: _Function) -> _Function:
+        self.__exit__()
+        return super().__call__(function)
+
+
+class set_grad_enabled(_ImmediateSwitch):
+    def __init__(self, mode: bool) -> None:
+        super().__init__(enabled=bool(mode))
+
+
+class set_detect_anomaly(_ImmediateSwitch):
+    def __init__(self, mode: bool, check_nan: bool = True) -> None:
+        super().__init__(anomaly=mode and check_nan)
+
+
+def is_grad_enabled() -> bool:
+    return _mode.enabled
+
+
+def is_inference_mode_enabled() -> bool:
+    return _mode.inference
+
+
+def is_anomaly_enabled() -> bool:
+    return _mode.anomaly

@@ -1,0 +1,155 @@
+"""The GPU, under the name that PyTorch programs use for it."""
+
+from __future__ import annotations
+
+import importlib
+import time
+from contextlib import AbstractContextManager, nullcontext
+from types import SimpleNamespace
+from typing import Any
+
+from tablab import _gpu, gpu
+from tablab._gpu.errors import OutOfMemoryError as OutOfMemoryError
+from tablab.torch._device import is_gpu as _is_gpu
+from tablab.torch._ops import gpu_random as _random
+from tablab.torch._ops.creation import legacy_types as _legacy_types
+from tablab.torch._tensor import Tensor
+from tablab.torch.cuda.memory import empty_cache as empty_cache
+from tablab.torch.cuda.memory import max_memory_allocated as max_memory_allocated
+from tablab.torch.cuda.memory import max_memory_reserved as max_memory_reserved
+from tablab.torch.cuda.memory import memory_allocated as memory_allocated
+from tablab.torch.cuda.memory import memory_reserved as memory_reserved
+from tablab.torch.cuda.memory import memory_stats as memory_stats
+from tablab.torch.cuda.memory import memory_summary as memory_summary
+from tablab.torch.cuda.memory import reset_peak_memory_stats as reset_peak_memory_stats
+
+globals().update(_legacy_types("torch.cuda", True))
+
+
+def is_available() -> bool:
+    return gpu.is_available()
+
+
+def is_initialized() -> bool:
+    return _gpu.current_device() is not None
+
+
+def init() -> None:
+    _gpu.get_device()
+
+
+def device_count() -> int:
+    return int(is_available())
+
+
+def current_device() -> int:
+    init()
+    return 0
+
+
+def set_device(device: Any) -> None:
+    _is_gpu(device)
+
+
+def device(device: Any) -> AbstractContextManager[None]:
+    set_device(device)
+    return nullcontext()
+
+
+def synchronize(device: Any = None) -> None:
+    gpu.synchronize()
+
+
+def get_device_name(device: Any = None) -> str:
+    return _gpu.get_device().adapter.name
+
+
+def get_device_capability(device: Any = None) -> tuple[int, int]:
+    """No CUDA feature level applies."""
+    return 0, 0
+
+
+def get_device_properties(device: Any = None) -> SimpleNamespace:
+    """WebGPU does not tell the memory's size, so `total_memory` is that of the largest buffer."""
+    largest = _gpu.get_device().max_buffer_bytes
+    return SimpleNamespace(name=get_device_name(), major=0, minor=0, total_memory=largest)
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    return including_emulation and is_available()
+
+
+def manual_seed(seed: int) -> None:
+    _random.manual_seed(int(seed))
+
+
+manual_seed_all = manual_seed
+
+
+def initial_seed() -> int:
+    return _random.initial_seed()
+
+
+def get_rng_state(device: Any = "cuda") -> Tensor:
+    return _random.get_state()
+
+
+def set_rng_state(new_state: Tensor, device: Any = "cuda") -> None:
+    _random.set_state(new_state)
+
+
+def get_rng_state_all() -> list[Tensor]:
+    return [get_rng_state()]
+
+
+def set_rng_state_all(new_states: list[Tensor]) -> None:
+    set_rng_state(*new_states)
+
+
+class Event:
+    """Recording one waits for the GPU, so the time between two covers the work between them."""
+
+    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
+        self._seconds: float | None = None
+
+    def record(self, stream: Any = None) -> None:
+        synchronize()
+        self._seconds = time.perf_counter()
+
+    def synchronize(self) -> None:
+        pass
+
+    def query(self) -> bool:
+        return True
+
+    def elapsed_time(self, end_event: Event) -> float:
+        if self._seconds is None or end_event._seconds is None:
+            raise RuntimeError("Both events must be recorded before calculating elapsed time.")
+        return (end_event._seconds - self._seconds) * 1000
+
+
+class Stream:
+    """WebGPU has one queue, so all streams are the same and work runs in program order."""
+
+    def __init__(self, device: Any = None, priority: int = 0) -> None:
+        pass
+
+    def synchronize(self) -> None:
+        synchronize()
+
+    def wait_stream(self, stream: Stream) -> None:
+        pass
+
+
+def current_stream(device: Any = None) -> Stream:
+    return Stream()
+
+
+def stream(stream: Stream | None) -> AbstractContextManager[None]:
+    return nullcontext()
+
+
+def __getattr__(name: str) -> Any:
+    if name == "amp":
+        return importlib.import_module(f"{__name__}.amp")
+    raise AttributeError(f"module 'torch.cuda' has no attribute '{name}' in tablab")

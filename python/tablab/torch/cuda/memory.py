@@ -1,0 +1,59 @@
+"""GPU memory: "allocated" is what tensors hold, and "reserved" adds the pool's spare buffers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tablab import _gpu
+from tablab._gpu.errors import format_bytes as _format_bytes
+
+
+def _figure(name: str) -> int:
+    device = _gpu.current_device()
+    if device is None:
+        return 0
+    device.flush_deferred()
+    return int(getattr(device.pool, name))
+
+
+def memory_allocated(device: Any = None) -> int:
+    return _figure("bytes_in_use")
+
+
+def max_memory_allocated(device: Any = None) -> int:
+    return _figure("peak_bytes_in_use")
+
+
+def memory_reserved(device: Any = None) -> int:
+    return _figure("bytes_held")
+
+
+def max_memory_reserved(device: Any = None) -> int:
+    return _figure("peak_bytes_held")
+
+
+def memory_stats(device: Any = None) -> dict[str, int]:
+    return {
+        "allocated_bytes.all.current": memory_allocated(),
+        "allocated_bytes.all.peak": max_memory_allocated(),
+        "reserved_bytes.all.current": memory_reserved(),
+        "reserved_bytes.all.peak": max_memory_reserved(),
+    }
+
+
+def memory_summary(device: Any = None, abbreviated: bool = False) -> str:
+    return "\n".join(f"{name}: {_format_bytes(count)}" for name, count in memory_stats().items())
+
+
+def reset_peak_memory_stats(device: Any = None) -> None:
+    if (found := _gpu.current_device()) is not None:
+        found.flush_deferred()
+        found.pool.peak_bytes_in_use = found.pool.bytes_in_use
+        found.pool.peak_bytes_held = found.pool.bytes_held
+
+
+def empty_cache() -> None:
+    if (device := _gpu.current_device()) is not None:
+        device.flush_deferred()
+        device.pool.trim()
+        device.submit()
