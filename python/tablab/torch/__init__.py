@@ -74,10 +74,21 @@ from tablab.torch.autograd.grad_mode import (  # noqa: E402
 
 # Names that load their module on first use, as all sub-packages do. It keeps `import torch` quick.
 _LAZY = {
+    "_compat": [
+        "are_deterministic_algorithms_enabled",
+        "get_float32_matmul_precision",
+        "get_num_interop_threads",
+        "get_num_threads",
+        "set_float32_matmul_precision",
+        "set_num_interop_threads",
+        "set_num_threads",
+        "use_deterministic_algorithms",
+    ],
     "_printing": ["set_printoptions"],
     "_random.generator": ["Generator", "default_generator"],
     "amp.autocast_mode": ["autocast", "get_autocast_dtype", "is_autocast_enabled"],
     "amp.grad_scaler": ["GradScaler"],
+    "compiler": ["compile"],
     "func": ["vmap"],
     "random": ["get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"],
     "serialization": ["load", "save"],

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import operator
 import os
-import struct
 from typing import Any
 
 import numpy as np
-from tablab.torch._device import device as Device
-from tablab.torch._ops import gpu_random
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._device import device as Device
+from tablab.torch._ops import gpu_random
 from tablab.torch._random.mersenne import Mersenne
+from tablab.torch._tensor import Tensor
 
 # What PyTorch gives a generator that was never seeded.
 _FIRST_SEED = 67280421310721
-# The seed and a counter, as in CUDA's state.
-_GPU_STATE = struct.Struct("<QQ")
 
 
 def _unsigned(seed: Any) -> int:
@@ -30,21 +27,6 @@ def _unsigned(seed: Any) -> int:
 
 def fresh_seed() -> int:
     return int.from_bytes(os.urandom(8))
-
-
-def _as_tensor(state: bytes) -> Tensor:
-    return torch.from_numpy(np.frombuffer(state, np.uint8).copy())
-
-
-def gpu_state(stream: gpu_random.Stream | None = None) -> Tensor:
-    return _as_tensor(_GPU_STATE.pack(*gpu_random.get_state(stream)))
-
-
-def set_gpu_state(state: Tensor, stream: gpu_random.Stream | None = None) -> None:
-    if state.nbytes != _GPU_STATE.size:
-        raise RuntimeError(f"Expected an RNG state of size {_GPU_STATE.size}, got {state.nbytes}")
-    seed, draws = _GPU_STATE.unpack(state.cpu().numpy().tobytes())
-    gpu_random.set_state((seed, draws), stream)
 
 
 class Generator:
@@ -77,9 +59,9 @@ class Generator:
         return previous
 
     def get_state(self) -> Tensor:
-        if self.device.type == "cpu":
-            return _as_tensor(self._started().state())
-        return gpu_state(self._started())
+        if self.device.type != "cpu":
+            return gpu_random.get_state(stream=self._started())
+        return torch.from_numpy(np.frombuffer(self._started().state(), np.uint8).copy())
 
     def set_state(self, new_state: Tensor) -> Generator:
         if not isinstance(new_state, Tensor) or new_state.dtype is not torch.uint8:
@@ -87,7 +69,7 @@ class Generator:
         if self.device.type == "cpu":
             self._started().restore(new_state.cpu().numpy().tobytes())
         else:
-            set_gpu_state(new_state, self._started())
+            gpu_random.set_state(new_state, stream=self._started())
         self._seed = self._stream.seed
         return self
 
