@@ -45,6 +45,9 @@ _CALLS = {
     "special.polygamma": lambda torch, x, n: torch.special.polygamma(n, x),
     "resize_": lambda torch, x, shape: x.clone().resize_(shape),
     "resize_as_": lambda torch, x, other: x.clone().resize_as_(other),
+    "slice": lambda torch, x, dim, start=None, end=None, step=1: x[
+        (slice(None),) * (dim % x.ndim) + (slice(start, end, step),)
+    ],
     "where": lambda torch, x, condition, other: torch.where(condition, x, other),
     "zero_": lambda torch, x: x.clone().zero_(),
 }

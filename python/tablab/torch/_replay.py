@@ -17,4 +17,4 @@ class RandomState:
 
     def is_current(self) -> bool:
         now = RandomState()
-        return bool(self._gpu == now._gpu and self._cpu.equal(now._cpu))
+        return bool(self._gpu.equal(now._gpu) and self._cpu.equal(now._cpu))

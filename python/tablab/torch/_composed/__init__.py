@@ -9,6 +9,7 @@ from tablab.torch._composed import (  # noqa: F401
     forwarded,
     histograms,
     indexing,
+    interface,
     joining,
     matrices,
     norms,

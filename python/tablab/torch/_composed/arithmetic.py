@@ -14,6 +14,7 @@ from tablab.torch._composed.support import (
     widen_pair,
     with_slopes,
 )
+from tablab.torch._ops import neural
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
 
@@ -35,21 +36,6 @@ def square(input: Tensor) -> Tensor:
 @op(method=False)
 def rsub(input: Tensor, other: Operand, *, alpha: complex = 1) -> Tensor:
     return torch.sub(*reversed(promote(input, other)), alpha=alpha)
-
-
-@op(inplace=True)
-def true_divide(input: Tensor, other: Operand) -> Tensor:
-    return torch.div(input, other)
-
-
-@op(inplace=True)
-def clamp_min(input: Tensor, min: Operand) -> Tensor:
-    return torch.clamp(input, min=min)
-
-
-@op(inplace=True)
-def clamp_max(input: Tensor, max: Operand) -> Tensor:
-    return torch.clamp(input, max=max)
 
 
 @op(inplace=True)
@@ -252,33 +238,13 @@ def polar(abs: Tensor, angle: Tensor) -> Tensor:
     return torch.complex(abs * angle.cos(), abs * angle.sin())
 
 
-@op(inplace=True)
-def conj_physical(input: Tensor) -> Tensor:
-    return input.conj()
-
-
-# Conjugates and negations are never lazy here, so there is nothing to resolve.
-@op(aliases=("resolve_neg",))
-def resolve_conj(input: Tensor) -> Tensor:
-    return input
-
-
-@op(aliases=("is_neg",))
-def is_conj(input: Tensor) -> bool:
-    return False
-
-
 @op()
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
-    from tablab.torch._ops import neural
-
     return neural.softmax(input if dtype is None else input.to(dtype), dim)
 
 
 @op()
 def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
-    from tablab.torch._ops import neural
-
     return neural.log_softmax(input if dtype is None else input.to(dtype), dim)
 
 

@@ -105,6 +105,16 @@ def logspace(
         return _from_doubles(float(base) ** _evenly_spaced(first, last, steps), dtype, options)
 
 
+@op(method=False, name="range")
+def inclusive_range(
+    start: float, end: float, step: float = 1, *, dtype: DType | None = None, **options: Any
+) -> Tensor:
+    if step == 0 or (end - start) * step < 0:
+        raise RuntimeError("step must be nonzero, and lead from start to end")
+    values = start + step * np.arange(math.floor((end - start) / step) + 1, dtype=np.float64)
+    return _from_doubles(values, dtype or torch.get_default_dtype(), options)
+
+
 def _index_pairs(pairs: Any, dtype: DType | None, options: dict[str, Any]) -> Tensor:
     return finish(torch.from_numpy(np.array(pairs, np.int64)), dtype or torch.int64, options)
 

@@ -58,8 +58,3 @@ _polygamma = op(method=False)(_forward("polygamma", "special"))
 @op(function=False, inplace=True)
 def polygamma(input: Any, n: int) -> Any:
     return _polygamma(n, input)
-
-
-@op(method=False)
-def vmap(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    return importlib.import_module("tablab.torch.func").vmap(func, *args, **kwargs)

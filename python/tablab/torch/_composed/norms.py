@@ -22,6 +22,8 @@ from tablab.torch._tensor import Tensor
 
 # Above this many points, cdist's Euclidean distances come from one matrix product.
 _DIRECT_DISTANCE_LIMIT = 25
+# With no more differences than this, the direct form is as quick, and it loses no digits.
+_SMALL_DISTANCE_PROBLEM = 2**14
 
 
 def _norm_rule(
@@ -131,7 +133,8 @@ def cdist(
     }
     if compute_mode not in uses_product:
         raise ValueError(f"{compute_mode} is not a valid value for compute_mode")
-    if p == 2 and uses_product[compute_mode]:
+    is_small = x1.numel() * x2.shape[-2] <= _SMALL_DISTANCE_PROBLEM
+    if p == 2 and uses_product[compute_mode] and not is_small:
         lengths = x1.square().sum(-1).unsqueeze(-1) + x2.square().sum(-1).unsqueeze(-2)
         squared = lengths - 2 * (x1 @ x2.mT)
         is_zero = squared <= 0

@@ -23,7 +23,7 @@ def msort(input: Tensor) -> Tensor:
 
 
 def _sorted_along(name: str, input: Tensor, dim: int) -> tuple[Tensor, Tensor, int]:
-    dim = wrap_dim(dim, max(input.ndim, 1))
+    dim = wrap_dim(dim, input.ndim)
     x = torch.atleast_1d(input.detach())
     if x.shape[dim] == 0:
         raise IndexError(f"{name}(): Expected reduction dim {dim} to have non-zero size.")

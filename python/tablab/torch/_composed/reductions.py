@@ -15,6 +15,7 @@ from tablab.torch._composed.support import (
     require_inexact,
     widen,
 )
+from tablab.torch._ops.reductions import running_extreme
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
 
@@ -76,15 +77,14 @@ def _doublings(length: int) -> list[int]:
 
 
 def _running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
-    dim = wrap_dim(dim, max(input.ndim, 1))
+    dim = wrap_dim(dim, input.ndim)
     if input.ndim == 0 or input.numel() == 0:
         return input.clone(), torch.zeros_like(input, dtype=torch.int64)
-    best, indices = input.detach(), positions(input, dim).expand(input.shape).contiguous()
-    for distance in _doublings(input.shape[dim]):
-        earlier = _shifted(best, dim, distance)
-        stays = best.isnan() | (best >= earlier if largest else best <= earlier)
-        best = torch.where(stays, best, earlier)
-        indices = torch.where(stays, indices, _shifted(indices, dim, distance))
+    x = input.detach()
+    best = running_extreme("maximum" if largest else "minimum", x, dim)
+    indices = running_extreme(
+        "maximum", torch.where((x == best) | x.isnan(), positions(x, dim), 0), dim
+    )
     return input.gather(dim, indices), indices
 
 
@@ -101,13 +101,13 @@ def cummin(input: Tensor, dim: int) -> tuple[Tensor, ...]:
 @op()
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     require_inexact("logcumsumexp", input)
-    dim = wrap_dim(dim, max(input.ndim, 1))
+    dim = wrap_dim(dim, input.ndim)
     if input.ndim == 0:
         return input.clone()
     x, dtype = widen(input)
     # Each partial sum is held relative to the largest value so far, so none overflows.
     limit = torch.finfo(x.dtype).max
-    shift = cummax(x.detach().real, dim)[0].clamp(-limit, limit)
+    shift = running_extreme("maximum", x.detach().real, dim).clamp(-limit, limit)
     total, index = (x - shift).exp(), positions(x, dim)
     for distance in _doublings(x.shape[dim]):
         earlier = _shifted(total, dim, distance) * (_shifted(shift, dim, distance) - shift).exp()

@@ -19,21 +19,6 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     return input.expand(size)
 
 
-@op(function=False)
-def expand_as(input: Tensor, other: Tensor) -> Tensor:
-    return input.expand(other.shape)
-
-
-@op(function=False)
-def reshape_as(input: Tensor, other: Tensor) -> Tensor:
-    return input.reshape(other.shape)
-
-
-@op(function=False)
-def view_as(input: Tensor, other: Tensor) -> Tensor:
-    return input.view(other.shape)
-
-
 @op()
 def ravel(input: Tensor) -> Tensor:
     return input.contiguous().view(-1)
@@ -55,8 +40,8 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 @op(aliases=("moveaxis",))
 def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
-    sources = [wrap_dim(dim, max(input.ndim, 1)) for dim in as_tuple(source)]
-    targets = [wrap_dim(dim, max(input.ndim, 1)) for dim in as_tuple(destination)]
+    sources = [wrap_dim(dim, input.ndim) for dim in as_tuple(source)]
+    targets = [wrap_dim(dim, input.ndim) for dim in as_tuple(destination)]
     if not len(sources) == len(targets) == len(set(sources)) == len(set(targets)):
         raise RuntimeError(
             f"movedim: source {source} and destination {destination} must have the same number "
@@ -73,11 +58,6 @@ def movedim(input: Tensor, source: int | Sequence[int], destination: int | Seque
 @op()
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     return input.transpose(axis0, axis1)
-
-
-@op()
-def swapdims(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    return input.transpose(dim0, dim1)
 
 
 @op()
@@ -125,21 +105,6 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     return input.sum(dims, keepdim=True).view(shape)
 
 
-@op(aliases=("unsafe_split_with_sizes",))
-def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> Any:
-    return input.split(list(split_sizes), dim)
-
-
-@op()
-def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> Any:
-    return input.split(split_size, dim)
-
-
-@op()
-def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0) -> Any:
-    return input.chunk(chunks, dim)
-
-
 def slice_along(tensor: Tensor, dim: int, part: slice) -> Tensor:
     return tensor[(slice(None),) * wrap_dim(dim, tensor.ndim) + (part,)]
 
@@ -184,6 +149,13 @@ def vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 @op()
 def dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     return _split_evenly("dsplit", input, indices_or_sections, 2, 3)
+
+
+@op(method=False)
+def slice_copy(
+    input: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
+) -> Tensor:
+    return copy_of(slice_along(input, dim, slice(start, end, step)))
 
 
 @op(method=False)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import tablab.torch as torch
-from tablab.torch._checks import wrap_dim
-from tablab.torch._dtypes import dtype as DType
+from tablab._engine.dtypes import DType as DType
+from tablab.torch._checks import wrap_dims
 from tablab.torch._graph import record
 from tablab.torch._tensor import Tensor
 
@@ -69,10 +69,7 @@ def as_tuple(value: int | Sequence[int]) -> tuple[int, ...]:
 
 def reduced_dims(dim: Dims, ndim: int) -> tuple[int, ...]:
     """The dimensions that a reduction removes. None and () mean all."""
-    dims = () if dim is None else tuple(wrap_dim(each, max(ndim, 1)) for each in as_tuple(dim))
-    for each in dims:
-        if dims.count(each) > 1:
-            raise RuntimeError(f"dim {each} appears multiple times in the list of dims")
+    dims = () if dim is None else wrap_dims(dim, ndim)
     return dims if dims and ndim else tuple(range(ndim))
 
 
@@ -109,7 +106,9 @@ def with_slopes(
     """Give an elementwise result, computed without gradients, its derivatives.
 
     Each slope is (input, function), and the function takes all the inputs and then the result.
+    If all of them name the result `_`, it is not saved, and may be changed in place.
     """
+    uses_result = any(slope.__code__.co_varnames[len(slopes)] != "_" for _, slope in slopes)
     inputs = tuple(tensor for tensor, _ in slopes)
 
     def rule(grad: Tensor, needs: Sequence[bool], *saved: Any) -> list[Tensor | None]:
@@ -118,4 +117,4 @@ def with_slopes(
             for needed, (_, slope) in zip(needs, slopes, strict=True)
         ]
 
-    return record(result, name, inputs, rule, saved=(*inputs, result))
+    return record(result, name, inputs, rule, saved=(*inputs, result if uses_result else None))

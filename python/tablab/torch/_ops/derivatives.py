@@ -151,7 +151,7 @@ BINARY = {
     "copysign": Pointwise(
         "copysign", FLOAT, lambda g, a, y: g * torch.where(a == 0, 0, y / a), _zero
     ),
-    "nextafter": Pointwise("nextafter", FLOAT),
+    "nextafter": Pointwise("nextafter", FLOAT, lambda g, a, b: torch.where(a != b, g, 0), _zero),
     "maximum": Pointwise(
         "maximum",
         REAL,

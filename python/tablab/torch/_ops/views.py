@@ -160,7 +160,7 @@ def _transpose_back(grad: Tensor, needs: Sequence[bool], first: int, second: int
     return transpose(grad, first, second)
 
 
-@_view_op()
+@_view_op(aliases=["swapdims"])
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     array = input._array
     ndim = array.layout.ndim

@@ -19,7 +19,6 @@ from tablab.torch.linalg._support import (
     diagonal_of,
     factor_on_host,
     identity_like,
-    or_zeros,
     raise_on_failure,
     require_matrix,
     require_square,
@@ -69,7 +68,7 @@ def _qr_rule(grads: Any, needs: Sequence[bool], Q: Tensor, R: Tensor) -> tuple[T
         raise RuntimeError(
             "The QR decomposition is not differentiable when mode='complete' and m > n"
         )
-    grad_q, grad_r = or_zeros(grads[0], Q), or_zeros(grads[1], R)
+    grad_q, grad_r = grads
     # The columns of a wide matrix beyond the square part are just Q @ R[..., rank:].
     square, grad_rest = R[..., :rank], grad_r[..., rank:]
     grad_q = grad_q + Q @ R[..., rank:] @ grad_rest.mH

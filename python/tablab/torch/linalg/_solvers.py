@@ -125,9 +125,8 @@ def det(A: Tensor) -> Tensor:
 
 
 def _slogdet_rule(grads: Any, needs: Sequence[bool], A: Tensor, sign: Tensor) -> tuple[Tensor]:
-    grad_sign, grad_log = grads
-    weight = torch.zeros_like(sign) if grad_log is None else grad_log
-    if grad_sign is not None and A.is_complex():
+    grad_sign, weight = grads
+    if A.is_complex():
         weight = weight + 1j * (grad_sign * sign.conj()).imag
     return (weight[..., None, None] * inv_ex(A)[0].mH,)
 

@@ -18,6 +18,7 @@ from tablab.torch.linalg._support import (
     or_zeros,
     require_matrix,
     require_square,
+    takes_none,
 )
 
 _Eigh = result_tuple("linalg_eigh", "eigenvalues", "eigenvectors")
@@ -43,6 +44,7 @@ def _skew(A: Tensor) -> Tensor:
     return (A - A.mH) / 2
 
 
+@takes_none
 def _eigh_rule(grads: Any, needs: Sequence[bool], values: Tensor, V: Tensor) -> tuple[Tensor]:
     inner = or_zeros(grads[0], values).diag_embed().to(V.dtype)
     if grads[1] is not None:
@@ -69,6 +71,7 @@ def eigvalsh(A: Tensor, UPLO: Any = "L") -> Any:
     return factor_on_host("linalg.eigvalsh", lambda a: np.linalg.eigvalsh(a, UPLO), A)
 
 
+@takes_none
 def _eig_rule(
     grads: Any, needs: Sequence[bool], values: Tensor, V: Tensor, is_complex: bool
 ) -> tuple[Tensor]:
@@ -94,6 +97,7 @@ def eigvals(A: Tensor) -> Any:
     return eig(A)[0]
 
 
+@takes_none
 def _svd_rule(grads: Any, needs: Sequence[bool], U: Tensor, S: Tensor, Vh: Tensor) -> tuple[Tensor]:
     rank = S.shape[-1]
     if grads[0] is None and grads[2] is None:

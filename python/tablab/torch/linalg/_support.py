@@ -74,7 +74,11 @@ def factor_on_host(name: str, function: Callable[..., Any], *tensors: Tensor) ->
         except np.linalg.LinAlgError as error:
             raise LinAlgError(f"{name}: {error}. The input may hold NaN or infinity.") from None
 
-    return on_host(name, run, *tensors)
+    results = on_host(name, run, *tensors)
+    if isinstance(results, Tensor):
+        return results
+    # Pivots and statuses are int32, which 32-bit NumPy cannot tell from its index type.
+    return tuple(each.int() if each.dtype == torch.int64 else each for each in results)
 
 
 def identity_like(A: Tensor, size: int | None = None) -> Tensor:
@@ -83,6 +87,12 @@ def identity_like(A: Tensor, size: int | None = None) -> Tensor:
 
 def diagonal_of(A: Tensor) -> Tensor:
     return A.diagonal(0, -2, -1)
+
+
+def takes_none(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks a gradient rule that wants None, not zeros, for a result that was not used."""
+    rule.takes_none = True  # type: ignore[attr-defined]
+    return rule
 
 
 def or_zeros(grad: Tensor | None, like: Tensor) -> Tensor:

@@ -101,7 +101,7 @@ def _zeta(s: Any, q: Tensor) -> Tensor:
 def zeta(input: Operand, other: Operand) -> Tensor:
     s, q, dtype = widen_pair(input, other)
 
-    def slope_in_s(*_: Tensor) -> Tensor:
+    def slope_in_s(s: Tensor, q: Tensor, _: Tensor) -> Tensor:
         raise NotImplementedError("the derivative of zeta in its first argument is not implemented")
 
     with torch.no_grad():
@@ -166,7 +166,7 @@ def _incomplete_gamma(shapes: Any, limits: Any, upper: bool) -> Any:
 def _regularized_gamma(name: str, input: Tensor, other: Tensor, upper: bool) -> Tensor:
     a, x, dtype = widen_pair(input, other)
 
-    def slope_in_a(*_: Tensor) -> Tensor:
+    def slope_in_a(a: Tensor, x: Tensor, _: Tensor) -> Tensor:
         raise NotImplementedError(f"the derivative for '{name}: input' is not implemented.")
 
     def slope_in_x(a: Tensor, x: Tensor, _: Tensor) -> Tensor:

@@ -1,0 +1,111 @@
+"""Resizing, exchange with other libraries, and small queries."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import tablab.torch as torch
+from tablab.torch._checks import shape_argument
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
+
+
+@op(function=False)
+def resize_(input: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
+    """A tensor that outgrows its memory moves to new memory, and its views do not follow."""
+    shape = shape_argument(sizes)
+    if input.requires_grad:
+        raise RuntimeError("cannot resize variables that require grad")
+    if shape == input.shape and memory_format is None:
+        return input
+    strides = torch.empty(shape, dtype=torch.bool, memory_format=memory_format).stride()
+    held = input._array.storage.nbytes // input.itemsize - input.storage_offset()
+    memory = input.as_strided((max(held, 0),), (1,))
+    if len(memory) < math.prod(shape):
+        memory = torch.constant_pad_nd(memory, (0, math.prod(shape) - len(memory)))
+    input.data = memory.as_strided(shape, strides)
+    return input
+
+
+@op()
+def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: Any = None) -> Tensor:
+    return resize_(input, the_template.shape, memory_format=memory_format)
+
+
+@op(function=False)
+def apply_(input: Tensor, function: Callable[[Any], Any]) -> Tensor:
+    return map_(input, input, lambda value, _: function(value))
+
+
+@op(function=False)
+def map_(input: Tensor, tensor: Tensor, function: Callable[[Any, Any], Any]) -> Tensor:
+    if input.is_cuda or input.requires_grad:
+        raise RuntimeError("apply_ and map_ need a CPU tensor that does not require grad")
+    others = tensor.expand(input.shape).flatten().tolist()
+    results = list(map(function, input.flatten().tolist(), others))
+    return input.copy_(input.new_tensor(results).view(input.shape))
+
+
+@op(function=False, name="__dlpack__")
+def _export(input: Tensor, **options: Any) -> Any:
+    return input.numpy().__dlpack__(**options)
+
+
+@op(function=False, name="__dlpack_device__")
+def _export_device(input: Tensor) -> Any:
+    return input.numpy().__dlpack_device__()
+
+
+@op(method=False)
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    if isinstance(ext_tensor, Tensor):
+        return ext_tensor.detach()
+    return torch.from_numpy(np.from_dlpack(ext_tensor))
+
+
+@op(method=False)
+def typename(obj: Any) -> Any:
+    if isinstance(obj, Tensor):
+        return obj.type()
+    named = obj if hasattr(obj, "__qualname__") else type(obj)
+    return f"{named.__module__}.{named.__qualname__}".removeprefix("builtins.")
+
+
+@op(method=False)
+def get_device(input: Tensor) -> int:
+    return input.get_device()
+
+
+@op(method=False)
+def is_signed(input: Tensor) -> bool:
+    return input.is_signed()
+
+
+@op(function=False)
+def is_set_to(input: Tensor, tensor: Tensor) -> bool:
+    first, second = ((each.data_ptr(), each.shape, each.stride()) for each in (input, tensor))
+    return first == second and input.numel() > 0
+
+
+@op(function=False)
+def to_dense(input: Tensor) -> Tensor:
+    return input
+
+
+@op(function=False)
+def record_stream(input: Tensor, stream: Any) -> None:
+    """All GPU work runs in one order, so no memory is ever reused too early."""
+
+
+@op(method=False)
+def cond(
+    pred: Any,
+    true_fn: Callable[..., Any],
+    false_fn: Callable[..., Any],
+    operands: Sequence[Any] = (),
+) -> Any:
+    return true_fn(*operands) if pred else false_fn(*operands)
