@@ -31,6 +31,8 @@ const results = await Promise.all([
       index: "src/page/index.html",
       headless: "src/runner/headless.html",
       frame: "src/page/outputs/frame.html",
+      "site-loader": "src/storage/site/loader.html",
+      "service-worker": "src/storage/site/service-worker.ts",
     },
     loader: { ".html": "copy" },
   }),

@@ -13,6 +13,7 @@ from tablab._cli.errors import KernelError, UsageError
 _COMMANDS = {
     "run": "run a notebook or script in a headless browser",
     "fetch": "download packages into the cache, for use without a network",
+    "export": "write a notebook as a script, or a folder as a static site",
     "doctor": "check the browser and the GPU, and say what to change",
 }
 

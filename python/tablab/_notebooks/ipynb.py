@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any
 
 from tablab._notebooks import model
-from tablab._notebooks.model import Cell, Notebook, NotebookError
+from tablab._notebooks.model import Notebook, NotebookError
 
 _ABSENT: Any = object()
 _ESCAPED_NON_ASCII = re.compile(r"(?<!\\)\\u(?!00[0-7])[0-9a-fA-F]{4}")
@@ -53,10 +52,15 @@ def serialize(notebook: Notebook, before: Notebook | None, layout: Layout) -> st
     old_cells = before["cells"] if before and layout.stored["cells"] else []
     has_ids = notebook["nbformat_minor"] >= model.FIRST_MINOR_WITH_IDS
     cells = []
-    for cell, index in zip(notebook["cells"], _match(notebook["cells"], old_cells), strict=True):
+    for cell, index in zip(
+        notebook["cells"], model.match_cells(notebook["cells"], old_cells), strict=True
+    ):
         stored = _ABSENT if index is None else layout.stored["cells"][index]
         old = _ABSENT if index is None else old_cells[index]
         written = dict(_merge(cell, model.split_lines(cell), old, stored))
+        is_unknown = cell["cell_type"] not in ("code", "markdown", "raw")
+        if is_unknown and not cell["source"] and (stored is _ABSENT or "source" not in stored):
+            del written["source"]
         if not has_ids:
             written.pop("id", None)
         elif written.get("id") != cell["id"]:
@@ -122,22 +126,6 @@ def _in_order(new: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
     if list(stored) == sorted(stored):
         return dict(sorted(new.items()))
     return {key: new[key] for key in (*stored, *new) if key in new}
-
-
-def _match(cells: list[Cell], old_cells: list[Cell]) -> list[int | None]:
-    """Where each cell was. Ids cannot always tell, since a file before 4.5 stores none."""
-    by_id = {cell["id"]: index for index, cell in enumerate(old_cells)}
-    by_source: defaultdict[str, deque[int]] = defaultdict(deque)
-    for position, cell in enumerate(old_cells):
-        by_source[cell["source"]].append(position)
-    matches = []
-    for cell in cells:
-        index = by_id.get(cell["id"])
-        is_edited = index is None or old_cells[index]["source"] != cell["source"]
-        if is_edited and by_source[cell["source"]]:
-            index = by_source[cell["source"]].popleft()
-        matches.append(index)
-    return matches
 
 
 def _load(text: str) -> dict[str, Any]:

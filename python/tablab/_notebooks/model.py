@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any
 
@@ -63,6 +64,22 @@ def split_lines(cell: Cell) -> Cell:
         return text.splitlines(keepends=True) if is_text and isinstance(text, str) else text
 
     return _map_texts(cell, split)
+
+
+def match_cells(cells: list[Cell], old_cells: list[Cell]) -> list[int | None]:
+    """Where each cell was. Ids cannot always tell, since a file before 4.5 stores none."""
+    by_id = {cell["id"]: index for index, cell in enumerate(old_cells)}
+    by_source: defaultdict[str, deque[int]] = defaultdict(deque)
+    for position, cell in enumerate(old_cells):
+        by_source[cell["source"]].append(position)
+    matches = []
+    for cell in cells:
+        index = by_id.get(cell["id"])
+        is_edited = index is None or old_cells[index]["source"] != cell["source"]
+        if is_edited and by_source[cell["source"]]:
+            index = by_source[cell["source"]].popleft()
+        matches.append(index)
+    return matches
 
 
 def _join(text: Any, mime: str) -> Any:

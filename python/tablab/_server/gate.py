@@ -9,33 +9,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tablab._server import policies
+
 _KERNEL_ROUTES = "/api/kernel/"
-_FIXED_HEADERS = {
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Embedder-Policy": "require-corp",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'self'; worker-src 'self'; connect-src 'self'; "
-    "style-src 'self' 'unsafe-inline'; font-src 'self'; img-src 'self' data: blob:; "
-    "media-src data: blob:; frame-src {assets}web/frame.html; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-)
-# A worker obeys the policy of its own script. Without `worker-src 'none'` cell code could start
-# a nested worker that has no policy.
-_SCRIPT_POLICY = (
-    "default-src 'none'; script-src {assets} 'unsafe-eval'; connect-src {assets}; "
-    "worker-src 'none'; frame-ancestors 'none'"
-)
-# Active HTML output runs here, with an origin of its own and no way to load anything.
-_FRAME_POLICY = (
-    "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; "
-    "style-src 'unsafe-inline'; img-src data: blob:; media-src data: blob:; font-src data:; "
-    "base-uri 'none'; form-action 'none'"
-)
-_DATA_POLICY = "sandbox; default-src 'none'; frame-ancestors 'none'"
 
 
 class Tokens:
@@ -48,12 +24,11 @@ class Tokens:
     def __init__(self, port: int, secret: str | None = None) -> None:
         self.secret = secret or secrets.token_hex(32)
         self.nonce = secrets.token_hex(16)
-        self.page, self.kernel = (
-            hmac.new(
-                self.secret.encode(), f"{role} {port} {self.nonce}".encode(), "sha256"
-            ).hexdigest()
-            for role in ("page", "kernel")
-        )
+        self.page = self._derive(f"page {port} {self.nonce}")
+        self.kernel = self._derive(f"kernel {port} {self.nonce}")
+
+    def _derive(self, message: str) -> str:
+        return hmac.new(self.secret.encode(), message.encode(), "sha256").hexdigest()
 
 
 class Gate:
@@ -67,12 +42,12 @@ class Gate:
             return
         headers = Headers(scope=scope)
         refusal = self._refusal(scope["path"], headers)
-        policy = _DATA_POLICY if refusal else _policy(scope["path"], headers["host"])
+        policy = policies.DATA if refusal else _policy(scope["path"], headers["host"])
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 response_headers = MutableHeaders(scope=message)
-                response_headers.update(_FIXED_HEADERS)
+                response_headers.update(policies.HEADERS)
                 response_headers.setdefault("Content-Security-Policy", policy)
                 response_headers.setdefault("Cache-Control", "no-store")
             await send(message)
@@ -102,9 +77,10 @@ def _is_public(path: str) -> bool:
 
 
 def _policy(path: str, host: str) -> str:
-    assets = f"http://{host}/assets/"
     if path == "/assets/web/frame.html":
-        return _FRAME_POLICY
-    if path.startswith("/assets/"):
-        return _SCRIPT_POLICY.format(assets=assets)
-    return _PAGE_POLICY.format(assets=assets) if _is_public(path) else _DATA_POLICY
+        policy = policies.FRAME
+    elif path.startswith("/assets/"):
+        policy = policies.SCRIPT
+    else:
+        policy = policies.PAGE if _is_public(path) else policies.DATA
+    return policy.format(base=f"http://{host}/")

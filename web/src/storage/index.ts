@@ -3,6 +3,9 @@ import type { Storage } from "./types";
 
 export * from "./types";
 
-export function connectStorage(): Promise<Storage> {
-  return connectToServer();
+/** `tablab export site` adds this tag to the page. */
+export const isStaticSite = document.querySelector('meta[name="tablab-site"]') !== null;
+
+export async function connectStorage(): Promise<Storage> {
+  return isStaticSite ? (await import("./site/storage")).openSite() : connectToServer();
 }

@@ -47,3 +47,4 @@ export class FileError extends Error {
 export const joinPath = (folder: string, name: string) => (folder ? `${folder}/${name}` : name);
 export const parentOf = (path: string) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
 export const isWithin = (path: string, folder: string) => `${path}/`.startsWith(`${folder}/`);
+export const nameOf = (path: string) => path.slice(path.lastIndexOf("/") + 1);

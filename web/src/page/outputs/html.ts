@@ -1,5 +1,6 @@
 // HTML outputs. Passive HTML is sanitized. HTML with scripts runs only in a sandboxed frame.
 import { Play } from "lucide";
+import { isStaticSite } from "../../storage";
 import { sanitize } from "../markdown/sanitize";
 import { box, button, element, fill } from "../ui/dom";
 import type { Renderer, RenderRequest } from "./renderer";
@@ -41,6 +42,8 @@ function sandboxedFrame(html: string, signal: AbortSignal): HTMLIFrameElement {
     src: "assets/web/frame.html",
     title: "Active output",
   });
+  // The attribute would keep the frame from the service worker, whose policy is the same sandbox.
+  if (isStaticSite) frame.removeAttribute("sandbox");
   const listen = ({ source, data }: MessageEvent) => {
     if (source !== frame.contentWindow) return;
     if (data?.ready) frame.contentWindow?.postMessage({ html: FRAME_PREAMBLE + html }, "*");
