@@ -8,7 +8,7 @@
 // fetches the next slice while it multiplies this one. A thread's results stay in registers.
 
 #for side in sides
-var<workgroup> ${side.name}_slice: array<vec4<f32>, ${depth * side.pitch}>;
+var<workgroup> ${side.name}_slice: array<vec4<f32>, ${stages * depth * side.pitch}>;
 
 #if side.bounds
 fn ${side.name}_element(at: vec${side.bounds + 1}<u32>) -> f32 {
@@ -32,8 +32,15 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let split = layer / p.batches;
   let k_first = split * p.chunk;
   let k_end = min(k_first + p.chunk, p.length);
+#if paired
+// Neighbouring threads share their columns, and the next but one its rows: NVIDIA's workgroup
+// memory then serves twice as many in one cycle.
+  let a_place = thread / ${2 * sides[1].threads}u * 2u + thread % 2u;
+  let b_place = thread / 2u % ${sides[1].threads}u;
+#else
   let a_place = thread / ${sides[1].threads}u;
   let b_place = thread % ${sides[1].threads}u;
+#end
 
 #for side in sides
 #for s in [side.name]
@@ -43,7 +50,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let ${s}_base = ${s}_batch(batch) + p.${s}_offset;
 #end
 #for n in range(side.fetches)
-#if side.along_k
+#if side.load == "block"
+  let ${s}_task${n} = (thread + ${threads // 2 * (s == "b")}u) % ${threads}u + ${n * threads}u;
+  let ${s}_k${n} = ${s}_task${n} % ${depth // 4}u * 4u;
+  let ${s}_quad${n} = ${s}_task${n} / ${depth // 4}u;
+#elif side.along_k
   let ${s}_k${n} = thread % ${depth}u;
   let ${s}_quad${n} = thread / ${depth}u + ${n * threads // depth}u;
 #else
@@ -58,7 +69,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let ${s}_at${n}_${e} = ${s}_base + ${s}_outer(min(${s}_first + 4u * ${s}_quad${n} + ${e}u, p.${s}_count - 1u));
 #end
 #end
-  var ${s}_next${n}: vec4<f32>;
+  var ${s}_next${n}: ${"mat4x4<f32>" if side.load == "block" else "vec4<f32>"};
 #end
 #end
 #end
@@ -69,11 +80,24 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
 
   var k = k_first;
+  var stage = 0u;
 #include engine/contract_fetch
   while (k < k_end) {
 #for side in sides
 #for n in range(side.fetches)
-    ${side.name}_slice[${side.name}_k${n} * ${side.pitch}u + ${side.name}_quad${n}] = ${side.name}_next${n};
+#for s in [side.name]
+    let ${s}_to${n} = (stage + ${s}_k${n}) * ${side.pitch}u + ${s}_quad${n};
+#if side.load == "block"
+    if (${s}_quad${n} < ${side.tile // 4}u) {
+      let by_k = transpose(${s}_next${n});
+#for e in range(4)
+      ${s}_slice[${s}_to${n} + ${e * side.pitch}u] = by_k[${e}];
+#end
+    }
+#else
+    ${s}_slice[${s}_to${n}] = ${s}_next${n};
+#end
+#end
 #end
 #end
     workgroupBarrier();
@@ -83,7 +107,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #for step in range(unroll)
 #for side in sides
 #for quad in range(side.each // 4)
-      let ${side.name}${step}_${quad} = ${side.name}_slice[step * ${side.pitch}u + ${side.name}_place + ${step * side.pitch + quad * side.threads}u];
+      let ${side.name}${step}_${quad} = ${side.name}_slice[(stage + step) * ${side.pitch}u + ${side.name}_place + ${step * side.pitch + quad * side.threads}u];
 #end
 #end
 #for row in range(sides[0].each)
@@ -93,7 +117,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
 #end
     }
+#if stages == 2
+    stage ^= ${depth}u;
+#else
     workgroupBarrier();
+#end
   }
 
   let out_base = split * p.size + out_batch(batch);

@@ -2,11 +2,13 @@
 #for side in sides
 #for s in [side.name]
 #for n in range(side.fetches)
-    ${s}_next${n} = vec4(0.0);
-    if (k + ${s}_k${n} < k_end) {
+    ${s}_next${n} = ${"mat4x4<f32>()" if side.load == "block" else "vec4(0.0)"};
+    if (k + ${s}_k${n} < k_end${" && %s_quad%d < %du" % (s, n, side.tile // 4) if side.load == "block" else ""}) {
       let inner = ${s}_inner(k + ${s}_k${n});
 #if side.load == "vector"
       ${s}_next${n} = ${s}[(${s}_at${n} + inner) / 4u];
+#elif side.load == "block"
+      ${s}_next${n} = mat4x4(${", ".join("%s[(%s_at%d_%d + inner) / 4u]" % (s, s, n, e) for e in range(4))});
 #else
       ${s}_next${n} = vec4(${", ".join("%s_element(%s_at%d_%d + inner)" % (s, s, n, e) for e in range(4))});
 #end

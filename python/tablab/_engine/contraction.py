@@ -92,6 +92,8 @@ def contraction(
             "threads": tile.threads,
             "depth": tile.depth,
             "unroll": tile.unroll,
+            "stages": tile.stages,
+            "paired": tile.paired,
             "emit_width": emit_width,
         },
         parameters=parameters,
@@ -128,11 +130,12 @@ def _choose_tile(batches: int, rows: int, columns: int, length: int) -> tuple[Ti
 
 
 def _constants(name: str, side: Side, tile: Tile, extent: int, each: int) -> _SideConstants:
-    vector = (
-        not side.bounds
-        and side.layout.shift != UNALIGNED
-        and _runs_in_fours(side.outer, (side.batch, side.inner))
-    )
+    load, share = "scalar", 4
+    if not side.bounds and side.layout.shift != UNALIGNED:
+        if _runs_in_fours(side.outer, (side.batch, side.inner)):
+            load = "vector"
+        elif tile.blocks and _runs_in_fours(side.inner, (side.batch, side.outer)):
+            load, share = "block", 16
     return _SideConstants(
         name=name,
         tile=extent,
@@ -140,9 +143,9 @@ def _constants(name: str, side: Side, tile: Tile, extent: int, each: int) -> _Si
         threads=extent // each,
         # The spare vec4 keeps threads that differ in k out of each other's memory banks.
         pitch=extent // 4 + 1,
-        fetches=tile.depth * extent // (4 * tile.threads),
-        along_k=not vector and _closest_step(side.inner) < _closest_step(side.outer),
-        load="vector" if vector else "scalar",
+        fetches=-(-tile.depth * extent // (share * tile.threads)),
+        along_k=load == "scalar" and _closest_step(side.inner) < _closest_step(side.outer),
+        load=load,
         bounds=len(side.bounds),
     )
 

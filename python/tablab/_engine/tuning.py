@@ -21,6 +21,9 @@ class Tile(NamedTuple):
     depth: int
     unroll: int
     rate: float
+    stages: int = 1
+    paired: bool = False
+    blocks: bool = False
 
     @property
     def threads(self) -> int:
@@ -28,7 +31,7 @@ class Tile(NamedTuple):
 
     @property
     def workgroup_bytes(self) -> int:
-        return self.depth * (self.rows + self.columns + 8) * 4
+        return self.stages * self.depth * (self.rows + self.columns + 8) * 4
 
 
 class Tuning(NamedTuple):
