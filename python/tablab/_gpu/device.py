@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+import time
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
@@ -14,6 +15,7 @@ from tablab._gpu.executor import READ_WINDOW_BYTES, Adapter, AdapterRequest, Exe
 from tablab._gpu.pipelines import PipelineCache, Shader
 from tablab._gpu.pool import Buffer, BufferPool, size_class
 from tablab._gpu.quarantine import Quarantine
+from tablab._gpu.watching import Dispatch, Watcher, Written
 
 FAULT_BUFFER = 0
 _FAULT_BYTES = 16
@@ -43,6 +45,7 @@ class Device:
         self.bytes_uploaded = self.bytes_read = 0
         # Rises when the device is rebuilt. Whoever keeps buffers or tuned kernels compares it.
         self.generation = 0
+        self.watchers: list[Watcher] = []
         self._adopt(adapter)
 
     def flush_deferred(self) -> None:
@@ -97,6 +100,7 @@ class Device:
         if offset == 0:
             self._poisoned.pop(buffer.id, None)
         self.bytes_uploaded += len(data)
+        started = time.perf_counter() if self.watchers else 0.0
         for start in range(0, len(data), _UPLOAD_CHUNK_BYTES):
             chunk: stream.Blob = data[start : start + _UPLOAD_CHUNK_BYTES]
             if len(chunk) % 4 or len(chunk) < _DEFERRED_UPLOAD_BYTES:
@@ -104,6 +108,8 @@ class Device:
             self._batch.write(buffer.id, offset + start, chunk)
             if self._batch.blob_bytes >= _DEFERRED_UPLOAD_BYTES:
                 self.submit()
+        for watcher in self.watchers:
+            watcher.transferred("upload", len(data), started)
 
     def upload(self, data: memoryview) -> Buffer:
         buffer = self.allocate(len(data))
@@ -116,20 +122,60 @@ class Device:
         grid: Sequence[int],
         buffers: Sequence[Buffer],
         parameters: Sequence[int] = (),
+        written: Sequence[Written] = (),
     ) -> None:
         """Queue one kernel. `parameters` are u32 words. Nothing starts before `submit`."""
         ids = [buffer.id for buffer in buffers]
         if shader.access.endswith("f"):
             ids.append(FAULT_BUFFER)
         words = stream.encode_dispatch(self.pipelines.acquire(shader), grid, ids, parameters)
-        self.enqueue(array("I", words).tobytes(), 1, ids)
+        self.enqueue(array("I", words).tobytes(), 1, ids, [written])
 
-    def enqueue(self, dispatches: bytes, count: int, buffers: Iterable[int]) -> None:
-        """Queue `count` encoded dispatches, which bind the buffers with these ids."""
+    def enqueue(
+        self,
+        dispatches: bytes,
+        count: int,
+        buffers: Iterable[int],
+        written: Sequence[Sequence[Written]] = (),
+    ) -> None:
+        """Queue `count` encoded dispatches, which bind the buffers with these ids.
+
+        `written` tells watchers what each dispatch produces.
+        """
         self.dispatches += count
+        if self.watchers:
+            self._enqueue_watched(array("I", dispatches), written)
+            return
         if self._poisoned and not self._poisoned.keys().isdisjoint(buffers):
             dispatches = self._quarantine.filter(array("I", dispatches), self._exists).tobytes()
         self._batch.words.frombytes(dispatches)
+
+    def _enqueue_watched(self, words: array[int], written: Sequence[Sequence[Written]]) -> None:
+        for number, command in enumerate(stream.decode(words)):
+            if self._poisoned and not self._quarantine.filter(command, self._exists):
+                continue
+            shader = self.pipelines.shaders[command[1]]
+            dispatch = Dispatch(shader, command, written[number] if written else ())
+            for watcher in self.watchers:
+                watcher.before(dispatch)
+            self._batch.words.extend(command)
+            for watcher in self.watchers:
+                watcher.after(dispatch)
+
+    def time_next(self, buffer: Buffer, index: int) -> None:
+        """Store the next dispatch's start and end, in nanoseconds, as pair `index` of u64s."""
+        self._batch.time_next(buffer.id, index)
+
+    def peek(self, identifier: int, target: memoryview) -> Exception | None:
+        """A read for watchers. A failure is returned, and raised later by the program's own wait."""
+        for start in range(0, len(target), READ_WINDOW_BYTES):
+            failure = self._finish(
+                [Read(identifier, start, target[start : start + READ_WINDOW_BYTES])]
+            )
+            if isinstance(failure, errors.DeviceLostError):
+                raise failure
+            self._unraised = self._unraised or failure
+        return self._poisoned.get(identifier)
 
     def submit(self) -> None:
         """Start the queued work. This waits only when the GPU has fallen far behind."""
@@ -153,10 +199,13 @@ class Device:
         """Block until `target` holds the buffer's bytes from `offset`, a multiple of 4."""
         self.readbacks += 1
         self.bytes_read += len(target)
+        started = time.perf_counter() if self.watchers else 0.0
         if self.pool.owns(buffer.id):
             for start in range(0, len(target), READ_WINDOW_BYTES):
                 window = target[start : start + READ_WINDOW_BYTES]
                 self._check([Read(buffer.id, offset + start, window)])
+        for watcher in self.watchers:
+            watcher.transferred("read", len(target), started)
         if buffer.id in self._poisoned:
             raise _copy_of(self._poisoned[buffer.id])
 

@@ -94,6 +94,8 @@ class NativeExecutor:
         self._encoder: Any = None
         self._pass: Any = None
         self._staged = bytearray()
+        self._clock: tuple[Any, Any] | None = None
+        self._timed: tuple[Any, int] | None = None
 
     def _record_failure(self, batch: int, error: Exception) -> None:
         message = str(error)
@@ -108,6 +110,10 @@ class NativeExecutor:
         match command[0]:
             case stream.DISPATCH:
                 self._dispatch(command)
+                if self._timed:
+                    self._submit_pass()
+            case stream.TIME_NEXT:
+                self._begin_timed_pass(self._buffers[command[1]], 16 * command[2])
             case stream.CREATE_BUFFER:
                 self._buffers[command[1]] = self._device.create_buffer(
                     size=command[2] | command[3] << 32, usage="STORAGE|COPY_SRC|COPY_DST"
@@ -119,7 +125,9 @@ class NativeExecutor:
             case stream.WRITE:
                 self._submit_pass()
                 offset = command[2] | command[3] << 32
-                self._device.queue.write_buffer(self._buffers[command[1]], offset, blobs[command[4]])
+                self._device.queue.write_buffer(
+                    self._buffers[command[1]], offset, blobs[command[4]]
+                )
             case stream.COMPILE:
                 self._compile(command[1], bytes(blobs[command[2]]).decode(), *command[3:])
             case stream.RELEASE_PIPELINE:
@@ -175,12 +183,30 @@ class NativeExecutor:
         self._staged += command[stream.DISPATCH_HEADER_WORDS + command[5] :].tobytes()
         self._staged += bytes(-len(self._staged) % stream.PARAMETER_ALIGNMENT)
 
+    def _begin_timed_pass(self, target: Any, offset: int) -> None:
+        self._submit_pass()
+        self._clock = self._clock or (
+            self._device.create_query_set(type="timestamp", count=2),
+            self._device.create_buffer(size=16, usage="QUERY_RESOLVE|COPY_SRC"),
+        )
+        self._timed = target, offset
+        self._encoder = self._device.create_command_encoder()
+        writes = {"beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
+        self._pass = self._encoder.begin_compute_pass(
+            timestamp_writes={"query_set": self._clock[0], **writes}
+        )
+
     def _submit_pass(self) -> None:
         if self._pass is None:
             return
         encoder, compute_pass, staged = self._encoder, self._pass, self._staged
         self._encoder, self._pass, self._staged = None, None, bytearray()
         compute_pass.end()
+        timed, self._timed = self._timed, None
+        if timed and self._clock:
+            queries, resolved = self._clock
+            encoder.resolve_query_set(queries, 0, 2, resolved, 0)
+            encoder.copy_buffer_to_buffer(resolved, 0, *timed, 16)
         if staged:
             self._device.queue.write_buffer(self._parameters, 0, staged)
         self._device.queue.submit([encoder.finish()])

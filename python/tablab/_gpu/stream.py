@@ -9,6 +9,7 @@ web/src/gpu/commands.ts holds the same numbers. 64-bit sizes take two words, low
     RELEASE_PIPELINE  pipeline
     DISPATCH          pipeline, x, y, z, buffer count, parameter count, buffers..., parameters...
     DESTROY_DEVICE
+    TIME_NEXT         buffer, index: the next dispatch's two u64 timestamps go to byte 16 * index
 
 A shader sees its parameters as the uniform at binding 0, and its buffers from binding 1 on.
 """
@@ -25,6 +26,7 @@ COMPILE = 4
 RELEASE_PIPELINE = 5
 DISPATCH = 6
 DESTROY_DEVICE = 7
+TIME_NEXT = 8
 
 DISPATCH_HEADER_WORDS = 7
 MAX_PARAMETER_WORDS = 512
@@ -37,6 +39,7 @@ _FIXED_LENGTHS = {
     COMPILE: 5,
     RELEASE_PIPELINE: 2,
     DESTROY_DEVICE: 1,
+    TIME_NEXT: 3,
 }
 
 Blob = bytes | memoryview
@@ -68,6 +71,9 @@ class Batch:
 
     def destroy_device(self) -> None:
         self.words.append(DESTROY_DEVICE)
+
+    def time_next(self, buffer: int, index: int) -> None:
+        self.words.extend((TIME_NEXT, buffer, index))
 
     def take(self) -> tuple[array[int], list[Blob]]:
         taken = self.words, self.blobs

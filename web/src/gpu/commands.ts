@@ -7,12 +7,13 @@ export const COMPILE = 4;
 export const RELEASE_PIPELINE = 5;
 export const DISPATCH = 6;
 export const DESTROY_DEVICE = 7;
+export const TIME_NEXT = 8;
 
 export const DISPATCH_HEADER_WORDS = 7;
 export const MAX_PARAMETER_WORDS = 512;
 export const PARAMETER_ALIGNMENT_WORDS = 64;
 
-const FIXED_LENGTHS = [0, 4, 2, 5, 5, 2, 0, 1];
+const FIXED_LENGTHS = [0, 4, 2, 5, 5, 2, 0, 1, 3];
 
 export function commandLength(words: Uint32Array, at: number): number {
   if (words[at] === DISPATCH) return DISPATCH_HEADER_WORDS + words[at + 5] + words[at + 6];

@@ -1,5 +1,6 @@
 // Runs the command stream on one GPUDevice. All policy is on the Python side.
 import type { GpuReport } from "../shared/messages";
+import { Clock } from "./clock";
 import * as command from "./commands";
 import { type Layout, type Pipeline, Pipelines } from "./pipelines";
 import { pollUntil, type Range, Reader } from "./reader";
@@ -25,6 +26,8 @@ export class Executor {
   private stagedWords = 0;
   private open: { encoder: GPUCommandEncoder; pass: GPUComputePassEncoder } | null = null;
   private boundPipeline: Pipeline | null = null;
+  private clock: Clock | null = null;
+  private timed: { target: GPUBuffer; index: number } | null = null;
   private passSerial = 1;
   private bindGroups = 0;
   private failures: GpuReport["failures"] = [];
@@ -133,7 +136,19 @@ export class Executor {
     switch (words[at]) {
       case command.DISPATCH:
         this.dispatch(words, at);
+        if (this.timed) this.submitPass();
         break;
+      case command.TIME_NEXT: {
+        this.submitPass();
+        this.clock ??= new Clock(this.device);
+        this.timed = { target: this.find(id).buffer, index: words[at + 2] };
+        const encoder = this.device.createCommandEncoder();
+        this.open = {
+          encoder,
+          pass: encoder.beginComputePass({ timestampWrites: this.clock.writes }),
+        };
+        break;
+      }
       case command.CREATE_BUFFER: {
         const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
         const size = command.readSize(words, at + 2);
@@ -228,9 +243,10 @@ export class Executor {
     if (!this.open) return;
     const { encoder, pass } = this.open;
     pass.end();
+    if (this.timed) this.clock?.store(encoder, this.timed.target, this.timed.index);
     this.device.queue.writeBuffer(this.parameters, 0, this.staged, 0, this.stagedWords);
     this.device.queue.submit([encoder.finish()]);
-    this.open = this.boundPipeline = null;
+    this.open = this.boundPipeline = this.timed = null;
     this.stagedWords = 0;
     this.passSerial++;
   }

@@ -15,20 +15,35 @@ from tablab._engine.compiler.builder import Kernel
 from tablab._engine.compiler.fusion import Group, fuse
 from tablab._engine.compiler.kernels import write_kernel
 from tablab._engine.compiler.nodes import NONE, Argument, Node, decode
+from tablab._engine.dtypes import DType
+from tablab._engine.layout import Shape
 from tablab._engine.steps import Step
 from tablab._gpu import Buffer, stream
 from tablab._gpu.device import FAULT_BUFFER
+from tablab._gpu.watching import Written
 
 # Multiply-adds in one dispatch: under a second on a weak GPU, far from any driver's watchdog.
 _MAX_DISPATCH_WORK = 1 << 36
 
 
 class Launch(NamedTuple):
-    """A kernel, with the tape's slot and data word for each of its own."""
+    """A kernel, with the tape's slot and data word for each of its own.
+
+    `results` has the type of each slot that it writes, and the shape if the slot is new.
+    """
 
     kernel: Kernel
     slots: list[int]
     words: list[int]
+    results: dict[int, tuple[DType, Shape | None]]
+
+    def written(self, storages: Sequence[Storage]) -> list[Written]:
+        found = []
+        for slot, (dtype, shape) in self.results.items():
+            if shape is None:
+                shape = (storages[slot].nbytes // dtype.itemsize,)
+            found.append(Written(self.slots.index(slot), dtype.name, shape))
+        return found
 
 
 class Plan:
@@ -62,7 +77,10 @@ class Plan:
         fillers.extend(map(device.pipelines.acquire, self._shaders))
         fillers.frombytes(data)
         self._words[self._holes] = np.frombuffer(fillers, np.uint32)[self._sources]
-        device.enqueue(self._words.tobytes(), self._dispatches, ids)
+        written = []
+        if device.watchers:
+            written = [each.written(storages) if each else [] for each in self._completes]
+        device.enqueue(self._words.tobytes(), len(self._completes), ids, written)
         for slot, buffer in self._kept:
             storages[slot].buffer = Buffer(pool, ids[buffer], sizes[buffer])
         for buffer in self._temporary:
@@ -74,8 +92,10 @@ class Plan:
         most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
         words: list[int] = []
         holes: dict[int, int] = {}
-        self._dispatches = 0
-        for kernel, slots, data_words in self.launches:
+        # For each dispatch, the launch that it is the last part of, if any.
+        self._completes: list[Launch | None] = []
+        for launch in self.launches:
+            kernel, slots, data_words, _ = launch
             bindings = [FAULT_BUFFER] * len(kernel.shader.access)
             share = min(most, -(-kernel.workgroups // (1 + kernel.work // _MAX_DISPATCH_WORK)))
             for first in range(0, kernel.workgroups, share):
@@ -87,7 +107,7 @@ class Plan:
                     holes[start + len(bindings) + place] = first_word + data_words[word]
                 grid = [min(share, kernel.workgroups - first)]
                 words += stream.encode_dispatch(0, grid, bindings, (first, *kernel.parameters[1:]))
-                self._dispatches += 1
+                self._completes.append(launch if first + share >= kernel.workgroups else None)
         self._words = np.array(words, np.uint32)
         self._holes = np.array(list(holes), np.intp)
         self._sources = np.array(list(holes.values()), np.intp)
@@ -126,7 +146,14 @@ def _launch(group: Group) -> Launch | None:
     kernel = write_kernel(local, frozenset(slots[slot] for slot in group.bound))
     tape_slots = list(slots)[1:]
     tape_words = [word + half for word in list(words)[1:] for half in (0, 1)]
-    return Launch(kernel, [tape_slots[slot] for slot in kernel.slots], tape_words)
+    bound = [tape_slots[slot] for slot in kernel.slots]
+    results = {
+        slot: (access.dtype, step.outputs[number].shape if step.outputs else None)
+        for step, _, writes in nodes
+        for number, ((slot, _), access) in enumerate(zip(writes, step.writes, strict=True))
+        if slot in bound
+    }
+    return Launch(kernel, bound, tape_words, results)
 
 
 def _assign_buffers(
