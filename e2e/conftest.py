@@ -2,10 +2,8 @@
 
 import contextlib
 import itertools
-import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from urllib.parse import urlencode
 
 import nbformat
@@ -13,10 +11,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support.page import PATIENCE_MS, Tab, code
-from tablab._cli.browser import find_browser
+from support.shared import SHARED
+from tablab._cli.discovery import find_browser
 from tablab._server import Server
 
-WHEELS = Path(__file__).resolve().parents[2] / "shared" / "wheels"
 _folder_numbers = itertools.count()
 
 expect.set_options(timeout=PATIENCE_MS)
@@ -40,8 +38,8 @@ def server(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TABLAB_OFFLINE", "1")
         patch.setenv("TABLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
-        if WHEELS.is_dir() and "TABLAB_PACKAGE_MIRROR" not in os.environ:
-            patch.setenv("TABLAB_PACKAGE_MIRROR", str(WHEELS))
+        if (SHARED / "wheels").is_dir():
+            patch.setenv("TABLAB_PACKAGE_MIRROR", str(SHARED / "wheels"))
         with Server(tmp_path_factory.mktemp("folder")) as started:
             yield started
 
@@ -122,10 +120,3 @@ def other_host():
         threading.Thread(target=host.serve_forever, args=(0.05,), daemon=True).start()
         yield host
         host.shutdown()
-
-
-@pytest.fixture
-def wheels():
-    """For a test that needs packages from the mirror."""
-    if not WHEELS.is_dir() and not {"CI", "TABLAB_PACKAGE_MIRROR"} & set(os.environ):
-        pytest.skip("set TABLAB_PACKAGE_MIRROR to a folder with matplotlib's wheels")

@@ -4,9 +4,9 @@ import json
 import re
 
 import numpy as np
-import torch
 from playwright.sync_api import expect
 
+import torch
 from support.page import code
 from tablab._server import Server
 

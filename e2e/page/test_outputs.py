@@ -6,6 +6,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from support.page import code, saved_output
+from support.shared import shared_path
 
 
 def test_streams_keep_their_colours_and_a_bar_is_one_line(tab):
@@ -72,7 +73,8 @@ def test_update_display_and_clear_output(tab):
     assert [(cell.outputs, cell.execution_count) for cell in tab.saved().cells] == [([], None)] * 3
 
 
-def test_matplotlib_draws_once_with_or_without_show(tab, wheels):
+def test_matplotlib_draws_once_with_or_without_show(tab):
+    shared_path("wheels")
     for ending in ("plt.show()", "pass"):
         outputs = tab.run(f"import matplotlib.pyplot as plt\nplt.plot([1, 2])\n{ending}")
         expect(outputs.locator("img")).to_be_visible()

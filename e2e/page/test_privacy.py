@@ -37,7 +37,7 @@ def test_opening_a_notebook_runs_nothing_and_contacts_nobody(open_tab, other_hos
     expect(tab.cells.nth(2).locator("img")).to_have_js_property("naturalWidth", 9)
     expect(tab.cells.nth(4).locator(".output")).to_have_text("<img src=x onerror='top.ran = true'>")
     expect(tab.button("Run it in a sandbox")).to_have_count(2)
-    expect(tab.page.locator("iframe, a[href^=javascript], .cell .dialog")).to_have_count(0)
+    expect(tab.page.locator("iframe, a[href^=javascript], .prose .dialog")).to_have_count(0)
     # The click would be refused if the notebook had managed to cover the page.
     tab.button("Contents").click()
     tab.page.wait_for_load_state("networkidle")

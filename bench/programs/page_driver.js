@@ -1,0 +1,87 @@
+// Rides along in the real page, does the task that the address names, and reports the seconds.
+// The clock starts with the navigation.
+
+const find = (selector) => document.querySelector(selector);
+const cell = (index) => document.querySelectorAll(".cell")[index];
+const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const now = () => performance.now() / 1000;
+
+function until(condition) {
+  return new Promise((resolve) => {
+    const check = () => {
+      const found = condition();
+      if (!found) return;
+      observer.disconnect();
+      resolve(found);
+    };
+    const observer = new MutationObserver(check);
+    observer.observe(document, { subtree: true, childList: true, attributes: true });
+    check();
+  });
+}
+
+async function run(index) {
+  (await until(() => cell(index)?.querySelector(".run-button"))).click();
+  return Number((await until(() => cell(index).querySelector(".output pre"))).textContent);
+}
+
+const TASKS = {
+  async idle() {
+    await pause(500);
+    return {};
+  },
+
+  bare() {
+    const worker = new Worker("/assets/bench/bare_pyodide.js", { type: "module" });
+    return new Promise((resolve) => worker.addEventListener("message", ({ data }) => resolve(data)));
+  },
+
+  async firstCell() {
+    await until(() => find(".cm-content"));
+    const editable = now();
+    const value = await run(0);
+    return { value, seconds: now(), editable };
+  },
+
+  async importTorch() {
+    await run(0);
+    const start = now();
+    const value = await run(1);
+    return { value, seconds: now() - start };
+  },
+
+  async open() {
+    await until(() => find(".cm-content"));
+    await painted();
+    return { value: document.querySelectorAll(".cell").length, seconds: now() };
+  },
+
+  /** From a key to the frame that shows it, in the last cell, at five keys a second with autosave. */
+  async typing() {
+    await until(() => find(".kernel-state[data-state=idle]"));
+    const last = find(".cell:last-child");
+    last.scrollIntoView();
+    const editor = await until(() => last.querySelector(".cm-content"));
+    editor.focus();
+    const text = "total = first + second * 2 ";
+    const times = [];
+    for (const key of text) {
+      await pause(200);
+      const start = now();
+      editor.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+      document.execCommand("insertText", false, key);
+      await painted();
+      times.push(now() - start);
+    }
+    await until(() => find(".save-state[data-state=saved]"));
+    times.sort((a, b) => a - b);
+    const value = Number(editor.textContent.startsWith(text));
+    return { value, seconds: times[times.length >> 1], slowest: times.at(-1) };
+  },
+};
+
+const task = TASKS[new URLSearchParams(location.search).get("task")];
+const body = JSON.stringify(await task());
+const next = await fetch("/assets/bench/report", { method: "POST", body });
+location.replace(await next.text());
