@@ -194,6 +194,7 @@ def test_a_stuck_kernel_a_crash_and_another_device(open_tab):
     expect(tab.notices).to_contain_text("The kernel has stopped")
     expect(crashed).to_have_attribute("data-state", "failed")
     assert tab.sources()[1:3] == ["'lost' in globals()", "import os; os.abort()"]
+    tab.errors[:] = [error for error in tab.errors if "pyodide.asm" not in error]
 
     tab.page.locator(".device").click()
     tab.page.get_by_role("menuitemradio", name="CPU only").click()
