@@ -1,7 +1,8 @@
 """Differential equations on the GPU, from models written in NumPy syntax."""
 
 from tablab.sim._errors import TraceError
+from tablab.sim._interact import interact
 from tablab.sim._model import Model, solve
 from tablab.sim._solution import Solution
 
-__all__ = ["Model", "Solution", "TraceError", "solve"]
+__all__ = ["Model", "Solution", "TraceError", "interact", "solve"]

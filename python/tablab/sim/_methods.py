@@ -54,7 +54,7 @@ class Method:
         return self.error is not None and (*table.a[-1], 0) == table.b
 
 
-def _quadratic(a: tuple[Row, ...], b: Row) -> Table:
+def quadratic(a: tuple[Row, ...], b: Row) -> Table:
     """A table whose dense output matches the first slope and the end of the step."""
     return Table(a, b, ((1, b[0] - 1), *((0, weight) for weight in b[1:])))
 
@@ -89,8 +89,8 @@ VERLET = Method(
     2,
     (0, 1 / 2, 1),
     (
-        _quadratic(((), (1 / 2,), (0, 1)), (0, 1, 0)),
-        _quadratic(((), (1 / 2,), (0, 1)), (1 / 2, 0, 1 / 2)),
+        quadratic(((), (1 / 2,), (0, 1)), (0, 1, 0)),
+        quadratic(((), (1 / 2,), (0, 1)), (1 / 2, 0, 1 / 2)),
     ),
 )
 
@@ -113,7 +113,7 @@ def _dormand_prince() -> Method:
     )
     error = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
     nodes = (0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1)
-    return Method("rk45", 5, nodes, (Table(a, b, _quartic(b, bump)),), error)
+    return Method("rk45", 5, nodes, (Table(a, b, quartic(b, bump)),), error)
 
 
 def _tsitouras() -> Method:
@@ -143,10 +143,10 @@ def _tsitouras() -> Method:
         *(0.1447110071732629, -0.5823571654525552, 0.45808210592918697, -1 / 66),
     )
     nodes = (0, 0.161, 0.327, 0.9, 0.9800255409045097, 1, 1)
-    return Method("tsit5", 5, nodes, (Table(a, b, _quartic(b, bump)),), error)
+    return Method("tsit5", 5, nodes, (Table(a, b, quartic(b, bump)),), error)
 
 
-def _quartic(b: Row, bump: Row) -> tuple[Row, ...]:
+def quartic(b: Row, bump: Row) -> tuple[Row, ...]:
     """Hermite's cubic through both ends of the step, plus `bump` times s^2 (1 - s)^2."""
     first, *_, last = np.eye(len(b))
     return _rows(

@@ -67,6 +67,7 @@ class Solution:
         self._shape = problem.system.shape
         self._is_ensemble = problem.sweep.is_ensemble
         self._members = problem.sweep.members
+        self._sweep = problem.sweep
         self._find_names = names
         self.details = details
 
@@ -160,12 +161,7 @@ class Solution:
 
     def __getitem__(self, name: str) -> Array:
         """One state over time: `sol["x"]`, `sol["u"]`, `sol["u[3,4]"]`."""
-        if not isinstance(name, str):
-            raise TypeError(f"a solution is indexed by a state's name, got {name!r}; see `.y`")
-        index = self._names.locate(name)
-        if len(index) > len(self._shape):
-            raise IndexError(f"{name!r} has too many indices for a state of shape {self._shape}")
-        return self.y[(slice(None),) * self._is_ensemble + index]
+        return self.y[(slice(None),) * self._is_ensemble + self._locate(name)]
 
     def mean(self) -> Array:
         """The mean over the members that reached each time, as (*state, times)."""
@@ -186,11 +182,24 @@ class Solution:
         low, high = np.split(self._outcome.ranked(ranks).astype(np.float64), 2)
         return self._statistic(low + (high - low) * (places % 1), levels.shape)
 
-    def plot(self, *names: str, kind: str | None = None, **options: Any) -> Figure:
-        """Draw the states, or those named. `kind` is "time", "phase", "band" or "field"."""
-        from tablab.sim._plot.kinds import plot
+    def plot(
+        self,
+        *quantities: str | Callable[[Array], Any],
+        kind: str | None = None,
+        title: str | None = None,
+        limits: tuple[float, float] | None = None,
+        member: int | None = None,
+        points: Mapping[str, tuple[Any, Any]] | None = None,
+    ) -> Figure:
+        """Draw the states, or the `quantities`: names, or functions of one member's `y`.
 
-        return plot(self, names, kind, **options)
+        `kind` is "time", "phase", "band", "field" or "bifurcation"; by default it suits the
+        data. `limits` fixes the vertical axis or the colours, `member` picks one of an ensemble,
+        and `points` adds measurements as {label: (times, values)}.
+        """
+        from tablab.sim._plot.kinds import Request, plot
+
+        return plot(Request(self, quantities, member, title, limits, points or {}), kind)
 
     def __repr__(self) -> str:
         members = f"{self._members:,} members, " if self._is_ensemble else ""
@@ -199,6 +208,14 @@ class Solution:
             f"<Solution: {members}state {self._shape}, {len(self.t):,} times, {ran} in "
             f"{self.details.seconds * 1000:.3g} ms. {self.message}>"
         )
+
+    def _locate(self, name: str) -> tuple[int, ...]:
+        if not isinstance(name, str):
+            raise TypeError(f"a solution is indexed by a state's name, got {name!r}; see `.y`")
+        index = self._names.locate(name)
+        if len(index) > len(self._shape):
+            raise IndexError(f"{name!r} has too many indices for a state of shape {self._shape}")
+        return index
 
     @cached_property
     def _names(self) -> StateNames:

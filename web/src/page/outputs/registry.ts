@@ -20,6 +20,7 @@ const RECORDINGS = ["audio/wav", "audio/mpeg", "audio/ogg", "video/mp4", "video/
 /** A heavy renderer is loaded on first use: `async () => (await import("...")).render`. */
 export const RENDERERS: Row[] = [
   // Interactive plots
+  ["application/vnd.tablab.plot.v1+json", async () => (await import("../../plots")).render],
 
   // Standard types
   [WIDGET_MIME, () => renderWidget],

@@ -1,0 +1,233 @@
+"""Chooses what to draw from a solution, and how."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tablab.sim._plot import raster, series
+from tablab.sim._plot.figure import Figure
+from tablab.sim._plot.svg import Axes, Range, range_of
+from tablab.sim._trace.node import Array
+
+if TYPE_CHECKING:
+    from tablab.sim._solution import Solution
+
+# A state's name, or a function of the state array, which has time as its last axis.
+Quantity = str | Callable[[Array], Any]
+
+_MOST_LINES = 12
+_MOST_MEMBERS = 24
+_PHASE_POINTS = 40_000
+_FIELD_SIDE = 512
+_ANIMATION_PIXELS = 6_000_000
+# The frames are one tall image, and browsers refuse images much taller than this.
+_ANIMATION_HEIGHT = 16_000
+_DIAGRAM = (420, 858)
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+@dataclass(frozen=True)
+class Request:
+    solution: Solution
+    quantities: Sequence[Quantity]
+    member: int | None
+    title: str | None
+    limits: Range | None
+    points: Mapping[str, tuple[Any, Any]]
+
+    @property
+    def is_ensemble(self) -> bool:
+        return self.solution._is_ensemble and self.member is None
+
+    def values(self, quantity: Quantity) -> Array:
+        """(members, ..., times), for the few members that a picture can hold."""
+        states = self.solution.y if self.solution._is_ensemble else self.solution.y[None]
+        spread = np.linspace(0, len(states) - 1, min(len(states), _MOST_MEMBERS)).round()
+        members = spread.astype(int) if self.member is None else [self.member]
+        return np.array([self.pick(quantity, states[member]) for member in members])
+
+    def pick(self, quantity: Quantity, states: Array) -> Array:
+        if isinstance(quantity, str):
+            return states[self.solution._locate(quantity)]
+        values = np.asarray(quantity(states))
+        if values.shape[-1:] != states.shape[-1:]:
+            raise ValueError(
+                f"{_label(quantity)} must keep time as its last axis, but it turned shape "
+                f"{states.shape} into {values.shape}"
+            )
+        return values
+
+
+def plot(request: Request, kind: str | None) -> Figure:
+    kind = kind or _default_kind(request)
+    if kind not in _KINDS:
+        raise ValueError(f"unknown kind {kind!r}; choose from {', '.join(_KINDS)}")
+    if request.points and kind not in ("time", "band"):
+        raise ValueError(f"a {kind} plot takes no points")
+    if kind in ("band", "bifurcation") and not request.is_ensemble:
+        raise ValueError(f"a {kind} plot needs all the members of a sweep")
+    if not len(request.solution.t) and kind != "bifurcation":
+        raise ValueError(f"nothing was saved to plot. {request.solution.message}")
+    return _KINDS[kind](request)
+
+
+def _label(quantity: Quantity) -> str:
+    return quantity if isinstance(quantity, str) else getattr(quantity, "__name__", "value")
+
+
+def _default_kind(request: Request) -> str:
+    shape = request.solution._shape
+    first = _quantities(request, 1)[0]
+    if callable(first):
+        return "field" if request.values(first).ndim > 2 else "time"
+    if len(shape) > len(request.solution._locate(first)):
+        return "field"
+    return "band" if request.is_ensemble else "time"
+
+
+def _quantities(request: Request, count: int) -> Sequence[Quantity]:
+    if request.quantities:
+        return request.quantities
+    solution = request.solution
+    is_one_field = solution._shape[0] > _MOST_LINES and not solution._names.parts
+    return [solution._names.whole] if is_one_field else solution.names[:count]
+
+
+def _lines(label: str, values: Array) -> list[tuple[str, Array]]:
+    """A quantity with several components gives a line for each."""
+    shape = values.shape[1:-1]
+    if np.prod(shape) > _MOST_LINES:
+        raise ValueError(
+            f'{label} has shape {shape}: name some of its entries, or use kind="field"'
+        )
+    return [
+        (f"{label}[{','.join(map(str, index))}]" if index else label, values[:, *index])
+        for index in np.ndindex(shape)
+    ]
+
+
+def _time(request: Request) -> Figure:
+    found = [
+        series.Series(*line)
+        for quantity in _quantities(request, _MOST_LINES)
+        for line in _lines(_label(quantity), request.values(quantity))
+    ]
+    shown, members = len(found[0].lines), request.solution._members
+    note = f"{shown} of {members:,} members" if request.is_ensemble and shown < members else ""
+    title = request.title or note
+    return series.draw(request.solution.t, found, title, request.limits, request.points)
+
+
+def _band(request: Request) -> Figure:
+    solution = request.solution
+    quantiles = solution.quantile(_QUANTILES)
+    found = []
+    for quantity in _quantities(request, _MOST_LINES):
+        if isinstance(quantity, str):
+            values = quantiles[:, *solution._locate(quantity)]
+        else:
+            values = np.nanquantile([request.pick(quantity, y) for y in solution.y], _QUANTILES, 0)
+        for label, levels in _lines(_label(quantity), values):
+            bands = [(levels[0], levels[4]), (levels[1], levels[3])]
+            found.append(series.Series(label, levels[2:3], bands))
+    title = request.title or f"Median, middle 50% and middle 90% of {solution._members:,} members"
+    return series.draw(solution.t, found, title, request.limits, request.points)
+
+
+def _phase(request: Request) -> Figure:
+    quantities = _quantities(request, 2)
+    curves = [request.values(quantity) for quantity in quantities]
+    if [each.ndim for each in curves] != [2, 2]:
+        raise ValueError("a phase portrait needs two quantities, each one number at a time")
+    stride = -(-curves[0].size // _PHASE_POINTS)
+    axes = Axes(range_of(curves[:1], 0.05), request.limits or range_of(curves[1:], 0.05), 480, 360)
+    for i, (x, y) in enumerate(zip(*curves, strict=True)):
+        axes.line(x[::stride], y[::stride], series.color_of(i), 0.8)
+    x_label, y_label = map(_label, quantities)
+    return Figure(
+        f"{y_label} against {x_label}", axes.render(request.title or "", x_label, y_label)
+    )
+
+
+def _field(request: Request) -> Figure:
+    quantities, t = _quantities(request, 1), request.solution.t
+    if request.is_ensemble:
+        raise ValueError("a field is drawn for one member: pass member=0, for example")
+    values, label = request.values(quantities[0])[0], _label(quantities[0])
+    if len(quantities) > 1 or values.ndim not in (2, 3):
+        raise ValueError(
+            f"a field plot takes one quantity on a 1-D or 2-D grid; {label} has shape "
+            f"{values.shape[:-1]}. Pass a function of y that picks a slice."
+        )
+    if values.ndim == 2:
+        return _history(request, label, values)
+    rows, columns = values.shape[:2]
+    stride = -(-max(rows, columns) // _FIELD_SIDE)
+    values = values[::stride, ::stride]
+    height, width = values.shape[:2]
+    count = min(len(t), _ANIMATION_PIXELS // (height * width), _ANIMATION_HEIGHT // height)
+    chosen = np.linspace(0, len(t) - 1, count).round().astype(int)
+    frames = np.moveaxis(values, -1, 0)[chosen]
+    scale = raster.choose_scale(frames, request.limits)
+    zoom = min(572 / columns, 400 / rows)
+    axes = Axes(
+        (-0.5, columns - 0.5), (rows - 0.5, -0.5), round(columns * zoom), round(rows * zoom)
+    )
+    axes.image(raster.encode_png(frames[-1], scale))
+    axes.color_bar(scale)
+    live = {
+        "kind": "field",
+        "title": request.title or label,
+        "t": t[chosen].tolist(),
+        "frames": raster.encode_png(frames.reshape(-1, width), scale),
+        "scale": scale._asdict(),
+    }
+    title = f"{request.title or label} at t = {t[-1]:.4g}"
+    return Figure(f"the field {label}", axes.render(title, "", ""), live)
+
+
+def _history(request: Request, label: str, values: Array) -> Figure:
+    """A 1-D field, with time running to the right."""
+    t, size = request.solution.t, len(values)
+    order = np.argsort(t)
+    even = np.linspace(t.min(), t.max(), _FIELD_SIDE)
+    nearest = order[np.interp(even, t[order], np.arange(len(t))).round().astype(int)]
+    picture = values[:: -(-size // _FIELD_SIDE), nearest][::-1]
+    scale = raster.choose_scale(picture, request.limits)
+    axes = Axes(range_of([t]), (-0.5, size - 0.5))
+    axes.image(raster.encode_png(picture, scale))
+    axes.color_bar(scale)
+    return Figure(f"{label} over time", axes.render(request.title or label, "t", "index"))
+
+
+def _bifurcation(request: Request) -> Figure:
+    """A quantity at each hit of the first event, against the first swept parameter."""
+    solution, quantity = request.solution, _quantities(request, 1)[0]
+    sweep, hits = solution._sweep, solution.y_events
+    name = next((name for name, (_, shape) in sweep.rows.items() if not shape), None)
+    if hits is None or name is None:
+        raise ValueError("a bifurcation diagram needs an event and a swept number")
+    y = request.pick(quantity, np.moveaxis(hits[0].reshape(-1, *solution._shape), 0, -1))
+    parameter = sweep.table[sweep.rows[name][0]]
+    x, seen = parameter.repeat(hits[0].shape[1]), np.isfinite(y)
+    across, up = range_of([parameter]), request.limits or range_of([y], 0.03)
+    bins = (_DIAGRAM[0], min(_DIAGRAM[1], len(parameter)))
+    density = np.log1p(np.histogram2d(y[seen], x[seen], bins, (up, across))[0][::-1])
+    darkest = float(np.quantile(density[density > 0], 0.95)) if density.any() else 1.0
+    axes = Axes(across, up)
+    axes.image(raster.encode_png(density, raster.Scale(0, darkest, raster.INK)))
+    label = _label(quantity)
+    return Figure(f"{label} against {name}", axes.render(request.title or "", name, label))
+
+
+_KINDS = {
+    "time": _time,
+    "band": _band,
+    "phase": _phase,
+    "field": _field,
+    "bifurcation": _bifurcation,
+}
