@@ -86,7 +86,8 @@ class Memory:
             self.lane += self.store_at(argument.slot, self.index(argument, access), dtype, value)
             return
         block, bits = f"out{argument.slot}", registers.encode(value, dtype)
-        self.before.append(f"var {block}: {_BLOCK_TYPES[dtype.itemsize]};")
+        # Naga zeroes a `var` with no initializer only once, not on each turn of a loop.
+        self.before.append(f"var {block} = {_BLOCK_TYPES[dtype.itemsize]}(0u);")
         if dtype.itemsize == 4:
             self.lane.append(f"{block}[lane] = {bits};")
         else:

@@ -1,0 +1,86 @@
+"""What op_db's float32 samples leave out: second derivatives, complex input, hard matrices."""
+
+import pytest
+
+import tablab.torch as ours
+from conformance.programs import assert_same
+
+
+def positive_definite(A):
+    return A @ A.mH + ours.eye(A.shape[-1])
+
+
+SQUARE = {
+    "solve": lambda A: ours.linalg.solve(A, A.mH + 1),
+    "inv": ours.linalg.inv,
+    "det": ours.linalg.det,
+    "slogdet": ours.linalg.slogdet,
+    "cholesky": lambda A: ours.linalg.cholesky(positive_definite(A)),
+    "cholesky_solve": lambda A: ours.cholesky_solve(A, ours.linalg.cholesky(positive_definite(A))),
+    "eigh": lambda A: [each.abs() for each in ours.linalg.eigh(A + A.mH)],
+    "eig": lambda A: [each.abs() for each in ours.linalg.eig(A)],
+    "matrix_exp": ours.linalg.matrix_exp,
+}
+ANY_SHAPE = {
+    "qr": ours.linalg.qr,
+    "lu": lambda A: ours.linalg.lu(A)[1:],
+    "svd": lambda A: [each.abs() for each in ours.linalg.svd(A, full_matrices=False)],
+    "polar": lambda A: ours.matmul(*ours.linalg.svd(A, full_matrices=False)[::2]),
+    "pinv": ours.linalg.pinv,
+    "fft": lambda A: (ours.fft.ifft2(A), ours.fft.irfft(A, 4), ours.fft.ihfft(A.real)),
+}
+CASES = [(name, (3, 3)) for name in SQUARE]
+CASES += [(name, shape) for name in ANY_SHAPE for shape in [(2, 3), (3, 2)]]
+
+
+@pytest.mark.parametrize("dtype", [ours.float64, ours.complex128], ids=str)
+@pytest.mark.parametrize(("name", "shape"), CASES, ids=str)
+def test_two_derivatives_match_finite_differences(name, shape, dtype):
+    ours.manual_seed(0)
+    A = ours.randn((*shape, 2), dtype=ours.float64)
+    A = (ours.view_as_complex(A) if dtype.is_complex else A[..., 0]).clone().requires_grad_()
+    function = (SQUARE | ANY_SHAPE)[name]
+    assert ours.autograd.gradcheck(function, A)
+    assert ours.autograd.gradgradcheck(function, A)
+
+
+def singular_matrices(torch, data):
+    A = data(3, 3).new_tensor([[1, 2, 3], [2, 4, 6], [1, 0, 1]]).requires_grad_()
+    linalg = torch.linalg
+    statuses = linalg.inv_ex(A).info, linalg.cholesky_ex(A).info, linalg.lu_factor_ex(A).info
+    return statuses, linalg.matrix_rank(A), linalg.pinv(A), linalg.cond(A.detach(), 1)
+
+
+def indefinite_systems(torch, data):
+    A = data(4, 6, 6)
+    A = (A + A.mT) * (1 - torch.eye(6, device=A.device) * 0.9)
+    factors = torch.linalg.ldl_factor(A)
+    assert (factors.pivots < 0).any()
+    return factors, torch.linalg.ldl_solve(*factors, data(4, 6, 2))
+
+
+def short_time_round_trip(torch, data):
+    x = data(2, 100)
+    window = torch.hann_window(16, device=x.device)
+    spectrum = torch.stft(x, 16, window=window, return_complex=True)
+    return spectrum, torch.istft(spectrum, 16, window=window, length=100)
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+@pytest.mark.parametrize("program", [singular_matrices, indefinite_systems, short_time_round_trip])
+def test_as_pytorch(program, place):
+    assert_same(program, place, tolerance=(1e-4, 1e-5))
+
+
+def test_the_determinant_of_a_singular_matrix_has_its_cofactors_for_a_gradient():
+    A = ours.tensor([[1.0, 2.0], [2.0, 4.0]], requires_grad=True)
+    A.det().backward()
+    assert A.grad.flatten().tolist() == pytest.approx([4, -2, -2, 1])
+
+
+def test_failures_name_the_matrix():
+    batch = ours.stack([ours.eye(2), ours.ones(2, 2)])
+    with pytest.raises(ours.linalg.LinAlgError, match=r"Batch element 1.*singular"):
+        ours.linalg.inv(batch)
+    with pytest.raises(ours.linalg.LinAlgError, match="order 2 is not positive-definite"):
+        ours.linalg.cholesky(batch)
