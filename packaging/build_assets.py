@@ -13,6 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent))
 
 import kernel_image
+import notices
 from steps import ASSETS, PACKAGE, PYODIDE, WEB, digest, run
 
 PYODIDE_FILES = (
@@ -104,7 +105,6 @@ def bundle_own_bytecode(image: str) -> None:
 
 def main() -> None:
     ASSETS.mkdir(exist_ok=True)
-    (ASSETS / "packages.zip").unlink(missing_ok=True)
     lock = digest([WEB / "package-lock.json"])
     when_changed(WEB / "node_modules" / ".stamp", lock, install_node_packages)
     image = kernel_image.identity()
@@ -112,6 +112,7 @@ def main() -> None:
     note_package_sources()
     bundle_own_bytecode(image)
     run("node", "build.mjs")
+    notices.write()
 
 
 if __name__ == "__main__":

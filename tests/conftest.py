@@ -27,5 +27,5 @@ def kernel(tmp_path_factory):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "kernel" in item.fixturenames:
+        if {"kernel", "page_kernel"} & set(item.fixturenames):
             item.add_marker("browser")

@@ -1,5 +1,5 @@
 // Bundles the page, the headless runner and the two workers into the Python package.
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 
@@ -39,7 +39,7 @@ const results = await Promise.all([
   // What the page loads with import() becomes a file of its own. Its CSS joins page.css.
   build({
     ...common,
-    entryPoints: { page: "src/page/main.ts" },
+    entryPoints: { page: "src/page/main.ts", widgets: "src/widgets/widgets.css" },
     splitting: true,
     chunkNames: "page-[name]-[hash]",
     loader: { ".woff2": "file" },
@@ -52,3 +52,8 @@ const current = new Set(built.map((path) => basename(path)));
 for (const name of readdirSync(outdir)) {
   if (name.startsWith("page-") && !current.has(name)) rmSync(join(outdir, name));
 }
+
+// packaging/notices.py gathers the licence of each package that went into a bundle.
+const inputs = results.flatMap((result) => Object.keys(result.metafile.inputs));
+const packages = inputs.flatMap((path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []);
+writeFileSync(join(outdir, "packages.json"), JSON.stringify([...new Set(packages)].sort()));

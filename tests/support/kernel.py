@@ -1,4 +1,5 @@
 import ast
+import re
 import textwrap
 
 from tablab._cli.headless import HeadlessKernel
@@ -14,7 +15,9 @@ class BrowserKernel(HeadlessKernel):
     def run(self, code, timeout=120):
         """Run a cell that must succeed, and return its messages."""
         reply, messages = self.outputs(code, timeout)
-        errors = ["\n".join(m["content"]["traceback"]) for m in messages if m["msg_type"] == "error"]
+        errors = [
+            "\n".join(m["content"]["traceback"]) for m in messages if m["msg_type"] == "error"
+        ]
         assert reply["status"] == "ok", "\n".join(errors) or reply
         return messages
 
@@ -23,3 +26,21 @@ class BrowserKernel(HeadlessKernel):
         self.run(code, timeout)
         printed = [m["content"]["text"] for m in self.run("print(repr(_))")]
         return ast.literal_eval("".join(printed))
+
+    def printed(self, code, timeout=120):
+        """What a cell that must succeed wrote to stdout and stderr."""
+        return text_of(self.run(code, timeout))
+
+
+def text_of(messages):
+    return "".join(m["content"]["text"] for m in messages if m["msg_type"] == "stream")
+
+
+def contents(messages, msg_type):
+    return [message["content"] for message in messages if message["msg_type"] == msg_type]
+
+
+def traceback_of(messages):
+    """The one traceback among the messages, without its colours."""
+    (error,) = contents(messages, "error")
+    return re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(error["traceback"]))

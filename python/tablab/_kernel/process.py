@@ -7,6 +7,7 @@ import gc
 import io
 import os
 import random
+import sys
 import time
 import warnings
 from collections.abc import Mapping
@@ -22,6 +23,8 @@ def wake(environment: Mapping[str, str]) -> None:
     os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
     os.environ["COLUMNS"] = "100"
     os.environ.update(environment)
+    # By this module tqdm.auto would choose a widget, of which a saved notebook keeps nothing.
+    sys.modules.pop("IPython.utils._process_emscripten", None)
     warnings.filterwarnings("ignore", "tqdm:disabling monitor support")
 
 

@@ -62,9 +62,9 @@ export class Connection {
     msg_type: string,
     content: Message["content"],
     onMessage: Pending["onMessage"] = (message) => this.onMessage(message),
+    msg_id: string = crypto.randomUUID(),
   ): Promise<Message> {
     if (this.ended) return Promise.reject(this.ended);
-    const msg_id = crypto.randomUUID();
     this.send({ kind: "request", message: { msg_type, msg_id, content } });
     return new Promise((resolve, reject) =>
       this.pending.set(msg_id, { onMessage, resolve, reject }),

@@ -146,7 +146,8 @@ export class Session {
     // A slow callback makes the kernel busy, so that Stop is offered. A quick one must not flicker.
     const slow = setTimeout(() => this.state === "idle" && this.setState("busy"), BUSY_AFTER_MS);
     try {
-      await connection.request("comm_request", message, (output) => this.route(output, owner));
+      const route = (output: Message) => this.route(output, owner);
+      await connection.request("comm_request", message, route, message.msg_id);
     } finally {
       clearTimeout(slow);
       if (connection === this.connection) this.finishRequest();

@@ -61,6 +61,8 @@ def _run_pipeline(pipeline: list[syntax.Call], streams: Streams) -> int:
 
 def _run_call(call: syntax.Call, streams: Streams) -> int:
     name, *arguments = call.expanded_words() or [""]
+    if name == sys.executable:
+        name = "python"
     if name not in COMMANDS:
         streams.complain(
             f"{name}: there is no shell here, because cells run inside the browser, which starts "

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import io
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from typing import BinaryIO, NoReturn
 
@@ -12,6 +14,17 @@ class CommandError(Exception):
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
         self.status = status
+
+
+class _TextStream(io.TextIOBase):
+    encoding = "utf-8"
+
+    def __init__(self, buffer: BinaryIO) -> None:
+        self.buffer = buffer
+
+    def write(self, text: str) -> int:
+        self.buffer.write(text.encode(errors="replace"))
+        return len(text)
 
 
 @dataclass
@@ -25,6 +38,12 @@ class Streams:
 
     def complain(self, line: str) -> None:
         self.error.write(f"{line}\n".encode(errors="replace"))
+
+    @contextmanager
+    def as_standard(self) -> Iterator[None]:
+        """Send what Python code prints here."""
+        with redirect_stdout(_TextStream(self.output)), redirect_stderr(_TextStream(self.error)):
+            yield
 
     def open_each(self, paths: Sequence[str]) -> Iterator[tuple[str, BinaryIO]]:
         """The named files, or else what was piped in."""

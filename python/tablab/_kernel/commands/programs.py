@@ -3,28 +3,24 @@
 from __future__ import annotations
 
 import importlib
-import io
 import os
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from typing import BinaryIO
 
+from tablab._kernel import workspace
 from tablab._kernel.commands.command import CommandError, Streams, command
 
 
 @command("pip", "pip3")
 def _pip(arguments: list[str], streams: Streams) -> int | None:
-    from tablab._kernel import workspace
-
-    with _printing_to(streams):
+    with streams.as_standard():
         try:
             workspace.pip(arguments)
         except workspace.PackageError as error:
             raise CommandError(str(error)) from None
     return None
+
 
 
 @command("nvidia-smi")
@@ -34,7 +30,7 @@ def _nvidia_smi(arguments: list[str], streams: Streams) -> None:
     streams.say(str(importlib.import_module("tablab.devices").overview()))
 
 
-@command("python", "python3", "/bin/python")
+@command("python", "python3")
 def _python(arguments: list[str], streams: Streams) -> int | None:
     """Runs in this interpreter, with variables of its own."""
     while arguments[:1] == ["-u"]:
@@ -53,7 +49,7 @@ def _python(arguments: list[str], streams: Streams) -> int | None:
     sys.argv = [first, *rest[1:]] if first.startswith("-") else arguments
     sys.path.insert(0, os.path.dirname(os.path.abspath(first)))
     try:
-        with _printing_to(streams):
+        with streams.as_standard():
             return _run_python(first, rest)
     finally:
         sys.argv, sys.path[:] = outer_arguments, outer_path
@@ -79,20 +75,3 @@ def _run_python(first: str, rest: list[str]) -> int:
         traceback.print_exception(type(error), error, frames)
         return 1
     return 0
-
-
-class _TextStream(io.TextIOBase):
-    encoding = "utf-8"
-
-    def __init__(self, buffer: BinaryIO) -> None:
-        self.buffer = buffer
-
-    def write(self, text: str) -> int:
-        self.buffer.write(text.encode(errors="replace"))
-        return len(text)
-
-
-@contextmanager
-def _printing_to(streams: Streams) -> Iterator[None]:
-    with redirect_stdout(_TextStream(streams.output)), redirect_stderr(_TextStream(streams.error)):
-        yield

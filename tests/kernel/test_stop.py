@@ -1,0 +1,121 @@
+"""Stop, wherever a cell may be, and floods of output."""
+
+import pytest
+
+from support.kernel import contents, text_of, traceback_of
+from tablab._kernel import outputs
+
+ENDLESS = {
+    "busy loop": "while True: pass",
+    "loop that catches Exception": "while True:\n    try: sum(range(99))\n    except Exception: pass",
+    "sleep": "import time; time.sleep(600)",
+    "await": "import asyncio; await asyncio.sleep(600)",
+    "await loop": "import asyncio\nwhile True: await asyncio.sleep(0)",
+    "busy task": "import asyncio\nasync def spin():\n    while True: pass\nawait asyncio.create_task(spin())",
+    "asyncio.run": "import asyncio; asyncio.run(asyncio.sleep(600))",
+    "input": "input()",
+    "readback": "import torch\nx = torch.ones(256, 256, device='cuda')\nwhile True: (x @ x).sum().item()",
+    "print flood": "while True: print(1)",
+    "clear_output flood": "from IPython.display import clear_output\nwhile True: clear_output(); display(1)",
+    "timeit": "%timeit -n 1000000000 sum(range(99))",
+}
+
+
+def stop_after_marker(kernel, code, marker="started"):
+    messages = []
+
+    def listen(message):
+        messages.append(message)
+        if marker in message["content"].get("text", ""):
+            kernel.interrupt()
+
+    return kernel.request("execute", {"code": code}, listen, 60), messages
+
+
+@pytest.mark.parametrize("place", ENDLESS)
+def test_stop_ends_the_cell_and_keeps_variables(page_kernel, place):
+    # That the marker arrives at all shows that a print needs no help from the busy kernel.
+    page_kernel.run("import asyncio, time, torch")
+    code = f"kept = {place!r}; print('started')\n{ENDLESS[place]}"
+    reply, messages = stop_after_marker(page_kernel, code)
+    assert reply["ename"] == "KeyboardInterrupt"
+    assert "KeyboardInterrupt" in traceback_of(messages)
+    assert page_kernel.value("kept") == place
+
+
+def test_stop_in_a_gpu_wait_leaves_the_result_right(page_kernel):
+    page_kernel.run("import torch\nx = torch.eye(512, device='cuda'); (x @ x).sum().item()")
+    code = "y = x\nfor _ in range(12): y = y @ x\nprint('started')\nwhile True: y.sum().item()"
+    assert stop_after_marker(page_kernel, code)[0]["ename"] == "KeyboardInterrupt"
+    assert page_kernel.value("y.sum().item()") == 512
+
+
+def test_a_cell_can_catch_stop_and_go_on(page_kernel):
+    code = """try:
+    print('started')
+    while True: pass
+except KeyboardInterrupt:
+    import time; time.sleep(0.3); print('saved')"""
+    reply, messages = stop_after_marker(page_kernel, code)
+    assert (reply["status"], text_of(messages)) == ("ok", "started\nsaved\n")
+
+
+def test_stop_with_nothing_running_does_not_hit_the_next_cell(page_kernel):
+    page_kernel.interrupt()
+    assert page_kernel.value("import time; time.sleep(0.05); 7") == 7
+
+
+def test_long_output_is_batched_and_capped_and_keeps_its_end(page_kernel):
+    messages = page_kernel.run("for i in range(60_000): print(f'{i:>49}')")
+    head, notice, tail = text_of(messages).replace("]", "[").split("[")
+    everything = "".join(f"{i:>49}\n" for i in range(60_000))
+    assert head == everything[: outputs.MAX_TEXT_CHARACTERS] + "\n"
+    assert "cut off" in notice
+    assert len(tail) > 10_000 and everything.endswith(tail[1:])
+    assert len(messages) < 2_000
+    assert page_kernel.printed("print('again')") == "again\n"
+
+
+def test_one_huge_print_is_capped_too(page_kernel):
+    text = page_kernel.printed("print('x' * 30_000_000 + 'end')")
+    assert len(text) < outputs.MAX_TEXT_CHARACTERS + 30_000
+    assert text.endswith("xend\n")
+
+
+def test_a_progress_bar_and_cleared_output_use_up_no_room(page_kernel):
+    text = page_kernel.printed("""
+        from IPython.display import clear_output
+        for i in range(30): print("\\r" + "#" * 100_000, end="")
+        for i in range(30): clear_output(); print("#" * 100_000)
+    """)
+    assert text.count("#") == 6_000_000
+
+
+def test_displays_are_capped_but_the_error_still_shows(page_kernel):
+    _, messages = page_kernel.outputs(
+        "for i in range(2100): display({'text/plain': ''}, raw=True)\n1/0"
+    )
+    assert len(contents(messages, "display_data")) == outputs.MAX_DISPLAYS
+    assert "Only the first 2,000 displays" in text_of(messages)
+    assert "ZeroDivisionError" in traceback_of(messages)
+
+
+def test_tablab_run_keeps_all_output(kernel):
+    assert len(kernel.printed("print('x' * 3_000_000)")) == 3_000_001
+
+
+def test_figures_are_reported_while_a_cell_runs(page_kernel):
+    page_kernel.run("import torch")
+    before, code = (
+        page_kernel.figures["gpu_bytes"],
+        "import time\nwhile True: time.sleep(0.1); print()",
+    )
+
+    def stop_once_reported(message):
+        if page_kernel.figures["gpu_bytes"] >= before + 4_000_000:
+            page_kernel.interrupt()
+
+    cell = {"code": f"held = torch.ones(1_000_000).cuda(); held.sum().item()\n{code}"}
+    assert (
+        page_kernel.request("execute", cell, stop_once_reported, 60)["ename"] == "KeyboardInterrupt"
+    )

@@ -1,0 +1,3 @@
+declare module "katex/contrib/auto-render" {
+  export default function typeset(element: HTMLElement, options: object): void;
+}
