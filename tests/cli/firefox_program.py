@@ -1,4 +1,4 @@
-"""What test_browsers.py runs in Firefox. It gets the expected values from real PyTorch and SciPy."""
+"""What test_browsers.py runs in Firefox. Real PyTorch and SciPy give the right values."""
 
 import json
 import time
@@ -46,8 +46,8 @@ def tensor_results(torch, device):
 
 def main():
     import js
-    import torch
 
+    import torch
     from tablab import gpu, sim
 
     def simulate(method, **options):

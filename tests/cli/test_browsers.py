@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from scipy.integrate import solve_ivp
 
+import torch
 from support.command_line import tablab
 from tablab._cli import discovery, doctor
 from tablab._cli.errors import UsageError

@@ -12,5 +12,5 @@ def page_kernel(tmp_path_factory):
             patch.setenv("TABLAB_PACKAGE_MIRROR", mirror)
         patch.setenv("TZ", "Asia/Tokyo")
         with BrowserKernel(tmp_path_factory.mktemp("page_kernel"), as_in_page=True) as started:
-            patch.undo()
+            patch.delenv("TZ")
             yield started

@@ -28,7 +28,8 @@ def test_rich_displays_and_their_updates(page_kernel):
         handle = display(HTML("<b>1</b>"), display_id="box")
         handle.update(Math("x^2"))
         display({"image/png": b"bytes"}, raw=True)
-        display(JSON({"loss": float("nan"), "n": np.int32(3)}), Audio(np.sin(np.arange(99)), rate=8000))
+        display(JSON({"loss": float("nan"), "n": np.int32(3)}))
+        display(Audio(np.sin(np.arange(99)), rate=8000))
         clear_output(wait=True)
     """)
     html, image, data, audio = contents(messages, "display_data")
@@ -85,7 +86,8 @@ def test_two_inputs_in_a_function_and_a_password_that_is_not_saved(page_kernel):
         if message["msg_type"] == "input_request":
             page_kernel.answer(next(answers))
 
-    code = "import getpass\ndef ask(): return input('1? '), input('2? '), getpass.getpass()\ngot = ask()"
+    code = "def ask(): return input('1? '), input('2? '), getpass()\ngot = ask()"
+    page_kernel.run("from getpass import getpass")
     assert page_kernel.request("execute", {"code": code}, listen, 60)["status"] == "ok"
     asked = [(call["prompt"], call["password"]) for call in contents(messages, "input_request")]
     assert asked == [("1? ", False), ("2? ", False), ("Password: ", True)]
@@ -98,7 +100,8 @@ def test_the_snapshot_leaves_no_trace_of_the_machine_that_built_it(page_kernel):
         import datetime, js, time
         local = datetime.datetime.now().astimezone()
         frames = []
-        sorted([1], key=lambda _: frames.append(js.eval("Error.stackTraceLimit = 99; Error().stack")))
+        js.eval("Error.stackTraceLimit = 99")
+        getattr(sorted, "__call__")([1], key=lambda _: frames.append(js.eval("Error().stack")))
         time.timezone, local.utcoffset().seconds, time.time(), "TrampolineCall_JS" not in frames[0]
     """)
     assert (zone, offset) == (-9 * 3600, 9 * 3600)

@@ -7,16 +7,16 @@ from tablab._kernel import outputs
 
 ENDLESS = {
     "busy loop": "while True: pass",
-    "loop that catches Exception": "while True:\n    try: sum(range(99))\n    except Exception: pass",
-    "sleep": "import time; time.sleep(600)",
-    "await": "import asyncio; await asyncio.sleep(600)",
-    "await loop": "import asyncio\nwhile True: await asyncio.sleep(0)",
-    "busy task": "import asyncio\nasync def spin():\n    while True: pass\nawait asyncio.create_task(spin())",
-    "asyncio.run": "import asyncio; asyncio.run(asyncio.sleep(600))",
+    "loop that catches Exception": "while True:\n    try: sum(range(99))\n    except Exception: 0",
+    "sleep": "time.sleep(600)",
+    "await": "await asyncio.sleep(600)",
+    "await loop": "while True: await asyncio.sleep(0)",
+    "busy task": "async def spin():\n    while True: pass\nawait asyncio.create_task(spin())",
+    "asyncio.run": "asyncio.run(asyncio.sleep(600))",
     "input": "input()",
-    "readback": "import torch\nx = torch.ones(256, 256, device='cuda')\nwhile True: (x @ x).sum().item()",
+    "readback": "x = torch.ones(256, 256, device='cuda')\nwhile True: (x @ x).sum().item()",
     "print flood": "while True: print(1)",
-    "clear_output flood": "from IPython.display import clear_output\nwhile True: clear_output(); display(1)",
+    "clear_output flood": "while True: clear_output(); display(1)",
     "timeit": "%timeit -n 1000000000 sum(range(99))",
 }
 
@@ -35,7 +35,7 @@ def stop_after_marker(kernel, code, marker="started"):
 @pytest.mark.parametrize("place", ENDLESS)
 def test_stop_ends_the_cell_and_keeps_variables(page_kernel, place):
     # That the marker arrives at all shows that a print needs no help from the busy kernel.
-    page_kernel.run("import asyncio, time, torch")
+    page_kernel.run("import asyncio, time, torch; from IPython.display import clear_output")
     code = f"kept = {place!r}; print('started')\n{ENDLESS[place]}"
     reply, messages = stop_after_marker(page_kernel, code)
     assert reply["ename"] == "KeyboardInterrupt"

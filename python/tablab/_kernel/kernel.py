@@ -46,6 +46,7 @@ class Kernel:
         sys.stderr = OutputStream(self._outlet, "stderr")
         self.shell = create_shell(self._outlet)
         self._cell: asyncio.Future[BaseException | None] | None = None
+        self._older_tasks: set[asyncio.Task[Any]] = set()
         self._to_preload = [] if headless else list(_PRELOADED)
         self._is_warm = headless
         comms.install(self._outlet)
@@ -140,6 +141,7 @@ class Kernel:
     async def _supervise(self, work: Coroutine[Any, Any, Any]) -> BaseException | None:
         """Runs the user's code so that Stop can end it, and gives the error that it showed."""
         self._cell = asyncio.ensure_future(self._show_escapes(work))
+        self._older_tasks = asyncio.all_tasks()
         interrupts.armed = True
         try:
             return await self._cell
@@ -149,7 +151,7 @@ class Kernel:
             return stop
         finally:
             interrupts.armed = False
-            self._cell = None
+            self._cell, self._older_tasks = None, set()
             host.bridge.clearStop()
             self._outlet.end_request()
             self._publish_figures()
@@ -185,8 +187,13 @@ class Kernel:
         return error
 
     def _cancel_cell(self) -> None:
-        if self._cell is not None:
-            self._cell.cancel()
+        if self._cell is None:
+            return
+        # Inside `asyncio.run` a cell awaits nothing that could be cancelled: its stack is parked.
+        is_parked = self._cell._fut_waiter is None  # type: ignore[attr-defined]
+        started_by_cell = asyncio.all_tasks() - self._older_tasks
+        for task in (is_parked and started_by_cell) or {self._cell}:
+            task.cancel()
 
     def _publish_figures(self) -> None:
         figures = dict.fromkeys(("gpu_bytes", "dispatches", "pipeline_hits", "pipeline_misses"), 0)

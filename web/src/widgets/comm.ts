@@ -14,7 +14,9 @@ export function unflatten({ content, metadata, buffers = [], parent_id }: Messag
 
 function encode(part: Buffers[number]): string {
   if (!ArrayBuffer.isView(part)) return bufferToBase64(part);
-  return bufferToBase64(new Uint8Array(part.buffer, part.byteOffset, part.byteLength).slice().buffer);
+  return bufferToBase64(
+    new Uint8Array(part.buffer, part.byteOffset, part.byteLength).slice().buffer,
+  );
 }
 
 export class Comm implements IClassicComm {
@@ -58,7 +60,8 @@ export class Comm implements IClassicComm {
     const msg_id = crypto.randomUUID();
     const content = { comm_id: this.comm_id, data: JSON.parse(JSON.stringify(data ?? {})) };
     // A model holds its next update back until this one is done, so a drag never piles up work.
-    const done = () => callbacks?.iopub?.status?.({ content: { execution_state: "idle" } } as never);
+    const done = () =>
+      callbacks?.iopub?.status?.({ content: { execution_state: "idle" } } as never);
     this.transmit({ msg_type, msg_id, content, buffers: buffers.map(encode) }).then(done, () => {});
     return msg_id;
   }

@@ -26,7 +26,11 @@ export class OutputModel extends DOMWidgetModel {
     if (this.clearBeforeNext) return;
     if (msg_type === "clear_output") {
       kept.length = 0;
-    } else if (msg_type === "stream" && last?.output_type === "stream" && last.name === content.name) {
+    } else if (
+      msg_type === "stream" &&
+      last?.output_type === "stream" &&
+      last.name === content.name
+    ) {
       kept[kept.length - 1] = { ...last, text: last.text + content.text };
     } else {
       kept.push({ output_type: msg_type, ...content } as StoredOutput);
@@ -53,8 +57,11 @@ export class OutputView extends DOMWidgetView {
     this.frame = 0;
     this.holdHeight();
     const outputs: StoredOutput[] = this.model.get("outputs");
-    const firstChange = this.shown.findIndex(({ output }, index) => !isEqual(output, outputs[index]));
-    for (const { element } of firstChange < 0 ? [] : this.shown.splice(firstChange)) element.remove();
+    const firstChange = this.shown.findIndex(
+      ({ output }, index) => !isEqual(output, outputs[index]),
+    );
+    for (const { element } of firstChange < 0 ? [] : this.shown.splice(firstChange))
+      element.remove();
     const { renderOutput } = this.model.widget_manager as Manager;
     for (const output of outputs.slice(this.shown.length)) {
       const element = renderOutput(output);

@@ -22,7 +22,6 @@ def _pip(arguments: list[str], streams: Streams) -> int | None:
     return None
 
 
-
 @command("nvidia-smi")
 def _nvidia_smi(arguments: list[str], streams: Streams) -> None:
     if arguments:

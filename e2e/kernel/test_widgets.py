@@ -1,0 +1,101 @@
+"""Real ipywidgets in the real page."""
+
+from playwright.sync_api import expect
+
+from support.page import code
+
+IMPORTS = "import ipywidgets as w, torch\n"
+
+
+def test_a_callback_reads_from_the_gpu_and_prints_in_its_own_cell(tab):
+    outputs = tab.run(
+        IMPORTS + "button = w.Button(description='Add up', icon='check')\n"
+        "button.on_click(lambda _: print(torch.ones(5, device='cuda').sum().item()))\nbutton"
+    )
+    later = tab.run("print('later')")
+    outputs.get_by_role("button", name="Add up").click()
+    expect(outputs).to_contain_text("5.0")
+    expect(later).to_have_text("later")
+
+
+def test_values_travel_both_ways_and_links_hold(tab):
+    outputs = tab.run(
+        IMPORTS + "name, copy = w.Text(description='Name'), w.Label()\n"
+        "w.link((name, 'value'), (copy, 'value'))\n"
+        "choice = w.Dropdown(options=['a', 'b'], description='Choice')\n"
+        "w.Tab([w.VBox([name, copy, choice])], titles=['First'])"
+    )
+    outputs.get_by_label("Name").fill("Ada")
+    outputs.get_by_label("Choice").select_option("b")
+    expect(outputs.locator(".widget-vbox > .widget-label")).to_have_text("Ada")
+    expect(tab.run("print(name.value, choice.value); name.value = 'Bo'")).to_have_text("Ada b")
+    expect(outputs.get_by_label("Name")).to_have_value("Bo")
+
+
+def test_an_output_widget_captures_clears_and_shows_errors(tab):
+    box = tab.run(IMPORTS + "box = w.Output(); box")
+    outside = tab.run(
+        "with box:\n    print('one'); display({'text/html': '<b>two</b>'}, raw=True)\n3"
+    )
+    expect(box.locator("b")).to_have_text("two")
+    expect(box).to_contain_text("one")
+    expect(outside).to_have_text("3")
+    tab.run("box.clear_output(wait=True)\nwith box: 1 / 0")
+    expect(box).to_contain_text("ZeroDivisionError")
+    expect(box).not_to_contain_text("two")
+
+
+def test_bytes_travel_both_ways(tab):
+    outputs = tab.run(
+        IMPORTS + "upload, image = w.FileUpload(), w.Image(format='svg+xml')\n"
+        "upload.observe(lambda c: setattr(image, 'value', c.new[0].content.tobytes()), 'value')\n"
+        "w.HBox([upload, image])"
+    )
+    picture = b'<svg xmlns="http://www.w3.org/2000/svg" width="37" height="9"/>'
+    with tab.page.expect_file_chooser() as chooser:
+        outputs.get_by_role("button").click()
+    chooser.value.set_files({"name": "a.svg", "mimeType": "image/svg+xml", "buffer": picture})
+    expect(outputs.locator("img")).to_have_js_property("naturalWidth", 37)
+
+
+def test_stop_ends_a_callback(tab):
+    outputs = tab.run(
+        IMPORTS + "def spin(_):\n    print('spinning')\n    while True: pass\n"
+        "button = w.Button(description='Spin'); button.on_click(spin); button"
+    )
+    outputs.get_by_role("button", name="Spin").click()
+    expect(outputs).to_contain_text("spinning")
+    expect(tab.kernel_state).not_to_have_text("Ready")
+    tab.button("Stop").click()
+    expect(outputs).to_contain_text("KeyboardInterrupt")
+
+
+def test_a_widget_cannot_put_markup_or_foreign_code_in_the_page(tab, other_host):
+    markup = f"<meta http-equiv=refresh content='0;url={other_host.url}'><img src={other_host.url}>"
+    outputs = tab.run(f"""
+        import ipywidgets as w, traitlets
+        markup = {markup!r} + "<style>body {{ display: none }}</style><b>kept</b>"
+        class Foreign(w.DOMWidget):
+            _view_name = traitlets.Unicode(markup).tag(sync=True)
+            _view_module = traitlets.Unicode("bqplot").tag(sync=True)
+        checkbox = w.Checkbox(description=markup, description_allow_html=True)
+        w.VBox([w.HTML(markup), w.HTMLMath(markup + "$x^2$"), checkbox, Foreign()])
+    """)
+    outputs.get_by_text("whose JavaScript tablab does not load").click()
+    expect(outputs.locator("b")).to_have_text(["kept"] * 3)
+    expect(outputs.locator(".katex")).to_have_count(1)
+    assert outputs.locator("tablab-widget").locator("meta, style, img[src]").count() == 0
+    assert other_host.paths == []
+
+
+def test_the_front_end_loads_on_first_use_and_a_restart_retires_its_widgets(open_tab):
+    tab = open_tab([code("")], kernel=True)
+    tab.run("1")
+    styles = tab.page.locator("link[href$='widgets.css']")
+    assert styles.count() == 0
+    slider = "import ipywidgets as w\nw.IntSlider(4)"
+    old = tab.run(slider).locator("tablab-widget")
+    expect(old.locator(".widget-readout")).to_have_text("4")
+    assert styles.count() == 1
+    tab.run("import os; os.abort()", state="failed")
+    expect(old).to_have_js_property("inert", True)
