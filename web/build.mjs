@@ -55,5 +55,5 @@ for (const name of readdirSync(outdir)) {
 
 // packaging/notices.py gathers the licence of each package that went into a bundle.
 const inputs = results.flatMap((result) => Object.keys(result.metafile.inputs));
-const packages = inputs.flatMap((path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []);
+const packages = inputs.flatMap((path) => path.match(/^(?!\(disabled).*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []);
 writeFileSync(join(outdir, "packages.json"), JSON.stringify([...new Set(packages)].sort()));

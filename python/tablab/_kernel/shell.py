@@ -93,6 +93,10 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         """The request in progress, which is how an Output widget knows that it can capture."""
         return {"header": {"msg_id": host.parent_id}}
 
+    def excepthook(self, kind: Any, error: Any, frames: TracebackType | None) -> None:
+        """Pyodide calls this for the text of any exception that crosses JavaScript."""
+        traceback.print_exception(kind, error, frames)
+
     def showtraceback(self, exc_tuple: Any = None, *arguments: Any, **options: Any) -> None:
         kind, error, frames = exc_tuple or sys.exc_info()
         if isinstance(error, KeyboardInterrupt | asyncio.CancelledError) and not self.call_pdb:

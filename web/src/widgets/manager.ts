@@ -65,7 +65,10 @@ export class Manager extends ManagerBase {
     this.hosts.add(host);
     return () => {
       this.hosts.delete(host);
+      // Lumino refuses to detach a node that has left the page already.
+      view.luminoWidget.clearFlag(Widget.Flag.IsAttached);
       view.remove();
+      view.el.remove();
     };
   }
 
