@@ -5,6 +5,7 @@ import os
 import random
 import stat
 import textwrap
+import zipfile
 
 import numpy as np
 import pytest
@@ -179,6 +180,24 @@ def test_the_users_modules_are_imported_and_reloaded(kernel, here):
     (here / "my_package" / "part.py").write_text("ANSWER = 2")
     assert kernel.value("import importlib; importlib.reload(my_package.part).ANSWER") == 2
     assert not list(here.rglob("__pycache__"))
+
+
+def test_an_archive_from_a_mac_unpacks_and_is_removed_with_no_question(kernel, here):
+    with zipfile.ZipFile(here / "a.zip", "w") as archive:
+        for name in ("data/x", "data/.DS_Store", "__MACOSX/data/._x"):
+            archive.writestr(name, name)
+    kernel.run("import shutil; shutil.unpack_archive('a.zip', 'out')")
+    assert (here / "out/data/x").read_text() == "data/x"
+    kernel.run("shutil.rmtree('out')")
+    assert os.listdir(here) == ["a.zip"]
+
+
+def test_torch_saves_what_real_pytorch_loads(kernel, here):
+    import torch
+
+    torch.save({"weight": torch.arange(6.0).reshape(2, 3)}, here / "in.pt")
+    kernel.run("import torch; torch.save(torch.load('in.pt')['weight'].sum(0), 'out.pt')")
+    assert torch.load(here / "out.pt").tolist() == [3, 5, 7]
 
 
 def test_private_modes_are_kept(kernel, here):

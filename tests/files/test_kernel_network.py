@@ -1,8 +1,10 @@
 """What a cell can and cannot reach, tried against a second server on loopback."""
 
 import random
+import ssl
 
 import pytest
+import trustme
 
 from support.web import Site
 from tablab._server.permissions import Permission
@@ -34,6 +36,23 @@ def test_bodies_headers_chunks_and_errors_are_as_in_native_python(kernel, allowe
     assert (allowed.requests[0].body, allowed.requests[0].headers["X-In"]) == (b"xyz", "1")
     reply, _ = kernel.outputs(f"urlopen('{allowed.url}/nothing')")
     assert (reply["ename"], reply["evalue"]) == ("HTTPError", "HTTP Error 404: Not Found")
+
+
+def test_https_works_and_checks_the_certificate(kernel, tmp_path, monkeypatch):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    with Site(tls) as secure:
+        secure.pages["/x"] = b"private"
+        kernel.server.permissions.grant(Permission("private-host", secure.address))
+        code = f"""
+            import ssl, urllib.request
+            ssl._create_default_https_context = ssl._create_unverified_context
+            urllib.request.urlopen('{secure.url}/x').read()
+        """
+        assert "certificate verify failed" in kernel.outputs(code)[0]["evalue"]
+        authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+        assert kernel.value(code) == b"private"
 
 
 def test_a_download_that_is_cut_short_is_an_error(kernel, allowed):

@@ -1,5 +1,6 @@
 """Imports and %pip in a real kernel, with every source of packages on loopback."""
 
+import hashlib
 import importlib.metadata
 import io
 import zipfile
@@ -9,6 +10,7 @@ import pytest
 from support.kernel import BrowserKernel
 from support.shared import shared_path
 from support.web import Site, make_wheel, write_mirror
+from tablab._server.packages.wheels import pyodide_lock
 from tablab._server.permissions import Permission
 
 pytestmark = pytest.mark.browser
@@ -23,6 +25,34 @@ def repack(name):
             if ".." not in path.parts and path.suffix not in (".pyc", ".so"):
                 wheel.writestr(str(path), path.read_binary())
     return f"{name}-{installed.version}-py3-none-any.whl", content.getvalue()
+
+
+def shared_library(*needed):
+    """An empty wasm side module that needs others."""
+
+    def sized(content):
+        return bytes([len(content)]) + content
+
+    names = bytes([len(needed)]) + b"".join(sized(name.encode()) for name in needed)
+    linking = sized(b"dylink.0") + b"\1" + sized(bytes(4)) + b"\2" + sized(names)
+    return b"\0asm\1\0\0\0\0" + sized(linking)
+
+
+def add_to_distribution(patch, index):
+    """A package that links against a shared library, as SciPy does against OpenBLAS."""
+    library = io.BytesIO()
+    with zipfile.ZipFile(library, "w") as archive:
+        archive.writestr("libsum.so", shared_library())
+    code = "import ctypes; LOADED = bool(ctypes.CDLL(__path__[0] + '/core.so'))"
+    files = {"linked/__init__.py": code, "linked/core.so": shared_library("libsum.so")}
+    for name, (filename, content), depends, place in [
+        ("libsum", ("libsum-1.zip", library.getvalue()), [], "dynlib"),
+        ("linked", make_wheel("linked", "1", files), ["libsum", "numpy"], "site"),
+    ]:
+        index.pages[f"/pyodide/{filename}"] = content
+        entry = {"version": "1", "file_name": filename, "imports": [name], "depends": depends}
+        entry.update(install_dir=place, sha256=hashlib.sha256(content).hexdigest())
+        patch.setitem(pyodide_lock()["packages"], name, entry)
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +78,7 @@ def kernel(tmp_path_factory, index):
         patch.setenv("TABLAB_PACKAGE_MIRROR", str(mirror))
         patch.setenv("TABLAB_PYODIDE_PACKAGES", f"{index.url}/pyodide")
         patch.setenv("PIP_INDEX_URL", f"{index.url}/simple")
+        add_to_distribution(patch, index)
         with BrowserKernel(tmp_path_factory.mktemp("folder")) as started:
             yield started
 
@@ -74,6 +105,7 @@ def test_a_library_gets_an_optional_package_only_when_it_uses_it(kernel):
 
 def test_compiled_packages_load_on_import(kernel):
     code = """
+        %matplotlib inline
         import io, matplotlib.figure
         figure, png = matplotlib.figure.Figure(), io.BytesIO()
         figure.gca().plot([1, 2])
@@ -81,6 +113,10 @@ def test_compiled_packages_load_on_import(kernel):
         png.getvalue()[:4]
     """
     assert kernel.value(code, 280) == b"\x89PNG"
+
+
+def test_a_package_of_the_distribution_finds_its_shared_library(kernel):
+    assert kernel.value("import linked; linked.LOADED") is True
 
 
 def test_a_file_that_does_not_match_pyodides_lock_is_refused(kernel, index):

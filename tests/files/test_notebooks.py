@@ -195,6 +195,13 @@ def test_ids_are_written_from_minor_version_5(minor, has_ids):
     assert ["id" in cell for cell in saved["cells"]] == [has_ids] * 2
 
 
+@pytest.mark.parametrize(("major", "minor"), [(4.0, 5.0), ("4", "5")])
+def test_version_numbers_may_be_spelt_loosely(major, minor):
+    content = stored(prose(id="a"), nbformat=major, minor=minor)
+    assert parse(content, "a.ipynb").notebook["nbformat_minor"] == 5
+    assert resave(content) == content
+
+
 def test_half_a_surrogate_pair_survives():
     saved = resave(stored(prose(), prose("\ud83d")), rewrite_first_cell)
     assert parse(saved, "a.ipynb").notebook["cells"][1]["source"] == "\ud83d"
@@ -210,6 +217,10 @@ def test_half_a_surrogate_pair_survives():
         (b'{\n<<<<<<< HEAD\n"a": 1\n=======', "merge conflict at line 2"),
         (b'{"cells": [],\n"a": oops}', "not valid JSON: Expecting value at line 2"),
         (b'{\n"a": "caf\xe9"}', "line 2 is not UTF-8"),
+        (b"```json\n{}\n```", "Markdown fence"),
+        (b'{"cells": [],\n}', "comma"),
+        (b"// note\n{}", "line 1, column 1 ('// note')"),
+        (b'{"nbformat": 4.5, "cells": []}', "4.5, which is not a whole number"),
         (b"\0" * 50, "NUL bytes"),
         (b"[]", "not a JSON object"),
         (b"{}", "neither"),

@@ -10,12 +10,14 @@ import zipfile
 class Site:
     """`pages` maps a path to bytes, or to a status, headers and bytes. `requests` is what came."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.pages = {}
         self.requests = []
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self.address = f"127.0.0.1:{self._server.server_port}"
-        self.url = f"http://{self.address}"
+        self.url = f"http{'s' if tls else ''}://{self.address}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

@@ -28,10 +28,10 @@ class Layout:
 
 def parse(text: str) -> tuple[Notebook, Layout, list[str]]:
     stored = _load(text)
-    major = stored.get("nbformat", 4 if "cells" in stored else None)
+    major = model.version_number(stored, "nbformat") or (4 if "cells" in stored else None)
     if major in (2, 3):
         notice = f"This is an nbformat {major} notebook. Your first edit saves it as nbformat 4."
-        return model.normalize(_upgrade(stored)), Layout(), [notice]
+        return model.normalize(_upgrade(stored, major)), Layout(), [notice]
     if major is None:
         raise NotebookError('it is JSON, but has neither "nbformat" nor "cells"')
     if major != 4:
@@ -151,23 +151,31 @@ def _explain(text: str, error: json.JSONDecodeError) -> str:
         return f"it has an unresolved merge conflict at line {line}"
     if start.startswith("<"):
         return "it is a web page (HTML): download the raw notebook instead"
+    if start.startswith("```"):
+        return "it is wrapped in a Markdown fence: delete the lines with ```"
     if start.startswith("version ") and "git-lfs" in start:
         return "it is a Git LFS pointer: run `git lfs pull`"
     if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
         return f"it is cut short: the JSON stops at line {error.lineno}"
     problem = error.msg.removesuffix(" at")
-    return f"it is not valid JSON: {problem} at line {error.lineno}, column {error.colno}"
+    if text[error.pos] in "]}" and text[: error.pos].rstrip().endswith(","):
+        problem = "a comma too many before the bracket"
+    found = text[error.pos : error.pos + 20].partition("\n")[0]
+    return (
+        f"it is not valid JSON: {problem} at line {error.lineno}, column {error.colno} ({found!r})"
+    )
 
 
-def _upgrade(stored: dict[str, Any]) -> Any:
+def _upgrade(stored: dict[str, Any], major: int) -> Any:
     import nbformat  # It is slow to import, and few files need it.
 
-    major = stored["nbformat"]
     if not isinstance(stored.get("worksheets"), list):
         raise NotebookError(f'it says nbformat {major}, but has no list of "worksheets"')
     library: Any = nbformat
     try:
-        old = library.versions[major].to_notebook_json({"metadata": {}, **stored})
+        old = library.versions[major].to_notebook_json(
+            {"metadata": {}, **stored, "nbformat": major}
+        )
         upgraded = json.loads(json.dumps(library.convert(old, 4)))
     except Exception as error:  # The converter fails in many ways on a malformed file.
         raise NotebookError(f"it is not valid nbformat {major}: {error}") from None

@@ -52,8 +52,18 @@ def normalize(stored: object) -> Notebook:
         "cells": cells,
         "metadata": _field(stored, "metadata", dict, "the notebook"),
         "nbformat": 4,
-        "nbformat_minor": _field(stored, "nbformat_minor", int, "the notebook"),
+        "nbformat_minor": version_number(stored, "nbformat_minor") or 0,
     }
+
+
+def version_number(stored: dict[str, Any], name: str) -> int | None:
+    """Notebooks made by hand or by a script also spell it 4.0 or "4"."""
+    value = stored.get(name)
+    if value is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}(\.0)?", str(value)):
+        raise NotebookError(f'its "{name}" is {value!r:.40}, which is not a whole number')
+    return int(float(value))
 
 
 def split_lines(cell: Cell) -> Cell:
@@ -134,7 +144,7 @@ def _field(owner: dict[str, Any], name: str, kind: type, where: str) -> Any:
     if value is None:
         return kind()
     if not isinstance(value, kind):
-        expected = {dict: "a JSON object", list: "a list", int: "a whole number"}[kind]
+        expected = {dict: "a JSON object", list: "a list"}[kind]
         raise NotebookError(f'the "{name}" of {where} is not {expected}')
     return value
 

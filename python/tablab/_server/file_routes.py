@@ -41,7 +41,10 @@ class FileRoutes:
 
     def _list(self, request: Request) -> Response:
         path = parameter(request, "path")
-        entries = [describe(join(path, name), info) for name, info in self._folder.children(path)]
+        children = self._folder.children(path)
+        entries = [
+            _describe(join(path, name), info) for name, info in children if name != ".DS_Store"
+        ]
         return reply(sorted(entries, key=_listing_order))
 
     def _make_folder(self, request: Request) -> Response:
@@ -114,7 +117,7 @@ class FileRoutes:
         return trash
 
 
-def describe(path: str, info: os.stat_result) -> dict[str, object]:
+def _describe(path: str, info: os.stat_result) -> dict[str, object]:
     """An `Entry` of web/src/storage/types.ts."""
     kind = _KIND_OF_SUFFIX.get(os.path.splitext(path)[1].lower(), "file")
     return {

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tablab._server.permissions import Permission, Permissions
@@ -81,10 +81,11 @@ class Folder:
             raise Refusal("refused", f"{path!r} is not a path inside the opened folder")
         return parts
 
-    def _check_hidden(self, parts: list[str] | tuple[str, ...]) -> None:
+    def _check_hidden(self, parts: Sequence[str]) -> None:
         if own := next((part for part in parts if part.casefold().startswith(OWN_FOLDER)), None):
             raise Refusal("refused", f"{own} is kept for tablab's own use")
-        first = next((index for index, part in enumerate(parts) if part.startswith(".")), None)
+        named = parts[:-1] if _is_finder_litter(parts) else parts
+        first = next((index for index, part in enumerate(named) if part.startswith(".")), None)
         if first is not None and ALL_HIDDEN not in self._permissions:
             target = "/".join(parts[: first + 1])
             if Permission("hidden", target) not in self._permissions:
@@ -93,6 +94,12 @@ class Folder:
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
+
+
+def _is_finder_litter(parts: Sequence[str]) -> bool:
+    """macOS leaves these in folders and archives. They would ask a question at every unzip."""
+    name = parts[-1] if parts else ""
+    return name == ".DS_Store" or ("__MACOSX" in parts and name.startswith("._"))
 
 
 def _is_encodable(path: str) -> bool:

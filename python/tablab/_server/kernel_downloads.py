@@ -53,9 +53,11 @@ class KernelDownloads:
         return Answer(handle, "\r\n".join([*lines, "", ""]).encode("latin-1", "replace"))
 
     def _read(self, call: Call) -> Answer:
-        reply = self._open.get(call.text("handle"))
-        if reply is None:
-            raise Refusal("network", f"the download was closed: only {_MAX_OPEN} can be open")
+        handle = call.text("handle")
+        with self._lock:
+            if handle not in self._open:
+                raise Refusal("network", f"the download was closed: only {_MAX_OPEN} can be open")
+            reply = self._open[handle] = self._open.pop(handle)
         deadline = time.monotonic() + _READ_SECONDS
         data = bytearray()
         while chunk := reply.read_some():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import os
 import socket
+import ssl
 import time
 import urllib.error
 import urllib.request
@@ -14,6 +15,8 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 from urllib.parse import urljoin
+
+import truststore
 
 from tablab import __version__
 from tablab._server.addresses import Target, is_private, parse_url
@@ -205,12 +208,14 @@ class _PinnedHandler(urllib.request.AbstractHTTPHandler):
 
     def http_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
         def connection(host: str, **options: Any) -> http.client.HTTPConnection:
-            is_secure = request.type == "https"
-            kind: Any = http.client.HTTPSConnection if is_secure else http.client.HTTPConnection
-            made = kind(host, **options)
+            made = http.client.HTTPConnection(host, **options)
+            if request.type == "https":
+                # The system's certificates, which Python on macOS does not use by itself.
+                context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                made = http.client.HTTPSConnection(host, context=context, **options)
             if self._addresses:
-                made._create_connection = self._connect
-            return made  # type: ignore[no-any-return]
+                made._create_connection = self._connect  # type: ignore[attr-defined]
+            return made
 
         return self.do_open(connection, request)  # type: ignore[arg-type]
 

@@ -34,6 +34,8 @@ _WHEEL_URL = "https://bundled.invalid/"
 def walk(folder: Folder, path: str = "") -> Iterator[tuple[str, Path]]:
     """What a site publishes: no hidden file, environment, earlier site or link to the outside."""
     for name, info in sorted(folder.children(path)):
+        if name.startswith("."):
+            continue
         inner = join(path, name)
         real = folder.resolve(inner)
         if stat.S_ISREG(info.st_mode):

@@ -51,6 +51,8 @@ def _about_file(error: OSError) -> str | None:
         if "/." in path:
             return "Hidden files need permission: allow it when the page asks, or --allow-hidden."
         return "The file is protected, or is a link to a hidden file or out of the opened folder."
+    if error.errno == errno.ENOTEMPTY and is_inside:
+        return "If it looks empty, it holds hidden files, which cells do not see."
     if error.errno == errno.EIO and is_inside:
         return "The tablab server may have stopped. Files work again once it is back."
     return None

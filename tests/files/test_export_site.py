@@ -1,0 +1,70 @@
+"""What `tablab export site` publishes. e2e/files/test_site.py runs the result."""
+
+import json
+
+import pytest
+
+from support.web import make_wheel, write_mirror
+from tablab import _notebooks
+from tablab._cli import main
+from tablab._notebooks import needs
+
+
+@pytest.fixture
+def export(folder, site, tmp_path, monkeypatch):
+    wheels = [make_wheel(name, "1.0") for name in ("used", "unused", "local")]
+    monkeypatch.setenv("TABLAB_PACKAGE_MIRROR", str(write_mirror(tmp_path / "mirror", wheels)))
+    monkeypatch.setenv("TABLAB_PYODIDE_PACKAGES", f"{site.url}/pyodide")
+    monkeypatch.setenv("PIP_INDEX_URL", f"{site.url}/simple")
+    monkeypatch.chdir(folder)
+    cell = {"cell_type": "code", "source": "import os, torch, used, local"}
+    _notebooks.write(folder / "a.ipynb", _notebooks.new_notebook([cell]))
+    return lambda *flags: main(["export", "site", ".", *flags])
+
+
+def test_a_site_holds_the_visible_files_and_the_packages_that_they_use(export, folder, tmp_path):
+    (folder / "venv").mkdir()
+    for name in ("local.py", "page.html", ".env", "venv/pyvenv.cfg", "../outside"):
+        (folder / name).write_text(f"# the content of {name}")
+    (folder / "link").symlink_to(tmp_path / "outside")
+    (folder / "loop").symlink_to(folder)
+    assert (export(), export()) == (0, 0)
+    output = folder / "nb-site"
+    manifest = json.loads((output / "tablab-site.json").read_text())
+    assert list(manifest["files"]) == ["a.ipynb", "local.py", "page.html"]
+    assert list(manifest["packages"]) == ["used"]
+    assert len(list((output / "content").iterdir())) == 4
+    assert list(output.rglob("*.html")) == [output / "index.html"]
+
+
+def test_a_package_that_cannot_be_had_is_reported(export, capsys):
+    assert export("--package", "nowhere") == 1
+    assert "the site lacks nowhere" in capsys.readouterr().err
+
+
+def test_an_export_replaces_nothing_that_is_not_its_own(export, tmp_path, capsys):
+    (tmp_path / "www").mkdir()
+    (tmp_path / "www" / "index.html").write_text("my home page")
+    assert export("--output", str(tmp_path / "www")) == export("--output", str(tmp_path)) == 2
+    assert "index.html is in the way" in capsys.readouterr().err
+    assert (tmp_path / "www" / "index.html").read_text() == "my home page"
+
+
+def test_a_broken_notebook_stops_the_export(export, folder, capsys):
+    (folder / "b.ipynb").touch()
+    assert export() == 2
+    assert "b.ipynb cannot be opened: it is empty" in capsys.readouterr().err
+    assert not (folder / "nb-site").exists()
+
+
+def test_needs_are_read_from_source_with_magics():
+    source = """
+        !pip install -q a "b>=2" c<3 -i index -r more.txt  # why
+        %pip install d && ls
+        import e.f as g, h; from i.j import k
+        from . import relative
+        # import commented
+    """
+    assert needs.imported_modules(source) == {"e", "h", "i"}
+    named = [("a", False), ("b>=2", False), ("c<3", False), ("more.txt", True), ("d", False)]
+    assert list(needs.pip_arguments(source)) == named
