@@ -144,7 +144,7 @@ def _field(owner: dict[str, Any], name: str, kind: type, where: str) -> Any:
     if value is None:
         return kind()
     if not isinstance(value, kind):
-        expected = {dict: "a JSON object", list: "a list"}[kind]
+        expected = "a JSON object" if kind is dict else "a list"
         raise NotebookError(f'the "{name}" of {where} is not {expected}')
     return value
 

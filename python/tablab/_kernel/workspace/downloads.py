@@ -161,7 +161,7 @@ def _adapt_requests(adapters: Any) -> None:
             raise failure(error, request=request) from None
         raw = HTTPResponse(
             answer,
-            answer.getheaders(),
+            answer.getheaders(),  # type: ignore[arg-type]
             answer.status,
             reason=answer.reason,
             preload_content=False,

@@ -113,4 +113,4 @@ def _show(names: list[str]) -> None:
         except importlib.metadata.PackageNotFoundError:
             raise PackageError(f"{name} is not installed") from None
         for field in ("Name", "Version", "Summary"):
-            print(f"{field}: {metadata.get(field, '')}")
+            print(f"{field}: {', '.join(metadata.get_all(field, []))}")
