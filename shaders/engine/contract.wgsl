@@ -8,7 +8,7 @@
 // fetches the next slice while it multiplies this one. A thread's results stay in registers.
 
 #for side in sides
-var<workgroup> ${side.name}_slice: array<vec4<f32>, ${stages * depth * side.pitch}>;
+var<workgroup> ${side.name}_slice: array<array<array<vec4<f32>, ${side.pitch}>, ${depth}>, ${stages}>;
 
 #if side.bounds
 fn ${side.name}_element(at: vec${side.bounds + 1}<u32>) -> f32 {
@@ -86,16 +86,15 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #for side in sides
 #for n in range(side.fetches)
 #for s in [side.name]
-    let ${s}_to${n} = (stage + ${s}_k${n}) * ${side.pitch}u + ${s}_quad${n};
 #if side.load == "block"
     if (${s}_quad${n} < ${side.tile // 4}u) {
       let by_k = transpose(${s}_next${n});
 #for e in range(4)
-      ${s}_slice[${s}_to${n} + ${e * side.pitch}u] = by_k[${e}];
+      ${s}_slice[stage][${s}_k${n} + ${e}u][${s}_quad${n}] = by_k[${e}];
 #end
     }
 #else
-    ${s}_slice[${s}_to${n}] = ${s}_next${n};
+    ${s}_slice[stage][${s}_k${n}][${s}_quad${n}] = ${s}_next${n};
 #end
 #end
 #end
@@ -103,11 +102,16 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     workgroupBarrier();
     k += ${depth}u;
 #include engine/contract_fetch
+#if unroll == depth
+    {
+      const step = 0u;
+#else
     for (var step = 0u; step < ${depth}u; step += ${unroll}u) {
+#end
 #for step in range(unroll)
 #for side in sides
 #for quad in range(side.each // 4)
-      let ${side.name}${step}_${quad} = ${side.name}_slice[(stage + step) * ${side.pitch}u + ${side.name}_place + ${step * side.pitch + quad * side.threads}u];
+      let ${side.name}${step}_${quad} = ${side.name}_slice[stage][step + ${step}u][${side.name}_place + ${quad * side.threads}u];
 #end
 #end
 #for row in range(sides[0].each)
@@ -118,7 +122,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
     }
 #if stages == 2
-    stage ^= ${depth}u;
+    stage ^= 1u;
 #else
     workgroupBarrier();
 #end

@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import NamedTuple
 
-from tablab._engine import dtypes, reduction, tape, tuning
+from tablab import _gpu
+from tablab._engine import dtypes, tape, tuning
 from tablab._engine.array import Array
 from tablab._engine.layout import UNALIGNED, Layout, Shape, collapse, dense
 from tablab._engine.steps import Pattern, RoutineStep
 from tablab._engine.tuning import Tile
 
 # Costs, in the time that one core takes for a multiply-add.
-_KERNEL_COST = 600_000
-_PARTIAL_SUM_COST = 70
+_KERNEL_COST = 1_500_000
+_PARTIAL_SUM_COST = 90
 # The k-steps that starting and ending a tile are worth.
 _TILE_OVERHEAD = 32
 _THREADS_TO_FILL_A_CORE = 256
@@ -102,11 +103,30 @@ def contraction(
         work=size * length,
     )
 
+    total = _sum_of_splits(output) if splits > 1 else None
+
     def run(first: Array, second: Array) -> Array:
         result = tape.record_routine(step, first, second)[0]
-        return result if splits == 1 else reduction.reduce("add", result, (0,))
+        return result if total is None else tape.record_routine(total, result)[0]
 
     return run
+
+
+def _sum_of_splits(partial: Layout) -> RoutineStep:
+    threads = _gpu.get_device().workgroup_size
+    output = dense(partial.shape[1:], dtypes.float32, True)
+    width = 1 if output.size % 4 else 4
+    element = "f32" if width == 1 else "vec4<f32>"
+    return RoutineStep(
+        "sum_splits",
+        "engine/sum_splits",
+        inputs={"partial": (partial, element)},
+        outputs={"out": (output, "f32")},
+        workgroups=-(-output.size // (width * threads)),
+        constants={"threads": threads, "width": width},
+        parameters={"items": output.size // width, "splits": partial.shape[0]},
+        emit_width=width,
+    )
 
 
 def _choose_tile(batches: int, rows: int, columns: int, length: int) -> tuple[Tile, int]:

@@ -22,8 +22,10 @@ from tablab._engine.steps import RoutineStep, Step
 # reads is then cut at the same point each time, and keeps hitting one plan.
 _SOFT_LENGTH = 600
 _HARD_LENGTH = 6000
-# Enough work to keep the GPU busy while Python records what follows.
-_WORK_WORTH_STARTING = 2_000_000_000
+# In multiply-adds. An idle GPU is started early. After that each cut waits for more work, since
+# the GPU has enough to do and every cut costs time.
+_FIRST_CUT_WORK = 1 << 31
+_LAST_CUT_WORK = 1 << 35
 _MAX_HELD_UPLOAD_BYTES = 128 << 20
 
 _key: list[Any] = []
@@ -31,7 +33,9 @@ _storages: list[Storage] = []
 _floats = array("f")
 _integers = array("q")
 _offset_places: dict[tuple[int, int], int] = {}
+_first_step: Step | None = None
 _work = 0
+_work_to_cut = _FIRST_CUT_WORK
 _uploaded = 0
 _generation = 0
 
@@ -42,9 +46,13 @@ _is_live = max(map(getrefcount, [Storage(0, 0, None)])).__lt__
 
 def record(step: Step, *operands: Any) -> Array:
     """Append a step. The result is its first output, or the last operand if it has none."""
+    global _first_step
     key, storages = _key, _storages
-    if len(key) > _SOFT_LENGTH and (step is _first_step() or len(key) > _HARD_LENGTH):
+    if not key:
+        _first_step = step
+    elif len(key) > _SOFT_LENGTH and (step is _first_step or len(key) > _HARD_LENGTH):
         flush()
+        _first_step = step
     try:
         for operand in operands:
             if operand.__class__ is Array:
@@ -76,9 +84,11 @@ def record(step: Step, *operands: Any) -> Array:
 
 def record_routine(step: RoutineStep, *operands: Array) -> list[Array]:
     """Nothing fuses into a routine's inputs, so just before one is a free place to cut."""
-    global _work
-    if _work > _WORK_WORTH_STARTING:
+    global _work, _work_to_cut
+    if _work > _work_to_cut:
+        next_cut = min(2 * _work_to_cut, _LAST_CUT_WORK)
         flush()
+        _work_to_cut = next_cut
     results = [record(step, *operands)]
     _work += step.work
     for layout in step.outputs[1:]:
@@ -102,8 +112,8 @@ def note_upload(nbytes: int) -> None:
 
 
 def flush() -> None:
-    global _generation, _uploaded
-    _uploaded = 0
+    global _generation, _uploaded, _work_to_cut
+    _uploaded, _work_to_cut = 0, _FIRST_CUT_WORK
     if not _key:
         return
     device = _gpu.get_device()
@@ -145,13 +155,6 @@ def plan_statistics() -> tuple[int, int]:
 def forget_plans() -> None:
     _plan_for.cache_clear()
     memo.forget_all()
-
-
-def _first_step() -> Step:
-    for entry in _key:
-        if entry.__class__ is not int:
-            break
-    return entry  # type: ignore[no-any-return]
 
 
 def _forget_unfinished_step() -> None:

@@ -21,7 +21,7 @@ FAULT_BUFFER = 0
 _FAULT_BYTES = 16
 _UPLOAD_CHUNK_BYTES = 16 << 20
 _DEFERRED_UPLOAD_BYTES = 1 << 20
-_MAX_BATCHES_IN_FLIGHT = 24
+_MAX_BATCHES_IN_FLIGHT = 64
 _MAX_BYTES_IN_FLIGHT = 256 << 20
 # Larger buffers are confirmed before use, so that running out of memory damages nothing.
 _CONFIRMED_BUFFER_BYTES = 64 << 20
