@@ -89,6 +89,12 @@ def printed(kernel, code):
     return "".join(each.get("text") or "\n".join(each.get("traceback", [])) for each in contents)
 
 
+def test_completion_and_ordinary_cells_load_nothing(kernel, index):
+    kernel.request("complete", {"code": "import scipy.", "cursor_pos": 13}, timeout=120)
+    kernel.run("import numpy, torch\n%time torch.ones(2)")
+    assert index.requests == []
+
+
 def test_an_import_inside_a_function_loads_the_package_and_what_it_needs(kernel):
     assert kernel.value("def f():\n import alpha\n return alpha.VERSION\nf()") == "2.0"
 

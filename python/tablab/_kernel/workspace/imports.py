@@ -8,16 +8,16 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from tablab import __version__, _standins
 from tablab._kernel.workspace import catalog
 
-_LIBRARY_CODE = "/lib/"
+_LIBRARY_CODE = ("/lib/", "<frozen")
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "tablab._kernel.workspace")
 # They look for optional packages while they format, complete and inspect.
-_TOOLS = ("IPython", "jedi", "pydoc", "pygments", "stack_data", "executing", "micropip")
+_TOOLS = ("IPython.core.completer", "pydoc", "pygments", "stack_data", "executing")
 
 
 def install() -> None:
@@ -59,18 +59,24 @@ class _OnDemand:
                 yield _stand_in_distribution(name, module)
 
 
-def _is_wanted(frame: FrameType | None) -> bool:
+def _is_wanted(frame: FrameType) -> bool:
     """False while a library is loading: it then only tries which optional packages are there."""
+    for depth, (module, code) in enumerate(_callers(frame)):
+        if depth == 0 and module.startswith(_TOOLS):
+            return False
+        if module.startswith("tablab.") or not code.co_filename.startswith(_LIBRARY_CODE):
+            return True
+        if code.co_name == "<module>":
+            return False
+    return False
+
+
+def _callers(frame: FrameType | None) -> Iterator[tuple[str, CodeType]]:
     while frame is not None:
         module = str(frame.f_globals.get("__name__"))
         if not module.startswith(_IMPORT_MACHINERY):
-            is_library = frame.f_code.co_filename.startswith((_LIBRARY_CODE, "<frozen"))
-            if not is_library or module.partition(".")[0] == "tablab":
-                return True
-            if frame.f_code.co_name == "<module>" or module.partition(".")[0] in _TOOLS:
-                return False
+            yield module, frame.f_code
         frame = frame.f_back
-    return False
 
 
 def _stand_in_distribution(name: str, module: str) -> Any:
