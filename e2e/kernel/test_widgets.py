@@ -81,7 +81,7 @@ def test_a_widget_cannot_put_markup_or_foreign_code_in_the_page(tab, other_host)
         checkbox = w.Checkbox(description=markup, description_allow_html=True)
         w.VBox([w.HTML(markup), w.HTMLMath(markup + "$x^2$"), checkbox, Foreign()])
     """)
-    outputs.get_by_text("whose JavaScript tablab does not load").click()
+    outputs.get_by_text("tablab loads no JavaScript").click()
     expect(outputs.locator("b")).to_have_text(["kept"] * 3)
     expect(outputs.locator(".katex")).to_have_count(1)
     assert outputs.locator("tablab-widget").locator("meta, style, img[src]").count() == 0
@@ -97,5 +97,7 @@ def test_the_front_end_loads_on_first_use_and_a_restart_retires_its_widgets(open
     old = tab.run(slider).locator("tablab-widget")
     expect(old.locator(".widget-readout")).to_have_text("4")
     assert styles.count() == 1
-    tab.run("import os; os.abort()", state="failed")
+    tab.command("Restart")
+    if tab.page.get_by_role("dialog").is_visible():
+        tab.press("Enter")
     expect(old).to_have_js_property("inert", True)

@@ -24,8 +24,8 @@ class BrowserKernel(HeadlessKernel):
     def value(self, code, timeout=120):
         """The cell's last expression, which must be a Python literal."""
         self.run(code, timeout)
-        printed = [m["content"]["text"] for m in self.run("print(repr(_))")]
-        return ast.literal_eval("".join(printed))
+        printed = self.printed("print(repr(get_ipython().last_execution_result.result))")
+        return ast.literal_eval(printed)
 
     def printed(self, code, timeout=120):
         """What a cell that must succeed wrote to stdout and stderr."""

@@ -87,10 +87,7 @@ export class Manager extends ManagerBase {
     const found = Reflect.get(MODULES.get(module) ?? {}, name);
     const bases = [base.WidgetModel, base.WidgetView];
     if (bases.some((type) => found === type || found?.prototype instanceof type)) return found;
-    throw new Error(
-      `${name} comes from ${module}, whose JavaScript tablab does not load. ` +
-        "Only the widgets of ipywidgets itself can be shown.",
-    );
+    throw new Error(`${module} has no widget class ${name}`);
   }
 
   protected async _create_comm(): Promise<base.IClassicComm> {

@@ -5,6 +5,7 @@ import DOMPurify from "dompurify";
 import { sanitize } from "../page/markdown/sanitize";
 
 const INLINE_TAGS = ["b", "br", "code", "em", "i", "small", "span", "strong", "sub", "sup", "u"];
+const OWN_WIDGETS_ONLY = "tablab loads no JavaScript for widgets beyond those of ipywidgets itself.";
 const MATHS = /\$|\\[([]/;
 const DELIMITERS = [
   { left: "$$", right: "$$", display: true },
@@ -41,7 +42,7 @@ export const safeViews = { HTMLView, HTMLMathView };
 // The manager makes this view by itself, so there is no subclass to hand to it.
 ErrorWidgetView.prototype.render = function (this: ErrorWidgetView) {
   this.el.className = "widget-failure";
-  this.el.textContent = this.model.get("error")?.message ?? this.generateErrorMessage().msg;
+  this.el.textContent = `${this.generateErrorMessage().msg}. ${OWN_WIDGETS_ONLY}`;
 };
 
 // Labels and HTMLMath would look for MathJax.
