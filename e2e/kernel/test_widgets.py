@@ -97,7 +97,8 @@ def test_the_front_end_loads_on_first_use_and_a_restart_retires_its_widgets(open
     old = tab.run(slider).locator("tablab-widget")
     expect(old.locator(".widget-readout")).to_have_text("4")
     assert styles.count() == 1
-    tab.command("Restart")
-    if tab.page.get_by_role("dialog").is_visible():
-        tab.press("Enter")
+    tab.page.locator(".device").click()
+    tab.page.get_by_role("menuitemradio", name="CPU only").click()
+    tab.button("Restart").last.click()
     expect(old).to_have_js_property("inert", True)
+    expect(tab.run(slider).locator("tablab-widget .widget-readout")).to_have_text("4")

@@ -41,6 +41,11 @@ export class Connection {
   constructor(host: Host, options: KernelOptions) {
     this.ready = this.boot.promise;
     this.ready.catch(() => {});
+    if (options.device !== "cpu") {
+      // The browser takes long over its first adapter. Let it begin while Python starts.
+      const powerPreference = options.device === "auto" ? "high-performance" : options.device;
+      navigator.gpu?.requestAdapter({ powerPreference }).catch(() => {});
+    }
     const hostMailbox = new Mailbox(this.signals);
     this.calls = new HostCalls(host, hostMailbox);
     const { port1, port2 } = new MessageChannel();
