@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 
 
 @dataclasses.dataclass
@@ -58,7 +58,7 @@ class _Column:
     def __init__(self, values: NDArray[Any]) -> None:
         self._floating = values.dtype.kind == "f"
         self._whole = True
-        self._scientific = bool(_options.sci_mode)
+        self._scientific = False
         if self._floating:
             values = values[np.isfinite(values) & (values != 0)].astype(np.float64)
             self._choose_notation(np.abs(values))
@@ -68,9 +68,9 @@ class _Column:
         if not sizes.size:
             return
         self._whole = bool((sizes == np.ceil(sizes)).all())
-        if _options.sci_mode is None:
-            least, most = float(sizes.min()), float(sizes.max())
-            self._scientific = most / least > 1000 or most > 1e8 or least < 1e-4
+        least, most = float(sizes.min()), float(sizes.max())
+        wide = most / least > 1000 or most > 1e8 or least < 1e-4
+        self._scientific = wide if _options.sci_mode is None else _options.sci_mode
 
     def _plain(self, value: Any) -> str:
         if not self._floating:

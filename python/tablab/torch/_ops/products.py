@@ -92,6 +92,10 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
 
 @op(inplace=True)
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    if input.dtype.is_half and input.dtype is mat1.dtype is mat2.dtype and (alpha, beta) != (1, 1):
+        # Scaled terms often cancel, so they are rounded once, at the end.
+        wide = addmm(input.float(), mat1.float(), mat2.float(), beta=beta, alpha=alpha)
+        return wide.to(input.dtype)
     product = mm(mat1, mat2)
     if product.dtype.category < dtypes.FLOATING:
         alpha, beta = int(alpha), int(beta)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tablab.torch._random.generator import Generator, cpu_stream
-from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
 from tablab.torch._random import gpu
+from tablab.torch._random.generator import Generator, cpu_stream
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
 
 _method = op(method=True, function=False)
 
@@ -92,7 +92,7 @@ def normal_(
         return self.copy_(gpu.normal(self.shape, self.dtype, generator) * std + mean)
     stream = cpu_stream(generator)
     if self.is_contiguous():
-        draws = stream.normals(self.numel(), self.dtype is torch.float64)
+        draws = stream.normals(self.numel(), self.itemsize)
     else:
         draws = stream.serial_normals(self.numel())
     return self.copy_(_laid_out(draws * std + mean, self))

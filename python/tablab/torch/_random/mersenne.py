@@ -118,24 +118,24 @@ class Mersenne:
             self._spare = float(values[-1])
         return values[:count]
 
-    def normals(self, count: int, double: bool) -> NDArray[Any]:
+    def normals(self, count: int, itemsize: int) -> NDArray[Any]:
         """Normals for a contiguous tensor, which PyTorch fills in blocks if it has room for one."""
         if count < _BLOCK:
             return self.serial_normals(count)
-        draw = self.doubles if double else self.floats
-        values: NDArray[Any] = draw(count)
+        draw = self.doubles if itemsize == 8 else self.floats
         whole = count - count % _BLOCK
-        _transform_blocks(values[:whole])
-        if whole < count:
-            values[-_BLOCK:] = draw(_BLOCK)
-            _transform_blocks(values[-_BLOCK:])
-        return values
+        # Except for half types, it also draws for the ragged end, and then throws those away.
+        values = _transformed(draw(whole if itemsize == 2 else count)[:whole])
+        if whole == count:
+            return values
+        return np.concatenate([values[: count - _BLOCK], _transformed(draw(_BLOCK))])
 
 
-def _transform_blocks(uniforms: NDArray[Any]) -> None:
+def _transformed(uniforms: NDArray[Any]) -> NDArray[Any]:
     """Box-Muller in place: half of each block gives the radii and half the angles."""
     blocks = uniforms.reshape(-1, 2, _BLOCK // 2)
     radius = np.sqrt(-2 * np.log(1 - blocks[:, 0]))
     angle = 2 * math.pi * blocks[:, 1]
     blocks[:, 0] = radius * np.cos(angle)
     blocks[:, 1] = radius * np.sin(angle)
+    return uniforms

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import numbers
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 
 
 def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
     """Numbers become tensors like the first tensor among the values."""
     like = next((value for value in values if isinstance(value, Tensor)), None)
     for value in values:
-        if not isinstance(value, Tensor) and not hasattr(value, "is_integer"):
+        if not isinstance(value, Tensor | numbers.Real):
             raise ValueError("Input arguments must all be numbers or tensors.")
     dtype = torch.get_default_dtype() if like is None else like.dtype
     options = {"dtype": dtype, "device": None if like is None else like.device}

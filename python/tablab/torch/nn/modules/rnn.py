@@ -6,9 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn import functional as F
 from tablab.torch.nn import init
 from tablab.torch.nn.modules.module import Module
@@ -130,6 +129,15 @@ class RNNBase(_Recurrent):
                 for name, shape in zip(self._all_weights[-1], shapes.values(), strict=True):
                     self.register_parameter(name, _new_parameter(shape, device, dtype))
         self.reset_parameters()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """PyTorch needs these two lists to open a pickle of the module."""
+        names = [name for layer in self._all_weights for name in layer]
+        weights = [self._parameters.get(name) for name in names]
+        return {**super().__getstate__(), "_flat_weights_names": names, "_flat_weights": weights}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({key: state[key] for key in state if not key.startswith("_flat_")})
 
     def _suffixes(self) -> tuple[str, ...]:
         return ("", "_reverse") if self.bidirectional else ("",)

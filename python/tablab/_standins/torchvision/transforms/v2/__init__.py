@@ -151,9 +151,7 @@ class RandomCrop(_Nested, _layout.RandomCrop):
         return top, _base.below(spare_columns + 1) if spare_columns else 0
 
 
-class GaussianBlur(_Nested, _tone.GaussianBlur):
-    def _draw(self, image: Any) -> Sequence[float]:
-        return _base.uniform(*self.sigma), _base.uniform(*self.sigma)
+class GaussianBlur(_Nested, _tone.GaussianBlur): ...
 
 
 class CenterCrop(_Nested, _layout.CenterCrop): ...

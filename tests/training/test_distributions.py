@@ -1,0 +1,119 @@
+import contextlib
+
+import pytest
+import scipy.stats
+
+import tablab.torch as ours
+import torch as real
+from conformance.values import assert_matches, gradients, observe
+from support.oracle import assert_same
+
+# `a` and `b` are positive (2, 3) tensors, and `p` lies between 0 and 1.
+DISTRIBUTIONS = [
+    "d.Normal(a, b)", "d.Normal(0, b)", "d.LogNormal(p, b)", "d.HalfNormal(b)", "d.Laplace(a, b)",
+    "d.Cauchy(a, b)", "d.Gumbel(a, b)", "d.Uniform(-a, b)", "d.Exponential(a)", "d.Gamma(a, b)",
+    "d.Chi2(a)", "d.Beta(a, b)", "d.Dirichlet(a)", "d.StudentT(a + 1, p, b)", "d.Bernoulli(p)",
+    "d.Bernoulli(logits=a - b)", "d.Categorical(a)", "d.Categorical(logits=b)",
+    "d.OneHotCategorical(a)", "d.OneHotCategoricalStraightThrough(logits=a)", "d.Poisson(5 * a)",
+    "d.Geometric(p)", "d.Binomial(7, p)", "d.Multinomial(5, a)",
+    "d.MultivariateNormal(a, b.T @ b + a.new_ones(3).diag())",
+    "d.MultivariateNormal(a, precision_matrix=b.T @ b + a.new_ones(3).diag())",
+    "d.MultivariateNormal(a[0], scale_tril=b.diag_embed())",
+    "d.Independent(d.Normal(a, b), 1)",
+    "d.MixtureSameFamily(d.Categorical(p), d.Normal(a, b))",
+    "d.MixtureSameFamily(d.Categorical(p[:, 0]), d.Independent(d.Normal(a, b), 1))",
+    "d.TransformedDistribution(d.Normal(p, p), [d.TanhTransform(), d.AffineTransform(a, -2)])",
+    "d.TransformedDistribution(d.Normal(p[0], 1), [d.AffineTransform(a, p, 1)])",
+    "d.TransformedDistribution(d.Normal(p, b), d.SigmoidTransform(cache_size=1))",
+]  # fmt: skip
+pytestmark = pytest.mark.filterwarnings("ignore:.*runs on the CPU")
+
+
+def build(torch, code, device="cpu", dtype="float64", seed=0):
+    generator = torch.Generator().manual_seed(seed)
+    draws = torch.rand(3, 2, 3, generator=generator).to(getattr(torch, dtype)).to(device)
+    leaves = [
+        value.requires_grad_()
+        for value in (draws[0] * 3 + 0.3, draws[1] + 0.5, draws[2] * 0.8 + 0.1)
+    ]
+    return eval(code, {"d": torch.distributions, **dict(zip("abp", leaves, strict=True))}), leaves
+
+
+def measures(torch, code, device, dtype, sample):
+    """Everything that the distribution can say without drawing."""
+    found = {}
+    for expression in (
+        "q.batch_shape", "q.event_shape", "q.mean", "q.variance", "q.stddev", "q.mode",
+        "q.entropy()",
+        "q.log_prob(x)", "q.cdf(x)", "q.icdf(q.cdf(x) * 0.8 + 0.1)", "q.enumerate_support()",
+        "q.expand((5, *q.batch_shape)).log_prob(x[0])", "kl(q, other)",
+    ):  # fmt: skip
+        distribution, leaves = build(torch, code, device, dtype)
+        names = {"q": distribution, "other": build(torch, code, device, dtype, seed=1)[0]}
+        names |= {"x": torch.from_numpy(sample).to(device), "kl": torch.distributions.kl_divergence}
+        with contextlib.suppress(NotImplementedError):
+            value = eval(expression, names)
+            differentiable = expression.startswith(("q.log_prob", "q.entropy", "kl"))
+            slopes = gradients(torch, value, leaves) if differentiable else []
+            plain = value.detach() if isinstance(value, torch.Tensor) else value
+            found[expression] = observe(torch, [plain, slopes], expression)
+    return found
+
+
+@pytest.mark.parametrize(("device", "dtype"), [("cpu", "float64"), ("cuda", "float32")])
+@pytest.mark.parametrize("code", DISTRIBUTIONS)
+def test_densities_moments_and_divergences(code, device, dtype):
+    real.manual_seed(0)
+    sample = build(real, code, dtype=dtype)[0].sample((4,)).numpy()
+    expected = measures(real, code, "cpu", dtype, sample)
+    actual = measures(ours, code, device, dtype, sample)
+    assert {"q.log_prob(x)", *({"q.mean", "q.variance"} & set(expected))} <= set(actual)
+    for expression in set(actual) & set(expected):
+        tolerance = (1e-4, 1e-4) if dtype == "float32" else (0, 0)
+        assert_matches(actual[expression], expected[expression], tolerance=tolerance)
+
+
+@pytest.mark.parametrize("code", [code for code in DISTRIBUTIONS if "Binomial" not in code])
+def test_samples_are_pytorchs(code):
+    def program(torch):
+        distribution, leaves = build(torch, code, dtype="float32")
+        samples = [distribution.sample(), distribution.sample((2, 4))]
+        if not distribution.has_rsample or code.startswith(
+            ("d.Gam", "d.Chi", "d.Bet", "d.Dir", "d.Stu")
+        ):
+            return samples
+        sample = distribution.rsample((3,))
+        return samples, sample, gradients(torch, sample, leaves)
+
+    assert_same(program, tolerance=(1e-5, 0))
+
+
+@pytest.mark.parametrize("shape", [0.05, 0.7, 4.0, 300.0])
+def test_a_gamma_sample_moves_as_its_quantile_does(shape):
+    ours.manual_seed(0)
+    shapes = ours.full((50,), shape, dtype=ours.float64, requires_grad=True)
+    sample = ours.distributions.Gamma(shapes, 1).rsample()
+    sample.sum().backward()
+    level, step = scipy.stats.gamma.cdf(sample.detach().numpy(), shape), 1e-6 * shape
+    above, below = (scipy.stats.gamma.ppf(level, shape + sign * step) for sign in (1, -1))
+    assert shapes.grad.numpy() == pytest.approx((above - below) / (2 * step), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "d.Normal(0, -1)",
+        "d.Normal(t.tensor(float('nan')), 1)",
+        "d.Uniform(1, 0)",
+        "d.Bernoulli(1.5)",
+        "d.Bernoulli(0.5, logits=0.5)",
+        "d.Categorical(t.tensor([-1.0, 2.0]))",
+        "d.Categorical(t.ones(2)).log_prob(t.tensor(2))",
+        "d.Exponential(1).log_prob(t.tensor(-1.0))",
+        "d.MultivariateNormal(t.zeros(2), -t.eye(2))",
+    ],
+)
+def test_invalid_values_raise_as_in_pytorch(code):
+    for torch in (real, ours):
+        with pytest.raises(ValueError):
+            eval(code, {"t": torch, "d": torch.distributions})
