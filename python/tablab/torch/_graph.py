@@ -81,7 +81,7 @@ class Node:
         self.outputs: Sequence[Layout | None] | None = None
         self.hooks: Hooks | None = None
         if mode.anomaly:
-            self.attached().origin = _user_line()
+            self.attached().origin = user_line()
 
     def name(self) -> str:
         return self.label
@@ -220,7 +220,7 @@ def _save(tensor: Tensor, results: Sequence[Any]) -> Saved:
     return Saved(tensor._array, tensor._edge if tensor._base is None else edge_of(tensor))
 
 
-def _user_line() -> str:
+def user_line() -> str:
     """The nearest line of code outside this package."""
     import linecache
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tablab._engine import dtypes, views
 from tablab._engine import matmul as engine
-from tablab._engine.elementwise import apply
+from tablab._engine.elementwise import apply, convert
 from tablab._engine.layout import Layout
 from tablab.torch._graph import record
 from tablab.torch._registry import op
@@ -118,6 +118,8 @@ def _linear_backward(
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     left, right = input._array.layout, weight._array.layout
+    if left.ndim == 1 and right.ndim == 2 and right.dtype.is_half:
+        return linear(input.unsqueeze(0), weight, bias).squeeze(0)
     is_usual = left.ndim >= 2 and right.ndim == 2
     if not is_usual or (
         bias is not None and (bias.shape, bias.dtype) != (right.shape[:1], right.dtype)
@@ -125,9 +127,15 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         product = matmul(input, weight.t())
         return product if bias is None else product + bias
     check_factors(left, right, right.shape[::-1])
-    array = engine.matmul(input._array, views.swap(weight._array, 0, 1))
-    if bias is not None:
-        array = apply("add", array, bias._array)
+    factors = input._array, views.swap(weight._array, 0, 1)
+    if bias is None:
+        array = engine.matmul(*factors)
+    elif right.dtype.is_half:
+        # The bias joins the sum before it is rounded.
+        product32 = engine.matmul(*(convert(each, dtypes.float32) for each in factors))
+        array = convert(apply("add", product32, convert(bias._array, dtypes.float32)), right.dtype)
+    else:
+        array = apply("add", engine.matmul(*factors), bias._array)
     saved = input if weight._watched else None, weight if input._watched else None
     name = "MmBackward0" if bias is None else "AddmmBackward0"
     return record(wrap(array), name, (input, weight, bias), _linear_backward, saved)

@@ -78,6 +78,10 @@ def convolution(
         transposed,
         groups,
     )
+    if bias is not None and input.dtype.is_half and bias.dtype is input.dtype:
+        # The bias joins the sum before it is rounded.
+        settings = stride, padding, dilation, transposed, output_padding, groups
+        return convolution(input.float(), weight.float(), bias.float(), *settings).to(input.dtype)
     if transposed:
         result = _spread(input, weight, window, groups, sizes)
     else:

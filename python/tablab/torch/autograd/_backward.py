@@ -13,6 +13,7 @@ from tablab._engine.array import Array
 from tablab._engine.layout import Layout, dense
 from tablab.torch._graph import Edge, Hooks, Leaf, Node, Saved, edge_of, mode
 from tablab.torch._tensor import Tensor, wrap
+from tablab.torch.autograd import _anomaly
 
 Gradient = Tensor | None
 
@@ -255,6 +256,7 @@ def _check_for_nan(node: Node, results: Sequence[Gradient]) -> None:
             raise RuntimeError(
                 f"Function '{node.label}' returned nan values in its {place}th output."
                 + (f" Its forward ran at {origin}" if origin else "")
+                + (f"\nEarlier, {first}" if (first := _anomaly.first_forward_nan()) else "")
             )
 
 

@@ -8,6 +8,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from tablab.torch._graph import mode as _mode
+from tablab.torch.autograd import _anomaly
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -25,8 +26,12 @@ class _Switch:
         self._before = _mode.enabled, _mode.inference, _mode.anomaly
         for name, value in self._settings.items():
             setattr(_mode, name, value)
+        if _mode.anomaly != self._before[2]:
+            _anomaly.listen(_mode.anomaly)
 
     def __exit__(self, *exception: object) -> None:
+        if _mode.anomaly != self._before[2]:
+            _anomaly.listen(self._before[2])
         _mode.enabled, _mode.inference, _mode.anomaly = self._before
 
     def __call__(self, function: _Function) -> _Function:
@@ -75,7 +80,7 @@ class inference_mode(_Switch):
 
 
 class detect_anomaly(_Switch):
-    """Makes backward raise at the first NaN, naming the op and the line that ran it."""
+    """Names the op and the line that make a NaN: forward in a warning, backward in an error."""
 
     def __init__(self, check_nan: bool = True) -> None:
         self._settings = {"anomaly": check_nan}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn import functional as F
 from tablab.torch.nn.functional._arguments import widened
 
@@ -14,8 +13,8 @@ _GRID_PADDINGS = ("zeros", "border", "reflection")
 
 
 def _statistics(input: Tensor, dims: tuple[int, ...], eps: float) -> tuple[Tensor, Tensor]:
-    """The mean and the reciprocal standard deviation, which carry no gradient."""
-    values = widened(input.detach())
+    """The mean and the reciprocal standard deviation."""
+    values = widened(input)
     mean = values.mean(dims, keepdim=True)
     scale = (((values - mean) ** 2).mean(dims, keepdim=True) + eps).rsqrt()
     return mean.to(input.dtype), scale.to(input.dtype)
@@ -30,7 +29,7 @@ def native_layer_norm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`layer_norm` and its statistics."""
     result = F.layer_norm(input, normalized_shape, weight, bias, eps)
-    return result, *_statistics(input, tuple(range(-len(normalized_shape), 0)), eps)
+    return result, *_statistics(input.detach(), tuple(range(-len(normalized_shape), 0)), eps)
 
 
 def native_group_norm(
@@ -62,7 +61,7 @@ def native_batch_norm(
     result = F.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
     if not training:
         return result, input.new_empty(0), input.new_empty(0)
-    mean, scale = _statistics(input, (0, *range(2, input.ndim)), eps)
+    mean, scale = _statistics(input.detach(), (0, *range(2, input.ndim)), eps)
     return result, mean.flatten(), scale.flatten()
 
 

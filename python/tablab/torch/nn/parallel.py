@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules.module import Module
 
 

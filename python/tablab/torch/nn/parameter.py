@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Self, cast
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 
 
 class Parameter(Tensor):

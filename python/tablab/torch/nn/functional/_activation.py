@@ -5,10 +5,9 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
+import tablab.torch as torch
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
 from tablab.torch.nn.functional._arguments import along, apply, require_floating
 
 _SELU_ALPHA = 1.6732632423543772

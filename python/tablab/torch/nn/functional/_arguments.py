@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 
 
 def per_axis(value: Any, rank: int, name: str) -> tuple[int, ...]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
+import tablab.torch as torch
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
+from tablab.torch.nn.functional._arguments import widened
 from tablab.torch.nn.functional._convolution import linear
 from tablab.torch.nn.functional._dropout import dropout
 from tablab.torch.nn.functional._padding import pad
@@ -53,7 +53,9 @@ def scaled_dot_product_attention(
     mask = None if attn_mask is None else _additive(attn_mask, query, blocked=False)
     if not dropout_p:
         return neural.attention(query, key, value, mask, is_causal, scale)
-    # Scaling both factors keeps the product within the range of half types.
+    dtype = query.dtype
+    query, key, value = widened(query), widened(key), widened(value)
+    # Scaling both factors keeps the product from overflowing early.
     root = math.sqrt(abs(scale))
     scores = (query * math.copysign(root, scale)) @ (key * root).transpose(-2, -1)
     if is_causal:
@@ -65,7 +67,7 @@ def scaled_dot_product_attention(
         scores = scores + mask
         empty = (scores == -math.inf).all(-1, keepdim=True)
         weights = neural.softmax(scores.masked_fill(empty, 0), -1).masked_fill(empty, 0)
-    return dropout(weights, dropout_p) @ value
+    return (dropout(weights, dropout_p) @ value).to(dtype)
 
 
 def _project(

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import tablab.torch as torch
 from tablab.torch._graph import record
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
 from tablab.torch.nn.functional._activation import logsigmoid
 from tablab.torch.nn.functional._arguments import along, widened
 from tablab.torch.nn.functional._convolution import linear

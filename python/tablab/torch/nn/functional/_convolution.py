@@ -7,9 +7,8 @@ from typing import Any
 
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn.common_types import _size_any_t
-from tablab.torch.nn.functional._arguments import is_batched, per_axis
+from tablab.torch.nn.functional._arguments import is_batched, per_axis, widened
 from tablab.torch.nn.functional._padding import pad
 
 
@@ -30,9 +29,9 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
             f"bilinear(): inputs of sizes {list(input1.shape)} and {list(input2.shape)} "
             f"do not match a weight of size {list(weight.shape)}"
         )
-    partial = linear(input2, weight.reshape(outputs * first, second))
+    partial = linear(widened(input2), widened(weight).reshape(outputs * first, second))
     result = (partial.reshape(*batch, outputs, first) * input1.unsqueeze(-2)).sum(-1)
-    return result if bias is None else result + bias
+    return (result if bias is None else result + bias).to(input1.dtype)
 
 
 def padding_pairs(

@@ -5,10 +5,9 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 
+import tablab.torch as torch
 from tablab.torch._ops import gpu_random
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
 
 # The value at which SELU saturates, negated.
 _SELU_FLOOR = 1.7580993408473766

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
+import tablab.torch as torch
 from tablab.torch._graph import record
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
+from tablab.torch.nn.functional._arguments import widened
 
 
 def _padding_row(padding_idx: int | None, rows: int) -> int | None:
@@ -22,7 +22,8 @@ def _padding_row(padding_idx: int | None, rows: int) -> int | None:
 def _use_counts(ids: Tensor, weight: Tensor) -> Tensor:
     """How often each row is looked up, as a column."""
     flat = ids.reshape(-1)
-    counts = weight.new_zeros(weight.shape[0]).index_add(0, flat, weight.new_ones(flat.shape))
+    counts = weight.new_zeros(weight.shape[0], dtype=torch.int32)
+    counts = counts.index_add(0, flat, counts.new_ones(flat.shape))
     return counts.unsqueeze(1)
 
 
@@ -82,19 +83,19 @@ def embedding_bag(
             )
     ids = input.reshape(-1)
     bag_count, bags = _bag_of_each_id(input, offsets, include_last_offset)
-    rows = embedding(ids, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+    rows = widened(embedding(ids, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq))
     if padding_idx is not None:
         bags = bags.masked_fill(ids == _padding_row(padding_idx, weight.shape[0]), bag_count)
     # One more bag collects padding, and whatever follows the last offset.
     totals = rows.new_zeros((bag_count + 1, weight.shape[1]))
     if mode == "max":
-        return _bag_maxima(rows, bags, totals)[:bag_count]
+        return _bag_maxima(rows, bags, totals)[:bag_count].to(weight.dtype)
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.reshape(-1, 1)
     result = totals.index_add(0, bags, rows)
     if mode == "mean":
         result = result / _use_counts(bags, totals).clamp(min=1)
-    return result[:bag_count]
+    return result[:bag_count].to(weight.dtype)
 
 
 def _bag_of_each_id(

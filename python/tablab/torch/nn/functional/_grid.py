@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._activation import hardtanh
 from tablab.torch.nn.functional._arguments import table, widened
 from tablab.torch.nn.functional._interpolation import cubic_weights

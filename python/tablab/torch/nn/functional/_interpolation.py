@@ -6,9 +6,9 @@ import math
 from typing import Any
 
 import numpy as np
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._arguments import along, table, widened
 from tablab.torch.nn.functional._pooling import adaptive_avg_pool
 

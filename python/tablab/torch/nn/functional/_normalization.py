@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from tablab.torch._ops import neural
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._ops import neural
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._arguments import along, table, widened
 from tablab.torch.nn.functional._padding import pad
 
@@ -33,6 +33,8 @@ def batch_norm(
             )
     elif running_mean is None or running_var is None:
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
+    if input.numel() == 0 and input.ndim < 2:
+        return input.clone()
     if eps < 0:
         raise ValueError(f"batch_norm eps must be non-negative, but got {eps}")
     return neural.batch_norm(
@@ -145,7 +147,8 @@ def local_response_norm(
     if input.numel() == 0:
         return input
     sides = (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2)
-    energy = pad(input * input, sides).unfold(1, size, 1).mean(-1)
+    squares = pad(input * input, sides).unfold(1, size, 1)
+    energy = squares.mean(-1) if input.is_floating_point() else squares.sum(-1) // size
     return input / (energy * alpha + k).pow(beta)
 
 

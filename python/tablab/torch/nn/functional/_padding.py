@@ -6,10 +6,10 @@ import operator
 from collections.abc import Sequence
 
 import numpy as np
-from tablab.torch._graph import record
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._graph import record
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._arguments import table
 
 

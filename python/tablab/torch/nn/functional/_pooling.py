@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from tablab.torch._ops import neural
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._ops import neural
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._arguments import along, is_batched, per_axis, table, widened
 from tablab.torch.nn.functional._padding import pad
 

@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 import numpy as np
-from tablab.torch._tensor import Tensor
 
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.common_types import _size_any_t
 from tablab.torch.nn.functional._arguments import per_axis, table
 from tablab.torch.nn.functional._padding import pad

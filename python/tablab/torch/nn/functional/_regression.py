@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
+from tablab.torch.nn.functional._arguments import widened
 from tablab.torch.nn.functional._normalization import pairwise_distance
 from tablab.torch.nn.functional._reduction import choose, reduced
 
@@ -64,8 +64,10 @@ def l1_loss(
 
 
 def _huber(error: Tensor, delta: float) -> Tensor:
-    size = error.abs()
-    return torch.where(size < delta, 0.5 * error * error, delta * (size - 0.5 * delta))
+    wide = widened(error)
+    size = wide.abs()
+    losses = torch.where(size < delta, 0.5 * wide * wide, delta * (size - 0.5 * delta))
+    return losses.to(error.dtype) if error.is_floating_point() else losses
 
 
 def huber_loss(

@@ -7,10 +7,9 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import tablab.torch as torch
 from tablab.torch._graph import record
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
 from tablab.torch.utils.hooks import RemovableHandle
 
 Hook: TypeAlias = Callable[..., Any]

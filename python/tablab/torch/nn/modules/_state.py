@@ -6,9 +6,8 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules._hooks import Hook, HookTable, add_hook
 from tablab.torch.nn.parameter import Parameter, is_lazy
 from tablab.torch.utils.hooks import RemovableHandle

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn import functional as F
 from tablab.torch.nn import init
 from tablab.torch.nn.modules._attention import MultiheadAttention as MultiheadAttention

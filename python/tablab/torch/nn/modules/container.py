@@ -9,7 +9,6 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from typing import Any, Self
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn.modules.module import Module, _indent
 from tablab.torch.nn.parameter import Buffer, Parameter
 

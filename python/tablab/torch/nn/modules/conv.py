@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn import functional as F
 from tablab.torch.nn.common_types import _size_any_t
 from tablab.torch.nn.functional._convolution import convolve, convolve_transposed, padding_pairs

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn import functional as F
 from tablab.torch.nn.modules.module import Module
 from tablab.torch.nn.modules.utils import _describe

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn.modules.module import Module
 from tablab.torch.nn.modules.utils import _describe
 

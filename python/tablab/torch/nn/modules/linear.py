@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn import functional as F
 from tablab.torch.nn import init
 from tablab.torch.nn.modules.lazy import LazyModuleMixin

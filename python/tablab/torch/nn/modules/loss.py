@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn import functional as F
 from tablab.torch.nn.functional._reduction import choose
 from tablab.torch.nn.modules.linear import Linear

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.nn.common_types import _ratio_any_t, _size_any_opt_t, _size_any_t
 from tablab.torch.nn.functional import _pooling
 from tablab.torch.nn.modules.module import Module

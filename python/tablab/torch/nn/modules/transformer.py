@@ -7,9 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn import functional as F
 from tablab.torch.nn import init
 from tablab.torch.nn.modules.activation import MultiheadAttention

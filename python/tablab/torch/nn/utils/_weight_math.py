@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional import normalize
 from tablab.torch.nn.modules.module import Module
 

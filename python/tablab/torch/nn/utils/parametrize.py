@@ -7,9 +7,8 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules.container import ModuleDict, ModuleList
 from tablab.torch.nn.modules.module import Module
 from tablab.torch.nn.parameter import Parameter

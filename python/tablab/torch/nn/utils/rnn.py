@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._arguments import table
 
 
