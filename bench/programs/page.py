@@ -26,7 +26,7 @@ from tablab._server.assets import ASSETS
 Report = dict[str, float]
 
 _DRIVER = '<script type="module" src="/assets/bench/page_driver.js"></script>'
-_LIMIT_SECONDS = 120
+_LIMIT_SECONDS = 280
 _FIRST_CELLS = ["6 * 7", "import torch\nlen(torch.Size([1] * 42))"]
 
 

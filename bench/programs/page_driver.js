@@ -60,8 +60,13 @@ const TASKS = {
   /** From a key to the frame that shows it, in the last cell, at five keys a second with autosave. */
   async typing() {
     await until(() => find(".kernel-state[data-state=idle]"));
-    const last = find(".cell:last-child");
-    last.scrollIntoView();
+    // Cells are built as they near the screen, so a notebook that was read through is the heavy case.
+    const cells = [...document.querySelectorAll(".cell")];
+    const last = cells.at(-1);
+    for (const passed of cells.filter((node, index) => index % 5 === 0 || node === last)) {
+      passed.scrollIntoView();
+      await painted();
+    }
     const editor = await until(() => last.querySelector(".cm-content"));
     editor.focus();
     const text = "total = first + second * 2 ";

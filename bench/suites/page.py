@@ -39,5 +39,5 @@ ROWS = [
         limit=120,
     ),
     # The aim for a key is absolute, under 50 ms, so this row has no ratio to meet.
-    Row("type-in-1000-cells", _long_and_short("page:typing"), reference="100-cells", limit=120),
+    Row("type-in-1000-cells", _long_and_short("page:typing"), reference="100-cells", limit=200),
 ]

@@ -97,6 +97,7 @@ export class NotebookView implements CellOwner {
     this.done.length = this.undone.length = 0;
     this.sections.draw();
     for (const cell of views.slice(0, REVEALED_AT_ONCE)) void cell.reveal();
+    for (const cell of views.slice(REVEALED_AT_ONCE)) cell.element.classList.add("far");
     const active = views[Math.min(index, views.length - 1)];
     this.mark(active, active);
     this.emit("source");
@@ -216,9 +217,8 @@ export class NotebookView implements CellOwner {
 
   private revealNear(entries: IntersectionObserverEntry[]): void {
     for (const { target, isIntersecting } of entries) {
-      if (!isIntersecting || !target.isConnected) continue;
-      this.nearScreen.unobserve(target);
-      void this.viewOf.get(target)?.reveal();
+      target.classList.toggle("far", !isIntersecting);
+      if (isIntersecting && target.isConnected) void this.viewOf.get(target)?.reveal();
     }
   }
 

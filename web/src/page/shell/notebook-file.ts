@@ -20,6 +20,7 @@ export class NotebookFile {
   readonly saveState = label("save-state");
   onMove = () => {};
   private file!: OpenNotebook;
+  private saveProblem = "";
 
   constructor(
     private readonly storage: Storage,
@@ -119,8 +120,13 @@ export class NotebookFile {
   private showState(state: SaveState): void {
     this.saveState.textContent = STATE_WORDS[state.kind];
     this.saveState.dataset.state = state.kind;
-    if (state.kind === "saved") hideNotice("save");
-    if (!("message" in state)) return;
+    if (state.kind === "saved") {
+      hideNotice("save");
+      this.saveProblem = "";
+    }
+    // Each retry reports again, and a redrawn notice would be read out again.
+    if (!("message" in state) || state.message === this.saveProblem) return;
+    this.saveProblem = state.message;
     showNotice("save", {
       kind: state.kind === "failed" ? "error" : "warning",
       title: "The notebook is not saved.",

@@ -6,7 +6,7 @@ import { CellActions } from "../notebook/actions";
 import { attachCellTools, insertButtons } from "../notebook/cell-tools";
 import { FindBar } from "../notebook/find-bar";
 import { NotebookView } from "../notebook/notebook";
-import { OutputView } from "../outputs/output-view";
+import { nestedOutput } from "../outputs/nested-output";
 import { connectWidgets } from "../outputs/widget";
 import { ContentsPanel } from "../panels/contents";
 import { ExamplesPanel } from "../panels/examples";
@@ -58,12 +58,7 @@ export class Workbench {
     this.commands = Object.values(this.groups)
       .flat()
       .filter((command) => command !== null);
-    connectWidgets(session, (output) => {
-      const view = new OutputView(session, this.notebook);
-      // A renderer needs its target in the document, where the widget is about to put it.
-      queueMicrotask(() => void view.draw(output));
-      return view.element;
-    });
+    connectWidgets(session, (output) => nestedOutput(output, session, this.notebook));
   }
 
   show(): void {
