@@ -79,7 +79,7 @@ def _host_pair(a: Values, b: Values) -> list[Tensor]:
 def _differences(
     a: Tensor, b: Tensor, rtol: float, atol: float, equal_nan: bool
 ) -> tuple[Tensor, Tensor]:
-    """The size of each difference, infinite where a non-finite value differs, and the mismatches."""
+    """Each difference's size (infinite where a non-finite value differs), and the mismatches."""
     real = torch.float32 if a.is_cuda else torch.float64
     if not (a.is_floating_point() or a.is_complex()):
         a, b = a.long(), b.long()

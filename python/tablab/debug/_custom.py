@@ -222,7 +222,8 @@ class Kernel:
         if location is None or not 1 <= int(location[1]) <= len(lines):
             return f"{self.name} did not compile: {problem}"
         number = int(location[1])
-        return f"{self.name} did not compile, at line {number}:\n{lines[number - 1]}\n\n{problem.strip()}"
+        heading = f"{self.name} did not compile, at line {number}:"
+        return f"{heading}\n{lines[number - 1]}\n\n{problem.strip()}"
 
 
 def _check_grid(workgroups: Any, device: _gpu.Device) -> list[int]:

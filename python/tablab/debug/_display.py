@@ -59,7 +59,8 @@ def _html_table(table: Table) -> str:
         )
 
     body = "".join(row("td", cells) for cells in _cells(table))
-    return f'<table style="margin:6px 0"><thead>{row("th", table.headers)}</thead><tbody>{body}</tbody></table>'
+    head = row("th", table.headers)
+    return f'<table style="margin:6px 0"><thead>{head}</thead><tbody>{body}</tbody></table>'
 
 
 class Displayed:

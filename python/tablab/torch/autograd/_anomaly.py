@@ -13,12 +13,14 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+import tablab.torch as torch
 from tablab.torch._graph import user_line
 from tablab.torch._tensor import Tensor
 
 _PACKAGE = "tablab.torch."
 # Code that calls ops on the user's behalf. What it calls is checked, op by op.
 _CALLERS = ("nn.modules", "nn.parameter", "optim", "utils", "func", "amp", "autograd")
+_NAMESPACES = [_PACKAGE + name for name in ("nn.functional", "linalg", "special")]
 _BACKWARD_PASS = "tablab.torch.autograd._backward"
 
 
@@ -46,8 +48,9 @@ def _name_of(frame: FrameType) -> str:
     name = frame.f_code.co_name
     if name == "_filled":
         return "empty" if frame.f_locals["value"] is None else "full"
-    is_public = name.strip("_") if name.endswith("__") else not name.startswith("_")
-    return name if is_public and "<" not in frame.f_code.co_qualname else ""
+    in_namespace = frame.f_globals.get("__package__") in _NAMESPACES and not name.startswith("_")
+    is_op = in_namespace or name in vars(torch) or name in vars(Tensor)
+    return name if is_op and "<" not in frame.f_code.co_qualname else ""
 
 
 class _Listener:
