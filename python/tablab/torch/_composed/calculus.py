@@ -95,7 +95,10 @@ def _derivative(values: Tensor, spacing: Any, dim: int, edge_order: int) -> Tens
     if edge_order == 2:
         first, last = first - bends[..., :1] * first_weight, last + bends[..., -1:] * last_weight
     return (
-        torch.cat([first, slopes[..., :-1] + bends * weight, last], -1).movedim(-1, dim).to(dtype)
+        torch.cat([first, slopes[..., :-1] + bends * weight, last], -1)
+        .movedim(-1, dim)
+        .to(dtype)
+        .contiguous()
     )
 
 

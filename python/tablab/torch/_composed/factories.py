@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,7 +52,7 @@ def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **option
 def _spacing_arguments(
     name: str, start: Operand, end: Operand, steps: int, dtype: DType | None
 ) -> tuple[Any, Any, DType]:
-    if steps < 0:
+    if operator.index(steps) < 0:
         raise RuntimeError("number of steps must be non-negative")
     if any(isinstance(bound, Tensor) and bound.ndim for bound in (start, end)):
         raise RuntimeError(f"{name} only supports 0-dimensional start and end tensors")

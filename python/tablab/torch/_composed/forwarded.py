@@ -15,8 +15,8 @@ def _forward(name: str, module: str, target: str | None = None) -> Callable[...,
     def load() -> Any:
         return getattr(importlib.import_module(f"tablab.torch.{module}"), target or name)
 
-    def call(input: Any, *args: Any, **kwargs: Any) -> Any:
-        return load()(input, *args, **kwargs)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return load()(*args, **kwargs)
 
     call.__name__ = call.__qualname__ = name
     return call

@@ -33,11 +33,10 @@ def _root(variance: Tensor) -> Tensor:
 def _spread_and_mean(
     name: str,
     input: Tensor,
-    dim: Any = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
+    dim: Any,
+    unbiased: bool | None,
+    keepdim: bool,
+    correction: float | None,
 ) -> tuple[Tensor, Tensor]:
     if not is_inexact(input.dtype):
         raise RuntimeError(f"{name} only supports floating point and complex dtypes")
@@ -58,28 +57,24 @@ def _spread_and_mean(
     return spread.to(real_dtype(dtype)), drop_dims(mean, dims, keepdim).to(dtype)
 
 
-@op()
-def var(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """var(input, dim=None, *, correction=1, keepdim=False)"""
-    return _spread_and_mean("var", input, *args, **kwargs)[0]
+def _publish(name: str) -> None:
+    def function(
+        input: Tensor,
+        dim: Any = None,
+        unbiased: bool | None = None,
+        keepdim: bool = False,
+        *,
+        correction: float | None = None,
+    ) -> Any:
+        both = _spread_and_mean(name, input, dim, unbiased, keepdim, correction)
+        return both if name.endswith("mean") else both[0]
+
+    function.__name__ = function.__qualname__ = name
+    op(method=not name.endswith("mean"))(function)
 
 
-@op()
-def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """std(input, dim=None, *, correction=1, keepdim=False)"""
-    return _spread_and_mean("std", input, *args, **kwargs)[0]
-
-
-@op(method=False)
-def var_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-    """var_mean(input, dim=None, *, correction=1, keepdim=False)"""
-    return _spread_and_mean("var_mean", input, *args, **kwargs)
-
-
-@op(method=False)
-def std_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-    """std_mean(input, dim=None, *, correction=1, keepdim=False)"""
-    return _spread_and_mean("std_mean", input, *args, **kwargs)
+for _name in ("var", "std", "var_mean", "std_mean"):
+    _publish(_name)
 
 
 def _check_weights(name: str, weights: Tensor, count: int, is_floating: bool) -> None:

@@ -77,9 +77,12 @@ def from_parts(real: Tensor, imag: Tensor) -> Tensor:
     return view_as_complex(torch.stack(torch.broadcast_tensors(real, imag), -1))
 
 
-@op(aliases=["conj_physical"])
+@op()
 def conj(input: Tensor) -> Tensor:
     return CONJUGATE.unary(input) if input.is_complex() else input
+
+
+op(name="conj_physical", inplace=True)(conj)
 
 
 @op(aliases=["resolve_neg"])

@@ -158,10 +158,12 @@ def arange(
     is_whole = not any(isinstance(each, float) for each in (start, end, step))
     if options.get("dtype") is None and is_whole:
         options["dtype"] = dtypes.int64
-    if step == 0:
-        raise RuntimeError("step must be nonzero")
     if not (math.isfinite(start) and math.isfinite(end)):
         raise RuntimeError(f"unsupported range: {start} -> {end}")
+    if options.get("dtype") is dtypes.int64:
+        start, end, step, is_whole = int(start), int(end), int(step), True
+    if step == 0:
+        raise RuntimeError("step must be nonzero")
     if (end - start) * step < 0:
         raise RuntimeError("upper bound and lower bound inconsistent with step sign")
     count = -((start - end) // step) if is_whole else math.ceil((end - start) / step)

@@ -115,7 +115,7 @@ def permutation_matrix(LU: Tensor, pivots: Tensor) -> Tensor:
     if pivots.dtype != torch.int32 or ((pivots < 1) | (pivots > size)).any():
         raise RuntimeError("pivots must be int32 row numbers counted from 1, as lu_factor gives")
     order = on_host("linalg.lu", lambda swaps: _algorithms.row_order(swaps, size), pivots)
-    return identity_like(LU, size)[order].mT
+    return identity_like(LU, size)[order].mT.contiguous()
 
 
 def triangles(LU: Tensor) -> tuple[Tensor, Tensor]:

@@ -53,19 +53,19 @@ def _norm_of_sizes(sizes: Tensor, order: float, dim: int) -> Tensor:
 
 
 def norm(
-    A: Tensor,
+    input: Tensor,
     ord: float | str | None = None,
     dim: Dims = None,
     keepdim: bool = False,
     *,
     dtype: DType | None = None,
 ) -> Tensor:
-    dims = range(A.ndim) if dim is None else as_tuple(dim)
+    dims = range(input.ndim) if dim is None else as_tuple(dim)
     if (ord is not None or dim is not None) and len(dims) not in (1, 2):
         raise RuntimeError(f"linalg.norm: expected 1 or 2 dims to reduce, but got {len(dims)}")
     if isinstance(ord, str) or (ord is not None and len(dims) == 2):
-        return matrix_norm(A, ord, dims, keepdim, dtype=dtype)
-    return vector_norm(A, 2 if ord is None else ord, dim, keepdim, dtype=dtype)
+        return matrix_norm(input, ord, dims, keepdim, dtype=dtype)
+    return vector_norm(input, 2 if ord is None else ord, dim, keepdim, dtype=dtype)
 
 
 def cond(A: Tensor, p: float | str | None = None) -> Tensor:

@@ -108,7 +108,7 @@ def triangular_solve(
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> Any:
     if compute_uv:
         U, S, Vh = _spectral.svd(input, full_matrices=not some)
-        return _SVD((U, S, Vh.mH))
+        return _SVD((U, S, Vh.mH.contiguous()))
     U, V = (input.new_zeros((*input.shape[:-2], size, size)) for size in input.shape[-2:])
     return _SVD((U, _spectral.svdvals(input), V))
 
