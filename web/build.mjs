@@ -1,7 +1,8 @@
 // Bundles the page, the headless runner and the two workers into the Python package.
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
+import loadWabt from "wabt";
 
 const outdir = join(import.meta.dirname, "../python/tablab/_assets/web");
 const common = {
@@ -21,6 +22,16 @@ const onlyWoff2 = {
   setup: (bundler) => bundler.onResolve({ filter: /\.(ttf|woff)$/ }, () => ({ external: true })),
 };
 
+const assembleWat = {
+  name: "assemble-wat",
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /\.wat$/ }, async ({ path }) => {
+      const module = (await loadWabt()).parseWat(path, readFileSync(path, "utf8"), { simd: true });
+      module.validate();
+      return { contents: module.toBinary({}).buffer, loader: "binary" };
+    }),
+};
+
 const results = await Promise.all([
   build({
     ...common,
@@ -35,6 +46,7 @@ const results = await Promise.all([
       "service-worker": "src/storage/site/service-worker.ts",
     },
     loader: { ".html": "copy" },
+    plugins: [assembleWat],
   }),
   // What the page loads with import() becomes a file of its own. Its CSS joins page.css.
   build({

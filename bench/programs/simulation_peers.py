@@ -6,14 +6,14 @@ import os
 from typing import Any
 
 import numpy as np
-
 from bench.programs.kit import Trial, digest
 from bench.programs.simulation import DT, START, lorenz, rhos
 
 
 def torchdiffeq_ensemble(members: int, steps: int) -> Trial:
-    import torch
     from torchdiffeq import odeint
+
+    import torch
 
     has_cuda = torch.cuda.is_available()
     device = "cuda" if has_cuda else "cpu"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import Counter
 
-from tablab._engine.dtypes import DType
+from tablab._engine.dtypes import DType, complex64, complex128, float32, float64
 
 
 class FallbackWarning(UserWarning):
@@ -14,6 +14,14 @@ class FallbackWarning(UserWarning):
 
 counts: Counter[str] = Counter()
 _explained: set[str] = set()
+# The user's opt-in, made by `tablab.numpy.set_float64`.
+narrows_float64 = False
+
+
+def narrowed(dtype: DType, gpu: bool) -> DType:
+    """What `dtype` becomes on that device."""
+    narrows = narrows_float64 and gpu
+    return {float64: float32, complex128: complex64}.get(dtype, dtype) if narrows else dtype
 
 
 def note(name: str, *dtypes: DType) -> None:

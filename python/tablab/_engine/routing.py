@@ -12,6 +12,8 @@ from tablab._engine.dtypes import Values
 
 # Multiply-adds below which no other way can beat NumPy.
 WORTH_ASKING = 1 << 15
+# What every adapter can bind. An op whose intermediates are larger is routed part by part.
+LARGEST_SCRATCH_BYTES = 128 << 20
 
 # Given an op's name, its multiply-adds, its CPU inputs and its result's size in bytes, says
 # whether to run it on the GPU. The result then comes straight back, and no GPU copy is kept.

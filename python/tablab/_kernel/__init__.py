@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, Any
 
-from tablab import _gpu, _standins
+from tablab import _gpu, _page, _standins
 from tablab._gpu.browser import BrowserExecutor
 from tablab._kernel import host, interrupts, process, workspace
 
@@ -21,6 +21,7 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     options = json.loads(options_json)
     process.wake(options["environment"])
     host.connect(host_bridge)
+    _page.ask = lambda method, **arguments: host.call(method, **arguments).value
     interrupts.install()
     executor = None if options["device"] == "cpu" else BrowserExecutor(gpu_bridge, host.raise_stop)
     _gpu.install_executor(lambda: executor)

@@ -48,7 +48,7 @@ class Kernel:
         self._cell: asyncio.Future[BaseException | None] | None = None
         self._older_tasks: set[asyncio.Task[Any]] = set()
         self._to_preload = [] if headless else list(_PRELOADED)
-        self._is_warm = headless
+        self._is_warm = self._is_calibrated = headless
         comms.install(self._outlet)
         magics.install(self.shell)
         prompts.install(in_terminal=headless)
@@ -83,7 +83,11 @@ class Kernel:
                 self._is_warm = True
                 if _gpu.current_device():
                     importlib.import_module("tablab.gpu").pipelines.warmup()
-        return not self._is_warm
+            elif not self._is_calibrated:
+                self._is_calibrated = True
+                router = importlib.import_module("tablab.devices._router")
+                self._is_calibrated = not router.use_idle_moment()
+        return not self._is_calibrated
 
     async def kernel_info_request(self, content: Content) -> Content:
         device = _gpu.find_device()

@@ -12,6 +12,7 @@ from math import pi as pi
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from tablab import devices as _devices  # noqa: F401  (it routes heavy ops on CPU tensors)
 from tablab._engine import dtypes as _engine_dtypes
 from tablab._gpu.errors import OutOfMemoryError as OutOfMemoryError
 from tablab.torch._device import Size as Size

@@ -12,6 +12,13 @@ function limitsOf(source: GPUAdapter | GPUDevice): Record<string, number> {
   return limits;
 }
 
+export function describeAdapter(adapter: GPUAdapter) {
+  const { vendor, architecture, description, isFallbackAdapter } = adapter.info;
+  const name = description || `${vendor} ${architecture}`.trim() || "WebGPU adapter";
+  const software = Boolean(isFallbackAdapter) || /swiftshader|llvmpipe|lavapipe/i.test(name);
+  return { name, vendor, software, features: [...adapter.features], limits: limitsOf(adapter) };
+}
+
 export async function openDevice(powerPreference: GPUPowerPreference, portable: boolean) {
   const adapter = await navigator.gpu?.requestAdapter({ powerPreference });
   if (!adapter) return null;
@@ -20,8 +27,6 @@ export async function openDevice(powerPreference: GPUPowerPreference, portable: 
     requiredFeatures: features,
     requiredLimits: portable ? {} : limitsOf(adapter),
   });
-  const { vendor, architecture, description, isFallbackAdapter } = adapter.info;
-  const name = description || `${vendor} ${architecture}`.trim() || "WebGPU adapter";
-  const software = Boolean(isFallbackAdapter) || /swiftshader|llvmpipe|lavapipe/i.test(name);
-  return { device, description: { name, vendor, software, features, limits: limitsOf(device) } };
+  const description = { ...describeAdapter(adapter), features, limits: limitsOf(device) };
+  return { device, description };
 }

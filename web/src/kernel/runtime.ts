@@ -5,6 +5,7 @@ import { mountArchive } from "./archive";
 /** The parts of Pyodide that have no public name. Its version is pinned. */
 interface WasmModule {
   HEAPU32: Uint32Array;
+  memory: WebAssembly.Memory;
   API: { restoreSnapshot(snapshot: Uint8Array): unknown; on_fatal(error: unknown): void };
   growMemory(bytes: number): void;
   __PyRuntime: number;

@@ -5,6 +5,7 @@ import { mountWorkspace } from "../workspace/mount";
 import { createGpuBridge } from "./gpu-bridge";
 import { createHostBridge } from "./host-bridge";
 import { type Runtime, startRuntime } from "./runtime";
+import { createSimd } from "./simd";
 
 interface PythonKernel {
   handle(json: string): Promise<void>;
@@ -45,6 +46,7 @@ function serve(links: KernelLinks, options: KernelOptions): (message: ToKernel) 
     pyodide._module.API.on_fatal = die;
     const gpu = createGpuBridge(links.gpu, signals, heap);
     mountWorkspace(pyodide, host);
+    pyodide.registerJsModule("_tablab_simd", createSimd(pyodide._module.memory));
     kernel = pyodide.pyimport("tablab._kernel").start(JSON.stringify(options), host, gpu);
     pyodide.setStdout(host.descriptor(false));
     pyodide.setStderr(host.descriptor(true));

@@ -2,6 +2,7 @@
 import { Mailbox, Signals } from "../shared/mailbox";
 import type { FromKernel, GpuLink, KernelOptions, Message, ToKernel } from "../shared/messages";
 import { Outbox, type Text } from "../shared/outbox";
+import { deviceCalls } from "./devices";
 import { type Host, HostCalls } from "./host-calls";
 
 export class KernelDied extends Error {}
@@ -47,7 +48,7 @@ export class Connection {
       navigator.gpu?.requestAdapter({ powerPreference }).catch(() => {});
     }
     const hostMailbox = new Mailbox(this.signals);
-    this.calls = new HostCalls(host, hostMailbox);
+    this.calls = new HostCalls({ ...host, ...deviceCalls }, hostMailbox);
     const { port1, port2 } = new MessageChannel();
     const shared = { signals: this.signals.memory, mailbox: new Mailbox(this.signals).memory };
     this.gpu.postMessage({ ...shared, port: port1 } satisfies GpuLink, [port1]);

@@ -64,6 +64,8 @@ def _export_device(input: Tensor) -> Any:
 def from_dlpack(ext_tensor: Any) -> Tensor:
     if isinstance(ext_tensor, Tensor):
         return ext_tensor.detach()
+    if hasattr(ext_tensor, "_engine_array"):
+        return torch.as_tensor(ext_tensor)
     return torch.from_numpy(np.from_dlpack(ext_tensor))
 
 

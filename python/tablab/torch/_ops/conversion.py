@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
-from tablab._engine import dtypes, elementwise
+from tablab._engine import dtypes, elementwise, fallback
 from tablab._engine.dtypes import DType
 from tablab._engine.layout import Layout, dense
 from tablab.torch import _device, _mutation
@@ -77,6 +77,7 @@ def to(
     own = input._array.layout
     dtype = own.dtype if dtype is None else as_dtype(dtype)
     gpu = own.gpu if device is None else _device.is_gpu(device)
+    dtype = fallback.narrowed(dtype, gpu)
     keeps_format = memory_format is None or input.is_contiguous(memory_format)
     if memory_format is _device.preserve_format:
         keeps_format = True
@@ -171,6 +172,14 @@ def numpy(input: Tensor, *, force: bool = False) -> Any:
     if input.dtype is dtypes.bfloat16:
         raise TypeError("Got unsupported ScalarType BFloat16")
     return input._array.memory().view()
+
+
+@op(function=False, name="_engine_array")
+def _lend_memory(input: Tensor) -> Any:
+    """How `tablab.numpy` comes to share this tensor's memory."""
+    if input.requires_grad and torch.is_grad_enabled():
+        raise RuntimeError("a tensor that requires grad cannot become an array: use .detach()")
+    return input._array
 
 
 @op(function=False, name="__array__")

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tablab._engine import dtypes, elementwise, transfer, views
-from tablab._engine.array import Array
+from tablab._engine import dtypes, elementwise, fallback, transfer, views
 from tablab._engine.dtypes import FLOATING, INTEGER, DType
 from tablab._engine.layout import Layout, dense, reach
 from tablab.torch import _device
@@ -49,9 +48,9 @@ def _new_layout(
         )
     order = memory_format and dimension_order(memory_format, len(shape))
     chosen = get_default_dtype() if dtype is None else as_dtype(dtype)
-    if order is None:
-        return dense(shape, chosen, is_gpu(device))
-    return dense(shape, chosen, is_gpu(device), order)
+    gpu = is_gpu(device)
+    chosen = fallback.narrowed(chosen, gpu)
+    return dense(shape, chosen, gpu) if order is None else dense(shape, chosen, gpu, order)
 
 
 def layout_like(input: Tensor, memory_format: Any = None, **options: Any) -> Layout:
@@ -216,11 +215,12 @@ def tensor(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    if isinstance(getattr(data, "_array", None), Array):
-        source = wrap(data._array)
+    if hasattr(data, "_engine_array"):
+        source = wrap(data._array if isinstance(data, Tensor) else data._engine_array())
         return source.to(device, dtype, copy=True).requires_grad_(requires_grad)
     items, implied = _as_numbers(data)
     chosen = (implied or get_default_dtype()) if dtype is None else as_dtype(dtype)
+    chosen = fallback.narrowed(chosen, is_gpu(device))
     if isinstance(items, np.ndarray):
         values = np.array(dtypes.encode(items, chosen), order="C")
     else:
@@ -240,8 +240,8 @@ def tensor(
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     if isinstance(data, Tensor):
         return data.to(device, dtype)
-    if isinstance(getattr(data, "_array", None), Array):
-        return wrap(data._array).to(device, dtype)
+    if hasattr(data, "_engine_array"):
+        return wrap(data._engine_array()).to(device, dtype)
     if isinstance(data, np.ndarray):
         return from_numpy(data).to(_device.GPU if is_gpu(device) else _device.CPU, dtype)
     return tensor(data, dtype=dtype, device=device)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 import tablab.torch as torch
-from tablab._engine import dtypes, elementwise, indexing
+from tablab._engine import dtypes, elementwise, indexing, routing
 from tablab._engine.elementwise import apply
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape
@@ -39,6 +39,16 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     return (GELU if approximate == "none" else TANH_GELU).unary(input)
 
 
+def _attends_faster_on_gpu(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
+    inputs = [each._array for each in (query, key, value, mask) if each is not None]
+    if any(each.layout.gpu for each in inputs):
+        return False
+    scores = math.prod(query.shape[:-1]) * key.shape[-2]
+    work = scores * (query.shape[-1] + value.shape[-1])
+    fits = work >= routing.WORTH_ASKING and 4 * scores <= routing.LARGEST_SCRATCH_BYTES
+    return fits and routing.prefers_gpu("attention", work, inputs, query._array.layout.nbytes)
+
+
 def attention(
     query: Tensor,
     key: Tensor,
@@ -49,6 +59,10 @@ def attention(
 ) -> Tensor:
     """`mask` is added to the scores. A query that may see no key gives zeros."""
     dtype = query.dtype
+    if dtype is dtypes.float32 and _attends_faster_on_gpu(query, key, value, mask):
+        moved = [each.cuda() for each in (query, key, value)]
+        on_gpu = attention(*moved, None if mask is None else mask.cuda(), is_causal, scale)
+        return on_gpu.cpu()
     if dtype.is_half:
         query, key, value = query.float(), key.float(), value.float()
     scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale

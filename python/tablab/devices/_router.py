@@ -1,0 +1,113 @@
+"""Sends heavy float32 ops on CPU tensors to the GPU, when that is faster with transfers counted."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tablab import _gpu
+from tablab._engine import routing
+from tablab._engine.array import Array
+from tablab.devices import _rates, _simd
+
+# No GPU answers in the time that a CPU needs for this many multiply-adds.
+_TOO_LIGHT = 1 << 18
+# Calibrating and compiling take about as long as this much work, so less does not repay them.
+_WORTH_CALIBRATING = 1 << 31
+# Uploads, the op and a download each cost Python about one launch, and a matrix may be copied.
+_LAUNCHES = 4
+_MODES = ("auto", "cpu", "gpu")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Where one op on CPU tensors ran. The seconds are predictions, or None if none was made."""
+
+    op: str
+    shapes: tuple[tuple[int, ...], ...]
+    device: str
+    reason: str
+    cpu_seconds: float | None = None
+    gpu_seconds: float | None = None
+
+    def __str__(self) -> str:
+        shapes = " and ".join("x".join(map(str, shape)) for shape in self.shapes)
+        return f"{self.op} of {shapes} ran on the {self.device.upper()}: {self.reason}"
+
+
+_mode = "auto"
+_recent: deque[Decision] = deque(maxlen=100)
+_work_so_far = 0
+
+
+def set_routing(mode: str) -> None:
+    """Choose where heavy ops on CPU tensors run: "auto", "cpu" (routing off) or "gpu"."""
+    global _mode
+    if mode not in _MODES:
+        raise ValueError(f"set_routing takes one of {_MODES}, not {mode!r}")
+    if mode == "gpu":
+        _gpu.get_device()
+    _mode = mode
+
+
+def decisions() -> list[Decision]:
+    """The last 100 decisions, oldest first. Very light ops stay on the CPU and are not listed."""
+    return list(_recent)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
+def _prefers_gpu(name: str, work: int, inputs: Sequence[Array], result_bytes: int) -> bool:
+    if _rates.is_measuring or (work < _TOO_LIGHT and _mode != "gpu"):
+        return False
+    shapes = tuple(tuple(each.layout.shape) for each in inputs)
+    sizes = [each.layout.nbytes for each in inputs]
+    if settled := _settled(work, max(*sizes, result_bytes)):
+        decision = Decision(name, shapes, *settled)
+    else:
+        rates = _rates.rates()
+        launches = _LAUNCHES * (3 if name == "attention" else 1)
+        on_cpu = rates.cpu_seconds(name, work, sum(sizes) + result_bytes)
+        on_gpu = rates.gpu_seconds(work, sum(sizes), result_bytes, launches)
+        reason = (
+            f"about {duration(on_cpu)} on the CPU, {duration(on_gpu)} on the GPU with transfers"
+        )
+        decision = Decision(
+            name, shapes, "gpu" if on_gpu < on_cpu else "cpu", reason, on_cpu, on_gpu
+        )
+    _recent.append(decision)
+    return decision.device == "gpu"
+
+
+def _settled(work: int, largest_bytes: int) -> tuple[str, str] | None:
+    """The device and the reason, where no estimate is called for."""
+    global _work_so_far
+    if _mode == "cpu":
+        return "cpu", "routing is turned off"
+    _work_so_far += work
+    is_early = _mode == "auto" and _work_so_far < _WORTH_CALIBRATING
+    device = _gpu.current_device() if is_early else _gpu.find_device()
+    if device is None:
+        return "cpu", "no GPU is in use" if is_early else "there is no GPU"
+    if largest_bytes > device.max_buffer_bytes:
+        return "cpu", "the data would not fit in one GPU buffer"
+    if _mode == "gpu":
+        return "gpu", 'routing is set to "gpu"'
+    if device.adapter.is_software:
+        return "cpu", "the adapter is software, which runs on this same CPU"
+    if is_early and _rates.known() is None:
+        return "cpu", "too little heavy work so far to repay measuring the GPU"
+    return None
+
+
+def use_idle_moment() -> bool:
+    """One step of calibration, where routing could use it. False when none is left."""
+    device = _gpu.current_device()
+    return device is not None and not device.adapter.is_software and _rates.take_step()
+
+
+routing.prefers_gpu = _prefers_gpu
+routing.host_product = _simd.product

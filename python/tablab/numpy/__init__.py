@@ -1,0 +1,43 @@
+"""NumPy on the GPU. Its default float is float32, and float64 data is never narrowed silently.
+
+Every NumPy function is here under its own name. One with no GPU form runs in NumPy, warns once
+and counts in `tablab.gpu.stats().fallbacks`.
+"""
+
+from __future__ import annotations
+
+import typing as _typing
+
+import numpy as _np
+from tablab._engine.fallback import FallbackWarning
+from tablab.numpy import (  # noqa: F401  (importing a module registers its functions)
+    _creation,
+    _dispatch,
+    _indexing,
+    _manipulation,
+    _pointwise,
+    _products,
+    _reductions,
+    _sorting,
+    _statistics,
+    _ufuncs,
+    _views,
+    fft,
+    linalg,
+    random,
+)
+from tablab.numpy._array import API_VERSION as __array_api_version__  # noqa: F401
+from tablab.numpy._array import asnumpy, ndarray
+from tablab.numpy._info import Info as __array_namespace_info__  # noqa: F401
+from tablab.numpy._types import set_float64
+
+__all__ = ["FallbackWarning", "asnumpy", "fft", "linalg", "ndarray", "random", "set_float64"]
+
+
+def __getattr__(name: str) -> _typing.Any:
+    value = globals()[name] = _dispatch.counterpart(_np, name, __name__)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *(name for name in _np.__all__ if name[0] != "_")})

@@ -1,0 +1,328 @@
+"""Makes arrays, and converts between dtypes."""
+
+from __future__ import annotations
+
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from tablab._engine import dtypes, elementwise, transfer, views
+from tablab._engine.array import Array
+from tablab._engine.layout import Layout, Shape, dense
+from tablab.numpy import _types
+from tablab.numpy._array import FORMS, asnumpy, host_view, ndarray, upload
+from tablab.numpy._dispatch import NoGpuFormError, implements
+from tablab.numpy._types import COMPLEX64, DEFAULTS, FLOAT32, HELD_AS, REAL_ON_GPU, DType, resolve
+
+
+@implements(np.asarray, np.asanyarray)
+def asarray(
+    a: Any,
+    dtype: Any = None,
+    order: str | None = None,
+    *,
+    device: object = None,
+    copy: bool | None = None,
+) -> ndarray:
+    if a.__class__ is ndarray and dtype is order is device is copy is None:
+        return a  # type: ignore[no-any-return]
+    _types.check_device(device)
+    wanted = None if dtype is None else resolve(dtype)
+    if isinstance(a, ndarray):
+        array, is_shared = a, True
+    elif hasattr(a, "_engine_array"):
+        array, is_shared = _from_tensor(a._engine_array())
+    else:
+        array, is_shared = _from_host(a, wanted), False
+    result = _in_order(astype(array, wanted or array.dtype, copy=False), order)
+    is_shared &= result is array
+    if copy is False and not is_shared:
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
+    return duplicate(result) if copy and is_shared else result
+
+
+@implements(np.array)
+def array(
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = None,
+    ndmin: int = 0,
+) -> ndarray:
+    result = asarray(object, dtype, order, copy=copy)
+    return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+
+
+@implements(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: Any = None) -> ndarray:
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+@implements(np.from_dlpack)
+def from_dlpack(x: Any, /, *, device: object = None, copy: bool | None = None) -> ndarray:
+    source = x if hasattr(x, "_engine_array") else np.from_dlpack(x)
+    return asarray(source, device=device, copy=copy)
+
+
+@implements(np.copy)
+def duplicate(a: Any, order: str = "K") -> ndarray:
+    a = asarray(a)
+    layout = a._array.layout
+    target = dense(layout.shape, layout.dtype, layout.gpu, _dimension_order(layout.ndim, order))
+    return ndarray(elementwise.copy(a._array, target), a.dtype)
+
+
+@implements(np.astype)
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: object = None) -> ndarray:
+    _types.check_device(device)
+    source, wanted = asarray(x), resolve(dtype)
+    if source.dtype == wanted:
+        return duplicate(source) if copy else source
+    if source.dtype in REAL_ON_GPU and wanted in REAL_ON_GPU:
+        return ndarray(elementwise.clone(source._array, HELD_AS[wanted]), wanted)
+    if source.dtype in REAL_ON_GPU and wanted == COMPLEX64:
+        return join(source, 0)
+    if source.dtype == COMPLEX64 and wanted in REAL_ON_GPU:
+        real, imaginary = parts(source)
+        if wanted.kind == "b":
+            return astype((real != 0) | (imaginary != 0), wanted)
+        message = "Casting complex values to real discards the imaginary part"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
+        return astype(real, wanted)
+    return upload(host_view(source).astype(wanted))
+
+
+def as_real(a: Any) -> ndarray:
+    """An operand for a form that computes with the GPU's real types."""
+    result = asarray(a)
+    if result.dtype not in REAL_ON_GPU:
+        raise NoGpuFormError
+    return result
+
+
+def as_number(a: Any) -> ndarray:
+    """As `as_real`, for a form that takes complex64 too."""
+    result = asarray(a)
+    return result if result.dtype == COMPLEX64 else as_real(result)
+
+
+def as_inexact(a: Any) -> ndarray:
+    result = as_number(a)
+    return result if result.dtype.kind in "fc" else astype(result, FLOAT32)
+
+
+def kind_of(operand: Any) -> Any:
+    """What promotion goes by: a Python number's type, or an array's dtype."""
+    return operand.__class__ if operand.__class__ in DEFAULTS else operand.dtype
+
+
+def promoted(*operands: Any) -> list[ndarray]:
+    """The operands as arrays of their common dtype."""
+    operands = tuple(x if x.__class__ in DEFAULTS else asarray(x) for x in operands)
+    dtype = _types.promote(*map(kind_of, operands))
+    return [asarray(operand, dtype) for operand in operands]
+
+
+def parts(z: ndarray) -> tuple[ndarray, ndarray]:
+    """Views of a complex array's real and imaginary parts."""
+    source = z._array
+    half = dtypes.float32 if z.dtype == COMPLEX64 else dtypes.float64
+    strides = tuple(2 * stride for stride in source.layout.strides)
+    real, imaginary = (
+        views.reinterpret(source, half, z.shape, strides, 2 * source.offset + part)
+        for part in (0, 1)
+    )
+    return ndarray(real, half.stored, z._writable), ndarray(imaginary, half.stored, z._writable)
+
+
+def join(real: ndarray, imaginary: ndarray | float) -> ndarray:
+    """complex64 from parts. The imaginary one must broadcast to the real one's shape."""
+    result = empty(real.shape, COMPLEX64)
+    for target, part in zip(parts(result), (real, imaginary), strict=True):
+        elementwise.assign(target._array, part._array if isinstance(part, ndarray) else part)
+    return result
+
+
+def as_shape(shape: Any) -> Shape:
+    sizes = shape if np.iterable(shape) else [shape]
+    result = tuple(map(operator.index, sizes))
+    if any(size < 0 for size in result):
+        raise ValueError("negative dimensions are not allowed")
+    return result
+
+
+@implements(np.empty)
+def empty(shape: Any, dtype: Any = None, order: str = "C", *, device: object = None) -> ndarray:
+    wanted = FLOAT32 if dtype is None else resolve(dtype)
+    return ndarray(transfer.empty(_layout(shape, wanted, order, device)), wanted)
+
+
+@implements(np.full)
+def full(
+    shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: object = None
+) -> ndarray:
+    if fill_value.__class__ not in DEFAULTS:
+        value = asarray(fill_value, dtype)
+        result = empty(shape, value.dtype, order, device=device)
+        result[...] = value
+        return result
+    wanted = DEFAULTS[fill_value.__class__] if dtype is None else resolve(dtype)
+    layout = _layout(shape, wanted, order, device)
+    return ndarray(elementwise.full(layout, element(fill_value, wanted)), wanted)
+
+
+def element(number: Any, dtype: DType) -> Any:
+    """A Python number, checked and rounded by NumPy's rules, as the engine holds it."""
+    return np.array(number, dtype).view(HELD_AS[dtype].stored).item()
+
+
+@implements(np.zeros)
+def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: object = None) -> ndarray:
+    return full(shape, 0.0, dtype, order, device=device)
+
+
+@implements(np.ones)
+def ones(shape: Any, dtype: Any = None, order: str = "C", *, device: object = None) -> ndarray:
+    return full(shape, 1.0, dtype, order, device=device)
+
+
+@implements(np.full_like)
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: object = None
+) -> ndarray:
+    a = asarray(a)
+    sizes, wanted = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
+    return full(sizes, fill_value, wanted, device=device)
+
+
+@implements(np.zeros_like, np.empty_like)
+def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None, device: object = None) -> ndarray:
+    return full_like(a, 0, dtype, shape=shape, device=device)
+
+
+@implements(np.ones_like)
+def ones_like(a: Any, dtype: Any = None, *, shape: Any = None, device: object = None) -> ndarray:
+    return full_like(a, 1, dtype, shape=shape, device=device)
+
+
+def positions(shape: Shape, strides: Shape, start: int = 0) -> ndarray:
+    """int32 `start + sum(index * stride)`, which is never stored if it need not be."""
+    return ndarray(elementwise.positions(shape, strides, start, _types.has_gpu()), _types.INT32)
+
+
+def positions_along(shape: Shape, axis: int) -> ndarray:
+    return positions(shape, tuple(int(each == axis) for each in range(len(shape))))
+
+
+@implements(np.arange)
+def arange(
+    start: Any = None, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: object = None
+) -> ndarray:
+    _types.check_device(device)
+    start, stop = (0, start) if stop is None else (0 if start is None else start, stop)
+    bounds = [each.item() if hasattr(each, "item") else each for each in (start, stop, step)]
+    is_whole = all(isinstance(each, int) for each in bounds)
+    wanted = DEFAULTS[int if is_whole else float] if dtype is None else resolve(dtype)
+    if not is_whole or wanted not in REAL_ON_GPU or max(map(abs, bounds)) >= 2**62 or not step:
+        return upload(
+            np.arange(*bounds, dtype=None if wanted.kind == "f" else wanted).astype(wanted)
+        )
+    numbers = range(*bounds)
+    for extreme in (*numbers[:1], *numbers[-1:]):
+        element(extreme, wanted)
+    steps = astype(positions((len(numbers),), (1,)), _types.INT64)
+    return astype(steps * numbers.step + numbers.start, wanted, copy=False)
+
+
+@implements(np.eye)
+def eye(
+    N: int, M: int | None = None, k: int = 0, dtype: Any = None, *, device: object = None
+) -> ndarray:
+    offsets = positions(as_shape((N, N if M is None else M)), (-1, 1))
+    on_diagonal = offsets == max(min(operator.index(k), 2**31 - 1), 1 - 2**31)
+    return astype(on_diagonal, FLOAT32 if dtype is None else dtype, device=device)
+
+
+@implements(np.identity)
+def identity(n: int, dtype: Any = None) -> ndarray:
+    return eye(n, dtype=dtype)
+
+
+def _built_on_host(function: Any) -> Callable[..., Any]:
+    """For tables that NumPy computes exactly from a few numbers, and that are rounded once."""
+
+    def build(*args: Any, **kwargs: Any) -> Any:
+        _types.check_device(kwargs.pop("device", None))
+        dtype = kwargs.pop("dtype", None)
+        given = [getattr(each, "dtype", None) for each in (*args, *kwargs.values())]
+        if dtype is not None and not function.__name__.endswith("freq"):
+            kwargs["dtype"] = resolve(dtype)
+        plain = [asnumpy(each) if isinstance(each, ndarray) else each for each in args]
+        result = function(*plain, **kwargs)
+        table, *rest = result if isinstance(result, tuple) else (result,)
+        made = asarray(table, _types.by_default(table.dtype, given) if dtype is None else dtype)
+        return (made, *rest) if rest else made
+
+    return build
+
+
+for _table in (
+    *(np.linspace, np.logspace, np.geomspace, np.tri, np.fft.fftfreq, np.fft.rfftfreq),
+    *(np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser),
+):
+    implements(_table)(_built_on_host(_table))
+
+
+def _layout(shape: Any, dtype: DType, order: str, device: object) -> Layout:
+    _types.check_device(device)
+    sizes = as_shape(shape)
+    return dense(sizes, HELD_AS[dtype], _types.has_gpu(), _dimension_order(len(sizes), order))
+
+
+def _dimension_order(ndim: int, order: str | None) -> Shape | None:
+    if order not in (None, "C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+    return tuple(reversed(range(ndim))) if order == "F" else None
+
+
+def _in_order(a: ndarray, order: str | None) -> ndarray:
+    flipped = _dimension_order(a.ndim, order)
+    layout = (views.permute(a._array, flipped) if flipped else a._array).layout
+    return duplicate(a, order) if order in ("C", "F") and not layout.contiguous else a
+
+
+def _from_tensor(source: Array) -> tuple[ndarray, bool]:
+    layout = source.layout
+    if layout.dtype is dtypes.bfloat16:
+        raise TypeError("NumPy has no bfloat16: convert the tensor with .float() first")
+    dtype = layout.dtype.stored
+    if layout.gpu is _types.has_gpu() and HELD_AS[resolve(dtype)] is layout.dtype:
+        return ndarray(source, dtype), True
+    return _from_host(elementwise.values(source), None), False
+
+
+def _leaf_types(value: Any) -> set[type]:
+    if not isinstance(value, list | tuple | range):
+        return {type(value)}
+    found = set(map(type, value))
+    if any(issubclass(kind, list | tuple | range) for kind in found):
+        return set().union(*map(_leaf_types, value))
+    return found
+
+
+def _from_host(value: Any, wanted: DType | None) -> ndarray:
+    leaves = _leaf_types(value)
+    if ndarray in leaves:
+        stacked: ndarray = FORMS[np.stack](promoted(*value))
+        return stacked
+    if wanted is None and leaves <= DEFAULTS.keys():
+        wanted = _types.promote(*leaves) if leaves else FLOAT32
+    if value.__class__ in DEFAULTS:
+        return full((), value, wanted)
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError("a GPU array has no mask: pass the masked array's .filled(value)")
+    values = np.asarray(value, wanted)
+    return upload(values.astype(resolve(values.dtype), copy=False))

@@ -1,0 +1,151 @@
+"""Joins NumPy's functions to their GPU forms, and runs NumPy itself where there is none."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+from tablab._engine import elementwise, fallback
+from tablab._engine.dtypes import Values
+from tablab.numpy import _types
+from tablab.numpy._array import FORMS, host_view, ndarray, upload
+from tablab.numpy._types import HELD_AS
+
+_Form = TypeVar("_Form", bound=Callable[..., Any])
+
+
+class NoGpuFormError(Exception):
+    """A form raises this, before it has written anything, to leave the call to NumPy."""
+
+
+def implements(*functions: Any) -> Callable[[_Form], _Form]:
+    """Register a form. NumPy takes any call with an argument that the form does not have."""
+
+    def register(form: _Form) -> _Form:
+        for function in functions:
+            FORMS[function] = _guarded(function, form)
+        return form
+
+    return register
+
+
+def lookup(function: Any) -> Callable[..., Any]:
+    if function not in FORMS:
+        if isinstance(function, np.ufunc):
+            FORMS[function] = FORMS["ufunc"](function)
+        else:
+            FORMS[function] = _named(functools.partial(on_host, function), function)
+    return FORMS[function]
+
+
+FORMS["lookup"] = lookup
+
+
+def counterpart(module: ModuleType, name: str, our_name: str) -> Any:
+    """Our form of one of NumPy's functions. Its types and constants serve as they are."""
+    if name.startswith("_") or not hasattr(module, name):
+        raise AttributeError(f"module {our_name!r} has no attribute {name!r}")
+    value = getattr(module, name)
+    is_function = callable(value) and not isinstance(value, type)
+    return lookup(value) if is_function or name in ("finfo", "iinfo") else value
+
+
+def check_writable(target: ndarray) -> None:
+    if not target._writable:
+        raise ValueError("assignment destination is read-only")
+
+
+def deliver(result: ndarray, out: Any) -> Any:
+    """Put a result in an `out` argument, which may be a NumPy array."""
+    if isinstance(out, ndarray):
+        out[...] = result
+    else:
+        np.copyto(out, host_view(result), casting="unsafe")
+    return out
+
+
+def on_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Run a NumPy function on downloads, upload its results, and copy back what it changed."""
+    lent: dict[int, tuple[ndarray, Values, bytes | None]] = {}
+
+    def lend(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(lend, value))
+        if not isinstance(value, ndarray):
+            return value
+        if id(value) not in lent:
+            memory = host_view(value)
+            memory.flags.writeable = value._writable
+            is_copy = value._array.layout.resident and value._writable
+            lent[id(value)] = value, memory, memory.tobytes() if is_copy else None
+        return lent[id(value)][1]
+
+    def take_back(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return getattr(value, "_make", type(value))(map(take_back, value))
+        if not isinstance(value, np.ndarray | np.generic) or value.dtype not in HELD_AS:
+            return value
+        for original, memory, _ in lent.values():
+            if value is memory:
+                return original
+        outs = kwargs.get("out")
+        if any(value is out for out in (outs if isinstance(outs, tuple) else [outs])):
+            return value
+        array = upload(np.asarray(value, _types.resolve(value.dtype)))
+        array._writable = isinstance(value, np.ndarray)
+        return array
+
+    result = function(*lend(args), **{name: lend(value) for name, value in kwargs.items()})
+    for original, memory, before in lent.values():
+        if before is not None and memory.tobytes() != before:
+            elementwise.assign(original._array, upload(memory)._array)
+    result = take_back(result)
+    arrays = [original for original, _, _ in lent.values()]
+    if any(array._array.layout.gpu for array in arrays):
+        involved = [*arrays, result] if isinstance(result, ndarray) else arrays
+        held = [array._array.layout.dtype for array in involved]
+        fallback.note(f"numpy.{getattr(function, '__qualname__', function.__name__)}", *held)
+    return result
+
+
+def _guarded(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        options, out = kwargs, None
+        if "out" in kwargs:
+            options = dict(kwargs)
+            out = options.pop("out")
+        try:
+            result = form(*args, **options)
+        except NoGpuFormError:
+            return on_host(function, *args, **kwargs)
+        except TypeError:
+            if _accepts(form, args, options):
+                raise
+            return on_host(function, *args, **kwargs)
+        if out is None:
+            return result
+        if (out.shape, out.dtype) == (result.shape, result.dtype):
+            return deliver(result, out)
+        return on_host(function, *args, **kwargs)
+
+    call.__signature__ = inspect.signature(form)  # type: ignore[attr-defined]
+    return _named(call, function)
+
+
+def _accepts(form: Callable[..., Any], args: Any, kwargs: Any) -> bool:
+    try:
+        inspect.signature(form).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+def _named(call: Any, function: Any) -> Callable[..., Any]:
+    call.__name__ = call.__qualname__ = getattr(function, "__name__", "function")
+    call.__module__ = f"tablab.{getattr(function, '__module__', 'numpy')}"
+    call.__doc__ = function.__doc__
+    return call  # type: ignore[no-any-return]

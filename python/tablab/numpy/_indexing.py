@@ -1,0 +1,228 @@
+"""Reading and writing by NumPy's indexing rules."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_index
+
+import numpy as np
+from tablab._engine import dtypes, elementwise, indexing, transfer, views
+from tablab._engine.array import Array
+from tablab._engine.indexing import Selection
+from tablab._engine.layout import Shape
+from tablab.numpy import _creation, _views
+from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy._creation import asarray
+from tablab.numpy._dispatch import NoGpuFormError, check_writable, implements
+from tablab.numpy._types import BOOL, DEFAULTS, INT64
+from tablab.numpy._views import outline, view_like
+
+_BASIC = {int, slice, type(None), type(...)}
+
+
+def getitem(a: ndarray, key: Any) -> ndarray:
+    entries = _entries(key)
+    if not _is_basic(entries):
+        base, selection = _select(a, entries)
+        return wrap(indexing.take(base, selection), a.dtype)
+    view = _basic_view(a, entries)
+    # NumPy gives a scalar here, which later writes to the array leave alone.
+    is_scalar = not view.ndim and ... not in entries
+    return wrap(elementwise.clone(view._array), a.dtype) if is_scalar else view
+
+
+def setitem(a: ndarray, key: Any, value: Any) -> None:
+    check_writable(a)
+    entries = _entries(key)
+    if _is_basic(entries):
+        _assign(_basic_view(a, entries), value)
+        return
+    source = asarray(value, a.dtype)
+    mask = entries[0]
+    if len(entries) == 1 and source.size == 1 and _is_mask(mask) and mask.shape == a.shape:
+        _assign(a, FORMS[np.where](mask, source.reshape(()), a))
+        return
+    base, selection = _select(a, entries)
+    indexing.put(base, selection, _fitted(source, selection.shape))
+
+
+FORMS.update(getitem=getitem, setitem=setitem)
+
+
+def combine_at(a: ndarray, key: Any, value: Any, operation: str) -> None:
+    """As `ufunc.at`, where repeated indices all count."""
+    check_writable(a)
+    entries = _entries(key)
+    if _is_basic(entries):
+        raise NoGpuFormError
+    base, selection = _select(a, entries)
+    indexing.put(base, selection, _fitted(asarray(value, a.dtype), selection.shape), operation)
+
+
+@implements(np.nonzero)
+def nonzero(a: Any) -> tuple[ndarray, ...]:
+    a = asarray(a)
+    if not a.ndim:
+        raise ValueError("Calling nonzero on 0d arrays is not allowed.")
+    places = flatnonzero(a)
+    found = []
+    for size in reversed(a.shape[1:]):
+        found.append(places % max(size, 1))
+        places = places // max(size, 1)
+    return (places, *reversed(found))
+
+
+@implements(np.flatnonzero)
+def flatnonzero(a: Any) -> ndarray:
+    return wrap(indexing.nonzero(asarray(a, BOOL)._array))
+
+
+@implements(np.argwhere)
+def argwhere(a: Any) -> Any:
+    if not asarray(a).ndim:
+        raise NoGpuFormError
+    return FORMS[np.stack](nonzero(a), 1)
+
+
+@implements(np.take)
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> ndarray:
+    source = _views.ravel(a) if axis is None else asarray(a)
+    axis = normalize_axis_index(axis or 0, source.ndim)
+    places, size = _as_index(indices), source.shape[axis]
+    if _is_mask(places):
+        places = places.astype(INT64)
+    if mode in ("wrap", "clip") and size:
+        places = places % size if mode == "wrap" else asarray(places).clip(0, size - 1)
+    elif mode != "raise":
+        raise NoGpuFormError
+    picked = np.asarray(places) if isinstance(places, int) else places
+    return source[(*[slice(None)] * axis, picked)]
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> ndarray:
+    source = _views.ravel(arr) if axis is None else asarray(arr)
+    places = asarray(indices)
+    if places.dtype.kind not in "iu":
+        raise IndexError("`indices` must be an integer array")
+    if places.ndim != source.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    axis = normalize_axis_index(axis or 0, source.ndim)
+    others = np.broadcast_shapes(*(_resized(each.shape, axis, 1) for each in (source, places)))
+    base = views.expand(source._array, _resized(others, axis, source.shape[axis]))
+    index = views.expand(_index_array(places), _resized(others, axis, places.shape[axis]))
+    return wrap(indexing.take(base, indexing.along(base.layout, axis, index, True)), source.dtype)
+
+
+def _resized(shape: Shape, axis: int, size: int) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def _entries(key: Any) -> list[Any]:
+    entries = key if isinstance(key, tuple) else (key,)
+    return [entry if entry.__class__ in _BASIC else _as_index(entry) for entry in entries]
+
+
+def _is_basic(entries: list[Any]) -> bool:
+    return _BASIC.issuperset(map(type, entries))
+
+
+def _is_mask(entry: Any) -> bool:
+    return bool(getattr(entry, "dtype", None) is not None and entry.dtype == BOOL)
+
+
+def _as_index(entry: Any) -> Any:
+    """An int, or an array of integers or booleans. NumPy data stays on the CPU, to be checked."""
+    if isinstance(entry, int | np.integer) and not isinstance(entry, bool):
+        return operator.index(entry)
+    index = asarray(entry) if hasattr(entry, "_engine_array") else np.asarray(entry)
+    if isinstance(entry, list | tuple) and not index.size:
+        return index.astype(INT64)
+    if index.dtype.kind not in "biu":
+        raise IndexError(
+            "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or "
+            "boolean arrays are valid indices"
+        )
+    return index
+
+
+def _basic_view(a: ndarray, entries: list[Any]) -> ndarray:
+    key = tuple(entries) if ... in entries else (*entries, ...)
+    return view_like(a, outline(a._array.layout)[key])
+
+
+def _assign(target: ndarray, value: Any) -> None:
+    if value.__class__ in DEFAULTS:
+        elementwise.assign(target._array, _creation.element(value, target.dtype))
+        return
+    source = _fitted(asarray(value, target.dtype), target.shape)
+    destination = target._array
+    if source.storage is destination.storage:
+        if source.offset == destination.offset and source.layout is destination.layout:
+            return
+        source = elementwise.clone(source)
+    elementwise.assign(destination, source)
+
+
+def _fitted(value: ndarray, shape: Shape) -> Array:
+    if value.shape == shape:
+        return value._array
+    spare = max(value.ndim - len(shape), 0)
+    try:
+        return _views.broadcast_to(value.reshape(value.shape[spare:]), shape)._array
+    except ValueError:
+        raise ValueError(
+            f"could not broadcast input array from shape {value.shape} into shape {shape}"
+        ) from None
+
+
+def _index_array(index: Any) -> Array:
+    if isinstance(index, ndarray):
+        return (index if index._array.layout.dtype.register else index.astype(INT64))._array
+    return transfer.from_values(np.array(index, INT64), dtypes.int64, False)
+
+
+def _select(a: ndarray, entries: list[Any]) -> tuple[Array, Selection]:
+    """A view with the slices applied, and what the index arrays pick from it."""
+
+    def width(entry: Any) -> int:
+        return entry.ndim if _is_mask(entry) else int(entry is not None and entry is not ...)
+
+    basic: list[Any] = []
+    dims: list[int] = []
+    indices: list[Any] = []
+    masks: list[tuple[int, Shape]] = []
+    dim = 0
+    for entry in entries:
+        if entry is ...:
+            basic.append(entry)
+            dim += a.ndim - sum(map(width, entries))
+        elif entry is None or isinstance(entry, slice):
+            basic.append(entry)
+            dim += 1
+        else:
+            picks = [entry]
+            if _is_mask(entry):
+                mask = entry if entry.ndim else entry[None]
+                masks.append((dim, mask.shape))
+                picks = list(mask.nonzero())
+            basic += [slice(None)] * len(picks) if width(entry) else [None]
+            dims += range(dim, dim + len(picks))
+            indices += picks
+            dim += len(picks)
+    view = _basic_view(a, basic)
+    for start, shape in masks:
+        if view.shape[start : start + len(shape)] != shape:
+            raise IndexError(
+                f"boolean index of shape {shape} did not match indexed array of shape {a.shape}"
+            )
+
+    base = view._array
+    places = [n for n, e in enumerate(entries) if e.__class__ is int or e.__class__ not in _BASIC]
+    # Index arrays that stand apart, even across an empty ellipsis, put their dimensions first.
+    if places[-1] - places[0] >= len(places):
+        base = views.permute(base, (*dims, *(d for d in range(view.ndim) if d not in dims)))
+        dims = list(range(len(dims)))
+    return base, indexing.fancy(base.layout, tuple(dims), list(map(_index_array, indices)))

@@ -1,0 +1,210 @@
+"""Elementwise functions that are compositions of the engine's. Each fuses into one kernel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from tablab._engine import elementwise
+from tablab.numpy import _creation, _indexing
+from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy._creation import as_number, as_real, asarray, join, parts
+from tablab.numpy._dispatch import NoGpuFormError, implements
+from tablab.numpy._types import BOOL, DEFAULTS, FLOAT32, HELD_AS, promote
+from tablab.numpy._ufuncs import composes, primitive
+
+
+@implements(np.where)
+def _where_or_nonzero(condition: Any, /, *choices: Any) -> Any:
+    if len(choices) == 1:
+        raise ValueError("either both or neither of x and y should be given")
+    return where(condition, *choices) if choices else _indexing.nonzero(condition)
+
+
+def where(condition: Any, x: Any, y: Any) -> ndarray:
+    choices = [each if each.__class__ in DEFAULTS else asarray(each) for each in (x, y)]
+    dtype = promote(*map(_creation.kind_of, choices))
+    mask = asarray(condition, BOOL)
+    operands = [
+        asarray(each, dtype)._array if isinstance(each, ndarray) else _creation.element(each, dtype)
+        for each in choices
+    ]
+    np.broadcast_shapes(mask.shape, *(getattr(each, "shape", ()) for each in choices))
+    return wrap(elementwise.apply("where", mask._array, *operands, dtype=HELD_AS[dtype]), dtype)
+
+
+@implements(np.clip)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    source = result = as_real(a)
+    low, high = a_min if min is None else min, a_max if max is None else max
+    if source.dtype.kind in "iu":
+        limits = np.iinfo(source.dtype)
+        low = None if low.__class__ is int and low <= limits.min else low
+        high = None if high.__class__ is int and high >= limits.max else high
+    for function, bound in ((np.maximum, low), (np.minimum, high)):
+        result = result if bound is None else FORMS[function](result, bound)
+    return result.copy() if result is source else result
+
+
+@implements(np.round, np.around)
+def round_to(a: Any, decimals: int = 0) -> ndarray:
+    a = as_real(a)
+    if a.dtype.kind in "iu" and decimals >= 0:
+        return a.copy()
+    if a.dtype.kind != "f" or (decimals and a.dtype != FLOAT32) or abs(decimals) > 30:
+        raise NoGpuFormError
+    scale = 10.0 ** abs(decimals)
+    if decimals > 0:
+        return primitive("round", a * scale) / scale
+    return primitive("round", a / scale) * scale if decimals else primitive("round", a)
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> ndarray:
+    x = as_real(x)
+    if x.dtype.kind != "f":
+        return x.copy()
+    largest = float(np.finfo(x.dtype).max)
+    result = where(x == math.inf, largest if posinf is None else posinf, x)
+    result = where(x == -math.inf, -largest if neginf is None else neginf, result)
+    return asarray(where(primitive("isnan", x), nan, result), x.dtype)
+
+
+@implements(np.isclose)
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> ndarray:
+    a, b = map(as_number, _creation.promoted(a, b))
+    if a.dtype.kind not in "fc":
+        raise NoGpuFormError
+    close: ndarray = (abs(a - b) <= abs(b) * rtol + atol) & FORMS[np.isfinite](b) | (a == b)
+    return close | ((a != a) & (b != b)) if equal_nan else close
+
+
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
+    return bool(isclose(a, b, rtol, atol, equal_nan).all())
+
+
+@implements(np.array_equal)
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    a, b = as_number(a1), as_number(a2)
+    if a.shape != b.shape:
+        return False
+    return bool(((a == b) | ((a != a) & (b != b)) if equal_nan else a == b).all())
+
+
+@implements(np.angle)
+def angle(z: Any, deg: bool = False) -> ndarray:
+    z = _creation.as_inexact(z)
+    radians = primitive("atan2", z.imag, z.real)
+    return radians * (180 / math.pi) if deg else radians
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> ndarray:
+    y = as_real(_creation.as_inexact(x)) * math.pi
+    return where(y == 0, 1, primitive("sin", y) / y)
+
+
+def _in_float32(form: Callable[..., ndarray]) -> Callable[..., ndarray]:
+    """Half precision is rounded once, at the end."""
+    return lambda *xs: asarray(form(*(asarray(x, FLOAT32) for x in xs)), xs[0].dtype)
+
+
+def _log_add_exp(a: ndarray, b: ndarray, base: float = math.e) -> ndarray:
+    scale = math.log(base)
+    excess = primitive("log1p", primitive("exp", abs(a - b) * -scale)) / scale
+    return where(a == b, a + math.log(2, base), primitive("maximum", a, b) + excess)
+
+
+def _cube_root(x: ndarray) -> ndarray:
+    rough = abs(x) ** (1 / 3)
+    refined = rough + (abs(x) / (rough * rough) - rough) / 3
+    return where((x == 0) | ~primitive("isfinite", x), x, primitive("copysign", refined, x))
+
+
+_FLOAT_FORMS: dict[np.ufunc, Callable[..., ndarray]] = {
+    np.log10: lambda x: primitive("log", x) / math.log(10),
+    np.exp2: lambda x: 2.0**x,
+    np.cbrt: _cube_root,
+    np.logaddexp: _log_add_exp,
+    np.logaddexp2: lambda a, b: _log_add_exp(a, b, 2),
+    np.deg2rad: lambda x: x * (math.pi / 180),
+    np.radians: lambda x: x * (math.pi / 180),
+    np.rad2deg: lambda x: x * (180 / math.pi),
+    np.degrees: lambda x: x * (180 / math.pi),
+    np.heaviside: lambda x, middle: where(x == 0, middle, where(x < 0, 0, primitive("sign", x))),
+}
+for _function, _form in _FLOAT_FORMS.items():
+    composes(_function, "f")(_in_float32(_form))
+
+composes(np.fmax, "biuf")(lambda a, b: where((a >= b) | (b != b), a, b))
+composes(np.fmin, "biuf")(lambda a, b: where((a <= b) | (b != b), a, b))
+composes(np.divmod, "iuf")(lambda a, b: (a // b, a % b))
+composes(np.reciprocal, "iu")(lambda x: where(abs(x) == 1, x, 0))
+composes(np.logical_and, "biufc")(lambda a, b: asarray(a, BOOL) & asarray(b, BOOL))
+composes(np.logical_or, "biufc")(lambda a, b: asarray(a, BOOL) | asarray(b, BOOL))
+composes(np.logical_xor, "biufc")(lambda a, b: asarray(a, BOOL) ^ asarray(b, BOOL))
+
+
+def _integer_division(name: str) -> Callable[[ndarray, ndarray], ndarray]:
+    """NumPy gives 0 for a zero divisor, where the engine raises."""
+    return lambda a, b: where(b == 0, 0, primitive(name, a, where(b == 0, 1, b)))
+
+
+for _function in (np.floor_divide, np.remainder, np.fmod):
+    composes(_function, "iu")(_integer_division(_function.__name__))
+
+
+@composes(np.power, "iu")
+def _integer_power(base: ndarray, exponent: ndarray) -> ndarray:
+    if (exponent < 0).any():
+        raise ValueError("Integers to negative integer powers are not allowed.")
+    return primitive("pow", base, exponent)
+
+
+def _on_parts(form: Callable[..., Any]) -> Callable[..., ndarray]:
+    def run(*operands: ndarray) -> ndarray:
+        result = form(*(part for operand in operands for part in parts(operand)))
+        if isinstance(result, ndarray):
+            return result
+        joined = join(*result)
+        return wrap(joined._array, joined.dtype)
+
+    return run
+
+
+def _complex_divide(a: ndarray, b: ndarray, c: ndarray, d: ndarray) -> tuple[ndarray, ndarray]:
+    """Scaling the divisor keeps its squared size from overflowing or vanishing."""
+    scale = primitive("maximum", abs(c), abs(d))
+    x, y = c / scale, d / scale
+    size = x * x + y * y
+    real, imaginary = (a * x + b * y) / size, (b * x - a * y) / size
+    return where(scale == 0, a, real) / scale, where(scale == 0, b, imaginary) / scale
+
+
+def _complex_exp(a: ndarray, b: ndarray) -> tuple[ndarray, ndarray]:
+    size = primitive("exp", a)
+    return size * primitive("cos", b), where(b == 0, b, size * primitive("sin", b))
+
+
+_COMPLEX_FORMS: dict[np.ufunc, Callable[..., Any]] = {
+    np.add: lambda a, b, c, d: (a + c, b + d),
+    np.subtract: lambda a, b, c, d: (a - c, b - d),
+    np.multiply: lambda a, b, c, d: (a * c - b * d, a * d + b * c),
+    np.divide: _complex_divide,
+    np.square: lambda a, b: (a * a - b * b, a * b + a * b),
+    np.negative: lambda a, b: (-a, -b),
+    np.positive: lambda a, b: (a, b),
+    np.conjugate: lambda a, b: (a, -b),
+    np.exp: _complex_exp,
+    np.absolute: lambda a, b: primitive("hypot", a, b),
+    np.equal: lambda a, b, c, d: (a == c) & (b == d),
+    np.not_equal: lambda a, b, c, d: (a != c) | (b != d),
+    np.isnan: lambda a, b: primitive("isnan", a) | primitive("isnan", b),
+    np.isinf: lambda a, b: primitive("isinf", a) | primitive("isinf", b),
+    np.isfinite: lambda a, b: primitive("isfinite", a) & primitive("isfinite", b),
+}
+for _function, _form in _COMPLEX_FORMS.items():
+    composes(_function, "c")(_on_parts(_form))

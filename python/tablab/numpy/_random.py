@@ -1,0 +1,152 @@
+"""Random arrays, drawn on the GPU. A seed repeats its numbers, which are not NumPy's."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from tablab._engine import fallback
+from tablab._engine.layout import Shape
+from tablab._engine.random import Stream
+from tablab.numpy import _types
+from tablab.numpy._array import asnumpy, ndarray, upload, wrap
+from tablab.numpy._creation import as_shape, asarray
+from tablab.numpy._dispatch import on_host
+from tablab.numpy._indexing import take
+from tablab.numpy._sorting import argsort, searchsorted
+from tablab.numpy._types import FLOAT32, INT64
+from tablab.numpy._ufuncs import primitive
+
+# Taking 63 random bits modulo a range this small is uniform to one part in a million.
+_WIDEST_RANGE = 1 << 43
+
+
+class Generator:
+    """As `numpy.random.Generator`. A distribution that is not defined here is drawn by NumPy."""
+
+    def __init__(self, seed: Any = None) -> None:
+        sequence = (
+            seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
+        )
+        self._stream = Stream(int(sequence.generate_state(1, np.uint64)[0]))
+        self._host = np.random.default_rng(sequence)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not callable(getattr(np.random.Generator, name, None)):
+            raise AttributeError(f"'Generator' object has no attribute {name!r}")
+        return functools.partial(self._draw_on_host, name)
+
+    def random(self, size: Any = None, dtype: Any = FLOAT32) -> Any:
+        if _types.resolve(dtype) != FLOAT32 or not _types.has_gpu():
+            return self._draw_on_host("random", size, dtype=dtype)
+        return wrap(self._stream.uniform(_shape(size)))
+
+    def standard_normal(self, size: Any = None, dtype: Any = FLOAT32) -> Any:
+        if _types.resolve(dtype) != FLOAT32 or not _types.has_gpu():
+            return self._draw_on_host("standard_normal", size, dtype=dtype)
+        return wrap(self._stream.normal(_shape(size)))
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        low, high = _parameter(low), _parameter(high)
+        return self.random(_shape(size, low, high)) * (high - low) + low
+
+    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+        loc, scale = _parameter(loc), _scale(scale)
+        return self.standard_normal(_shape(size, loc, scale)) * scale + loc
+
+    def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> ndarray:
+        return primitive("exp", self.normal(mean, sigma, size))
+
+    def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
+        scale = _scale(scale)
+        return primitive("log1p", -self.random(_shape(size, scale))) * -scale
+
+    def standard_exponential(self, size: Any = None) -> Any:
+        return self.exponential(1.0, size)
+
+    def integers(
+        self,
+        low: Any,
+        high: Any = None,
+        size: Any = None,
+        dtype: Any = INT64,
+        endpoint: bool = False,
+    ) -> Any:
+        start, stop = (0, low) if high is None else (low, high)
+        wanted = _types.resolve(dtype)
+        is_plain = all(isinstance(bound, int | np.integer) for bound in (start, stop))
+        span = int(stop) - int(start) + endpoint if is_plain else 0
+        if not 0 < span <= _WIDEST_RANGE or wanted not in _types.REAL_ON_GPU:
+            return self._draw_on_host("integers", low, high, size, dtype=wanted, endpoint=endpoint)
+        # NumPy checks the bounds against the dtype.
+        np.random.default_rng(0).integers(low, high, None, wanted, endpoint)
+        return asarray((self._bits(_shape(size)) & (2**63 - 1)) % span + int(start), wanted)
+
+    def permutation(self, x: Any, axis: int = 0) -> ndarray:
+        if isinstance(x, int | np.integer):
+            return argsort(self._bits(as_shape(x)))
+        return take(x, self.permutation(asarray(x).shape[axis]), axis)
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        if isinstance(x, ndarray):
+            x[...] = self.permutation(x, axis)
+        else:
+            self._host.shuffle(x, axis)
+
+    def choice(
+        self, a: Any, size: Any = None, replace: bool = True, p: Any = None, axis: int = 0
+    ) -> Any:
+        is_count = isinstance(a, int | np.integer)
+        count, shape = int(a) if is_count else asarray(a).shape[axis], _shape(size)
+        if count < 1 or (not replace and (p is not None or math.prod(shape) > count)):
+            return self._draw_on_host("choice", a, size, replace, p, axis)
+        if not replace:
+            places = self.permutation(count)[: math.prod(shape)].reshape(shape)
+        elif p is None:
+            places = self.integers(count, size=shape)
+        else:
+            weights = asnumpy(p)
+            np.random.default_rng(0).choice(count, p=weights)
+            ends = np.cumsum(weights, dtype=np.float64)
+            places = searchsorted(asarray(ends / ends[-1], FLOAT32), self.random(shape), "right")
+        return places if is_count else take(a, places, axis)
+
+    def _bits(self, shape: Shape) -> ndarray:
+        if _types.has_gpu():
+            return wrap(self._stream.bits(shape))
+        return upload(self._host.integers(-(2**63), 2**63, shape, np.int64))
+
+    def _draw_on_host(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        before = fallback.counts.total()
+        result = on_host(getattr(self._host, name), *args, **kwargs)
+        if _types.has_gpu() and fallback.counts.total() == before:
+            fallback.note(f"numpy.random.{name}")
+        if not isinstance(result, ndarray | int | float):
+            return result
+        if "dtype" in kwargs:
+            return asarray(result, kwargs["dtype"])
+        drawn = asarray(result)
+        given = [getattr(each, "dtype", None) for each in (*args, *kwargs.values())]
+        return asarray(drawn, _types.by_default(drawn.dtype, given))
+
+
+def _parameter(value: Any) -> Any:
+    return float(value) if isinstance(value, int | float | np.number) else asarray(value)
+
+
+def _scale(value: Any) -> Any:
+    scale = _parameter(value)
+    if np.any(scale < 0):
+        raise ValueError("scale < 0")
+    return scale
+
+
+def _shape(size: Any, *parameters: Any) -> Shape:
+    shapes = [getattr(parameter, "shape", ()) for parameter in parameters]
+    if size is None:
+        return np.broadcast_shapes(*shapes)
+    if np.broadcast_shapes(as_shape(size), *shapes) != as_shape(size):
+        raise ValueError(f"parameters of shapes {shapes} do not broadcast to size {size}")
+    return as_shape(size)

@@ -1,0 +1,75 @@
+"""NumPy's dtypes, and the engine's types that hold them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from tablab import _gpu
+from tablab._engine import dtypes, fallback
+
+DType = np.dtype[Any]
+
+BOOL, INT32, INT64 = np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)
+FLOAT32, COMPLEX64 = np.dtype(np.float32), np.dtype(np.complex64)
+
+# A complex64 travels as the 8 bytes of an int64, so views, indexing and joining need no more code.
+HELD_AS: dict[DType, dtypes.DType] = {
+    **{each.stored: each for each in dtypes.BY_NAME.values() if each is not dtypes.bfloat16},
+    COMPLEX64: dtypes.int64,
+}
+REAL_ON_GPU = frozenset(d for d, held in HELD_AS.items() if held.register and d.kind != "c")
+NARROWED: dict[DType, DType] = {np.dtype(np.float64): FLOAT32, np.dtype(np.complex128): COMPLEX64}
+DEFAULTS: dict[Any, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
+
+
+def set_float64(mode: str) -> None:
+    """Choose what becomes of float64 (and complex128) data that is sent to the GPU.
+
+    With "float64", the default, it stays exact and is computed by NumPy on the CPU. With "float32"
+    it is rounded to single precision, here and in `torch`, and computed on the GPU.
+    """
+    if mode not in ("float32", "float64"):
+        raise ValueError(f'set_float64 takes "float32" or "float64", not {mode!r}')
+    fallback.narrows_float64 = mode == "float32"
+
+
+def resolve(dtype: Any) -> DType:
+    """The dtype of an array that is asked to have `dtype`."""
+    # wasm32 NumPy takes `int` for 32 bits.
+    resolved = INT64 if dtype is int else np.dtype(dtype).newbyteorder("=")
+    if resolved not in HELD_AS:
+        raise TypeError(f"a GPU array holds numbers and booleans, not dtype {resolved}")
+    return NARROWED.get(resolved, resolved) if fallback.narrows_float64 else resolved
+
+
+def by_default(promoted: DType, inputs: Any) -> DType:
+    """NumPy's promotion, but in single precision unless one of the `inputs` was double."""
+    if promoted in NARROWED:
+        doubles = any(isinstance(each, np.dtype) and each in NARROWED for each in inputs)
+        return promoted if doubles and not fallback.narrows_float64 else NARROWED[promoted]
+    if promoted.kind == "i" and not any(isinstance(e, np.dtype) and e != BOOL for e in inputs):
+        return INT64 if any(each is int for each in inputs) else promoted
+    return promoted
+
+
+def promote(*kinds: Any) -> DType:
+    """The common type of dtypes and of Python number types, which adapt to the dtypes."""
+    examples = [kind if isinstance(kind, np.dtype) else kind() for kind in kinds]
+    return by_default(np.result_type(*examples), kinds)
+
+
+def has_gpu() -> bool:
+    return _gpu.find_device() is not None
+
+
+def device_name() -> str:
+    return "cuda" if has_gpu() else "cpu"
+
+
+def check_device(device: object) -> None:
+    if device is not None and str(device).removesuffix(":0") != device_name():
+        raise ValueError(
+            f"tablab.numpy arrays are on device {device_name()!r}, not {device!r}; "
+            "asnumpy(x) gives a NumPy array"
+        )

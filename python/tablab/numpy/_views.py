@@ -1,0 +1,204 @@
+"""Views. NumPy works out their shapes and strides, on a stand-in whose elements have no bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from tablab._engine import elementwise, views
+from tablab._engine.dtypes import Values
+from tablab._engine.layout import Layout
+from tablab._engine.memo import memoize
+from tablab.numpy import _creation, _types
+from tablab.numpy._array import FORMS, ndarray
+from tablab.numpy._creation import asarray
+from tablab.numpy._dispatch import NoGpuFormError, implements
+from tablab.numpy._types import HELD_AS, DType
+
+# An address that is never read. A stand-in's distance from it is its offset in elements.
+_ORIGIN = 1 << 30
+
+
+@memoize
+def outline(layout: Layout) -> Values:
+    interface = {
+        "version": 3,
+        "shape": tuple(layout.shape),
+        "strides": layout.strides,
+        "typestr": "|V0",
+        "descr": [],
+        "data": (_ORIGIN, False),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def view_like(base: ndarray, stand_in: Values) -> ndarray:
+    """The view of `base` that `stand_in` is of its outline."""
+    address, is_read_only = stand_in.__array_interface__["data"]
+    offset = base._array.offset + address - _ORIGIN if stand_in.size else 0
+    array = views.restride(base._array, stand_in.shape, stand_in.strides, offset)
+    return ndarray(array, base.dtype, base._writable and not is_read_only)
+
+
+def _through_outline(function: Any) -> Callable[..., Any]:
+    def form(a: Any, /, *args: Any, **kwargs: Any) -> Any:
+        a = asarray(a)
+        result = function(outline(a._array.layout), *args, **kwargs)
+        if isinstance(result, list | tuple):
+            return type(result)(view_like(a, each) for each in result)
+        return view_like(a, result)
+
+    return form
+
+
+def _for_each(function: Any) -> Callable[..., Any]:
+    def form(*arrays: Any) -> Any:
+        results = tuple(map(_through_outline(function), arrays))
+        return results[0] if len(results) == 1 else results
+
+    return form
+
+
+for _function in (
+    *(np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.rollaxis, np.rot90),
+    *(np.squeeze, np.expand_dims, np.broadcast_to, np.fliplr, np.flipud, np.diagonal),
+    *(np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit),
+    *(np.linalg.diagonal, np.linalg.matrix_transpose, np.lib.stride_tricks.sliding_window_view),
+):
+    implements(_function)(_through_outline(_function))
+for _function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
+    implements(_function)(_for_each(_function))
+
+broadcast_to: Callable[..., ndarray] = FORMS[np.broadcast_to]
+moveaxis: Callable[..., ndarray] = FORMS[np.moveaxis]
+expand_dims: Callable[..., ndarray] = FORMS[np.expand_dims]
+
+
+@implements(np.flip)
+def flip(m: Any, axis: Any = None) -> ndarray:
+    m = asarray(m)
+    return view_like(m, np.flip(outline(m._array.layout), axis)) if m.ndim else m
+
+
+@implements(np.unstack)
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[ndarray, ...]:
+    return tuple(moveaxis(x, axis, 0))
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*arrays: Any) -> tuple[ndarray, ...]:
+    operands = [asarray(each) for each in arrays]
+    shape = np.broadcast_shapes(*(each.shape for each in operands))
+    return tuple(each if each.shape == shape else broadcast_to(each, shape) for each in operands)
+
+
+@implements(np.reshape)
+def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> ndarray:
+    a = asarray(a)
+    sizes = outline(a._array.layout).reshape(shape).shape
+    if order == "F":
+        return reshape(a.transpose(), sizes[::-1], copy=copy).transpose()
+    if order != "C":
+        raise NoGpuFormError
+    view = None if copy else views.reshape(a._array, sizes)
+    if view is not None:
+        return ndarray(view, a.dtype, a._writable)
+    if copy is False:
+        raise ValueError("Unable to avoid creating a copy while reshaping.")
+    return ndarray(elementwise.reshape(_creation.duplicate(a)._array, sizes), a.dtype)
+
+
+@implements(np.ravel)
+def ravel(a: Any, order: str = "C") -> ndarray:
+    return reshape(asarray(a, order=order), -1, order)
+
+
+@implements(np.real)
+def real(val: Any) -> ndarray:
+    z = asarray(val)
+    return _creation.parts(z)[0] if z.dtype.kind == "c" else z
+
+
+@implements(np.imag)
+def imag(val: Any) -> ndarray:
+    z = asarray(val)
+    if z.dtype.kind == "c":
+        return _creation.parts(z)[1]
+    return broadcast_to(_creation.zeros((), z.dtype), z.shape)
+
+
+def _reinterpreted(a: ndarray, dtype: DType) -> ndarray:
+    source, held = a._array, HELD_AS.get(dtype)
+    if held is None or (a.device != "cpu" and bool(held.register) != source.layout.resident):
+        raise TypeError(f"cannot view {a.dtype} as {dtype}: they are not in one kind of memory")
+    shape, strides, start = a.shape, a.strides, source.offset * a.itemsize
+    if dtype.itemsize != a.itemsize:
+        if not a.ndim or (shape[-1] > 1 and strides[-1] != a.itemsize):
+            raise ValueError(
+                "To change to a dtype of another size, the last axis must be contiguous"
+            )
+        if any(n % dtype.itemsize for n in (shape[-1] * a.itemsize, start, *strides[:-1])):
+            raise ValueError(f"the array's rows are not whole, aligned elements of {dtype}")
+        shape = (*shape[:-1], shape[-1] * a.itemsize // dtype.itemsize)
+        strides = (*strides[:-1], dtype.itemsize)
+    steps = tuple(stride // dtype.itemsize for stride in strides)
+    view = views.reinterpret(source, held, shape, steps, start // dtype.itemsize)
+    return ndarray(view, dtype, a._writable)
+
+
+FORMS["view"] = _reinterpreted
+
+
+@implements(np.may_share_memory)
+def may_share_memory(a: Any, b: Any, /) -> bool:
+    if not (hasattr(a, "_engine_array") and hasattr(b, "_engine_array")):
+        return False
+    return asarray(a)._array.storage is asarray(b)._array.storage
+
+
+@implements(np.shares_memory)
+def shares_memory(a: Any, b: Any, /) -> bool:
+    def bytes_of(array: ndarray) -> Values:
+        interface = {
+            "version": 3,
+            "shape": array.shape,
+            "strides": array.strides,
+            "typestr": array.dtype.str,
+            "data": (_ORIGIN + array._array.offset * array.itemsize, True),
+        }
+        return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+    # NumPy answers from the addresses alone.
+    return may_share_memory(a, b) and np.shares_memory(bytes_of(asarray(a)), bytes_of(asarray(b)))
+
+
+def _from_description(function: Any) -> Callable[..., Any]:
+    """For questions about shape and dtype, which need no download."""
+
+    def form(*args: Any, **kwargs: Any) -> Any:
+        def described(a: Any) -> Any:
+            if not isinstance(a, ndarray):
+                return a
+            takes_dtype = function in (np.finfo, np.iinfo, np.can_cast)
+            return a.dtype if takes_dtype else np.broadcast_to(np.zeros((), a.dtype), a.shape)
+
+        return function(*map(described, args), **kwargs)
+
+    return form
+
+
+for _function in (np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj, np.can_cast):
+    implements(_function)(_from_description(_function))
+for _function in (np.finfo, np.iinfo):
+    implements(_function)(_from_description(_function))
+
+
+@implements(np.result_type)
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    def kind(value: Any) -> Any:
+        is_operand = value.__class__ in _types.DEFAULTS or isinstance(value, ndarray)
+        return _creation.kind_of(value) if is_operand else np.result_type(value)
+
+    return _types.promote(*map(kind, arrays_and_dtypes))

@@ -1,0 +1,16 @@
+"""`numpy.fft` for GPU arrays."""
+
+from __future__ import annotations
+
+import typing as _typing
+
+import numpy as _np
+from tablab.numpy import _dispatch, _fft  # noqa: F401  (importing it registers its functions)
+
+
+def __getattr__(name: str) -> _typing.Any:
+    return _dispatch.counterpart(_np.fft, name, __name__)
+
+
+def __dir__() -> list[str]:
+    return list(_np.fft.__all__)

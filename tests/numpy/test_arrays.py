@@ -1,0 +1,176 @@
+"""What a comparison of values does not show: memory, errors, warnings and randomness."""
+
+import copy
+import pickle
+
+import pytest
+from scipy import stats
+
+import numpy as np
+import tablab.numpy as xp
+import tablab.torch as torch
+from tablab import gpu
+from tablab._engine import fallback
+
+pytestmark = pytest.mark.usefixtures("device")
+
+
+@pytest.fixture
+def narrowing():
+    xp.set_float64("float32")
+    yield
+    xp.set_float64("float64")
+
+
+def test_float64_stays_exact_warns_once_and_is_counted(monkeypatch):
+    monkeypatch.setattr(fallback, "_explained", set())
+    x = xp.asarray(np.array([1 + 2**-40]))
+    before = gpu.stats().fallbacks
+    with pytest.warns(xp.FallbackWarning, match="set_float64") as caught:
+        result = (x - 1) * 2**40
+    assert (result.dtype, result.tolist(), len(caught)) == (np.float64, [1.0], 1)
+    assert gpu.stats().fallbacks == before + 2
+
+
+@pytest.mark.parametrize("data", [np.ones(2), [np.float64(1), 2], [np.ones(2)], np.float64(1)])
+def test_float64_data_is_never_narrowed_unasked(data):
+    assert xp.asarray(data).dtype == np.float64
+
+
+def test_narrowing_is_an_opt_in_for_arrays_and_tensors(narrowing):
+    before = gpu.stats().fallbacks
+    assert (xp.asarray(np.ones(2)) * np.float64(2)).dtype == np.float32
+    assert torch.from_numpy(np.ones(2)).dtype == torch.float64
+    assert (torch.from_numpy(np.ones(2)).cuda() * 2).dtype == torch.float32
+    assert gpu.stats().fallbacks == before
+
+
+def test_a_chain_is_one_dispatch():
+    x = xp.asarray(np.ones(64, np.float32))
+    before = gpu.stats().dispatches
+    result = xp.where(x > 0, np.log10(x + 9) * 2, -x).clip(0, 5)
+    assert gpu.stats().dispatches == before + 1
+    np.testing.assert_allclose(xp.asnumpy(result), 2, rtol=1e-6)
+
+
+def test_memory_is_shared_with_tensors_both_ways():
+    tensor = torch.zeros(2, 3, device="cuda")
+    array = xp.asarray(tensor)
+    array[0] += 1
+    torch.as_tensor(array[:, 1]).add_(2)
+    torch.from_dlpack(array.T)[2].fill_(7)
+    assert tensor.tolist() == array.tolist() == [[1, 3, 7], [0, 2, 7]]
+
+
+def test_what_a_tensor_cannot_share_is_copied_rightly():
+    assert torch.as_tensor(xp.asarray([1 + 2j])).tolist() == [1 + 2j]
+    assert torch.as_tensor(xp.arange(3)[::-1]).tolist() == [2, 1, 0]
+    assert xp.asarray(torch.tensor([1j], device="cuda")).tolist() == [1j]
+    with pytest.raises(ValueError, match="copy"):
+        xp.asarray(torch.ones(2), copy=False)
+
+
+def test_autograd_is_not_fooled_by_an_array():
+    x = torch.ones(2, device="cuda", requires_grad=True)
+    y = x.exp()
+    with pytest.raises(RuntimeError, match="detach"):
+        xp.asarray(y)
+    xp.asarray(y.detach())[0] = 0
+    with pytest.raises(RuntimeError, match="inplace operation"):
+        y.sum().backward()
+
+
+def test_scalars_and_uploads_do_not_alias():
+    source = np.arange(3, dtype=np.float32)
+    x = xp.asarray(source)
+    first = total = x[0]
+    source[:] = 9
+    total += 5
+    x[0] = 1
+    assert (float(first), float(total), x.tolist()) == (0, 5, [1, 1, 2])
+
+
+def test_a_numpy_array_can_be_the_output():
+    target = np.ones(2, np.float32)
+    original = target
+    target += xp.asarray([1.0, 2.0])
+    assert target is original
+    assert target.tolist() == [2, 3]
+
+
+def test_copies_and_pickles_stand_apart():
+    x = xp.arange(3)
+    copies = [copy.copy(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x))]
+    x[:] = 0
+    assert [each.tolist() for each in copies] == [[0, 1, 2]] * 3
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        *("x + xp.ones(4)", "x @ x", "x[2]", "x[0, 0, 0]", "x[[0, 2]]", "x[1.0]", "x[[True]]"),
+        *("x[xp.asarray([5])]", "x[[2**32 + 1]]", "x.reshape(4)", "x.sum(2)", "x[:0].max()"),
+        *("bool(x)", "x & x", "xp.asarray([300], xp.uint8)", "xp.ones(2, xp.uint8) + 300"),
+        *("xp.arange(3) ** -1", "xp.arange(3).__iadd__(0.5)", "x.__iadd__(xp.ones((2, 2, 3)))"),
+        *("xp.broadcast_to(x, (2, 2, 3)).fill(0)", "xp.concatenate([x, x.T])", "xp.zeros(-1)"),
+        *("xp.linalg.inv(xp.ones((2, 2)))", "xp.linalg.cholesky(-xp.eye(2))", "xp.fft.fft(x, 0)"),
+        *("xp.einsum('ij,jk', x, x)", "x.sum(colour=1)", "x.__setitem__(0, [1, 2])"),
+        *("xp.where(x.T, x, 0)", "xp.random.default_rng().normal(0, -1)"),
+    ],
+)
+def test_bad_input_raises_what_numpy_raises(code):
+    def attempt(library):
+        np.asarray(eval(code, {"xp": library, "x": library.ones((2, 3), np.float32)}))
+
+    with pytest.raises((ValueError, TypeError, IndexError, OverflowError)) as expected:
+        attempt(np)
+    with pytest.raises(expected.type):
+        attempt(xp)
+
+
+def test_long_transforms_keep_single_precision():
+    rng = np.random.default_rng(0)
+    for length in (1 << 16, 10007):
+        z = (rng.normal(size=length) + 1j * rng.normal(size=length)).astype(np.complex64)
+        expected = np.fft.fft(z.astype(np.complex128))
+        error = xp.asnumpy(np.fft.fft(xp.asarray(z))) - expected
+        assert np.linalg.norm(error) < 1e-6 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "distribution"),
+    [
+        ("random", (), stats.uniform()),
+        ("uniform", (-2, 3), stats.uniform(-2, 5)),
+        ("normal", (1, 2), stats.norm(1, 2)),
+        ("exponential", (3,), stats.expon(0, 3)),
+        ("lognormal", (0, 0.5), stats.lognorm(0.5)),
+    ],
+)
+def test_draws_follow_their_distribution(name, arguments, distribution):
+    drawn = getattr(xp.random.default_rng(1), name)(*arguments, size=20000)
+    assert drawn.dtype == np.float32
+    assert stats.kstest(xp.asnumpy(drawn), distribution.cdf).pvalue > 1e-3
+
+
+def test_discrete_draws():
+    rng = xp.random.default_rng(2)
+    assert stats.chisquare(np.bincount(rng.integers(-3, 4, 7000).get() + 3)).pvalue > 1e-3
+    counts = np.bincount(rng.choice(3, 8000, p=[0.25, 0, 0.75]).get())
+    assert counts[1] == 0
+    assert stats.binomtest(int(counts[0]), 8000, 0.25).pvalue > 1e-3
+    assert sorted(rng.permutation(50).tolist()) == list(range(50))
+    assert len(set(rng.choice(20, 20, replace=False).tolist())) == 20
+
+
+def test_a_seed_repeats_its_numbers():
+    def draws():
+        xp.random.seed(3)
+        with pytest.warns(xp.FallbackWarning):
+            fallback._explained.clear()
+            gamma = xp.random.gamma(2, size=2)
+        return [xp.random.rand(3).tolist(), xp.random.rand(3).tolist(), gamma.tolist()]
+
+    first = draws()
+    assert first == draws()
+    assert first[0] != first[1]

@@ -1,0 +1,5 @@
+/** build.mjs assembles these. */
+declare module "*.wat" {
+  const bytes: Uint8Array<ArrayBuffer>;
+  export default bytes;
+}
