@@ -59,6 +59,7 @@ class _Listener:
         self.first = ""
         self._op: FrameType | None = None
         self._name = ""
+        self._named_by: FrameType | None = None
         self._inputs: list[tuple[Tensor, int]] = []
 
     def __call__(self, frame: FrameType, event: str, result: Any) -> None:
@@ -66,7 +67,10 @@ class _Listener:
             if self._op is None:
                 self._enter(frame)
             elif not self._name:
-                self._name = _name_of(frame)
+                self._name, self._named_by = _name_of(frame), frame
+        elif event == "return" and frame is self._named_by:
+            # What returns no tensor was a query along the way, such as the default dtype.
+            self._name, self._named_by = self._name if list(_tensors(result)) else "", None
         elif event == "return" and frame is self._op:
             inputs, self._op, self._inputs = self._inputs, None, []
             if frame.f_globals["__name__"] != _BACKWARD_PASS and "empty" not in self._name:
