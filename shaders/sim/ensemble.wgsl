@@ -53,7 +53,8 @@ fn begin() {
   #end
   #if method.error
   k0 = derivative(job.start, state);
-  proposal = job.first_step;
+  if (!is_finite(k0)) { ending = NOT_FINITE; }
+  proposal = min(job.first_step, job.max_step);
   if (proposal == 0.0) { proposal = first_step(state, k0); }
   #end
   #if events

@@ -33,7 +33,8 @@ def read_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 def read_state(y0: Any, dtype: np.dtype[Any]) -> Array:
-    state = np.atleast_1d(_numbers(y0, "y0")).astype(dtype)
+    with np.errstate(over="ignore"):
+        state = np.atleast_1d(_numbers(y0, "y0")).astype(dtype)
     if not state.size:
         raise ValueError("y0 is empty")
     _require_finite(state, "y0")

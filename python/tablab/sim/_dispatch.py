@@ -27,7 +27,7 @@ _CLOCK_SLACK = 0.5
 def run(problem: Problem, progress: Progress) -> Outcome:
     settings = problem.settings
     device = None
-    if settings.device != "cpu" and settings.dtype == np.float32:
+    if settings.device != "cpu" and settings.dtype.itemsize == 4:
         device = _gpu.get_device() if settings.device == "gpu" else _gpu.find_device()
     if device is not None:
         try:

@@ -102,9 +102,11 @@ class Model:
     def solve(self, **changes: Any) -> Solution:
         """Run, with any arguments changed for this run alone. `params` adds to the model's."""
         started = time.perf_counter()
-        model = copy.copy(self)
-        if changes:
-            model._change(changes)
+        if not changes:
+            return self._run(started)
+        model = object.__new__(Model)
+        vars(model).update(vars(self))
+        model._change(changes)
         solution = model._run(started)
         self._system = model._system
         return solution
@@ -180,15 +182,18 @@ class Model:
         arguments = (self._f, self._options["noise"], self._events, self._y0.shape)
         tape, constants = equations.trace(*arguments, self.params, swept)
         system = self._system if self._system and self._system.tape == tape else system_for(tape)
-        if not system.is_repeatable:
+        numbers = _fingerprint(constants)
+        if numbers != system.last_numbers:
             again, others = equations.trace(*arguments, self.params, swept)
-            if again != tape or not all(
-                map(partial(np.array_equal, equal_nan=True), constants, others)
-            ):
+            if (again, _fingerprint(others)) != (tape, numbers):
                 raise TraceError(
                     f"{equations.name_of(self._f)} gives different results for the same arguments, "
                     "so it draws random numbers or keeps state. It is traced, not called at each "
                     "step: for random forcing pass noise=g, or a table to np.interp."
                 )
-            system.is_repeatable = True
+            system.last_numbers = numbers
         return system, constants
+
+
+def _fingerprint(constants: list[Any]) -> int:
+    return hash(tuple([c.hex() if type(c) is float else c.tobytes() for c in constants]))

@@ -21,7 +21,8 @@ class System:
         self.size = self.derivative.size
         self.reads_time = any(op == "time" for op, *_ in tape.instructions)
         self.constant_shapes = [shape for op, _, shape, _ in tape.instructions if op == "constant"]
-        self.is_repeatable = False
+        # Of the constants of the last trace that was seen to be repeatable.
+        self.last_numbers: int | None = None
         self.programs: dict[object, Any] = {}
 
     @cached_property

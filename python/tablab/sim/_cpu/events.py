@@ -67,7 +67,7 @@ class EventTracker:
         side = self._side[:, members]
         state, reach, size = step.at(after), after.copy(), abs(step.h)
         self._log(fired, members, elapsed + after * size, state)
-        stops = (fired & (self.hits.count[members].T == self._terminal)).any(0)
+        stops = (fired & (self._terminal == self.hits.count[members].T)).any(0)
         ending = np.where(stops, Ending.EVENT, Ending.RUNNING)
         resetting = np.array([row & (i in self._resets) & ~stops for i, row in enumerate(fired)])
         jumps = resetting.any(0)

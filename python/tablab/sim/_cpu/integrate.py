@@ -55,9 +55,11 @@ class _Run:
         self._tracker = EventTracker(problem, self._y, inputs) if settings.events else None
         start = np.full(count, self._schedule.start)
         self._slope = self._stepper.derivative(start, self._y, inputs).copy()
-        self._proposal = np.full(count, settings.first_step)
-        if self._method.error and not settings.first_step:
-            self._proposal = self._first_step(start, inputs)
+        self._proposal = np.full(count, min(settings.first_step, settings.max_step))
+        if self._method.error:
+            self.ending[~np.isfinite(self._slope).all(0)] = Ending.NOT_FINITE
+            if not settings.first_step:
+                self._proposal = self._first_step(start, inputs)
         self._output[: np.count_nonzero(self._schedule.elapsed == 0)] = self._y
 
     def attempt(self, members: Array) -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import struct
+from math import prod
+
 import numpy as np
 
 from tablab._gpu import Device
@@ -20,7 +23,7 @@ class EnsembleRun(DeviceOutcome):
     layout = "a thread for each trajectory"
 
     def __init__(self, device: Device, problem: Problem, program: EnsembleProgram) -> None:
-        super().__init__(device, problem)
+        super().__init__(device, problem, flags=2)
         self._program = program
         settings = problem.settings
         self._records = device.allocate(4 * program.record_rows * self._members)
@@ -30,7 +33,7 @@ class EnsembleRun(DeviceOutcome):
             self._size + 2,
             self._members,
         )
-        self._log = device.allocate(4 * int(np.prod(self._log_shape))) if settings.events else None
+        self._log = device.allocate(4 * prod(self._log_shape)) if settings.events else None
         self._own_steps: list[Array] = []
 
     def run(self, progress: Progress) -> None:
@@ -43,24 +46,25 @@ class EnsembleRun(DeviceOutcome):
         values = [*problem.constants, problem.y0, problem.settings.atol]
         inline, data = program.constants.pack(values, gpu)
         job = inputs.job_record(problem, inline)
-        summary = gpu.allocate(8)
+        summary, news = self._flags, memoryview(bytearray(8))
         buffers = [data, inputs.sweep_buffer(gpu, problem), inputs.schedule_buffer(gpu, schedule)]
         buffers += [self._records, self.output, summary, *filter(None, [self._log])]
         grid = gpu.linear_grid(-(-self._members // THREADS))
         pacer = Pacer(gpu, program.step_cost * self._members, most)
-        self.all_finished = is_first = True
+        is_first = True
         while True:
-            gpu.write(summary, memoryview(bytes(8)))
             job[:2] = pacer.units, is_first
             gpu.dispatch(program.shader, grid, buffers, job)
-            news = inputs.download(gpu, summary, (2,))
-            self.all_finished = self.all_finished and not news.view(np.uint32)[1]
+            gpu.read(summary, news)
+            time_left, any_ended_early = struct.unpack("fI", news)
+            self.all_finished = not any_ended_early
             if schedule.is_open:
                 self._collect_own_steps()
-            if not news[0]:
+            if not time_left:
                 return
             pacer.completed()
-            progress(1 - float(news[0]) / schedule.span)
+            progress(1 - time_left / schedule.span)
+            gpu.write(summary, memoryview(bytes(4)))
             is_first = False
 
     def states(self) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from tablab._gpu import Buffer, Device, stream
 from tablab.sim._device import inputs
 from tablab.sim._device.field_program import FieldProgram, Kernel
-from tablab.sim._device.outcome import DeviceOutcome, filled_buffer
+from tablab.sim._device.outcome import DeviceOutcome
 from tablab.sim._device.pacing import Pacer
 from tablab.sim._errors import NeedsCpuError
 from tablab.sim._problem import Ending, Ledger, Problem, Progress
@@ -60,7 +60,7 @@ class FieldRun(DeviceOutcome):
         most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
         if problem.sweep.members > most:
             raise NeedsCpuError(f"a sweep of a large system has at most {most} members on the GPU")
-        super().__init__(device, problem)
+        super().__init__(device, problem, flags=problem.sweep.members)
         self._program = program
         self._method, self._schedule = problem.settings.method, problem.settings.schedule
         self._state_bytes = 4 * self._members * self._size
@@ -106,7 +106,7 @@ class FieldRun(DeviceOutcome):
 
     def _run_fixed(self, progress: Progress) -> None:
         gpu, program, schedule = self._gpu, self._program, self._schedule
-        failures = filled_buffer(gpu, self._members, 0)
+        failures = self._flags
         dispatches = self._method.stages * (len(program.passes) + 1)
         pacer = Pacer(
             gpu, program.step_cost * self._members, _MOST_DISPATCHES_PER_WAIT // dispatches

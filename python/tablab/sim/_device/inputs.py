@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from array import array
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
@@ -93,20 +94,28 @@ class Constants:
 def job_record(problem: Problem, inline: bytes) -> list[int]:
     settings = problem.settings
     schedule = settings.schedule
+    (span,) = array("f", [schedule.span])
     header = _JOB.pack(
         *(0, 0, 0, 0),
         *(problem.sweep.members, problem.first_member, schedule.saves, schedule.steps),
         *(settings.max_steps, settings.event_slots, *problem.seed),
-        *(schedule.start, schedule.direction, *split(schedule.span), schedule.dt, schedule.last_dt),
+        *(
+            schedule.start,
+            schedule.direction,
+            span,
+            schedule.span - span,
+            schedule.dt,
+            schedule.last_dt,
+        ),
         *(settings.first_step, settings.max_step, settings.rtol, 0, 0, 0),
     )
     return memoryview(header + inline).cast("I").tolist()
 
 
-def split(value: Any) -> tuple[Any, Any]:
+def _split(value: Array) -> tuple[Array, Array]:
     """Two float32 values whose sum is a float64 to 48 bits."""
-    high = np.float32(value)
-    return high, np.float32(value - high.astype(np.float64))
+    high = value.astype(np.float32)
+    return high, (value - high).astype(np.float32)
 
 
 def upload(device: Device, values: Array) -> Buffer:
@@ -134,7 +143,7 @@ def schedule_buffer(device: Device, schedule: Schedule) -> Buffer:
 
     def pairs() -> Array:
         if not schedule.steps:
-            return np.stack(split(schedule.elapsed), 1)
+            return np.stack(_split(schedule.elapsed), 1)
         step, fraction = schedule.places
         return np.stack([step, fraction.astype(np.float32).view(np.uint32)], 1)
 

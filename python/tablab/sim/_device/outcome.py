@@ -11,19 +11,9 @@ from tablab.sim._device.inputs import download, upload
 from tablab.sim._problem import Hits, Outcome, Problem
 from tablab.sim._trace.node import Array
 
-NAN_WORD = 0x7FC00000
-
 # A workgroup for each saved value would idle with fewer members than this.
 _FEW_MEMBERS = 32
 _VALUES_PER_DISPATCH = 1 << 28
-
-
-def filled_buffer(device: Device, words: int, word: int) -> Buffer:
-    buffer = device.allocate(4 * words)
-    quads = -(-words // 4)
-    grid = device.linear_grid(-(-quads // device.workgroup_size) or 1)
-    device.dispatch(_shader("fill", "w", device.workgroup_size), grid, [buffer], [quads, word])
-    return buffer
 
 
 @cache
@@ -33,16 +23,24 @@ def _shader(template: str, access: str, threads: int, kind: str = "") -> Shader:
 
 
 class DeviceOutcome(Outcome):
-    """`output` is (saves, states, members), or with `members_first` (saves, members, states)."""
+    """`output` is (saves, states, members), or with `members_first` (saves, members, states).
+
+    The kernels report through `_flags`, which start at zero.
+    """
 
     device = "gpu"
     members_first = False
 
-    def __init__(self, device: Device, problem: Problem) -> None:
+    def __init__(self, device: Device, problem: Problem, flags: int) -> None:
         self._gpu, self._problem = device, problem
         self._members, self._size = problem.sweep.members, problem.system.size
         self._saves = problem.settings.schedule.saves
-        self.output = filled_buffer(device, self._saves * self._size * self._members, NAN_WORD)
+        quads = -(-self._saves * self._size * self._members // 4)
+        self.output, self._flags = device.allocate(16 * quads), device.allocate(4 * flags)
+        threads = device.workgroup_size
+        grid = device.linear_grid(-(-max(quads, flags) // threads))
+        buffers = [self.output, self._flags]
+        device.dispatch(_shader("fill", "ww", threads), grid, buffers, [quads, flags])
 
     def states(self) -> Array:
         if self.members_first:

@@ -1,0 +1,79 @@
+"""The kernels under the browser's shader compiler, driven by 32-bit Python."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+from support import equations as eq
+from support.equations import reference
+
+
+@pytest.fixture(scope="module")
+def run(kernel):
+    models = (eq.lorenz, eq.robertson, eq.falling, eq.wave, eq.pulse, eq.decay, eq.event)
+    kernel.run("import numpy as np\nfrom tablab import sim\nGRAVITY = 9.81")
+    kernel.run("\n".join(map(inspect.getsource, models)))
+    return kernel.value
+
+
+def test_a_sweep_and_its_statistics(run):
+    names, device, states, mean, median = run("""
+        rhos = np.linspace(0, 28, 101)
+        sol = sim.solve(lorenz, (0, 1), [1, 1, 1], dt=0.005, sweep={"rho": rhos}, t_eval=[0.5, 1])
+        sol.names, sol.details.device, *(a.tolist() for a in (sol.y, sol.mean(), sol.quantile(0.5)))
+    """)
+    assert (names, device) == (["x", "y", "z"], "gpu")
+    np.testing.assert_allclose(
+        states[-1], reference(eq.lorenz, (0, 1), [1, 1, 1], [0.5, 1]), atol=2e-4
+    )
+    np.testing.assert_allclose(mean, np.mean(states, 0), atol=1e-5)
+    np.testing.assert_array_equal(median, np.median(states, 0))
+
+
+def test_stiff_steps_and_events(run):
+    states, bounces = run("""
+        stiff = sim.solve(
+            robertson, (0, 1e4), [1, 0, 0], method="rosenbrock", rtol=1e-6, atol=1e-12, t_eval=[1, 1e4]
+        )
+        floor = event(lambda t, y: y[0], reset=lambda t, y: [y[0], -0.8 * y[1]])
+        ball = sim.solve(falling, (0, 2), [1, 0], method="tsit5", events=floor)
+        stiff.y.tolist(), ball.t_events[0].tolist()
+    """)
+    expected = reference(eq.robertson, (0, 1e4), [1, 0, 0], [1, 1e4], "LSODA", atol=1e-18)
+    np.testing.assert_allclose(states, expected, rtol=1e-4)
+    np.testing.assert_allclose(bounces, 0.4515236 * np.array([1, 2.6, 3.88]), atol=1e-5)
+
+
+@pytest.mark.parametrize("options", ["dt=0.05", "rtol=1e-6"])
+def test_a_field(run, options):
+    states = run(f"sim.solve(wave, (0, 2), pulse(16), t_eval=[0.33, 2], {options}).y.tolist()")
+    np.testing.assert_allclose(
+        states, reference(eq.wave, (0, 2), eq.pulse(16), [0.33, 2]), atol=2e-5
+    )
+
+
+def test_failures_noise_and_the_cpu(run):
+    status, reached, gap = run("""
+        sol = sim.solve(lambda t, y, k: k * y**2, (0, 2), [1], sweep={"k": [-1, 1, np.nan]})
+        noisy = dict(noise=lambda t, y: 1, dt=0.01, seed=1, sweep={"rate": [1, 2]})
+        a, b = (sim.solve(decay, (0, 1), [1], device=d, **noisy).y for d in ("gpu", "cpu"))
+        sol.status.tolist(), sol.t_final.tolist(), float(abs(a - b).max())
+    """)
+    assert status == [0, -1, -1]
+    assert reached == pytest.approx([2, 1, 0], abs=1e-3)
+    assert gap < 2e-3
+
+
+def test_torchdiffeq_has_its_own_name(run):
+    value, gradient = run("""
+        import torch
+        from torchdiffeq import odeint, odeint_adjoint
+
+        rate = torch.tensor(2.0, device="cuda", requires_grad=True)
+        start, times = torch.ones(1, device="cuda"), torch.tensor([0.0, 0.5])
+        end = odeint_adjoint(lambda t, y: -rate * y, start, times, rtol=1e-5, adjoint_params=[rate])
+        end[-1].sum().backward()
+        end[-1].item(), rate.grad.item()
+    """)
+    assert (value, gradient) == pytest.approx((np.exp(-1), -0.5 * np.exp(-1)), abs=1e-4)

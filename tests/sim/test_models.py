@@ -1,0 +1,157 @@
+"""Models that are run again, and what a solution offers."""
+
+import gc
+
+import numpy as np
+import pytest
+
+from support import equations as eq
+from support.equations import GPU, event, on_both, reference
+from tablab import _gpu, sim
+from tablab._gpu.errors import DeviceLostError
+from tablab.sim import _model
+
+
+def test_an_ensemble_is_one_solver_dispatch_and_stays_on_the_gpu(device):
+    rhos = np.linspace(0, 28, 2000)
+    model = sim.Model(eq.lorenz, (0, 1), [1, 1, 1], dt=0.005, sweep={"rho": rhos}, t_eval=[0.5, 1])
+    model.solve()
+    dispatches, uploaded, read = device.dispatches, device.bytes_uploaded, device.bytes_read
+    run = model.solve(params={"sigma": 9})
+    assert (run.success, run.details.device, run.status.shape) == (True, "gpu", (2000,))
+    assert device.dispatches - dispatches <= 2
+    assert device.bytes_uploaded - uploaded < 64
+    assert device.bytes_read - read < 64
+    assert (type(run.y), run.y.shape, run.y.dtype) == (np.ndarray, (2000, 3, 2), np.float32)
+    for member in (0, 1234, 1999):
+        expected = reference(eq.lorenz, (0, 1), [1, 1, 1], run.t, sigma=9, rho=rhos[member])
+        np.testing.assert_allclose(run.y[member], expected, atol=2e-4)
+
+
+def test_more_members_than_one_row_of_workgroups_holds(device, monkeypatch):
+    monkeypatch.setitem(device.adapter.limits, "maxComputeWorkgroupsPerDimension", 7)
+    rates = np.linspace(0, 1, 1001)
+    run = sim.solve(eq.decay, (0, 1), [1], dt=0.1, sweep={"rate": rates}, **GPU)
+    np.testing.assert_allclose(run.y[:, 0], np.exp(-np.outer(rates, run.t)), atol=2e-6)
+
+
+def test_models_keep_their_programs_and_results_stay_apart(device):
+    first = sim.Model(eq.decay, (0, 1), [1], dt=0.01, params={"rate": 2})
+    second = sim.Model(eq.lorenz, (0, 1), [1, 1, 1], dt=0.01)
+    unread = first.solve()
+    second.solve()
+    before = device.pipelines.stats().compilations
+    for rate in range(3):
+        assert first.solve(params={"rate": rate}, y0=[3]).y[0, -1] == pytest.approx(
+            3 / np.e**rate, 1e-5
+        )
+        second.solve(t_span=(0, 2), dt=0.02)
+    assert device.pipelines.stats().compilations == before
+    assert unread.y[0, -1] == first.solve().y[0, -1] == pytest.approx(np.exp(-2), 1e-5)
+    first.params["rate"] = 1
+    assert first.solve().y[0, -1] == pytest.approx(np.exp(-1), 1e-5)
+
+
+def test_buffers_go_when_the_model_and_its_results_do(device):
+    gc.collect()
+    before = device.pool.bytes_in_use
+    model = sim.Model(eq.decay, (0, 1), [1], dt=0.1, sweep={"rate": np.ones(5000)})
+    model.solve()
+    held = device.pool.bytes_in_use
+    for _ in range(5):
+        model.solve().mean()
+    assert before < held == device.pool.bytes_in_use
+    del model
+    assert device.pool.bytes_in_use == before
+
+
+def test_a_model_rebuilds_after_a_lost_device(device):
+    model = sim.Model(eq.decay, (0, 1), [1], dt=0.1, sweep={"rate": [1, 2]}, **GPU)
+    expected, unread = model.solve().y, model.solve()
+    device.destroy()
+    np.testing.assert_array_equal(model.solve().y, expected)
+    with pytest.raises(DeviceLostError):
+        _ = unread.y
+
+
+def test_without_a_gpu_auto_uses_the_cpu(monkeypatch):
+    monkeypatch.setattr(_gpu, "find_device", lambda: None)
+    run = sim.solve(eq.decay, (0, 1), 1.0, dt=0.1)
+    assert (run.details.device, run.y.dtype) == ("cpu", np.float32)
+    assert run.y[0, -1] == pytest.approx(np.exp(-1), abs=1e-6)
+
+
+@on_both
+@pytest.mark.parametrize("members", [5, 3001])
+def test_statistics_leave_out_members_that_have_stopped(device, members, where):
+    starts = np.random.default_rng(1).normal([2, 1000], 1, (members, 2)).clip(0.1)
+    starts[:2] = 3, 1000
+    run = sim.solve(
+        lambda t, y: [-1, -y[0]],
+        (0, 9),
+        None,
+        dt=0.5,
+        sweep={"y0": starts},
+        events=event(lambda t, y: y[0] + 1, terminal=True),
+        t_eval=[0, 1, 2.5, 9],
+        **where,
+    )
+    read = device.bytes_read
+    found = run.mean(), run.std(ddof=1), run.quantile([0, 0.37, 0.5, 1])
+    assert device.bytes_read - read < 1000
+    reached = run.y[..., :3].astype(np.float64)
+    expected = (
+        np.nanmean(reached, 0),
+        np.nanstd(reached, 0, ddof=1),
+        np.nanquantile(reached, [0, 0.37, 0.5, 1], 0),
+    )
+    for ours, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours[..., :3], wanted, rtol=2e-6, atol=1e-6)
+        assert np.isnan(ours[..., 3]).all()
+
+
+def test_names_and_details():
+    run = sim.solve(eq.lorenz, (0, 1), [1, 1, 1], method="Tsit5", t_eval=[0, 1])
+    assert run.names == ["x", "y", "z"]
+    np.testing.assert_array_equal([run["y"], run["state[2]"]], run.y[1:])
+    with pytest.raises(KeyError, match="x, y, z"):
+        run["w"]
+    with pytest.raises(ValueError, match="sweep"):
+        run.mean()
+    details = run.details
+    assert (details.method, details.device, details.rtol, details.atol) == (
+        "tsit5",
+        "gpu",
+        1e-3,
+        1e-6,
+    )
+    assert (details.requested["method"], details.requested["device"]) == ("Tsit5", "auto")
+    assert details.seconds > 0
+    assert "tsit5 on the GPU" in repr(run)
+    named = sim.solve(eq.decay, (0, 1), [1, 2], dt=0.5, names=["a", "b"], sweep={"rate": [1, 2, 3]})
+    np.testing.assert_array_equal(named["b"], named.y[:, 1])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dt": 0.001},
+        {"max_step": 0.001},
+        {"dt": 0.01, "y0": np.ones(100)},
+        {"dt": 0.5, "device": "cpu"},
+    ],
+)
+def test_a_run_reports_progress_and_can_be_stopped(monkeypatch, options):
+    shares = []
+
+    def report(bar, share):
+        shares.append(share)
+        if len(shares) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(_model.ProgressBar, "__call__", report)
+    model = sim.Model(**{"f": eq.decay, "t_span": (0, 1e5), "y0": [1], "t_eval": [1], **options})
+    with pytest.raises(KeyboardInterrupt):
+        model.solve()
+    assert 0 < shares[0] < shares[1] < 1
+    assert model.solve(t_span=(0, 1)).y[0, 0] == pytest.approx(np.exp(-1), abs=1e-3)

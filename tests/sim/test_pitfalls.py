@@ -1,0 +1,166 @@
+"""Faults that other solvers have shipped, and input that must be refused before launch."""
+
+import numpy as np
+import pytest
+
+from support import equations as eq
+from support.equations import CPU, GPU, on_both
+from tablab import sim
+
+
+def test_a_million_steps_keep_time_in_bounded_dispatches(device):
+    before = device.dispatches
+    run = sim.solve(lambda t, y: np.cos(t), (0, 1000), [0], dt=0.001, t_eval=[1000], **GPU)
+    assert (run.t[-1], run.t_final, run.steps) == (1000, 1000, 1_000_000)
+    assert run.y[0, -1] == pytest.approx(np.sin(1000), abs=2e-4)
+    assert device.dispatches - before > 10
+
+
+def test_the_adaptive_clock_counts_steps_far_below_float32_resolution():
+    def f(t, y):
+        # From t = 4096, where float32 resolves 5e-4, the second state needs steps under 1e-4.
+        return [1, -3e4 * np.clip(y[0], 0, 1e-3) / 1e-3 * y[1] + 1]
+
+    run = sim.solve(f, (0, 4096.125), [-4096, 0], rtol=1e-6, max_step=8, t_eval=[4096.125], **GPU)
+    assert run.status == 0
+    assert run.steps > 1500
+    assert run.y[0, -1] == pytest.approx(0.125, abs=1e-3)
+
+
+@on_both
+@pytest.mark.parametrize("options", [{}, {"method": "tsit5"}, {"dt": 0.001}])
+def test_blow_up_ends_with_the_time_reached(options, where):
+    run = sim.solve(lambda t, y: y**2, (0, 2), [1], **options, **where)
+    assert (run.status, run.success) == (-1, False)
+    assert run.t_final == pytest.approx(1, abs=0.005)
+    assert f"t = {run.t_final:.7g}" in run.message
+    assert run.t[-1] == pytest.approx(run.t_final)
+    assert np.isfinite(run.y).all()
+
+
+def test_a_stiff_problem_ends_with_advice():
+    run = sim.solve(eq.van_der_pol, (0, 3000), [2, 0], t_eval=[0, 1, 3000], **GPU)
+    assert run.status == -1
+    assert run.steps + run.rejected_steps == 100_000
+    assert "rosenbrock" in run.message
+    assert run.t.tolist() == [0, 1]
+
+
+@on_both
+def test_a_hard_or_nan_member_spoils_no_other(where):
+    rates = np.linspace(0.1, 3, 1000)
+    rates[[7, 500]] = np.nan, 1e6
+    options = {"t_eval": [0, 0.5, 1], "max_steps": 300, **where}
+    run = sim.solve(eq.decay, (0, 1), [1], sweep={"rate": rates}, **options)
+    assert np.flatnonzero(run.status).tolist() == [7, 500]
+    assert "not finite" in run.reason(7)
+    assert "max_steps" in run.reason(500)
+    assert "998 of 1,000" in run.message
+    np.testing.assert_array_equal(run.y[[7, 500], 0], [[1, np.nan, np.nan]] * 2)
+    good = run.status == 0
+    np.testing.assert_allclose(run.y[good, 0], np.exp(-np.outer(rates[good], run.t)), rtol=3e-3)
+    for member in (0, 6, 8, 499, 999):
+        solo = sim.solve(eq.decay, (0, 1), [1], sweep={"rate": rates[[member]]}, **options)
+        np.testing.assert_allclose(run.y[member], solo.y[0], rtol=1e-14)
+        assert run.steps[member] == solo.steps[0]
+
+
+def test_a_tolerance_below_float32_is_raised_and_reported():
+    with pytest.warns(RuntimeWarning, match="using rtol=1e-06") as caught:
+        run = sim.solve(eq.decay, (0, 1), [1], rtol=1e-7, atol=1e-9)
+    assert caught[0].filename == __file__
+    assert (run.details.requested["rtol"], run.details.rtol) == (1e-7, 1e-6)
+    assert run.y[0, -1] == pytest.approx(0.367879, abs=1e-6)
+
+
+@on_both
+@pytest.mark.parametrize("options", [{"rtol": 1e-5}, {"dt": 1e-11}])
+def test_a_very_short_span(options, where):
+    run = sim.solve(eq.decay, (0, 1e-9), [1], params={"rate": 1e9}, **options, **where)
+    assert run.t[-1] == 1e-9
+    assert run.y[0, -1] == pytest.approx(np.exp(-1), abs=1e-5)
+
+
+@on_both
+def test_only_the_last_step_is_shortened(where):
+    run = sim.solve(eq.decay, (0, 1), [1], method="euler", dt=0.3, **where)
+    assert run.t == pytest.approx([0, 0.3, 0.6, 0.9, 1])
+    assert run.t[-1] == 1
+    assert run.y[0] == pytest.approx([1, 0.7, 0.49, 0.343, 0.343 * 0.9], rel=1e-6)
+    assert (run.details.dt, run.details.last_dt) == pytest.approx((0.3, 0.1))
+    assert sim.solve(eq.decay, (0, 0.3), [1], method="euler", dt=0.1, **where).steps == 3
+
+
+@pytest.mark.parametrize("options", [{"dt": 0.5}, {"rtol": 1e-2}])
+def test_more_saves_than_one_dispatch_may_write(options):
+    times = np.linspace(0, 1, 100_001)
+    run = sim.solve(lambda t, y: 2 * t, (0, 1), [0], t_eval=times, **options, **GPU)
+    np.testing.assert_allclose(run.y[0], times**2, atol=2e-6)
+
+
+def test_an_adaptive_run_keeps_every_step_across_dispatches():
+    run = sim.solve(eq.decay, (0, 1), [1], max_step=1 / 5000, **GPU)
+    assert len(run.t) == run.steps + 1 > 5000
+    assert (np.diff(run.t) > 0).all()
+    np.testing.assert_allclose(run.y[0], np.exp(-run.t), atol=2e-5)
+
+
+def test_float32_limits_are_reported():
+    with pytest.warns(RuntimeWarning, match="resolves only"):
+        sim.solve(lambda t, y: np.cos(t), (1e9, 1e9 + 1), [0], dt=0.1, **GPU)
+    with pytest.warns(RuntimeWarning, match="zero in float32"):
+        sim.solve(eq.decay, (0, 1), [1], params={"rate": 1e-50}, dt=0.1, **GPU)
+    with pytest.raises(OverflowError, match="float64"):
+        sim.solve(eq.decay, (0, 1), [1], params={"rate": 1e50}, dt=0.1, **GPU)
+    far = sim.solve(eq.decay, (1e9, 1e9 + 1), [1], dt=0.1, **GPU)
+    assert far.y[0, -1] == pytest.approx(np.exp(-1), abs=1e-6)
+
+
+MILLION = {"rho": np.full(1_000_000, 28.0)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "message"),
+    [
+        ({"f": lambda t, y: y[:2]}, ValueError, r"returned shape \(2,\), but y0 has shape \(3,\)"),
+        ({"f": lambda t, y: None}, TypeError, "returned None"),
+        ({"f": lambda t, y: 1j * y}, TypeError, "real numbers"),
+        ({"dt": 0}, ValueError, "dt must be positive"),
+        ({"dt": -0.1}, ValueError, "reverse t_span"),
+        ({"dt": np.nan}, ValueError, "dt must be positive"),
+        ({"dt": 1e-12}, ValueError, "steps"),
+        ({"dt": None, "method": "rk4"}, ValueError, "needs dt"),
+        ({"y0": [1, np.nan, 1]}, ValueError, r"y0\[1\] is nan"),
+        ({"y0": [1, 1e300, 1]}, ValueError, "inf in float32"),
+        ({"y0": []}, ValueError, "empty"),
+        ({"y0": [1j, 0, 0]}, TypeError, "real numbers"),
+        ({"sweep": {"y0": [[1, 1, 1], [1, 1, np.inf]]}}, ValueError, r"\[1, 2\] is inf"),
+        ({"sweep": {"y0": [[1, 1]]}}, ValueError, r"needs shape \(1, 3\)"),
+        ({"sweep": {"rho": [1, 2], "beta": [1]}}, ValueError, "lengths"),
+        ({"sweep": {"rho": 3}}, ValueError, "lengths"),
+        ({"sweep": MILLION, "dt": 0.001}, MemoryError, r"12 GB .* t_eval=\[1\]"),
+        ({"sweep": MILLION, "dt": 1e-6, **CPU}, MemoryError, "t_eval"),
+        ({"t_span": (1, 1)}, ValueError, "two different"),
+        ({"t_span": np.linspace(0, 1, 5)}, ValueError, "t_eval"),
+        ({"t_eval": [0, 2]}, ValueError, "outside"),
+        ({"t_eval": [0.5, 0.2]}, ValueError, "sorted"),
+        ({"method": "Radau"}, ValueError, "rosenbrock"),
+        ({"method": "verlet"}, ValueError, "positions"),
+        ({"method": "euler-maruyama"}, ValueError, "noise"),
+        ({"rtol": 1e-5}, ValueError, "rtol has no effect"),
+        ({"method": "rk45", "atol": [1, 2]}, ValueError, "atol"),
+        ({"max_steps": 5}, ValueError, "max_steps is 5"),
+        ({"dtype": "float16"}, ValueError, "dtype"),
+        ({"dtype": "float64"}, ValueError, "no float64"),
+        ({"device": "tpu"}, ValueError, "device"),
+        ({"names": ["a", "b"]}, ValueError, "names"),
+        ({"events": lambda t, y: y}, ValueError, "one number"),
+        ({"args": (1,)}, TypeError, "params="),
+    ],
+)
+def test_bad_input_is_refused_before_launch(device, changes, error, message):
+    before = device.dispatches
+    arguments = {"f": eq.lorenz, "t_span": (0, 1), "y0": [1, 1, 1], "dt": 0.1, **GPU}
+    with pytest.raises(error, match=message):
+        sim.solve(**arguments | changes)
+    assert device.dispatches == before

@@ -1,0 +1,362 @@
+"""Models as people write them. The expected derivative is the same function run on NumPy."""
+
+import functools
+import math
+
+import numpy as np
+import pytest
+import scipy.special
+from numpy import array
+
+from support import equations as eq
+from support.equations import CPU, GPU
+from tablab import sim
+from tablab.sim._cpu.stepper import Function
+from tablab.sim._problem import Problem
+
+RANDOM = np.random.default_rng(0)
+MATRIX = RANDOM.normal(size=(4, 4))
+POINTS, TABLE = np.sort(RANDOM.uniform(-1, 1, 100)), RANDOM.normal(size=100)
+STATES = RANDOM.uniform(-0.9, 0.9, (12, 4))
+GRID = RANDOM.uniform(0.1, 0.9, (2, 12, 9))
+TIME = 0.25
+
+
+def derivatives(f, states, where):
+    """One Euler step of size 1 moves each state by its derivative."""
+    run = sim.solve(f, (TIME, TIME + 1), None, method="euler", dt=1, sweep={"y0": states}, **where)
+    return run.y[..., 1] - run.y[..., 0]
+
+
+def check(f, states):
+    expected = np.array([f(TIME, state.copy()) for state in states], float)
+    np.testing.assert_allclose(derivatives(f, states, CPU), expected, rtol=1e-11, atol=1e-13)
+    np.testing.assert_allclose(derivatives(f, states, GPU), expected, rtol=2e-5, atol=5e-6)
+
+
+def filled_in(t, y):
+    out = np.zeros(4)
+    out[0] = y[1]
+    out[1:3] = y[:2] * t
+    out[-1] += y[3] ** 2
+    out[::-2] -= y[1::2]
+    return out
+
+
+def through_views(t, y):
+    out = np.empty_like(y)
+    head, tail = out[:2], out.reshape(2, 2).T[:, 1]
+    head[:] = y[2:]
+    tail[...] = 3
+    tail *= y[0]
+    before = out.copy()
+    out[0] = 7
+    return out + before + head[0]
+
+
+def in_place_on_a_literal(t, y):
+    force = np.array([0.0, -9.81, 0, 0])
+    force += y
+    force[y < 0] = 0.5
+    force[[0, 2]] = y[[3, 3]]
+    return force
+
+
+def branching(t, y):
+    if y[0] > 0 and t < 1:
+        a = y[1]
+    elif y[1] > 0:
+        a = -y[2]
+    else:
+        a = 2
+    return [a, max(y[2], 0.1), 1 if y[3] > y[0] else -1, abs(y[1])]
+
+
+def with_math(t, y):
+    return [math.sin(y[0]), math.exp(t * y[1]), math.atan2(y[2], y[3]), math.log(2 + y[0], 10)]
+
+
+def with_a_loop(t, y):
+    def neighbour(i):
+        return y[i % len(y)]
+
+    return np.asarray([(neighbour(i + 1) - y[i - 2]) * y[i - 1] + 8 for i in range(4)], float)
+
+
+def with_a_mass_matrix(t, y):
+    mass = np.array([[y[0], 2 + y[1]], [3, np.cos(y[2]) * 0.1]])
+    return np.concatenate([np.linalg.solve(mass, y[2:]), np.linalg.inv(mass) @ y[:2]])
+
+
+def with_constant_algebra(t, y):
+    m = np.eye(4) * 2
+    for i in range(3):
+        m[i, i + 1] = -1
+    return np.linalg.pinv(m) @ y + np.linspace(0, 1, 4) * np.ones(4).sum()
+
+
+def deep(t, y):
+    for _ in range(600):
+        y = y * 0.999 + 0.001
+    return y
+
+
+SMALL = {
+    **{
+        f.__name__: f
+        for f in (filled_in, through_views, in_place_on_a_literal, branching, with_math)
+    },
+    **{f.__name__: f for f in (with_a_loop, with_a_mass_matrix, with_constant_algebra, deep)},
+    "products": lambda t, y: MATRIX @ y + y.dot(MATRIX) + (np.outer(y, y) @ MATRIX)[1] + y @ y,
+    "einsum": lambda t, y: np.einsum("ij,j,k->i", MATRIX, y, y) + np.trace(np.diag(y)),
+    "vectors": lambda t, y: np.append(np.cross(y[:3], [1, 2, 3]), np.linalg.norm(y[1:])),
+    "tables": lambda t, y: (
+        np.interp(y * 1.2, POINTS[::8], TABLE[::8], left=3)
+        + np.interp(t, POINTS, TABLE)
+        + np.interp(5 * y[0], [0, 1, 2], [1, 5, 2], period=3)
+        + np.interp(0.1, [0, 1], y[:2])
+    ),
+    "choices": lambda t, y: (
+        np.where((y > 0) & ~(y > 0.5), y, t)
+        + np.clip(y, -0.2, 0.3)
+        + np.select([y < -0.5, y < 0], [1, y], 3)
+        + np.heaviside(y, 0.5)
+        + ((y > 0) + (y > 0.3))
+    ),
+    "reductions": lambda t, y: [
+        y.sum() + y.prod(),
+        y.max() - np.min(y),
+        y.std(ddof=1),
+        (y > 0.6).any(),
+    ],
+    "sequences": lambda t, y: (
+        np.cumsum(y) + np.diff(y, prepend=0) + np.roll(y, 1) + np.tile(y[:2], 2)
+    ),
+    "powers": lambda t, y: (
+        y**3 + (y + 2) ** -1.5 + 2**y + abs(y) ** y[0] + np.polyval([1, 2, 3], y)
+    ),
+    "rounding": lambda t, y: y // 0.3 + y % 0.3 + np.fmod(y, 0.3) + np.floor(y) + np.round(y, 1),
+    "objects": lambda t, y: np.sin(array([y[1], y[0], y[3], y[2]])) * np.stack([y[0], t, t, y[1]]),
+    "scipy": lambda t, y: scipy.special.erf(y) + scipy.special.expit(y),
+}
+
+SMOOTH = [
+    *(np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.sinh, np.cosh, np.tanh),
+    *(np.arcsinh, np.arctanh, np.exp, np.expm1, np.exp2, np.log1p, np.square, np.sinc, np.cbrt),
+    *(np.abs, np.sign, np.deg2rad, scipy.special.erf, scipy.special.expit),
+]
+POSITIVE = [np.sqrt, np.log, np.log2, np.log10, np.arccosh, np.reciprocal]
+BINARY = [np.arctan2, np.hypot, np.maximum, np.minimum, np.fmax, np.copysign, np.logaddexp]
+
+
+def every_function(t, y):
+    values = [f(y[i]) for i, f in enumerate(SMOOTH)] + [f(y[i] + 2) for i, f in enumerate(POSITIVE)]
+    values += [f(y[i], y[i + 1]) for i, f in enumerate(BINARY)]
+    return [*values, y[:3].prod(), y[:3].max(), (y[0] + 2) ** y[1] * t, y[0] % (y[1] + 2)]
+
+
+EVERY_STATE = RANDOM.uniform(-0.9, 0.9, (20, len(SMOOTH + POSITIVE + BINARY) + 4))
+
+
+def laplacian(u):
+    return sum(np.roll(u, shift, axis) for shift in (1, -1) for axis in (0, 1)) - 4 * u
+
+
+def boundaries(t, y):
+    u, v = y.copy()
+    u[0], u[:, -1] = u[1], 0.5
+    u[3:9:2, ::-3] = v[:3, :3]
+    v[GRID[0] > 0.7] = 0
+    return np.array([laplacian(u), v])
+
+
+def relaxed(t, y):
+    p = y[0]
+    for _ in range(5):
+        p = p + 0.2 * laplacian(p) + y[1]
+    return [p, y[1] - p.mean()]
+
+
+def flattened(t, y):
+    u, v = y.ravel()[:108].reshape(12, 9), y.ravel()[108:].reshape(9, 12)
+    return np.concatenate([v.T.ravel(), np.flip(u, 1).ravel()]).reshape(y.shape)
+
+
+def all_pairs(t, y):
+    phases = np.concatenate([y.ravel(), y.ravel() * 2])
+    return np.sin(phases[None, :] - phases[:, None]).mean(axis=1)[::2].reshape(y.shape)
+
+
+LARGE = {
+    **{f.__name__: f for f in (boundaries, relaxed, flattened, all_pairs)},
+    "padding": lambda t, y: sum(
+        np.pad(y, ((0, 0), (1, 2), (2, 1)), mode)[:, 3:, :-3]
+        for mode in ("constant", "edge", "wrap", "reflect", "symmetric")
+    ),
+    "gradient": lambda t, y: np.stack(np.gradient(y[0], 0.5, 2)) * GRID + y.max(axis=1)[:, None],
+    "matrix": lambda t, y: (
+        y @ GRID[0, :9] + y[:, np.arange(12) * 5 % 12] * np.interp(y, [0, 1], [2, t])
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_small_models(name):
+    check(SMALL[name], STATES)
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_large_models(name):
+    check(LARGE[name], np.stack([GRID, GRID[::-1]]))
+
+
+def test_every_elementwise_function():
+    check(every_function, EVERY_STATE)
+
+
+@pytest.mark.parametrize("name", [*SMALL, "every_function"])
+def test_the_jacobian_matches_differences_of_the_model(name):
+    f, y = (SMALL[name], STATES[0]) if name in SMALL else (every_function, EVERY_STATE[0])
+    model = sim.Model(f, (0, 1), y)
+    system, constants = model._trace()
+    problem = Problem(system, constants, y, model._sweep, model._settings, (0, 0))
+    along, step = np.cos(np.arange(len(y))), 1e-6
+    inputs = {"d_state": along[:, None], "d_time": np.array([0.5])}
+    with np.errstate(all="ignore"):
+        found = Function(system.tangent, problem)(np.array([TIME]), y[:, None], inputs)[:, 0]
+    ahead, behind = (np.array(f(TIME + h / 2, y + h * along), float) for h in (step, -step))
+    np.testing.assert_allclose(found, (ahead - behind) / (2 * step), rtol=1e-5, atol=1e-7)
+
+
+def test_methods_partials_and_callable_objects():
+    class Spring:
+        stiffness = 4.0
+
+        def __call__(self, t, state, mass=1.0):
+            position, speed = state
+            return speed, -self.stiffness / mass * position
+
+    for f in (Spring(), Spring().__call__, functools.partial(Spring(), mass=1.0)):
+        run = sim.solve(f, (0, 1), [1, 0], dt=0.01, **GPU)
+        np.testing.assert_allclose(run["position"], np.cos(2 * run.t), atol=1e-5)
+
+
+def test_parameters_of_any_kind_and_shape():
+    def f(t, y, weights, count, form, gain):
+        total = sum(weights[i] * y for i in range(count))
+        return -np.sqrt(gain @ gain) * (total if form == "linear" else total**2)
+
+    params = {"weights": np.array([1.0, 2.0, 4.0]), "count": 2, "form": "linear"}
+    run = sim.solve(f, (0, 1), [1], dt=0.01, params=params, sweep={"gain": [[0.3, 0.4], [0, 1]]})
+    np.testing.assert_allclose(run.y[:, 0, -1], np.exp([-1.5, -3]), rtol=1e-5)
+
+
+RATE, RATES = 1.0, np.array([1.0])
+
+
+def helper(y):
+    return y
+
+
+def test_edits_are_never_missed(monkeypatch):
+    def f(t, y):
+        return -RATE * RATES * helper(y)
+
+    model = sim.Model(f, (0, 1), [1], dt=0.01, **GPU)
+
+    def found_rate():
+        rates = [
+            -np.log(run.y[0, -1]) for run in (model.solve(), sim.solve(f, (0, 1), [1], dt=0.01))
+        ]
+        assert rates[0] == rates[1]
+        return pytest.approx(rates[0], abs=1e-4)
+
+    assert found_rate() == 1
+    monkeypatch.setitem(globals(), "RATE", 2.0)
+    assert found_rate() == 2
+    monkeypatch.setitem(globals(), "RATES", RATES.copy())
+    RATES[0] = 0.25
+    assert found_rate() == 0.5
+    monkeypatch.setitem(globals(), "helper", lambda y: y + y)
+    assert found_rate() == 1
+    f.__code__ = (lambda t, y: y).__code__
+    assert found_rate() == -1
+
+
+@pytest.mark.parametrize("options", [{"dt": 0.1}, {"method": "tsit5"}])
+def test_new_values_compile_nothing(device, options):
+    def hill(t, y, n, k, gains):
+        return gains * k**2 / (k**n + y**n) - (y if t < k else 2 * y)
+
+    def run(y0, n, k, end):
+        params = {"n": n, "k": k, "gains": np.array([k, 1.0])}
+        times = np.linspace(0, end, 3 + round(end))
+        return sim.solve(hill, (0, end), y0, params=params, t_eval=times, **options, **GPU)
+
+    run([1, 2], 2, 1.0, 1)
+    before = device.pipelines.stats().compilations
+    for values in (
+        ([3, 0.5], 3, 2, 2),
+        ([1, 1], 2.0, 0.0, 0.5),
+        ([1, 2], 0.5, 1, 3),
+        ([2, 2], 1, 2.0, 1),
+    ):
+        assert run(*values).success
+    assert device.pipelines.stats().compilations == before
+
+
+OUTSIDE = np.zeros(2)
+
+
+def fills_an_outside_array(t, y):
+    OUTSIDE[0] = y[1]
+    return OUTSIDE
+
+
+def loops_on_the_state(t, y):
+    while y[0] > 0.1:
+        y = y / 2
+    return y
+
+
+def adds_to_a_real_array(t, y):
+    total = np.linspace(0, 1, 2)
+    total += y
+    return total
+
+
+@pytest.mark.parametrize(
+    ("f", "line", "advice"),
+    [
+        (lambda t, y, sin=math.sin: [sin(y[0]), 0], "[sin(y[0]), 0]", "np.sin"),
+        (lambda t, y: y if y > 0 else -y, "y if y > 0 else -y", "np.where"),
+        (lambda t, y: y * TABLE[int(t)], "TABLE[int(t)]", "np.interp"),
+        (lambda t, y: y[y > 0], "y[y > 0]", "np.where"),
+        (lambda t, y: np.fft.fft(y), "np.fft.fft(y)", "`fft` is not supported"),
+        (lambda t, y: scipy.special.j0(y), "special.j0(y)", "`j0` is not supported"),
+        (fills_an_outside_array, "OUTSIDE[0] = y[1]", "np.zeros_like"),
+        (loops_on_the_state, "while y[0] > 0.1:", "fixed number"),
+        (adds_to_a_real_array, "total += y", "a = a + b"),
+    ],
+)
+def test_what_cannot_be_traced_shows_its_line_and_the_form_to_use(f, line, advice):
+    originals = np.zeros, np.array, math.sin
+    with pytest.raises(sim.TraceError) as caught:
+        sim.solve(f, (0, 1), [1, 2], dt=0.1)
+    assert line in str(caught.value)
+    assert advice in str(caught.value)
+    assert (np.zeros, np.array, math.sin) == originals
+
+
+def test_random_numbers_are_not_frozen_silently():
+    sim.solve(lambda t, y: y + 0.5, (0, 1), [1], dt=0.1)  # the same program, but repeatable
+    for _ in range(2):
+        with pytest.raises(sim.TraceError, match="noise=g"):
+            sim.solve(lambda t, y: y + RANDOM.normal(), (0, 1), [1], dt=0.1)
+
+
+def test_an_argument_that_is_not_honoured_is_named():
+    with pytest.raises(TypeError, match="initial"):
+        sim.solve(lambda t, y: y * np.sum(y, initial=3), (0, 1), [1, 2], dt=0.1)
+    with pytest.raises(TypeError, match="no parameter named 'rhoo'"):
+        sim.solve(eq.lorenz, (0, 1), [1, 1, 1], params={"rhoo": 3})
