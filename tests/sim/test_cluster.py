@@ -34,7 +34,7 @@ def test_a_worker_killed_midway_changes_nothing(client, monkeypatch):
         "sweep": {"rate": np.linspace(0.5, 2, 1001)},
         "noise": lambda t, y: 0.3,
         "events": event(lambda t, y: y[0] + 0.6, terminal=True),
-        "dt": 0.001,
+        "dt": 0.002,
         "t_eval": [0, 5, 20],
         "seed": 4,
     }

@@ -23,30 +23,33 @@ def fitted_order(sizes, errors):
     return np.polyfit(np.log(sizes), np.log(errors), 1)[0]
 
 
+def quickening_orbit(t, y):
+    """Nonlinear and time-dependent. From (1, 0) it has turned by t + t^2 / 2 on the unit circle."""
+    speed = (y @ y) * (1 + t)
+    return [speed * y[1], -speed * y[0]]
+
+
 @pytest.mark.parametrize("method", ORDERS)
 def test_convergence_order_in_float64(method):
-    order, times = ORDERS[method], [1, 2]
-    sizes = {1: 1 / 64, 2: 1 / 32, 4: 1 / 16, 5: 1 / 16}[order] / np.array([1, 2, 4])
-    expected = reference(eq.pendulum, (0, 2), [2, 0], times, rtol=3e-14, atol=1e-15, **FORCED)
-    options = {"params": FORCED, "t_eval": times, **CPU}
-    runs = [
-        sim.solve(eq.pendulum, (0, 2), [2, 0], **with_step(method, h), **options) for h in sizes
-    ]
-    found = fitted_order(sizes, [abs(run.y - expected).max() for run in runs])
-    assert found == pytest.approx(order, abs=0.35)
+    sizes = (1 / 64 if ORDERS[method] == 5 else 1 / 128) / np.array([1, 2])
+    sizes = sizes / 2 if method == "rosenbrock" else sizes
+    errors = []
+    for dt in sizes:
+        run = sim.solve(quickening_orbit, (0, 2), [1, 0], **with_step(method, dt), **CPU)
+        errors.append(np.hypot(*(run.y[:, -1] - [np.cos(4), -np.sin(4)])))
+    assert fitted_order(sizes, errors) == pytest.approx(ORDERS[method], abs=0.3)
 
 
 @pytest.mark.parametrize("method", ORDERS)
 def test_convergence_order_on_the_gpu(method):
     """The steps must be large for their error to stand above float32's rounding."""
-    order = ORDERS[method]
-    sizes = {1: 1 / 256, 2: 1 / 8, 4: 1 / 2, 5: 1}[order] / np.array([1, 2, 4])
+    sizes = {1: 1 / 256, 2: 1 / 8, 4: 1, 5: 1}[ORDERS[method]] / np.array([1, 2, 4])
     errors = []
     for dt in sizes:
         run = sim.solve(lambda t, y: [y[1], -y[0]], (0, 32), [1, 0], **with_step(method, dt), **GPU)
         errors.append(np.hypot(*(run.y[:, -1] - [np.cos(32), -np.sin(32)])))
-    # Tsit5's leading error term is so small that the next one rules at such steps.
-    assert -0.2 < fitted_order(sizes, errors) - order < (2 if method == "tsit5" else 0.2)
+    # Tsit5's leading error term is so small that the next one still shows at such steps.
+    assert -0.2 < fitted_order(sizes, errors) - ORDERS[method] < (1 if method == "tsit5" else 0.2)
 
 
 @pytest.mark.parametrize(

@@ -60,8 +60,7 @@ class EnsembleProgram:
         states = range(size)
         source = wgsl.render(
             "sim/ensemble",
-            **formulas.SHARED,
-            method=method,
+            **formulas.template_values(method),
             size=size,
             states=states,
             table_of=lambda i: method.tables[i * len(method.tables) // size],

@@ -80,10 +80,9 @@ class FieldProgram:
     def _shader(self, template: str, kind: str, access: str, **values: object) -> Shader:
         source = wgsl.render(
             f"sim/field_{template}",
-            **formulas.SHARED,
+            **formulas.template_values(self._method),
             **values,
             kind=kind,
-            method=self._method,
             size=self._size,
             scratch_size=self.scratch_size,
             threads=self._threads,
