@@ -39,6 +39,17 @@ def test_a_script_runs_as_main_in_its_folder_on_a_host_with_no_native_packages(t
 
 
 @browser
+def test_a_wider_folder_lets_a_script_reach_beside_its_own(tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "data.txt").write_text("beside")
+    (script := tmp_path / "code/job.py").write_text("print(open('../data.txt').read())")
+    done = tablab("run", script, "--folder", tmp_path)
+    assert (done.returncode, done.stdout) == (0, "beside\n")
+    refused = tablab("run", script, "--folder", tmp_path / "elsewhere")
+    assert refused.returncode == 2 and "does not contain" in refused.stderr
+
+
+@browser
 def test_a_notebook_takes_parameters_and_is_saved_up_to_its_failure(tmp_path):
     source = write_notebook(
         tmp_path / "in.ipynb",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.datasets import place_data_for
 from support.kernel import BrowserKernel, contents, traceback_of
 from support.mirror import matplotlib_mirror
 from tablab import _notebooks
@@ -64,6 +65,7 @@ def test_an_example_is_valid_and_stored_without_outputs(path):
 def test_an_example_runs(path, tmp_path, monkeypatch):
     shutil.copytree(path.parent, tmp_path, dirs_exist_ok=True)
     notebook = _notebooks.read(path).notebook
+    place_data_for(notebook, tmp_path)
     metadata = notebook["metadata"]
     quick = metadata.get("tablab", {}).get("quick") or metadata.get("tablab.quick", {})
     parameters.inject(notebook["cells"], quick)

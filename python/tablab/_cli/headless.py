@@ -28,7 +28,10 @@ _POLL_SECONDS = 0.25
 
 
 class HeadlessKernel:
-    """`as_in_page` caps output and reports figures, as the notebook's kernel does."""
+    """`directory` is the working directory, within `folder`.
+
+    `as_in_page` caps output and reports figures, as the notebook's kernel does.
+    """
 
     def __init__(
         self,
@@ -37,6 +40,7 @@ class HeadlessKernel:
         environment: Mapping[str, str] | None = None,
         *,
         permissions: Iterable[Permission] = (),
+        directory: str = "",
         as_in_page: bool = False,
         boot_seconds: float | None = None,
     ) -> None:
@@ -47,6 +51,7 @@ class HeadlessKernel:
         self.figures: Message = {}
         options = {
             "device": device,
+            "directory": directory,
             "environment": dict(environment or {}),
             "headless": not as_in_page,
         }

@@ -31,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="gpu fails without a WebGPU adapter, and cpu hides it",
     )
+    parser.add_argument(
+        "--folder", type=Path, help="what cells can reach, if more than the file's own folder"
+    )
     parser.add_argument("--timeout", type=float, metavar="S", help="seconds for the whole run")
     parser.add_argument(
         "-p",
@@ -47,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
+    folder, directory = _place(arguments.file, arguments.folder)
     notebook, document = _read(arguments.file, as_cells=bool(arguments.parameter))
     values = {name: parameters.parse_value(value) for name, value in arguments.parameter}
     parameters.inject(notebook["cells"], values)
@@ -56,8 +60,9 @@ def run(arguments: argparse.Namespace) -> int:
     job = _Job(arguments, is_script=document is None)
     try:
         with HeadlessKernel(
-            arguments.file.parent,
+            folder,
             "cpu" if arguments.device == "cpu" else "auto",
+            directory=directory,
             permissions=allowances.permissions(arguments),
             boot_seconds=arguments.timeout,
         ) as kernel:
@@ -125,6 +130,16 @@ def _check(arguments: argparse.Namespace) -> None:
         raise UsageError(f"--output must name an .ipynb file, not {output}")
     if output and (output.is_dir() or not output.parent.is_dir()):
         raise UsageError(f"cannot write {output}: it is a folder, or its folder does not exist")
+
+
+def _place(file: Path, folder: Path | None) -> tuple[Path, str]:
+    """The folder to open, and the way from it to the working directory."""
+    if folder is None:
+        return file.parent, ""
+    try:
+        return folder, "/".join(file.parent.resolve().relative_to(folder.resolve()).parts)
+    except ValueError:
+        raise UsageError(f"--folder {folder} does not contain {file}") from None
 
 
 def _read(path: Path, as_cells: bool) -> tuple[_notebooks.Notebook, _notebooks.Document | None]:

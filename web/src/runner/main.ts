@@ -35,13 +35,14 @@ function onInput(prompt: string, password: boolean): Promise<string | undefined>
 }
 
 async function relay(): Promise<void> {
+  const { directory, ...options } = await (await api("runner/options")).json();
   const host: Host = {
-    ...(await connectStorage()).kernelHost({ directory: "" }),
+    ...(await connectStorage()).kernelHost({ directory }),
     ...promptCalls(() => ({ onInput })),
     // The file is in the user's folder already, and this browser's downloads are thrown away.
     offer_file: async () => ({}),
   };
-  const kernel = new Connection(host, await (await api("runner/options")).json());
+  const kernel = new Connection(host, options);
   kernel.onMessage = report;
   kernel.onDeath = reportDeath;
   const facts = { userAgent: navigator.userAgent, isolated: crossOriginIsolated };
