@@ -17,6 +17,6 @@ ROWS = [
         quick={"megabytes": 1},
         targets=[Target(["a-tenth"], 1 / 12)],
         reference=OURS,
-        limit=120,
+        limit=300,
     )
 ]

@@ -9,10 +9,14 @@ TENSOR = (
     "x = torch.randn(128, 256, device='cuda', requires_grad=True); (x * x).sum().backward(); x.grad"
 )
 PLOT = "plt.figure(figsize=(2, 1)).gca().plot(x.grad[0].cpu()); plt.axis('off')"
+# The eighth word of `struct mallinfo` is the bytes in use. All of Python's memory comes from malloc.
 MEASURE = """
-    import gc, sys, pyodide_js, tablab.gpu
+    import gc, tablab.gpu
+    from pyodide_js import _module as wasm
     gc.collect()
-    sys.getallocatedblocks(), pyodide_js._module.HEAPU8.length, tablab.gpu.stats().bytes_in_use
+    info = wasm._malloc(40)
+    wasm._mallinfo(info)
+    wasm.HEAPU32[info // 4 + 7], wasm.HEAPU8.length, tablab.gpu.stats().bytes_in_use
 """
 
 
@@ -32,10 +36,12 @@ def test_1000_cells_with_tensors_and_plots_leave_memory_flat(tmp_path, monkeypat
             return kernel.value(MEASURE)
 
         kernel.run("import torch, matplotlib.pyplot as plt", timeout=600)
-        blocks, heap, gpu = run_cells(200)
-        later_blocks, later_heap, later_gpu = run_cells(800)
-    print(f"blocks {blocks}..{later_blocks}, heap {heap}..{later_heap}, GPU {gpu}..{later_gpu}")
-    assert later_gpu <= gpu
-    assert later_heap - heap < 8 << 20
-    # IPython keeps each cell's text, for `In` and for tracebacks.
-    assert later_blocks - blocks < 800 * 20
+        used, heap, gpu = run_cells(200)
+        later_used, later_heap, later_gpu = run_cells(800)
+    print(f"in use {used}..{later_used}, heap {heap}..{later_heap}, GPU {gpu}..{later_gpu}")
+    assert 0 < later_gpu <= gpu
+    # IPython keeps each cell's text, for `In` and for tracebacks. One tensor is 128 KiB.
+    assert used > 10 << 20
+    assert later_used - used < 800 * 2048
+    # The heap is a high-water mark that grows by a fifth at a time, so one step is its resolution.
+    assert later_heap <= heap * 1.21

@@ -12,7 +12,7 @@ from tablab._notebooks import model
 from tablab._notebooks.model import Notebook, NotebookError
 
 _ABSENT: Any = object()
-_ESCAPED_NON_ASCII = re.compile(r"(?<!\\)\\u(?!00[0-7])[0-9a-fA-F]{4}")
+_ESCAPED_NON_ASCII = re.compile(r"\\u(?<!\\\\u)(?!00[0-7])[0-9a-fA-F]{4}")
 
 
 @dataclass(frozen=True)
