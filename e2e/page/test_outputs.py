@@ -1,7 +1,11 @@
 import base64
 import io
+import json
+import shutil
+from pathlib import Path
 
 import nbformat
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -129,3 +133,42 @@ def test_what_cannot_be_drawn_falls_back_and_says_why(open_tab):
             "Slider()",
         ]
     )
+
+
+def test_malformed_cells_and_outputs_break_nothing_and_are_kept(open_tab, server):
+    outputs = [
+        {"output_type": "from_the_future", "what": 1},
+        {"output_type": "error", "ename": "E", "evalue": "v", "traceback": [1, None]},
+        {"output_type": "display_data", "data": {"text/html": 5, "image/png": {}}, "metadata": {}},
+        {"output_type": "stream", "name": "stdout", "text": ["last\n"]},
+    ]
+    odd = [
+        {"cell_type": "constructor", "id": "a", "source": ["new kind"], "metadata": {"tags": 5}},
+        {"cell_type": "code", "id": "b", "source": [], "metadata": {}, "outputs": outputs},
+    ]
+    path = server.folder / "malformed.ipynb"
+    path.write_text(json.dumps({"cells": odd, "metadata": {}, "nbformat": 4, "nbformat_minor": 9}))
+    tab = open_tab(path=path)
+    expect(tab.cells.first).to_contain_text("new kind")
+    expect(tab.cells.locator(".output").last).to_have_text("last")
+    tab.press("End", "b")
+    tab.wait_until(lambda: len(json.loads(path.read_text())["cells"]) == 3)
+    cells = json.loads(path.read_text())["cells"]
+    assert (cells[0], cells[1]["outputs"]) == (odd[0], outputs)
+
+
+def test_a_saved_progress_bar_shows_its_last_state(open_tab):
+    bar = nbformat.v4.new_output("stream", text="\r  0%\r 50%\r100%\n")
+    tab = open_tab([code("train()", outputs=[bar])])
+    expect(tab.cells.locator(".output")).to_have_text("100%")
+
+
+@pytest.mark.parametrize("name", ["test3.ipynb", "test4plus.ipynb"])
+def test_jupyters_own_samples_show(open_tab, server, name):
+    sample = shared_path("data") / "nbformat" / name
+    tab = open_tab(path=Path(shutil.copy(sample, server.folder)))
+    expect(tab.cells).to_have_count(len(nbformat.read(sample, 4).cells))
+    expect(tab.page.get_by_role("heading", name="nbconvert latex test")).to_be_visible()
+    tab.cells.nth(8).scroll_into_view_if_needed()
+    expect(tab.cells.locator(".output img")).to_be_visible()
+    assert tab.path.read_bytes() == sample.read_bytes()

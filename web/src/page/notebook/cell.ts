@@ -35,7 +35,7 @@ export class CellView {
     readonly data: Cell,
     protected readonly owner: CellOwner,
   ) {
-    const name = { code: "Code cell", markdown: "Text cell" }[data.cell_type] ?? "Raw cell";
+    const name = `${data.cell_type} cell`;
     const attributes = { class: "cell", role: "group", tabindex: -1, "aria-label": name };
     this.element = element("div", { ...attributes, "data-type": data.cell_type }, this.input);
     this.drawPlaceholder();

@@ -21,6 +21,10 @@ interface Splice {
 /** "change" is anything to save. "source" is a change of the text or order of cells. */
 type NotebookEvent = "change" | "source" | "select" | "queue" | "reply";
 
+const VIEWS = new Map<string, typeof CellView>([
+  ["code", CodeCell],
+  ["markdown", MarkdownCell],
+]);
 const UNDO_DEPTH = 200;
 const REVEALED_AT_ONCE = 8;
 
@@ -83,7 +87,7 @@ export class NotebookView implements CellOwner {
   }
 
   createCell(data: Cell): CellView {
-    const View = { code: CodeCell, markdown: MarkdownCell }[data.cell_type] ?? CellView;
+    const View = VIEWS.get(data.cell_type) ?? CellView;
     const cell = new View(data, this);
     this.viewOf.set(cell.element, cell);
     return cell;

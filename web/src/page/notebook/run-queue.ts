@@ -6,7 +6,7 @@ import { messageOf } from "../ui/format";
 import type { CodeCell } from "./code-cell";
 import { askForFiles, askForLine } from "./prompts";
 
-const CLOCK_TICK_MS = 100;
+const CLOCK_TICK_MS = 1000;
 
 export class RunQueue {
   running: CodeCell | null = null;

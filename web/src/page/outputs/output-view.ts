@@ -6,6 +6,7 @@ import { box, fill } from "../ui/dom";
 import { joinLines, messageOf } from "../ui/format";
 import { RENDERERS } from "./registry";
 import type { Rendered } from "./renderer";
+import { onScreen } from "./terminal";
 import { drawText } from "./text";
 import { type CellLine, drawTraceback } from "./traceback";
 
@@ -32,13 +33,13 @@ export class OutputView {
     const { element } = this;
     element.dataset.type = output.output_type === "stream" ? output.name : output.output_type;
     if (output.output_type === "stream") {
-      this.drawStream(joinLines(output.text));
+      this.drawStream(onScreen(joinLines(output.text)));
     } else if (output.output_type === "error") {
       const hasLines = Array.isArray(output.traceback) && output.traceback.length > 0;
       const lines = hasLines ? output.traceback : [`${output.ename}: ${output.evalue}`];
       drawTraceback(element, lines, this.session && this.context.goTo);
     } else {
-      await this.drawBundle(output.data ?? {}, output.metadata ?? {});
+      await this.drawBundle(Object(output.data), Object(output.metadata));
     }
     this.letKeysScroll();
   }

@@ -5,6 +5,11 @@ const CONTROLS = /(\r\n|[\r\n\x08]|\x1b\[\d*[AK])/;
 /** How far up the cursor can move, which nested progress bars do. */
 const REACHABLE_LINES = 64;
 
+/** What a terminal would show of `text`. Other programs save a bar's every state. */
+export function onScreen(text: string): string {
+  return text.includes("\r") || text.includes("\b") ? new Terminal().write(text).text : text;
+}
+
 export class Terminal {
   private settled = "";
   private lines = [""];

@@ -6,6 +6,7 @@ import { CodeCell } from "../notebook/code-cell";
 import { MarkdownCell } from "../notebook/markdown-cell";
 import type { NotebookView } from "../notebook/notebook";
 import { OutputView } from "../outputs/output-view";
+import { onScreen } from "../outputs/terminal";
 import { textBlock } from "../outputs/text";
 import { anchorOf } from "../panels/contents";
 import { toDataUrl } from "../ui/blobs";
@@ -66,7 +67,7 @@ class Printout {
   private async addOutput(target: HTMLElement, output: Json): Promise<void> {
     if (output.output_type === "stream") {
       const attributes = { class: "output", "data-type": output.name };
-      target.append(element("div", attributes, textBlock(joinLines(output.text))));
+      target.append(element("div", attributes, textBlock(onScreen(joinLines(output.text)))));
       return;
     }
     const view = new OutputView(null, this.notebook);
