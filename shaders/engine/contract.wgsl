@@ -6,6 +6,7 @@
 //
 // A workgroup keeps a slice of each side in workgroup memory, as vec4s of rows or columns, and
 // fetches the next slice while it multiplies this one. A thread's results stay in registers.
+// The slices are nested arrays, so that the browser's bounds checks fall on constant indices.
 
 #for side in sides
 var<workgroup> ${side.name}_slice: array<array<array<vec4<f32>, ${side.pitch}>, ${depth}>, ${stages}>;
@@ -32,15 +33,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let split = layer / p.batches;
   let k_first = split * p.chunk;
   let k_end = min(k_first + p.chunk, p.length);
-#if paired
 // Neighbouring threads share their columns, and the next but one its rows: NVIDIA's workgroup
 // memory then serves twice as many in one cycle.
   let a_place = thread / ${2 * sides[1].threads}u * 2u + thread % 2u;
   let b_place = thread / 2u % ${sides[1].threads}u;
-#else
-  let a_place = thread / ${sides[1].threads}u;
-  let b_place = thread % ${sides[1].threads}u;
-#end
 
 #for side in sides
 #for s in [side.name]

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from tablab import _gpu
-from tablab._engine import dtypes, tape, tuning
+from tablab._engine import dtypes, reduction, tape, tuning
 from tablab._engine.array import Array
 from tablab._engine.layout import UNALIGNED, Layout, Shape, collapse, dense
 from tablab._engine.steps import Pattern, RoutineStep
@@ -21,6 +21,9 @@ _TILE_OVERHEAD = 32
 _THREADS_TO_FILL_A_CORE = 256
 # Sums run in order within a split, so their rounding error grows with its length.
 _MAX_CHUNK = 16384
+# One thread adds up all of an output's splits, unless that would leave too few threads busy.
+_FEW_SPLITS = 16
+_MANY_OUTPUTS = 1 << 16
 
 
 class Side(NamedTuple):
@@ -94,7 +97,6 @@ def contraction(
             "depth": tile.depth,
             "unroll": tile.unroll,
             "stages": tile.stages,
-            "paired": tile.paired,
             "emit_width": emit_width,
         },
         parameters=parameters,
@@ -103,11 +105,14 @@ def contraction(
         work=size * length,
     )
 
-    total = _sum_of_splits(output) if splits > 1 else None
+    is_few = splits <= _FEW_SPLITS or size >= _MANY_OUTPUTS
+    total = _sum_of_splits(output) if splits > 1 and is_few else None
 
     def run(first: Array, second: Array) -> Array:
         result = tape.record_routine(step, first, second)[0]
-        return result if total is None else tape.record_routine(total, result)[0]
+        if total is not None:
+            return tape.record_routine(total, result)[0]
+        return result if splits == 1 else reduction.reduce("add", result, (0,))
 
     return run
 

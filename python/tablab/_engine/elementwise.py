@@ -42,6 +42,17 @@ def apply(name: str, *operands: Any, dtype: DType | None = None, to: DType | Non
     return _cached_runner(name, dtype, to, *kinds)(*operands)
 
 
+def update(name: str, target: Array, *others: Any) -> None:
+    """Replace `target` with the operation's result on it and the others."""
+    kinds = [each.layout if each.__class__ is Array else each.__class__ for each in others]
+    _updater(name, target.layout, *kinds)(target, *others, target)
+
+
+@memoize
+def _updater(name: str, target: Layout, *kinds: Kind) -> Runner:
+    return prepare_in_place(OPERATIONS[name], [target, *kinds], target.dtype, target)
+
+
 @memoize
 def _cached_runner(name: str, dtype: DType | None, to: DType | None, *kinds: Kind) -> Runner:
     dtype = dtype or next(kind.dtype for kind in kinds if isinstance(kind, Layout))

@@ -148,6 +148,35 @@ _cheap(
 Operation("addcdiv", lambda a, b, c, scale: a + scale * b / c, "{0} + f32_div({3} * {1}, {2})")
 Operation("lerp", host_math.lerp, "f32_lerp({0}, {1}, {2})")
 _cheap("normalize", lambda x, mean, scale: (x - mean) * scale, "({0} - {1}) * {2}")
+_cheap(
+    "normalize_affine",
+    lambda x, mean, scale, weight, bias: (x - mean) * scale * weight + bias,
+    "({0} - {1}) * {2} * {3} + {4}",
+)
+_cheap("squared_gap", lambda x, mean: np.square(x - mean), "({0} - {1}) * ({0} - {1})")
+Operation("inverse_root", lambda x, epsilon: 1 / np.sqrt(x + epsilon), "f32_rsqrt({0} + {1})")
+_cheap(
+    "times_normalized",
+    lambda grad, x, mean, scale: grad * ((x - mean) * scale),
+    "{0} * (({1} - {2}) * {3})",
+)
+Operation(
+    "normalize_gradient",
+    lambda grad, x, mean, scale, total, along, share: (
+        (grad - (total + (x - mean) * scale * along) * share) * scale
+    ),
+    "({0} - ({4} + ({1} - {2}) * {3} * {5}) * {6}) * {3}",
+)
+_cheap(
+    "blend_square",
+    lambda mean, x, keep, add: mean * keep + add * x * x,
+    "{0} * {2} + {3} * {1} * {1}",
+)
+Operation(
+    "add_over_root",
+    lambda x, top, square, epsilon, scale: x + scale * top / (np.sqrt(square) + epsilon),
+    "{0} + f32_div({4} * {1}, f32_sqrt({2}) + {3})",
+)
 _cheap("relu", lambda x: np.maximum(x, 0), "f32_relu({0})", "max({0}, 0)", "i64_max({0}, vec2(0u))")
 _cheap(
     "relu_backward",
@@ -163,6 +192,12 @@ Operation("tanh_gelu_slope", host_math.tanh_gelu_slope, "f32_tanh_gelu_slope({0}
 POSITION = _cheap("position", None, "", "{0}")
 LOAD = Operation("load", None, *_everywhere("{0}"))
 STORE = Operation("store", None, *_everywhere("{1}"))
+Operation(
+    "class_gradient",
+    None,
+    "select(0.0, (f32_exp({0}) - f32({1} == {2})) * f32_div({3}, {4}), {2} >= 0)",
+    fixed={1: dtypes.int32, 2: dtypes.int32},
+)
 for _name, _wraps in {"index": "true", "index_unwrapped": "false"}.items():
     Operation(
         _name,

@@ -156,6 +156,7 @@ class RoutineStep(Step):
         patterns: Mapping[str, Pattern] | None = None,
         emit_width: int = 0,
         work: int = 0,
+        faults: bool = False,
     ) -> None:
         results = [layout for layout, _ in outputs.values()]
         writes = [opaque(layout) for layout in results]
@@ -164,6 +165,7 @@ class RoutineStep(Step):
         reads = [opaque(layout) for layout, _ in inputs.values()]
         super().__init__(name, results[0].size, reads, writes, results)
         self.template = template
+        self.faults = faults
         self.bindings = [(key, element) for key, (_, element) in {**inputs, **outputs}.items()]
         self.workgroups = workgroups
         self.constants = tuple(constants.items())

@@ -11,7 +11,8 @@ from tablab._engine.memo import memoize
 class Tile(NamedTuple):
     """A workgroup's share of a product, a thread's share of that, and the slice depth along k.
 
-    `rate` is the tile's speed on a full GPU, relative to the fastest tile's.
+    `rate` is the tile's speed on a full GPU, relative to the fastest tile's. Two `stages` of
+    workgroup memory save a barrier. `blocks` loads 4x4 blocks from a factor stored along k.
     """
 
     rows: int
@@ -22,7 +23,6 @@ class Tile(NamedTuple):
     unroll: int
     rate: float
     stages: int = 1
-    paired: bool = False
     blocks: bool = False
 
     @property
@@ -44,13 +44,19 @@ class Tuning(NamedTuple):
         return self.cores * 2048
 
 
-HARDWARE_TILES = (
-    Tile(128, 128, 8, 8, 16, 16, 1.0),
-    Tile(128, 128, 8, 8, 8, 8, 0.9),
-    Tile(64, 128, 8, 8, 8, 8, 0.85),
-    Tile(128, 64, 8, 8, 8, 8, 0.85),
-    Tile(64, 64, 4, 4, 16, 16, 0.6),
-    Tile(32, 32, 4, 4, 16, 16, 0.4),
+# Few enough registers for any GPU. The rates were measured on NVIDIA's.
+_SMALL_TILES = (
+    Tile(64, 128, 8, 4, 16, 16, 0.85),
+    Tile(64, 64, 8, 4, 16, 16, 0.8),
+    Tile(32, 128, 4, 8, 16, 16, 0.75),
+    Tile(32, 32, 4, 4, 16, 16, 0.65),
+    Tile(16, 64, 4, 4, 16, 16, 0.6),
+)
+NVIDIA_TILES = (
+    Tile(128, 128, 16, 8, 8, 8, 1.0, stages=2, blocks=True),
+    Tile(64, 128, 8, 8, 16, 16, 0.9, blocks=True),
+    Tile(128, 64, 8, 8, 16, 16, 0.9, blocks=True),
+    *_SMALL_TILES[1:],
 )
 # Compiling dominates on a software adapter, so it gets one small kernel.
 _SOFTWARE_TILES = (Tile(32, 32, 4, 4, 8, 1, 1.0),)
@@ -66,8 +72,10 @@ def current() -> Tuning:
         tuning = override
     elif adapter.is_software:
         tuning = Tuning(1, _SOFTWARE_TILES)
+    elif "nvidia" in f"{adapter.vendor} {adapter.name}".lower():
+        tuning = Tuning(128, NVIDIA_TILES)
     else:
-        tuning = Tuning(128 if "nvidia" in adapter.vendor.lower() else 24, HARDWARE_TILES)
+        tuning = Tuning(24, _SMALL_TILES)
     room = adapter.limits["maxComputeWorkgroupStorageSize"]
     tiles = [
         tile

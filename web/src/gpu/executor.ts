@@ -5,7 +5,10 @@ import * as command from "./commands";
 import { type Layout, type Pipeline, Pipelines } from "./pipelines";
 import { pollUntil, type Range, Reader } from "./reader";
 
-const ERROR_KINDS = ["validation", "out-of-memory", "internal"] as const;
+// Each error scope adds to a read's latency. An error of a kind that is not watched still
+// arrives, as "uncapturederror".
+const ALL_ERRORS: GPUErrorFilter[] = ["validation", "out-of-memory", "internal"];
+const VALIDATION_ERRORS: GPUErrorFilter[] = ["validation"];
 const PARAMETER_BUFFER_WORDS = 1 << 16;
 const MAX_BIND_GROUPS = 1 << 14;
 const MAX_FAILURES = 64;
@@ -14,6 +17,13 @@ interface StoredBuffer {
   buffer: GPUBuffer;
   /** The last pass that bound it. */
   pass: number;
+}
+
+function createsBuffers(words: Uint32Array): boolean {
+  for (let at = 0; at < words.length; at += command.commandLength(words, at)) {
+    if (words[at] === command.CREATE_BUFFER) return true;
+  }
+  return false;
 }
 
 export class Executor {
@@ -29,6 +39,7 @@ export class Executor {
   private clock: Clock | null = null;
   private timed: { target: GPUBuffer; index: number } | null = null;
   private passSerial = 1;
+  private latestBatch = 0;
   private bindGroups = 0;
   private failures: GpuReport["failures"] = [];
   private verdicts: Promise<unknown>[] = [];
@@ -45,13 +56,17 @@ export class Executor {
       this.lost ??= info.message || info.reason;
     });
     device.addEventListener("uncapturederror", (event) => {
-      this.fail(0, "internal", (event as GPUUncapturedErrorEvent).error.message);
+      const { error } = event as GPUUncapturedErrorEvent;
+      const kind = error instanceof GPUOutOfMemoryError ? "out-of-memory" : "internal";
+      this.fail(this.latestBatch, kind, error.message);
     });
   }
 
   async run(batch: number, words: Uint32Array, blobs: Uint8Array<ArrayBuffer>[]): Promise<void> {
     if (this.lost !== null) return;
-    this.watchErrors();
+    this.latestBatch = batch;
+    const kinds = blobs.length || createsBuffers(words) ? ALL_ERRORS : VALIDATION_ERRORS;
+    this.watchErrors(kinds);
     try {
       if (blobs.length) this.startCompiles(words, blobs);
       for (let at = 0; at < words.length; at += command.commandLength(words, at)) {
@@ -69,15 +84,15 @@ export class Executor {
     } catch (error) {
       this.fail(batch, "internal", String(error));
     }
-    this.collectErrors(batch);
+    this.collectErrors(batch, kinds);
   }
 
   /** Waits for all work, and puts the ranges (buffer, offset, size) side by side in `window`. */
   async finish(numbers: number[], window: Uint8Array): Promise<GpuReport> {
     if (this.lost === null) {
-      this.watchErrors();
+      this.watchErrors(VALIDATION_ERRORS);
       const reading = this.read(numbers, window);
-      this.collectErrors(0);
+      this.collectErrors(0, VALIDATION_ERRORS);
       await pollUntil(this.device.queue, Promise.all([reading, ...this.verdicts.splice(0)]));
     }
     const compilations = this.pipelines.finished.splice(0);
@@ -99,14 +114,14 @@ export class Executor {
     }
   }
 
-  private watchErrors(): void {
-    for (const kind of ERROR_KINDS) this.device.pushErrorScope(kind);
+  private watchErrors(kinds: GPUErrorFilter[]): void {
+    for (const kind of kinds) this.device.pushErrorScope(kind);
   }
 
-  private collectErrors(batch: number): void {
-    const popped = ERROR_KINDS.map(() => this.device.popErrorScope().catch(() => null));
+  private collectErrors(batch: number, kinds: GPUErrorFilter[]): void {
+    const popped = kinds.map(() => this.device.popErrorScope().catch(() => null)).reverse();
     this.verdicts.push(
-      Promise.all(popped).then(([internal, memory, validation]) => {
+      Promise.all(popped).then(([validation, memory, internal]) => {
         // Using a buffer that could not be made is a validation error too: name the cause.
         if (memory) this.fail(batch, "out-of-memory", memory.message);
         else if (validation) this.fail(batch, "validation", validation.message);

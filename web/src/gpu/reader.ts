@@ -2,8 +2,8 @@
 import { WINDOW_BYTES } from "../shared/mailbox";
 
 const SMALL_STAGING_BYTES = 1 << 16;
-const POLL_GAP_MS = 0.05;
-const SPIN_MS = 3;
+const POLL_GAP_MS = 0.1;
+const SPIN_MS = 5;
 const LONGEST_NAP_MS = 10;
 
 const turns = new MessageChannel();

@@ -55,6 +55,7 @@ export function createGpuBridge(link: GpuLink, signals: Signals, heap: () => Uin
     finish(...ranges: number[]): string | undefined {
       if (abandoned && !collect()) return undefined;
       send({ kind: "finish", ticket: ++ticket, ranges });
+      mailbox.expect(ticket);
       if (!collect()) return undefined;
       const news = unreported;
       unreported = "";

@@ -63,6 +63,7 @@ const TICKET = 0;
 const TEXT_BYTES = 1;
 const DATA_BYTES = 2;
 const HEADER_BYTES = 16;
+const AWAKE_MS = 2;
 const TEXT_CAPACITY = 1 << 20;
 /** READ_WINDOW_BYTES of tablab/_gpu/executor.py, and room for the fault record. */
 export const WINDOW_BYTES = (16 << 20) + 256;
@@ -90,6 +91,12 @@ export class Mailbox {
     this.header[DATA_BYTES] = dataBytes;
     Atomics.store(this.header, TICKET, ticket);
     this.signals.ring();
+  }
+
+  /** Waits awake for a moment. Waking a sleeping thread can take as long as a small GPU job. */
+  expect(ticket: number): void {
+    const deadline = performance.now() + (navigator.hardwareConcurrency > 3 ? AWAKE_MS : 0);
+    while (Atomics.load(this.header, TICKET) !== ticket && performance.now() < deadline);
   }
 
   /** Blocks for the reply's text. Undefined means Stop, and no reply `patience` ms after it. */

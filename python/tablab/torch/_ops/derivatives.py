@@ -101,6 +101,9 @@ GELU = Pointwise("gelu", FLOAT, lambda g, a: g * GELU_SLOPE_OF.unary(a))
 TANH_GELU = Pointwise(
     "tanh_gelu", FLOAT, lambda g, a: g * TANH_GELU_SLOPE_OF.unary(a), label="GeluBackward0"
 )
+# Parts of optimizer updates, which need no gradient.
+BLEND_SQUARE = Pointwise("blend_square", FLOAT)
+ADD_OVER_ROOT = Pointwise("add_over_root", FLOAT)
 ROUND = Pointwise("round", REAL, _zero)
 
 UNARY = {

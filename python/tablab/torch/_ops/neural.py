@@ -6,11 +6,12 @@ import math
 from collections.abc import Sequence
 
 import tablab.torch as torch
-from tablab._engine import dtypes, elementwise, indexing, routing
+from tablab._engine import class_loss, dtypes, elementwise, indexing, routing, rows
+from tablab._engine.array import Array
 from tablab._engine.elementwise import apply
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape
-from tablab.torch._graph import record
+from tablab.torch._graph import edge_of, mode, record
 from tablab.torch._ops.derivatives import GELU, TANH_GELU
 from tablab.torch._ops.gathering import check_index, put
 from tablab.torch._ops.normalization import batch_norm, layer_norm, log_softmax, softmax, softmax_of
@@ -28,6 +29,7 @@ __all__ = [
     "linear",
     "log_softmax",
     "max_pool",
+    "mean_cross_entropy",
     "pick_class",
     "softmax",
 ]
@@ -122,3 +124,28 @@ def pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     result = wrap(apply("where", ignored, 0.0, picked, dtype=layout.dtype))
     saved = target, layout.shape, ignore_index
     return record(result, "NllLossBackward0", (input,), _pick_class_backward, saved)
+
+
+def _cross_entropy_backward(
+    grad: Tensor,
+    needs: Sequence[bool],
+    scores: Tensor,
+    classes: Array,
+    count: Array,
+) -> Tensor:
+    if not mode.enabled:
+        return wrap(class_loss.gradient(grad._array, scores._array, classes, count))
+    chosen = _pick_class_backward(grad / wrap(count), needs, wrap(classes)[:, 0], scores.shape, -1)
+    return softmax(scores, 1) * chosen.sum(1, True) - chosen
+
+
+def mean_cross_entropy(logits: Tensor, target: Tensor, ignore_index: int) -> Tensor | None:
+    """The usual loss in one piece, for 2-D logits and int64 classes. None where it does not apply."""
+    if not class_loss.applies(logits._array.layout, target._array.layout):
+        return None
+    scores = wrap(rows.softmax("log_softmax", logits._array))
+    loss, count, classes = class_loss.mean_loss(scores._array, target._array, ignore_index)
+    # Softmax gives the same for these as for the logits, so they stand in for a second derivative.
+    scores._edge = edge_of(logits)
+    saved = scores, classes, count
+    return record(wrap(loss), "NllLossBackward0", (logits,), _cross_entropy_backward, saved)

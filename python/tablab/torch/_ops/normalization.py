@@ -6,9 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import tablab.torch as torch
-from tablab._engine import elementwise, rows, views
+from tablab._engine import dtypes, elementwise, rows, views
+from tablab._engine.array import Array
+from tablab._engine.elementwise import apply, reshape
 from tablab._engine.layout import Shape
+from tablab._engine.reduction import reduce
 from tablab.torch._checks import wrap_dim
 from tablab.torch._dtypes import scalar_name
 from tablab.torch._graph import mode, record
@@ -61,17 +63,22 @@ def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     return softmax_of("log_softmax", input, dim, dtype)
 
 
-def _statistics(input: Tensor, dims: Shape, eps: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, the variance and 1 / sqrt(variance + eps)."""
-    mean = input.mean(dims, True)
-    variance = ((input - mean) ** 2).mean(dims, True)
-    return mean, variance, (variance + eps).rsqrt()
-
-
 def _scaled(normalized: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     if weight is None:
         return normalized if bias is None else normalized + bias
     return normalized * weight if bias is None else normalized * weight + bias
+
+
+def _recorded_gradients(
+    grad: Tensor, input: Tensor, weight: Tensor | None, dims: Shape, eps: float
+) -> tuple[Tensor, Tensor]:
+    """For double backward: the input's gradient, and the weight's before it is summed."""
+    grad, input = _wide(grad), _wide(input)
+    centred = input - input.mean(dims, True)
+    scale = ((centred * centred).mean(dims, True) + eps).rsqrt()
+    normalized, weighted = centred * scale, _scaled(grad, weight, None)
+    along = (weighted * normalized).mean(dims, True)
+    return (weighted - weighted.mean(dims, True) - normalized * along) * scale, grad * normalized
 
 
 def _layer_norm_backward(
@@ -79,26 +86,26 @@ def _layer_norm_backward(
     needs: Sequence[bool],
     input: Tensor,
     weight: Tensor | None,
-    mean: Tensor,
-    scale: Tensor,
+    mean: Array,
+    scale: Array,
     eps: float,
 ) -> tuple[Tensor | None, Tensor | None, Tensor]:
-    grad, input = _wide(grad), _wide(input)
     if mode.enabled:
-        mean, _, scale = _statistics(input, (-1,), eps)
+        return *_recorded_gradients(grad, input, weight, (-1,), eps), grad
+    upstream, normalized = _wide(grad)._array, (input._array, mean, scale)
+    grad_weight = wrap(apply("times_normalized", upstream, *normalized)) if needs[1] else None
+    if not needs[0]:
+        return None, grad_weight, grad
 
-    def normalized() -> Tensor:
-        return NORMALIZE.call(input, mean, scale)
+    def weighted() -> Array:
+        return upstream if weight is None else apply("mul", upstream, weight._array)
 
-    def weighted() -> Tensor:
-        return grad if weight is None else grad * weight
-
-    grad_input = None
-    if needs[0]:
-        shift = weighted().mean(-1, True)
-        slope = (weighted() * normalized()).mean(-1, True)
-        grad_input = NORMALIZE.call(weighted().addcmul(normalized(), slope, value=-1), shift, scale)
-    return grad_input, grad * normalized() if needs[1] else None, grad
+    last, share = (input.ndim - 1,), 1 / max(input._array.layout.shape[-1], 1)
+    first_use = weighted()
+    total = reduce("add", first_use, last, True)
+    along = reduce("add", apply("times_normalized", first_use, *normalized), last, True)
+    grad_input = apply("normalize_gradient", weighted(), *normalized, total, along, share)
+    return wrap(grad_input), grad_weight, grad
 
 
 def layer_norm(
@@ -123,11 +130,11 @@ def layer_norm(
         return flat.view(input.shape)
     array, mean, scale = rows.normalize(input._array, eps)
     if weight is not None:
-        array = elementwise.apply("mul", array, weight._array)
+        array = apply("mul", array, weight._array)
     if bias is not None:
-        array = elementwise.apply("add", array, bias._array)
+        array = apply("add", array, bias._array)
     result = wrap(elementwise.convert(array, input.dtype))
-    saved = input, weight, wrap(mean), wrap(scale), eps
+    saved = input, weight, mean, scale, eps
     return record(
         result, "NativeLayerNormBackward0", (input, weight, bias), _layer_norm_backward, saved
     )
@@ -138,24 +145,35 @@ def _batch_norm_backward(
     needs: Sequence[bool],
     input: Tensor,
     weight: Tensor | None,
-    mean: Tensor,
-    scale: Tensor,
+    mean: Array,
+    scale: Array,
     dims: Shape,
     eps: float,
 ) -> tuple[Tensor | None, Tensor, Tensor]:
-    grad, input = _wide(grad), _wide(input)
+    shape, channels = mean.layout.shape, (mean.layout.size,)
     if mode.enabled:
-        mean, _, scale = _statistics(input, dims, eps)
-    total = grad.sum(dims, True)
-    along = (grad * NORMALIZE.call(input, mean, scale)).sum(dims, True)
-    grad_input = None
-    if needs[0]:
-        share = -mean.numel() / max(input.numel(), 1)
-        centred = grad.addcmul(NORMALIZE.call(input, mean, scale), along, value=share)
-        grad_input = centred.add(total, alpha=share) * scale
-        if weight is not None:
-            grad_input = grad_input * weight.view(mean.shape)
-    return grad_input, along.view(-1), total.view(-1)
+        weight = None if weight is None else weight.view(shape)
+        grad_input, grad_weight = _recorded_gradients(grad, input, weight, dims, eps)
+        return grad_input, grad_weight.sum(dims), grad.sum(dims)
+    upstream, normalized = _wide(grad)._array, (input._array, mean, scale)
+    total = reduce("add", upstream, dims, True)
+    along = reduce("add", apply("times_normalized", upstream, *normalized), dims, True)
+    sums = wrap(reshape(along, channels)), wrap(reshape(total, channels))
+    if not needs[0]:
+        return None, *sums
+    share = mean.layout.size / max(upstream.layout.size, 1)
+    result = apply("normalize_gradient", upstream, *normalized, total, along, share)
+    if weight is not None:
+        result = apply("mul", result, reshape(weight._array, shape))
+    return wrap(result), *sums
+
+
+def _track(running: Tensor | None, statistic: Array, momentum: float) -> None:
+    """As in PyTorch, this is no change in autograd's eyes."""
+    if running is not None:
+        array = running._array
+        elementwise.update("lerp", array, reshape(statistic, array.layout.shape), momentum)
+        array.storage.version -= 1
 
 
 def batch_norm(
@@ -186,15 +204,17 @@ def batch_norm(
         normalized = NORMALIZE.call(_wide(input), per_channel(running_mean), scale)
         return _scaled(normalized, per_channel(weight), per_channel(bias)).to(input.dtype)
     dims = (0, *range(2, input.ndim))
-    with torch.no_grad():
-        mean, variance, scale = _statistics(_wide(input), dims, eps)
-        count = input.numel() // max(channels, 1)
-        if running_mean is not None and count:
-            running_mean.data.lerp_(mean.view(-1), momentum)
-        if running_var is not None and count:
-            running_var.data.lerp_(variance.view(-1) * (count / max(count - 1, 1)), momentum)
-        normalized = NORMALIZE.call(_wide(input), mean, scale)
-        result = _scaled(normalized, per_channel(weight), per_channel(bias)).to(input.dtype)
+    array = elementwise.convert(input._array, dtypes.widened(input.dtype))
+    count = array.layout.size // max(channels, 1)
+    mean = reduce("add", array, dims, True, divisor=float(count))
+    variance = reduce("add", apply("squared_gap", array, mean), dims, True, divisor=float(count))
+    scale = apply("inverse_root", variance, eps)
+    if count:
+        _track(running_mean, mean, momentum)
+        _track(running_var, apply("mul", variance, count / max(count - 1, 1)), momentum)
+    gain = 1.0 if weight is None else reshape(weight._array, shape)
+    shift = 0.0 if bias is None else reshape(bias._array, shape)
+    result = wrap(apply("normalize_affine", array, mean, scale, gain, shift, to=input.dtype))
     saved = input, weight, mean, scale, dims, eps
     return record(
         result, "NativeBatchNormBackward0", (input, weight, bias), _batch_norm_backward, saved

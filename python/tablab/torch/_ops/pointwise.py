@@ -79,6 +79,10 @@ class Pointwise:
         """Write the result into one of the operands."""
         written: Tensor = operands[target]
         array = written._array
+        if not (mode.enabled or written._base is not None or written._unversioned):
+            values, kinds = _unpack(operands)
+            _runner(self, array.layout, *kinds)(*values, array)
+            return written
         tracked = _mutation.begin_write(written, operands) and bool(self.derivatives)
         sources = self._preserved(operands, written) if tracked else operands
         edges = self._edges(sources) if tracked else []

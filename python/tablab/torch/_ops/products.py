@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 from tablab._engine import dtypes, views
 from tablab._engine import matmul as engine
-from tablab._engine.elementwise import apply, convert
+from tablab._engine.array import Array
+from tablab._engine.elementwise import apply, convert, reshape
 from tablab._engine.layout import Layout
-from tablab.torch._graph import record
+from tablab._engine.reduction import reduce
+from tablab.torch._graph import mode, record
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor, wrap
 
@@ -106,9 +109,26 @@ def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1, alpha: An
     return (input if beta in (0, 1) else input * beta).add(product, alpha=alpha)
 
 
+def _as_rows(array: Array) -> Array:
+    shape = array.layout.shape
+    return array if len(shape) == 2 else reshape(array, (prod(shape[:-1]), shape[-1]))
+
+
+def _plain_linear_backward(grad: Array, needs: Sequence[bool], input: Any, weight: Any) -> Any:
+    """The same as below with no graph, straight on the engine: it runs in every training step."""
+    rows = _as_rows(grad)
+    return (
+        wrap(engine.matmul(grad, weight._array)) if needs[0] else None,
+        wrap(engine.matmul(views.swap(rows, 0, 1), _as_rows(input._array))) if needs[1] else None,
+        wrap(reduce("add", rows, (0,))) if needs[2] else None,
+    )
+
+
 def _linear_backward(
     grad: Tensor, needs: Sequence[bool], input: Any, weight: Any
 ) -> tuple[Tensor | None, Tensor | None, Tensor]:
+    if not (mode.enabled or grad.is_complex()):
+        return _plain_linear_backward(grad._array, needs, input, weight)
     grad_input = _product(grad, weight.conj()) if needs[0] else None
     if not needs[1]:
         return grad_input, None, grad

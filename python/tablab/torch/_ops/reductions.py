@@ -23,6 +23,8 @@ from tablab.torch._tensor import Tensor, wrap
 def _reduced_dims(input: Tensor, dim: Any) -> Shape:
     """Sorted. None and an empty list both mean all."""
     ndim = input._array.layout.ndim
+    if dim.__class__ is int and ndim and -ndim <= dim < ndim:
+        return (dim % ndim,)
     dims = () if dim is None else wrap_dims(dim, ndim)
     return tuple(sorted(dims)) if dims and ndim else tuple(range(ndim))
 

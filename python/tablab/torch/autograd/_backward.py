@@ -126,10 +126,11 @@ class _Pass:
         if hooks is not None:
             for hook in list(hooks.before.values()):
                 gradients = list(hook(tuple(gradients)) or gradients)
-        results = node.rule(_complete(node, gradients), needs, *node.unpack())
+        given = gradients[0] if node.outputs is None else _complete(node, gradients)
+        results = node.rule(given, needs, *node.unpack())
         if isinstance(results, Tensor):
             results = (results,)
-        if node.saved and not self._retain and any(map(_holds_data, node.saved)):
+        if node.saved and not self._retain and Saved in map(type, node.saved):
             node.saved = None
         if hooks is not None:
             for hook in list(hooks.after.values()):
@@ -141,19 +142,13 @@ class _Pass:
                 self._send(edge, result)  # type: ignore[arg-type]
 
 
-def _holds_data(saved: object) -> bool:
-    return saved.__class__ is Saved
-
-
 def _complete(node: Node, gradients: list[Gradient]) -> Any:
-    """A rule gets one gradient, or a tuple in which unused results have zeros."""
-    if node.outputs is None:
-        return gradients[0]
+    """The gradients of a node with several results. Unused ones get zeros."""
     if getattr(node.rule, "takes_none", False):
         return tuple(gradients)
     return tuple(
         zeros_for(layout) if gradient is None and layout is not None else gradient
-        for gradient, layout in zip(gradients, node.outputs, strict=True)
+        for gradient, layout in zip(gradients, node.outputs or (), strict=True)
     )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
+from tablab.torch._ops.derivatives import BLEND_SQUARE, LERP
 from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
@@ -59,7 +60,7 @@ def next_step(state: State) -> float:
     counter = state["step"]
     if not isinstance(counter, Tensor) or counter.is_cuda:
         counter = state["step"] = host_scalar(float(counter))
-    count = counter.numpy()
+    count = counter._array.memory()
     count[()] = step = count.item() + 1
     return float(step)
 
@@ -101,7 +102,7 @@ class UpdateRule(Optimizer):
         options = _options_of(group)
         maximize = group.get("maximize")
         for parameter in group["params"]:
-            grad = parameter.grad
+            grad = parameter._grad
             if grad is None:
                 continue
             if maximize:
@@ -148,8 +149,8 @@ def decayed(parameter: Tensor, grad: Tensor, options: Options) -> Tensor:
 def update_moments(grad: Tensor, state: State, options: Options) -> tuple[Tensor, Tensor]:
     """Adam's running means of the gradient and of its square."""
     beta1, beta2 = options.betas
-    mean = state["exp_avg"].lerp_(grad, 1 - beta1)
-    square = state["exp_avg_sq"].mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
+    mean = LERP.in_place(state["exp_avg"], grad, 1 - beta1)
+    square = BLEND_SQUARE.in_place(state["exp_avg_sq"], grad, beta2, 1 - beta2)
     return mean, square
 
 

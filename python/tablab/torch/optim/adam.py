@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from tablab.torch._ops.derivatives import ADD_OVER_ROOT
 from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
@@ -67,5 +68,5 @@ class Adam(UpdateRule):
             square = state["max_exp_avg_sq"].clamp_(min=square)
         # The bias correction of the square is folded into two scalars, which saves an op.
         correction = math.sqrt(1 - beta2**step)
-        scale = square.sqrt().add_(options.eps * correction)
-        parameter.addcdiv_(mean, scale, value=-options.lr * correction / (1 - beta1**step))
+        rate = -options.lr * correction / (1 - beta1**step)
+        ADD_OVER_ROOT.in_place(parameter, mean, square, options.eps * correction, rate)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tablab.torch._ops.derivatives import ADD_SCALED
 from tablab.torch._tensor import Tensor
 
 from tablab.torch.optim._update_rule import Options, Rate, State, UpdateRule, decayed
@@ -48,9 +49,10 @@ class SGD(UpdateRule):
             if velocity is None:
                 velocity = state["momentum_buffer"] = grad.clone()
             else:
-                velocity.mul_(options.momentum).add_(grad, alpha=1 - options.dampening)
+                push = grad * (1 - options.dampening) if options.dampening else grad
+                ADD_SCALED.in_place(push, velocity, options.momentum, target=1)
             grad = grad.add(velocity, alpha=options.momentum) if options.nesterov else velocity
-        parameter.add_(grad, alpha=-options.lr)
+        ADD_SCALED.in_place(parameter, grad, -options.lr)
 
     # The rule is linear, so complex numbers need no splitting into parts.
     _update_complex = _update

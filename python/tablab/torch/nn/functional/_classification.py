@@ -118,6 +118,10 @@ def cross_entropy(
             raise RuntimeError("ignore_index is not supported for floating point target")
         return reduced(_soft_cross_entropy(input, target, weight, label_smoothing), reduction)
     rows, classes = _as_rows(input, target, weight)
+    if reduction == "mean" and weight is None and not label_smoothing:
+        whole = neural.mean_cross_entropy(rows, classes, ignore_index)
+        if whole is not None:
+            return whole
     log_probs = neural.log_softmax(rows, 1)
     loss = _negative_log_likelihood(
         log_probs, classes, weight, ignore_index, reduction, label_smoothing
