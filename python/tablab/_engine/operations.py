@@ -71,11 +71,15 @@ def _everywhere(form: str) -> tuple[str, str, str]:
     return form, form, form
 
 
+# Compilers fold x - x to 0 and x / x to 1, which is wrong for NaN, unless they cannot see that the
+# two operands are one.
+_UNRECOGNISED = "bitcast<f32>(bitcast<u32>({1}) ^ p.zero)"
+
 COPY = _cheap("copy", lambda x: x, *_everywhere("{0}"))
 _cheap("add", np.add, "{0} + {1}", "{0} + {1}", "i64_add({0}, {1})")
-_cheap("sub", np.subtract, "{0} - {1}", "{0} - {1}", "i64_sub({0}, {1})")
+_cheap("sub", np.subtract, f"{{0}} - {_UNRECOGNISED}", "{0} - {1}", "i64_sub({0}, {1})")
 _cheap("mul", np.multiply, "{0} * {1}", "{0} * {1}", "i64_mul({0}, {1})")
-_cheap("div", np.divide, "f32_div({0}, {1})")
+_cheap("div", np.divide, f"f32_div({{0}}, {_UNRECOGNISED})")
 _cheap("neg", np.negative, "f32_neg({0})", "-{0}", "i64_neg({0})")
 _cheap("abs", np.abs, "abs({0})", "abs({0})", "i64_abs({0})")
 _cheap("sign", np.sign, "f32_sign({0})", "sign({0})", "i64_sign({0})")

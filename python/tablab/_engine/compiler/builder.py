@@ -30,8 +30,8 @@ class Kernel(NamedTuple):
 
 class KernelBuilder:
     def __init__(self) -> None:
-        self._fields = ["first_group: u32"]
-        self._parameters = [0]
+        self._fields = ["first_group: u32", "zero: u32"]
+        self._parameters = [0, 0]
         self._data: dict[int, int] = {}
         self._slots: list[int] = []
         self._access = ""
