@@ -40,8 +40,11 @@ const commands = {
   },
 
   async sample({ repeat, seconds }) {
-    if ((await time(repeat)) * repeat < SLOW_SECONDS) await time(repeat);
-    const samples = [];
+    const samples = [await time(repeat)];
+    if (samples[0] * repeat < SLOW_SECONDS) {
+      await time(repeat);
+      samples.pop();
+    }
     const deadline = now() + seconds;
     while (samples.length < LEAST_SAMPLES || (samples.length < MOST_SAMPLES && now() < deadline)) {
       samples.push(await time(repeat));

@@ -56,11 +56,12 @@ def prepare(side: str, entry: str, size: dict[str, Any]) -> dict[str, object]:
 
 def sample(side: str, repeat: int, seconds: float) -> dict[str, object]:
     trial = _trials[side]
-    warm_up = _run(trial, repeat)[0]
-    if warm_up * repeat < _SLOW_SECONDS:
-        _run(trial, repeat)
     before = _gpu_counts()
-    samples: list[float] = []
+    samples = [_run(trial, repeat)[0]]
+    # A slow program is spared the warm-up, since the median sheds one cold sample.
+    if samples[0] * repeat < _SLOW_SECONDS:
+        _run(trial, repeat)
+        before, samples = _gpu_counts(), []
     deadline = time.perf_counter() + seconds
     while len(samples) < _LEAST_SAMPLES or (
         len(samples) < _MOST_SAMPLES and time.perf_counter() < deadline

@@ -44,7 +44,8 @@ def test_the_simd_product_for_every_edge_and_stride(without_gpu):
         for case, (m, k, n) in enumerate(sizes):
             batches = [((), ()), ((2,), ()), ((2, 1), (3,))][case // 2 % 3]
             # Small whole numbers make every sum exact.
-            a, b = (rng.integers(-4, 5, (*batch, *s)) for batch, s in zip(batches, [(m, k), (k, n)]))
+            a = rng.integers(-4, 5, (*batches[0], m, k))
+            b = rng.integers(-4, 5, (*batches[1], k, n))
             expected = a @ b
             for left, right in zip(forms, forms[case % 4 :] + forms):
                 got = _simd.product(left(a.astype("f4")), right(b.astype("f4")))

@@ -16,7 +16,8 @@ _GROUPS = {
         h + h; h * 0.1; h + x; xp.sqrt(u); xp.add(x, y, dtype=xp.float16); xp.add(1.5, 2)
         x < y; x >= 0; i == j; i != 1; u > -1; u < 300; big > 2**40; s == s; s != s; s < 1
         xp.logical_and(x, i); xp.logical_or(m, i); xp.logical_xor(m, i); xp.logical_not(s)
-        x + np.float32(2); x + np.ones(5, np.float32); np.ones(5, np.float32) * x; x * [1, 2, 3, 4, 5]
+        x + np.float32(2); x + np.ones(5, np.float32); np.ones(5, np.float32) * x
+        x * [1, 2, 3, 4, 5]
     """,
     "functions": """
         [f(x) for f in (xp.sin, xp.cos, xp.tan, xp.sinh, xp.cosh, xp.tanh, xp.arctan, xp.arcsinh)]
@@ -42,21 +43,27 @@ _GROUPS = {
     "creation": """
         xp.zeros((2, 3)); xp.ones(3, xp.int16); xp.full((2,), 2**40); xp.full((2, 5), v); xp.eye(3)
         xp.eye(3, 4, -1, xp.int32); xp.identity(2); xp.zeros_like(i); xp.ones_like(x, bool)
-        xp.full_like(i, 2.7); xp.arange(5); xp.arange(10, -3, -4); xp.arange(0, 1, 0.1); xp.arange(0)
+        xp.full_like(i, 2.7); xp.arange(5); xp.arange(10, -3, -4); xp.arange(0, 1, 0.1)
+        xp.arange(0)
         xp.arange(2**40, 2**40 + 3); xp.linspace(0, 1, 7); xp.logspace(0, 2, 3); xp.hanning(5)
         xp.array([[1, 2], [3, 4]]); xp.asarray([1, 2.5]); xp.array([v, v]); xp.array(v, ndmin=3)
-        xp.array([x[0, 0], 2]); xp.asarray([]); x.astype(xp.int8); big.astype(xp.float32); m.astype("f2")
+        xp.array([x[0, 0], 2]); xp.asarray([]); x.astype(xp.int8); big.astype(xp.float32)
+        m.astype("f2")
         xp.meshgrid(v, i[0]); xp.meshgrid(v, v, v, indexing="ij", sparse=True); x.view(xp.int32)
-        xp.asarray(np.arange(6, dtype=">f4")[::-2]); x.copy("F").strides; xp.tri(3); big.view(xp.int32)
+        xp.asarray(np.arange(6, dtype=">f4")[::-2]); x.copy("F").strides; xp.tri(3)
+        big.view(xp.int32)
     """,
     "shapes": """
         t.T; t.mT; t.transpose(1, 2, 0); t.swapaxes(0, -1); xp.moveaxis(t, 0, -1); t.reshape(-1, 6)
-        t.T.reshape(6, 4); t.reshape((4, 6), order="F"); t.T.ravel(); t.flatten("F"); x[:1].squeeze()
-        xp.expand_dims(x, (0, -1)); xp.broadcast_to(v, (2, 5)); xp.broadcast_arrays(x, v); xp.flip(t)
+        t.T.reshape(6, 4); t.reshape((4, 6), order="F"); t.T.ravel(); t.flatten("F")
+        x[:1].squeeze()
+        xp.expand_dims(x, (0, -1)); xp.broadcast_to(v, (2, 5)); xp.broadcast_arrays(x, v)
+        xp.flip(t)
         xp.fliplr(x); xp.rot90(x); xp.roll(x, 7); xp.roll(t, (1, -1), (0, 2)); x.diagonal(1)
         xp.diag(v, -2); xp.diag(x); xp.tril(t); xp.triu(m, 1); xp.tile(i, (2, 1, 2)); x.repeat(2, 1)
         xp.repeat(v, [0, 2, 1, 3, 0]); xp.concatenate([x, i], 1); xp.concatenate([x, t], None)
-        xp.stack([x, y], -1); xp.hstack([v, v]); xp.vstack([x, v]); xp.dstack([x, y]); xp.append(v, 1.5)
+        xp.stack([x, y], -1); xp.hstack([v, v]); xp.vstack([x, v]); xp.dstack([x, y])
+        xp.append(v, 1.5)
         xp.column_stack([v, x.T]); xp.split(t, 2, 2); xp.array_split(v, 3); xp.unstack(x, axis=1)
         xp.atleast_2d(v); xp.pad(x, ((1, 0), (2, 3)), constant_values=7); xp.pad(x, 6, "reflect")
         xp.pad(v, (1, 2), "wrap"); xp.diff(x, 2); xp.diff(m, axis=0); xp.diff(i, prepend=0); list(x)
@@ -72,20 +79,27 @@ _GROUPS = {
         xp.take_along_axis(x, x.argsort(0), 0); xp.nonzero(t > 1); xp.argwhere(m); xp.flatnonzero(i)
     """,
     "reductions": """
-        x.sum(); t.sum((0, 2), keepdims=True); x.T.sum(0); i.sum(1); m.sum(); u.sum(); big.sum(); h.sum()
-        x.sum(()); x[:0].sum(0); x.prod(0); i.prod(1); x.mean(-1); i.mean(); x.var(); t.std(1, ddof=1)
+        x.sum(); t.sum((0, 2), keepdims=True); x.T.sum(0); i.sum(1); m.sum(); u.sum(); big.sum()
+        h.sum()
+        x.sum(()); x[:0].sum(0); x.prod(0); i.prod(1); x.mean(-1); i.mean(); x.var()
+        t.std(1, ddof=1)
         x.max(); i.min(0); s.max(); m.max(1); xp.ptp(x, 1); x.argmax(); t.argmin(1); s.argmax()
         x.argmax(keepdims=True); m.all(0); m.any(); x[:0].all(); x[:0].any(); xp.count_nonzero(i, 0)
         x.cumsum(); x.cumprod(1); m.cumsum(0); xp.cumulative_sum(i, axis=1, include_initial=True)
-        xp.nansum(n, 0); xp.nanmean(n, 1); xp.nanmax(n, 0); xp.nanmin(n); xp.median(x, 0); xp.median(n, 1)
-        xp.percentile(x, [10, 50]); xp.quantile(t, 0.3, (0, 2), keepdims=True); xp.average(x, 1, p[0])
+        xp.nansum(n, 0); xp.nanmean(n, 1); xp.nanmax(n, 0); xp.nanmin(n); xp.median(x, 0)
+        xp.median(n, 1)
+        xp.percentile(x, [10, 50]); xp.quantile(t, 0.3, (0, 2), keepdims=True)
+        xp.average(x, 1, p[0])
         xp.bincount(abs(i).ravel()); xp.bincount(k % 3, p[0, :3], 5); xp.histogram(x, 4)
         xp.histogram(x, 3, (-1, 1)); (x + 1000).var()
     """,
     "sorting": """
-        xp.sort(x); xp.sort(t, 0); xp.sort(i, None); xp.sort(s); i.argsort(0, stable=True); xp.sort(big)
-        xp.partition(v, 2)[2]; xp.searchsorted(xp.sort(v), x); xp.searchsorted(xp.sort(s), s, "right")
-        xp.isin(i, [1, -2]); xp.isin(i, j[0], invert=True); xp.unique(i, True, True, True); xp.unique(n)
+        xp.sort(x); xp.sort(t, 0); xp.sort(i, None); xp.sort(s); i.argsort(0, stable=True)
+        xp.sort(big)
+        xp.partition(v, 2)[2]; xp.searchsorted(xp.sort(v), x)
+        xp.searchsorted(xp.sort(s), s, "right")
+        xp.isin(i, [1, -2]); xp.isin(i, j[0], invert=True); xp.unique(i, True, True, True)
+        xp.unique(n)
         xp.unique_counts(i); xp.unique(x[:0]); xp.unique_inverse(m)
     """,
     "products": """
@@ -94,7 +108,8 @@ _GROUPS = {
         xp.tensordot(t, t, ([0, 2], [0, 2])); xp.tensordot(v, v, 0); xp.cross(x[:, :3], v[:3])
         [xp.convolve(x.ravel(), v[:w], mode) for mode in ("full", "same", "valid") for w in (3, 4)]
         xp.einsum("ij,kj", x, y); xp.einsum("ii->i", a); xp.einsum("ii", a); xp.einsum("ij->", x)
-        xp.einsum("...j,jk->k...", t, x); xp.einsum("bij,bkj,k->bi", t, t, v[:3]); xp.einsum("ji", x)
+        xp.einsum("...j,jk->k...", t, x); xp.einsum("bij,bkj,k->bi", t, t, v[:3])
+        xp.einsum("ji", x)
         xp.einsum("ij,ij->ij", x[:1], y); xp.einsum("i,j", v, v)
     """,
     "linalg": """
@@ -106,10 +121,13 @@ _GROUPS = {
         [xp.linalg.matrix_power(a, e) for e in (0, 5, -2)]; xp.linalg.multi_dot([a, x, y.T])
     """,
     "fft": """
-        [xp.fft.fft(w[:size]) for size in (1, 2, 30, 64, 121, 131, 1000)]; xp.fft.ifft(z, 7, 0, "ortho")
+        [xp.fft.fft(w[:size]) for size in (1, 2, 30, 64, 121, 131, 1000)]
+        xp.fft.ifft(z, 7, 0, "ortho")
         xp.fft.fft(w[:524].reshape(131, 4), axis=0); xp.fft.rfft(x); xp.fft.rfft(w, norm="forward")
-        xp.fft.irfft(z); xp.fft.irfft(z, 7); xp.fft.hfft(z); xp.fft.ihfft(x); xp.fft.fft(i); xp.fft.fftn(t)
-        xp.fft.ifft2(z, (3, 8)); xp.fft.rfftn(t, axes=(2, 0)); xp.fft.irfft2(xp.fft.rfft2(x), x.shape)
+        xp.fft.irfft(z); xp.fft.irfft(z, 7); xp.fft.hfft(z); xp.fft.ihfft(x); xp.fft.fft(i)
+        xp.fft.fftn(t)
+        xp.fft.ifft2(z, (3, 8)); xp.fft.rfftn(t, axes=(2, 0))
+        xp.fft.irfft2(xp.fft.rfft2(x), x.shape)
         xp.fft.fftshift(x); xp.fft.ifftshift(x, 1); xp.fft.fftfreq(5, 0.1); xp.fft.rfftfreq(6)
     """,
     # Statements, after which every variable is compared.
@@ -117,15 +135,19 @@ _GROUPS = {
         x[0] = 1; x[:, ::2] = v[:3]; x[1:] = x[:-1]; x[::-1] = x; x[m] = 0; x[m] = -x[m]; i[0] = 2.9
         x[[0, 0, 2]] = y[:3]; x[k, k] += 1; t[1, :, [0, 2]] = x[:2, :3]; x.T[1].fill(5); x += x[0]
         a += a.T; i //= 2; u -= 7; m |= m[0]; a @= a; z.real = 1; z[1:] *= 1j; x.reshape(-1)[3] = 9
-        v[0], v[1] = v[1], v[0]; x.sort(0); xp.add(x, 1, out=y); np.multiply(x, 2, y); x.sum(0, out=v)
+        v[0], v[1] = v[1], v[0]; x.sort(0); xp.add(x, 1, out=y); np.multiply(x, 2, y)
+        x.sum(0, out=v)
         xp.negative(x, out=y, where=m); np.add.at(v, k, 1); xp.maximum.at(x, (k, k), v[:3])
         xp.copyto(x, v); x[...] = [[1]]; big[1] = 2**62; d[1:] = d[:-1]; d.T[0] = 3
     """,
     "fallbacks": """
-        d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); xp.sqrt(z); xp.linalg.svdvals(x)
-        xp.linalg.eigh(a + a.T).eigenvalues; np.interp(v, [0, 1], [2, 3]); xp.cov(x); x.max(initial=9)
+        d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); xp.sqrt(z)
+        xp.linalg.svdvals(x)
+        xp.linalg.eigh(a + a.T).eigenvalues; np.interp(v, [0, 1], [2, 3]); xp.cov(x)
+        x.max(initial=9)
         xp.modf(x); xp.gcd(i, j); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(i, axis=0)
-        np.fill_diagonal(a, 7); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1); np.sum(x, 0, None, v)
+        np.fill_diagonal(a, 7); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1)
+        np.sum(x, 0, None, v)
     """,
 }
 
