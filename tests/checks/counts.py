@@ -1,0 +1,126 @@
+"""The counts that make a program fast: dispatches, submits, compilations and allocations."""
+
+from typing import NamedTuple
+
+import tablab.torch as torch
+import tablab.torch.nn.functional as F
+from tablab import gpu
+from tablab._engine import tape
+from tablab.torch import nn
+
+
+class Counts(NamedTuple):
+    dispatches: int
+    submits: int
+    compilations: int
+    allocations: int
+    plans_made: int
+    bytes_gained: int
+
+
+def counted(work):
+    def totals():
+        stats, compilations = gpu.stats(), gpu.pipelines.stats().compilations
+        made = stats.allocations, tape.plan_statistics()[1]
+        return stats.dispatches, stats.submits, compilations, *made, stats.bytes_in_use
+
+    before = totals()
+    work()
+    return Counts(*(after - start for after, start in zip(totals(), before, strict=True)))
+
+
+def steady_step(model, optimizer, x, y):
+    model, x, y = model.cuda(), x.cuda(), y.cuda()
+    optimizer = optimizer(model.parameters(), lr=0.01)
+    schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
+
+    def step():
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(x), y)
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+        loss.item()
+
+    for _ in range(3):
+        step()
+    counts = counted(step)
+    assert counts[2:] == (0, 0, 0, 0), counts
+    return counts[:2]
+
+
+def check_a_chain_of_twenty_ops_is_one_dispatch():
+    x = torch.linspace(0, 1, 1001).cuda()
+
+    def chain():
+        y = x
+        for n in range(5):
+            y = (y * 0.5 + n).abs().sqrt()
+        y.tolist()
+
+    assert counted(chain).dispatches == 1
+
+
+def check_maps_fuse_into_reductions_and_products():
+    x = torch.rand(32, 32).cuda()
+    assert counted(lambda: ((x - 1) ** 2).sum(1).tolist()).dispatches == 1
+    assert counted(lambda: (x @ x + x[0]).relu().tolist()).dispatches == 1
+    assert counted(lambda: (x * 2).exp()).dispatches == 0
+
+
+def check_a_steady_mlp_step():
+    model = nn.Sequential(nn.Linear(20, 32), nn.ReLU(), nn.Linear(32, 10))
+    counts = steady_step(model, torch.optim.SGD, torch.rand(32, 20), torch.arange(32) % 10)
+    assert counts[0] <= 13 and counts[1] == 1, counts
+
+
+def check_a_steady_convolution_step():
+    layers = nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()
+    model = nn.Sequential(*layers, nn.Dropout(), nn.Linear(16, 10))
+    counts = steady_step(model, torch.optim.Adam, torch.rand(2, 1, 6, 6), torch.arange(2))
+    assert counts[0] <= 32 and counts[1] == 1, counts
+
+
+def check_a_steady_transformer_step():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True)
+    model = nn.Sequential(nn.Embedding(10, 8), layer, nn.Flatten(0, 1), nn.Linear(8, 10))
+    counts = steady_step(model, torch.optim.AdamW, torch.arange(8).view(2, 4), torch.arange(8))
+    assert counts[0] <= 70 and counts[1] == 1, counts
+
+
+def check_a_growing_sequence_compiles_nothing_once_warm():
+    weight, cache = torch.rand(16, 16).cuda(), [torch.rand(1, 16).cuda()]
+
+    def grow(steps):
+        for _ in range(steps):
+            query = cache[0][-1:] @ weight
+            attended = (query @ cache[0].T).softmax(-1) @ cache[0]
+            cache[0] = torch.cat([cache[0], F.layer_norm(attended, (16,))])
+            attended.sum().item()
+
+    grow(10)
+    assert counted(lambda: grow(100)).compilations == 0
+
+
+def check_slices_and_scalars_are_data():
+    data = torch.arange(4096.0).view(64, 64).cuda()
+
+    def visit(rows):
+        for row in rows:
+            assert (data[row : row + 2] * row).sum().item() == row * (8192 * row + 8128)
+
+    visit([1])
+    assert counted(lambda: visit(range(2, 30)))[2:] == (0, 0, 0, 0)
+
+
+def check_a_loop_that_never_reads_keeps_hitting_its_plans():
+    state = [torch.zeros(8).cuda()]
+
+    def advance():
+        for _ in range(1000):
+            state[0] = (state[0] + 3) * 1 - 2
+
+    advance()
+    counts = counted(advance)
+    assert counts.submits > 1 and counts[2:] == (0, 0, 0, 0), counts
+    assert state[0].tolist() == [2000] * 8

@@ -1,0 +1,80 @@
+"""Seeded programs of views, in-place ops, reads and backward passes, as Python source.
+
+Real PyTorch runs each line as it is made, and a line that it rejects is dropped. Values stay small
+multiples of 1/8 for long stretches, so comparisons are not decided by rounding.
+"""
+
+import random
+
+import torch
+
+PRELUDE = """
+seen = []
+def note(x): seen.append(x.detach().cpu().double().flatten().tolist())
+def fresh(n, *shape, grad=False):
+    count = 1
+    for size in shape: count *= size
+    data = [((i * 7 + n + salt) % 11 - 5) / 2 for i in range(count)]
+    return torch.tensor(data, device=device).view(shape).clone().requires_grad_(grad)
+def apart(target, source):
+    shared = (target._base if target._base is not None else target) is (
+        source._base if source._base is not None else source)
+    return source.clone() if shared else source
+"""
+
+SHAPES = [(4, 4), (4, 4), (3, 5), (2, 3, 4), (4,), (5,), (16,), (4, 1)]
+VALUES = [
+    *["{a} + {b}", "{a} * {b}", "{a} - {s}", "{a} * {s}", "-{a}", "{a}.relu()", "{a}.abs()"],
+    *["{a}.clone()", "torch.maximum({a}, {b})", "torch.where({a} > {s}, {a}, {b})"],
+    *["{a}.sum({d})", "{a}.sum({d}, keepdim=True)", "{a}.amax({d})", "({a} * {b}).sum()"],
+    *["{a} @ {b}", "{a}.cumsum({d})", "torch.cat([{a}, {b}], {d})", "{a}.flip({d})"],
+    *["{a}[index]", "{a}.detach().clone()", "torch.full_like({a}, {s})", "{a}.half().float()"],
+    *["({a} > {b}).float()", "{a}.detach().long().float()", "{a}.contiguous()", "{a}.tril()"],
+    *["{a}.T", "{a}.transpose(0, -1)", "{a}[1:]", "{a}[:-1]", "{a}[::2]", "{a}[1]", "{a}[..., 2]"],
+    *["{a}[:, 1:]", "{a}.view(-1)", "{a}.diagonal()", "{a}[None]", "{a}.reshape(4, -1)"],
+]
+STATEMENTS = [
+    *["{a}.add_(apart({a}, {b}))", "{a}.mul_({s})", "{a}.sub_({s})", "{a}.relu_()", "{a}.zero_()"],
+    *["{a}.mul_(apart({a}, {b}))", "{a}.copy_(apart({a}, {b}))", "{a}.add_({a})", "{a}[1] = {s}"],
+    *["{a}[{a} > {s}] = {s}", "{a}[index] = {s}", "{a}.clamp_(-2, 2)", "{a}[0] += {s}"],
+    "{a}.index_add_(0, index, {b}[index])",
+    "with torch.no_grad(): {a}.add_({s})",
+    *["note({a})", "note({a}.sum())", "del {a}", "del {a}", "del {a}"],
+    "({a} * {a}).sum().backward(retain_graph=True)",
+    "{a}.sum().backward(retain_graph=True)",
+]
+
+
+def run(library, source, device, salt=0):
+    scope = {"torch": library, "device": device, "salt": salt}
+    exec(source, scope)
+    return scope
+
+
+def generate(seed, length=45):
+    rng = random.Random(seed)
+    lines = [PRELUDE, "index = torch.tensor([2, 0, 2], device=device)"]
+    for n in range(4):
+        lines.append(f"w{n} = fresh({n}, *{rng.choice(SHAPES)}, grad={n % 2 == 0})")
+        lines.append(f"v{n} = w{n} * 1")
+    scope = run(torch, "\n".join(lines), "cpu")
+    for attempt in range(4, 400):
+        names = [name for name in scope if name[0] == "v"]
+        if len(lines) >= length:
+            break
+        kinds = [f"v{attempt} = {value}" for value in VALUES] + STATEMENTS * 2 * (len(names) > 3)
+        line = rng.choice(kinds).format(
+            a=rng.choice(names[-6:]),
+            b=rng.choice(names),
+            s=f"({rng.choice([-1, 0.5, 2])} + salt)",
+            d=rng.choice([0, -1]),
+        )
+        try:
+            exec(line, scope)
+            lines.append(line)
+        except (RuntimeError, IndexError, ValueError):
+            # A rejected line may have had some of its effect, so start again without it.
+            scope = run(torch, "\n".join(lines), "cpu")
+    lines += [f"note({name})" for name in scope if name[0] == "v"]
+    lines += [f"note(w{n}.grad if w{n}.grad is not None else w{n} * 0)" for n in (0, 2)]
+    return "\n".join(lines)
