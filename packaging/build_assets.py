@@ -68,7 +68,9 @@ def note_package_sources() -> None:
         "index": re.findall(r'^PYPI_URL = "(.+)"', micropip, re.MULTILINE)[0],
         "bundled": sorted(name.lower().replace("_", "-") for name in names),
     }
-    (ASSETS / "package-sources.json").write_text(json.dumps(sources))
+    note = ASSETS / "package-sources.json"
+    if not note.exists() or json.loads(note.read_bytes()) != sources:
+        note.write_text(json.dumps(sources))
 
 
 def bundle_own_bytecode(image: str) -> None:
@@ -103,6 +105,11 @@ def bundle_own_bytecode(image: str) -> None:
             bundle.writestr(entry, compiled[key][1])
 
 
+def bundle_page() -> None:
+    run("node", "build.mjs")
+    notices.write()
+
+
 def main() -> None:
     ASSETS.mkdir(exist_ok=True)
     lock = digest([WEB / "package-lock.json"])
@@ -111,8 +118,9 @@ def main() -> None:
     when_changed(ASSETS / ".kernel-stamp", image, install_kernel)
     note_package_sources()
     bundle_own_bytecode(image)
-    run("node", "build.mjs")
-    notices.write()
+    sources = sorted(path for path in (WEB / "src").rglob("*") if path.is_file())
+    page = digest([*sources, WEB / "build.mjs", *notices.INPUTS]) + lock + image
+    when_changed(ASSETS / "web" / ".stamp", page, bundle_page)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from steps import ASSETS, PYODIDE, ROOT, WEB
 
+_RUNTIME_NOTICE = ROOT / "packaging" / "runtime-notice.txt"
+INPUTS = (Path(__file__), _RUNTIME_NOTICE)
 _LICENCE_FILE = re.compile(r"(licen[cs]e|copying|notice|copyright|ofl)", re.IGNORECASE)
 
 
@@ -27,7 +29,7 @@ def _section(name: str, version: str, licence: str, texts: list[str]) -> str:
 
 def _runtime() -> str:
     manifest = json.loads((PYODIDE / "package.json").read_text(encoding="utf-8"))
-    notice = (ROOT / "packaging" / "runtime-notice.txt").read_text(encoding="utf-8")
+    notice = _RUNTIME_NOTICE.read_text(encoding="utf-8")
     return _section("Pyodide", manifest["version"], manifest["license"], [notice])
 
 

@@ -32,6 +32,9 @@ const assembleWat = {
     }),
 };
 
+// packaging/build_assets.py records here what it last built, which is about to be untrue.
+rmSync(join(outdir, ".stamp"), { force: true });
+
 const results = await Promise.all([
   build({
     ...common,

@@ -11,6 +11,7 @@ def page_kernel(tmp_path_factory):
         if mirror := matplotlib_mirror(required=False):
             patch.setenv("TABLAB_PACKAGE_MIRROR", mirror)
         patch.setenv("TZ", "Asia/Tokyo")
-        with BrowserKernel(tmp_path_factory.mktemp("page_kernel"), as_in_page=True) as started:
+        folder = tmp_path_factory.mktemp("page_kernel")
+        with BrowserKernel(folder, "low-power", as_in_page=True) as started:
             patch.delenv("TZ")
             yield started

@@ -39,7 +39,7 @@ def inject(cells: list[dict[str, Any]], values: Mapping[str, object]) -> None:
         if not re.search(rf"\b{name}\b", cells[position]["source"]):
             print(f"tablab: warning: the parameters cell does not mention {name}", file=sys.stderr)
     lines = ["# Parameters", *(f"{name} = {_literal(value)}" for name, value in values.items())]
-    injected = {
+    injected: dict[str, Any] = {
         "cell_type": "code",
         "execution_count": None,
         "id": secrets.token_hex(4),

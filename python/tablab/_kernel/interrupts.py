@@ -14,9 +14,8 @@ from tablab._kernel import host
 _UNINTERRUPTIBLE = ("tablab._gpu", "tablab._engine.tape")
 # IPython's `run_code` and our `run_stoppable` stand below everything that the user started.
 _ENTRY_POINTS = ("run_code", "run_stoppable")
-
-# Whether a request is in progress that Stop applies to.
-armed = False
+# An import of these that is cut in half cannot be tried again.
+_IMPORTED_WHOLE = ("numpy", "tablab")
 
 
 def install() -> None:
@@ -29,24 +28,24 @@ def run_stoppable(action: Callable[[], object]) -> None:
 
 
 def _on_stop(signal_number: int, frame: FrameType | None) -> None:
+    """Where this returns, Stop stays pending, and the page signals again several times a second."""
     if not host.bridge.stopRequested():
         return
-    if _may_raise_in(frame):
-        host.raise_stop()
-    if armed:
-        host.bridge.repeatStop()
-
-
-def _may_raise_in(frame: FrameType | None) -> bool:
     in_user_code = False
     while frame is not None:
-        module = str(frame.f_globals.get("__name__"))
-        if module.startswith(_UNINTERRUPTIBLE) or frame.f_code.co_name == "showtraceback":
-            return False
+        module, function = str(frame.f_globals.get("__name__")), frame.f_code.co_name
+        if module.startswith(_UNINTERRUPTIBLE):
+            # A training loop is nearly always here, so look again at once.
+            host.bridge.repeatStop()
+            return
+        is_importing = function == "<module>" and module.partition(".")[0] in _IMPORTED_WHOLE
+        if is_importing or function == "showtraceback":
+            return
         # A background task has no entry point below it, but it has a cell's function.
-        in_user_code = in_user_code or frame.f_code.co_name in _ENTRY_POINTS or module == "__main__"
+        in_user_code = in_user_code or function in _ENTRY_POINTS or module == "__main__"
         frame = frame.f_back
-    return in_user_code
+    if in_user_code:
+        host.raise_stop()
 
 
 def _sleep(seconds: float, /) -> None:

@@ -146,7 +146,6 @@ class Kernel:
         """Runs the user's code so that Stop can end it, and gives the error that it showed."""
         self._cell = asyncio.ensure_future(self._show_escapes(work))
         self._older_tasks = asyncio.all_tasks()
-        interrupts.armed = True
         try:
             return await self._cell
         except asyncio.CancelledError as stop:
@@ -154,7 +153,6 @@ class Kernel:
             self.shell.showtraceback()
             return stop
         finally:
-            interrupts.armed = False
             self._cell, self._older_tasks = None, set()
             host.bridge.clearStop()
             self._outlet.end_request()

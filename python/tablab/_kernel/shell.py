@@ -165,5 +165,6 @@ def create_shell(outlet: Outlet) -> Shell:
         cache_size=2 * MAX_RESULTS,
     )
     shell.outlet, shell.result_budget = outlet, ResultBudget(shell)
+    shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
     warnings.filterwarnings("ignore", "To exit: use 'exit'")
     return shell

@@ -13,7 +13,7 @@ _PREVIEW_CHARACTERS = 80
 _PREVIEW_ITEMS = 8
 _SCALARS = (bool, int, float, complex, str, bytes, range, type(None))
 _CONTAINERS = (list, tuple, set, frozenset, dict)
-_BRACKETS = {list: "[]", tuple: "()"}
+_BRACKETS: dict[type, str] = {list: "[]", tuple: "()"}
 _DEFINITIONS = (ModuleType, FunctionType, BuiltinFunctionType, type)
 _ABSENT = object()
 
@@ -74,5 +74,5 @@ def _preview(value: Any, depth: int = 0) -> str:
         + (f": {_preview(value[item], depth + 1)}" if kind is dict else "")
         for item, _ in zip(value, range(_PREVIEW_ITEMS), strict=False)
     ]
-    opening, closing = tuple(_BRACKETS.get(kind, "{}"))
-    return opening + ", ".join(parts + ["…"] * (len(value) > _PREVIEW_ITEMS)) + closing
+    brackets = _BRACKETS.get(kind, "{}")
+    return brackets[0] + ", ".join(parts + ["…"] * (len(value) > _PREVIEW_ITEMS)) + brackets[1]
