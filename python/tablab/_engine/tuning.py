@@ -45,7 +45,7 @@ class Tuning(NamedTuple):
 
 
 # Few enough registers for any GPU. The rates were measured on NVIDIA's.
-_SMALL_TILES = (
+SMALL_TILES = (
     Tile(64, 128, 8, 4, 16, 16, 0.85),
     Tile(64, 64, 8, 4, 16, 16, 0.8),
     Tile(32, 128, 4, 8, 16, 16, 0.75),
@@ -56,7 +56,7 @@ NVIDIA_TILES = (
     Tile(128, 128, 16, 8, 8, 8, 1.0, stages=2, blocks=True),
     Tile(64, 128, 8, 8, 16, 16, 0.9, blocks=True),
     Tile(128, 64, 8, 8, 16, 16, 0.9, blocks=True),
-    *_SMALL_TILES[1:],
+    *SMALL_TILES[1:],
 )
 # Compiling dominates on a software adapter, so it gets one small kernel.
 _SOFTWARE_TILES = (Tile(32, 32, 4, 4, 8, 1, 1.0),)
@@ -75,7 +75,7 @@ def current() -> Tuning:
     elif "nvidia" in f"{adapter.vendor} {adapter.name}".lower():
         tuning = Tuning(128, NVIDIA_TILES)
     else:
-        tuning = Tuning(24, _SMALL_TILES)
+        tuning = Tuning(24, SMALL_TILES)
     room = adapter.limits["maxComputeWorkgroupStorageSize"]
     tiles = [
         tile

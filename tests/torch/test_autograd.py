@@ -1,0 +1,134 @@
+"""Autograd's behaviour beyond single ops, with PyTorch's answers on both of our devices."""
+
+import pytest
+
+from support.oracle import assert_same_on
+from support.twin import outcome
+
+PROGRAMS = []
+
+
+def program(function):
+    PROGRAMS.append(function)
+    return function
+
+
+def leaf(torch, where, *shape):
+    return torch.randn(*shape).to(where).requires_grad_()
+
+
+@program
+def writes_through_views(torch, where):
+    x, y = leaf(torch, where, 2), torch.zeros(2, 3, device=where)
+    early_view = y[:, 1]
+    y[0, :2] = x * 2
+    y.t()[1].mul_(x)
+    (early_view.square().sum() + y.sum()).backward()
+    return y, x.grad, early_view.requires_grad
+
+
+@program
+def in_place_errors(torch, where):
+    x = leaf(torch, where, 3)
+    saved = x.exp()
+    saved.add_(1)
+    scaled = x * 1
+    doubled = scaled * 2
+    scaled.zero_()
+    squared = x * x
+    x.data.add_(1)
+    return [
+        outcome(saved.sum().backward),
+        outcome(doubled.sum().backward),
+        outcome(squared.sum().backward),
+        outcome(squared.sum().backward),
+        outcome(x.add_, 1),
+        outcome(x[0].add_, 1),
+        outcome(x.backward),
+        outcome(x.detach().sum().backward),
+        x.grad,
+    ]
+
+
+@program
+def second_derivatives(torch, where):
+    F = torch.nn.functional
+    x, w, gain = (
+        leaf(torch, where, 3, 2, 4, 4),
+        leaf(torch, where, 2, 2, 3, 3),
+        leaf(torch, where, 2),
+    )
+    y = F.batch_norm(F.conv2d(x, w, None, 2, 1), None, None, gain, None, training=True)
+    y = F.layer_norm(F.gelu(y), (2,), gain).flatten(1)
+    loss = F.cross_entropy(F.linear(y, y), torch.tensor([1, -100, 0], device=where))
+    first = torch.autograd.grad(loss, (x, w, gain), create_graph=True)
+    sum(each.square().sum() for each in first).backward()
+    return loss, first, x.grad, w.grad, gain.grad
+
+
+@program
+def custom_functions(torch, where):
+    class Both(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, scale):
+            result, signs = (x * scale).exp(), x.sign()
+            ctx.scale = scale
+            ctx.save_for_backward(result)
+            ctx.mark_non_differentiable(signs)
+            return result, x, signs
+
+        @staticmethod
+        def backward(ctx, grad, through, _):
+            return grad * ctx.saved_tensors[0] * ctx.scale - through, None
+
+    x = leaf(torch, where, 3)
+    result, same, signs = Both.apply(x, 0.5)
+    (first,) = torch.autograd.grad((result + same).sum(), x, create_graph=True)
+    first.sum().backward()
+    return first, x.grad, signs.requires_grad, x.is_leaf
+
+
+@program
+def hooks_and_retained_gradients(torch, where):
+    x, calls = leaf(torch, where, 3), []
+    middle = x * 2
+    middle.retain_grad()
+    middle.register_hook(lambda grad: grad * 3)
+    x.register_hook(lambda grad: calls.append(grad.clone()))
+    x.register_hook(lambda grad: grad * 0).remove()
+    x.register_post_accumulate_grad_hook(lambda tensor: calls.append(tensor.grad.clone()))
+    for _ in range(2):
+        middle.sin().sum().backward(retain_graph=True)
+    return middle.grad, x.grad, calls
+
+
+@program
+def gradients_do_not_share_memory(torch, where):
+    a, b, seed = leaf(torch, where, 4), leaf(torch, where, 4), torch.ones(4, device=where)
+    for _ in range(2):
+        (a + b).backward(seed)
+        ((a + b) * 2).sum().backward()
+    a.grad.mul_(5)
+    return a.grad, b.grad, seed
+
+
+@program
+def chosen_inputs_and_modes(torch, where):
+    a, b, unused = (leaf(torch, where, 2) for _ in range(3))
+    (a * b).sum().backward(inputs=[a])
+    with torch.no_grad():
+        frozen = a * 2
+        with torch.enable_grad():
+            thawed = a * 2
+    inferred = torch.inference_mode()(lambda: a * 2)()
+    return [
+        (a.grad, b.grad, frozen.requires_grad, thawed.requires_grad, inferred.requires_grad),
+        outcome(torch.autograd.grad, a.sum(), unused),
+        torch.autograd.grad(a.sum(), [a, unused], allow_unused=True),
+    ]
+
+
+@pytest.mark.parametrize("where", ["cpu", "cuda"])
+@pytest.mark.parametrize("function", PROGRAMS)
+def test_same_as_pytorch(function, where):
+    assert_same_on(where, function, tolerance=(1e-3, 1e-4))
