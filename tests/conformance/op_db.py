@@ -7,6 +7,7 @@ import random
 import warnings
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from conformance import replay, values
@@ -16,6 +17,7 @@ from conformance.record import FAIL, FALLBACK, PASS
 DTYPES = ("float32", "int64", "bool", "float16", "bfloat16")
 SEED = int(os.environ.get("TABLAB_CONFORMANCE_SEED", "0"))  # Chooses the shares that CI runs.
 
+_SAMPLE_SEED = 1234  # PyTorch seeds its generators with this before each sample.
 # Tolerances for other back ends and for compilers say nothing about eager CPU or CUDA results.
 _FOREIGN_SUITES = ("Inductor", "Consistency", "DTensor", "Fusion", "NNC", "Jit", "mps")
 
@@ -64,12 +66,28 @@ def granted_tolerance(entry, dtype):
     return rtol, atol
 
 
+def _generate(entry, dtype, requires_grad):
+    """What `entry.sample_inputs` gives, without its slow walks of the call stack."""
+
+    def reseed():
+        torch.default_generator.manual_seed(_SAMPLE_SEED)
+        random.seed(_SAMPLE_SEED)
+        np.random.seed(_SAMPLE_SEED)
+
+    reseed()
+    samples = []
+    for sample in entry.sample_inputs_func(entry, "cpu", dtype, requires_grad):
+        samples.append(sample)
+        reseed()
+    return samples
+
+
 def _samples(entry, dtype):
     """All samples; in float32 they ask for gradients."""
-    plain = list(entry.sample_inputs("cpu", dtype))
+    plain = _generate(entry, dtype, requires_grad=False)
     if dtype != torch.float32 or dtype not in entry.supported_backward_dtypes("cpu"):
         return plain
-    differentiable = list(entry.sample_inputs("cpu", dtype, requires_grad=True))
+    differentiable = _generate(entry, dtype, requires_grad=True)
     # A few entries leave samples out when gradients are wanted.
     return differentiable if len(differentiable) == len(plain) else differentiable + plain
 
