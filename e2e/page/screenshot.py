@@ -99,7 +99,7 @@ def photograph(tab, url):
     tab.call("Emulation.setFocusEmulationEnabled", enabled=True)
     tab.call("Page.navigate", url=url)
     tab.when(".top-bar .primary")
-    tab.when(".cell:last-child[data-state=done]", "focus()")
+    tab.when(".cell:last-child[data-state=done]", "focus({preventScroll: true})")
     tab.when("[aria-label=Variables]")
     tab.when(".variable")
     tab.succeeds("document.querySelector('[aria-label=Dismiss]').click()")

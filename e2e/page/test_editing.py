@@ -105,6 +105,8 @@ def test_find_and_replace(open_tab):
     expect(tally).to_have_text("1 of 2")
     find.press("Enter")
     expect(tab.cells.nth(1).locator(".match.current")).to_be_visible()
+    find.press("Enter")
+    expect(tab.cells.nth(1).locator(".cm-content")).to_be_hidden()
     replacement.fill("$1 step")
     tab.button("All").click()
     assert tab.sources()[:2] == ["$1 step = Rate + rates", "The $1 step."]

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 import nbformat
 from PIL import Image
@@ -128,3 +129,18 @@ def test_exported_html_stands_alone(open_tab, server, tmp_path):
     assert "KaTeX_Math" in page.evaluate(f"document.fonts.ready.then((fonts) => {loaded})")
     expect(page.locator("script")).to_have_count(0)
     assert [entry for entry in problems if not entry.startswith("data:")] == [page.url]
+
+
+def test_an_exported_plot_is_a_picture(tab):
+    tab.run("""
+        from tablab import sim
+        sim.solve(lambda t, y: -y, (0, 1), [1.0], dt=0.1, device="cpu").plot()
+    """)
+    with tab.page.expect_download() as download:
+        tab.menu("File", "Export as HTML")
+    [encoded] = re.findall(
+        r'<img src="data:image/png;base64,(.*?)"', download.value.path().read_text()
+    )
+    picture = Image.open(io.BytesIO(base64.b64decode(encoded)))
+    assert picture.width > 300
+    assert len(picture.getcolors(10**6)) > 10

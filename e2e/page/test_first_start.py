@@ -7,10 +7,9 @@ import numpy as np
 from playwright.sync_api import expect
 
 import torch
-from support.page import code
+from support.page import PATIENCE_MS, Tab, code
+from tablab._cli.discovery import find_browser
 from tablab._server import Server
-
-NO_WEBGPU = "delete Navigator.prototype.gpu"
 
 
 def test_typed_cells_run_on_the_gpu_and_reach_the_disk(open_tab, tmp_path):
@@ -77,10 +76,18 @@ def test_the_page_is_editable_while_the_kernel_starts(open_tab):
     expect(cell).to_have_attribute("data-state", "idle")
 
 
-def test_a_browser_without_webgpu_is_told_how_to_turn_it_on(open_tab):
-    tab = open_tab(script=NO_WEBGPU)
-    expect(tab.notices).to_contain_text("This browser has no WebGPU, so cells run on the CPU")
-    expect(tab.notices).to_contain_text("chrome://flags")
+def test_without_webgpu_cells_run_and_the_page_says_how_to_turn_it_on(browser, server):
+    flags = ["--disable-gpu", "--disable-features=WebGPUService"]
+    with browser.browser_type.launch(executable_path=find_browser(), args=flags) as plain:
+        tab = Tab(plain.new_page(), server)
+        tab.page.set_default_timeout(PATIENCE_MS)
+        tab.page.goto(server.url())
+        expect(tab.notices).to_contain_text("This browser has no WebGPU, so cells run on the CPU")
+        tab.button("New notebook").click()
+        expect(tab.page.locator(".device")).to_have_text("CPUno WebGPU")
+        expect(tab.notices).to_contain_text("chrome://flags")
+        outputs = tab.run("import torch\ntorch.cuda.is_available(), torch.ones(3).sum().item()")
+        expect(outputs).to_have_text("(False, 3.0)")
 
 
 def test_a_software_adapter_is_flagged(tab):

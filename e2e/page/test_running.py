@@ -33,6 +33,14 @@ def test_the_queue_is_visible_and_stops_at_an_error(tab):
     expect(tab.run("ran")).to_have_text("['one', 2]")
 
 
+def test_an_error_off_screen_is_pointed_out(tab):
+    write_cells(tab, "pass\n" * 60, "1 / 0")
+    tab.press("Escape", "Home", "Control+F9")
+    expect(tab.notices).to_contain_text("Cell 2 raised ZeroDivisionError")
+    tab.button("Go to the cell").click()
+    expect(tab.cells.nth(1).locator(".failed-line")).to_be_in_viewport()
+
+
 def test_run_above_and_below(tab):
     write_cells(tab, "order = [1]", "order.append(2)", "order")
     tab.press("Escape", "k")

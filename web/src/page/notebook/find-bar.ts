@@ -3,6 +3,7 @@ import { EditorView } from "@codemirror/view";
 import { CaseSensitive, ChevronDown, ChevronUp, type IconNode, Regex, WholeWord, X } from "lucide";
 import { box, button, element, iconButton, oncePerFrame } from "../ui/dom";
 import type { CellView } from "./cell";
+import { MarkdownCell } from "./markdown-cell";
 import type { NotebookView } from "./notebook";
 
 interface Match {
@@ -26,6 +27,7 @@ export class FindBar {
   private readonly regex = this.toggle(Regex, "Regular expression");
   private matches: Match[] = [];
   private current = 0;
+  private openedText: MarkdownCell | null = null;
 
   constructor(private readonly notebook: NotebookView) {
     this.element.append(
@@ -68,6 +70,7 @@ export class FindBar {
   private close(): void {
     const match = this.matches[this.current];
     this.element.hidden = true;
+    this.openedText = null;
     this.search();
     if (match) match.cell.edit(match.to);
     else this.notebook.select(this.notebook.active);
@@ -135,6 +138,11 @@ export class FindBar {
     if (!total) return;
     this.current = (this.current + distance + total) % total;
     const { cell, from } = this.matches[this.current];
+    // Text that was opened only to show a match is rendered again.
+    if (this.openedText !== cell) {
+      this.openedText?.finishEditing();
+      this.openedText = cell instanceof MarkdownCell && !cell.showsSource ? cell : null;
+    }
     const editor = cell.showSource();
     cell.element.scrollIntoView({ block: "nearest" });
     editor.dispatch({ effects: EditorView.scrollIntoView(from, { y: "center" }) });

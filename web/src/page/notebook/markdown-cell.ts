@@ -28,6 +28,10 @@ export class MarkdownCell extends CellView {
     return this.knownHeadings;
   }
 
+  get showsSource(): boolean {
+    return this.isRevealed && !this.input.hidden;
+  }
+
   override reveal(): Promise<void> {
     if (!this.isRevealed) this.input.hidden = true;
     this.isRevealed = true;

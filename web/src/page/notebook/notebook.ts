@@ -5,6 +5,7 @@ import type { Cell } from "../../storage";
 import type { ResolveMedia } from "../markdown/sanitize";
 import type { CellLine } from "../outputs/traceback";
 import { box } from "../ui/dom";
+import { hideNotice, showNotice } from "../ui/notices";
 import { type CellOwner, CellView } from "./cell";
 import { newCell } from "./cell-data";
 import { CodeCell } from "./code-cell";
@@ -19,7 +20,7 @@ interface Splice {
 }
 
 /** "change" is anything to save. "source" is a change of the text or order of cells. */
-type NotebookEvent = "change" | "source" | "select" | "queue" | "reply";
+type NotebookEvent = "change" | "source" | "select" | "queue";
 
 const VIEWS = new Map<string, typeof CellView>([
   ["code", CodeCell],
@@ -140,6 +141,7 @@ export class NotebookView implements CellOwner {
   }
 
   runCells(cells: CellView[]): void {
+    hideNotice("cell-failed");
     for (const cell of cells) if (cell instanceof MarkdownCell && cell.editor) cell.finishEditing();
     this.queue.add(this.codeCells(cells));
   }
@@ -271,6 +273,23 @@ export class NotebookView implements CellOwner {
         this.splice(index + 1, 0, [this.createCell(newCell("code", payload.text))]);
       }
     }
-    this.emit("reply");
+    if (index >= 0 && reply.status === "error" && reply.ename !== "KeyboardInterrupt") {
+      this.pointToFailure(cell, reply);
+    }
+  }
+
+  /** An error off screen would end a run with no sign of why. */
+  private pointToFailure(cell: CodeCell, { ename }: ExecuteReply): void {
+    const { top, bottom } = cell.element.getBoundingClientRect();
+    if (top < innerHeight && bottom > 0) return;
+    const goThere = () => {
+      hideNotice("cell-failed");
+      if (cell.element.isConnected) this.select(cell);
+    };
+    showNotice("cell-failed", {
+      kind: "error",
+      title: `Cell ${this.cells.indexOf(cell) + 1} raised ${ename}.`,
+      actions: { "Go to the cell": goThere },
+    });
   }
 }

@@ -49,7 +49,15 @@ class Printout {
     for (const canvas of all<HTMLCanvasElement>("canvas")) {
       const { width, height } = canvas.getBoundingClientRect();
       const size = { width: Math.round(width), height: Math.round(height) };
-      canvas.replaceWith(element("img", { src: canvas.toDataURL(), alt: "Plot", ...size }));
+      canvas.replaceWith(
+        element("img", {
+          src: canvas.toDataURL(),
+          alt: "Plot",
+          class: canvas.className,
+          style: canvas.style.cssText,
+          ...size,
+        }),
+      );
     }
     for (const control of all(".outputs button")) control.remove();
     for (const link of all("[data-href]"))
