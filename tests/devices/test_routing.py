@@ -167,3 +167,11 @@ def test_the_overview_tells_the_kinds_apart(monkeypatch, device):
     assert [each.kind for each in found] == ["cpu", "discrete", "integrated", "software", "npu"]
     assert not found[-1].in_use
     assert "<td>amd &lt;rdna-3&gt;</td>" in found._repr_html_()
+
+
+def test_a_full_gpu_leaves_the_op_to_the_cpu(adapter, device, monkeypatch):
+    def refuse(data):
+        raise gpu.OutOfMemoryError("full")
+
+    monkeypatch.setattr(device, "upload", refuse)
+    assert (torch.ones(400, 400) @ torch.ones(400, 400))[0, 0].item() == 400

@@ -1,9 +1,11 @@
 """What a comparison of values does not show: memory, errors, warnings and randomness."""
 
 import copy
+import io
 import pickle
 
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 import numpy as np
@@ -174,3 +176,13 @@ def test_a_seed_repeats_its_numbers():
     first = draws()
     assert first == draws()
     assert first[0] != first[1]
+
+
+def test_matplotlib_draws_gpu_arrays():
+    x = xp.linspace(0, 1, 5)
+    axes = Figure().subplots()
+    assert np.asarray(axes.plot(x, x * 2)[0].get_xydata())[-1].tolist() == [1, 2]
+    assert axes.imshow(xp.outer(x, x)).get_array()[4, 2] == 0.5
+    assert axes.scatter(x, x, c=x).get_offsets()[1].tolist() == [0.25, 0.25]
+    assert axes.hist(x, 2)[0].tolist() == [2, 3]
+    axes.figure.savefig(io.BytesIO())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_str
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.steps import Pattern
+from tablab._gpu.errors import OutOfMemoryError
 
 Product = Callable[[Array, Array], Array]
 
@@ -52,7 +54,9 @@ def routed(name: str, output: Layout, work: int, host: Product, anywhere: Produc
 
     def run(a: Array, b: Array) -> Array:
         if routing.prefers_gpu(name, work, (a, b), output.nbytes):
-            return to_device(anywhere(to_device(a, True), to_device(b, True)), False)
+            # Nobody asked for the GPU, so its being full is no reason to fail.
+            with suppress(OutOfMemoryError):
+                return to_device(anywhere(to_device(a, True), to_device(b, True)), False)
         return host(a, b)
 
     return run

@@ -21,6 +21,8 @@ _TRIES = 3
 _LONG_ENOUGH_SECONDS = 0.01
 _TRANSFER_BYTES = 4 << 20
 _LAUNCHES = 20
+# A fast GPU needs the larger product, beside which the wait is short.
+_PRODUCT_SIZES = (1024, 2048)
 
 
 @dataclass(frozen=True)
@@ -109,9 +111,11 @@ def _adapter_key() -> str:
 
 def _recall(key: str) -> Rates | None:
     """Cell code can write what the page stores, so it is checked."""
+    if _page.ask is None:
+        return None
     with suppress(TypeError, ValueError, AttributeError):
-        stored = json.loads(_page.ask("recallRates", key=key)) if _page.ask else None
-        figures = {name: float(x) for name, x in stored.items() if x is not None}  # type: ignore[union-attr]
+        stored = json.loads(_page.ask("recallRates", key=key))
+        figures = {name: float(x) for name, x in stored.items() if x is not None}
         if all(0 < figure < math.inf for figure in figures.values()):
             return Rates(**figures)
     return None
@@ -196,8 +200,7 @@ def _measure_gpu(figures: dict[str, float]) -> Iterator[None]:
         square = _ones(size, size, gpu=True)
         return _best_time(lambda: finish(matmul.matmul(square, square)))
 
-    # A fast GPU needs the larger product, beside which the wait is short.
-    for size in (128,) if _gpu.get_device().adapter.is_software else (1024, 2048):
+    for size in (128,) if _gpu.get_device().adapter.is_software else _PRODUCT_SIZES:
         yield
         seconds = product_seconds(size)
         figures["gpu_matmul"] = size**3 / _beyond(seconds, readback)

@@ -27,7 +27,7 @@ def asarray(
     copy: bool | None = None,
 ) -> ndarray:
     if a.__class__ is ndarray and dtype is order is device is copy is None:
-        return a  # type: ignore[no-any-return]
+        return a
     _types.check_device(device)
     wanted = None if dtype is None else resolve(dtype)
     if isinstance(a, ndarray):

@@ -173,7 +173,7 @@ def triu(m: Any, k: int = 0) -> ndarray:
 def diag(v: Any, k: int = 0) -> ndarray:
     v = asarray(v)
     if v.ndim == 2:
-        return v.diagonal(k)
+        return asarray(v).diagonal(k)
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
     result = _creation.zeros((len(v) + abs(k),) * 2, v.dtype)

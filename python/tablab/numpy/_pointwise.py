@@ -52,7 +52,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 def round_to(a: Any, decimals: int = 0) -> ndarray:
     a = as_real(a)
     if a.dtype.kind in "iu" and decimals >= 0:
-        return a.copy()
+        return _creation.duplicate(a)
     if a.dtype.kind != "f" or (decimals and a.dtype != FLOAT32) or abs(decimals) > 30:
         raise NoGpuFormError
     scale = 10.0 ** abs(decimals)
@@ -65,7 +65,7 @@ def round_to(a: Any, decimals: int = 0) -> ndarray:
 def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> ndarray:
     x = as_real(x)
     if x.dtype.kind != "f":
-        return x.copy()
+        return _creation.duplicate(x)
     largest = float(np.finfo(x.dtype).max)
     result = where(x == math.inf, largest if posinf is None else posinf, x)
     result = where(x == -math.inf, -largest if neginf is None else neginf, result)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from tablab._engine import elementwise
@@ -15,6 +15,7 @@ from tablab.numpy._dispatch import NoGpuFormError, deliver, lookup, on_host
 from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, HELD_AS, REAL_ON_GPU, DType
 
 Composition = Callable[..., Any]
+_Form = TypeVar("_Form", bound=Composition)
 
 # Forms written with arrays, by ufunc and by the kind of dtype that it computes in.
 COMPOSED: dict[tuple[np.ufunc, str], Composition] = {}
@@ -56,8 +57,8 @@ _REDUCERS: dict[np.ufunc, Any] = {
 _ACCUMULATORS = {np.add: np.cumsum, np.multiply: np.cumprod}
 
 
-def composes(function: np.ufunc, kinds: str) -> Callable[[Composition], Composition]:
-    def register(form: Composition) -> Composition:
+def composes(function: np.ufunc, kinds: str) -> Callable[[_Form], _Form]:
+    def register(form: _Form) -> _Form:
         COMPOSED.update({(function, kind): form for kind in kinds})
         return form
 
@@ -189,7 +190,7 @@ def _plan(function: np.ufunc, dtype: DType | None, *kinds: Any) -> Callable[...,
         return _leave_to_numpy
     if form := COMPOSED.get((function, compute.kind)):
         return _composed(form, compute, function.signature is None)
-    if name is None or compute == COMPLEX64 or (name, compute) == ("nextafter", np.float16):
+    if name is None or compute == COMPLEX64 or (name, compute.itemsize) == ("nextafter", 2):
         return _leave_to_numpy
     if compute == BOOL:
         name = _FOR_BOOLEANS.get(function, name)

@@ -181,7 +181,7 @@ def _from_description(function: Any) -> Callable[..., Any]:
         def described(a: Any) -> Any:
             if not isinstance(a, ndarray):
                 return a
-            takes_dtype = function in (np.finfo, np.iinfo, np.can_cast)
+            takes_dtype = function in (np.iinfo, np.can_cast)
             return a.dtype if takes_dtype else np.broadcast_to(np.zeros((), a.dtype), a.shape)
 
         return function(*map(described, args), **kwargs)
@@ -189,10 +189,20 @@ def _from_description(function: Any) -> Callable[..., Any]:
     return form
 
 
-for _function in (np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj, np.can_cast):
-    implements(_function)(_from_description(_function))
-for _function in (np.finfo, np.iinfo):
-    implements(_function)(_from_description(_function))
+for _question in ("shape", "ndim", "size", "iscomplexobj", "isrealobj", "can_cast", "iinfo"):
+    implements(getattr(np, _question))(_from_description(getattr(np, _question)))
+
+
+@implements(np.finfo)
+def finfo(dtype: Any, /) -> SimpleNamespace:
+    """As NumPy's, with the limits as Python floats, which the Array API asks for."""
+    found = np.finfo(dtype.dtype if isinstance(dtype, ndarray) else dtype)
+    limits = ("eps", "epsneg", "max", "min", "resolution", "smallest_normal", "tiny")
+    others = ("bits", "dtype", "iexp", "maxexp", "minexp", "nexp", "nmant", "precision")
+    return SimpleNamespace(
+        **{name: float(getattr(found, name)) for name in (*limits, "smallest_subnormal")},
+        **{name: getattr(found, name) for name in others},
+    )
 
 
 @implements(np.result_type)
