@@ -17,6 +17,26 @@ def tensor_adds(operations: int) -> Trial:
     return Trial(lambda: _chains(x, w, operations), synchronize, lambda ys: tensor_digest(ys[-1]))
 
 
+def layers(depth: int, traced: bool) -> Trial:
+    """With `traced`, the model is attached to a trace that is off, and the loop logs to it."""
+    import tablab.torch as torch
+    from tablab.debug import trace
+
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(*(torch.nn.Linear(16, 16) for _ in range(depth))).cuda()
+    x = on_device(uniform("x", [4, 16]))
+    if traced:
+        trace.attach(model)
+
+    def run() -> Any:
+        y = model(x)
+        if traced:
+            trace.log("logits", "output", data=y)
+        return y
+
+    return Trial(run, synchronize, tensor_digest)
+
+
 def array_adds(operations: int) -> Trial:
     x, w = uniform("x", [16]), uniform("w", [16])
     return Trial(lambda: _chains(x, w, operations), result=lambda ys: digest(ys[-1]))

@@ -4,9 +4,10 @@ import json
 import math
 import statistics
 
-import numpy as np
 import pytest
 
+import numpy as np
+import tablab.numpy
 import tablab.torch as torch
 from tablab import debug
 from tablab.debug import _summary, _values
@@ -96,6 +97,13 @@ def test_views_complex_numbers_and_bad_input(device):
     assert debug.inspect(np.array([2**64 - 1, 2**64 - 3], np.uint64)).std == 1
     with pytest.raises(TypeError, match="numbers"):
         debug.inspect(["a"])
+
+
+def test_gpu_arrays_are_reduced_where_they_are(device):
+    x = tablab.numpy.asarray(np.arange(5000, dtype=np.float32))
+    before = device.bytes_read
+    assert (debug.inspect(x).mean, debug.compare(x, x + 1).max_diff) == (2499.5, 1)
+    assert device.bytes_read - before < 1000
 
 
 def test_a_nan_in_the_last_element_of_a_large_tensor_is_found_with_a_small_read(device):

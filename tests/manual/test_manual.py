@@ -16,6 +16,8 @@ from tablab._cli import parameters
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = sorted((ROOT / "examples").rglob("*.ipynb"))
+# Those that download a model are run, and their results checked, by tests/debug.
+SELF_CONTAINED = [path for path in EXAMPLES if '"downloads": {' not in path.read_text("utf-8")]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 PAGES = [
     page
@@ -61,7 +63,7 @@ def test_an_example_is_valid_and_stored_without_outputs(path):
 @pytest.mark.slow
 @pytest.mark.browser
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SELF_CONTAINED, ids=lambda path: path.stem)
 def test_an_example_runs(path, tmp_path, monkeypatch):
     shutil.copytree(path.parent, tmp_path, dirs_exist_ok=True)
     notebook = _notebooks.read(path).notebook

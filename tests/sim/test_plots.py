@@ -5,13 +5,13 @@ import io
 import json
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from PIL import Image
 
+import numpy as np
 from support import equations as eq
 from support.equations import event
-from tablab import sim
+from tablab import debug, sim
 from tablab.sim._plot.figure import PLOT_MIME
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -68,8 +68,8 @@ def test_a_field_is_an_animation_over_a_still_of_its_last_frame():
     run = sim.solve(eq.wave, (0, 4), eq.pulse(24), dt=0.05, t_eval=[0, 2, 4])
     root, texts, live = parts(run.plot(limits=(-1, 1)))
     frames = pixels(live["frames"]).reshape(3, 24, 24)
-    np.testing.assert_allclose(frames / 127 - 1, np.moveaxis(run["u"], -1, 0), atol=0.005)
-    np.testing.assert_array_equal(pixels(next(root.iter(f"{SVG}image")).get("href")), frames[-1])
+    debug.assert_image_close(frames / 127 - 1, np.moveaxis(run["u"], -1, 0), max_abs_diff=0.005)
+    debug.assert_image_close(pixels(next(root.iter(f"{SVG}image")).get("href")), frames[-1])
     assert live["t"] == [0, 2, 4]
     assert "u at t = 4" in texts
 
