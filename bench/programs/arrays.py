@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
 from bench.programs.kit import Trial, digest, uniform
 
 _BODY_SOFTENING, _TIME_STEP = 0.01, 1e-3

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-
 from bench.programs.kit import Trial, parameter
 from bench.programs.operations import DEVICE, on_device, synchronize, tensor_digest
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
+import torch
 from bench.programs.kit import Trial, digest, parameter, uniform
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

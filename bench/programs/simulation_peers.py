@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 import numpy as np
+
 from bench.programs.kit import Trial, digest
 from bench.programs.simulation import DT, START, lorenz, rhos
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-
 from bench.programs import models
 from bench.programs.kit import Trial, integers, parameter, uniform
 from bench.programs.operations import DEVICE, on_device, synchronize

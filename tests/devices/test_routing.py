@@ -3,9 +3,9 @@
 import dataclasses
 import math
 
+import numpy as np
 import pytest
 
-import numpy as np
 import tablab.torch as torch
 import torch as real_torch
 from tablab import _page, devices, gpu

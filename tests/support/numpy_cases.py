@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+
 import tablab.numpy
 from tablab import gpu
 

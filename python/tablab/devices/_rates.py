@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+
 from tablab import __version__, _gpu, _page
 from tablab._engine import convolution, dtypes, elementwise, matmul, rows, tape, transfer
 from tablab._engine.array import Array

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+
 from tablab._engine.dtypes import Values
 
 # Multiply-adds that NumPy does in the time that a call into the kernel takes.

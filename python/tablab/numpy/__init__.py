@@ -9,6 +9,7 @@ from __future__ import annotations
 import typing as _typing
 
 import numpy as _np
+
 from tablab._engine.fallback import FallbackWarning
 from tablab.numpy import (  # noqa: F401  (importing a module registers its functions)
     _creation,

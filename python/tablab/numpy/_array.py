@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+
 from tablab._engine import dtypes, elementwise, transfer
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values

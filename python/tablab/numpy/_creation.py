@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
 from tablab._engine import dtypes, elementwise, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.layout import Layout, Shape, dense

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
+
 from tablab._engine import elementwise, fallback
 from tablab._engine.dtypes import Values
 from tablab.numpy import _types

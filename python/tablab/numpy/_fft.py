@@ -8,9 +8,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-import numpy as np
 from tablab import _gpu
 from tablab._engine import elementwise, tape
 from tablab._engine.layout import Layout, dense

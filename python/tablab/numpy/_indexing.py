@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-import numpy as np
 from tablab._engine import dtypes, elementwise, indexing, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.indexing import Selection

@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+
 from tablab.numpy import _creation, _products
 from tablab.numpy._array import ndarray
 from tablab.numpy._creation import as_inexact, asarray, positions_along

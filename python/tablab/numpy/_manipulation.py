@@ -6,9 +6,9 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-import numpy as np
 from tablab.numpy import _creation, _views
 from tablab.numpy._array import FORMS, ndarray
 from tablab.numpy._creation import as_shape, asarray

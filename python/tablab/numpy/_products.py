@@ -7,9 +7,9 @@ import string
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-import numpy as np
 from tablab import devices  # noqa: F401  (it supplies the SIMD matmul where there is no GPU)
 from tablab._engine import matmul as engine_matmul
 from tablab._engine import views

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
+
 from tablab._engine import fallback
 from tablab._engine.layout import Shape
 from tablab._engine.random import Stream

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-import numpy as np
 from tablab._engine import elementwise, reduction, scan
 from tablab._engine.layout import Shape
 from tablab.numpy import _creation, _types, _views

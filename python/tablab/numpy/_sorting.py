@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-import numpy as np
 from tablab._engine import indexing, sorting
 from tablab.numpy import _creation
 from tablab.numpy._array import asnumpy, ndarray, upload, wrap

@@ -7,6 +7,7 @@ import operator
 from typing import Any
 
 import numpy as np
+
 from tablab.numpy import _creation, _indexing, _reductions
 from tablab.numpy._array import asnumpy, ndarray
 from tablab.numpy._creation import as_inexact, as_real, asarray

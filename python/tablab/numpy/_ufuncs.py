@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+
 from tablab._engine import elementwise
 from tablab.numpy import _creation, _indexing, _types
 from tablab.numpy._array import FORMS, ndarray, wrap

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+
 from tablab._engine import elementwise, views
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Layout

@@ -5,6 +5,7 @@ from __future__ import annotations
 import typing as _typing
 
 import numpy as _np
+
 from tablab.numpy import _dispatch, _fft  # noqa: F401  (importing it registers its functions)
 
 

@@ -4,11 +4,11 @@ import copy
 import io
 import pickle
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 
-import numpy as np
 import tablab.numpy as xp
 import tablab.torch as torch
 from tablab import gpu
