@@ -5,10 +5,10 @@ import json
 import pickle
 import zipfile
 
-import numpy as np
 import pytest
 import safetensors.torch as real_safetensors
 
+import numpy as np
 import tablab.torch as ours
 import torch as real
 from conformance.values import assert_matches, observe
@@ -76,6 +76,16 @@ def test_a_whole_model_is_exchanged(writer, reader):
     assert type(model[3]) is reader.nn.Linear
     actual = observe(reader, model(reader.ones(2, 2, 3)))
     assert_matches(actual, observe(real, model_of(real)(real.ones(2, 2, 3))))
+
+
+@DIRECTIONS
+def test_a_whole_model_loads_once_its_classes_are_allowed(writer, reader):
+    nn = reader.nn
+    expected = nn.Sequential(nn.LSTM(2, 2), nn.TransformerEncoderLayer(4, 2, 8))
+    model = writer.nn.Sequential(writer.nn.LSTM(2, 2), writer.nn.TransformerEncoderLayer(4, 2, 8))
+    allowed = [nn.functional.relu, *{type(module) for module in expected.modules()}]
+    with reader.serialization.safe_globals(allowed):
+        assert repr(exchanged(writer, reader, model)) == repr(expected)
 
 
 @DIRECTIONS

@@ -195,7 +195,8 @@ class Module(Hookable, Stateful):
         for name in TABLES:
             if type(table := self.__dict__[name]) is Members:
                 table.forget()
-        return self.__dict__.copy()
+        # Plain dicts, since a `weights_only` load accepts no other kind of table.
+        return {**self.__dict__, **{name: dict(self.__dict__[name]) for name in TABLES}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         own = self.__dict__
