@@ -9,7 +9,7 @@ TENSOR = (
     "x = torch.randn(128, 256, device='cuda', requires_grad=True); (x * x).sum().backward(); x.grad"
 )
 PLOT = "plt.figure(figsize=(2, 1)).gca().plot(x.grad[0].cpu()); plt.axis('off')"
-# The eighth word of `struct mallinfo` is the bytes in use. All of Python's memory comes from malloc.
+# The eighth word of `struct mallinfo` is the bytes in use. Python takes all memory from malloc.
 MEASURE = """
     import gc, tablab.gpu
     from pyodide_js import _module as wasm

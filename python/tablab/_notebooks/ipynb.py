@@ -86,10 +86,10 @@ def same(new: Any, old: Any) -> bool:
     if isinstance(new, list) and isinstance(old, list):
         return len(new) == len(old) and all(map(same, new, old))
     if type(old) in (int, float):
-        double = float(str(old))
-        if not math.isfinite(double) and new is None:
-            return True
-        return type(new) in (int, float) and (new == old or repr(float(str(new))) == repr(double))
+        double = float(str(old))  # By way of text, so that a huge integer becomes infinity.
+        if type(new) not in (int, float):
+            return new is None and not math.isfinite(double)
+        return float(str(new)) == double or (math.isnan(double) and new != new)
     return type(new) is type(old) and bool(new == old)
 
 
