@@ -56,7 +56,7 @@ def serialize(notebook: Notebook, before: Notebook | None, layout: Layout) -> st
                 ending = block.body[len(block.body.rstrip("\n")) :]
         may_be_bare = is_first and starts_bare and marker == "# %%"
         if may_be_bare and is_last and _reads_back_plain(cell["source"]):
-            return layout.header + cell["source"].rstrip("\n") + ending
+            return layout.header + str(cell["source"]).rstrip("\n") + ending
         is_bare = may_be_bare and not is_last and body.strip()
         parts.append(body + ending if is_bare else f"{marker}\n{body}{ending}")
     return "".join(parts)

@@ -217,7 +217,7 @@ class _PinnedHandler(urllib.request.AbstractHTTPHandler):
                 made._create_connection = self._connect  # type: ignore[attr-defined]
             return made
 
-        return self.do_open(connection, request)  # type: ignore[arg-type]
+        return self.do_open(connection, request)
 
     https_open = http_open
 
