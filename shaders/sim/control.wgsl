@@ -1,14 +1,6 @@
 // The clock and the step control of adaptive methods. The clock is the sum of two floats, since
 // one alone stops counting small steps.
-
-// WGSL lets a compiler rearrange sums, which would cancel the low part. It cannot see through this.
-fn opaque(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ job.zero); }
-
-fn later(clock: vec2<f32>, size: f32) -> vec2<f32> {
-  let gain = opaque(clock.y + size);
-  let high = opaque(clock.x + gain);
-  return vec2(high, gain - opaque(high - clock.x));
-}
+fn later(clock: vec2<f32>, size: f32) -> vec2<f32> { return carrying_add(clock.x, clock.y, size); }
 
 fn between(early: vec2<f32>, late: vec2<f32>) -> f32 {
   return opaque(late.x - early.x) + opaque(late.y - early.y);

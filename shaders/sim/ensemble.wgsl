@@ -143,12 +143,17 @@ fn moment(size: f32, fraction: f32) -> vec2<f32> {
 fn sprint(end: u32) -> bool {
   let h = job.direction * job.dt;
   var y = state;
+  let first_carry = carry;
   noise_scale = inverseSqrt(job.dt);
   for (var n = steps; n < end; n++) {
     noise_step = n;
     y = take_step(job.start + f32(n) * h, h, y);
+    carry = next_carry;
   }
-  if (!is_finite(y)) { return false; }
+  if (!is_finite(y)) {
+    carry = first_carry;
+    return false;
+  }
   state = y;
   steps = end;
   clock.x = f32(steps) * job.dt;
@@ -245,6 +250,7 @@ fn run() {
         let landing = jump(step, crossing, resetting);
         reach = landing.reach;
         reached = landing.state;
+        next_carry = State();
         rejected++;
       }
     }
@@ -253,6 +259,7 @@ fn run() {
     #end
 
     state = reached;
+    carry = next_carry;
     #if method.error
     steps++;
     was_rejected = 0u;

@@ -52,13 +52,13 @@ fn across_lanes(value: f32, lane: u32) -> f32 {
 
 #if kind == "stage"
 // Each function serves the runs of states that have one length, such as the fields on a grid.
-// It returns each run's slope and, in y, its next point or its share of the error.
+// It returns each run's slope, its next point or its share of the error, and its carry.
 #for g, group in enumerate(groups)
-fn advance${g}(cell: i32) -> array<vec2<f32>, ${len(group.starts)}> {
+fn advance${g}(cell: i32) -> array<vec3<f32>, ${len(group.starts)}> {
   #for line in group.lines
   ${line}
   #end
-  var results: array<vec2<f32>, ${len(group.starts)}>;
+  var results: array<vec3<f32>, ${len(group.starts)}>;
   #for run, start in enumerate(group.starts)
   {
     let i = cell + ${start};
@@ -66,9 +66,13 @@ fn advance${g}(cell: i32) -> array<vec2<f32>, ${len(group.starts)}> {
     #if measures_error
     let magnitude = max(abs(base[element(i)]), abs(source[element(i)]));
     let share = scaled_square(${weighted(method.error, slope_of)}, magnitude, ${atol});
-    results[${run}] = vec2(slope, select(f32_nan(), share, f32_isfinite(source[element(i)])));
+    results[${run}] = vec3(slope, select(f32_nan(), share, f32_isfinite(source[element(i)])), 0.0);
+    #elif carries
+    let carry = select(slopes[slope_element(${method.stages}u, i)], 0.0, job.call.x == 0u);
+    let change = ${weighted(weights_of(start), slope_of)};
+    results[${run}] = vec3(slope, carrying_add(base[element(i)], carry, change));
     #else
-    results[${run}] = vec2(slope, base[element(i)] + ${weighted(weights_of(start), slope_of)});
+    results[${run}] = vec3(slope, base[element(i)] + ${weighted(weights_of(start), slope_of)}, 0.0);
     #end
   }
   #end
@@ -106,8 +110,11 @@ fn main(place: Place) {
   #end
 }
 
-fn keep(i: i32, result: vec2<f32>, error: ptr<function, f32>) {
+fn keep(i: i32, result: vec3<f32>, error: ptr<function, f32>) {
   if (${"job.call.y != 0u" if is_last else "true"}) { slopes[slope_element(${stage}u, i)] = result.x; }
+  #if carries
+  slopes[slope_element(${method.stages}u, i)] = result.z;
+  #end
   #if measures_error
   *error += result.y;
   #else

@@ -42,3 +42,13 @@ fn noise(channel: i32) -> f32 {
 }
 
 fn fixed_size(step: u32) -> f32 { return select(job.dt, job.last_dt, step + 1u == job.steps); }
+
+// WGSL lets a compiler rearrange sums, which would cancel a carry. It cannot see through this.
+fn opaque(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ job.zero); }
+
+// Kahan's summation: the new total, and what rounding left over for the next addition.
+fn carrying_add(total: f32, carry: f32, change: f32) -> vec2<f32> {
+  let gain = opaque(change + carry);
+  let sum = opaque(total + gain);
+  return vec2(sum, gain - opaque(sum - total));
+}

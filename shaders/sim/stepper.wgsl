@@ -3,6 +3,24 @@
 var<private> k${stage}: State;
 #end
 
+// What rounding left over from the last accepted step, and from the one being tried.
+var<private> carry: State;
+var<private> next_carry: State;
+
+fn finish_step(y: State, h: f32) -> State {
+  var end: State;
+  #for i in states
+  #if carries
+  let sum${i} = carrying_add(y[${i}], carry[${i}], ${weighted(table_of(i).b, slopes_of(i))});
+  end[${i}] = sum${i}.x;
+  next_carry[${i}] = sum${i}.y;
+  #else
+  end[${i}] = y[${i}] + ${weighted(table_of(i).b, slopes_of(i))};
+  #end
+  #end
+  return end;
+}
+
 fn is_finite(y: State) -> bool {
   var largest = 0u;
   #for i in states
@@ -73,8 +91,12 @@ fn take_step(t: f32, h: f32, y: State) -> State {
   let rate = factorize(t, h, y);
   #end
   #for stage in range(method.reuses_last_stage, method.stages)
-  #for i in states if stage else ()
+  #if method.reuses_last_stage and stage == method.stages - 1
+  point = finish_step(y, h);
+  #elif stage
+  #for i in states
   point[${i}] = y[${i}] + ${weighted(table_of(i).a[stage], slopes_of(i))};
+  #end
   #end
   k${stage} = derivative(t + ${text(float(method.nodes[stage]))} * h, point);
   #if method.rosenbrock
@@ -85,10 +107,7 @@ fn take_step(t: f32, h: f32, y: State) -> State {
   k${stage} = substitute(k${stage});
   #end
   #end
-  #for i in () if method.reuses_last_stage else states
-  point[${i}] = y[${i}] + ${weighted(table_of(i).b, slopes_of(i))};
-  #end
-  return point;
+  return ${"point" if method.reuses_last_stage else "finish_step(y, h)"};
 }
 
 struct Step { t: f32, h: f32, start: State, end: State }

@@ -2,9 +2,9 @@
 
 import inspect
 
-import numpy as np
 import pytest
 
+import numpy as np
 from support import equations as eq
 from support.equations import reference
 
@@ -34,7 +34,8 @@ def test_a_sweep_and_its_statistics(run):
 def test_stiff_steps_and_events(run):
     states, bounces = run("""
         stiff = sim.solve(
-            robertson, (0, 1e4), [1, 0, 0], method="rosenbrock", rtol=1e-6, atol=1e-12, t_eval=[1, 1e4]
+            robertson, (0, 1e4), [1, 0, 0],
+            method="rosenbrock", rtol=1e-6, atol=1e-12, t_eval=[1, 1e4],
         )
         floor = event(lambda t, y: y[0], reset=lambda t, y: [y[0], -0.8 * y[1]])
         ball = sim.solve(falling, (0, 2), [1, 0], method="tsit5", events=floor)
@@ -51,6 +52,11 @@ def test_a_field(run, options):
     np.testing.assert_allclose(
         states, reference(eq.wave, (0, 2), eq.pulse(16), [0.33, 2]), atol=2e-5
     )
+
+
+def test_the_shader_compiler_keeps_the_carry_of_a_long_sum(run):
+    call = "sim.solve(lambda t, y: 1, (0, 1000), [0], dt=0.001, t_eval=[1000])"
+    assert run(f"{call}.y.item()") == pytest.approx(1000, abs=1e-3)
 
 
 def test_failures_noise_and_the_cpu(run):

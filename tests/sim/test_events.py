@@ -1,9 +1,9 @@
 """Each trajectory has its own events."""
 
-import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+import numpy as np
 from support import equations as eq
 from support.equations import GPU, GRAVITY, event, on_both
 from tablab import sim
@@ -141,3 +141,11 @@ def test_hits_that_do_not_fit_are_reported(where):
 
 def test_without_events_there_are_no_times():
     assert sim.solve(eq.decay, (0, 1), [1], dt=0.1).t_events is None
+
+
+def test_a_model_follows_changes_to_its_events():
+    landing = floor(terminal=True)
+    model = sim.Model(eq.falling, (0, 1), [1, 0], dt=0.01, events=landing)
+    assert model.solve().status == 1
+    landing.terminal = False
+    assert model.solve().status == 0

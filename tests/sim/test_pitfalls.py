@@ -1,8 +1,8 @@
 """Faults that other solvers have shipped, and input that must be refused before launch."""
 
-import numpy as np
 import pytest
 
+import numpy as np
 from support import equations as eq
 from support.equations import CPU, GPU, on_both
 from tablab import sim
@@ -14,6 +14,18 @@ def test_a_million_steps_keep_time_in_bounded_dispatches(device):
     assert (run.t[-1], run.t_final, run.steps) == (1000, 1000, 1_000_000)
     assert run.y[0, -1] == pytest.approx(np.sin(1000), abs=2e-4)
     assert device.dispatches - before > 10
+
+
+@pytest.mark.parametrize(
+    ("copies", "options"), [(1, {"dt": 0.001}), (1, {"max_step": 0.001}), (40, {"dt": 0.001})]
+)
+def test_changes_below_the_resolution_of_the_state_add_up(copies, options):
+    rates = np.tile([0.01, 1], copies)
+    method = "euler" if "dt" in options else "rk45"
+    run = sim.solve(
+        lambda t, y: rates, (0, 2), 1000 + 0 * rates, method=method, t_eval=[1, 2], **options, **GPU
+    )
+    np.testing.assert_allclose(run.y, 1000 + np.outer(rates, [1, 2]), atol=1e-4, rtol=0)
 
 
 def test_the_adaptive_clock_counts_steps_far_below_float32_resolution():
@@ -116,6 +128,15 @@ def test_float32_limits_are_reported():
     assert far.y[0, -1] == pytest.approx(np.exp(-1), abs=1e-6)
 
 
+def test_an_option_with_no_effect_is_reported():
+    with pytest.warns(RuntimeWarning, match="rtol has no effect on rk4"):
+        sim.solve(eq.decay, (0, 1), [1], dt=0.1, rtol=1e-5)
+    model = sim.Model(eq.decay, (0, 1), None, dt=0.1, sweep={"rate": [1, 2], "y0": [3, 4]})
+    for changes in ({"params": {"rate": 3}}, {"y0": [1]}):
+        with pytest.raises(ValueError, match="is swept"):
+            model.solve(**changes)
+
+
 MILLION = {"rho": np.full(1_000_000, 28.0)}
 
 
@@ -147,7 +168,6 @@ MILLION = {"rho": np.full(1_000_000, 28.0)}
         ({"method": "Radau"}, ValueError, "rosenbrock"),
         ({"method": "verlet"}, ValueError, "positions"),
         ({"method": "euler-maruyama"}, ValueError, "noise"),
-        ({"rtol": 1e-5}, ValueError, "rtol has no effect"),
         ({"method": "rk45", "atol": [1, 2]}, ValueError, "atol"),
         ({"max_steps": 5}, ValueError, "max_steps is 5"),
         ({"dtype": "float16"}, ValueError, "dtype"),

@@ -3,11 +3,11 @@
 import functools
 import math
 
-import numpy as np
 import pytest
 import scipy.special
-from numpy import array
 
+import numpy as np
+from numpy import array
 from support import equations as eq
 from support.equations import CPU, GPU
 from tablab import sim
@@ -89,7 +89,9 @@ def with_a_mass_matrix(t, y):
 
 
 def with_constant_algebra(t, y):
-    m = np.eye(4) * 2
+    m = np.zeros((4, 4))
+    np.fill_diagonal(m, 2)
+    np.add.at(m[3], [0, 0], 0.25)
     for i in range(3):
         m[i, i + 1] = -1
     return np.linalg.pinv(m) @ y + np.linspace(0, 1, 4) * np.ones(4).sum()
@@ -360,3 +362,13 @@ def test_an_argument_that_is_not_honoured_is_named():
         sim.solve(lambda t, y: y * np.sum(y, initial=3), (0, 1), [1, 2], dt=0.1)
     with pytest.raises(TypeError, match="no parameter named 'rhoo'"):
         sim.solve(eq.lorenz, (0, 1), [1, 1, 1], params={"rhoo": 3})
+
+
+def test_a_write_that_would_be_lost_fails():
+    def f(t, y):
+        weights = np.array([2.0, 1.0])
+        weights.sort()
+        return weights * y
+
+    with pytest.raises(ValueError, match="read-only"):
+        sim.solve(f, (0, 1), [1, 2], dt=0.1)

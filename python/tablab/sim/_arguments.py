@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-
 from tablab.sim import _methods
 from tablab.sim._errors import warn
 from tablab.sim._problem import Event, Settings, Sweep
@@ -90,12 +89,12 @@ def read_settings(
     if not is_adaptive:
         for name in ("rtol", "atol", "max_step"):
             if options[name] is not None:
-                raise ValueError(f"{name} has no effect on {method.name}, which steps by dt")
+                warn(f"{name} has no effect on {method.name}, which steps by dt")
     max_steps = _count(options["max_steps"], "max_steps", _DEFAULT_MAX_STEPS)
     if options["max_steps"] is not None and schedule.steps > max_steps:
         raise ValueError(f"dt={dt} takes {schedule.steps} steps, but max_steps is {max_steps}")
     max_step = math.inf if options["max_step"] is None else options["max_step"]
-    kinds = tuple(_read_event(event) for event in events)
+    kinds = tuple(read_event(event) for event in events)
     slots = _count(options["max_events"], "max_events", _event_slots(kinds, sweep.members, size))
     return Settings(
         method=method,
@@ -127,7 +126,7 @@ def _read_method(name: Any, dt: float | None, has_noise: bool, shape: Shape) -> 
     return method
 
 
-def _read_event(event: Function) -> Event:
+def read_event(event: Function) -> Event:
     if not callable(event):
         raise TypeError(f"an event must be a function of (t, y), got {event!r}")
     terminal = getattr(event, "terminal", None) or 0

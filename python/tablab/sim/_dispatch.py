@@ -6,8 +6,6 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from tablab import _gpu
 from tablab._gpu.errors import DeviceLostError
 from tablab.sim._arguments import SMALL_SYSTEM
@@ -64,6 +62,7 @@ def _prepare(device: _gpu.Device, problem: Problem) -> EnsembleRun | FieldRun:
     key = (
         settings.method.name,
         settings.schedule.is_open,
+        settings.schedule.is_long,
         settings.events,
         settings.atol.shape,
         problem.sweep.rows.get("y0"),

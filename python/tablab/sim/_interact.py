@@ -85,8 +85,6 @@ class Controls:
 
 
 def _start(model: Model, name: str) -> Any:
-    if name in model._sweep.rows:
-        raise ValueError(f"{name!r} is swept, so a slider would have no effect on it")
     parameter = inspect.signature(model._f).parameters.get(name)
     has_default = parameter is not None and parameter.default is not parameter.empty
     return model.params.get(name, parameter.default if parameter and has_default else None)

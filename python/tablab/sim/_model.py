@@ -10,11 +10,10 @@ from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
-
 from tablab.sim import _arguments, _dispatch
 from tablab.sim._errors import TraceError
 from tablab.sim._names import StateNames, check_names
-from tablab.sim._problem import Problem
+from tablab.sim._problem import Problem, Sweep
 from tablab.sim._progress import ProgressBar
 from tablab.sim._solution import Details, Solution
 from tablab.sim._system import System, system_for
@@ -91,6 +90,7 @@ class Model:
         self._f = f
         self._options: dict[str, Any] = {**_DEFAULTS, "t_span": None, "y0": None}
         self._system: System | None = None
+        self._sweep: Sweep
         self._change({"t_span": t_span, "y0": y0, "sweep": None, **options})
 
     @property
@@ -115,6 +115,9 @@ class Model:
         for name in changes.keys() - self._options.keys():
             hint = _HINTS.get(name, f"the options are {', '.join(_DEFAULTS)}")
             raise TypeError(f"there is no option {name!r}; {hint}")
+        for name in () if "sweep" in changes else changes.get("params") or ():
+            if name in self._sweep.rows:
+                raise ValueError(f"{name!r} is swept in this model, so params cannot set it")
         params = {**(self._options["params"] or {}), **(changes.get("params") or {})}
         options = self._options = {**self._options, **changes, "params": params}
         if changes.keys() <= _CHEAP:
@@ -137,6 +140,8 @@ class Model:
         options.update(y0=np.array(options["y0"]), t_eval=copy.copy(options["t_eval"]))
 
     def _run(self, started: float) -> Solution:
+        if tuple(map(_arguments.read_event, self._events)) != self._settings.events:
+            self._change({"events": self._events})
         options, settings = self._options, self._settings
         self._system, constants = self._trace()
         seed = options["seed"]
@@ -174,7 +179,7 @@ class Model:
             requested={name: options[name] for name in _REPORTED},
         )
         names = partial(StateNames, self._f, options["names"], len(self._y0))
-        return Solution(problem, outcome, details, names)
+        return Solution(problem, outcome, details, dict(self.params), names)
 
     def _trace(self) -> tuple[System, list[Any]]:
         """Every run traces afresh, so no edit of a function or a global can go unseen."""

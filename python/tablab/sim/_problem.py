@@ -8,7 +8,6 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-
 from tablab.sim._methods import Method
 from tablab.sim._schedule import Schedule
 from tablab.sim._system import System
@@ -92,7 +91,7 @@ class Ledger(NamedTuple):
 class Hits(NamedTuple):
     """Slots past a member's count hold anything."""
 
-    count: Array  # (members, events)
+    counts: Array  # (members, events)
     elapsed: Array  # (members, events, slots)
     state: Array  # (members, events, slots, states)
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-
 from tablab.sim._errors import warn
 from tablab.sim._names import StateNames
 from tablab.sim._problem import Ending, Hits, Ledger, Outcome, Problem
@@ -59,7 +58,12 @@ class Solution:
     """
 
     def __init__(
-        self, problem: Problem, outcome: Outcome, details: Details, names: Callable[[], StateNames]
+        self,
+        problem: Problem,
+        outcome: Outcome,
+        details: Details,
+        params: dict[str, Any],
+        names: Callable[[], StateNames],
     ) -> None:
         self._outcome = outcome
         self._schedule = problem.settings.schedule
@@ -70,6 +74,7 @@ class Solution:
         self._sweep = problem.sweep
         self._find_names = names
         self.details = details
+        self.params = params
 
     @cached_property
     def t(self) -> Array:
@@ -248,10 +253,10 @@ class Solution:
     @cached_property
     def _hits(self) -> Hits:
         hits = self._outcome.hits()
-        if hits.count.size and hits.count.max() > hits.elapsed.shape[2]:
+        if hits.counts.size and hits.counts.max() > hits.elapsed.shape[2]:
             warn(
-                f"An event happened {hits.count.max()} times, and only the first "
-                f"{hits.elapsed.shape[2]} were kept. Pass max_events={hits.count.max()}."
+                f"An event happened {hits.counts.max()} times, and only the first "
+                f"{hits.elapsed.shape[2]} were kept. Pass max_events={hits.counts.max()}."
             )
         return hits
 
@@ -262,12 +267,12 @@ class Solution:
         return self._outcome.moments()
 
     def _per_event(self, select: Callable[[Hits], Array]) -> list[Array] | None:
-        if not self._hits.count.size:
+        if not self._hits.counts.size:
             return None
         with np.errstate(all="ignore"):
             values = select(self._hits)
         found = []
-        for event, count in enumerate(self._hits.count.T):
+        for event, count in enumerate(self._hits.counts.T):
             kept = values[:, event, : count.max()].copy()
             kept[np.arange(kept.shape[1]) >= count[:, None]] = np.nan
             found.append(self._own(kept))

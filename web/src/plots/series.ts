@@ -83,7 +83,8 @@ export class SeriesChart {
     const themed = (name: string) => () => getComputedStyle(this.root).getPropertyValue(name);
     const rule = { stroke: themed("--border"), width: 1 };
     const values = (_: uPlot, ticks: number[]) => ticks.map((tick) => brief(tick, 7));
-    return { stroke: themed("--muted"), grid: rule, ticks: rule, values };
+    const font = `12px ${getComputedStyle(this.root).fontFamily}`;
+    return { font, stroke: themed("--muted"), grid: rule, ticks: rule, values };
   }
 }
 

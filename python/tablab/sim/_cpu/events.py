@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-
 from tablab.sim._cpu.stepper import Function, Inputs, Step
 from tablab.sim._problem import Ending, Hits, Problem
 from tablab.sim._trace.node import Array
@@ -45,7 +44,7 @@ class EventTracker:
     def find(self, step: Step, members: Array) -> Crossing:
         before, after = self._scanned[members], np.ones(len(members))
         values = self._values(step.t + step.h, step.end, step.inputs)
-        hit = self._fired(values, members).any(0)
+        hit = np.asarray(self._fired(values, members).any(0))
         if hit.any():
             part, low, high = step.pick(hit), before[hit], after[hit]
             for _ in range(_BISECTIONS):
@@ -67,7 +66,7 @@ class EventTracker:
         side = self._side[:, members]
         state, reach, size = step.at(after), after.copy(), abs(step.h)
         self._log(fired, members, elapsed + after * size, state)
-        stops = (fired & (self._terminal == self.hits.count[members].T)).any(0)
+        stops = (fired & (self._terminal == self.hits.counts[members].T)).any(0)
         ending = np.where(stops, Ending.EVENT, Ending.RUNNING)
         resetting = np.array([row & (i in self._resets) & ~stops for i, row in enumerate(fired)])
         jumps = resetting.any(0)
@@ -106,8 +105,8 @@ class EventTracker:
 
     def _log(self, fired: Array, members: Array, elapsed: Array, state: Array) -> None:
         event, column = np.nonzero(fired)
-        slot = self.hits.count[members[column], event]
-        self.hits.count[members[column], event] += 1
+        slot = self.hits.counts[members[column], event]
+        self.hits.counts[members[column], event] += 1
         fits = slot < self.hits.elapsed.shape[2]
         place = (members[column[fits]], event[fits], slot[fits])
         self.hits.elapsed[place] = elapsed[column[fits]]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-
 from tablab.sim._cpu.events import EventTracker
 from tablab.sim._cpu.stepper import Inputs, Step, Stepper, weigh
 from tablab.sim._problem import (
@@ -77,7 +76,7 @@ class _Run:
             self._slope[:, members] if self._method.reuses_last_stage else None,
             self._stepper.inputs(members, steps, whole),
         )
-        is_good = np.isfinite(step.end).all(0)
+        is_good = np.asarray(np.isfinite(step.end).all(0))
         proposal = size
         if self._method.error:
             is_good, proposal = self._control(step, members, is_good)

@@ -6,7 +6,6 @@ import struct
 from math import prod
 
 import numpy as np
-
 from tablab._gpu import Device
 from tablab.sim._device import inputs
 from tablab.sim._device.ensemble_program import THREADS, EnsembleProgram
@@ -100,5 +99,5 @@ class EnsembleRun(DeviceOutcome):
         saved = int(self._rows(self._program.rows["saved"], 1).view(np.uint32)[0, 0])
         self._own_steps.append(inputs.download(self._gpu, self.output, (saved, self._size + 2)))
         elapsed = self._own_steps[-1][:, :2].sum(1, np.float64)
-        earlier = [] if self.step_elapsed is None else self.step_elapsed
+        earlier = elapsed[:0] if self.step_elapsed is None else self.step_elapsed
         self.step_elapsed = np.append(earlier, elapsed)

@@ -51,7 +51,8 @@ class EnsembleProgram:
             functions.append(self._function("event_values", system.events))
             functions.append(self._function("event_slopes", system.event_slopes))
             functions += [self._function(f"reset_{j}", node) for j, node in system.resets.items()]
-        fields = _record_fields(problem)
+        carries = settings.schedule.is_long or method.error is not None
+        fields = _record_fields(problem, carries)
         self.rows = {name: row for row, (name, _) in enumerate(fields)} | {"hits": len(fields)}
         self.record_rows = len(fields) + len(events)
 
@@ -67,6 +68,7 @@ class EnsembleProgram:
             slopes_of=lambda i: lambda stage: f"k{stage}[{i}]",
             functions=functions,
             fields=fields,
+            carries=carries,
             rows=self.rows,
             own_rows=sorted(self._own_rows),
             initial=[
@@ -130,12 +132,14 @@ class EnsembleProgram:
 _LOOPING = ("pow", "fmod", "remainder", "floor_divide")
 
 
-def _record_fields(problem: Problem) -> list[tuple[str, str]]:
+def _record_fields(problem: Problem, carries: bool) -> list[tuple[str, str]]:
     """The variables of ensemble.wgsl that outlive a dispatch. The ledger's come first."""
     method, states = problem.settings.method, range(problem.system.size)
     fields = [("ending", "u32"), ("steps", "u32"), ("rejected", "u32")]
     fields += [(name, "f32") for name in ("clock.x", "clock.y", *(f"state[{i}]" for i in states))]
     fields.append(("saved", "u32"))
+    if carries:
+        fields += [(f"carry[{i}]", "f32") for i in states]
     if method.error:
         fields += [("proposal", "f32"), ("was_rejected", "u32")]
     if method.reuses_last_stage:

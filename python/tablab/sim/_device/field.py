@@ -6,7 +6,6 @@ from array import array
 from collections.abc import Sequence
 
 import numpy as np
-
 from tablab._gpu import Buffer, Device, stream
 from tablab.sim._device import inputs
 from tablab.sim._device.field_program import FieldProgram, Kernel
@@ -73,7 +72,7 @@ class FieldRun(DeviceOutcome):
         self._job = inputs.job_record(problem, inline)
         self._shared = [data, inputs.sweep_buffer(gpu, problem)]
         self._scratch = gpu.allocate(4 * self._members * program.scratch_size)
-        self._slopes = gpu.allocate(self._method.stages * self._state_bytes)
+        self._slopes = gpu.allocate(program.slope_arrays * self._state_bytes)
         self._points = [gpu.allocate(self._state_bytes) for _ in range(2)]
         begin = [*self._shared, self.output, self._state, inputs.start_buffer(gpu, problem)]
         self._record([(program.begin, begin, self._job)]).queue(self._saved)

@@ -55,6 +55,9 @@ class FieldProgram:
         self.scratch_size = sum(node.size for node in stored)
         self._scratch: dict[Node, int] = {}
         self._stage_cost = 0
+        self._carries = settings.schedule.is_long
+        # The carries are kept after the slopes.
+        self.slope_arrays = method.stages + self._carries
         self._control_access = "r" if method.error else "u"
         self.passes = [self._pass(node) for node in stored]
 
@@ -129,6 +132,7 @@ class FieldProgram:
             f"r{self._control_access}rruu",
             stage=stage,
             is_last=is_last,
+            carries=is_last and self._carries,
             measures_error=is_last and method.error is not None,
             groups=groups,
             cells=cells,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cache
 
 import numpy as np
-
 from tablab._gpu import Buffer, Device, Shader, wgsl
 from tablab.sim._device.inputs import download, upload
 from tablab.sim._problem import Hits, Outcome, Problem
@@ -13,6 +12,8 @@ from tablab.sim._trace.node import Array
 
 # A workgroup for each saved value would idle with fewer members than this.
 _FEW_MEMBERS = 32
+# Mesa's software adapter silently leaves every loop after 65,535 turns in one thread.
+_MOST_ON_SOFTWARE = 1 << 21
 _VALUES_PER_DISPATCH = 1 << 28
 
 
@@ -53,7 +54,7 @@ class DeviceOutcome(Outcome):
         return Hits(nothing, nothing, nothing)
 
     def moments(self) -> tuple[Array, Array, Array]:
-        if self._members < _FEW_MEMBERS:
+        if self._prefers_host:
             return super().moments()
         results = self._gpu.allocate(12 * self._saves * self._size)
         self._over_members("moments", results, self._saves * self._size)
@@ -62,12 +63,17 @@ class DeviceOutcome(Outcome):
         return count, np.where(count > 0, mean, np.nan), squares
 
     def ranked(self, ranks: Array) -> Array:
-        if self._members < _FEW_MEMBERS:
+        if self._prefers_host:
             return super().ranked(ranks)
         tasks = ranks.transpose(0, 2, 1).astype(np.uint32)
         results = upload(self._gpu, tasks)
         self._over_members("ranks", results, tasks.size)
         return download(self._gpu, results, tasks.shape).transpose(0, 2, 1)
+
+    @property
+    def _prefers_host(self) -> bool:
+        is_too_many = self._gpu.adapter.is_software and self._members > _MOST_ON_SOFTWARE
+        return self._members < _FEW_MEMBERS or is_too_many
 
     def _over_members(self, kind: str, results: Buffer, tasks: int) -> None:
         gpu = self._gpu

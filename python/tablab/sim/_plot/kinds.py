@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-
 from tablab.sim._plot import raster, series
 from tablab.sim._plot.figure import Figure
 from tablab.sim._plot.svg import Axes, Range, range_of
@@ -52,7 +51,7 @@ class Request:
 
     def pick(self, quantity: Quantity, states: Array) -> Array:
         if isinstance(quantity, str):
-            return states[self.solution._locate(quantity)]
+            return np.asarray(states[self.solution._locate(quantity)])
         values = np.asarray(quantity(states))
         if values.shape[-1:] != states.shape[-1:]:
             raise ValueError(
@@ -104,8 +103,9 @@ def _lines(label: str, values: Array) -> list[tuple[str, Array]]:
         raise ValueError(
             f'{label} has shape {shape}: name some of its entries, or use kind="field"'
         )
+    by_entry = np.moveaxis(values, 0, -2)
     return [
-        (f"{label}[{','.join(map(str, index))}]" if index else label, values[:, *index])
+        (f"{label}[{','.join(map(str, index))}]" if index else label, by_entry[index])
         for index in np.ndindex(shape)
     ]
 

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-
 from tablab.sim._errors import refusal
 from tablab.sim._trace import branches, build, indexing
 from tablab.sim._trace.node import Array, Node, Shape, literal
@@ -55,7 +54,7 @@ def varies(value: Any) -> bool:
 
 def concrete(value: Any) -> Any:
     """The same value with real arrays in place of known stand-ins."""
-    if isinstance(value, list | tuple):
+    if type(value) in (list, tuple):
         return type(value)(map(concrete, value))
     if isinstance(value, Traced):
         node = value.node
@@ -246,12 +245,15 @@ class Traced:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         if not varies(self):
-            return np.asarray(concrete(self), dtype)
-        if self.size > _MAX_OBJECT_ARRAY or dtype not in (None, np.dtype(object)):
+            return np.asarray(concrete(self), dtype) if copy else _read_only(self, dtype)
+        if (
+            self.size > _MAX_OBJECT_ARRAY
+            or np.dtype(object if dtype is None else dtype).kind != "O"
+        ):
             raise refusal(
                 f"A real NumPy array is needed here, but this is {_VARYING}.",
-                "Use the `np.*` functions, and make any array that you fill inside the model, "
-                "with `np.zeros_like(y)`.",
+                "Use the `np.*` functions, such as `np.interp` for a table, and make any array "
+                "that you fill inside the model, with `np.zeros_like(y)`.",
             )
         elements = np.empty(self.shape, object)
         for index in np.ndindex(self.shape):
@@ -280,7 +282,11 @@ class Traced:
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
-        if name in FUNCTIONS and function.__module__ in ("numpy", "numpy.linalg"):
+        if (
+            "out" not in options
+            and name in FUNCTIONS
+            and function.__module__ in ("numpy", "numpy.linalg")
+        ):
             return FUNCTIONS[name](*args, **options)
         return _on_known(name, function, args, options)
 
@@ -289,9 +295,9 @@ class Traced:
             return partial(FUNCTIONS[name], self)
         if name in UFUNCS:  # NumPy applies a ufunc to an object array through such methods
             return partial(UFUNCS[name], self)
-        if name.startswith("_") or name in ("sort", "put", "flat") or varies(self):
+        if name.startswith("_") or varies(self):
             raise AttributeError(f"an array inside a model has no attribute {name!r}")
-        return getattr(concrete(self), name)
+        return getattr(_read_only(self), name)
 
     def __repr__(self) -> str:
         return f"<traced array of shape {self.shape}>" if varies(self) else repr(concrete(self))
@@ -340,12 +346,23 @@ def _fixed_key(key: Any) -> indexing.Key:
 
 def _on_known(name: str, function: Any, args: Any, options: dict[str, Any]) -> Any:
     """Any NumPy function works on values that are the same at every step."""
-    if varies(args) or varies(list(options.values())):
-        detail = f" with `{'`, `'.join(options)}`" if options and name in UFUNCS else ""
+    if varies(args) or varies(list(options.values())) or holds_traced(options.get("out")):
+        detail = f" with `{'`, `'.join(options)}`" if options else ""
         raise refusal(
             f"`{name}`{detail} is not supported on {_VARYING}.",
             "Write it with arithmetic, slices, `np.where` and the elementwise functions.",
         )
-    if name in ("copyto", "put", "place", "putmask") or name.endswith(".at"):
-        raise refusal(f"`{name}` is not supported in a model.", "Assign with `a[index] = b`.")
-    return function(*concrete(args), **{key: concrete(value) for key, value in options.items()})
+    copies = concrete(args)
+    result = function(*copies, **{key: concrete(value) for key, value in options.items()})
+    # Some work in place, as np.fill_diagonal does.
+    for arg, copy in zip(args, copies, strict=True):
+        if isinstance(arg, Traced) and not np.array_equal(concrete(arg), copy, equal_nan=True):
+            arg[...] = copy
+    return result
+
+
+def _read_only(array: Traced, dtype: Any = None) -> Array:
+    """A write to this copy would be lost, so it must fail."""
+    copy = np.asarray(concrete(array), dtype)
+    copy.flags.writeable = False
+    return copy

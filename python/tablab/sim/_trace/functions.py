@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+import numpy as np
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
 from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, lift, varies
@@ -40,14 +40,12 @@ def _along(array: Traced, axis: int, key: Any) -> Traced:
 
 
 def _reshaping(function: _Function, a: Any, *args: Any, **options: Any) -> Traced:
-    a = traced(a)
-    return a.reshape(function(np.broadcast_to(0, a.shape), *args, **options).shape)
+    return traced(a).reshape(function(np.broadcast_to(0, traced(a).shape), *args, **options).shape)
 
 
 def _reordering(function: _Function, a: Any, *args: Any, **options: Any) -> Traced:
     # An array whose axes have the lengths 0, 1, 2, ... shows where NumPy puts each.
-    a = traced(a)
-    return a.transpose(function(np.empty(range(a.ndim)), *args, **options).shape)
+    return traced(a).transpose(function(np.empty(range(traced(a).ndim)), *args, **options).shape)
 
 
 def _picking(function: _Function, a: Any, *args: Any, **options: Any) -> Traced:
@@ -79,7 +77,7 @@ def _full_like(a: Any, fill_value: Any, dtype: Any = None, shape: Any = None) ->
 @_provides("concatenate")
 def _concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Traced:
     if axis is None:
-        return _concatenate([traced(a).flatten() for a in arrays])
+        arrays, axis = [traced(a).flatten() for a in arrays], 0
     return Traced(build.concat([lift(a) for a in arrays], axis))
 
 
