@@ -2,9 +2,9 @@
 
 import inspect
 
+import numpy as np
 import pytest
 
-import numpy as np
 from support import equations as eq
 from support.equations import reference
 

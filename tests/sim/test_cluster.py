@@ -3,10 +3,10 @@
 import os
 import signal
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-import numpy as np
 from support import equations as eq
 from support.equations import event
 from tablab import sim

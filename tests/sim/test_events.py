@@ -1,9 +1,9 @@
 """Each trajectory has its own events."""
 
+import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-import numpy as np
 from support import equations as eq
 from support.equations import GPU, GRAVITY, event, on_both
 from tablab import sim

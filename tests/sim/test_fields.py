@@ -1,8 +1,8 @@
 """Large systems, which run parallel over their states."""
 
+import numpy as np
 import pytest
 
-import numpy as np
 from support import equations as eq
 from support.equations import CPU, GPU, event, reference
 from tablab import sim

@@ -1,9 +1,9 @@
 """Each method has its order, and agrees with SciPy on the classic problems."""
 
+import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-import numpy as np
 from support import equations as eq
 from support.equations import CPU, GPU, on_both, reference
 from tablab import sim

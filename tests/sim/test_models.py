@@ -2,9 +2,9 @@
 
 import gc
 
+import numpy as np
 import pytest
 
-import numpy as np
 from support import equations as eq
 from support.equations import GPU, event, on_both, reference
 from tablab import _gpu, sim

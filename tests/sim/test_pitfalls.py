@@ -1,8 +1,8 @@
 """Faults that other solvers have shipped, and input that must be refused before launch."""
 
+import numpy as np
 import pytest
 
-import numpy as np
 from support import equations as eq
 from support.equations import CPU, GPU, on_both
 from tablab import sim

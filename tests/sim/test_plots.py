@@ -5,10 +5,10 @@ import io
 import json
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from PIL import Image
 
-import numpy as np
 from support import equations as eq
 from support.equations import event
 from tablab import debug, sim

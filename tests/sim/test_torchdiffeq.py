@@ -1,9 +1,9 @@
 """One program runs on real PyTorch with real torchdiffeq, and on ours."""
 
+import numpy as np
 import pytest
 import torchdiffeq as real_torchdiffeq
 
-import numpy as np
 import tablab.torch as our_torch
 import torch as real_torch
 from tablab._standins import torchdiffeq as our_torchdiffeq

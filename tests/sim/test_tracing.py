@@ -3,11 +3,11 @@
 import functools
 import math
 
+import numpy as np
 import pytest
 import scipy.special
-
-import numpy as np
 from numpy import array
+
 from support import equations as eq
 from support.equations import CPU, GPU
 from tablab import sim

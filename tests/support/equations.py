@@ -1,9 +1,8 @@
 """Classic test problems, written as SciPy users write them, and SciPy's answers to them."""
 
+import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
-
-import numpy as np
 
 GPU = {"device": "gpu"}
 CPU = {"device": "cpu", "dtype": "float64"}

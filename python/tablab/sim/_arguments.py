@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
 from tablab.sim import _methods
 from tablab.sim._errors import warn
 from tablab.sim._problem import Event, Settings, Sweep

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
+
 from tablab.sim import _arguments, _dispatch
 from tablab.sim._errors import TraceError
 from tablab.sim._names import StateNames, check_names

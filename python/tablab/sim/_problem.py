@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+
 from tablab.sim._methods import Method
 from tablab.sim._schedule import Schedule
 from tablab.sim._system import System

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+
 from tablab.sim._trace.node import Array
 
 # A time this close to the end of a step, as a share of the step, is the end of the step.

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
 from tablab.sim._errors import warn
 from tablab.sim._names import StateNames
 from tablab.sim._problem import Ending, Hits, Ledger, Outcome, Problem

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+
 from tablab.sim._cpu.stepper import Function, Inputs, Step
 from tablab.sim._problem import Ending, Hits, Problem
 from tablab.sim._trace.node import Array

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+
 from tablab.sim._cpu.events import EventTracker
 from tablab.sim._cpu.stepper import Inputs, Step, Stepper, weigh
 from tablab.sim._problem import (

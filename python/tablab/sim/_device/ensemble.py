@@ -6,6 +6,7 @@ import struct
 from math import prod
 
 import numpy as np
+
 from tablab._gpu import Device
 from tablab.sim._device import inputs
 from tablab.sim._device.ensemble_program import THREADS, EnsembleProgram

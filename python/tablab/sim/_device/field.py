@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Sequence
 
 import numpy as np
+
 from tablab._gpu import Buffer, Device, stream
 from tablab.sim._device import inputs
 from tablab.sim._device.field_program import FieldProgram, Kernel

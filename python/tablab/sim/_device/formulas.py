@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+
 from tablab.sim._device.lowering import text
 from tablab.sim._methods import Method, Row, Table
 from tablab.sim._problem import MAX_FACTOR, MIN_FACTOR, SAFETY, Ending

@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+
 from tablab._gpu import Buffer, Device
 from tablab.sim._device.index import Index
 from tablab.sim._errors import warn

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 import numpy as np
+
 from tablab._gpu import Buffer, Device, Shader, wgsl
 from tablab.sim._device.inputs import download, upload
 from tablab.sim._problem import Hits, Outcome, Problem

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
 from tablab.sim._plot import raster, series
 from tablab.sim._plot.figure import Figure
 from tablab.sim._plot.svg import Axes, Range, range_of

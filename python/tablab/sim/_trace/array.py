@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+
 from tablab.sim._errors import refusal
 from tablab.sim._trace import branches, build, indexing
 from tablab.sim._trace.node import Array, Node, Shape, literal

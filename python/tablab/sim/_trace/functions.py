@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-import numpy as np
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
 from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, lift, varies
