@@ -26,10 +26,10 @@ PAGES = [
 ]
 
 
-def run_in_a_new_kernel(cells, folder, monkeypatch):
+def run_in_a_new_kernel(cells, folder, monkeypatch, gpu="auto"):
     if mirror := matplotlib_mirror(required=False):
         monkeypatch.setenv("TABLAB_PACKAGE_MIRROR", mirror)
-    with BrowserKernel(folder) as kernel:
+    with BrowserKernel(folder, gpu) as kernel:
         for place, code in cells:
             messages = []
 
@@ -64,7 +64,8 @@ def test_an_example_is_valid_and_stored_without_outputs(path):
 @pytest.mark.browser
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("path", SELF_CONTAINED, ids=lambda path: path.stem)
-def test_an_example_runs(path, tmp_path, monkeypatch):
+@pytest.mark.parametrize("gpu", ["auto", "cpu"], ids=["webgpu", "no_webgpu"])
+def test_an_example_runs(path, gpu, tmp_path, monkeypatch):
     shutil.copytree(path.parent, tmp_path, dirs_exist_ok=True)
     notebook = _notebooks.read(path).notebook
     place_data_for(notebook, tmp_path)
@@ -76,7 +77,7 @@ def test_an_example_runs(path, tmp_path, monkeypatch):
         for number, cell in enumerate(notebook["cells"], 1)
         if cell["cell_type"] == "code"
     ]
-    run_in_a_new_kernel(cells, tmp_path, monkeypatch)
+    run_in_a_new_kernel(cells, tmp_path, monkeypatch, gpu)
 
 
 @pytest.mark.slow
