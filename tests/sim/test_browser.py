@@ -83,3 +83,18 @@ def test_torchdiffeq_has_its_own_name(run):
         end[-1].item(), rate.grad.item()
     """)
     assert (value, gradient) == pytest.approx((np.exp(-1), -0.5 * np.exp(-1)), abs=1e-4)
+
+
+def test_sliders_start_at_the_parameter_the_default_or_the_middle(run):
+    starts, moved = run("""
+        def f(t, y, a, b, c=0.25):
+            return a + b + c
+
+        ranges = {"a": (0, 1), "b": (0, 10, 2), "c": (0, 1, 0.25)}
+        controls = sim.interact(f, (0, 1), [0], dt=0.5, params={"a": 0.125}, sliders=ranges)
+        starts = dict(controls.solution.params)
+        controls.sliders["a"].value = 0.5
+        starts, controls.solution.y_final.item()
+    """)
+    assert starts == {"a": 0.125, "b": 4, "c": 0.25}
+    assert moved == pytest.approx(4.75)

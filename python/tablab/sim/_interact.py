@@ -97,7 +97,7 @@ def _slider(widgets: Any, name: str, bounds: Sequence[float], start: float | Non
         )
     low, high, step = (*bounds, (bounds[1] - bounds[0]) / _POSITIONS)[:3]
     if start is None:
-        start = low + (high - low) / 2 // step * step
+        start = low + round((high - low) / 2 / step) * step
     if not low <= start <= high:
         raise ValueError(f"{name} starts at {start}, outside its slider's range ({low}, {high})")
     shared = {
@@ -109,4 +109,4 @@ def _slider(widgets: Any, name: str, bounds: Sequence[float], start: float | Non
     }
     if all(isinstance(number, int) for number in (low, high, step)) and start == int(start):
         return widgets.IntSlider(int(start), **shared)
-    return widgets.FloatSlider(start, readout_format=".4~g", **shared)
+    return widgets.FloatSlider(start, readout_format=".4g", **shared)
