@@ -103,3 +103,12 @@ def test_colabs_modules_leave_the_google_namespace_to_real_packages(page_kernel)
         "from google.colab import drive\ndrive.mount('/content/drive')"
     )
     assert "/content is the folder that you opened" in traceback_of(messages)
+
+
+def test_gpu_profile_runs_its_cell_and_reports_the_dispatches(page_kernel):
+    page_kernel.run(STATS)
+    (shown,) = contents(
+        page_kernel.run("%%gpu_profile\ntotal = (x @ x).sum().item()"), "display_data"
+    )
+    assert "dispatches took" in shown["data"]["text/plain"]
+    assert page_kernel.value("total") == 64**3

@@ -57,3 +57,31 @@ def test_a_thousand_cells_with_tensors_and_plots_leave_memory_flat(tmp_path, mon
     assert later_heap <= heap * 1.25
     # `In` and tracebacks need each cell's text, which is a few small objects.
     assert later_blocks - blocks < 800 * 25
+
+
+def test_a_heap_past_two_gibibytes_works_and_running_out_is_an_error(tmp_path):
+    with BrowserKernel(tmp_path) as kernel:
+        kernel.run("""
+            import js, numpy as np, torch
+            from pyodide.ffi import to_js
+            ballast = [np.empty(1100 << 20, "u1") for _ in range(2)]
+        """)
+        found = kernel.value("""
+            text = "tablab" * 9_000_000
+            high = np.arange(16_000_000, dtype="i4")
+            high.tofile("high.bin")
+            there, back = js.Int32Array.new(len(high)), np.zeros_like(high)
+            there.assign(high)
+            there.assign_to(back)
+            {
+                "is high": id(text) > 2**31 and high.ctypes.data > 2**31,
+                "text": js.String(text) == text,
+                "buffer": bool((back == high).all()) and to_js(high)[77] == 77,
+                "file": bool((np.fromfile("high.bin", "i4") == high).all()),
+                "gpu": torch.from_numpy(high).cuda()[-3:].tolist() == high[-3:].tolist(),
+            }
+        """)
+        assert found == dict.fromkeys(["is high", "text", "buffer", "file", "gpu"], True)
+        reply, _ = kernel.outputs("np.empty(2000 << 20, 'u1')")
+        assert "MemoryError" in reply["ename"]
+        assert kernel.value("int(high[5])") == 5

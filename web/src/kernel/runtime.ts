@@ -1,6 +1,7 @@
 // Brings up Pyodide from the kernel's image (packaging/kernel_image.py).
 import type { loadPyodide, PyodideAPI } from "pyodide";
 import { mountArchive } from "./archive";
+import { mendImports, mendModule } from "./high-addresses";
 
 /** The parts of Pyodide that have no public name. Its version is pinned. */
 interface WasmModule {
@@ -82,7 +83,14 @@ export async function startRuntime(): Promise<Runtime> {
       mountArchive(FS, archives[1], sitePackages);
     },
     async createPyodideModule(settings) {
-      const module = await wasm.default(settings);
+      const module = await wasm.default({
+        ...settings,
+        instantiateWasm(imports: { env: object }, done: () => void) {
+          mendImports(imports.env);
+          return settings.instantiateWasm?.(imports, done);
+        },
+      });
+      mendModule(module);
       await Promise.all([library, own]);
       keepLocalFacts(module);
       return module;

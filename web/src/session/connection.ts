@@ -56,7 +56,15 @@ export class Connection {
     const links = { gpu, hostMailbox: hostMailbox.memory, outbox: this.outbox.memory };
     this.send({ kind: "start", links, options }, [port2]);
     this.ticker = setInterval(() => this.tick(!options.headless), TICK_MS);
-    this.kernel.onmessage = ({ data }: MessageEvent<FromKernel>) => this.receive(data);
+    this.kernel.onmessage = ({ data }: MessageEvent<FromKernel>) => {
+      try {
+        this.receive(data);
+      } catch (error) {
+        // The message may have been a reply, for which a cell would otherwise wait for ever.
+        if (!(error instanceof SyntaxError)) throw error;
+        this.die("the kernel sent a damaged message");
+      }
+    };
     this.gpu.onerror = (event) => this.die(event.message || "the GPU worker did not load");
     this.kernel.onerror = (event) => {
       if (!event.message) this.die("the kernel worker did not load");

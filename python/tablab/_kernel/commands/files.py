@@ -16,7 +16,9 @@ from tablab._kernel.commands.command import CommandError, Streams, command, huma
 def _ls(arguments: list[str], streams: Streams) -> None:
     # IPython's own aliases add --color or -G, and -o.
     arguments = [word for word in arguments if not word.startswith("--color")]
-    chosen = options(arguments, ["-l -o", "-a -A", "-h", "-F", "-R", "-t", "-S", "-r", "-d", "-1 -G"])
+    chosen = options(
+        arguments, ["-l -o", "-a -A", "-h", "-F", "-R", "-t", "-S", "-r", "-d", "-1 -G"]
+    )
 
     def show(paths: list[tuple[str, Path]]) -> None:
         entries = sorted((name, path.stat()) for name, path in paths)

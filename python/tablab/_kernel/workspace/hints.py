@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import sys
 from contextlib import suppress
 
@@ -12,6 +13,7 @@ from tablab._kernel.workspace import catalog
 # Where web/src/workspace/mount.ts puts the opened folder.
 MOUNT_POINT = "/content"
 
+_NO_CONCURRENCY = re.compile("can't start new thread|does not support processes")
 _NO_WASM_BUILD = {"cupy", "jax", "jaxlib", "numba", "ray", "tensorflow", "torchaudio", "triton"}
 
 
@@ -19,6 +21,8 @@ def add_hint(error: BaseException | None) -> None:
     hint = None
     if isinstance(error, ModuleNotFoundError) and str(error) == f"No module named {error.name!r}":
         hint = _about_module(str(error.name))
+    elif isinstance(error, RuntimeError | OSError) and _NO_CONCURRENCY.search(str(error)):
+        hint = "A browser's Python has no threads or processes. Call the function, or use asyncio."
     elif isinstance(error, OSError):
         hint = _about_file(error)
     if error and hint:
