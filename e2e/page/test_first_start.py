@@ -3,9 +3,9 @@
 import json
 import re
 
+import numpy as np
 from playwright.sync_api import expect
 
-import numpy as np
 import torch
 from support.page import PATIENCE_MS, Tab, code
 from tablab._cli.discovery import find_browser
