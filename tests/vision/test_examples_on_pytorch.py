@@ -42,6 +42,8 @@ def test_an_example_runs_on_real_pytorch(path, real_vision, tmp_path):
     )
     sources = [cell["source"] for cell in notebook.cells if cell["cell_type"] == "code"]
     notebook.cells = [nbformat.v4.new_code_cell(source) for source in (before, *sources, AFTER)]
-    client = nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}})
-    client.execute(startup_timeout=240)
+    client = nbclient.NotebookClient(
+        notebook, startup_timeout=240, resources={"metadata": {"path": tmp_path}}
+    )
+    client.execute()
     assert notebook.cells[-1].execution_count == len(notebook.cells)

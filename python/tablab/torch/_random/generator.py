@@ -83,7 +83,7 @@ class Generator:
         self.set_state(state[2])
 
 
-default_generator = Generator().manual_seed(fresh_seed())
+default_generator: Generator = Generator().manual_seed(fresh_seed())
 
 
 def _stream_of(generator: Generator, device_type: str) -> Any:
