@@ -168,7 +168,8 @@ def _load(name: str) -> _Any:
 if _TYPE_CHECKING:
     from collections.abc import Callable as _Callable
 
-    def __getattr__(name: str) -> _Callable[..., Tensor]: ...
+    # Not a `def`: in an import cycle mypy would use its signature before analysing it.
+    __getattr__: _Callable[[str], _Callable[..., Tensor]]
 
 else:
     __getattr__ = _load
