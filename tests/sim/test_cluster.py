@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 def client():
     options = {
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
     with (
