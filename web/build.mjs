@@ -22,12 +22,16 @@ const onlyWoff2 = {
   setup: (bundler) => bundler.onResolve({ filter: /\.(ttf|woff)$/ }, () => ({ external: true })),
 };
 
+const FUSED = /f32x4\.relaxed_madd (\([^()]*\)) (\([^()]*\))/g;
 const assembleWat = {
   name: "assemble-wat",
   setup: (bundler) =>
-    bundler.onLoad({ filter: /\.wat$/ }, async ({ path }) => {
-      const module = (await loadWabt()).parseWat(path, readFileSync(path, "utf8"), { simd: true });
-      module.validate();
+    bundler.onLoad({ filter: /\.wat$/ }, async ({ path, suffix }) => {
+      let text = readFileSync(path, "utf8");
+      if (suffix === "?portable") text = text.replace(FUSED, "f32x4.add (f32x4.mul $1 $2)");
+      const features = { simd: true, relaxed_simd: suffix !== "?portable" };
+      const module = (await loadWabt()).parseWat(path, text, features);
+      module.validate(features);
       return { contents: module.toBinary({}).buffer, loader: "binary" };
     }),
 };

@@ -6,7 +6,8 @@ import math
 
 from bench.rows import BROWSER_PEERS, Program, Row, Target, pytorch_sides
 
-_SHAPE = [65536, 1024]
+# With 65,536 rows, pyborch exceeds the limit on workgroups.
+_SHAPE = [32768, 2048]
 
 
 def _row(kind: str) -> Row:

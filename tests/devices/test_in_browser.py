@@ -28,11 +28,14 @@ def test_the_overview_and_remembered_rates(kernel):
     assert is_remembered
 
 
-def test_the_simd_product_for_every_edge_and_stride(without_gpu):
+@pytest.mark.parametrize("variant", ["matmul", "portable_matmul"])
+def test_the_simd_product_for_every_edge_and_stride(without_gpu, variant):
+    without_gpu.run(f"from _tablab_simd import {variant} as variant")
     assert without_gpu.value("""
         import itertools, numpy as np
         from tablab.devices import _simd
-        _simd._WORTH_A_CALL = 1
+        usual = _simd._WORTH_A_CALL, _simd.kernel
+        _simd._WORTH_A_CALL, _simd.kernel = 1, lambda: variant
         rng, wrong = np.random.default_rng(0), []
         forms = [
             lambda x: x,
@@ -51,7 +54,7 @@ def test_the_simd_product_for_every_edge_and_stride(without_gpu):
                 got = _simd.product(left(a.astype("f4")), right(b.astype("f4")))
                 if not np.array_equal(got, expected):
                     wrong.append((m, k, n))
-        _simd._WORTH_A_CALL = 8192
+        _simd._WORTH_A_CALL, _simd.kernel = usual
         _simd.kernel() is not None, wrong
     """) == (True, [])
 
@@ -73,3 +76,13 @@ def test_without_a_gpu_matmul_and_conv_use_simd(without_gpu):
 def test_all_of_numpy_without_a_gpu(without_gpu):
     without_gpu.run(f"cases = {{}}; exec({Path(numpy_cases.__file__).read_text()!r}, cases)")
     assert without_gpu.value("cases['failures'](cases['CASES'])") == []
+
+
+def test_uploads_that_reuse_staging_memory_arrive_whole(kernel):
+    assert kernel.value("""
+        import numpy as np, tablab.numpy as xp
+        sizes = [20_000, 600_001, 1_300_000] * 3 + [20_000] * 40
+        sources = [np.arange(size, dtype=np.int32) + turn for turn, size in enumerate(sizes)]
+        uploads = [xp.asarray(source) for source in sources]
+        all(np.array_equal(xp.asnumpy(a), source) for a, source in zip(uploads, sources))
+    """)

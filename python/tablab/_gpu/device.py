@@ -19,7 +19,8 @@ from tablab._gpu.watching import Dispatch, Watcher, Written
 
 FAULT_BUFFER = 0
 _FAULT_BYTES = 16
-_UPLOAD_CHUNK_BYTES = 16 << 20
+# Small enough for the browser's own staging rings, and for the copies of an upload to overlap.
+_UPLOAD_CHUNK_BYTES = 2 << 20
 _DEFERRED_UPLOAD_BYTES = 1 << 20
 _MAX_BATCHES_IN_FLIGHT = 64
 _MAX_BYTES_IN_FLIGHT = 256 << 20

@@ -12,7 +12,7 @@ from tablab._engine.array import Array
 from tablab.devices import _rates, _simd
 
 # No GPU answers in the time that a CPU needs for this many multiply-adds.
-_TOO_LIGHT = 1 << 18
+_TOO_LIGHT = 1 << 21
 # Calibrating and compiling take about as long as this much work, so less does not repay them.
 _WORTH_CALIBRATING = 1 << 31
 # Uploads, the op and a download each cost Python about one launch, and a matrix may be copied.

@@ -11,13 +11,14 @@ from numpy.lib.array_utils import normalize_axis_index
 from tablab._engine import dtypes, elementwise, indexing, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.indexing import Selection
-from tablab._engine.layout import Shape
+from tablab._engine.layout import Layout, Shape
+from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _views
 from tablab.numpy._array import FORMS, ndarray, wrap
 from tablab.numpy._creation import asarray
 from tablab.numpy._dispatch import NoGpuFormError, check_writable, implements
 from tablab.numpy._types import BOOL, DEFAULTS, INT64
-from tablab.numpy._views import outline, view_like
+from tablab.numpy._views import outline
 
 _BASIC = {int, slice, type(None), type(...)}
 
@@ -150,14 +151,30 @@ def _as_index(entry: Any) -> Any:
 
 def _basic_view(a: ndarray, entries: list[Any]) -> ndarray:
     key = tuple(entries) if ... in entries else (*entries, ...)
-    return view_like(a, outline(a._array.layout)[key])
+    source = a._array
+    try:
+        shape, strides, shift = _remembered_placement(source.layout, key)
+    except TypeError:
+        # The key is wrong, or holds something that cannot be hashed.
+        shape, strides, shift = _placement(source.layout, key)
+    offset = 0 if 0 in shape else source.offset + shift
+    return ndarray(views.restride(source, shape, strides, offset), a.dtype, a._writable)
+
+
+def _placement(layout: Layout, key: tuple[Any, ...]) -> tuple[Shape, Shape, int]:
+    stand_in = outline(layout)[key]
+    return stand_in.shape, stand_in.strides, _views.offset_of(stand_in)
+
+
+_remembered_placement = memoize(_placement)
 
 
 def _assign(target: ndarray, value: Any) -> None:
     if value.__class__ in DEFAULTS:
         elementwise.assign(target._array, _creation.element(value, target.dtype))
         return
-    source = _fitted(asarray(value, target.dtype), target.shape)
+    is_ready = value.__class__ is ndarray and value.dtype is target.dtype
+    source = _fitted(value if is_ready else asarray(value, target.dtype), target.shape)
     destination = target._array
     if source.storage is destination.storage:
         if source.offset == destination.offset and source.layout is destination.layout:

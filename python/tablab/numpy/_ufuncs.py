@@ -13,7 +13,7 @@ from tablab.numpy import _creation, _indexing, _types
 from tablab.numpy._array import FORMS, ndarray, wrap
 from tablab.numpy._creation import asarray, kind_of
 from tablab.numpy._dispatch import NoGpuFormError, deliver, lookup, on_host
-from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, HELD_AS, REAL_ON_GPU, DType
+from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, FLOAT32, HELD_AS, REAL_ON_GPU, DType
 
 Composition = Callable[..., Any]
 _Form = TypeVar("_Form", bound=Composition)
@@ -79,6 +79,9 @@ class Ufunc:
         self.__name__ = function.__name__
         self.__doc__ = function.__doc__
         self.nin, self.nout = function.nin, function.nout
+        takes_floats = any(loop.startswith("f" * self.nin + "->") for loop in function.types)
+        is_plain = takes_floats and function is not np.power
+        self._shortcut = _ENGINE_NAMES.get(function) if is_plain else None
 
     def __repr__(self) -> str:
         return f"<GPU ufunc {self.__name__!r}>"
@@ -86,6 +89,8 @@ class Ufunc:
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         try:
             if not options and len(inputs) == self.nin:
+                if self._shortcut and (result := _on_floats(self._shortcut, inputs)) is not None:
+                    return result
                 return _compute(self._function, inputs, None)
             return self._call_with(inputs, **options)
         except NoGpuFormError:
@@ -148,6 +153,29 @@ FORMS["ufunc"] = Ufunc
 FORMS.update({each: Ufunc(each) for each in vars(np).values() if isinstance(each, np.ufunc)})
 
 
+def _on_floats(name: str, inputs: Any) -> ndarray | None:
+    """The commonest call, on float32 arrays and Python floats, needs no promotion."""
+    operands, has_array = [], False
+    for each in inputs:
+        if each.__class__ is ndarray and each.dtype is FLOAT32:
+            operands.append(each._array)
+            has_array = True
+        elif each.__class__ is float:
+            operands.append(each)
+        else:
+            return None
+    try:
+        return wrap(elementwise.apply(name, *operands)) if has_array else None
+    except RuntimeError:
+        _check_shapes(inputs)
+        raise
+
+
+def _check_shapes(operands: Any) -> None:
+    """Raises NumPy's error for shapes that do not broadcast, in place of the engine's."""
+    np.broadcast_shapes(*(getattr(operand, "shape", ()) for operand in operands))
+
+
 def _compute(function: np.ufunc, inputs: Any, dtype: DType | None) -> Any:
     operands = [
         x if x.__class__ is ndarray or x.__class__ in DEFAULTS else asarray(x) for x in inputs
@@ -170,7 +198,7 @@ def _compute(function: np.ufunc, inputs: Any, dtype: DType | None) -> Any:
         return _plan(function, dtype, *map(kind_of, operands))(*operands)
     except RuntimeError:
         if function.signature is None:
-            np.broadcast_shapes(*(getattr(operand, "shape", ()) for operand in operands))
+            _check_shapes(operands)
         raise
 
 

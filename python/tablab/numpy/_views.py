@@ -35,12 +35,15 @@ def outline(layout: Layout) -> Values:
     return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
+def offset_of(stand_in: Values) -> int:
+    return int(stand_in.__array_interface__["data"][0] - _ORIGIN)
+
+
 def view_like(base: ndarray, stand_in: Values) -> ndarray:
     """The view of `base` that `stand_in` is of its outline."""
-    address, is_read_only = stand_in.__array_interface__["data"]
-    offset = base._array.offset + address - _ORIGIN if stand_in.size else 0
+    offset = base._array.offset + offset_of(stand_in) if stand_in.size else 0
     array = views.restride(base._array, stand_in.shape, stand_in.strides, offset)
-    return ndarray(array, base.dtype, base._writable and not is_read_only)
+    return ndarray(array, base.dtype, base._writable and stand_in.flags.writeable)
 
 
 def _through_outline(function: Any) -> Callable[..., Any]:

@@ -62,7 +62,7 @@ export class Executor {
     });
   }
 
-  async run(batch: number, words: Uint32Array, blobs: Uint8Array<ArrayBuffer>[]): Promise<void> {
+  async run(batch: number, words: Uint32Array, blobs: Uint8Array[]): Promise<void> {
     if (this.lost !== null) return;
     this.latestBatch = batch;
     const kinds = blobs.length || createsBuffers(words) ? ALL_ERRORS : VALIDATION_ERRORS;
@@ -140,13 +140,14 @@ export class Executor {
   private startCompiles(words: Uint32Array, blobs: Uint8Array[]): void {
     for (let at = 0; at < words.length; at += command.commandLength(words, at)) {
       if (words[at] === command.COMPILE) {
-        const code = new TextDecoder().decode(blobs[words[at + 2]]);
+        // A decoder refuses shared memory.
+        const code = new TextDecoder().decode(blobs[words[at + 2]].slice());
         this.pipelines.compile(words[at + 1], code, words[at + 3], words[at + 4]);
       }
     }
   }
 
-  private execute(words: Uint32Array, at: number, blobs: Uint8Array<ArrayBuffer>[]): void {
+  private execute(words: Uint32Array, at: number, blobs: Uint8Array[]): void {
     const id = words[at + 1];
     switch (words[at]) {
       case command.DISPATCH:

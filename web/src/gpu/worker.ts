@@ -1,6 +1,7 @@
 // The GPU worker: it takes the kernel's requests in order, and answers through shared memory.
 import { Mailbox, Signals } from "../shared/mailbox";
 import type { GpuLink, GpuReport, ToGpu } from "../shared/messages";
+import { releaseStaged } from "../shared/staging";
 import { openDevice } from "./adapter";
 import { Executor } from "./executor";
 
@@ -9,6 +10,7 @@ let executor: Executor | null = null;
 async function handle(request: ToGpu, mailbox: Mailbox): Promise<void> {
   if (request.kind === "submit") {
     await executor?.run(request.batch, request.words, request.blobs);
+    releaseStaged(request.blobs);
   } else if (request.kind === "open") {
     executor?.device.destroy();
     const opened = await openDevice(request.powerPreference, request.portable).catch(() => null);

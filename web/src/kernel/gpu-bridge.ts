@@ -2,6 +2,7 @@
 import type { PyBuffer } from "pyodide/ffi";
 import { Mailbox, type Signals } from "../shared/mailbox";
 import type { GpuLink, GpuReport, ToGpu } from "../shared/messages";
+import { isStaged, Staging } from "../shared/staging";
 import { withBytes } from "./python-bytes";
 
 function mergeNews(earlier: string, later: string): string {
@@ -18,7 +19,8 @@ export function createGpuBridge(link: GpuLink, signals: Signals, heap: () => Uin
   const mailbox = new Mailbox(signals, link.mailbox);
   const send = (request: ToGpu, transfer: Transferable[] = []) =>
     link.port.postMessage(request, transfer);
-  let blobs: Uint8Array<ArrayBuffer>[] = [];
+  const staging = new Staging();
+  let blobs: Uint8Array[] = [];
   let ticket = 0;
   // Stop ended the wait for `ticket`. Its reply may hold failures, which must not be lost.
   let abandoned = false;
@@ -42,12 +44,13 @@ export function createGpuBridge(link: GpuLink, signals: Signals, heap: () => Uin
     },
 
     attach(blob: PyBuffer): void {
-      blobs.push(withBytes(blob, (bytes) => bytes.slice()));
+      blobs.push(withBytes(blob, (bytes) => staging.copy(bytes)));
     },
 
     submit(batch: number, address: number, count: number): void {
       const words = heap().slice(address / 4, address / 4 + count);
-      send({ kind: "submit", batch, words, blobs }, [words.buffer, ...blobs.map((b) => b.buffer)]);
+      const owned = blobs.filter((blob) => !isStaged(blob)).map((b) => b.buffer as ArrayBuffer);
+      send({ kind: "submit", batch, words, blobs }, [words.buffer, ...owned]);
       blobs = [];
     },
 

@@ -2,6 +2,7 @@
 ;;
 ;; A panel of B, at most 256 deep and 8 wide, is packed so that it stays in the first-level cache.
 ;; Four rows of A at a time are multiplied with it, in eight vector registers.
+;; build.mjs also makes a copy without relaxed SIMD, for browsers that lack it.
 (module
   (import "python" "memory" (memory 0))
 
@@ -49,17 +50,17 @@
       (local.set $left (v128.load (local.get $panel)))
       (local.set $right (v128.load offset=16 (local.get $panel)))
       (local.set $x (v128.load32_splat (i32.add (local.get $a0) (local.get $at))))
-      (local.set $c0l (f32x4.add (local.get $c0l) (f32x4.mul (local.get $x) (local.get $left))))
-      (local.set $c0r (f32x4.add (local.get $c0r) (f32x4.mul (local.get $x) (local.get $right))))
+      (local.set $c0l (f32x4.relaxed_madd (local.get $x) (local.get $left) (local.get $c0l)))
+      (local.set $c0r (f32x4.relaxed_madd (local.get $x) (local.get $right) (local.get $c0r)))
       (local.set $x (v128.load32_splat (i32.add (local.get $a1) (local.get $at))))
-      (local.set $c1l (f32x4.add (local.get $c1l) (f32x4.mul (local.get $x) (local.get $left))))
-      (local.set $c1r (f32x4.add (local.get $c1r) (f32x4.mul (local.get $x) (local.get $right))))
+      (local.set $c1l (f32x4.relaxed_madd (local.get $x) (local.get $left) (local.get $c1l)))
+      (local.set $c1r (f32x4.relaxed_madd (local.get $x) (local.get $right) (local.get $c1r)))
       (local.set $x (v128.load32_splat (i32.add (local.get $a2) (local.get $at))))
-      (local.set $c2l (f32x4.add (local.get $c2l) (f32x4.mul (local.get $x) (local.get $left))))
-      (local.set $c2r (f32x4.add (local.get $c2r) (f32x4.mul (local.get $x) (local.get $right))))
+      (local.set $c2l (f32x4.relaxed_madd (local.get $x) (local.get $left) (local.get $c2l)))
+      (local.set $c2r (f32x4.relaxed_madd (local.get $x) (local.get $right) (local.get $c2r)))
       (local.set $x (v128.load32_splat (i32.add (local.get $a3) (local.get $at))))
-      (local.set $c3l (f32x4.add (local.get $c3l) (f32x4.mul (local.get $x) (local.get $left))))
-      (local.set $c3r (f32x4.add (local.get $c3r) (f32x4.mul (local.get $x) (local.get $right))))
+      (local.set $c3l (f32x4.relaxed_madd (local.get $x) (local.get $left) (local.get $c3l)))
+      (local.set $c3r (f32x4.relaxed_madd (local.get $x) (local.get $right) (local.get $c3r)))
       (local.set $panel (i32.add (local.get $panel) (i32.const 32)))
       (local.set $at (i32.add (local.get $at) (i32.const 4)))
       (br_if $steps (i32.lt_u (local.get $at) (local.get $end))))

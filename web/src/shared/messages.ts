@@ -53,7 +53,7 @@ export type FromKernel = (KernelNews & { printed?: Text }) | { kind: "collect" }
 
 export type ToGpu =
   | { kind: "open"; ticket: number; powerPreference: GPUPowerPreference; portable: boolean }
-  | { kind: "submit"; batch: number; words: Uint32Array; blobs: Uint8Array<ArrayBuffer>[] }
+  | { kind: "submit"; batch: number; words: Uint32Array; blobs: Uint8Array[] }
   /** `ranges` holds a buffer, an offset and a size for each read. */
   | { kind: "finish"; ticket: number; ranges: number[] };
 
