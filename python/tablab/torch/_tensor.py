@@ -237,6 +237,7 @@ class Tensor:
         # These are attached by `_ops` and `autograd`.
         requires_grad: bool
         is_leaf: bool
+        retains_grad: bool
         grad: Tensor | None
         grad_fn: Node | None
         data: Tensor

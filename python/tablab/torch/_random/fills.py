@@ -111,7 +111,8 @@ def _check_range(tensor: Tensor, low: int, high: int) -> None:
         raise RuntimeError(
             f"random_ expects 'from' to be less than 'to', but got from={low} >= to={high}"
         )
-    least, most = 0, 1
+    least: float = 0
+    most: float = 1
     if tensor.dtype is not torch.bool:
         limits = (torch.finfo if tensor.is_floating_point() else torch.iinfo)(tensor.dtype)
         least, most = limits.min, limits.max

@@ -61,10 +61,10 @@ class Mersenne:
         halves = self.words(2 * count)
         return (halves[0::2] << np.uint64(32)) | halves[1::2]
 
-    def float(self) -> np.float32:
+    def single(self) -> np.float32:
         return np.float32((self.word() & 0xFFFFFF) * 2.0**-24)
 
-    def double(self) -> Any:
+    def double(self) -> float:
         return (((self.word() & 0x1FFFFF) << 32) | self.word()) * 2.0**-53
 
     def floats(self, count: int) -> NDArray[np.float32]:
@@ -97,7 +97,7 @@ class Mersenne:
             order[index], order[index + jump] = order[index + jump], order[index]
         return np.array(order, np.int64)
 
-    def normal(self) -> Any:
+    def normal(self) -> float:
         if self._spare is not None:
             spare, self._spare = self._spare, None
             return spare

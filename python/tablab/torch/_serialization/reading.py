@@ -11,11 +11,12 @@ from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab import gpu
 from tablab._engine.dtypes import DType
 from tablab.torch._serialization.unpickling import load_plain_data
+from tablab.torch._tensor import Tensor
 from tablab.torch.storage import TypedStorage, from_bytes
 
 _STREAM_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
@@ -44,7 +45,7 @@ def _placed(storage: TypedStorage, location: str, map_location: Any) -> TypedSto
         return storage.to(map_location)
     if str(location) == "cpu":
         return storage
-    if not torch.cuda.is_available():
+    if not gpu.is_available():
         raise RuntimeError(
             f"The file's tensors were on {location}, but there is no GPU here. "
             "Pass map_location='cpu' to torch.load."

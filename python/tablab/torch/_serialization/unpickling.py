@@ -124,7 +124,7 @@ class DataUnpickler(pickle._Unpickler):
             allowed = plain or _is_vouched_for(type(target))
         if not allowed:
             raise _refusal(f"the state of a {type(target).__name__}")
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
 
     dispatch: dict[int, Callable[[Any], None]] = {  # type: ignore[misc]  # noqa: RUF012
         **pickle._Unpickler.dispatch,

@@ -1,10 +1,10 @@
 """Programs written on a Mac ask for "mps", which is another name for the GPU."""
 
-import tablab.torch as torch
+from tablab import gpu
 
 
 def is_available() -> bool:
-    return bool(torch.cuda.is_available())
+    return gpu.is_available()
 
 
 def is_built() -> bool:

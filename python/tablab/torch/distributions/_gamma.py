@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
-from tablab.torch._graph import record
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._graph import record
 from tablab.torch._random.rejection import standard_gamma
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.utils import broadcast_all
@@ -71,7 +70,7 @@ class Gamma(Distribution):
         sample = _gamma_sample(self.concentration.expand(self._extended_shape(sample_shape)))
         return (sample / self.rate).clamp(min=torch.finfo(sample.dtype).tiny)
 
-    def log_prob(self, value: Any) -> Tensor:
+    def log_prob(self, value: Tensor) -> Tensor:
         value = torch.as_tensor(value, dtype=self.rate.dtype, device=self.rate.device)
         self._validate_sample(value)
         shape = self.concentration

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Shape, _FromProbsOrLogits
 from tablab.torch.distributions.utils import broadcast_all
@@ -16,7 +15,8 @@ from tablab.torch.distributions.utils import broadcast_all
 def log_likelihood(logits: Tensor, successes: Tensor) -> Tensor:
     """Of one trial, in which `successes` may be a fraction."""
     cross_entropy = torch.nn.functional.binary_cross_entropy_with_logits
-    loss: Tensor = cross_entropy(*broadcast_all(logits, successes), reduction="none")
+    logits, successes = broadcast_all(logits, successes)
+    loss: Tensor = cross_entropy(logits, successes, reduction="none")
     return -loss
 
 

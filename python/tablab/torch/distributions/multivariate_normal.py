@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
-from tablab.torch._tensor import Tensor
+from typing import Any, ClassVar
 
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.normal import HALF_LOG_TWO_PI
@@ -44,7 +43,7 @@ class MultivariateNormal(Distribution):
         name, matrix = given[0]
         if loc.dim() < 1 or matrix.dim() < 2:
             raise ValueError(f"loc must be at least one-dimensional, and {name} two-dimensional")
-        batch_shape = torch.broadcast_shapes(loc.shape[:-1], matrix.shape[:-2])
+        batch_shape: Any = torch.broadcast_shapes(loc.shape[:-1], matrix.shape[:-2])
         self.loc = loc.expand((*batch_shape, -1))
         setattr(self, name, matrix.expand((*batch_shape, -1, -1)))
         super().__init__(batch_shape, loc.shape[-1:], validate_args)
@@ -95,4 +94,4 @@ class MultivariateNormal(Distribution):
         )
 
     def entropy(self) -> Tensor:
-        return self._log_normaliser() + self.event_shape[0] / 2
+        return self._log_normaliser() + int(self.event_shape[0]) / 2

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions._combined import Independent
 from tablab.torch.distributions.distribution import Distribution, Shape
@@ -41,7 +40,7 @@ class TransformedDistribution(Distribution):
         self.transforms = [transforms] if isinstance(transforms, Transform) else list(transforms)
         self._chain = ComposeTransform(self.transforms)
         base = base_distribution
-        shape = torch.broadcast_shapes(base._extended_shape(), *_parameter_shapes(self._chain))
+        shape: Any = torch.broadcast_shapes(base._extended_shape(), *_parameter_shapes(self._chain))
         if shape != base._extended_shape():
             base = base.expand(shape[: len(shape) - len(base.event_shape)])
         if self._chain.event_dim > len(base.event_shape):
@@ -63,7 +62,7 @@ class TransformedDistribution(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        stretch: Any = 0
+        stretch: Tensor | float = 0
         for transform in reversed(self.transforms):
             source = transform.inv(value)
             change = transform.log_abs_det_jacobian(source, value)

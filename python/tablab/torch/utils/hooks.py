@@ -28,7 +28,9 @@ class RemovableHandle:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         tables = [state[0], *(state[2] if len(state) > 2 else ())]
         self.id: int = state[1]
-        self._references = [weakref.ref(OrderedDict() if t is None else t) for t in tables]
+        self._references: list[weakref.ref[Any]] = [
+            weakref.ref(OrderedDict() if t is None else t) for t in tables
+        ]
         RemovableHandle.next_id = max(RemovableHandle.next_id, self.id + 1)
 
     def __enter__(self) -> RemovableHandle:

@@ -16,13 +16,13 @@ UNCHANGED = object()
 
 def chance(probability: float) -> bool:
     """The same draw as `torch.rand(1) < probability`, without making tensors."""
-    return bool(cpu_stream(None).float() < probability)
+    return bool(cpu_stream(None).single() < probability)
 
 
 def uniform(low: float, high: float) -> float:
     start = np.float32(low)
     width = np.float32(high) - start
-    return float(np.float32(float(cpu_stream(None).float()) * float(width) + float(start)))
+    return float(np.float32(float(cpu_stream(None).single()) * float(width) + float(start)))
 
 
 def below(limit: int) -> int:

@@ -127,10 +127,10 @@ class RandomCrop(Transform):
         return margins, self._corner(abs(spare[0]), abs(spare[1]))
 
     def _transform(self, image: Any, drawn: Any) -> Any:
-        margins, corner = drawn
+        margins, (top, left) = drawn
         if any(margins):
             image = _geometry.pad(image, margins, self.fill, self.padding_mode)
-        return _geometry.crop(image, *corner, *self.size)
+        return _geometry.crop(image, top, left, *self.size)
 
 
 class RandomResizedCrop(Transform):
@@ -260,4 +260,5 @@ class RandomErasing(Sometimes):
         return UNCHANGED
 
     def _transform(self, image: Any, drawn: Any) -> Any:
-        return _geometry.erase(image, *drawn, inplace=self.inplace)
+        top, left, height, width, patch = drawn
+        return _geometry.erase(image, top, left, height, width, patch, self.inplace)

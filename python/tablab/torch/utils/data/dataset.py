@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from tablab.torch._random.generator import Generator
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._random.generator import Generator
+from tablab.torch._tensor import Tensor
 
 _Sample = TypeVar("_Sample", covariant=True)
 
@@ -145,7 +145,8 @@ class Subset(Dataset[_Sample]):
 
     def _collated(self, indices: Sequence[int]) -> Any:
         if isinstance(self.indices, Tensor | np.ndarray):
-            return collated_batch(self.dataset, self.indices[list(indices)].tolist())
+            array: Any = self.indices
+            return collated_batch(self.dataset, array[list(indices)].tolist())
         return collated_batch(self.dataset, [self.indices[index] for index in indices])
 
 
