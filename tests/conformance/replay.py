@@ -71,7 +71,12 @@ def _was_changed(source, tensor):
         return True
     strides = [stride * source.storage.itemsize for stride in source.strides]
     before = np.lib.stride_tricks.as_strided(source.storage[source.offset :], now.shape, strides)
-    return not np.array_equal(now, before, equal_nan=True)
+    if now.tobytes() == before.tobytes():
+        return False
+    if source.dtype not in values.TOLERANCES:
+        return True
+    # PyTorch rewrites some running statistics with the same values, but for rounding.
+    return not np.allclose(now, before, values.TOLERANCES[source.dtype][0], 0, equal_nan=True)
 
 
 def check(library, case, device, precise=None):

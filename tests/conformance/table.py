@@ -21,6 +21,7 @@ Each row is an entry of PyTorch 2.13's own test databases, run against real PyTo
   fallback. A sample that asks for float64 or complex numbers is enough for that.
 - **no**: the entry is missing, or at least one sample differs. Random entries differ on `"cuda"`,
   which has its own generator.
+- An empty cell: the entry has no such samples, or they have not been recorded on that device.
 """
 
 
@@ -46,7 +47,7 @@ def _section(suite, title):
         f'`"cpu"`. On `"cuda"`, {record.count(suite, "cuda", PASS)} pass with no fallback and '
         f"{record.count(suite, 'cuda', FALLBACK)} more with one.",
         "",
-        "| entry | cpu | cuda | other dtypes that match | that differ |",
+        "| entry | cpu | cuda | other dtypes that match on cpu | that differ |",
         "| --- | --- | --- | --- | --- |",
         *(_row(name, statuses, cuda.get(name, {})) for name, statuses in cpu.items()),
         "",

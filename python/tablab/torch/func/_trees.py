@@ -12,7 +12,7 @@ def tree_map(function: Callable[[Any], Any], tree: Any) -> Any:
     if not isinstance(tree, list | tuple):
         return function(tree)
     items = [tree_map(function, item) for item in tree]
-    return type(tree)._make(items) if hasattr(tree, "_make") else type(tree)(items)  # type: ignore[union-attr]
+    return type(tree)._make(items) if hasattr(tree, "_make") else type(tree)(items)
 
 
 def leaves_of(tree: Any) -> list[Any]:
