@@ -16,6 +16,8 @@ GPT = {
 SMALL_GPT = {"batch": 2, "width": 16, "layers": 2, "heads": 2, "context": 8}
 # The checked numbers include changes of the loss, in which rounding weighs far more.
 TOLERANCE = 0.02
+# A sample is a short loop, so that the wait that ends it does not count once for every step.
+STEPS = 10
 
 _SIDES = pytorch_sides("training:train")
 
@@ -27,6 +29,7 @@ ROWS = [
         quick={"batch": 8, "width": 16},
         targets=[Target(BROWSER_PEERS, 2.5), Target(["native"], 1)],
         tolerance=TOLERANCE,
+        repeat=STEPS,
     ),
     Row(
         "cnn",
@@ -35,6 +38,7 @@ ROWS = [
         quick={"batch": 4, "width": 2},
         targets=[Target(BROWSER_PEERS, 2), Target(["native"], 1 / 1.5)],
         tolerance=TOLERANCE,
+        repeat=STEPS,
     ),
     Row(
         "resnet-18",
@@ -43,6 +47,7 @@ ROWS = [
         quick={"batch": 4, "width": 2},
         targets=[Target(BROWSER_PEERS, 2), Target(["native"], 1 / 2.5)],
         tolerance=TOLERANCE,
+        repeat=STEPS,
     ),
     Row(
         "gpt",

@@ -103,7 +103,7 @@ def check_running_out_of_memory_in_a_flush_poisons_its_results():
         raise gpu.OutOfMemoryError("no room")
 
     changed.add_(1)
-    doubled = kept * 2
+    doubled = kept.expand(1000, 3) * 2
     device.take_buffer = refuse
     try:
         with raises(gpu.OutOfMemoryError):
@@ -174,3 +174,24 @@ def check_warm_up_compiles_what_first_ops_need():
     x, y = (torch.tensor(np.full((256, 256), n, np.float32), device="cuda") for n in (1, 2))
     assert (x + y).cpu()[3, 4] == 3 and (x @ y).cpu()[3, 4] == 512
     assert gpu.pipelines.stats().compilations == compilations
+
+
+def check_a_loss_fetched_early_is_right_and_hides_no_error():
+    weight = torch.ones(4, device="cuda", requires_grad=True)
+    good, bad = (torch.tensor([place], device="cuda") for place in (1, 4))
+
+    def step(index, after=lambda loss: None):
+        weight.grad = None
+        loss = weight.sum() + weight.detach()[index].sum()
+        loss.backward()
+        weight.data.add_(weight.grad)
+        after(loss)
+        return loss.item()
+
+    assert [step(good) for _ in range(6)] == [5, 10, 15, 20, 25, 30]
+    assert [step(good, lambda loss: loss.data.neg_()) for _ in range(4)] == [-35, -40, -45, -50]
+    for spoil in (lambda: step(bad), lambda: step(good, lambda _: weight.detach()[bad])):
+        weight.data.fill_(1)
+        assert [step(good) for _ in range(5)] == [5, 10, 15, 20, 25]
+        with raises(IndexError):
+            spoil()

@@ -1,5 +1,6 @@
 """Runs tests/checks on the native executor, there with WebGPU's default limits, and in Chromium."""
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def over(*modules):
 
 @over(bridge, counts, pitfalls)
 def test_natively(device, check):
+    # Garbage of earlier tests must not free its buffers in the middle of a count.
+    gc.collect()
     check()
 
 
@@ -60,4 +63,5 @@ def kernel_with_checks(kernel):
 
 @over(bridge, counts, pitfalls)
 def test_in_the_browser(kernel_with_checks, check):
-    kernel_with_checks.run(f"import {check.__module__}; {check.__module__}.{check.__name__}()", 280)
+    module = check.__module__
+    kernel_with_checks.run(f"import gc, {module}; gc.collect(); {module}.{check.__name__}()", 280)

@@ -31,6 +31,8 @@ class Selection(NamedTuple):
     # The dimension of the array that each of the selection's dimensions walks along, if any.
     walks: Sequence[int | None]
     wrap: bool
+    # The indices are the engine's own, and so need no check.
+    trusted: bool = False
 
 
 def along(layout: Layout, dim: int, index: Array, wrap: bool = False) -> Selection:
@@ -120,7 +122,9 @@ def _positions(array: Array, selection: Selection) -> Array:
     layout = array.layout
     strides = tuple(0 if dim is None else layout.strides[dim] for dim in selection.walks)
     places = elementwise.positions(selection.shape, strides, array.offset, True)
-    name = "index" if selection.wrap else "index_unwrapped"
+    name = (
+        "index_trusted" if selection.trusted else "index" if selection.wrap else "index_unwrapped"
+    )
     for dim, index in zip(selection.dims, selection.indices, strict=True):
         if not layout.shape[dim]:
             raise IndexError(f"index is out of bounds for dimension {dim} with size 0")

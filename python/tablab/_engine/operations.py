@@ -202,6 +202,7 @@ Operation(
     "select(0.0, (f32_exp({0}) - f32({1} == {2})) * f32_div({3}, {4}), {2} >= 0)",
     fixed={1: dtypes.int32, 2: dtypes.int32},
 )
+Operation("index_trusted", None, i32="{0} + {1} * {3}")
 for _name, _wraps in {"index": "true", "index_unwrapped": "false"}.items():
     Operation(
         _name,

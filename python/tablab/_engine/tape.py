@@ -26,6 +26,8 @@ _HARD_LENGTH = 6000
 # the GPU has enough to do and every cut costs time.
 _FIRST_CUT_WORK = 1 << 31
 _LAST_CUT_WORK = 1 << 35
+# The browser takes time to encode even the smallest op, and can do that while Python goes on.
+_WORK_PER_ENTRY = 1 << 23
 _MAX_HELD_UPLOAD_BYTES = 128 << 20
 
 _key: list[Any] = []
@@ -85,7 +87,7 @@ def record(step: Step, *operands: Any) -> Array:
 def record_routine(step: RoutineStep, *operands: Array) -> list[Array]:
     """Nothing fuses into a routine's inputs, so just before one is a free place to cut."""
     global _work, _work_to_cut
-    if _work > _work_to_cut:
+    if _work + len(_key) * _WORK_PER_ENTRY > _work_to_cut:
         next_cut = min(2 * _work_to_cut, _LAST_CUT_WORK)
         flush()
         _work_to_cut = next_cut

@@ -76,6 +76,13 @@ def read_span(array: Array, count: int) -> Values:
     return memory[slack // dtype.itemsize :] if slack else memory
 
 
+def expect_read(array: Array) -> None:
+    """Start the work so far. If the array is one number, a later read of it may need no wait."""
+    tape.flush()
+    if array.layout.resident and array.storage.nbytes == 4:
+        _gpu.get_device().expect_read(array.storage.buffer)
+
+
 def _bytes_of(memory: Values) -> memoryview:
     return memory.reshape(-1).view(np.uint8).data
 

@@ -20,6 +20,7 @@ class BrowserExecutor:
         # Looking a method up on a JS proxy costs more than calling it.
         self._open, self._attach, self._submit = bridge.open, bridge.attach, bridge.submit
         self._finish, self._copy_out = bridge.finish, bridge.copyOut
+        self._start_reading, self._end_reading = bridge.startReading, bridge.endReading
         self._stop = stop
 
     def open(self, request: AdapterRequest) -> Adapter | None:
@@ -35,20 +36,12 @@ class BrowserExecutor:
         self._submit(batch, *words.buffer_info())
 
     def finish(self, reads: Sequence[Read]) -> Report:
-        padded = [-(-len(read.target) // 4) * 4 for read in reads]
-        ranges = [
-            number
-            for read, size in zip(reads, padded, strict=True)
-            for number in (read.buffer, read.offset, size)
-        ]
+        ranges = _ranges(reads)
         news = self._finish(*ranges)
         while not isinstance(news, str):
             self._stop()
             news = self._finish(*ranges)
-        position = 0
-        for read, size in zip(reads, padded, strict=True):
-            self._copy_out(position, read.target)
-            position += size
+        self._fill(reads)
         if not news:
             return _ALL_IS_WELL
         report = json.loads(news)
@@ -57,3 +50,26 @@ class BrowserExecutor:
             [Compilation(**compilation) for compilation in report["compilations"]],
             report["lost"],
         )
+
+    def start_reading(self, reads: Sequence[Read]) -> bool:
+        return bool(self._start_reading(*_ranges(reads)))
+
+    def end_reading(self, reads: Sequence[Read]) -> bool:
+        if not self._end_reading():
+            return False
+        self._fill(reads)
+        return True
+
+    def _fill(self, reads: Sequence[Read]) -> None:
+        position = 0
+        for read in reads:
+            self._copy_out(position, read.target)
+            position += _padded_size(read)
+
+
+def _padded_size(read: Read) -> int:
+    return -(-len(read.target) // 4) * 4
+
+
+def _ranges(reads: Sequence[Read]) -> list[int]:
+    return [number for read in reads for number in (read.buffer, read.offset, _padded_size(read))]

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import ClassVar
 
 from tablab._gpu import errors, stream
@@ -15,6 +15,7 @@ from tablab._gpu.executor import READ_WINDOW_BYTES, Adapter, AdapterRequest, Exe
 from tablab._gpu.pipelines import PipelineCache, Shader
 from tablab._gpu.pool import Buffer, BufferPool, size_class
 from tablab._gpu.quarantine import Quarantine
+from tablab._gpu.read_ahead import ReadAhead
 from tablab._gpu.watching import Dispatch, Watcher, Written
 
 FAULT_BUFFER = 0
@@ -46,6 +47,8 @@ class Device:
         self.bytes_uploaded = self.bytes_read = 0
         # Rises when the device is rebuilt. Whoever keeps buffers or tuned kernels compares it.
         self.generation = 0
+        self._unusual_work = 0
+        self._ahead = ReadAhead(executor, self._novelties)
         self.watchers: list[Watcher] = []
         self._adopt(adapter)
 
@@ -136,13 +139,18 @@ class Device:
         self,
         dispatches: bytes,
         count: int,
-        buffers: Iterable[int],
+        buffers: Collection[int],
         written: Sequence[Sequence[Written]] = (),
+        routine: bool = False,
     ) -> None:
         """Queue `count` encoded dispatches, which bind the buffers with these ids.
 
-        `written` tells watchers what each dispatch produces.
+        `written` tells watchers what each dispatch produces. `routine` work has run before and
+        cannot fault.
         """
+        expected = self._ahead.expected
+        if not routine or (expected is not None and expected.buffer in buffers):
+            self._unusual_work += 1
         self.dispatches += count
         if self.watchers:
             self._enqueue_watched(array("I", dispatches), written)
@@ -201,6 +209,8 @@ class Device:
         self.readbacks += 1
         self.bytes_read += len(target)
         started = time.perf_counter() if self.watchers else 0.0
+        if self._ahead.expected is not None and self._read_early(buffer, target, offset):
+            return
         if self.pool.owns(buffer.id):
             for start in range(0, len(target), READ_WINDOW_BYTES):
                 window = target[start : start + READ_WINDOW_BYTES]
@@ -209,6 +219,13 @@ class Device:
             watcher.transferred("read", len(target), started)
         if buffer.id in self._poisoned:
             raise _copy_of(self._poisoned[buffer.id])
+
+    def expect_read(self, buffer: Buffer) -> None:
+        """Say that the buffer's first word is final, and may be read after more work is queued."""
+        self._send()
+        if self.pool.owns(buffer.id):
+            fault = Read(FAULT_BUFFER, 0, memoryview(bytearray(_FAULT_BYTES)))
+            self._ahead.expect(buffer.id, self.submits, fault)
 
     def poison(self, buffer: Buffer, error: Exception) -> None:
         """Make reading this buffer, or anything computed from it, raise `error`."""
@@ -228,6 +245,7 @@ class Device:
     def destroy(self) -> None:
         """Lose the device, as a driver reset would. The next wait reports it and rebuilds."""
         self._batch.destroy_device()
+        self._unusual_work += 1
         self._send()
 
     def reopen(self, request: AdapterRequest) -> None:
@@ -248,6 +266,20 @@ class Device:
         self.workgroup_size = 1 << (threads.bit_length() - 1)
         self._batch.create_buffer(FAULT_BUFFER, _FAULT_BYTES)
         self._send()
+
+    def _novelties(self) -> object:
+        made = self.pool.allocations, self.pipelines.compilations
+        return self._unusual_work, self.bytes_uploaded, made
+
+    def _read_early(self, buffer: Buffer, target: memoryview, offset: int) -> bool:
+        if (offset, len(target)) != (0, 4) or self._poisoned or self._unraised or self.watchers:
+            return False
+        self._send()
+        last_sound = self._ahead.take(buffer.id, target)
+        unchecked = self._quarantine.unchecked
+        for serial in [serial for serial in unchecked if serial <= last_sound]:
+            del unchecked[serial]
+        return last_sound > 0
 
     def _exists(self, identifier: int) -> bool:
         return identifier == FAULT_BUFFER or self.pool.owns(identifier)
@@ -276,6 +308,7 @@ class Device:
 
     def _finish(self, reads: list[Read]) -> Exception | None:
         self._send()
+        self._ahead.expected = None
         fault = memoryview(bytearray(_FAULT_BYTES))
         report = self._executor.finish([Read(FAULT_BUFFER, 0, fault), *reads])
         self._bytes_in_flight = 0
@@ -307,6 +340,7 @@ class Device:
         self._quarantine.unchecked.clear()
         self._batch.take()
         self._unraised = None
+        self._ahead.expected = None
         self.generation += 1
         adapter = self._executor.open(self._request)
         if adapter is None:

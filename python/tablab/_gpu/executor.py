@@ -68,3 +68,9 @@ class Executor(Protocol):
 
     def finish(self, reads: Sequence[Read]) -> Report:
         """Wait for all submitted work, then do the reads."""
+
+    def start_reading(self, reads: Sequence[Read]) -> bool:
+        """Begin a `finish` without waiting for it. False means that nothing was begun."""
+
+    def end_reading(self, reads: Sequence[Read]) -> bool:
+        """Wait for that, and fill the targets. False means that the next `finish` has news."""

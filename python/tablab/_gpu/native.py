@@ -85,6 +85,13 @@ class NativeExecutor:
         self._failures, self._compilations = [], []
         return report
 
+    def start_reading(self, reads: Sequence[Read]) -> bool:
+        """A native read is quick, so there is no wait worth hiding."""
+        return False
+
+    def end_reading(self, reads: Sequence[Read]) -> bool:
+        return False
+
     def _reset(self) -> None:
         self._buffers: dict[int, Any] = {}
         self._pipelines: dict[int, Any] = {}

@@ -64,7 +64,7 @@ class PipelineCache:
         self._released: list[int] = []
         self._listeners: list[Callable[[PipelineEvent], object]] = []
         self._next_id = 1
-        self._hits = self._misses = self._compilations = self._evictions = self._errors = 0
+        self._hits = self._misses = self.compilations = self._evictions = self._errors = 0
         self._compile_seconds = 0.0
 
     def acquire(self, shader: Shader) -> int:
@@ -99,7 +99,7 @@ class PipelineCache:
         return PipelineStats(
             hits=self._hits,
             misses=self._misses,
-            compilations=self._compilations,
+            compilations=self.compilations,
             evictions=self._evictions,
             errors=self._errors,
             size=len(self._ids),
@@ -145,7 +145,7 @@ class PipelineCache:
     def _compile(self, shader: Shader) -> int:
         pipeline = self._next_id
         self._next_id += 1
-        self._compilations += 1
+        self.compilations += 1
         self.shaders[pipeline] = shader
         self._ids[shader[1:]] = pipeline
         self._batch.compile(pipeline, shader.source, shader.access)

@@ -49,7 +49,7 @@ def synchronize() -> None:
     device = _gpu.current_device()
     if device is not None:
         device.flush_deferred()
-        device.synchronize()
+        device.check()
 
 
 def stats() -> Stats:

@@ -30,7 +30,7 @@ export async function pollUntil<T>(queue: GPUQueue, work: Promise<T>): Promise<T
   let polled = start;
   while (!settled) {
     const now = performance.now();
-    if (now - polled >= POLL_GAP_MS) {
+    if (now - polled >= Math.max(POLL_GAP_MS, (now - start) / 100)) {
       queue.submit([]);
       polled = now;
     }

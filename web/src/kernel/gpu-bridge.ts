@@ -22,21 +22,21 @@ export function createGpuBridge(link: GpuLink, signals: Signals, heap: () => Uin
   const staging = new Staging();
   let blobs: Uint8Array[] = [];
   let ticket = 0;
-  // Stop ended the wait for `ticket`. Its reply may hold failures, which must not be lost.
-  let abandoned = false;
+  // The reply to `ticket` is still to be taken. It may hold failures, which must not be lost.
+  let outstanding = false;
   let unreported = "";
 
   function collect(): boolean {
     const news = mailbox.receive(ticket);
-    abandoned = news === undefined;
+    outstanding = news === undefined;
     unreported = mergeNews(unreported, news ?? "");
-    return !abandoned;
+    return !outstanding;
   }
 
   return {
     open(powerPreference: GPUPowerPreference, portable: boolean): string {
       send({ kind: "open", ticket: ++ticket, powerPreference, portable });
-      abandoned = false;
+      outstanding = false;
       unreported = "";
       let reply = mailbox.receive(ticket);
       while (reply === undefined) reply = mailbox.receive(ticket);
@@ -56,13 +56,26 @@ export function createGpuBridge(link: GpuLink, signals: Signals, heap: () => Uin
 
     /** A GpuReport as JSON, "" when all is well, or undefined when Stop ended the wait. */
     finish(...ranges: number[]): string | undefined {
-      if (abandoned && !collect()) return undefined;
+      if (outstanding && !collect()) return undefined;
       send({ kind: "finish", ticket: ++ticket, ranges });
       mailbox.expect(ticket);
       if (!collect()) return undefined;
       const news = unreported;
       unreported = "";
       return news;
+    },
+
+    startReading(...ranges: number[]): boolean {
+      if (outstanding && !collect()) return false;
+      send({ kind: "finish", ticket: ++ticket, ranges });
+      outstanding = true;
+      return true;
+    },
+
+    /** False when Stop ended the wait, or when there is news for the next `finish`. */
+    endReading(): boolean {
+      mailbox.expect(ticket);
+      return outstanding && collect() && !unreported;
     },
 
     copyOut(position: number, target: PyBuffer): void {

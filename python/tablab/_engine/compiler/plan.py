@@ -57,6 +57,8 @@ class Plan:
         kept = {buffer for _, buffer in self._kept}
         self._temporary = [buffer for buffer in range(len(self._sizes)) if buffer not in kept]
         self._shaders = list(dict.fromkeys(each.kernel.shader for each in launches))
+        self._cannot_fault = not any(shader.access.endswith("f") for shader in self._shaders)
+        self._is_routine = False
         # At each run the holes are filled from: new buffers, input buffers, pipelines, data.
         buffers.update({slot: len(self._sizes) + n for n, slot in enumerate(self._inputs)})
         self._encode(buffers, len(self._sizes) + len(self._inputs), device)
@@ -80,7 +82,8 @@ class Plan:
         written = []
         if device.watchers:
             written = [each.written(storages) if each else [] for each in self._completes]
-        device.enqueue(self._words.tobytes(), len(self._completes), ids, written)
+        device.enqueue(self._words.tobytes(), len(self._completes), ids, written, self._is_routine)
+        self._is_routine = self._cannot_fault
         for slot, buffer in self._kept:
             storages[slot].buffer = Buffer(pool, ids[buffer], sizes[buffer])
         for buffer in self._temporary:

@@ -176,6 +176,7 @@ def _max_pool_backward(
 ) -> Tensor:
     planes = grad.new_zeros(*shape[:2], torch.Size(shape[2:]).numel())
     selection = indexing.along(planes._array.layout, 2, places.flatten(2)._array)
+    selection = selection._replace(trusted=True)
     spans = zip(window.kernel, window.spacing, window.stride, strict=True)
     overlaps = any((kernel - 1) * spacing >= stride for kernel, spacing, stride in spans)
     return put(planes, selection, grad.flatten(2), "add" if overlaps else "", True).view(shape)

@@ -25,6 +25,8 @@ def backward(
     create_graph: bool = False,
     inputs: Any = None,
 ) -> None:
+    if grad_tensors is None and isinstance(tensors, Tensor) and tensors._array.layout.resident:
+        transfer.expect_read(tensors._array)
     roots = _roots(tensors, grad_tensors)
     if inputs is None:
         _Pass(None, retain_graph, create_graph).run(roots)
