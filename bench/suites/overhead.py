@@ -1,4 +1,4 @@
-"""A small add with autograd, beside NumPy's small add in the same Pyodide."""
+"""The Python time of a small add with autograd, and of a trace that is off."""
 
 from __future__ import annotations
 
@@ -15,5 +15,17 @@ ROWS = [
         size={"operations": 1000},
         quick={"operations": 20},
         targets=[Target(["numpy"], 1 / 10)],
-    )
+    ),
+    Row(
+        "trace-off",
+        {
+            OURS: Program("kernel", "overhead:layers", {"traced": True}),
+            "untraced": Program("kernel", "overhead:layers", {"traced": False}),
+        },
+        size={"depth": 50},
+        quick={"depth": 2},
+        targets=[Target(["untraced"], 0.98)],
+        reference="untraced",
+        repeat=20,
+    ),
 ]
