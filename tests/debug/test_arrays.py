@@ -4,9 +4,9 @@ import json
 import math
 import statistics
 
+import numpy as np
 import pytest
 
-import numpy as np
 import tablab.numpy
 import tablab.torch as torch
 from tablab import debug

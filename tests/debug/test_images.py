@@ -3,11 +3,11 @@
 import io
 import math
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-import numpy as np
 import tablab.torch as torch
 from tablab import debug
 

@@ -5,9 +5,9 @@ import math
 import sys
 import warnings
 
+import numpy as np
 import pytest
 
-import numpy as np
 import tablab.torch as torch
 from tablab import debug
 from tablab.debug import trace

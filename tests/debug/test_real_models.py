@@ -5,10 +5,10 @@ import shutil
 import urllib.request
 from pathlib import Path
 
+import numpy as np
 import pytest
 from safetensors.torch import load_file
 
-import numpy as np
 import torch
 from support.kernel import BrowserKernel
 from tablab import _notebooks, debug

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
 import tablab.torch as torch
 from tablab._engine.dtypes import Values
 from tablab.debug import _values

@@ -175,7 +175,7 @@ class Kernel:
                 f"{self.name} takes the uniform values {list(self._fields)}, "
                 f"but got {list(uniforms)}"
             )
-        words = []
+        words: list[int] = []
         for name, scalar in self._fields.items():
             try:
                 words += struct.unpack("<I", struct.pack("<" + _PACKING[scalar], uniforms[name]))

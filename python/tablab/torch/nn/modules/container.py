@@ -334,4 +334,5 @@ class ParameterDict(Module):
         return self
 
     def extra_repr(self) -> str:
-        return "\n".join(_summary(key, value, Tensor.type) for key, value in self.items())
+        legacy_type = operator.methodcaller("type")
+        return "\n".join(_summary(key, value, legacy_type) for key, value in self.items())
