@@ -176,7 +176,7 @@ class Device:
         self._batch.time_next(buffer.id, index)
 
     def peek(self, identifier: int, target: memoryview) -> Exception | None:
-        """A read for watchers. A failure is returned, and raised later by the program's own wait."""
+        """A read for watchers. A failure is returned, and raised by the program's next wait."""
         for start in range(0, len(target), READ_WINDOW_BYTES):
             failure = self._finish(
                 [Read(identifier, start, target[start : start + READ_WINDOW_BYTES])]

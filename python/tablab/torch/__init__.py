@@ -168,6 +168,9 @@ def _load(name: str) -> _Any:
 if _TYPE_CHECKING:
     from collections.abc import Callable as _Callable
 
+    from tablab.torch import cuda as cuda
+    from tablab.torch import linalg as linalg
+
     # Not a `def`: in an import cycle mypy would use its signature before analysing it.
     __getattr__: _Callable[[str], _Callable[..., Tensor]]
 

@@ -249,25 +249,16 @@ class Transformer(Module):
         dtype: Any = None,
     ) -> None:
         super().__init__()
-        sizes = (d_model, nhead, dim_feedforward)
-        settings = (
-            dropout,
-            activation,
-            layer_norm_eps,
-            batch_first,
-            norm_first,
-            bias,
-            device,
-            dtype,
-        )
+        sizes = (d_model, nhead, dim_feedforward, dropout, activation)
+        settings = (*sizes, layer_norm_eps, batch_first, norm_first, bias, device, dtype)
         norm = (d_model, layer_norm_eps, True, bias, device, dtype)
         if custom_encoder is None:
             custom_encoder = TransformerEncoder(
-                TransformerEncoderLayer(*sizes, *settings), num_encoder_layers, LayerNorm(*norm)
+                TransformerEncoderLayer(*settings), num_encoder_layers, LayerNorm(*norm)
             )
         if custom_decoder is None:
             custom_decoder = TransformerDecoder(
-                TransformerDecoderLayer(*sizes, *settings), num_decoder_layers, LayerNorm(*norm)
+                TransformerDecoderLayer(*settings), num_decoder_layers, LayerNorm(*norm)
             )
         self.encoder: Any = custom_encoder
         self.decoder: Any = custom_decoder
