@@ -12,6 +12,7 @@ from tablab._standins.torchdiffeq._problem import Packing, Problem, largest_norm
 from tablab._standins.torchdiffeq._steps import Solver
 from tablab.torch._tensor import Tensor
 from tablab.torch.autograd import Function
+from tablab.torch.nn import Module
 
 
 class _Plan(NamedTuple):
@@ -41,7 +42,7 @@ def odeint_adjoint(
 ) -> Any:
     """As `odeint`. Gradients reach y0, t and `adjoint_params`, by default func's parameters."""
     if adjoint_params is None:
-        if not isinstance(func, torch.nn.Module):
+        if not isinstance(func, Module):
             raise ValueError(
                 "func must be an nn.Module, whose parameters get gradients, or adjoint_params "
                 "must list them; adjoint_params=() says that there are none"
@@ -95,7 +96,7 @@ class _Adjoint(Function):
             with torch.enable_grad():
                 inputs = (y.detach().requires_grad_(), *plan.params)
                 slope = plan.problem.derivative(t, inputs[0])
-                rates = [None] * len(inputs)
+                rates: Any = [None] * len(inputs)
                 if slope.requires_grad:
                     rates = torch.autograd.grad(
                         slope, inputs, -adjoint, retain_graph=True, allow_unused=True

@@ -129,7 +129,7 @@ def _band(request: Request) -> Figure:
     found = []
     for quantity in _quantities(request, _MOST_LINES):
         if isinstance(quantity, str):
-            values = quantiles[:, *solution._locate(quantity)]
+            values = np.array([request.pick(quantity, level) for level in quantiles])
         else:
             values = np.nanquantile([request.pick(quantity, y) for y in solution.y], _QUANTILES, 0)
         for label, levels in _lines(_label(quantity), values):
