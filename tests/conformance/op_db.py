@@ -8,8 +8,8 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
+import torch
 from conformance import replay, values
 from conformance.isolation import ForbidRealTorch
 from conformance.record import FAIL, FALLBACK, PASS
@@ -146,11 +146,11 @@ def cases(name, dtype_name, limit=None, seed=0):
     for index, sample in samples:
         case = _make_case(entry, dtype, index, sample)
         case.expected = _reference(entry, case)
-        if case.expected is None and case.with_gradients:
-            case.with_gradients = False
-            case.expected = _reference(entry, case)
         if case.expected is not None:
             yield case
+        elif dtype == torch.float32:
+            # The counts rest on float32, so none of its samples may be passed over.
+            raise NotImplementedError(f"no reference result for {case.describe()}")
 
 
 class _LazyPrecise:

@@ -79,7 +79,7 @@ def short_name(constant):
 
 
 def to_numpy(tensor):
-    tensor = tensor.detach().cpu()
+    tensor = tensor.detach().cpu().clone()  # The copy turns PyTorch's lazy zeros into real ones.
     if tensor.is_complex():
         tensor = tensor.resolve_conj()
     if short_name(tensor.dtype) == "bfloat16":
