@@ -5,10 +5,10 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-import numpy as np
 import torch
 from support.command_line import tablab
 from tablab._cli import discovery, doctor

@@ -35,7 +35,7 @@ Content = dict[str, Any]
 _SPARE_BYTES_BETWEEN_CELLS = 256 << 20
 # web/src/shared/mailbox.ts raises it about once a second while a cell runs.
 _FIGURES_SIGNAL = 10
-_PRELOADED = ("numpy", "tablab.gpu", "tablab.torch")
+_PRELOADED = ("tablab.gpu", "tablab.torch")
 
 
 class Kernel:
@@ -49,6 +49,9 @@ class Kernel:
         self._older_tasks: set[asyncio.Task[Any]] = set()
         self._to_preload = [] if headless else list(_PRELOADED)
         self._is_warm = self._is_calibrated = headless
+        if not headless:
+            # Nearly every notebook needs it, and the browser is still opening its GPU meanwhile.
+            importlib.import_module("numpy")
         comms.install(self._outlet)
         magics.install(self.shell)
         prompts.install(in_terminal=headless)
