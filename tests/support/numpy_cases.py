@@ -16,6 +16,7 @@ _GROUPS = {
         ~i; ~m; m + m; m * m; m & (x > 1); m ^ True; m + 1; m * 2.5; u + u; u - 200; -u; u * i
         h + h; h * 0.1; h + x; xp.sqrt(u); xp.add(x, y, dtype=xp.float16); xp.add(1.5, 2)
         x < y; x >= 0; i == j; i != 1; u > -1; u < 300; big > 2**40; s == s; s != s; s < 1
+        s[:, None] // s; s[:, None] % s; s[:, None] / s; s[:, None] ** s
         xp.logical_and(x, i); xp.logical_or(m, i); xp.logical_xor(m, i); xp.logical_not(s)
         x + np.float32(2); x + np.ones(5, np.float32); np.ones(5, np.float32) * x
         x * [1, 2, 3, 4, 5]
@@ -111,7 +112,7 @@ _GROUPS = {
         xp.einsum("ij,kj", x, y); xp.einsum("ii->i", a); xp.einsum("ii", a); xp.einsum("ij->", x)
         xp.einsum("...j,jk->k...", t, x); xp.einsum("bij,bkj,k->bi", t, t, v[:3])
         xp.einsum("ji", x)
-        xp.einsum("ij,ij->ij", x[:1], y); xp.einsum("i,j", v, v)
+        xp.einsum("ij,ij->ij", x[:1], y); xp.einsum("i,j", v, v); xp.vecdot(x, y, axis=0)
     """,
     "linalg": """
         xp.linalg.norm(t); [xp.linalg.norm(x, o, 1) for o in (0, 1, 3, np.inf, -np.inf)]

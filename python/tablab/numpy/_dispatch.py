@@ -39,7 +39,7 @@ def lookup(function: Any) -> Callable[..., Any]:
         if isinstance(function, np.ufunc):
             FORMS[function] = FORMS["ufunc"](function)
         else:
-            FORMS[function] = _named(functools.partial(on_host, function), function)
+            FORMS[function] = _named(functools.partial(on_host, function), function, function)
     return FORMS[function]
 
 
@@ -133,8 +133,9 @@ def _guarded(function: Any, form: Callable[..., Any]) -> Callable[..., Any]:
             return deliver(result, out)
         return on_host(function, *args, **kwargs)
 
-    call.__signature__ = inspect.signature(form)  # type: ignore[attr-defined]
-    return _named(call, function)
+    # A form that passes its arguments on has no signature of its own to show.
+    passes_on = form.__code__.co_flags & inspect.CO_VARARGS
+    return _named(call, function, function if passes_on else form)
 
 
 def _accepts(form: Callable[..., Any], args: Any, kwargs: Any) -> bool:
@@ -145,8 +146,8 @@ def _accepts(form: Callable[..., Any], args: Any, kwargs: Any) -> bool:
     return True
 
 
-def _named(call: Any, function: Any) -> Callable[..., Any]:
+def _named(call: Any, function: Any, signed: Any) -> Callable[..., Any]:
     call.__name__ = call.__qualname__ = getattr(function, "__name__", "function")
     call.__module__ = f"tablab.{getattr(function, '__module__', 'numpy')}"
-    call.__doc__ = function.__doc__
+    call.__doc__, call.__wrapped__ = function.__doc__, signed
     return call  # type: ignore[no-any-return]

@@ -99,6 +99,8 @@ class Ufunc:
     def _call_with(self, inputs: Any, out: Any = None, dtype: Any = None, **others: Any) -> Any:
         outs = [*inputs[self.nin :], *(out if isinstance(out, tuple) else [out])]
         outs = [each for each in outs if each is not None]
+        if self._function is np.vecdot and others.keys() == {"axis"} and dtype is None and not outs:
+            return FORMS[np.linalg.vecdot](*inputs, **others)
         where = others.pop("where", True)
         if others or self.nout > 1 or len(outs) > 1 or len(inputs) < self.nin:
             raise NoGpuFormError
