@@ -17,6 +17,7 @@ _CONTEXT = 1024
 class Decoder:
     def __init__(self, width: int, layers: int, heads: int, vocabulary: int) -> None:
         self.width, self.layers, self.heads = width, layers, heads
+        shapes: dict[str, tuple[int, ...]]
         shapes = {"tokens.weight": (vocabulary, width), "positions.weight": (_CONTEXT, width)}
         block = {
             "ln1": (width,),

@@ -36,7 +36,7 @@ def set_up(
 
     def train_on(x: Any, y: Any) -> Any:
         optimizer.zero_grad()
-        loss = torch.nn.functional.cross_entropy(model(x), y)
+        loss: Any = torch.nn.functional.cross_entropy(model(x), y)
         loss.backward()
         optimizer.step()
         return loss

@@ -157,7 +157,8 @@ FORMS.update({each: Ufunc(each) for each in vars(np).values() if isinstance(each
 
 def _on_floats(name: str, inputs: Any) -> ndarray | None:
     """The commonest call, on float32 arrays and Python floats, needs no promotion."""
-    operands, has_array = [], False
+    operands: list[Any] = []
+    has_array = False
     for each in inputs:
         if each.__class__ is ndarray and each.dtype is FLOAT32:
             operands.append(each._array)
