@@ -26,6 +26,8 @@ DISTRIBUTIONS = [
     "d.TransformedDistribution(d.Normal(p[0], 1), [d.AffineTransform(a, p, 1)])",
     "d.TransformedDistribution(d.Normal(p, b), d.SigmoidTransform(cache_size=1))",
 ]  # fmt: skip
+# The formulas are the same on both devices, and each one costs a shader to compile.
+ON_THE_GPU = ["d.Normal(0, b)", "d.Categorical(logits=b)", "d.Bernoulli(p)", "d.Beta(a, b)"]
 pytestmark = pytest.mark.filterwarnings("ignore:.*runs on the CPU")
 
 
@@ -60,8 +62,11 @@ def measures(torch, code, device, dtype, sample):
     return found
 
 
-@pytest.mark.parametrize(("device", "dtype"), [("cpu", "float64"), ("cuda", "float32")])
-@pytest.mark.parametrize("code", DISTRIBUTIONS)
+@pytest.mark.parametrize(
+    ("code", "device", "dtype"),
+    [(code, "cpu", "float64") for code in DISTRIBUTIONS]
+    + [(code, "cuda", "float32") for code in ON_THE_GPU],
+)
 def test_densities_moments_and_divergences(code, device, dtype):
     real.manual_seed(0)
     sample = build(real, code, dtype=dtype)[0].sample((4,)).numpy()

@@ -15,6 +15,7 @@ EXACT = [
     "t.rand(5, dtype=t.float64)",
     "t.rand(5000, dtype=t.float16).float()",
     "t.rand(5000, dtype=t.bfloat16).float()",
+    "t.rand(3, out=t.empty(3, dtype=t.float64))",
     "t.rand(0, 3)",
     "t.rand(())",
     "t.rand_like(t.empty(3, 4, 5).permute(2, 0, 1))",

@@ -5,10 +5,10 @@ import json
 import pickle
 import zipfile
 
+import numpy as np
 import pytest
 import safetensors.torch as real_safetensors
 
-import numpy as np
 import tablab.torch as ours
 import torch as real
 from conformance.values import assert_matches, observe
@@ -111,6 +111,10 @@ def test_training_resumes_from_a_checkpoint(writer, reader):
         part.load_state_dict(state)
     train(real, *unbroken)
     assert_matches(train(reader, *resumed), train(real, *unbroken))
+
+
+def test_a_checkpoint_may_note_the_version():
+    assert exchanged(ours, real, ours.__version__) == ours.__version__
 
 
 def test_gpu_tensors_keep_their_device_unless_mapped():

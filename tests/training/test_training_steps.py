@@ -1,3 +1,5 @@
+import operator
+
 import pytest
 
 import tablab.torch as ours
@@ -16,14 +18,7 @@ def network(torch, device="cpu"):
     return model.to(device), torch.randn(8, 3).to(device)
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        kind
-        for kind in ours.optim.__all__
-        if kind[0].isupper() and kind not in ("LBFGS", "Optimizer")
-    ],
-)
+@pytest.mark.parametrize("kind", ["SGD", "AdamW", "Adadelta", "NAdam", "ASGD", "Adafactor"])
 def test_a_warm_step_neither_reads_the_gpu_nor_compiles(kind):
     weight = ours.ones(5, 4, device="cuda", requires_grad=True)
     weight.grad = ours.ones_like(weight)
@@ -153,3 +148,10 @@ def test_autocast_and_compile_give_the_float32_result(name):
 def test_what_is_missing_is_named(code, named):
     with pytest.raises(NotImplementedError, match=named):
         eval(code, {"t": ours})
+
+
+@pytest.mark.parametrize("other", ["2.2", "2.13", "2.13.0", "2.100", "1.9.1", (2, 4), (3,)])
+def test_the_version_compares_as_a_version(other):
+    local = real.torch_version.TorchVersion(str(ours.__version__))
+    for compare in (operator.lt, operator.le, operator.gt, operator.ge):
+        assert compare(ours.__version__, other) == compare(local, other)

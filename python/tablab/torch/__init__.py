@@ -35,9 +35,10 @@ from tablab.torch._dtypes import iinfo as iinfo
 from tablab.torch._dtypes import promote_types as promote_types
 from tablab.torch._dtypes import set_default_dtype as set_default_dtype
 from tablab.torch._tensor import Tensor as Tensor
+from tablab.torch.torch_version import TorchVersion as _TorchVersion
 
 # The PyTorch release whose behaviour this follows.
-__version__ = "2.13.0+tablab"
+__version__ = _TorchVersion("2.13.0+tablab")
 newaxis = None
 
 bool = _engine_dtypes.bool_

@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
+import tablab.torch as torch
 from tablab.torch._checks import shape_argument
 from tablab.torch._graph import record
-from tablab.torch._random.generator import Generator, cpu_stream
-from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
 from tablab.torch._random import gpu
 from tablab.torch._random.fills import bernoulli_, normal_, random_, uniform_
+from tablab.torch._random.generator import Generator, cpu_stream
+from tablab.torch._registry import export, op, with_out
+from tablab.torch._tensor import Tensor
 
 _function = op(method=False)
+
+
+def _factory(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Publish a function whose `out=` also sets the dtype and device to draw for."""
+    filling = with_out(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **options: Any) -> Tensor:
+        if (out := options.get("out")) is not None:
+            options = {"dtype": out.dtype, "device": out.device, **options}
+        return filling(*arguments, **options)
+
+    export(function.__name__, call)
+    return function
 
 
 def _blank(size: Any, options: dict[str, Any]) -> tuple[Tensor, bool]:
@@ -45,7 +60,7 @@ def _normal(blank: Tensor, requires_grad: bool, generator: Generator | None) -> 
     return normal_(blank, generator=generator).requires_grad_(requires_grad)
 
 
-@_function
+@_factory
 def rand(*shape: Any, generator: Generator | None = None, **options: Any) -> Tensor:
     return _uniform(*_blank(shape_argument(shape), options), generator)
 
@@ -55,7 +70,7 @@ def rand_like(input: Tensor, *, generator: Generator | None = None, **options: A
     return _uniform(*_blank_like(input, options), generator)
 
 
-@_function
+@_factory
 def randn(*shape: Any, generator: Generator | None = None, **options: Any) -> Tensor:
     return _normal(*_blank(shape_argument(shape), options), generator)
 
@@ -73,7 +88,7 @@ def _bounds(name: str, given: list[Any], options: dict[str, Any]) -> tuple[int, 
     return operator.index(low), operator.index(high)
 
 
-@_function
+@_factory
 def randint(*arguments: Any, generator: Generator | None = None, **options: Any) -> Tensor:
     """`randint([low,] high, size)`."""
     given = list(arguments)
@@ -95,7 +110,7 @@ def randint_like(
     return random_(blank, low, high, generator=generator).requires_grad_(requires_grad)
 
 
-@_function
+@_factory
 def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> Tensor:
     if n < 0:
         raise RuntimeError(f"n must be non-negative, got {n}")

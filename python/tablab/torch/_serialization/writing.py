@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from tablab.torch._serialization import names
 from tablab.torch.storage import LEGACY_NAMES, TypedStorage, bytes_of
+from tablab.torch.torch_version import TorchVersion
 
 
 class _Pickler(pickle._Pickler):
@@ -35,6 +36,9 @@ class _Pickler(pickle._Pickler):
         return "storage", names.StorageClass(value.dtype), key, str(value.device), count
 
     def save(self, value: Any, save_persistent_id: bool = True) -> None:
+        if isinstance(value, TorchVersion):
+            # As plain text, which a `weights_only` load accepts.
+            value = str(value)
         if isinstance(value, (type, FunctionType, names.StorageClass, *names.CONSTANTS)):
             if value not in self._written_names:
                 self._written_names[value] = names.written_name(value)
