@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Callable
 from types import FrameType
+from typing import Any
 
 from tablab._kernel import host
 
@@ -48,7 +49,7 @@ def _on_stop(signal_number: int, frame: FrameType | None) -> None:
         host.raise_stop()
 
 
-def _sleep(seconds: float, /) -> None:
+def _sleep(seconds: Any, /) -> None:
     if not hasattr(seconds, "__float__"):
         seconds = operator.index(seconds)
     if not seconds >= 0:

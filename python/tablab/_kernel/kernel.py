@@ -31,6 +31,7 @@ from tablab._kernel.outputs import Outlet, OutputStream
 from tablab._kernel.shell import create_shell, describe
 
 Content = dict[str, Any]
+_Work = Coroutine[Any, Any, BaseException | None]
 
 _SPARE_BYTES_BETWEEN_CELLS = 256 << 20
 # web/src/shared/mailbox.ts raises it about once a second while a cell runs.
@@ -45,7 +46,7 @@ class Kernel:
         sys.stdout = OutputStream(self._outlet, "stdout")
         sys.stderr = OutputStream(self._outlet, "stderr")
         self.shell = create_shell(self._outlet)
-        self._cell: asyncio.Future[BaseException | None] | None = None
+        self._cell: asyncio.Task[BaseException | None] | None = None
         self._older_tasks: set[asyncio.Task[Any]] = set()
         self._to_preload = [] if headless else list(_PRELOADED)
         self._is_warm = self._is_calibrated = headless
@@ -145,7 +146,7 @@ class Kernel:
         process.finish()
         return {}
 
-    async def _supervise(self, work: Coroutine[Any, Any, Any]) -> BaseException | None:
+    async def _supervise(self, work: _Work) -> BaseException | None:
         """Runs the user's code so that Stop can end it, and gives the error that it showed."""
         self._cell = asyncio.ensure_future(self._show_escapes(work))
         self._older_tasks = asyncio.all_tasks()
@@ -161,7 +162,7 @@ class Kernel:
             self._outlet.end_request()
             self._publish_figures()
 
-    async def _show_escapes(self, work: Coroutine[Any, Any, Any]) -> BaseException | None:
+    async def _show_escapes(self, work: _Work) -> BaseException | None:
         error: BaseException | None = None
         try:
             if host.bridge.stopRequested():

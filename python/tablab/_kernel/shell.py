@@ -105,10 +105,10 @@ class Shell(InteractiveShell):  # type: ignore[misc]
             # IPython prints these as plain text, which a notebook would not count as a failure.
             lines = traceback.format_exception(kind, error, _past_machinery(frames))
             brief = isinstance(error, UsageError)
-            self._showtraceback(kind, error, [f"UsageError: {error}"] if brief else lines)
+            self._showtraceback(type(error), error, [f"UsageError: {error}"] if brief else lines)
         elif isinstance(error, SystemExit):
             if error.code not in (None, 0):
-                self._showtraceback(kind, error, [f"SystemExit: {error.code}"])
+                self._showtraceback(SystemExit, error, [f"SystemExit: {error.code}"])
         else:
             workspace.add_hint(error)
             super().showtraceback(exc_tuple, *arguments, **options)
