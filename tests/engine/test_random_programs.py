@@ -1,4 +1,4 @@
-"""Fusion and the plan cache must not change a result. Each program runs again with other scalars."""
+"""Fusion and the plan cache must not change a result. Programs run twice, with other scalars."""
 
 import numpy as np
 import pytest

@@ -176,7 +176,7 @@ def _constants(name: str, side: Side, tile: Tile, extent: int, each: int) -> _Si
 
 
 def _closest_step(walk: Pattern) -> float:
-    """How far apart neighbouring indices are. Short runs, like a kernel's taps, count as farther."""
+    """How far apart neighbouring indices are. Short runs, such as taps, count as farther."""
     stride = walk.strides[-1]
     distance = abs(stride[0] if isinstance(stride, tuple) else stride)
     return distance + 1 / walk.sizes[-1] if distance else float("inf")

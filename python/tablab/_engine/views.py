@@ -49,7 +49,7 @@ def expand(array: Array, shape: Shape) -> Array:
 def reshape(array: Array, shape: Shape) -> Array | None:
     """None when the strides do not allow it without a copy."""
     layout = reshaped(array.layout, shape)
-    return layout and Array(array.storage, layout, array.offset)
+    return None if layout is None else Array(array.storage, layout, array.offset)
 
 
 def narrow(array: Array, dim: int, start: int, length: int, step: int = 1) -> Array:

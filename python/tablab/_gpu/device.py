@@ -398,7 +398,7 @@ def get_device() -> Device:
         remedy = (
             "this browser offers no WebGPU adapter, or the GPU is turned off for this notebook"
             if sys.platform == "emscripten"
-            else "outside the browser it needs the `native` extra and a Vulkan, Metal or D3D12 driver"
+            else "outside the browser it needs the `native` extra and a graphics driver"
         )
         raise errors.NoGPUError(f"no GPU is available: {remedy}")
     return device

@@ -33,6 +33,18 @@ class NativeExecutor:
         self._device: Any = None
         self._reset()
 
+    def _reset(self) -> None:
+        self._buffers: dict[int, Any] = {}
+        self._pipelines: dict[int, Any] = {}
+        self._failures: list[Failure] = []
+        self._compilations: list[Compilation] = []
+        self._lost: str | None = None
+        self._encoder: Any = None
+        self._pass: Any = None
+        self._staged = bytearray()
+        self._clock: tuple[Any, Any] | None = None
+        self._timed: tuple[Any, int] | None = None
+
     def open(self, request: AdapterRequest) -> Adapter | None:
         self._reset()
         try:
@@ -91,18 +103,6 @@ class NativeExecutor:
 
     def end_reading(self, reads: Sequence[Read]) -> bool:
         return False
-
-    def _reset(self) -> None:
-        self._buffers: dict[int, Any] = {}
-        self._pipelines: dict[int, Any] = {}
-        self._failures: list[Failure] = []
-        self._compilations: list[Compilation] = []
-        self._lost: str | None = None
-        self._encoder: Any = None
-        self._pass: Any = None
-        self._staged = bytearray()
-        self._clock: tuple[Any, Any] | None = None
-        self._timed: tuple[Any, int] | None = None
 
     def _record_failure(self, batch: int, error: Exception) -> None:
         message = str(error)

@@ -36,7 +36,7 @@ class BufferPool:
         self._poisoned = poisoned
         self._next_id = 1
         self._sizes: dict[int, int] = {}
-        # Lowest id first: a steady loop then meets the same buffers, and its bind groups stay cached.
+        # Lowest id first: a steady loop then meets the same buffers, and reuses its bind groups.
         self._free: dict[int, list[int]] = {}
         self._last_used: dict[int, int] = {}
         self._clock = 0

@@ -33,6 +33,6 @@ def shape_argument(arguments: Sequence[Any]) -> tuple[int, ...]:
     """Sizes given one by one, or as one sequence."""
     if len(arguments) == 1 and not isinstance(arguments[0], int):
         only = arguments[0]
-        if isinstance(only, Iterable) and getattr(only, "ndim", 1):
+        if isinstance(only, Iterable) and getattr(only, "ndim", 1) != 0:
             return tuple(map(operator.index, only))
     return tuple(map(operator.index, arguments))

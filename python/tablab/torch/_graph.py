@@ -16,7 +16,7 @@ from tablab._engine.dtypes import FLOATING
 from tablab._engine.layout import Layout
 from tablab.torch._tensor import Tensor, wrap
 
-# The node that takes a tensor's gradient, which of its outputs the tensor is, and the tensor's form.
+# The node that takes a tensor's gradient, which of its outputs the tensor is, and its layout.
 Edge = tuple["Node", int, Layout]
 Rule = Callable[..., Any]
 _Result = TypeVar("_Result")
@@ -188,9 +188,9 @@ class Saved:
 
 
 def edge_of(tensor: Tensor) -> Edge | None:
-    if tensor._base is not None and tensor._watched:
-        if tensor._stamp != tensor._array.storage.version or tensor._edge is None:
-            torch._ops.strided.refresh_view(tensor)
+    is_view = tensor._base is not None and tensor._watched
+    if is_view and (tensor._stamp != tensor._array.storage.version or tensor._edge is None):
+        torch._ops.strided.refresh_view(tensor)
     return tensor._edge
 
 

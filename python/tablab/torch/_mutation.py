@@ -46,9 +46,9 @@ def adopt_history(target: Tensor, result: Tensor) -> None:
     if target._base is not None:
         torch._ops.strided.rewrite_base(target, edge)
         return
-    if target._edge is not None and edge is not None and (hooks := target._edge[0].hooks):
-        if retained := hooks.retained.pop(target._edge[1], None):
-            edge[0].attached().retained[edge[1]] = retained
+    old = target._edge
+    if old and edge and (hooks := old[0].hooks) and (retained := hooks.retained.pop(old[1], None)):
+        edge[0].attached().retained[edge[1]] = retained
     target._edge, target._watched = edge, edge is not None
 
 

@@ -72,7 +72,7 @@ class Tensor:
         shape = layout.public_shape
         if shape.__class__ is not Size:
             shape = layout.public_shape = Size(shape)
-        return shape  # type: ignore[return-value]
+        return shape
 
     @property
     def dtype(self) -> DType:

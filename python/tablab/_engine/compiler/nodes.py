@@ -56,9 +56,9 @@ def decode(key: Sequence[int | Step], float_count: int) -> list[Node]:
         if step.outputs:
             writes = [Argument(slot_count + index, NONE) for index in range(len(step.outputs))]
             slot_count += len(writes)
-            if isinstance(step, MapStep) and step.operation is COPY and reads[0].slot == NONE:
-                if step.reads[0].dtype is step.outputs[0].dtype:
-                    constants[writes[0].slot] = step.outputs[0].dtype, reads[0]
+            is_copy = isinstance(step, MapStep) and step.operation is COPY
+            if is_copy and reads[0].slot == NONE and step.reads[0].dtype is step.outputs[0].dtype:
+                constants[writes[0].slot] = step.outputs[0].dtype, reads[0]
         else:
             writes = [argument(step.writes[0])]
             constants.pop(writes[0].slot, None)

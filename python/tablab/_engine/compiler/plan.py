@@ -162,7 +162,7 @@ def _launch(group: Group) -> Launch | None:
 def _assign_buffers(
     launches: Sequence[Launch], born: dict[int, int], live: bytes, device: _gpu.Device
 ) -> tuple[list[int], dict[int, int]]:
-    """The size of each buffer to take, and the buffer of each new slot. Dead slots pass theirs on."""
+    """The sizes of the buffers to take, and each new slot's buffer. Dead slots pass theirs on."""
     last_use = {slot: n for n, launch in enumerate(launches) for slot in launch.slots}
     sizes: list[int] = []
     buffers: dict[int, int] = {}

@@ -56,57 +56,63 @@ def _tanh_gelu_curvature(g: Tensor, a: Tensor) -> Tensor:
     return g * gate * (1 - gate) * (2 * rate + a * bend)
 
 
-ADD = Pointwise("add", ANY, _same, _same)
-SUB = Pointwise("sub", NUMERIC, _same, lambda g: -g)
-MUL = Pointwise("mul", ANY, lambda g, b: g * b, lambda g, a: g * a)
-DIV = Pointwise("div", FLOAT, lambda g, b: g / b, lambda g, a, b: -g * (a / b / b))
-ADD_SCALED = Pointwise("add_scaled", ANY, _same, lambda g, c: g * c, label="AddBackward0")
-POW = Pointwise("pow", NUMERIC, _power_base, _power_exponent)
-SQUARE = Pointwise("square", ANY, lambda g, a: g * (a * 2), label="PowBackward0")
-FLOOR_DIVIDE = Pointwise("floor_divide", REAL, _zero, _zero, label="DivBackward1")
-TRUNC_DIVIDE = Pointwise("trunc_divide", REAL, _zero, _zero, label="DivBackward1")
-ADDCMUL = Pointwise("addcmul", ANY, _same, lambda g, c, d: g * c * d, lambda g, b, d: g * b * d)
-ADDCDIV = Pointwise(
+ADD: Pointwise = Pointwise("add", ANY, _same, _same)
+SUB: Pointwise = Pointwise("sub", NUMERIC, _same, lambda g: -g)
+MUL: Pointwise = Pointwise("mul", ANY, lambda g, b: g * b, lambda g, a: g * a)
+DIV: Pointwise = Pointwise("div", FLOAT, lambda g, b: g / b, lambda g, a, b: -g * (a / b / b))
+ADD_SCALED: Pointwise = Pointwise(
+    "add_scaled", ANY, _same, lambda g, c: g * c, label="AddBackward0"
+)
+POW: Pointwise = Pointwise("pow", NUMERIC, _power_base, _power_exponent)
+SQUARE: Pointwise = Pointwise("square", ANY, lambda g, a: g * (a * 2), label="PowBackward0")
+FLOOR_DIVIDE: Pointwise = Pointwise("floor_divide", REAL, _zero, _zero, label="DivBackward1")
+TRUNC_DIVIDE: Pointwise = Pointwise("trunc_divide", REAL, _zero, _zero, label="DivBackward1")
+ADDCMUL: Pointwise = Pointwise(
+    "addcmul", ANY, _same, lambda g, c, d: g * c * d, lambda g, b, d: g * b * d
+)
+ADDCDIV: Pointwise = Pointwise(
     "addcdiv", FLOAT, _same, lambda g, c, d: g * d / c, lambda g, b, c, d: -g * d * b / (c * c)
 )
-LERP = Pointwise(
+LERP: Pointwise = Pointwise(
     "lerp", FLOAT, lambda g, c: g * (1 - c), lambda g, c: g * c, lambda g, a, b: g * (b - a)
 )
-WHERE = Pointwise(
+WHERE: Pointwise = Pointwise(
     "where", ANY, None, lambda g, a: torch.where(a, g, 0), lambda g, a: torch.where(a, 0, g)
 )
-AT_LEAST = Pointwise(
+AT_LEAST: Pointwise = Pointwise(
     "maximum",
     REAL,
     lambda g, a, b: torch.where(a >= b, g, 0),
     lambda g, a, b: torch.where(a < b, g, 0),
     label="ClampBackward1",
 )
-AT_MOST = Pointwise(
+AT_MOST: Pointwise = Pointwise(
     "minimum",
     REAL,
     lambda g, a, b: torch.where(a <= b, g, 0),
     lambda g, a, b: torch.where(a > b, g, 0),
     label="ClampBackward1",
 )
-NORMALIZE = Pointwise(
+NORMALIZE: Pointwise = Pointwise(
     "normalize", FLOAT, lambda g, c: g * c, lambda g, c: -g * c, lambda g, a, b: g * (a - b)
 )
-CONJUGATE = Pointwise("conj", ANY, lambda g: g.conj())
-ABS = Pointwise("abs", NUMERIC, lambda g, a: g * a.sign())
-RELU_BACKWARD = Pointwise("relu_backward", FLOAT, lambda g, b: RELU_BACKWARD.binary(g, b), _zero)
-GELU_SLOPE_OF = Pointwise("gelu_slope", FLOAT, _gelu_curvature)
-TANH_GELU_SLOPE_OF = Pointwise("tanh_gelu_slope", FLOAT, _tanh_gelu_curvature)
-GELU = Pointwise("gelu", FLOAT, lambda g, a: g * GELU_SLOPE_OF.unary(a))
-TANH_GELU = Pointwise(
+CONJUGATE: Pointwise = Pointwise("conj", ANY, lambda g: g.conj())
+ABS: Pointwise = Pointwise("abs", NUMERIC, lambda g, a: g * a.sign())
+RELU_BACKWARD: Pointwise = Pointwise(
+    "relu_backward", FLOAT, lambda g, b: RELU_BACKWARD.binary(g, b), _zero
+)
+GELU_SLOPE_OF: Pointwise = Pointwise("gelu_slope", FLOAT, _gelu_curvature)
+TANH_GELU_SLOPE_OF: Pointwise = Pointwise("tanh_gelu_slope", FLOAT, _tanh_gelu_curvature)
+GELU: Pointwise = Pointwise("gelu", FLOAT, lambda g, a: g * GELU_SLOPE_OF.unary(a))
+TANH_GELU: Pointwise = Pointwise(
     "tanh_gelu", FLOAT, lambda g, a: g * TANH_GELU_SLOPE_OF.unary(a), label="GeluBackward0"
 )
 # Parts of optimizer updates, which need no gradient.
-BLEND_SQUARE = Pointwise("blend_square", FLOAT)
-ADD_OVER_ROOT = Pointwise("add_over_root", FLOAT)
-ROUND = Pointwise("round", REAL, _zero)
+BLEND_SQUARE: Pointwise = Pointwise("blend_square", FLOAT)
+ADD_OVER_ROOT: Pointwise = Pointwise("add_over_root", FLOAT)
+ROUND: Pointwise = Pointwise("round", REAL, _zero)
 
-UNARY = {
+UNARY: dict[str, Pointwise] = {
     "neg": Pointwise("neg", NUMERIC, lambda g: -g),
     "sign": Pointwise("sign", NUMERIC, _zero),
     "relu": Pointwise("relu", NUMERIC, lambda g, y: RELU_BACKWARD.binary(g, y)),
@@ -139,7 +145,7 @@ UNARY = {
     "bitwise_not": Pointwise("bitwise_not", INTEGRAL),
 }
 
-BINARY = {
+BINARY: dict[str, Pointwise] = {
     "mul": MUL,
     "floor_divide": FLOOR_DIVIDE,
     "remainder": Pointwise("remainder", REAL, _same, lambda g, a, b: -g * FLOOR_DIVIDE.call(a, b)),

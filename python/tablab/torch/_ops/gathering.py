@@ -118,7 +118,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
     return result if index.ndim else result.view(())
 
 
-def _scattered_values(input: Tensor, index: Tensor, source: Any, name: str) -> Tensor:
+def _scattered_values(input: Tensor, index: Tensor, source: Tensor | float, name: str) -> Tensor:
     if not isinstance(source, Tensor):
         return input.new_full((), source)
     _check_source(source, input, name)

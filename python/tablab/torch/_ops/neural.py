@@ -62,9 +62,8 @@ def attention(
     """`mask` is added to the scores. A query that may see no key gives zeros."""
     dtype = query.dtype
     if dtype is dtypes.float32 and _attends_faster_on_gpu(query, key, value, mask):
-        moved = [each.cuda() for each in (query, key, value)]
-        on_gpu = attention(*moved, None if mask is None else mask.cuda(), is_causal, scale)
-        return on_gpu.cpu()
+        mask = None if mask is None else mask.cuda()
+        return attention(query.cuda(), key.cuda(), value.cuda(), mask, is_causal, scale).cpu()
     if dtype.is_half:
         query, key, value = query.float(), key.float(), value.float()
     scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
@@ -140,7 +139,7 @@ def _cross_entropy_backward(
 
 
 def mean_cross_entropy(logits: Tensor, target: Tensor, ignore_index: int) -> Tensor | None:
-    """The usual loss in one piece, for 2-D logits and int64 classes. None where it does not apply."""
+    """The usual loss in one piece, for 2-D logits and int64 classes, or None if it cannot be."""
     if not class_loss.applies(logits._array.layout, target._array.layout):
         return None
     scores = wrap(rows.softmax("log_softmax", logits._array))

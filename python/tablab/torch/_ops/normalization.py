@@ -200,8 +200,8 @@ def batch_norm(
     if not training:
         if running_mean is None or running_var is None:
             raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
-        scale = (_wide(per_channel(running_var)) + eps).rsqrt()
-        normalized = NORMALIZE.call(_wide(input), per_channel(running_mean), scale)
+        factor = (_wide(per_channel(running_var)) + eps).rsqrt()
+        normalized = NORMALIZE.call(_wide(input), per_channel(running_mean), factor)
         return _scaled(normalized, per_channel(weight), per_channel(bias)).to(input.dtype)
     dims = (0, *range(2, input.ndim))
     array = elementwise.convert(input._array, dtypes.widened(input.dtype))

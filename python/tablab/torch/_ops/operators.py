@@ -49,15 +49,15 @@ for _name, _primitive in {
     "rshift": ops.BINARY["bitwise_right_shift"],
 }.items():
     _install(_name, _primitive.binary, _primitive.in_place)
-_install("pow", arithmetic.pow, lambda input, other: input.pow_(other))
-_install("matmul", products.matmul, None)
+_install("pow", lambda a, b: arithmetic.pow(a, b), lambda input, other: input.pow_(other))
+_install("matmul", lambda a, b: products.matmul(a, b), None)
 
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Tensor, f"__{_name}__", _operator(ops.BINARY[_name].binary))
 for _name, _function in {
     "neg": lambda input: ops.UNARY["neg"].unary(input),
     "invert": lambda input: ops.UNARY["bitwise_not"].unary(input),
-    "abs": arithmetic.abs,
+    "abs": lambda input: input.abs(),
     "pos": lambda input: input,
     "rdiv": lambda input, other: other / input,
 }.items():

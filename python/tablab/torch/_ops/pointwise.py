@@ -159,7 +159,8 @@ class Pointwise:
 
 
 def _unpack(operands: Sequence[Any]) -> tuple[list[Any], list[Kind]]:
-    values, kinds = [], []
+    values = []
+    kinds: list[Kind] = []
     for each in operands:
         if isinstance(each, Tensor):
             each = each._array

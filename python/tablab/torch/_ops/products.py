@@ -114,7 +114,9 @@ def _as_rows(array: Array) -> Array:
     return array if len(shape) == 2 else reshape(array, (prod(shape[:-1]), shape[-1]))
 
 
-def _plain_linear_backward(grad: Array, needs: Sequence[bool], input: Any, weight: Any) -> Any:
+def _plain_linear_backward(
+    grad: Array, needs: Sequence[bool], input: Any, weight: Any
+) -> tuple[Any, Any, Any]:
     """The same as below with no graph, straight on the engine: it runs in every training step."""
     rows = _as_rows(grad)
     return (

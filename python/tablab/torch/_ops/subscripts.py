@@ -128,7 +128,7 @@ def _check_mask(view: Tensor, dim: int, mask: Tensor) -> None:
 
 
 def _selection(view: Tensor, tensors: dict[int, Tensor]) -> Selection:
-    indices = {}
+    indices: dict[int, Tensor] = {}
     for dim, tensor in tensors.items():
         if tensor.dtype in _MASK_DTYPES:
             _check_mask(view, dim, tensor)

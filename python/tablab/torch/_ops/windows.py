@@ -74,7 +74,10 @@ def convolution(
     window, sizes = _convolution_window(
         input._array.layout,
         weight._array.layout,
-        *map(tuple, (stride, padding, dilation, output_padding)),
+        tuple(stride),
+        tuple(padding),
+        tuple(dilation),
+        tuple(output_padding),
         transposed,
         groups,
     )
@@ -162,7 +165,9 @@ def max_pool(
     ceil_mode: bool,
 ) -> tuple[Tensor, Tensor]:
     shape = input._array.layout.shape
-    window = _pool_window(shape, *map(tuple, (kernel, stride, padding, dilation)), ceil_mode)
+    window = _pool_window(
+        shape, tuple(kernel), tuple(stride), tuple(padding), tuple(dilation), ceil_mode
+    )
     values, places = pooling.max_pool(input._array, window)
     label = f"MaxPool{len(kernel)}DWithIndicesBackward0"
     result = record(

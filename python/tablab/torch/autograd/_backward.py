@@ -116,7 +116,7 @@ class _Pass:
             _run_tensor_hooks(hooks, gradients, retains=useful is None)
         if useful is None:
             if node.__class__ is Leaf:
-                _reach_leaf(node, gradients)  # type: ignore[arg-type]
+                _reach_leaf(node, gradients)
                 return
             needs = [edge is not None for edge in node.edges]
         else:
