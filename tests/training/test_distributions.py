@@ -28,7 +28,7 @@ DISTRIBUTIONS = [
 ]  # fmt: skip
 # The formulas are the same on both devices, and each one costs a shader to compile.
 ON_THE_GPU = ["d.Normal(0, b)", "d.Categorical(logits=b)", "d.Bernoulli(p)", "d.Beta(a, b)"]
-pytestmark = pytest.mark.filterwarnings("ignore:.*runs on the CPU")
+pytestmark = pytest.mark.filterwarnings("ignore:.*on the CPU")
 
 
 def build(torch, code, device="cpu", dtype="float64", seed=0):

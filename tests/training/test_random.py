@@ -150,7 +150,7 @@ def test_seeds_and_states_repeat_a_draw(name):
         ("x.new_tensor([1, 2, 1, 0]).expand(len(x), 4).multinomial(1)", scipy.stats.binom(2, 0.5)),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*runs on the CPU")
+@pytest.mark.filterwarnings("ignore:.*on the CPU")
 def test_gpu_samples_have_the_right_distribution(code, reference):
     ours.manual_seed(0)
     sample = eval(code, {"t": ours, "x": ours.zeros(20_000, device="cuda")})
