@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.storage import TypedStorage
 
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tablab.torch._ops import gpu_random
-from tablab.torch._tensor import Tensor
-
 from tablab.torch._random.generator import Generator, default_generator, fresh_seed
+from tablab.torch._tensor import Tensor
 
 
 def manual_seed(seed: Any) -> Generator:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tablab.torch._tensor import Tensor, wrap
 
 import tablab.torch as torch
 from tablab._engine import dtypes, elementwise, transfer, views
+from tablab.torch._tensor import Tensor, wrap
 
 # A file gives the dtype of a storage as the name of a class. Newer dtypes are stored as bytes.
 LEGACY_NAMES = {

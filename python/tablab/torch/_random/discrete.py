@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
-from tablab.torch._random.generator import Generator, cpu_stream
-from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
 from tablab.torch._random import gpu
 from tablab.torch._random.fills import exponential_
+from tablab.torch._random.generator import Generator, cpu_stream
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
 
 
 def _check_weights(weights: Tensor) -> None:

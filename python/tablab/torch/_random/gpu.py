@@ -6,11 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import tablab.torch as torch
 from tablab.torch._ops import gpu_random
 from tablab.torch._random.generator import Generator, gpu_stream
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
 
 _INT64_MAX = (1 << 63) - 1
 

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tablab.torch._host import on_host
-from tablab.torch._random.generator import Generator, cpu_stream
-from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._host import on_host
 from tablab.torch._random import gpu
 from tablab.torch._random.factories import with_zero_gradient
+from tablab.torch._random.generator import Generator, cpu_stream
 from tablab.torch._random.mersenne import Mersenne
+from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
 
 
 def _one_gamma(stream: Mersenne, shape: float) -> float:

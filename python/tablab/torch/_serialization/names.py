@@ -6,10 +6,9 @@ import importlib
 import sys
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 from tablab._engine import dtypes
 from tablab.torch import _device, _utils
+from tablab.torch._tensor import Tensor
 from tablab.torch.storage import LEGACY_NAMES
 
 _PREFIXES = {"torch": "tablab.torch", "torchvision": "tablab._standins.torchvision"}

@@ -6,10 +6,9 @@ import copy
 from collections import OrderedDict
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
 from tablab.torch import _utils
+from tablab.torch._tensor import Tensor
 from tablab.torch.storage import LEGACY_NAMES, TypedStorage
 
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 
 
 @dataclasses.dataclass

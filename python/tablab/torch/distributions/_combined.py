@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.categorical import Categorical
 from tablab.torch.distributions.distribution import Distribution, Shape

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.bernoulli import Trial, log_likelihood
 from tablab.torch.distributions.categorical import OverClasses

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.utils import broadcast_all

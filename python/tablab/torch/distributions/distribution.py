@@ -6,9 +6,8 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions.constraints import Constraint
 from tablab.torch.distributions.utils import logits_to_probs, probs_to_logits
 

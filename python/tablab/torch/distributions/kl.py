@@ -6,9 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions._combined import Independent
 from tablab.torch.distributions._counts import Poisson
 from tablab.torch.distributions._gamma import Beta, Dirichlet, Exponential, Gamma, _log_beta

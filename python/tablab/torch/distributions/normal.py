@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.distributions._location_scale import LocationScale
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)

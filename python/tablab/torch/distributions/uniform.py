@@ -6,7 +6,6 @@ import math
 from typing import Any, ClassVar
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.utils import broadcast_all

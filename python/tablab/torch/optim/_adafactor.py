@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.optim._update_rule import Options, Rate, State, UpdateRule, host_scalar, next_step
 from tablab.torch.optim.optimizer import ParamsT
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, SupportsFloat
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.optim._scheduler import LRScheduler, check_optimizer, per_group
 from tablab.torch.optim.optimizer import Optimizer
 

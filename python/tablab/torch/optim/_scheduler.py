@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.optim.optimizer import Optimizer
 
 

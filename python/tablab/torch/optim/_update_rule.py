@@ -10,10 +10,9 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
+import tablab.torch as torch
 from tablab.torch._ops.derivatives import BLEND_SQUARE, LERP
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
 from tablab.torch.optim.optimizer import Optimizer, ParamsT
 
 Options: TypeAlias = SimpleNamespace

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
+import tablab.torch as torch
 from tablab.torch._ops.derivatives import ADD_OVER_ROOT
 from tablab.torch._tensor import Tensor
-
-import tablab.torch as torch
 from tablab.torch.optim._update_rule import (
     Options,
     Rate,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.optim._update_rule import (
     Options,
     Rate,

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tablab.torch._tensor import Tensor
-
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 from tablab.torch.optim._line_search import Probe, strong_wolfe
 from tablab.torch.optim._update_rule import Rate, State, check_options
 from tablab.torch.optim.optimizer import Optimizer, ParamsT

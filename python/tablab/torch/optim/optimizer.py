@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 
 from tablab._engine import tape
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.utils.hooks import RemovableHandle
 
 ParamsT: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.optim._update_rule import (
     Options,
     Rate,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from tablab.torch._ops.derivatives import ADD_SCALED
 from tablab.torch._tensor import Tensor
-
 from tablab.torch.optim._update_rule import Options, Rate, State, UpdateRule, decayed
 from tablab.torch.optim.optimizer import ParamsT
 

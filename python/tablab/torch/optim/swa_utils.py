@@ -8,10 +8,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn import Module
-
-import tablab.torch as torch
 from tablab.torch.optim._scheduler import LRScheduler, per_group
 from tablab.torch.optim.optimizer import Optimizer
 

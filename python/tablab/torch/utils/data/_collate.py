@@ -7,9 +7,9 @@ from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
-from tablab.torch._tensor import Tensor
 
 import tablab.torch as torch
+from tablab.torch._tensor import Tensor
 
 
 def _mapping_like(original: Mapping[Any, Any], items: dict[Any, Any]) -> Any:

@@ -11,8 +11,8 @@ import random
 from typing import Any
 
 import numpy as np
-from tablab.torch._random.generator import default_generator
 
+from tablab.torch._random.generator import default_generator
 from tablab.torch._random.mersenne import Mersenne
 
 

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from tablab.torch._random.generator import Generator
-
 from tablab.torch.utils.data._collate import default_collate, default_convert
 from tablab.torch.utils.data._workers import Worker
 from tablab.torch.utils.data.dataset import IterableDataset, collated_batch, samples_at

@@ -5,9 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sized
 
-from tablab.torch._random.generator import Generator
-
 import tablab.torch as torch
+from tablab.torch._random.generator import Generator
 from tablab.torch.utils.data.sampler import Sampler
 
 

@@ -6,9 +6,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
-from tablab.torch._random.generator import Generator
-
 import tablab.torch as torch
+from tablab.torch._random.generator import Generator
 
 _Index = TypeVar("_Index", covariant=True)
 _DRAWS_AT_ONCE = 32
