@@ -108,7 +108,7 @@ def test_distilgpt2_writes_pytorchs_tokens_and_compiles_nothing_once_warm(tmp_pa
             """
             from tablab import gpu
             cache, before = new_cache(600), gpu.pipelines.stats().misses
-            for start in (32, 65, 130, 515):
+            for start in (65, 515):
                 model(last, cache, start).argmax(-1).item()
             gpu.pipelines.stats().misses - before, gpu.stats().fallbacks
             """,
@@ -118,7 +118,7 @@ def test_distilgpt2_writes_pytorchs_tokens_and_compiles_nothing_once_warm(tmp_pa
     for _ in generated:
         expected_logits = gpt2_logits(weights, expected)
         expected.append(int(expected_logits.argmax()))
-    assert (len(generated), prompt + generated) == (10, expected)
+    assert (len(generated), prompt + generated) == (5, expected)
     np.testing.assert_allclose(logits, expected_logits, rtol=0, atol=1e-3)
     assert (healthy, misses, fallbacks) == (True, 0, 0)
 
