@@ -33,7 +33,8 @@ def _complex_to_complex(x: Tensor, dims: _Dims, scale: float, inverse: bool) -> 
         return (whole if is_complex else whole.real,)
 
     is_complex = x.is_complex()
-    return record(on_host("fft", transform, x), "FftC2CBackward0", (x,), rule)
+    result: Tensor = on_host("fft", transform, x)
+    return record(result, "FftC2CBackward0", (x,), rule)
 
 
 def _real_to_complex(x: Tensor, dims: _Dims, scale: float) -> Tensor:
@@ -42,7 +43,7 @@ def _real_to_complex(x: Tensor, dims: _Dims, scale: float) -> Tensor:
         return (_complex_to_complex(whole, dims, scale, inverse=True).real,)
 
     length = x.shape[dims[-1]]
-    result = on_host("fft", lambda values: np.fft.rfftn(values, axes=dims) * scale, x)
+    result: Tensor = on_host("fft", lambda values: np.fft.rfftn(values, axes=dims) * scale, x)
     return record(result, "FftR2CBackward0", (x,), rule)
 
 
@@ -55,7 +56,9 @@ def _complex_to_real(x: Tensor, dims: _Dims, scale: float, sizes: Sequence[int])
         return (half if is_complex else half.real,)
 
     is_complex = x.is_complex()
-    result = on_host("fft", lambda values: np.fft.irfftn(values, sizes, dims, "forward") * scale, x)
+    result: Tensor = on_host(
+        "fft", lambda values: np.fft.irfftn(values, sizes, dims, "forward") * scale, x
+    )
     return record(result, "FftC2RBackward0", (x,), rule)
 
 

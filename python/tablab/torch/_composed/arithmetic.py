@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._composed.support import (
@@ -10,6 +11,7 @@ from tablab.torch._composed.support import (
     Operand,
     is_inexact,
     promote,
+    result_dtype,
     widen,
     widen_pair,
     with_slopes,
@@ -84,7 +86,7 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 @op()
-def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
+def frexp(input: Tensor) -> Any:
     if not input.is_floating_point():
         raise RuntimeError("torch.frexp() only supports floating-point dtypes")
     x, dtype = widen(input)
@@ -99,7 +101,7 @@ def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
 
 @op(inplace=True)
 def float_power(input: Operand, exponent: Operand) -> Tensor:
-    is_complex = torch.result_type(input, exponent).is_complex
+    is_complex = result_dtype(input, exponent).is_complex
     return torch.pow(*promote(input, exponent, torch.complex128 if is_complex else torch.float64))
 
 

@@ -53,7 +53,9 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
         return take(input, indices.flatten())
     if input.ndim != indices.ndim:
         raise RuntimeError("torch.take_along_dim(): input and indices should have the same rank")
-    shape = torch.broadcast_shapes(resized(input.shape, dim, 1), resized(indices.shape, dim, 1))
+    shape: Any = torch.broadcast_shapes(
+        resized(input.shape, dim, 1), resized(indices.shape, dim, 1)
+    )
     indices = _from_the_start(indices, input.shape[dim]).expand(resized(shape, dim, -1))
     return input.expand(resized(shape, dim, -1)).gather(dim, indices)
 

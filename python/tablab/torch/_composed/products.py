@@ -7,7 +7,7 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
-from tablab.torch._composed.support import working_dtype
+from tablab.torch._composed.support import result_dtype, working_dtype
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -85,7 +85,7 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Any = 1, alpha: Any 
 
 @op(inplace=True)
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
-    dtype = torch.promote_types(input.dtype, torch.result_type(vec1, vec2))
+    dtype = torch.promote_types(input.dtype, result_dtype(vec1, vec2))
     return _accumulate(input, outer(_wide(vec1), _wide(vec2)), beta, alpha).to(dtype)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
@@ -25,7 +26,7 @@ _Cummin = result_tuple("cummin", "values", "indices")
 
 
 @op()
-def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> tuple[Tensor, ...]:
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> Any:
     dims = () if dim is None else dim
     return _Aminmax((input.amin(dims, keepdim), input.amax(dims, keepdim)))
 
@@ -89,12 +90,12 @@ def _running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Te
 
 
 @op()
-def cummax(input: Tensor, dim: int) -> tuple[Tensor, ...]:
+def cummax(input: Tensor, dim: int) -> Any:
     return _Cummax(_running_extreme(input, dim, largest=True))
 
 
 @op()
-def cummin(input: Tensor, dim: int) -> tuple[Tensor, ...]:
+def cummin(input: Tensor, dim: int) -> Any:
     return _Cummin(_running_extreme(input, dim, largest=False))
 
 

@@ -28,8 +28,9 @@ def ravel(input: Tensor) -> Tensor:
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     dim = wrap_dim(dim, input.ndim)
     sizes, length = list(sizes), input.shape[dim]
-    if sizes.count(-1) == 1 and math.prod(sizes):
-        sizes[sizes.index(-1)] = length // -math.prod(sizes)
+    known = math.prod(size for size in sizes if size != -1)
+    if sizes.count(-1) == 1 and known:
+        sizes[sizes.index(-1)] = length // known
     if not sizes or math.prod(sizes) != length:
         raise RuntimeError(
             f"unflatten: Provided sizes {sizes} don't multiply up to the size of dim {dim} "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import tablab.torch as torch
 from tablab._engine.dtypes import DType as DType
@@ -13,6 +13,10 @@ from tablab.torch._tensor import Tensor
 
 Operand: TypeAlias = "Tensor | complex"
 Dims: TypeAlias = "int | Sequence[int] | None"
+
+
+def result_dtype(first: Operand, second: Operand) -> DType:
+    return cast(DType, torch.result_type(first, second))
 
 
 def is_inexact(dtype: DType) -> bool:
@@ -42,7 +46,7 @@ def promote(first: Operand, second: Operand, dtype: DType | None = None) -> tupl
     tensors = [each for each in (first, second) if isinstance(each, Tensor)]
     if not tensors:
         raise TypeError("expected at least one Tensor among the operands")
-    dtype = dtype or torch.result_type(first, second)
+    dtype = dtype or result_dtype(first, second)
     device = max(tensors, key=lambda each: each.device.type != "cpu").device
 
     def convert(operand: Operand) -> Tensor:
@@ -54,7 +58,7 @@ def promote(first: Operand, second: Operand, dtype: DType | None = None) -> tupl
 
 
 def widen_pair(first: Operand, second: Operand) -> tuple[Tensor, Tensor, DType]:
-    dtype = torch.result_type(first, second)
+    dtype = result_dtype(first, second)
     dtype = dtype if is_inexact(dtype) else torch.get_default_dtype()
     return *promote(first, second, working_dtype(dtype)), dtype
 

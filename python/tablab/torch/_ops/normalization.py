@@ -172,7 +172,13 @@ def _track(running: Tensor | None, statistic: Array, momentum: float) -> None:
     """As in PyTorch, this is no change in autograd's eyes."""
     if running is not None:
         array = running._array
-        elementwise.update("lerp", array, reshape(statistic, array.layout.shape), momentum)
+        statistic = reshape(statistic, array.layout.shape)
+        if array.layout.dtype.is_half:
+            # Rounded once, after the blend.
+            wide = elementwise.convert(array, statistic.layout.dtype)
+            elementwise.assign(array, apply("lerp", wide, statistic, momentum))
+        else:
+            elementwise.update("lerp", array, statistic, momentum)
         array.storage.version -= 1
 
 

@@ -125,7 +125,7 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     @functools.cache
     def best_split(start: int, stop: int) -> tuple[int, int]:
         def cost(at: int) -> int:
-            last_product = sizes[start] * sizes[at] * sizes[stop]
+            last_product: int = sizes[start] * sizes[at] * sizes[stop]
             return best_split(start, at)[0] + best_split(at, stop)[0] + last_product
 
         return min(((cost(at), at) for at in range(start + 1, stop)), default=(0, start))

@@ -112,4 +112,6 @@ def _solve(packed: Any, pivots: Any, right_sides: Any, hermitian: bool) -> Any:
 
 def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False) -> Any:
     require_system("linalg.ldl_solve", LD, B)
-    return factor_on_host("linalg.ldl_solve", lambda *all: _solve(*all, hermitian), LD, pivots, B)
+    return factor_on_host(
+        "linalg.ldl_solve", lambda a, p, b: _solve(a, p, b, hermitian), LD, pivots, B
+    )

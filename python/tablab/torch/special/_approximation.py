@@ -50,10 +50,13 @@ class Fitted:
     def __call__(self, x: Tensor) -> Tensor:
         sizes = np.abs(self._coefficients)
         is_needed = sizes > sizes.max() * (4e-15 if is_double(x) else 1e-8)
-        terms = self._coefficients[: max(np.flatnonzero(is_needed)[-1] + 1, 3)].tolist()
+        terms: list[float] = self._coefficients[
+            : max(np.flatnonzero(is_needed)[-1] + 1, 3)
+        ].tolist()
         doubled = (x - (self._low + self._high) / 2) * (4 / (self._high - self._low))
         # Clenshaw's recurrence.
-        current, previous = doubled * terms[-1] + terms[-2], terms[-1]
+        current = doubled * terms[-1] + terms[-2]
+        previous: Tensor | float = terms[-1]
         for term in reversed(terms[1:-2]):
             current, previous = doubled * current - previous + term, current
         return doubled * 0.5 * current - previous + terms[0]

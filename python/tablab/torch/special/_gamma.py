@@ -148,6 +148,7 @@ def _upper_gamma_fraction(a: Any, x: Any) -> Any:
 
 
 def _incomplete_gamma(shapes: Any, limits: Any, upper: bool) -> Any:
+    shapes, limits = np.broadcast_arrays(shapes, limits)
     a, x = (each.astype(np.float64).ravel() for each in (shapes, limits))
     lower_part = np.where((a == 0) | (x == np.inf), 1.0, 0.0)
     is_undefined = ~((a >= 0) & (x >= 0)) | ((a == x) & ((a == 0) | (a == np.inf)))
@@ -174,7 +175,7 @@ def _regularized_gamma(name: str, input: Tensor, other: Tensor, upper: bool) -> 
         return -density if upper else density
 
     # The number of terms depends on the data, so this one runs on the host.
-    result = on_host(name, lambda a, x: _incomplete_gamma(*np.broadcast_arrays(a, x), upper), a, x)
+    result = on_host(name, lambda a, x: _incomplete_gamma(a, x, upper), a, x)
     return with_slopes("IgammaBackward0", result, (a, slope_in_a), (x, slope_in_x)).to(dtype)
 
 
