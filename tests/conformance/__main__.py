@@ -63,7 +63,6 @@ def main():
         table.write()
         return 0
     import tablab.torch
-
     from conformance import op_db
 
     totals = collections.defaultdict(collections.Counter)

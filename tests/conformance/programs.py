@@ -3,9 +3,9 @@
 import warnings
 
 import numpy as np
-import torch as real_torch
 
 import tablab.torch
+import torch as real_torch
 from conformance import values
 from conformance.isolation import ForbidRealTorch
 
