@@ -1,9 +1,9 @@
 """Every tile that a real GPU may get, on every way of loading and storing, against PyTorch."""
 
 import pytest
-import torch
 
 import tablab.torch
+import torch
 from tablab._engine import tape, tuning
 
 TILES = list(dict.fromkeys(tuning.NVIDIA_TILES + tuning.SMALL_TILES))

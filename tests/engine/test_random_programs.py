@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import torch
 
 import tablab.torch
+import torch
 from support.random_programs import generate, run
 
 

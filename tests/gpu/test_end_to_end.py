@@ -4,9 +4,9 @@ import gzip
 
 import numpy as np
 import pytest
-import torch
 
 import tablab.torch
+import torch
 from support.datasets import FASHION_MNIST
 from tablab import gpu
 

@@ -28,6 +28,14 @@ def _operator(function: _Binary, reflected: bool = False) -> _Binary:
     return call
 
 
+def _pow(input: Any, exponent: Any) -> Tensor:
+    return arithmetic.pow(input, exponent)
+
+
+def _matmul(input: Tensor, other: Tensor) -> Tensor:
+    return products.matmul(input, other)
+
+
 def _install(name: str, function: _Binary, in_place: _Binary | None) -> None:
     setattr(Tensor, f"__{name}__", _operator(function))
     setattr(Tensor, f"__r{name}__", _operator(function, reflected=True))
@@ -49,8 +57,8 @@ for _name, _primitive in {
     "rshift": ops.BINARY["bitwise_right_shift"],
 }.items():
     _install(_name, _primitive.binary, _primitive.in_place)
-_install("pow", lambda a, b: arithmetic.pow(a, b), lambda input, other: input.pow_(other))
-_install("matmul", lambda a, b: products.matmul(a, b), None)
+_install("pow", _pow, lambda input, other: input.pow_(other))
+_install("matmul", _matmul, None)
 
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Tensor, f"__{_name}__", _operator(ops.BINARY[_name].binary))
