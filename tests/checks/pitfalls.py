@@ -213,3 +213,11 @@ def check_shapes_past_32_bits():
     wide = ones(1).expand(2**20, 2**20)
     assert (wide.numel(), wide.nbytes) == (2**40, 2**42)
     equal(wide[2**19, -2:], [1, 1])
+
+
+def check_a_write_to_a_complex_part_is_never_lost():
+    on_cpu = torch.tensor([1 + 2j])
+    on_cpu.real.add_(2)
+    assert on_cpu.item() == 3 + 2j
+    with raises(NotImplementedError, "cannot be written"), torch.no_grad():
+        on_cpu.cuda().imag.add_(1)

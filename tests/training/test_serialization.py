@@ -148,7 +148,9 @@ def test_weights_only_is_the_default():
 
 
 @pytest.mark.parametrize(
-    "value", [print, real.load, real.nn.ReLU(), np.array([None]), np.zeros(1, "i4,O")], ids=repr
+    "value",
+    [print, real.load, real.nn.ReLU(), np.array([None]), np.zeros(1, "i4,O")],
+    ids=lambda value: type(value).__name__,
 )
 def test_weights_only_refuses_what_is_not_data(value):
     with pytest.raises(pickle.UnpicklingError, match="Weights only"):

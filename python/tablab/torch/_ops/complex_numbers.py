@@ -26,11 +26,13 @@ def _pairs(array: Array) -> Array:
 
 @_function
 def view_as_real(input: Tensor) -> Tensor:
-    """On the GPU it is a copy, since float32 and complex64 live in different memories."""
+    """On the GPU it is a read-only copy, since float32 and complex64 live in different memories."""
     if not input.is_complex():
         raise RuntimeError("view_as_real is only supported for complex tensors")
     if input.is_cuda:
-        return view_as_real(input.cpu()).cuda()
+        copy = view_as_real(input.cpu()).cuda()
+        copy._is_stand_in = True
+        return copy.view(copy.shape)
     return view_of(
         input,
         _pairs(input._array),
