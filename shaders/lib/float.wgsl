@@ -41,7 +41,8 @@ fn f32_div(a: f32, b: f32) -> f32 {
 fn f32_exp(x: f32) -> f32 {
   let bounded = clamp(x, -104.0, 89.0);
   let n = round(bounded * 1.44269504);
-  let r = fma(n, 2.12194440e-4, fma(n, -0.693359375, bounded));
+  // `min` changes no value. It keeps compilers from merging the two parts of ln 2.
+  let r = fma(n, 2.12194440e-4, min(fma(n, -0.693359375, bounded), 1.0));
   return select(f32_scale(exp(r), i32(n)), x, f32_isnan(x));
 }
 
