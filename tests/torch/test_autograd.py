@@ -59,7 +59,7 @@ def second_derivatives(torch, where):
         leaf(torch, where, 2),
     )
     y = F.batch_norm(F.conv2d(x, w, None, 2, 1), None, None, gain, None, training=True)
-    y = F.layer_norm(F.gelu(y), (2,), gain).flatten(1)
+    y = F.layer_norm(F.gelu(y).flatten(1), (8,), gain.repeat(4)) / 2
     loss = F.cross_entropy(F.linear(y, y), torch.tensor([1, -100, 0], device=where))
     first = torch.autograd.grad(loss, (x, w, gain), create_graph=True)
     sum(each.square().sum() for each in first).backward()
