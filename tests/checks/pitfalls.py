@@ -101,7 +101,9 @@ def check_operands_that_share_the_target():
     x.add_(x)
     x[:2] += x[2:]
     equal(x, [8, 12, 6, 8])
-    x[1:] = x[:-1]
+    with raises(RuntimeError, "single memory location"):
+        x[1:] = x[:-1]
+    x[1:] = x[:-1].clone()
     equal(x, [8, 8, 12, 6])
     equal(x.view(2, 2) @ x.view(2, 2), [[160, 112], [168, 132]])
 

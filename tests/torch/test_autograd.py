@@ -51,6 +51,15 @@ def in_place_errors(torch, where):
 
 
 @program
+def writes_that_overlap_their_source(torch, where):
+    x = torch.arange(16.0, device=where)
+    square = x.view(4, 4)
+    pairs = [(x[1:], x[:-1]), (x[:8], x[8:]), (x, x[:]), (square, square.T), (x, x[0])]
+    pairs += [(square[:, 0], square[:, 1]), (square, square[1])]
+    return [outcome(write, b) for a, b in pairs for write in (a.copy_, a.add_)], x
+
+
+@program
 def second_derivatives(torch, where):
     F = torch.nn.functional
     x, w, gain = (

@@ -78,8 +78,12 @@ def prepare_in_place(
     compute: DType,
     target: Layout,
     replaces: bool = False,
+    check_sharing: Callable[[Array, Array], None] | None = None,
 ) -> Runner:
-    """A function of such operands and, last, a target that they broadcast to."""
+    """A function of such operands and, last, a target that they broadcast to.
+
+    `check_sharing` is given the target and each operand in the same storage, and may refuse them.
+    """
     shape = broadcast_shapes(target.shape, *[k.shape for k in kinds if isinstance(k, Layout)])
     if shape != target.shape:
         raise RuntimeError(
@@ -99,6 +103,9 @@ def prepare_in_place(
         storage.version += 1
         for operand in operands:
             if operand is not written and operand.__class__ is Array and operand.storage is storage:
+                for each in operands:
+                    if check_sharing and each.__class__ is Array and each.storage is storage:
+                        check_sharing(written, each)
                 return run(*[_apart_from(written, each) for each in operands])
         return run(*operands)
 

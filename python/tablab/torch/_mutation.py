@@ -9,8 +9,9 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab._engine import elementwise, transfer
+from tablab._engine.array import Array
 from tablab._engine.dtypes import DType
-from tablab._engine.layout import dense
+from tablab._engine.layout import dense, is_dense
 from tablab.torch._dtypes import can_cast, scalar_name
 from tablab.torch._graph import Leaf, edge_of, mode
 from tablab.torch._tensor import Tensor
@@ -55,6 +56,24 @@ def adopt_history(target: Tensor, result: Tensor) -> None:
     if old and edge and (hooks := old[0].hooks) and (retained := hooks.retained.pop(old[1], None)):
         edge[0].attached().retained[edge[1]] = retained
     target._edge, target._watched = edge, edge is not None
+
+
+def refuse_partial_overlap(target: Array, source: Array) -> None:
+    """For arrays in one storage. As in PyTorch, only those without gaps are examined."""
+    layouts = target.layout, source.layout
+    if not all(layout.size and is_dense(layout) for layout in layouts):
+        return
+    first, second = (
+        (start := array.offset * array.layout.dtype.itemsize, start + array.layout.nbytes)
+        for array in (target, source)
+    )
+    is_same = first == second and layouts[0].strides == layouts[1].strides
+    if not is_same and first[0] < second[1] and second[0] < first[1]:
+        raise RuntimeError(
+            "unsupported operation: some elements of the input tensor and the written-to tensor "
+            "refer to a single memory location. Please clone() the tensor before performing the "
+            "operation."
+        )
 
 
 def check_cast(result: DType, target: DType) -> None:

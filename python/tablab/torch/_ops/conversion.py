@@ -198,6 +198,8 @@ def _overwritten(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor | None, Te
 
 @_method
 def copy_(input: Tensor, other: Any, non_blocking: bool = False) -> Tensor:
+    if isinstance(other, Tensor) and other._array.storage is input._array.storage:
+        _mutation.refuse_partial_overlap(input._array, other._array)
     tracked = _mutation.begin_write(input, (other,))
     if tracked:
         result = record(wrap(input._array), "CopyBackwards", (input, other), _overwritten)

@@ -189,7 +189,9 @@ def _runner(op: Pointwise, target: Layout | None, *kinds: Kind) -> Runner:
         run = elementwise.prepare(operation, engine_kinds, compute)
     else:
         _mutation.check_cast(operation.result or compute, target.dtype)
-        run = elementwise.prepare_in_place(operation, engine_kinds, compute, target)
+        run = elementwise.prepare_in_place(
+            operation, engine_kinds, compute, target, check_sharing=_mutation.refuse_partial_overlap
+        )
     if not any(adapters):
         return run
     return lambda *values: run(
