@@ -194,6 +194,14 @@ def edge_of(tensor: Tensor) -> Edge | None:
     return tensor._edge
 
 
+def edges_of(inputs: Sequence[Any]) -> list[Edge | None]:
+    """None for what is no tensor, or needs no gradient."""
+    return [
+        (each._edge if each._base is None else edge_of(each)) if isinstance(each, Tensor) else None
+        for each in inputs
+    ]
+
+
 def record(
     result: _Result, name: str, inputs: Sequence[Any], rule: Rule, saved: Sequence[Any] = ()
 ) -> _Result:
@@ -203,10 +211,7 @@ def record(
     """
     if not mode.enabled:
         return result
-    edges = [
-        (each._edge if each._base is None else edge_of(each)) if isinstance(each, Tensor) else None
-        for each in inputs
-    ]
+    edges = edges_of(inputs)
     if any(edges):
         attach(result, name, edges, rule, saved)
     return result

@@ -16,7 +16,7 @@ from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
 from tablab.torch import _mutation
 from tablab.torch._dtypes import common_dtype, get_default_dtype, scalar_name
-from tablab.torch._graph import Edge, Node, Saved, edge_of, mode
+from tablab.torch._graph import Edge, Node, Saved, edges_of, mode
 from tablab.torch._tensor import Tensor, wrap
 
 # Which dtypes an op computes in.
@@ -85,7 +85,7 @@ class Pointwise:
             return written
         tracked = _mutation.begin_write(written, operands) and bool(self.derivatives)
         sources = self._preserved(operands, written) if tracked else operands
-        edges = self._edges(sources) if tracked else []
+        edges = edges_of(sources) if tracked else []
         values, kinds = _unpack(operands)
         _runner(self, array.layout, *kinds)(*values, array)
         if tracked:
@@ -96,7 +96,7 @@ class Pointwise:
 
     def _preserved(self, operands: Sequence[Any], written: Tensor) -> list[Any]:
         """The operands, with a copy of any that backward needs and the write would spoil."""
-        places = self._rule(tuple(map(bool, self._edges(operands))))[1]
+        places = self._rule(tuple(map(bool, edges_of(operands))))[1]
         storage = written._array.storage
         return [
             each.clone()
@@ -105,17 +105,9 @@ class Pointwise:
             for place, each in enumerate(operands)
         ]
 
-    def _edges(self, operands: Sequence[Any]) -> list[Edge | None]:
-        return [
-            (each._edge if each._base is None else edge_of(each))
-            if isinstance(each, Tensor)
-            else None
-            for each in operands
-        ]
-
     def _record(self, result: Tensor, operands: Sequence[Any]) -> None:
         if self.derivatives:
-            edges = self._edges(operands)
+            edges = edges_of(operands)
             if any(edges):
                 self._attach(result, operands, edges)
 

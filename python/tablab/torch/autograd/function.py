@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any
 
 from tablab.torch import _mutation
-from tablab.torch._graph import attach, edge_of, mode, record
+from tablab.torch._graph import attach, edges_of, mode, record
 from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.autograd.grad_mode import no_grad
 
@@ -77,7 +77,7 @@ class Function:
             bound = inspect.signature(cls.forward).bind(*inputs, **options)
             bound.apply_defaults()
             inputs, options = bound.args, bound.kwargs
-        edges = [edge_of(each) if isinstance(each, Tensor) else None for each in inputs]
+        edges = edges_of(inputs)
         context = FunctionCtx(tuple(edge is not None for edge in edges))
         with no_grad():
             if cls.setup_context is None:
