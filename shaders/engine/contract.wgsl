@@ -1,8 +1,6 @@
 // out[batch, row, column] = sum over k of a[batch, row, k] * b[batch, k, column].
 //
 // Each index reaches memory through an index function, so this is matmul and convolution alike.
-// A side with `bounds` is a sliding window: its index functions also give coordinates, and an
-// element whose coordinates fall outside is padding.
 //
 // A workgroup keeps a slice of each side in workgroup memory, as vec4s of rows or columns, and
 // fetches the next slice while it multiplies this one. A thread's results stay in registers.
@@ -10,18 +8,8 @@
 
 #for side in sides
 var<workgroup> ${side.name}_slice: array<array<array<vec4<f32>, ${side.pitch}>, ${depth}>, ${stages}>;
-
-#if side.bounds
-fn ${side.name}_element(at: vec${side.bounds + 1}<u32>) -> f32 {
-  if (${" && ".join("at[%d] < p.%s_bound%d" % (d + 1, side.name, d) for d in range(side.bounds))}) {
-    return ${side.name}[at.x];
-  }
-  return 0.0;
-}
-#elif side.load == "scalar"
-fn ${side.name}_element(at: u32) -> f32 { return ${side.name}[at]; }
 #end
-#end
+#include engine/contract_sides
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
@@ -40,11 +28,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 
 #for side in sides
 #for s in [side.name]
-#if side.bounds
-  let ${s}_base = ${s}_batch(batch) + vec${side.bounds + 1}(p.${s}_offset + p.${s}_start, ${", ".join("p.%s_origin%d" % (s, d) for d in range(side.bounds))});
-#else
-  let ${s}_base = ${s}_batch(batch) + p.${s}_offset;
-#end
+  let ${s}_base = ${s}_start(batch);
 #for n in range(side.fetches)
 #if side.load == "block"
   let ${s}_task${n} = (thread + ${threads // 2 * (s == "b")}u) % ${threads}u + ${n * threads}u;

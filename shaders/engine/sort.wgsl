@@ -1,6 +1,6 @@
 // One pass of a stable merge sort of each row. Every element counts those that must precede it, and
 // goes straight to its place. The first pass counts within a short run; later ones merge four
-// sorted runs by binary search.
+// sorted runs by binary search. Long runs go to sort_merge.wgsl.
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
@@ -35,10 +35,4 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   sorted_keys[row + place] = key;
 }
 
-fn precedes(other: ${register}, key: ${register}, is_earlier: bool) -> bool {
-#if register == "i32"
-  return select(key > other, key >= other, is_earlier);
-#else
-  return select(i64_less(other, key), !i64_less(key, other), is_earlier);
-#end
-}
+#include engine/sort_order

@@ -9,11 +9,17 @@ fn two_over_pi_bits(skip: u32) -> u32 {
   return (table[word] << shift) | ((table[word + 1u] >> 1u) >> (31u - shift));
 }
 
-// x as (r, q) with x = r + q pi/2 and |r| <= pi/4. Integer arithmetic keeps it exact for any
-// float, whatever the compiler reassociates (Payne and Hanek's method).
+// x as (r, q) with x = r + q pi/2 and |r| <= pi/4.
 fn f32_quarter_turns(x: f32) -> vec2<f32> {
   if (abs(x) <= 0.7853982) { return vec2(x, 0.0); }
   if (!f32_isfinite(x)) { return vec2(f32_nan(), 0.0); }
+  if (abs(x) < 400.0) {
+    // Cody and Waite's three parts of pi/2. `min` changes no value; it keeps them from being merged.
+    let n = round(x * 0.63661977);
+    let rough = min(fma(n, -2.6063062e-5, min(fma(n, -1.5707703, x), 1.0)), 1.0);
+    return vec2(fma(n, -6.0771005e-11, rough), n);
+  }
+  // Integer arithmetic is exact for any float, whatever is reassociated (Payne and Hanek's method).
   let bits = bitcast<u32>(x) & 0x7fffffffu;
   let mantissa = (bits & 0x7fffffu) | 0x800000u;
   let skip = (bits >> 23u) - 120u;

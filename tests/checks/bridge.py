@@ -1,5 +1,7 @@
 """What both executors must do with the command stream."""
 
+import gc
+
 import numpy as np
 
 import tablab.torch as torch
@@ -114,6 +116,24 @@ def check_running_out_of_memory_in_a_flush_poisons_its_results():
         with raises(gpu.OutOfMemoryError, "no room"):
             lost.tolist()
     assert changed.copy_(kept * 5).tolist() == [5, 5, 5]
+
+
+def check_poison_does_not_stay_in_a_temporary_buffer():
+    x = torch.ones(64, 64, device="cuda")
+
+    def work(source):
+        return (source @ x).sum().item()
+
+    work(x)
+    bad = x[torch.full((64,), 99, device="cuda")]
+    for _ in range(2):
+        with raises(IndexError):
+            work(bad)
+    del bad
+    gc.collect()
+    for part in [torch.empty(64, 64, device="cuda") for _ in range(4)]:
+        part[0] = 1
+        assert part[0].sum().item() == 64
 
 
 def check_buffers_return_to_the_pool_with_their_last_reference():

@@ -124,3 +124,20 @@ def check_a_loop_that_never_reads_keeps_hitting_its_plans():
     counts = counted(advance)
     assert counts.submits > 1 and counts[2:] == (0, 0, 0, 0), counts
     assert state[0].tolist() == [2000] * 8
+
+
+def check_decoding_makes_few_plans_as_its_cache_grows():
+    weight, state = torch.rand(96, 32).cuda(), [torch.rand(1, 32).cuda()]
+    cache = [torch.rand(1, 4, 64, 8).cuda() for _ in "kv"]
+
+    def decode(tokens):
+        for _ in range(tokens):
+            mixed = F.linear(F.layer_norm(state[0], (32,)), weight, weight[:, 0])
+            query, *fresh = (part.view(1, 4, 1, 8) for part in mixed.split(32, 1))
+            cache[:] = [torch.cat(pair, 2) for pair in zip(cache, fresh, strict=True)]
+            state[0] = state[0] + F.scaled_dot_product_attention(query, *cache).view(1, 32)
+            state[0][0, 0].item()
+
+    decode(3)
+    counts = counted(lambda: decode(50))
+    assert counts[:5] == (5 * 50, 50, 0, 0, 0), counts

@@ -180,6 +180,46 @@ def check_views_and_masks_write_through():
         equal(x[x > 0], [1, 4])
 
 
+def check_every_parameter_gets_its_gradient():
+    """A seed gives PyTorch's weights, so these are the sizes of PyTorch's gradients."""
+    expected = [18.2279, 16.6561, 9.16967, 30.8785, 1.94733, 10.1478]
+    expected += [10.1478, 13.8244, 10.1754, 66.476, 29.0005]
+    nn = torch.nn
+    for device in ("cpu", "cuda"):
+        torch.manual_seed(0)
+        front = nn.Sequential(nn.Conv1d(1, 3, 2, bias=False), nn.BatchNorm1d(3)).to(device)
+        layers = [nn.LSTM(3, 5, batch_first=True).to(device), nn.GRU(5, 2).to(device)]
+        x = (3 * front(torch.rand(6, 1, 5).to(device))).mT
+        for layer in layers:
+            x = layer(x)[0]
+        y = x.new_zeros(8, 4, 2)
+        y[:6] = x * 2
+        y.square().sum().backward()
+        sizes = [p.grad.norm() for each in (front, *layers) for p in each.parameters()]
+        close(torch.stack(sizes), expected, rtol=2e-4)
+
+
+def check_custom_and_second_derivatives():
+    class Doubled(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.clone())
+        backward = staticmethod(lambda ctx, grad: 2 * grad)
+
+    x = cuda([1.0, -2.0], requires_grad=True)
+    (slope,) = torch.autograd.grad((Doubled.apply(x) + x**3).sum(), x, create_graph=True)
+    equal(slope, [5, 14])
+    equal(torch.autograd.grad(slope.sum(), x)[0], [6, -12])
+
+
+def check_writes_that_would_spoil_a_gradient_raise():
+    x = ones(2, requires_grad=True)
+    y = x.exp()
+    y.add_(1)
+    with raises(RuntimeError, "modified by an inplace operation"):
+        y.sum().backward()
+    with raises(RuntimeError, "leaf Variable that requires grad"):
+        x.add_(1)
+
+
 def check_long_chains_and_deep_graphs():
     x = ones(5)
     for _ in range(200):
@@ -201,6 +241,8 @@ def check_formatting_and_copying():
     twin = copy.deepcopy(model)
     model.weight.data.zero_()
     assert twin.weight.abs().sum() > 0
+    twin.register_forward_hook(lambda module, inputs, output: inputs[0] + 1)
+    equal(twin(ones(2)), [2, 2])
 
 
 def check_int32_serves_as_an_index_type():
@@ -208,6 +250,9 @@ def check_int32_serves_as_an_index_type():
     for device in ("cpu", "cuda"):
         loss = F.cross_entropy(torch.zeros(2, 2, device=device), target.to(device))
         close(loss, math.log(2))
+        labels, source = torch.zeros(2, dtype=torch.long, device=device), target.to(device)
+        labels[source] = source
+        equal(labels.scatter(0, source, source).index_add(0, source, source), [0, 2])
     assert torch.tensor([1]).dtype == torch.ones(2).argmax().dtype == torch.int64
 
 

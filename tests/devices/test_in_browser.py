@@ -43,7 +43,7 @@ def test_the_simd_product_for_every_edge_and_stride(without_gpu, variant):
             lambda x: x[..., ::-1, ::-1].copy()[..., ::-1, ::-1],
             lambda x: x.repeat(2, -1)[..., ::2],
         ]
-        sizes = itertools.product((1, 2, 3, 4, 7, 261), (1, 5, 256, 257), (1, 8, 13))
+        sizes = itertools.product((1, 5, 6, 7, 61), (1, 5, 256, 257), (1, 8, 13, 267))
         for case, (m, k, n) in enumerate(sizes):
             batches = [((), ()), ((2,), ()), ((2, 1), (3,))][case // 2 % 3]
             # Small whole numbers make every sum exact.
@@ -78,11 +78,12 @@ def test_all_of_numpy_without_a_gpu(without_gpu):
     assert without_gpu.value("cases['failures'](cases['CASES'])") == []
 
 
-def test_uploads_that_reuse_staging_memory_arrive_whole(kernel):
+def test_transfers_that_reuse_staging_memory_arrive_whole(kernel):
     assert kernel.value("""
         import numpy as np, tablab.numpy as xp
-        sizes = [20_000, 600_001, 1_300_000] * 3 + [20_000] * 40
+        sizes = [20_000, 600_001, 1_300_000] * 3 + [20_000] * 40 + [262_144, 262_205, 12_000_001]
         sources = [np.arange(size, dtype=np.int32) + turn for turn, size in enumerate(sizes)]
         uploads = [xp.asarray(source) for source in sources]
-        all(np.array_equal(xp.asnumpy(a), source) for a, source in zip(uploads, sources))
+        pairs = [*zip(uploads, sources), (uploads[2].view("u1")[3:-2], sources[2].view("u1")[3:-2])]
+        all(np.array_equal(xp.asnumpy(a), source) for a, source in pairs)
     """)

@@ -4,9 +4,12 @@ import pytest
 
 import tablab.torch
 import torch
-from tablab._engine import tape, tuning
+from tablab import gpu
+from tablab._engine import contraction, tape, tuning
+from tablab._engine.compiler import plan
 
 TILES = list(dict.fromkeys(tuning.NVIDIA_TILES + tuning.SMALL_TILES))
+SIDES = (tablab.torch, "cuda"), (torch, "cpu")
 
 
 def integers(library, where, *shape):
@@ -58,3 +61,54 @@ def test_reductions_laid_out_for_a_large_gpu(use_tile, shape):
         return [each.tolist() for each in (x.sum(0), x.sum((0, -1)[: x.ndim]), x.argmax(-1))]
 
     assert program(tablab.torch, "cuda") == program(torch, "cpu")
+
+
+def depthwise(library, where):
+    images, weight = integers(library, where, 5, 6, 31, 23), integers(library, where, 12, 1, 3, 3)
+    given = [images.requires_grad_(), weight.requires_grad_()]
+    result = library.nn.functional.conv2d(*given, None, (1, 2), 1, groups=6).relu()
+    return [result, *library.autograd.grad(result.sum(), given)]
+
+
+def tiny_matrices(library, where):
+    a, b = integers(library, where, 701, 3, 2), integers(library, where, 701, 5, 2)
+    return [a @ b.mT, (a.mT[1:] @ a[0]).exp().log().round()]
+
+
+def long_and_thin(library, where):
+    return [integers(library, where, 300_001, 2).T @ integers(library, where, 300_001, 2)]
+
+
+@pytest.mark.parametrize("program", [depthwise, tiny_matrices, long_and_thin])
+def test_products_too_thin_for_a_tile(use_tile, monkeypatch, program):
+    use_tile(*tuning.SMALL_TILES)
+    monkeypatch.setattr(contraction, "_KERNEL_COST", 0)
+    monkeypatch.setattr(contraction, "_tiled", None)
+    results = [[x.tolist() for x in program(*side)] for side in SIDES]
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x: x @ x.T,
+        lambda x: x[:1] @ x.T,
+        lambda x: (x * 2).abs() + 1,
+        lambda x: x.square().sum(1),
+        lambda x: (x * 1000).softmax(1).argmax(1),
+        lambda x: x.cumsum(1),
+        lambda x: x.sort(1).values,
+        lambda x: x.new_zeros(7, 160).index_add(0, x[:, 0].long() + 3, x),
+    ],
+)
+def test_long_work_is_cut_into_dispatches_that_no_watchdog_minds(use_tile, monkeypatch, work):
+    def run():
+        x, before = integers(tablab.torch, "cuda", 200, 160), gpu.stats().dispatches
+        return work(x).tolist(), gpu.stats().dispatches - before
+
+    whole = run()
+    monkeypatch.setattr(plan, "_MAX_DISPATCH_WORK", 100_000)
+    use_tile()
+    in_parts = run()
+    assert whole[0] == in_parts[0] == work(integers(torch, "cpu", 200, 160)).tolist()
+    assert in_parts[1] > whole[1]

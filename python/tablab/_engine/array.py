@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Storage:
         self.version = 0
 
 
+@final
 class Array:
     __slots__ = ("_memory", "layout", "offset", "storage")
 

@@ -5,8 +5,10 @@ Composed from other primitives it takes twenty ops. This takes four, forward and
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, tape
+from tablab._engine import composite, dtypes, elementwise, rows, tape
 from tablab._engine.array import Array
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
@@ -16,28 +18,44 @@ from tablab._engine.steps import RoutineStep
 _MAX_ROWS = 1 << 16
 
 
-def applies(logits: Layout, targets: Layout) -> bool:
-    return (
-        logits.resident
-        and targets.resident
-        and logits.dtype is dtypes.float32
-        and logits.size > 0
-        and targets.size <= _MAX_ROWS
-    )
+@memoize
+def prepare(
+    logits: Layout, targets: Layout, ignored: int
+) -> Callable[[Array, Array], list[Array]] | None:
+    """For logits [rows, classes] and int64 targets, or None if they do not suit.
 
-
-def mean_loss(scores: Array, targets: Array, ignored: int) -> list[Array]:
-    """For contiguous log-probabilities [rows, classes] and int64 targets.
-
-    Gives the loss, the count of rows in it, and an int32 column of classes with -1 where ignored.
+    It gives the log-probabilities, the loss, the count of rows in it, and an int32 column of
+    classes with -1 where ignored.
     """
-    return tape.record_routine(_step(scores.layout, targets.layout, ignored), scores, targets)
+    on_gpu = logits.resident and targets.resident
+    if not (
+        on_gpu and logits.dtype is dtypes.float32 and logits.size and targets.size <= _MAX_ROWS
+    ):
+        return None
+
+    def mean_loss(given: Array, wanted: Array) -> list[Array]:
+        scores = rows.softmax("log_softmax", given)
+        return [
+            scores,
+            *tape.record_routine(_step(scores.layout, targets, ignored), scores, wanted),
+        ]
+
+    return composite.prepare(mean_loss, logits, targets)
 
 
 def gradient(grad: Array, scores: Array, classes: Array, count: Array) -> Array:
     """For the logits that gave the scores."""
-    columns = elementwise.positions(scores.layout.shape, (0, 1), 0, True)
-    return elementwise.apply("class_gradient", scores, columns, classes, grad, count)
+    run = _gradient(grad.layout, scores.layout, classes.layout, count.layout)
+    return run(grad, scores, classes, count)
+
+
+@memoize
+def _gradient(*kinds: Layout) -> Callable[[Array, Array, Array, Array], Array]:
+    def run(grad: Array, scores: Array, classes: Array, count: Array) -> Array:
+        columns = elementwise.positions(scores.layout.shape, (0, 1), 0, True)
+        return elementwise.apply("class_gradient", scores, columns, classes, grad, count)
+
+    return composite.prepare(run, *kinds)
 
 
 @memoize

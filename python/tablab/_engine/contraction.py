@@ -1,4 +1,4 @@
-"""Sets up the tiled GPU kernel behind matrix products and convolutions."""
+"""Sets up the GPU kernels behind matrix products and convolutions."""
 
 from __future__ import annotations
 
@@ -16,14 +16,20 @@ from tablab._engine.tuning import Tile
 # Costs, in the time that one core takes for a multiply-add.
 _KERNEL_COST = 1_500_000
 _PARTIAL_SUM_COST = 90
+# With no tile, each multiply-add finds and loads both of its factors.
+_THIN_COST = 40
 # The k-steps that starting and ending a tile are worth.
 _TILE_OVERHEAD = 32
 _THREADS_TO_FILL_A_CORE = 256
 # Sums run in order within a split, so their rounding error grows with its length.
 _MAX_CHUNK = 16384
 # One thread adds up all of an output's splits, unless that would leave too few threads busy.
-_FEW_SPLITS = 16
+_FEW_SPLITS = 32
 _MANY_OUTPUTS = 1 << 16
+_FEWEST_THIN_TERMS, _MOST_THIN_TERMS = 32, 512
+_TILED = "engine/contract"
+
+_Placement = tuple[Pattern, Pattern, Pattern]
 
 
 class Side(NamedTuple):
@@ -44,14 +50,26 @@ class Side(NamedTuple):
 
 class _SideConstants(NamedTuple):
     name: str
-    tile: int
-    each: int
-    threads: int
-    pitch: int
-    fetches: int
-    along_k: bool
-    load: str
     bounds: int
+    load: str = "scalar"
+    tile: int = 0
+    each: int = 0
+    threads: int = 0
+    pitch: int = 0
+    fetches: int = 0
+    along_k: bool = False
+
+
+class _Form(NamedTuple):
+    """A kernel. Each workgroup takes `chunk` of the summed index."""
+
+    template: str
+    sides: tuple[_SideConstants, _SideConstants]
+    chunk: int
+    workgroups_per_split: int
+    emit_width: int
+    constants: dict[str, int]
+    parameters: dict[str, int]
 
 
 def pattern(sizes: Sequence[int], strides: Sequence[int], fixed: bool = False) -> Pattern:
@@ -60,24 +78,24 @@ def pattern(sizes: Sequence[int], strides: Sequence[int], fixed: bool = False) -
 
 
 def contraction(
-    name: str, a: Side, b: Side, shape: Shape, placement: tuple[Pattern, Pattern, Pattern]
+    name: str, a: Side, b: Side, shape: Shape, placement: _Placement
 ) -> Callable[[Array, Array], Array]:
     """`placement` takes the batch, the row and the column to their place in the result."""
     batches, rows, columns = (prod(each.sizes) for each in (a.batch, a.outer, b.outer))
     length, size = prod(a.inner.sizes), prod(shape)
     tile, chunk = _choose_tile(batches, rows, columns, length)
-    splits = -(-length // chunk)
-    row_tiles, column_tiles = -(-rows // tile.rows), -(-columns // tile.columns)
-    sides = (
-        _constants("a", a, tile, tile.rows, tile.thread_rows),
-        _constants("b", b, tile, tile.columns, tile.thread_columns),
-    )
-    emit_width = 4 if _runs_in_fours(placement[2], placement[:2]) else 1
-    parameters = {"a_count": rows, "b_count": columns, "a_tiles": row_tiles}
-    parameters.update(b_tiles=column_tiles, batches=batches, length=length, chunk=chunk, size=size)
+    tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
+    tiled_cost = tiles * tile.rows * tile.columns * (length + _TILE_OVERHEAD) / tile.rate
+    if _THIN_COST * size * length < tiled_cost > _KERNEL_COST * tuning.current().cores:
+        form = _thin(a, b, size, length)
+    else:
+        form = _tiled(a, b, placement, tile, chunk)
+    splits = -(-length // form.chunk)
+    parameters = {"a_count": rows, "b_count": columns, "length": length, "size": size}
+    parameters.update(form.parameters, chunk=form.chunk)
     patterns = dict(zip(("out_batch", "out_row", "out_column"), placement, strict=True))
     inputs = {}
-    for side, constants in zip((a, b), sides, strict=True):
+    for side, constants in zip((a, b), form.sides, strict=True):
         key = constants.name
         inputs[key] = side.layout, "f32" if constants.load == "scalar" else "vec4<f32>"
         patterns[f"{key}_batch"], patterns[f"{key}_outer"] = side.batch, side.outer
@@ -87,34 +105,63 @@ def contraction(
     output = dense(shape if splits == 1 else (splits, *shape), dtypes.float32, True)
     step = RoutineStep(
         name,
-        "engine/contract",
+        form.template,
         inputs=inputs,
         outputs={"out": (output, "f32")},
-        workgroups=row_tiles * column_tiles * batches * splits,
-        constants={
-            "sides": sides,
-            "threads": tile.threads,
-            "depth": tile.depth,
-            "unroll": tile.unroll,
-            "stages": tile.stages,
-            "emit_width": emit_width,
-        },
+        workgroups=form.workgroups_per_split * splits,
+        constants={"sides": form.sides, "emit_width": form.emit_width, **form.constants},
         parameters=parameters,
         patterns=patterns,
-        emit_width=emit_width,
-        work=size * length,
+        emit_width=form.emit_width,
+        emits_often=form.template == _TILED,
+        work=size * length * (1 if form.template == _TILED else _THIN_COST),
     )
 
     is_few = splits <= _FEW_SPLITS or size >= _MANY_OUTPUTS
     total = _sum_of_splits(output) if splits > 1 and is_few else None
 
     def run(first: Array, second: Array) -> Array:
-        result = tape.record_routine(step, first, second)[0]
+        result = tape.record(step, first, second)
         if total is not None:
-            return tape.record_routine(total, result)[0]
+            return tape.record(total, result)
         return result if splits == 1 else reduction.reduce("add", result, (0,))
 
     return run
+
+
+def _tiled(a: Side, b: Side, placement: _Placement, tile: Tile, chunk: int) -> _Form:
+    batches, rows, columns = (prod(each.sizes) for each in (a.batch, a.outer, b.outer))
+    row_tiles, column_tiles = -(-rows // tile.rows), -(-columns // tile.columns)
+    sides = (
+        _constants("a", a, tile, tile.rows, tile.thread_rows),
+        _constants("b", b, tile, tile.columns, tile.thread_columns),
+    )
+    return _Form(
+        _TILED,
+        sides,
+        chunk,
+        workgroups_per_split=row_tiles * column_tiles * batches,
+        emit_width=4 if _runs_in_fours(placement[2], placement[:2]) else 1,
+        constants={key: getattr(tile, key) for key in ("threads", "depth", "unroll", "stages")},
+        parameters={"a_tiles": row_tiles, "b_tiles": column_tiles, "batches": batches},
+    )
+
+
+def _thin(a: Side, b: Side, size: int, length: int) -> _Form:
+    threads = _gpu.get_device().workgroup_size
+    sharers = min(-(-tuning.current().busy_threads // size), -(-length // _FEWEST_THIN_TERMS))
+    sharers = max(sharers, -(-length // _MOST_THIN_TERMS))
+    lanes = min(threads, tuning.power_of_two_above(sharers))
+    groups = -(-size // (threads // lanes))
+    return _Form(
+        "engine/contract_thin",
+        (_SideConstants("a", len(a.bounds)), _SideConstants("b", len(b.bounds))),
+        chunk=-(-length // -(-sharers // lanes)),
+        workgroups_per_split=groups,
+        emit_width=1,
+        constants={"threads": threads},
+        parameters={"groups": groups, "lanes": lanes},
+    )
 
 
 def _sum_of_splits(partial: Layout) -> RoutineStep:

@@ -14,7 +14,7 @@ from tablab._engine.array import Array
 from tablab._engine.contraction import Side, contraction, pattern
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Layout, Shape, dense
-from tablab._engine.matmul import Product, choose_form, host_product, routed
+from tablab._engine.matmul import Product, choose_form, host_product, in_float32, routed
 from tablab._engine.memo import memoize
 from tablab._engine.steps import Pattern
 
@@ -120,13 +120,6 @@ def _image_side(images: Layout, window: Window, groups: int) -> Side:
     return Side(images, batch, pixels, taps._replace(fixed=True), bounds, window.origin, start)
 
 
-def _in_float32(layout: Layout, run: Product) -> Product:
-    wide = dtypes.float32
-    return lambda a, b: elementwise.convert(
-        run(elementwise.convert(a, wide), elementwise.convert(b, wide)), layout.dtype
-    )
-
-
 @memoize
 def _correlator(images: Layout, weight: Layout, window: Window) -> Product:
     elementwise.check_one_device([images, weight])
@@ -149,7 +142,7 @@ def _correlator(images: Layout, weight: Layout, window: Window) -> Product:
     if form is not None:
         return routed("convolution", output, work, form, anywhere)
     if images.dtype is not dtypes.float32:
-        return _in_float32(images, anywhere)
+        return in_float32(images.dtype, anywhere)
     left = Side(
         weight,
         pattern([groups], weight.strides[:1]),
@@ -190,7 +183,7 @@ def _weight_grader(images: Layout, gradient: Layout, window: Window, groups: int
     if form is not None:
         return routed("convolution", output, work, form, anywhere)
     if images.dtype is not dtypes.float32:
-        return _in_float32(images, anywhere)
+        return in_float32(images.dtype, anywhere)
     strides = gradient.strides
     left = Side(
         gradient,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections import Counter
 
@@ -11,6 +12,8 @@ from tablab._engine.dtypes import DType, complex64, complex128, float32, float64
 class FallbackWarning(UserWarning):
     """An operation on GPU data ran on the CPU."""
 
+
+_INTERNAL = ("tablab.", "numpy.", "contextlib")
 
 counts: Counter[str] = Counter()
 _explained: set[str] = set()
@@ -36,6 +39,15 @@ def note(name: str, *dtypes: DType) -> None:
         message = f"WebGPU has no {missing}, so {name} and other ops on it run exactly, on the CPU."
     if missing == "float64":
         message += (
-            ' Convert with .float(), or opt in to narrowing: tablab.numpy.set_float64("float32").'
+            ' Convert with .float() or .astype("float32"), or opt in to narrowing: '
+            'tablab.numpy.set_float64("float32").'
         )
-    warnings.warn(message, FallbackWarning, stacklevel=2)
+    warnings.warn(message, FallbackWarning, stacklevel=_level_of_the_caller())
+
+
+def _level_of_the_caller() -> int:
+    """The warning points at the user's line, however deep in this package it arose."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_INTERNAL):
+        frame, level = frame.f_back, level + 1
+    return level

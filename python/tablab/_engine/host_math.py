@@ -70,7 +70,11 @@ def lerp(start: Any, end: Any, weight: Any) -> Any:
 
 
 def power(base: Any, exponent: Any) -> Any:
-    if np.result_type(base, exponent).kind != "i":
+    dtype = np.result_type(base, exponent)
+    if dtype == np.float32 and np.ndim(exponent):
+        # NumPy's float32 power is less exact on processors with AVX-512 than on others.
+        return np.power(base, exponent, dtype=np.float64).astype(dtype)
+    if dtype.kind != "i":
         return np.power(base, exponent)
     fraction = np.where(np.abs(base) == 1, np.power(base, exponent & 1), 0)
     return np.where(exponent < 0, fraction, np.power(base, np.maximum(exponent, 0)))

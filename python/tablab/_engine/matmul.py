@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, fallback, routing, transfer, views
+from tablab._engine import (
+    dtypes,
+    elementwise,
+    fallback,
+    routing,
+    tape,
+    transfer,
+    vector_product,
+    views,
+)
 from tablab._engine.array import Array
 from tablab._engine.contraction import Side, contraction, pattern
-from tablab._engine.dtypes import Values
+from tablab._engine.dtypes import DType, Values
 from tablab._engine.elementwise import apply, convert, to_device
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.steps import Pattern
-from tablab._gpu.errors import OutOfMemoryError
 
 Product = Callable[[Array, Array], Array]
 
@@ -47,6 +55,11 @@ def choose_form(name: str, a: Layout, output: Layout, work: int, host: Product) 
     return elementwise.quietly(run)
 
 
+def in_float32(dtype: DType, product: Product) -> Product:
+    wide = dtypes.float32
+    return lambda a, b: convert(product(convert(a, wide), convert(b, wide)), dtype)
+
+
 def routed(name: str, output: Layout, work: int, host: Product, anywhere: Product) -> Product:
     """The CPU form, which asks at each call whether the GPU would be faster."""
     if output.gpu or output.dtype is not dtypes.float32 or work < routing.WORTH_ASKING:
@@ -55,7 +68,7 @@ def routed(name: str, output: Layout, work: int, host: Product, anywhere: Produc
     def run(a: Array, b: Array) -> Array:
         if routing.prefers_gpu(name, work, (a, b), output.nbytes):
             # Nobody asked for the GPU, so its being full is no reason to fail.
-            with suppress(OutOfMemoryError):
+            with _gpu.get_device().optional_work():
                 return to_device(anywhere(to_device(a, True), to_device(b, True)), False)
         return host(a, b)
 
@@ -78,9 +91,9 @@ def _product(a: Layout, b: Layout) -> Product:
     if form is not None:
         return routed("matmul", output, work, form, matmul)
     if a.dtype.is_half:
-        return lambda x, y: convert(
-            matmul(convert(x, dtypes.float32), convert(y, dtypes.float32)), a.dtype
-        )
+        return in_float32(a.dtype, matmul)
+    if (step := vector_product.step_for(a, b, output)) is not None:
+        return partial(tape.record, step)
     fits = work * a.dtype.itemsize <= _gpu.get_device().max_buffer_bytes
     if not a.dtype.is_floating_point or (1 in (rows, columns, length) and fits):
         return _multiply_and_sum if fits else _in_halves

@@ -22,7 +22,7 @@ class Operation:
     """Operands are first converted to one compute dtype, except those in `fixed`.
 
     `result` is set where it differs from the compute dtype. `cheap` operations may be fused into
-    the end of a routine, where their code is repeated many times.
+    the end of any routine, even one that repeats their code many times.
     """
 
     def __init__(
@@ -83,6 +83,13 @@ _cheap("div", np.divide, f"f32_div({{0}}, {_UNRECOGNISED})")
 _cheap("neg", np.negative, "f32_neg({0})", "-{0}", "i64_neg({0})")
 _cheap("abs", np.abs, "abs({0})", "abs({0})", "i64_abs({0})")
 _cheap("sign", np.sign, "f32_sign({0})", "sign({0})", "i64_sign({0})")
+_cheap(
+    "sign_or_zero",
+    lambda x: np.where(x != x, 0, np.sign(x)),
+    "select(f32_sign({0}), 0.0, f32_isnan({0}))",
+    "sign({0})",
+    "i64_sign({0})",
+)
 _cheap("square", lambda x: x * x, "{0} * {0}", "{0} * {0}", "i64_mul({0}, {0})")
 _cheap("maximum", np.maximum, "f32_max({0}, {1})", "max({0}, {1})", "i64_max({0}, {1})")
 _cheap("minimum", np.minimum, "f32_min({0}, {1})", "min({0}, {1})", "i64_min({0}, {1})")
@@ -186,6 +193,22 @@ _cheap(
     "relu_backward",
     lambda grad, x: np.where(x <= 0, 0, grad),
     "select({0}, 0.0, !f32_isnan({1}) & ({1} <= 0.0))",
+)
+_cheap(
+    "leaky_relu",
+    lambda x, slope: np.where(x > 0, x, x * slope),
+    "select({0} * {1}, {0}, !f32_isnan({0}) & ({0} > 0.0))",
+)
+_cheap(
+    "leaky_relu_backward",
+    lambda grad, x, slope: np.where(x > 0, grad, grad * slope),
+    "select({0} * {2}, {0}, !f32_isnan({1}) & ({1} > 0.0))",
+)
+_cheap("hardtanh", np.clip, "f32_min(f32_max({0}, {1}), {2})")
+_cheap(
+    "hardtanh_backward",
+    lambda grad, x, low, high: np.where((x <= low) | (x >= high), 0, grad),
+    "select({0}, 0.0, !f32_isnan({1}) & (({1} <= {2}) | ({1} >= {3})))",
 )
 Operation("gelu", lambda x: 0.5 * x * host_math.erfc(x * -math.sqrt(0.5)), "{0} * f32_phi({0})")
 Operation("gelu_slope", host_math.gelu_slope, "f32_gelu_slope({0})")

@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, fallback, steps, tape, transfer, tuning, views
+from tablab._engine import (
+    composite,
+    dtypes,
+    elementwise,
+    fallback,
+    steps,
+    tape,
+    transfer,
+    tuning,
+    views,
+)
 from tablab._engine.array import Array
 from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply
@@ -40,6 +50,16 @@ def reduce(
 
 def arg_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:
     """The "maximum" or "minimum" along `dim` and its first index (int64). Both keep `dim`."""
+    extreme, index = _extreme_finder(name, array.layout, dim)(array)
+    return extreme, index
+
+
+@memoize
+def _extreme_finder(name: str, layout: Layout, dim: int) -> Callable[[Array], tuple[Array, Array]]:
+    return composite.prepare(lambda array: _find_extreme(name, array, dim), layout)
+
+
+def _find_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:
     layout = array.layout
     extreme = reduce(name, array, (dim,), True)
     if not layout.resident:

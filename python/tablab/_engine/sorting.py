@@ -13,8 +13,11 @@ from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
 from tablab._engine.steps import RoutineStep
 
-_FIRST_RUN = 64
+_FIRST_RUN = 16
 _RUNS_PER_MERGE = 4
+# From this length of run, a search for each element costs more than merging pairs tile by tile.
+_LONG_RUN = 1024
+_KEYS_PER_THREAD = 4
 
 
 def argsort(array: Array, dim: int, descending: bool = False) -> Array:
@@ -31,8 +34,10 @@ def argsort(array: Array, dim: int, descending: bool = False) -> Array:
     state = tape.record_routine(_step(keys.layout, 0), keys)
     run = _FIRST_RUN
     while run < layout.shape[dim]:
-        state = tape.record_routine(_step(state[0].layout, run), *state)
-        run *= _RUNS_PER_MERGE
+        is_long = run >= _LONG_RUN
+        step = (_tiled_merge if is_long else _step)(state[0].layout, run)
+        state = tape.record_routine(step, *state)
+        run *= 2 if is_long else _RUNS_PER_MERGE
     return elementwise.contiguous(views.move_from_end(state[1], dim), dtypes.int64)
 
 
@@ -54,6 +59,25 @@ def _step(keys: Layout, sorted_run: int) -> RoutineStep:
         constants={"threads": threads, "register": element, "first_pass": not sorted_run},
         parameters={"size": keys.size, "length": length, "run": run, "runs": -(-length // run)},
         work=200 * keys.size,
+    )
+
+
+@memoize
+def _tiled_merge(keys: Layout, run: int) -> RoutineStep:
+    threads = _gpu.get_device().workgroup_size
+    element = registers.TYPES[keys.dtype.register]
+    indices = dense(keys.shape, dtypes.int32, True), "u32"
+    length = keys.shape[-1]
+    tiles = -(-length // (threads * _KEYS_PER_THREAD))
+    return RoutineStep(
+        "sort",
+        "engine/sort_merge",
+        inputs={"keys": (keys, element), "indices": indices},
+        outputs={"sorted_keys": (keys, element), "sorted_indices": indices},
+        workgroups=keys.size // length * tiles,
+        constants={"threads": threads, "register": element, "share": _KEYS_PER_THREAD},
+        parameters={"length": length, "run": run, "tiles": tiles},
+        work=60 * keys.size,
     )
 
 

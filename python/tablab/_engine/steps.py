@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tablab import _gpu
-from tablab._engine.dtypes import DType
+from tablab._engine.dtypes import DType, int32
 from tablab._engine.layout import UNSHIFTED, Layout, Shape, collapse
 from tablab._gpu.errors import OutOfMemoryError
 
@@ -62,6 +62,11 @@ class Step:
         self.writes = tuple(writes)
         self.outputs = tuple(outputs)
         self.faults = False
+        # In multiply-adds, or what would take as long. Zero for steps that cost next to nothing.
+        self.work = 0
+        # All operands are arrays with no offset, which the tape has a shorter way to record.
+        operands = self.reads if outputs else self.reads + self.writes
+        self.is_simple = all(a.kind in (DIRECT, OPAQUE) and not a.shift for a in operands)
         self.takes_floats = any(a.kind == SCALAR and a.dtype.is_floating_point for a in reads)
         # An upper bound on the parameter words that the step adds to a fused kernel.
         self.words = sum(2 * len(access.sizes) + 2 for access in (*reads, *writes))
@@ -141,6 +146,8 @@ class RoutineStep(Step):
 
     Each input also gets the parameter `<name>_offset`. With an `emit_width` of 1 or 4, the
     template hands its first output to `emit(index, value)`, where later maps can be fused.
+    If it `emits_often`, their code is repeated many times, so only cheap ones are.
+    `numbers` are u32 parameters that follow the inputs at each call, and so are no part of a plan.
     """
 
     def __init__(
@@ -155,16 +162,20 @@ class RoutineStep(Step):
         parameters: Mapping[str, int | float],
         patterns: Mapping[str, Pattern] | None = None,
         emit_width: int = 0,
+        emits_often: bool = False,
         work: int = 0,
         faults: bool = False,
+        numbers: Sequence[str] = (),
     ) -> None:
         results = [layout for layout, _ in outputs.values()]
         writes = [opaque(layout) for layout in results]
         if emit_width:
             writes[0] = linear(results[0])
         reads = [opaque(layout) for layout, _ in inputs.values()]
+        reads += [Access(SCALAR, int32)] * len(numbers)
         super().__init__(name, results[0].size, reads, writes, results)
         self.template = template
+        self.numbers = numbers
         self.faults = faults
         self.bindings = [(key, element) for key, (_, element) in {**inputs, **outputs}.items()]
         self.workgroups = workgroups
@@ -172,6 +183,6 @@ class RoutineStep(Step):
         self.parameters = parameters
         self.patterns = patterns or {}
         self.emit_width = emit_width
-        # In multiply-adds, or what would take as long.
+        self.emits_often = emits_often
         self.work = work or 20 * self.size
         self.words += 128

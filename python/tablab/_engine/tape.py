@@ -6,17 +6,19 @@ Stop is held back while this module runs, so the tape is never left half written
 
 from __future__ import annotations
 
+import math
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from sys import getrefcount
-from typing import Any
+from typing import Any, NamedTuple
 
 from tablab import _gpu
 from tablab._engine import memo
 from tablab._engine.array import Array, Storage
+from tablab._engine.compiler.nodes import Decoder, Extent
 from tablab._engine.compiler.plan import Plan, compile_plan
-from tablab._engine.steps import RoutineStep, Step
+from tablab._engine.steps import Step
 
 # Past the soft length, the tape is cut where its first step comes round again. A loop that never
 # reads is then cut at the same point each time, and keeps hitting one plan.
@@ -37,7 +39,9 @@ _integers = array("q")
 _offset_places: dict[tuple[int, int], int] = {}
 _first_step: Step | None = None
 _work = 0
-_work_to_cut = _FIRST_CUT_WORK
+_work_to_cut: float = _FIRST_CUT_WORK
+_length_to_cut: float = _SOFT_LENGTH
+_is_capturing = False
 _uploaded = 0
 _generation = 0
 
@@ -46,35 +50,41 @@ _plan_for = lru_cache(512)(compile_plan)
 _is_live = max(map(getrefcount, [Storage(0, 0, None)])).__lt__
 
 
+class NotCapturableError(Exception):
+    """A function needed values, where a capture has none."""
+
+
+class Recording(NamedTuple):
+    key: list[Any]
+    storages: list[Storage]
+    floats: list[float]
+    integers: list[int]
+    work: int
+
+
 def record(step: Step, *operands: Any) -> Array:
     """Append a step. The result is its first output, or the last operand if it has none."""
-    global _first_step
+    global _first_step, _work
     key, storages = _key, _storages
+    if step.work:
+        # Nothing fuses into a routine's inputs, so just before one is a free place to cut.
+        if _work + len(key) * _WORK_PER_ENTRY > _work_to_cut:
+            _cut()
+        _work += step.work
     if not key:
         _first_step = step
-    elif len(key) > _SOFT_LENGTH and (step is _first_step or len(key) > _HARD_LENGTH):
+    elif len(key) > _length_to_cut and (step is _first_step or len(key) > _HARD_LENGTH):
         flush()
         _first_step = step
-    try:
+    if step.is_simple:
         for operand in operands:
-            if operand.__class__ is Array:
-                storage = operand.storage
-                slot = storage.slot
-                if slot < 0:
-                    slot = storage.slot = len(storages)
-                    storages.append(storage)
-                key.append(slot)
-                if operand.offset:
-                    key.append(_place_offset(slot, operand.offset))
-            elif step.takes_floats:
-                key.append(len(_floats))
-                _floats.append(operand)
-            else:
-                key.append(len(_integers))
-                _integers.append(operand)
-    except BaseException:
-        _forget_unfinished_step()
-        raise
+            storage = operand.storage
+            if storage.slot < 0:
+                storage.slot = len(storages)
+                storages.append(storage)
+            key.append(storage.slot)
+    else:
+        _record_operands(step, operands)
     key.append(step)
     if not step.outputs:
         return operands[-1]  # type: ignore[no-any-return]
@@ -84,20 +94,36 @@ def record(step: Step, *operands: Any) -> Array:
     return Array(storage, layout, 0)
 
 
-def record_routine(step: RoutineStep, *operands: Array) -> list[Array]:
-    """Nothing fuses into a routine's inputs, so just before one is a free place to cut."""
-    global _work, _work_to_cut
-    if _work + len(_key) * _WORK_PER_ENTRY > _work_to_cut:
-        next_cut = min(2 * _work_to_cut, _LAST_CUT_WORK)
-        flush()
-        _work_to_cut = next_cut
+def record_routine(step: Step, *operands: Any) -> list[Array]:
+    """As `record`, and the result has all of the step's outputs."""
     results = [record(step, *operands)]
-    _work += step.work
     for layout in step.outputs[1:]:
         storage = Storage(layout.nbytes, len(_storages), None)
         _storages.append(storage)
         results.append(Array(storage, layout, 0))
     return results
+
+
+def capture(function: Callable[..., Any], operands: Sequence[Any]) -> tuple[Any, Recording]:
+    """Call the function with a tape of its own, which never runs.
+
+    The operands take its first slots, and it keeps its numbers as the objects that they are.
+    """
+    storages = [each.storage for each in operands if each.__class__ is Array]
+    for slot, storage in enumerate(storages):
+        storage.slot = slot
+    own = {"_key": [], "_storages": storages, "_floats": [], "_integers": [], "_offset_places": {}}
+    limits = {"_work_to_cut": math.inf, "_length_to_cut": math.inf, "_is_capturing": True}
+    state = globals()
+    replaced = {**own, **limits, "_work": 0, "_first_step": None}
+    kept = {name: state[name] for name in replaced}
+    state.update(replaced)
+    try:
+        results = function(*operands)
+        work = _work + len(_key) * _WORK_PER_ENTRY
+        return results, Recording(_key, _storages, list(_floats), list(_integers), work)
+    finally:
+        state.update(kept)
 
 
 def boundary() -> None:
@@ -109,12 +135,15 @@ def note_upload(nbytes: int) -> None:
     """The tape keeps its inputs alive, so it may not hold too many uploads."""
     global _uploaded
     _uploaded += nbytes
-    if _uploaded > _MAX_HELD_UPLOAD_BYTES:
+    if _uploaded > _MAX_HELD_UPLOAD_BYTES or _is_capturing:
         flush()
 
 
-def flush() -> None:
+def flush(start: bool = True) -> None:
+    """Queue the tape's work. Without `start`, it goes to the GPU with the read that must follow."""
     global _generation, _uploaded, _work_to_cut
+    if _is_capturing:
+        raise NotCapturableError
     _uploaded, _work_to_cut = 0, _FIRST_CUT_WORK
     if not _key:
         return
@@ -129,12 +158,13 @@ def flush() -> None:
         _abandon(device, error)
         raise
     _clear()
-    device.submit()
+    if start:
+        device.submit()
 
 
 def current_plan() -> Plan:
     live = bytes(map(_is_live, map(getrefcount, _storages)))
-    return _plan_for(tuple(_key), live, len(_floats))
+    return _plan_for(tuple(_key), live, len(_floats), len(_integers))
 
 
 def rehearse(program: Callable[[], object]) -> list[_gpu.Shader]:
@@ -159,6 +189,38 @@ def forget_plans() -> None:
     memo.forget_all()
 
 
+def _record_operands(step: Step, operands: Sequence[Any]) -> None:
+    key, storages = _key, _storages
+    try:
+        for operand in operands:
+            if operand.__class__ is Array:
+                storage = operand.storage
+                if storage.slot < 0:
+                    storage.slot = len(storages)
+                    storages.append(storage)
+                key.append(storage.slot)
+                if operand.offset:
+                    key.append(_place_offset(storage.slot, operand.offset))
+            elif operand is None:
+                continue
+            elif step.takes_floats:
+                key.append(len(_floats))
+                _floats.append(operand)
+            else:
+                key.append(len(_integers))
+                _integers.append(operand)
+    except BaseException:
+        _forget_unfinished_step()
+        raise
+
+
+def _cut() -> None:
+    global _work_to_cut
+    next_cut = min(2 * _work_to_cut, _LAST_CUT_WORK)
+    flush()
+    _work_to_cut = next_cut
+
+
 def _forget_unfinished_step() -> None:
     while _key and _key[-1].__class__ is int:
         _key.pop()
@@ -177,11 +239,10 @@ def _place_offset(slot: int, offset: int) -> int:
 
 def _abandon(device: _gpu.Device, error: Exception) -> None:
     """Nothing ran, so whatever the tape should have written must raise when it is read."""
-    for position, entry in enumerate(_key):
-        if isinstance(entry, Step) and not entry.outputs:
-            target = _key[position - 2 if entry.writes[0].shift else position - 1]
-            if _storages[target].buffer:
-                device.poison(_storages[target].buffer, error)
+    for node in Decoder(Extent(len(_storages), len(_floats), len(_integers))).decode(_key):
+        target = node.writes[0].slot
+        if target < len(_storages) and _storages[target].buffer:
+            device.poison(_storages[target].buffer, error)
     for storage in _storages:
         storage.buffer = storage.buffer or device.missing_buffer(error)
     _clear()

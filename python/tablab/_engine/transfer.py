@@ -71,15 +71,16 @@ def read_span(array: Array, count: int) -> Values:
     slack = start % 4
     memory = np.empty(count + slack // dtype.itemsize, dtype.stored)
     if count:
-        tape.flush()
+        tape.flush(start=False)
         _gpu.get_device().read(array.storage.buffer, _bytes_of(memory), start - slack)
     return memory[slack // dtype.itemsize :] if slack else memory
 
 
 def expect_read(array: Array) -> None:
     """Start the work so far. If the array is one number, a later read of it may need no wait."""
-    tape.flush()
-    if array.layout.resident and array.storage.nbytes == 4:
+    is_number = array.layout.resident and array.storage.nbytes == 4
+    tape.flush(start=not is_number)
+    if is_number:
         _gpu.get_device().expect_read(array.storage.buffer)
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 import json
 from array import array
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from tablab._gpu.executor import Adapter, AdapterRequest, Compilation, Failure, Read, Report
 from tablab._gpu.stream import Blob
 
 _ALL_IS_WELL = Report([], [], None)
+# From this size, a read is copied out while the rest of it arrives.
+_STREAMED_BYTES = 1 << 20
+_INBOX_BYTES = 256
 
 
 class BrowserExecutor:
@@ -21,7 +25,12 @@ class BrowserExecutor:
         self._open, self._attach, self._submit = bridge.open, bridge.attach, bridge.submit
         self._finish, self._copy_out = bridge.finish, bridge.copyOut
         self._start_reading, self._end_reading = bridge.startReading, bridge.endReading
+        self._download = bridge.download
         self._stop = stop
+        # Each reply's first bytes are put here, since passing a buffer to JS costs far more.
+        inbox = array("I", bytes(_INBOX_BYTES))
+        bridge.useInbox(*inbox.buffer_info())
+        self._inbox = memoryview(inbox).cast("B")
 
     def open(self, request: AdapterRequest) -> Adapter | None:
         found = json.loads(self._open(request.power_preference, request.portable))
@@ -30,17 +39,18 @@ class BrowserExecutor:
         features = frozenset(found["features"])
         return Adapter(found["name"], found["vendor"], found["software"], features, found["limits"])
 
-    def submit(self, batch: int, words: array[int], blobs: Sequence[Blob]) -> None:
+    def submit(self, batch: int, words: array[int], blobs: Sequence[Blob], with_read: bool) -> None:
         for blob in blobs:
             self._attach(blob)
-        self._submit(batch, *words.buffer_info())
+        self._submit(batch, *words.buffer_info(), with_read)
 
     def finish(self, reads: Sequence[Read]) -> Report:
-        ranges = _ranges(reads)
-        news = self._finish(*ranges)
-        while not isinstance(news, str):
+        ranges, finish = _ranges(reads), self._finish
+        if reads and len(reads[-1].target) >= _STREAMED_BYTES:
+            *reads, last = reads
+            finish = partial(self._download, sum(map(_padded_size, reads)), last.target)
+        while not isinstance(news := finish(*ranges), str):
             self._stop()
-            news = self._finish(*ranges)
         self._fill(reads)
         if not news:
             return _ALL_IS_WELL
@@ -62,9 +72,13 @@ class BrowserExecutor:
 
     def _fill(self, reads: Sequence[Read]) -> None:
         position = 0
-        for read in reads:
-            self._copy_out(position, read.target)
-            position += _padded_size(read)
+        for _, _, target in reads:
+            end = position + len(target)
+            if end <= _INBOX_BYTES:
+                target[:] = self._inbox[position:end]
+            else:
+                self._copy_out(position, target)
+            position = end + -end % 4
 
 
 def _padded_size(read: Read) -> int:

@@ -7,7 +7,8 @@ import os
 import sys
 import time
 from array import array
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import ClassVar
 
 from tablab._gpu import errors, stream
@@ -97,6 +98,17 @@ class Device:
             f"with {errors.format_bytes(self.pool.bytes_in_use)} in use"
         )
 
+    def take_buffers(self, sizes: Sequence[int]) -> list[int]:
+        """As `take_buffer` for each size. If this raises, none was taken."""
+        identifiers: list[int] = []
+        try:
+            identifiers += map(self.take_buffer, sizes)
+        except BaseException:
+            for identifier, size in zip(identifiers, sizes, strict=False):
+                self.pool.release(identifier, size)
+            raise
+        return identifiers
+
     def write(self, buffer: Buffer, data: memoryview, offset: int = 0) -> None:
         """Copy bytes to the GPU. They are taken now, and padded with zeros to whole words."""
         if not self.pool.owns(buffer.id):
@@ -114,6 +126,12 @@ class Device:
                 self.submit()
         for watcher in self.watchers:
             watcher.transferred("upload", len(data), started)
+
+    def clear(self, identifier: int, size: int) -> None:
+        """Fill a buffer with zeros. It never waits, so no earlier failure is raised here."""
+        for start in range(0, size, _UPLOAD_CHUNK_BYTES):
+            self._batch.write(identifier, start, bytes(min(size - start, _UPLOAD_CHUNK_BYTES)))
+            self._send()
 
     def upload(self, data: memoryview) -> Buffer:
         buffer = self.allocate(len(data))
@@ -222,10 +240,23 @@ class Device:
 
     def expect_read(self, buffer: Buffer) -> None:
         """Say that the buffer's first word is final, and may be read after more work is queued."""
-        self._send()
-        if self.pool.owns(buffer.id):
-            fault = Read(FAULT_BUFFER, 0, memoryview(bytearray(_FAULT_BYTES)))
-            self._ahead.expect(buffer.id, self.submits, fault)
+        if (
+            not self.pool.owns(buffer.id)
+            or len(self._quarantine.unchecked) >= _MAX_BATCHES_IN_FLIGHT
+        ):
+            self.submit()
+            return
+        self._send(with_read=self._ahead.pays_off)
+        fault = Read(FAULT_BUFFER, 0, memoryview(bytearray(_FAULT_BYTES)))
+        self._ahead.expect(buffer.id, self.submits, fault)
+
+    @contextmanager
+    def optional_work(self) -> Iterator[None]:
+        """Ends the block quietly if it runs out of memory. Earlier work's failures still raise."""
+        self.flush_deferred()
+        self.check()
+        with suppress(errors.OutOfMemoryError):
+            yield
 
     def poison(self, buffer: Buffer, error: Exception) -> None:
         """Make reading this buffer, or anything computed from it, raise `error`."""
@@ -284,14 +315,14 @@ class Device:
     def _exists(self, identifier: int) -> bool:
         return identifier == FAULT_BUFFER or self.pool.owns(identifier)
 
-    def _send(self) -> None:
+    def _send(self, with_read: bool = False) -> None:
         self.pipelines.release_retired()
         if self._batch.words:
             self._bytes_in_flight += self._batch.blob_bytes
             words, blobs = self._batch.take()
             self.submits += 1
             self._quarantine.unchecked[self.submits] = words
-            self._executor.submit(self.submits, words, blobs)
+            self._executor.submit(self.submits, words, blobs, with_read)
 
     def _defer_errors(self) -> None:
         """Settle earlier work, so that the next report speaks of newer work alone."""
@@ -307,7 +338,7 @@ class Device:
             raise _copy_of(failure)
 
     def _finish(self, reads: list[Read]) -> Exception | None:
-        self._send()
+        self._send(with_read=True)
         self._ahead.expected = None
         fault = memoryview(bytearray(_FAULT_BYTES))
         report = self._executor.finish([Read(FAULT_BUFFER, 0, fault), *reads])

@@ -63,8 +63,11 @@ class Executor(Protocol):
     def open(self, request: AdapterRequest) -> Adapter | None:
         """Drop all state and connect to a fresh device. None means that there is no adapter."""
 
-    def submit(self, batch: int, words: array[int], blobs: Sequence[Blob]) -> None:
-        """Start the batch with this serial number. Blobs are copied before the call returns."""
+    def submit(self, batch: int, words: array[int], blobs: Sequence[Blob], with_read: bool) -> None:
+        """Start the batch with this serial number. Blobs are copied before the call returns.
+
+        `with_read` promises a read at once, so that the two can travel together.
+        """
 
     def finish(self, reads: Sequence[Read]) -> Report:
         """Wait for all submitted work, then do the reads."""

@@ -70,7 +70,9 @@ class NativeExecutor:
             limits={_camel_case(name): value for name, value in limits.items()},
         )
 
-    def submit(self, batch: int, words: array[int], blobs: Sequence[stream.Blob]) -> None:
+    def submit(
+        self, batch: int, words: array[int], blobs: Sequence[stream.Blob], with_read: bool
+    ) -> None:
         # As in a browser, one rejected command does not stop the others from being tried.
         for command in (*stream.decode(words), None):
             if self._lost is not None:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import warnings
-from collections import OrderedDict
-from collections.abc import Callable
+from collections import OrderedDict, deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 
 from tablab._gpu.executor import Compilation
 from tablab._gpu.stream import Batch
 
 EventKind = Literal["hit", "miss", "compiled", "evicted", "error"]
+_key_of = itemgetter(1, 2)
 
 
 class Shader(NamedTuple):
@@ -69,7 +71,7 @@ class PipelineCache:
 
     def acquire(self, shader: Shader) -> int:
         """The pipeline's id, good until the next submit. A miss starts a background compile."""
-        key = shader[1:]
+        key = _key_of(shader)
         pipeline = self._ids.get(key)
         if pipeline is None:
             self._misses += 1
@@ -81,9 +83,19 @@ class PipelineCache:
             self._emit("hit", shader)
         return pipeline
 
+    def acquire_all(self, shaders: Sequence[Shader]) -> list[int]:
+        """As `acquire` for each. Where all are cached, no Python runs for any one of them."""
+        keys = list(map(_key_of, shaders))
+        found: list[Any] = list(map(self._ids.get, keys))
+        if self._listeners or None in found:
+            return list(map(self.acquire, shaders))
+        self._hits += len(found)
+        deque(map(self._ids.move_to_end, keys), 0)
+        return found
+
     def prepare(self, shader: Shader) -> None:
         """Compile ahead of use. This counts as neither a hit nor a miss."""
-        if shader[1:] not in self._ids:
+        if _key_of(shader) not in self._ids:
             self._compile(shader)
 
     def subscribe(self, listener: Callable[[PipelineEvent], object]) -> Callable[[], None]:
@@ -128,8 +140,8 @@ class PipelineCache:
         self._compile_seconds += compilation.milliseconds / 1000
         if compilation.error is not None:
             self._errors += 1
-            if self._ids.get(shader[1:]) == compilation.pipeline:
-                self._retired.append(self._ids.pop(shader[1:]))
+            if self._ids.get(_key_of(shader)) == compilation.pipeline:
+                self._retired.append(self._ids.pop(_key_of(shader)))
         kind: EventKind = "compiled" if compilation.error is None else "error"
         self._emit(kind, shader, compilation.milliseconds, compilation.error)
 
@@ -147,7 +159,7 @@ class PipelineCache:
         self._next_id += 1
         self.compilations += 1
         self.shaders[pipeline] = shader
-        self._ids[shader[1:]] = pipeline
+        self._ids[_key_of(shader)] = pipeline
         self._batch.compile(pipeline, shader.source, shader.access)
         self.shrink(self.capacity)
         return pipeline

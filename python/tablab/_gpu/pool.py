@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from heapq import heappop, heappush
+from bisect import insort
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from tablab._gpu.stream import Batch
 
@@ -16,6 +18,14 @@ def size_class(nbytes: int) -> int:
         return _SMALLEST_BYTES
     step = max(_SMALLEST_BYTES, 1 << ((nbytes - 1).bit_length() - 4))
     return -(-nbytes // step) * step
+
+
+class Demand(NamedTuple):
+    """How many buffers of one size some work needs, and how many of them outlive it."""
+
+    size: int
+    needed: int
+    kept: int
 
 
 class Buffer:
@@ -54,7 +64,32 @@ class BufferPool:
         if not free:
             return 0
         self._count_in_use(size)
-        return heappop(free)
+        return free.pop(0)
+
+    def lend(self, demands: Sequence[Demand]) -> list[int] | None:
+        """Free buffers for all of the demands, or None. Of each size, the first `kept` are taken.
+
+        The others stay free, so the work must be queued before anything else takes a buffer.
+        """
+        # Poison that reaches a buffer is cleared only by its release.
+        if self._poisoned:
+            return None
+        free_lists = self._free
+        for size, needed, _ in demands:
+            if len(free_lists.get(size, ())) < needed:
+                return None
+        self._clock = clock = self._clock + 1
+        identifiers: list[int] = []
+        peak = self.bytes_in_use
+        for size, needed, kept in demands:
+            free = free_lists[size]
+            identifiers += free[:needed]
+            del free[:kept]
+            self._last_used[size] = clock
+            self.bytes_in_use += size * kept
+            peak += size * needed
+        self.peak_bytes_in_use = max(self.peak_bytes_in_use, peak)
+        return identifiers
 
     def create(self, size: int) -> int:
         self._count_in_use(size)
@@ -62,6 +97,7 @@ class BufferPool:
         self.trim(self._high_water * 5 // 4 + _SPARE_BYTES - self.bytes_in_use)
         identifier = self.new_id()
         self._sizes[identifier] = size
+        self._free.setdefault(size, [])
         self.bytes_held += size
         self.peak_bytes_held = max(self.peak_bytes_held, self.bytes_held)
         self.allocations += 1
@@ -77,7 +113,7 @@ class BufferPool:
             self._poisoned.pop(identifier, None)
         if identifier in self._sizes:
             self.bytes_in_use -= size
-            heappush(self._free.setdefault(size, []), identifier)
+            insort(self._free[size], identifier)
 
     def trim(self, keep_bytes: int = 0) -> None:
         """Destroy free buffers, longest unused first, until at most `keep_bytes` are free."""

@@ -29,21 +29,21 @@ class ReadAhead:
         self.expected: _Expected | None = None
         self._executor = executor
         self._novelties = novelties
-        self._pays_off = False
+        self.pays_off = False
 
     def expect(self, buffer: int, last_batch: int, fault: Read) -> None:
-        reads = [fault, Read(buffer, 0, memoryview(bytearray(4)))] if self._pays_off else []
+        reads = [fault, Read(buffer, 0, memoryview(bytearray(4)))] if self.pays_off else []
         if reads and not self._executor.start_reading(reads):
             reads = []
         self.expected = _Expected(buffer, self._novelties(), last_batch, reads)
-        self._pays_off = False
+        self.pays_off = False
 
     def take(self, buffer: int, target: memoryview) -> int:
         """Fill `target` if possible, and return the last batch now known to be sound. Else 0."""
         expected, self.expected = self.expected, None
         if expected is None or (expected.buffer, expected.novelties) != (buffer, self._novelties()):
             return 0
-        self._pays_off = True
+        self.pays_off = True
         if not (expected.reads and self._executor.end_reading(expected.reads)):
             return 0
         fault, value = expected.reads

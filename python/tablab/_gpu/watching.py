@@ -26,6 +26,9 @@ class Dispatch(NamedTuple):
 class Watcher:
     """Its methods run in the middle of a flush: they may use the device, but not the engine."""
 
+    # Then new buffers are cleared: a kernel may fill only a part, and the rest would hold old data.
+    reads_results = False
+
     def before(self, dispatch: Dispatch) -> None:
         """The dispatch is about to be queued."""
 

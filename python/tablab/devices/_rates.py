@@ -5,22 +5,23 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
-
 from tablab import __version__, _gpu, _page
-from tablab._engine import convolution, dtypes, elementwise, matmul, rows, tape, transfer
+from tablab._engine import convolution, dtypes, elementwise, matmul, rows, tape
 from tablab._engine.array import Array
 from tablab._engine.layout import dense
 
-_TRIES = 3
+_TRIES = 7
 # A measurement that takes this long is not repeated, and not made larger.
-_LONG_ENOUGH_SECONDS = 0.01
-_TRANSFER_BYTES = 4 << 20
+_LONG_ENOUGH_SECONDS = 0.02
+_PASS_BYTES = 4 << 20
+# About what an op moves where the devices are close, which is where the rates must be right.
+_TRANSFER_BYTES = 768 << 10
 _LAUNCHES = 20
 # A fast GPU needs the larger product, beside which the wait is short.
 _PRODUCT_SIZES = (1024, 2048)
@@ -30,8 +31,8 @@ _PRODUCT_SIZES = (1024, 2048)
 class Rates:
     """Times are in seconds, and rates in bytes or multiply-adds a second.
 
-    `launch` is the time of one small op, and `readback` that of waiting for a small result.
-    Without a GPU, its figures are None.
+    `launch` is the time of one small op, and `readback` that of sending a few numbers and
+    waiting for a small result. Without a GPU, its figures are None.
     """
 
     cpu_launch: float
@@ -132,7 +133,7 @@ def _measure(key: str) -> Iterator[None]:
         _page.ask("rememberRates", key=key, rates=json.dumps(dataclasses.asdict(measured)))
 
 
-def _best_time(work: Callable[[], object]) -> float:
+def _usual_time(work: Callable[[], object]) -> float:
     """The first run, which may compile, does not count."""
     work()
     times: list[float] = []
@@ -140,7 +141,7 @@ def _best_time(work: Callable[[], object]) -> float:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
-    return max(min(times), 1e-6)
+    return max(statistics.median_low(times), 1e-6)
 
 
 def _ones(*shape: int, gpu: bool) -> Array:
@@ -153,18 +154,18 @@ def _beyond(seconds: float, overhead: float) -> float:
 
 
 def _measure_cpu(figures: dict[str, float]) -> Iterator[None]:
-    small, large = _ones(8, 8, gpu=False), _ones(_TRANSFER_BYTES // 4, gpu=False)
-    launches = _best_time(lambda: [matmul.matmul(small, small) for _ in range(_LAUNCHES)])
+    small, large = _ones(8, 8, gpu=False), _ones(_PASS_BYTES // 4, gpu=False)
+    launches = _usual_time(lambda: [matmul.matmul(small, small) for _ in range(_LAUNCHES)])
     figures["cpu_launch"] = launches / _LAUNCHES
-    passing = _best_time(lambda: elementwise.apply("add", large, 1.0))
-    figures["cpu_bandwidth"] = 2 * _TRANSFER_BYTES / passing
+    passing = _usual_time(lambda: elementwise.apply("add", large, 1.0))
+    figures["cpu_bandwidth"] = 2 * _PASS_BYTES / passing
     yield
     square = _ones(256, 256, gpu=False)
-    figures["cpu_matmul"] = 256**3 / _best_time(lambda: matmul.matmul(square, square))
+    figures["cpu_matmul"] = 256**3 / _usual_time(lambda: matmul.matmul(square, square))
     yield
     images, filters = _ones(4, 16, 24, 24, gpu=False), _ones(1, 32, 16, 3, 3, gpu=False)
     window = convolution.Window((3, 3), (1, 1), (-1, -1), (1, 1), (24, 24))
-    seconds = _best_time(lambda: convolution.correlate(images, filters, window))
+    seconds = _usual_time(lambda: convolution.correlate(images, filters, window))
     figures["cpu_convolution"] = 4 * 24 * 24 * filters.layout.size / seconds
     yield
     queries, keys = _ones(4, 128, 64, gpu=False), _ones(4, 64, 128, gpu=False)
@@ -173,7 +174,7 @@ def _measure_cpu(figures: dict[str, float]) -> Iterator[None]:
         scores = elementwise.apply("mul", matmul.matmul(queries, keys), 0.1)
         return matmul.matmul(rows.softmax("masked_softmax", scores), queries)
 
-    figures["cpu_attention"] = 2 * 4 * 128 * 128 * 64 / _best_time(attend)
+    figures["cpu_attention"] = 2 * 4 * 128 * 128 * 64 / _usual_time(attend)
     yield
 
 
@@ -184,26 +185,38 @@ def _measure_gpu(figures: dict[str, float]) -> Iterator[None]:
 
     # Arrays of different lengths cannot fuse, so each is a launch of its own, of one shader.
     pieces = [_ones(4 * count, gpu=True) for count in range(1, _LAUNCHES + 2)]
-    one = _best_time(lambda: elementwise.values(elementwise.apply("neg", pieces[0])))
-    many = _best_time(lambda: finish(*(elementwise.apply("neg", piece) for piece in pieces)))
+    one = _usual_time(lambda: finish(elementwise.apply("neg", pieces[0])))
+    many = _usual_time(lambda: finish(*(elementwise.apply("neg", piece) for piece in pieces)))
     figures["launch"] = _beyond(many, one) / _LAUNCHES
-    readback = figures["readback"] = _beyond(one, figures["launch"])
     yield
-    data = np.ones(_TRANSFER_BYTES // 4, np.float32)
-    seconds = _best_time(lambda: finish(transfer.from_values(data, dtypes.float32, True)))
-    figures["upload"] = _TRANSFER_BYTES / _beyond(seconds, readback)
+
+    # Transfers overlap with each other's waits, so they are timed as a routed op makes them.
+    few, much = _ones(4, gpu=False), _ones(_TRANSFER_BYTES // 4, gpu=False)
+
+    def round_trip(sent: Array, fetched: Array) -> float:
+        resident = elementwise.to_device(fetched, True)
+
+        def run() -> None:
+            kept = elementwise.apply("neg", elementwise.to_device(sent, True))
+            elementwise.values(elementwise.apply("neg", resident))
+            del kept
+
+        return _usual_time(run)
+
+    trip = round_trip(few, few)
+    figures["readback"] = _beyond(trip, 2 * figures["launch"])
     yield
-    resident = transfer.from_values(data, dtypes.float32, True)
-    seconds = _best_time(lambda: elementwise.values(resident))
-    figures["download"] = _TRANSFER_BYTES / _beyond(seconds, readback)
+    figures["upload"] = _TRANSFER_BYTES / _beyond(round_trip(much, few), trip)
+    yield
+    figures["download"] = _TRANSFER_BYTES / _beyond(round_trip(few, much), trip)
 
     def product_seconds(size: int) -> float:
         square = _ones(size, size, gpu=True)
-        return _best_time(lambda: finish(matmul.matmul(square, square)))
+        return _usual_time(lambda: finish(matmul.matmul(square, square)))
 
     for size in (128,) if _gpu.get_device().adapter.is_software else _PRODUCT_SIZES:
         yield
         seconds = product_seconds(size)
-        figures["gpu_matmul"] = size**3 / _beyond(seconds, readback)
-        if seconds > _LONG_ENOUGH_SECONDS / 4:
+        figures["gpu_matmul"] = size**3 / _beyond(seconds, one)
+        if seconds > _LONG_ENOUGH_SECONDS / 8:
             break

@@ -14,8 +14,8 @@ from tablab._engine.dtypes import Values
 
 # Multiply-adds that NumPy does in the time that a call into the kernel takes.
 _WORTH_A_CALL = 8192
-# The kernel's packed panel and its edge tile, in floats.
-_SCRATCH = 256 * 8 + 4 * 8
+_SCRATCH_BYTES = 272_640
+_CACHE_LINE_BYTES = 64
 
 
 @cache
@@ -41,19 +41,22 @@ def product(a: Values, b: Values) -> Any:
     count = math.prod(batch)
     if count * rows * length * columns < _WORTH_A_CALL or b.shape[-2] != length:
         return np.matmul(a, b)
-    if columns < 4 <= rows:
-        # A panel is eight columns wide, so a thin result is better made lying on its side.
-        return product(b.swapaxes(-1, -2), a.swapaxes(-1, -2)).swapaxes(-1, -2)
-    left = _stack(a if a.strides[-1] == a.itemsize else a.copy(), batch)
-    right = _stack(b, batch)
-    result, scratch = np.zeros((*batch, rows, columns), np.float32), np.empty(_SCRATCH, np.float32)
+    left, right = _stack(a, batch), _stack(b, batch)
+    result = np.zeros((*batch, rows, columns), np.float32)
     multiply(
         *(count, rows, length, columns),
-        *(_address(left), *left.strides[:2]),
+        *(_address(left), *left.strides),
         *(_address(right), *right.strides),
-        *(_address(result), _address(scratch)),
+        *(_address(result), _address(_scratch())),
     )
     return result
+
+
+@cache
+def _scratch() -> Values:
+    """Zeros at first, since the kernel also multiplies what it has not packed, and drops it."""
+    memory = np.zeros(_SCRATCH_BYTES + _CACHE_LINE_BYTES, np.uint8)
+    return memory[-_address(memory) % _CACHE_LINE_BYTES :]
 
 
 def _stack(matrices: Values, batch: tuple[int, ...]) -> Values:

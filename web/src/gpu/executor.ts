@@ -1,9 +1,12 @@
 // Runs the command stream on one GPUDevice. All policy is on the Python side.
-import type { GpuReport } from "../shared/messages";
+import type { Mailbox } from "../shared/mailbox";
+import type { Batch, GpuReport } from "../shared/messages";
 import { Clock } from "./clock";
 import * as command from "./commands";
 import { type Layout, type Pipeline, Pipelines } from "./pipelines";
-import { pollUntil, type Range, Reader } from "./reader";
+import { pollUntil } from "./polling";
+import { type Range, Reader } from "./reader";
+import { Writer } from "./writer";
 
 // Each error scope adds to a read's latency. An error of a kind that is not watched still
 // arrives, as "uncapturederror".
@@ -27,9 +30,12 @@ function createsBuffers(words: Uint32Array): boolean {
 }
 
 export class Executor {
+  /** Unless this is set, `run` has done all of its work by the time that it returns. */
+  awaitsCompiler = false;
   private readonly buffers = new Map<number, StoredBuffer>();
   private readonly pipelines: Pipelines;
   private readonly reader: Reader;
+  private readonly writer: Writer;
   private readonly parameters: GPUBuffer;
   private readonly staged = new Uint32Array(PARAMETER_BUFFER_WORDS + command.MAX_PARAMETER_WORDS);
   private readonly dynamicOffset = new Uint32Array(1);
@@ -48,6 +54,7 @@ export class Executor {
   constructor(readonly device: GPUDevice) {
     this.pipelines = new Pipelines(device);
     this.reader = new Reader(device);
+    this.writer = new Writer(device);
     this.parameters = device.createBuffer({
       size: this.staged.byteLength,
       usage: GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST,
@@ -62,17 +69,19 @@ export class Executor {
     });
   }
 
-  async run(batch: number, words: Uint32Array, blobs: Uint8Array[]): Promise<void> {
+  async run({ serial: batch, words, blobs }: Batch): Promise<void> {
     if (this.lost !== null) return;
     this.latestBatch = batch;
     const kinds = blobs.length || createsBuffers(words) ? ALL_ERRORS : VALIDATION_ERRORS;
     this.watchErrors(kinds);
     try {
-      if (blobs.length) this.startCompiles(words, blobs);
       for (let at = 0; at < words.length; at += command.commandLength(words, at)) {
         const compiling =
           words[at] === command.DISPATCH && this.pipelines.byId.get(words[at + 1])?.compiling;
-        if (compiling) await pollUntil(this.device.queue, compiling);
+        if (compiling) {
+          this.awaitsCompiler = true;
+          await pollUntil(this.device, compiling);
+        }
         // One rejected command does not stop the others from being tried.
         try {
           this.execute(words, at, blobs);
@@ -85,28 +94,29 @@ export class Executor {
       this.fail(batch, "internal", String(error));
     }
     this.collectErrors(batch, kinds);
+    this.awaitsCompiler = false;
   }
 
-  /** Waits for all work, and puts the ranges (buffer, offset, size) side by side in `window`. */
-  async finish(numbers: number[], window: Uint8Array): Promise<GpuReport> {
+  /** Waits for all work, and puts the ranges (buffer, offset, size) side by side in the window. */
+  async finish(numbers: number[], mailbox: Mailbox): Promise<GpuReport> {
     if (this.lost === null) {
       this.watchErrors(VALIDATION_ERRORS);
-      const reading = this.read(numbers, window);
+      const reading = this.read(numbers, mailbox);
       this.collectErrors(0, VALIDATION_ERRORS);
-      await pollUntil(this.device.queue, Promise.all([reading, ...this.verdicts.splice(0)]));
+      await pollUntil(this.device, Promise.all([reading, ...this.verdicts.splice(0)]));
     }
     const compilations = this.pipelines.finished.splice(0);
     return { failures: this.failures.splice(0), compilations, lost: this.lost };
   }
 
-  private async read(numbers: number[], window: Uint8Array): Promise<void> {
+  private async read(numbers: number[], mailbox: Mailbox): Promise<void> {
     try {
       const ranges: Range[] = [];
       for (let i = 0; i < numbers.length; i += 3) {
         const { buffer } = this.find(numbers[i]);
         ranges.push({ buffer, offset: numbers[i + 1], size: numbers[i + 2] });
       }
-      await this.reader.read(ranges, window);
+      await this.reader.read(ranges, mailbox);
     } catch (error) {
       this.fail(0, "validation", `a read failed: ${error}`);
       // A lost device rejects the read slightly before it says that it is lost.
@@ -136,8 +146,9 @@ export class Executor {
     }
   }
 
-  /** All of a batch's shaders compile side by side, before its first dispatch waits for one. */
-  private startCompiles(words: Uint32Array, blobs: Uint8Array[]): void {
+  /** Called as a batch arrives, so that its shaders compile beside those of earlier batches. */
+  startCompiles({ words, blobs }: Batch): void {
+    if (!blobs.length || this.lost !== null) return;
     for (let at = 0; at < words.length; at += command.commandLength(words, at)) {
       if (words[at] === command.COMPILE) {
         // A decoder refuses shared memory.
@@ -177,7 +188,7 @@ export class Executor {
         break;
       case command.WRITE: {
         const offset = command.readSize(words, at + 2);
-        this.device.queue.writeBuffer(this.settled(id), offset, blobs[words[at + 4]]);
+        this.writer.write(this.settled(id), offset, blobs[words[at + 4]]);
         break;
       }
       case command.RELEASE_PIPELINE:

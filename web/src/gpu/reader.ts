@@ -1,46 +1,11 @@
 // Copies GPU buffers into shared memory.
-import { WINDOW_BYTES } from "../shared/mailbox";
+import type { Mailbox } from "../shared/mailbox";
+import { noteProgress } from "./polling";
 
 const SMALL_STAGING_BYTES = 1 << 16;
-const POLL_GAP_MS = 0.1;
-const SPIN_MS = 5;
-const LONGEST_NAP_MS = 10;
-
-const turns = new MessageChannel();
-const napWord = new Int32Array(new SharedArrayBuffer(4));
-
-function nextTurn(): Promise<unknown> {
-  return new Promise((resolve) => {
-    turns.port1.onmessage = resolve;
-    turns.port2.postMessage(null);
-  });
-}
-
-/**
- * Browsers notice finished GPU work late (Firefox on a 100 ms timer), and an empty submit makes
- * them look. Polling with no gap is slower, and long waits back off to spare the CPU.
- */
-export async function pollUntil<T>(queue: GPUQueue, work: Promise<T>): Promise<T> {
-  let settled = false;
-  const settle = () => {
-    settled = true;
-  };
-  work.then(settle, settle);
-  const start = performance.now();
-  let polled = start;
-  while (!settled) {
-    const now = performance.now();
-    if (now - polled >= Math.max(POLL_GAP_MS, (now - start) / 100)) {
-      queue.submit([]);
-      polled = now;
-    }
-    await nextTurn();
-    if (!settled && now - start > SPIN_MS) {
-      Atomics.wait(napWord, 0, 0, Math.min((now - start) / 100, LONGEST_NAP_MS));
-    }
-  }
-  return work;
-}
+/** A large read goes piece by piece, so that the browser, this worker and the kernel copy at once. */
+const PIECE_BYTES = (1 << 20) + 256;
+const PIECES_AHEAD = 3;
 
 export interface Range {
   buffer: GPUBuffer;
@@ -48,35 +13,68 @@ export interface Range {
   size: number;
 }
 
+interface Piece {
+  staging: GPUBuffer;
+  size: number;
+  mapping?: Promise<void>;
+}
+
 export class Reader {
-  private readonly staging = new Map<number, GPUBuffer>();
+  private readonly large: GPUBuffer[] = [];
+  private small: GPUBuffer | undefined;
 
   constructor(private readonly device: GPUDevice) {}
 
-  /** Queues the copies before it returns. The promise settles once `window` holds the bytes. */
-  async read(ranges: Range[], window: Uint8Array): Promise<void> {
-    const total = ranges.reduce((sum, range) => sum + range.size, 0);
-    const staging = this.stagingFor(total);
-    const encoder = this.device.createCommandEncoder();
+  /** Queues the copies before it returns. The promise settles once the window holds the bytes. */
+  async read(ranges: Range[], mailbox: Mailbox): Promise<void> {
+    const pieces = this.copyToStaging(ranges);
+    const map = (piece: Piece) => {
+      piece.mapping ??= piece.staging.mapAsync(GPUMapMode.READ, 0, piece.size);
+      return piece.mapping;
+    };
     let position = 0;
-    for (const { buffer, offset, size } of ranges) {
-      encoder.copyBufferToBuffer(buffer, offset, staging, position, size);
-      position += size;
+    try {
+      for (const [index, piece] of pieces.entries()) {
+        for (const later of pieces.slice(index, index + PIECES_AHEAD)) map(later).catch(() => {});
+        await map(piece);
+        mailbox.window.set(new Uint8Array(piece.staging.getMappedRange(0, piece.size)), position);
+        position += piece.size;
+        if (pieces.length > 1) mailbox.announce(position);
+        noteProgress();
+      }
+    } finally {
+      for (const piece of pieces) piece.staging.unmap();
     }
-    this.device.queue.submit([encoder.finish()]);
-    await staging.mapAsync(GPUMapMode.READ, 0, total);
-    window.set(new Uint8Array(staging.getMappedRange(0, total)));
-    staging.unmap();
   }
 
-  private stagingFor(bytes: number): GPUBuffer {
-    const size = bytes <= SMALL_STAGING_BYTES ? SMALL_STAGING_BYTES : WINDOW_BYTES;
-    let buffer = this.staging.get(size);
-    if (!buffer) {
-      const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
-      buffer = this.device.createBuffer({ size, usage });
-      this.staging.set(size, buffer);
+  private copyToStaging(ranges: Range[]): Piece[] {
+    const total = ranges.reduce((sum, range) => sum + range.size, 0);
+    const pieces: Piece[] = [];
+    const encoder = this.device.createCommandEncoder();
+    for (const { buffer, offset, size } of ranges) {
+      for (let done = 0; done < size; ) {
+        let piece = pieces.at(-1);
+        if (!piece || piece.size === PIECE_BYTES) {
+          piece = { staging: this.stagingFor(total, pieces.length), size: 0 };
+          pieces.push(piece);
+        }
+        const part = Math.min(size - done, PIECE_BYTES - piece.size);
+        encoder.copyBufferToBuffer(buffer, offset + done, piece.staging, piece.size, part);
+        piece.size += part;
+        done += part;
+      }
     }
-    return buffer;
+    this.device.queue.submit([encoder.finish()]);
+    return pieces;
+  }
+
+  private stagingFor(total: number, index: number): GPUBuffer {
+    const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
+    if (total <= SMALL_STAGING_BYTES) {
+      this.small ??= this.device.createBuffer({ size: SMALL_STAGING_BYTES, usage });
+      return this.small;
+    }
+    this.large[index] ??= this.device.createBuffer({ size: PIECE_BYTES, usage });
+    return this.large[index];
   }
 }

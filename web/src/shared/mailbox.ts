@@ -62,8 +62,9 @@ export class Signals {
 const TICKET = 0;
 const TEXT_BYTES = 1;
 const DATA_BYTES = 2;
+const ANNOUNCED_BYTES = 3;
 const HEADER_BYTES = 16;
-const AWAKE_MS = 2;
+const AWAKE_MS = globalThis.navigator?.hardwareConcurrency > 3 ? 5 : 0;
 const TEXT_CAPACITY = 1 << 20;
 /** READ_WINDOW_BYTES of tablab/_gpu/executor.py, and room for the fault record. */
 export const WINDOW_BYTES = (16 << 20) + 256;
@@ -93,9 +94,26 @@ export class Mailbox {
     this.signals.ring();
   }
 
+  /** Says how much of the window is ready, ahead of the reply. */
+  announce(bytes: number): void {
+    Atomics.store(this.header, ANNOUNCED_BYTES, bytes);
+    this.signals.ring();
+  }
+
+  /** Passes on each announcement, until the reply or Stop. Call `announce(0)` before asking. */
+  follow(ticket: number, onReady: (bytes: number) => void): void {
+    let seen = 0;
+    const isAnswered = () => Atomics.load(this.header, TICKET) === ticket;
+    const hasNews = () => isAnswered() || Atomics.load(this.header, ANNOUNCED_BYTES) > seen;
+    while (this.signals.wait(hasNews) && !isAnswered()) {
+      seen = Atomics.load(this.header, ANNOUNCED_BYTES);
+      onReady(seen);
+    }
+  }
+
   /** Waits awake for a moment. Waking a sleeping thread can take as long as a small GPU job. */
   expect(ticket: number): void {
-    const deadline = performance.now() + (navigator.hardwareConcurrency > 3 ? AWAKE_MS : 0);
+    const deadline = performance.now() + AWAKE_MS;
     while (Atomics.load(this.header, TICKET) !== ticket && performance.now() < deadline);
   }
 

@@ -53,8 +53,6 @@ export interface Completions {
 
 export interface Inspection {
   found: boolean;
-  /** text/plain holds what `obj?` shows, as ANSI text. */
-  data: MimeBundle;
   /** Plain text such as "zeros(shape, dtype=float)", or "" when it is unknown. */
   signature: string;
   docstring: string;

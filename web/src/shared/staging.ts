@@ -2,7 +2,7 @@
 // for each would cost a page fault every 4 KiB, which takes longer than the copy.
 
 /** tablab/_gpu/device.py cuts uploads to this size. */
-const LARGEST_BYTES = 2 << 20;
+export const CHUNK_BYTES = 2 << 20;
 const SMALLEST_BYTES = 64 << 10;
 const MOST_BUFFERS = 24;
 /** A buffer's first word is 1 while its bytes wait for the GPU worker. */
@@ -13,7 +13,7 @@ export class Staging {
 
   /** A copy that can be posted. It is in memory of its own if no shared buffer suits. */
   copy(bytes: Uint8Array): Uint8Array {
-    const flag = bytes.length >= SMALLEST_BYTES && bytes.length <= LARGEST_BYTES && this.findFree();
+    const flag = bytes.length >= SMALLEST_BYTES && bytes.length <= CHUNK_BYTES && this.findFree();
     if (!flag) return bytes.slice();
     Atomics.store(flag, 0, 1);
     const staged = new Uint8Array(flag.buffer, HEADER_BYTES, bytes.length);
@@ -24,7 +24,7 @@ export class Staging {
   private findFree(): Int32Array<SharedArrayBuffer> | undefined {
     const free = this.flags.find((flag) => Atomics.load(flag, 0) === 0);
     if (free || this.flags.length === MOST_BUFFERS) return free;
-    this.flags.push(new Int32Array(new SharedArrayBuffer(HEADER_BYTES + LARGEST_BYTES), 0, 1));
+    this.flags.push(new Int32Array(new SharedArrayBuffer(HEADER_BYTES + CHUNK_BYTES), 0, 1));
     return this.flags.at(-1);
   }
 }

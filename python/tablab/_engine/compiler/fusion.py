@@ -3,6 +3,8 @@
 All nodes of a group share one flat index, and a value passes between two of them only at the same
 index. The tape is walked backward: a node joins the earliest group that must follow it, so it is
 computed as late as possible and, often, never stored. Nodes that nothing needs are dropped.
+
+The result is cached by what `outline.Survey` tells of each step, so nothing else may be read here.
 """
 
 from __future__ import annotations
@@ -31,9 +33,8 @@ class Group:
         self.faults = step.faults
         self.geometry: Geometry | None = step.geometry if isinstance(step, ReduceStep) else None
         self.closed = not isinstance(step, MapStep | ReduceStep)
-        self.fits_epilogue = (
-            isinstance(step, MapStep) and step.operation.cheap and any(step.outputs)
-        )
+        self.fits_epilogue = isinstance(step, MapStep) and any(step.outputs) and not step.faults
+        self.is_cheap = isinstance(step, MapStep) and step.operation.cheap
         # The groups that must not run later than this one, and whether they may be the same kernel.
         self.needs: dict[Group, bool] = {}
         self.merged_into: Group | None = None
@@ -52,6 +53,7 @@ class Group:
         self.closed |= other.closed
         self.geometry = self.geometry or other.geometry
         self.fits_epilogue &= other.fits_epilogue
+        self.is_cheap &= other.is_cheap
         for group, may_share in other.needs.items():
             self.needs[group] = self.needs.get(group, True) and may_share
         other.merged_into = self
@@ -133,9 +135,10 @@ class _Fuser:
         saved = len(self._internal(node, {single, group}))
         if isinstance(node.step, RoutineStep):
             # A routine binds its inputs itself, even those that the maps also read.
-            bindings = len(group.bound) + len(node.reads) + len(node.writes) - 1 - saved
+            bindings = len(group.bound) + len(node.step.bindings) - 1 - saved
             return (
                 group.fits_epilogue
+                and (group.is_cheap or not node.step.emits_often)
                 and len(group.nodes) <= _MAX_EPILOGUE_NODES
                 and bindings <= self._max_bindings
                 and group.words + single.words <= _MAX_WORDS

@@ -20,6 +20,8 @@ _NAMED_STEPS = 6
 # Past this many workgroups, each thread of a map takes several blocks.
 _ENOUGH_WORKGROUPS = 4096
 _MAX_BLOCKS_PER_THREAD = 4
+# In multiply-adds, for one element. It bounds a dispatch's time, so it suits a sine or a load.
+_WORK_PER_OP = 32
 
 IDENTITIES = {
     "add": {"f32": "0.0", "i32": "0", "i64": "vec2(0u)"},
@@ -48,7 +50,7 @@ def write_kernel(nodes: tuple[Node, ...], bound: frozenset[int]) -> Kernel:
     """Slots and data words are numbered within the group, so that equal groups share a kernel."""
     builder = KernelBuilder()
     head = nodes[0].step
-    work = 0
+    work = head.size * len(nodes) * _WORK_PER_OP
     if isinstance(head, RoutineStep):
         main, workgroups, work = _routine(builder, head, nodes, bound), head.workgroups, head.work
     elif any(isinstance(node.step, ReduceStep) for node in nodes):
@@ -113,7 +115,10 @@ def _reduction(
 def _routine(
     builder: KernelBuilder, step: RoutineStep, nodes: Sequence[Node], bound: frozenset[int]
 ) -> str:
-    _, reads, writes = nodes[0]
+    _, operands, writes = nodes[0]
+    reads = operands[: len(operands) - len(step.numbers)]
+    for name, (_, word) in zip(step.numbers, operands[len(reads) :], strict=True):
+        builder.data(word, name)
     for (name, element), (slot, word) in zip(step.bindings, reads, strict=False):
         builder.bind(slot, "r", element, name)
         if word == NONE:

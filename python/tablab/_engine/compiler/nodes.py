@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tablab._engine.dtypes import DType
+from tablab._engine.layout import Layout
 from tablab._engine.operations import COPY
 from tablab._engine.steps import ADDRESS, DIRECT, SCALAR, Access, MapStep, Step
 
@@ -25,42 +26,110 @@ class Node(NamedTuple):
     writes: tuple[Argument, ...]
 
 
-def decode(key: Sequence[int | Step], float_count: int) -> list[Node]:
-    """Arrays that merely repeat a number are read as that number, so that they need no memory."""
-    nodes = []
-    constants: dict[int, tuple[DType, Argument]] = {}
-    numbers: list[int] = []
-    slot_count = 0
+class CompositeStep(Step):
+    """Stands for `nodes`, whose slots and words are numbered among themselves.
 
-    def argument(access: Access) -> Argument:
-        nonlocal slot_count
-        number = numbers.pop(0)
+    `slots` and `words` tell which of those are the step's operands or, after them, its outputs.
+    Any other slot is a temporary, and any other word is one of the 64-bit `constants`.
+    """
+
+    def __init__(
+        self,
+        reads: Sequence[Access],
+        outputs: Sequence[Layout],
+        nodes: Sequence[Node],
+        slots: Mapping[int, int],
+        words: Mapping[int, int],
+        constants: Mapping[int, int],
+        work: int,
+    ) -> None:
+        super().__init__("composite", 0, reads, [], outputs)
+        self.nodes = nodes
+        self.slots = slots
+        self.operand_words = words
+        self.constants = constants
+        self.work = work
+
+
+class Extent(NamedTuple):
+    """How many storages, floats and integers a tape holds."""
+
+    slots: int
+    floats: int
+    integers: int
+
+
+class Decoder:
+    """Temporaries are numbered after the tape's own slots, and constants after its data."""
+
+    def __init__(self, extent: Extent, known_slots: int = 0) -> None:
+        self.slot_count = extent.slots
+        self.constant_words: dict[int, int] = {}
+        self._floats = extent.floats
+        self._first_constant = extent.floats + 2 * extent.integers
+        self._next_slot = known_slots
+
+    def decode(self, key: Sequence[int | Step]) -> list[Node]:
+        return list(_with_numbers_folded(self._nodes(key)))
+
+    def _nodes(self, key: Sequence[int | Step]) -> Iterator[Node]:
+        start = 0
+        for end, step in enumerate(key):
+            if isinstance(step, int):
+                continue
+            numbers: Iterator[int] = iter(key[start:end])  # type: ignore[arg-type]
+            start = end + 1
+            reads = tuple([self._argument(access, numbers) for access in step.reads])
+            first, self._next_slot = self._next_slot, self._next_slot + len(step.outputs)
+            writes = tuple([Argument(slot, NONE) for slot in range(first, self._next_slot)])
+            if isinstance(step, CompositeStep):
+                yield from self._expand(step, reads + writes)
+            else:
+                yield Node(step, reads, writes or (self._argument(step.writes[0], numbers),))
+
+    def _argument(self, access: Access, numbers: Iterator[int]) -> Argument:
+        number = next(numbers)
         if access.kind == SCALAR and access.dtype.is_floating_point:
             return Argument(NONE, number)
         if access.kind in (SCALAR, ADDRESS):
-            return Argument(NONE, float_count + 2 * number)
-        slot_count = max(slot_count, number + 1)
-        return Argument(number, float_count + 2 * numbers.pop(0) if access.shift else NONE)
+            return Argument(NONE, self._floats + 2 * number)
+        self._next_slot = max(self._next_slot, number + 1)
+        return Argument(number, self._floats + 2 * next(numbers) if access.shift else NONE)
 
-    for step in key:
-        if isinstance(step, int):
-            numbers.append(step)
-            continue
-        reads = []
-        for access in step.reads:
-            read = argument(access)
-            if access.kind == DIRECT and read.slot in constants:
-                dtype, number = constants[read.slot]
-                read = number if dtype is access.dtype else read
-            reads.append(read)
-        if step.outputs:
-            writes = [Argument(slot_count + index, NONE) for index in range(len(step.outputs))]
-            slot_count += len(writes)
-            is_copy = isinstance(step, MapStep) and step.operation is COPY
-            if is_copy and reads[0].slot == NONE and step.reads[0].dtype is step.outputs[0].dtype:
-                constants[writes[0].slot] = step.outputs[0].dtype, reads[0]
-        else:
-            writes = [argument(step.writes[0])]
-            constants.pop(writes[0].slot, None)
-        nodes.append(Node(step, tuple(reads), tuple(writes)))
-    return nodes
+    def _expand(self, step: CompositeStep, given: Sequence[Argument]) -> Iterator[Node]:
+        slots = {NONE: NONE} | {own: given[place].slot for own, place in step.slots.items()}
+        words = {NONE: NONE} | {own: given[place].word for own, place in step.operand_words.items()}
+        for own, bits in step.constants.items():
+            unused = self._first_constant + 2 * len(self.constant_words)
+            words[own] = self.constant_words.setdefault(bits, unused)
+
+        def renumber(arguments: Sequence[Argument]) -> tuple[Argument, ...]:
+            return tuple([Argument(slots[slot], words[word]) for slot, word in arguments])
+
+        for inner, reads, writes in step.nodes:
+            for slot, _ in writes:
+                if slot not in slots:
+                    slots[slot] = self.slot_count
+                    self.slot_count += 1
+            yield Node(inner, renumber(reads), renumber(writes))
+
+
+def _with_numbers_folded(nodes: Iterator[Node]) -> Iterator[Node]:
+    """Arrays that merely repeat a number are read as that number, so that they need no memory."""
+    repeated: dict[int, tuple[DType, Argument]] = {}
+
+    def folded(read: Argument, access: Access) -> Argument:
+        dtype, number = repeated.get(read.slot, (None, read))
+        return number if access.kind == DIRECT and dtype is access.dtype else read
+
+    for node in nodes:
+        step, reads, writes = node
+        if repeated:
+            reads = tuple(map(folded, reads, step.reads))
+            node = Node(step, reads, writes)
+        is_copy = isinstance(step, MapStep) and step.operation is COPY
+        if not step.outputs:
+            repeated.pop(writes[0].slot, None)
+        elif is_copy and reads[0].slot == NONE and step.reads[0].dtype is step.outputs[0].dtype:
+            repeated[writes[0].slot] = step.outputs[0].dtype, reads[0]
+        yield node

@@ -1,0 +1,140 @@
+"""Turns a function of several GPU ops into one entry on the tape, which costs Python far less.
+
+The function runs once on stand-ins, and the plan compiler puts what it recorded in the entry's
+place, so fusion sees the same ops as ever. What it does may depend on its operands' layouts alone.
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import compress
+from operator import attrgetter, itemgetter
+from typing import Any, TypeVar, cast
+
+from tablab._engine import dtypes, tape
+from tablab._engine.array import Array, Storage
+from tablab._engine.compiler.nodes import CompositeStep, Decoder, Extent
+from tablab._engine.layout import UNALIGNED, Layout
+from tablab._engine.steps import SCALAR, Access, opaque
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# An array's layout, `float` for a number, or None for an operand that is absent.
+Kind = Layout | type[float] | None
+
+# A stand-in's offset is a multiple of this, so that it can be told from any constant.
+_OFFSET_MARK = 1 << 40
+_storage_of = attrgetter("storage")
+
+
+class _Number(float):
+    """A stand-in for a number. It is NaN, so that anything computed from it is noticed."""
+
+    def __bool__(self) -> bool:
+        raise tape.NotCapturableError
+
+
+def prepare(function: _Function, *kinds: Kind) -> _Function:
+    """`function` for such operands. It returns None, a new array, or a list of new arrays and None.
+
+    Where it cannot be captured, as on the CPU, the result is the function itself.
+    """
+    if not all(kind.resident and kind.size for kind in kinds if isinstance(kind, Layout)):
+        return function
+    operands = [_stand_in(kind, place) for place, kind in enumerate(kinds)]
+    try:
+        results, recording = tape.capture(function, operands)
+        is_list = isinstance(results, list | tuple)
+        made = [each for each in (results if is_list else [results]) if each is not None]
+        step = _step([each for each in operands if each is not None], made, recording)
+    except tape.NotCapturableError:
+        return function
+    step.is_simple &= None not in kinds
+    run = partial(tape.record, step)
+    if is_list or not made:
+        run = _arranging(step, results)
+    written = {write.slot for node in step.nodes for write in node.writes}
+    if any(isinstance(each, Array) and each.storage.slot in written for each in operands):
+        run = _writing(run, function, operands)
+    return cast(_Function, run)
+
+
+def _stand_in(kind: Kind, place: int) -> Array | _Number | None:
+    if not isinstance(kind, Layout):
+        return None if kind is None else _Number(math.nan)
+    offset = (place + 1) * _OFFSET_MARK + (kind.shift == UNALIGNED) if kind.shift else 0
+    # How much storage lies around the operand differs from call to call.
+    return Array(Storage(-1, -1, None), kind, offset)
+
+
+def _step(operands: list[Any], results: list[Array], recording: tape.Recording) -> CompositeStep:
+    key, storages, floats, integers, work = recording
+    arrays = {place: each for place, each in enumerate(operands) if isinstance(each, Array)}
+    slots = {each.storage.slot: place for place, each in arrays.items()}
+    for place, result in enumerate(results, len(operands)):
+        is_whole = result.storage.nbytes == result.layout.nbytes and not result.offset
+        if not is_whole or slots.setdefault(result.storage.slot, place) != place:
+            raise tape.NotCapturableError
+    decoder = Decoder(Extent(len(storages), len(floats), len(integers)), len(arrays))
+    nodes = decoder.decode(key)
+    constants = {word: bits for bits, word in decoder.constant_words.items()}
+    words = {}
+    numbers = {id(each): place for place, each in enumerate(operands)}
+    for word, value in enumerate(floats):
+        if isinstance(value, _Number):
+            words[word] = numbers[id(value)]
+        elif math.isnan(value):
+            raise tape.NotCapturableError
+        else:
+            constants[word] = _float_bits(value)
+    offsets = {each.offset: place for place, each in arrays.items() if each.offset}
+    for index, value in enumerate(integers):
+        if value in offsets:
+            words[len(floats) + 2 * index] = offsets[value]
+        elif abs(value) < _OFFSET_MARK // 2:
+            constants[len(floats) + 2 * index] = int(value)
+        else:
+            raise tape.NotCapturableError
+    number = Access(SCALAR, dtypes.float32)
+    reads = [opaque(each.layout) if isinstance(each, Array) else number for each in operands]
+    outputs = [result.layout for result in results]
+    return CompositeStep(reads, outputs, nodes, slots, words, constants, work)
+
+
+def _float_bits(value: float) -> int:
+    return int.from_bytes(array("f", [value]), "little")
+
+
+def _arranging(step: CompositeStep, results: Sequence[Array | None] | None) -> Any:
+    """Puts None where the function returned it."""
+    if not step.outputs:
+
+        def run_for_effect(*operands: Any) -> Any:
+            tape.record(step, *operands)
+            return results
+
+        return run_for_effect
+    assert results is not None
+    if None not in results:
+        return partial(tape.record_routine, step)
+    places = iter(range(len(results)))
+    arrange = itemgetter(*[-1 if each is None else next(places) for each in results])
+    return lambda *operands: arrange([*tape.record_routine(step, *operands), None])
+
+
+def _writing(run: Callable[..., Any], function: Callable[..., Any], stand_ins: list[Any]) -> Any:
+    """The stand-ins shared no memory, so operands that do must take the long way."""
+    is_array = [isinstance(each, Array) for each in stand_ins]
+    is_changed = [each.storage.version > 0 for each in compress(stand_ins, is_array)]
+
+    def run_apart(*operands: Any) -> Any:
+        storages = list(map(_storage_of, compress(operands, is_array)))
+        if len(set(storages)) < len(storages):
+            return function(*operands)
+        for storage in compress(storages, is_changed):
+            storage.version += 1
+        return run(*operands)
+
+    return run_apart
