@@ -30,13 +30,13 @@ def test_every_sample_on_the_cpu(name):
 
 
 def gpu_share():
-    """Every entry in float32, and about one in four also in another dtype that the CPU has."""
-    yield from ((name, "float32") for name in ON_GPU if "float32" in ON_GPU[name])
-    for name, statuses in ON_CPU.items():
+    """Every entry in float32, and about one in four also in another dtype."""
+    for name, statuses in ON_GPU.items():
         chooser = random.Random(f"{SEED} {name}")
-        is_right_on_gpu = "float32" not in statuses or "float32" in ON_GPU.get(name, ())
         others = [dtype for dtype in statuses if dtype != "float32"]
-        if others and is_right_on_gpu and ("float32" not in statuses or chooser.random() < 0.25):
+        if "float32" in statuses:
+            yield name, "float32"
+        if others and ("float32" not in statuses or chooser.random() < 0.25):
             yield name, chooser.choice(others)
 
 
@@ -45,8 +45,7 @@ def gpu_share():
 def test_a_seeded_sample_on_the_gpu(name, dtype, device):
     # Compiling shaders is the cost here, and nearly every sample needs its own.
     verdict = op_db.run_entry(tablab.torch, name, "cuda", dtype, limit=1, seed=SEED)
-    recorded_status = ON_GPU.get(name, {}).get(dtype, record.FALLBACK)
-    assert verdict.status in (record.PASS, recorded_status), verdict.reason
+    assert verdict.status in (record.PASS, ON_GPU[name][dtype]), verdict.reason
 
 
 def test_the_record_names_every_entry_and_reaches_its_targets():

@@ -52,6 +52,15 @@ def vmap_dims_and_nests(torch, data):
     )
 
 
+def vmap_over_passes_through_one_graph(torch, data):
+    x = data(3).requires_grad_()
+    y = (x * x).sin()
+    rows = torch.vmap(lambda seed: torch.autograd.grad(y, x, seed))(data(4, 3))
+    with pytest.raises(RuntimeError, match="second time"):
+        y.sum().backward()
+    return rows
+
+
 def jacobians(torch, data):
     x, y = data(2, 3), data(3)
     return (
@@ -132,6 +141,7 @@ def checkpoint_in_segments(torch, data):
         grad_stays_differentiable_for_autograd,
         grad_of_a_dict_with_an_unused_entry,
         vmap_dims_and_nests,
+        vmap_over_passes_through_one_graph,
         jacobians,
         vector_products,
         per_sample_gradients,

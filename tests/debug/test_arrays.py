@@ -211,3 +211,11 @@ def test_logits(place):
     assert check([[math.nan, 1, 1], [1, 2, 3]]).issues[0].startswith("NaN")
     assert "masked" in check([[-math.inf] * 3, [1, 2, 3]]).issues[0]
     assert "plus infinity" in check([[1, 2, math.inf]]).issues[0]
+
+
+def test_a_complex_gpu_array_is_seen_by_its_values():
+    z = tablab.numpy.asarray([3 + 4j, complex("nan")])
+    found = debug.inspect(z)
+    assert (found.dtype, found.max, found.nan_count, found.first[0]) == ("complex64", 5, 1, 3 + 4j)
+    assert debug.compare(z[:1], z[:1] + 1e-6j)
+    assert debug.compare(z[:1], z[:1] + 2j).max_diff == 2

@@ -128,6 +128,16 @@ def test_kernel_step_shows_outputs_whose_buffers_are_reused_later(device):
     assert y[1, 0].item() == 65536
 
 
+def test_kernel_step_blames_no_kernel_for_what_its_buffer_held_before(device):
+    parts = [torch.ones(rows, 4).cuda() for rows in (3, 2, 3)]
+    leftovers = [torch.full((32,), math.nan).cuda() * 1 for _ in range(40)]
+    assert all(each.isnan().all() for each in leftovers)
+    del leftovers
+    with trace("kernel_step"):
+        assert torch.cat(parts).cumsum(0)[-1].tolist() == [8] * 4
+    assert trace.first_issue is None
+
+
 def test_kernel_step_does_not_swallow_a_gpu_error(device):
     with trace("kernel_step"):
         y = torch.ones(4, device="cuda")[torch.tensor([9], device="cuda")].cumsum(0)

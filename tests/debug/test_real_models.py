@@ -133,3 +133,14 @@ def test_resnet18_gives_pytorchs_logits(tmp_path):
     batch, logits = torch.load(tmp_path / "result.pt")
     found = debug.compare(logits, resnet18_logits(weights, batch), rtol=0, atol=1e-3)
     assert found.match, found
+
+
+def test_resnet18_runs_with_no_webgpu(tmp_path):
+    cells, weights = prepare("resnet18", tmp_path)
+    with BrowserKernel(tmp_path, "cpu") as kernel:
+        for code in cells:
+            kernel.run(code, 1200)
+        kernel.run("torch.save((batch, logits), 'result.pt')")
+    batch, logits = torch.load(tmp_path / "result.pt")
+    found = debug.compare(logits, resnet18_logits(weights, batch), rtol=0, atol=1e-3)
+    assert found.match, found

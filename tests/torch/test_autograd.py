@@ -3,7 +3,7 @@
 import pytest
 
 from support.oracle import assert_same_on
-from support.twin import outcome
+from support.twin import outcome, same_as_pytorch
 
 PROGRAMS = []
 
@@ -141,3 +141,12 @@ def chosen_inputs_and_modes(torch, where):
 @pytest.mark.parametrize("function", PROGRAMS)
 def test_same_as_pytorch(function, where):
     assert_same_on(where, function, tolerance=(1e-3, 1e-4))
+
+
+@same_as_pytorch
+def test_derivatives_of_a_square_end_in_zeros(torch):
+    x = torch.tensor(3.0, requires_grad=True)
+    found = [x**2]
+    for _ in range(3):
+        found += torch.autograd.grad(found[-1], x, create_graph=True)
+    return found

@@ -25,6 +25,11 @@ DISTRIBUTIONS = [
     "d.TransformedDistribution(d.Normal(p, p), [d.TanhTransform(), d.AffineTransform(a, -2)])",
     "d.TransformedDistribution(d.Normal(p[0], 1), [d.AffineTransform(a, p, 1)])",
     "d.TransformedDistribution(d.Normal(p, b), d.SigmoidTransform(cache_size=1))",
+    "d.TransformedDistribution(d.Normal(p[0], 1), [d.SoftplusTransform(), d.PowerTransform(-b)])",
+    "d.HalfCauchy(b)", "d.Weibull(b, a)", "d.Pareto(b, a)", "d.InverseGamma(a, b)",
+    "d.NegativeBinomial(a, p)", "d.NegativeBinomial(4, logits=b)",
+    "d.RelaxedBernoulli(b[0, 0], p)", "d.RelaxedBernoulli(b[0, :1], logits=a - b)",
+    "d.RelaxedOneHotCategorical(b[0, :1], a)", "d.RelaxedOneHotCategorical(b[0, 0], logits=a)",
 ]  # fmt: skip
 # The formulas are the same on both devices, and each one costs a shader to compile.
 ON_THE_GPU = ["d.Normal(0, b)", "d.Categorical(logits=b)", "d.Bernoulli(p)", "d.Beta(a, b)"]
@@ -78,13 +83,13 @@ def test_densities_moments_and_divergences(code, device, dtype):
         assert_matches(actual[expression], expected[expression], tolerance=tolerance)
 
 
-@pytest.mark.parametrize("code", [code for code in DISTRIBUTIONS if "Binomial" not in code])
+@pytest.mark.parametrize("code", [code for code in DISTRIBUTIONS if "d.Binomial" not in code])
 def test_samples_are_pytorchs(code):
     def program(torch):
         distribution, leaves = build(torch, code, dtype="float32")
         samples = [distribution.sample(), distribution.sample((2, 4))]
         if not distribution.has_rsample or code.startswith(
-            ("d.Gam", "d.Chi", "d.Bet", "d.Dir", "d.Stu")
+            ("d.Gam", "d.Chi", "d.Bet", "d.Dir", "d.Stu", "d.Inv")
         ):
             return samples
         sample = distribution.rsample((3,))
@@ -93,7 +98,7 @@ def test_samples_are_pytorchs(code):
     assert_same(program, tolerance=(1e-5, 0))
 
 
-@pytest.mark.parametrize("shape", [0.05, 0.7, 4.0, 300.0])
+@pytest.mark.parametrize("shape", [0.05, 0.7, 4.0, 300.0, 1e7])
 def test_a_gamma_sample_moves_as_its_quantile_does(shape):
     ours.manual_seed(0)
     shapes = ours.full((50,), shape, dtype=ours.float64, requires_grad=True)
@@ -111,6 +116,9 @@ def test_a_gamma_sample_moves_as_its_quantile_does(shape):
         "d.Normal(t.tensor(float('nan')), 1)",
         "d.Uniform(1, 0)",
         "d.Bernoulli(1.5)",
+        "d.Weibull(1, 0)",
+        "d.Pareto(2, 1).log_prob(t.tensor(1.0))",
+        "d.NegativeBinomial(3, 1.0)",
         "d.Bernoulli(0.5, logits=0.5)",
         "d.Categorical(t.tensor([-1.0, 2.0]))",
         "d.Categorical(t.ones(2)).log_prob(t.tensor(2))",
@@ -122,3 +130,9 @@ def test_invalid_values_raise_as_in_pytorch(code):
     for torch in (real, ours):
         with pytest.raises(ValueError):
             eval(code, {"t": torch, "d": torch.distributions})
+
+
+def test_a_huge_shape_has_a_gradient_too():
+    shape = ours.tensor(1e30, requires_grad=True)
+    ours.distributions.Gamma(shape, 1.0).rsample().backward()
+    assert shape.grad.item() == pytest.approx(1)

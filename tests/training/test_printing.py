@@ -41,6 +41,24 @@ def test_tensors_print_as_in_pytorch(options):
         assert printed[ours][code] == printed[real][code], code
 
 
+LABELLED = [
+    "F.mse_loss(w, x)", "F.smooth_l1_loss(w, x)", "F.cross_entropy(w, x.argmax(1))",
+    "F.nll_loss(w, x.argmax(1))", "F.binary_cross_entropy(w, x)", "F.leaky_relu(w)", "F.silu(w)",
+    "F.binary_cross_entropy_with_logits(w, x)", "w.norm()", "w.var()", "w.square()", "w.tril()",
+    "w.repeat(2, 1)", "w[0].dot(w[1])", "w.logsumexp(0)",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("code", LABELLED)
+def test_a_composed_op_prints_pytorchs_grad_fn(code):
+    def label(library):
+        x = library.rand(3, 4)
+        names = {"F": library.nn.functional, "x": x, "w": x.clone().requires_grad_()}
+        return eval(code, names).grad_fn.name()
+
+    assert label(ours) == label(real)
+
+
 def test_a_gpu_tensor_names_its_device():
     text = repr(ours.arange(4000, dtype=ours.int32, device="cuda").view(2, -1))
     assert text == (

@@ -76,3 +76,8 @@ def test_a_schedule_resumes_in_the_other_library(code, writer, reader):
     for source, target in zip(first, resumed, strict=True):
         target.load_state_dict(copy.deepcopy(source.state_dict()))
     assert follow(*resumed, range(7, 24)) == close(follow(*first, range(7, 24)))
+
+
+def test_built_in_schedules_name_their_public_module():
+    schedules = ours.optim.lr_scheduler
+    assert schedules.MultiStepLR.__module__ == schedules.__name__

@@ -7,22 +7,33 @@ import pytest
 
 import torch
 
-ORACLE = "torchvision==0.28.0"
+
+@pytest.fixture(scope="session")
+def installed_aside(request):
+    """Gives the folder of a package that is installed apart from the environment."""
+
+    def install(requirement, *dependencies):
+        folder = request.config.cache.mkdir(requirement.replace("==", "-"))
+        if not any(folder.iterdir()):
+            command = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder]
+            done = subprocess.run(
+                [*command, requirement, *dependencies], capture_output=True, text=True
+            )
+            if done.returncode:
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(done.stderr)
+        return folder
+
+    return install
 
 
 @pytest.fixture(scope="session")
-def real_vision(request):
+def real_vision(installed_aside):
     """Real torchvision, from a folder of its own.
 
     Its compiled ops do not load beside every build of PyTorch, and its import then fails, which
     would break other libraries if it were installed. Its Python parts are all that is needed.
     """
-    folder = request.config.cache.mkdir(ORACLE.replace("==", "-"))
-    if not (folder / "torchvision").exists():
-        command = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, ORACLE]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(done.stderr)
+    folder = installed_aside("torchvision==0.28.0")
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         # This module describes the compiled ops to PyTorch, and is the part that fails.

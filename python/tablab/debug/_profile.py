@@ -250,8 +250,13 @@ class _Recorder(Watcher):
 
 @contextlib.contextmanager
 def profile() -> Iterator[Profile]:
-    """Measure the GPU work of a `with` block."""
-    device = _gpu.get_device()
+    """Measure the GPU work of a `with` block. With no GPU, only its total time is measured."""
+    device = _gpu.find_device()
+    if device is None:
+        result, started = Profile(), time.perf_counter()
+        yield result
+        result.milliseconds = (time.perf_counter() - started) * 1000
+        return
     if any(isinstance(watcher, _Recorder) for watcher in device.watchers):
         raise RuntimeError("a profile is already running, and a kernel can be timed only once")
     device.flush_deferred()

@@ -172,14 +172,14 @@ class DeviceSource(Watcher):
 
     def __init__(self, tracer: Tracer, stepping: bool) -> None:
         self._tracer = tracer
-        self._stepping = stepping
+        self.reads_results = stepping
 
     def after(self, dispatch: Dispatch) -> None:
         if not self._tracer.wants("kernels"):
             return
         outputs = [
             self._read(dispatch, written)
-            if self._stepping
+            if self.reads_results
             else f"{written.dtype}{list(written.shape)}"
             for written in dispatch.written
         ]

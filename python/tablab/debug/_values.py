@@ -20,8 +20,10 @@ def as_tensor(x: object) -> Tensor | None:
     """A tensor on the memory of one of our tensors or GPU arrays; None for anything else."""
     if isinstance(x, Tensor):
         return x.detach()
-    array = getattr(x, "_array", None)
-    return wrap(array) if isinstance(array, Array) else None
+    array: Any = getattr(x, "_array", None)
+    # A GPU array of complex64 is held as int64, which is not what its values are.
+    is_plain = isinstance(array, Array) and array.layout.dtype.name == dtype_name(x)
+    return wrap(array) if is_plain else None
 
 
 def resident(x: object) -> Tensor | None:

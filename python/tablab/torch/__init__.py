@@ -78,9 +78,11 @@ from tablab.torch.autograd.grad_mode import (  # noqa: E402
 _LAZY = {
     "_compat": [
         "are_deterministic_algorithms_enabled",
+        "get_device_module",
         "get_float32_matmul_precision",
         "get_num_interop_threads",
         "get_num_threads",
+        "set_default_tensor_type",
         "set_float32_matmul_precision",
         "set_num_interop_threads",
         "set_num_threads",
@@ -137,6 +139,7 @@ _LAZY = {
     ],
     "random": ["get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"],
     "serialization": ["load", "save"],
+    "storage": ["TypedStorage", "UntypedStorage"],
 }
 
 

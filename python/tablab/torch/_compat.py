@@ -1,8 +1,11 @@
-"""Global settings that programs make. They are remembered, and no result depends on them."""
+"""Global settings that programs make. Most are only remembered, and change no result."""
 
 from __future__ import annotations
 
 import warnings
+from typing import Any
+
+import tablab.torch as torch
 
 _matmul_precision = "highest"
 _deterministic = False
@@ -44,3 +47,15 @@ def get_num_threads() -> int:
 
 set_num_interop_threads = set_num_threads
 get_num_interop_threads = get_num_threads
+
+
+def set_default_tensor_type(t: Any) -> None:
+    """The older way to set the default dtype and device at once."""
+    example = torch.empty(0, device="cpu").type(t)
+    torch.set_default_dtype(example.dtype)
+    torch.set_default_device(example.device)
+
+
+def get_device_module(device: Any = None) -> Any:
+    on_gpu = torch.cuda.is_available() if device is None else torch.device(device).type == "cuda"
+    return torch.cuda if on_gpu else torch.cpu

@@ -23,11 +23,13 @@ _Result = TypeVar("_Result")
 
 
 class _Mode:
-    __slots__ = ("anomaly", "enabled", "inference", "packing")
+    __slots__ = ("anomaly", "enabled", "inference", "packing", "retaining")
 
     def __init__(self) -> None:
         self.enabled = True
         self.inference = self.anomaly = False
+        # Whether a backward pass keeps its graph unasked, because vmap will walk it again.
+        self.retaining = False
         # The pack and unpack hooks for saved tensors.
         self.packing: tuple[Callable[[Tensor], Any], Callable[[Any], Tensor]] | None = None
 
@@ -171,9 +173,10 @@ class Saved:
             self.restore = partial(unpack, pack(wrap(array)))
 
     def unpack(self, node: Node) -> Tensor:
-        array = self.array if self.restore is None else self.restore()._array
         edge = self.edge
-        if self.restore is None and array.storage.version != self.version:
+        if self.restore is not None:
+            array = self.restore()._array
+        elif (array := self.array).storage.version != self.version:
             raise RuntimeError(
                 "one of the variables needed for gradient computation has been modified by an "
                 f"inplace operation: [{array.layout.dtype} {list(array.layout.shape)}], saved by "

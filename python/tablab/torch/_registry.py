@@ -6,9 +6,11 @@ import sys
 from collections import namedtuple
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
+from types import FunctionType
 from typing import Any, TypeVar
 
 from tablab.torch import _mutation
+from tablab.torch._facade import blame_argument
 from tablab.torch._tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -43,6 +45,9 @@ def op(
 
 
 def export(name: str, value: object) -> None:
+    if isinstance(value, FunctionType) and value.__name__ == name:
+        # Where pickle looks for a function that a model holds.
+        value.__module__, value.__qualname__ = "tablab.torch", name
     setattr(sys.modules["tablab.torch"], name, value)
 
 
@@ -54,10 +59,14 @@ def with_out(function: _Function) -> _Function:
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
-        if not options:
-            return function(*arguments)
-        out = options.pop("out", None)
-        result = function(*arguments, **_respelled(options, names))
+        try:
+            if not options:
+                return function(*arguments)
+            out = options.pop("out", None)
+            result = function(*arguments, **_respelled(options, names))
+        except Exception as error:
+            blame_argument(error, function, arguments, options)
+            raise
         return result if out is None else _mutation.fill_out(out, result, function.__name__)
 
     return call  # type: ignore[return-value]

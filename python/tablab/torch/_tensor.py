@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import tablab.torch as torch
@@ -222,8 +222,7 @@ class Tensor:
 
         return format_tensor(self)
 
-    def __hash__(self) -> int:
-        return id(self)
+    __hash__ = object.__hash__
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         from tablab.torch._serialization import reduce_tensor
@@ -278,3 +277,7 @@ def wrap(array: Array) -> Tensor:
     tensor._watched = False
     tensor._edge = tensor._base = tensor._grad = None
     return tensor
+
+
+def wrap_each(arrays: Iterable[Array | None]) -> list[Any]:
+    return [None if array is None else wrap(array) for array in arrays]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import enum
 from typing import Any, NoReturn
+
+ReduceOp = enum.Enum("ReduceOp", ["SUM", "AVG", "PRODUCT", "MIN", "MAX"])
 
 
 def is_available() -> bool:

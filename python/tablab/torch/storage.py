@@ -1,9 +1,9 @@
-"""The elements behind a tensor, as files and `map_location` functions see them."""
+"""The elements behind a tensor, as files, `map_location` and `Tensor.storage` see them."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,39 @@ class TypedStorage:
     def __len__(self) -> int:
         return self.elements.numel()
 
+    size = __len__
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.elements[index].tolist()
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.elements[index] = value
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.tolist()
+
+    def tolist(self) -> Any:
+        return self.elements.tolist()
+
+    def nbytes(self) -> int:
+        return self.elements.nbytes
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.nbytes()
+
+    def element_size(self) -> int:
+        return self.dtype.itemsize
+
+    def data_ptr(self) -> int:
+        return self.elements.data_ptr()
+
+    def untyped(self) -> UntypedStorage:
+        return UntypedStorage(self.elements.view(dtypes.uint8))
+
+    def __repr__(self) -> str:
+        kind = f"torch.storage.{type(self).__name__}(dtype={self.dtype}, device={self.device})"
+        return "".join(f" {value}\n" for value in self) + f"[{kind} of size {len(self)}]"
+
     def view(self, offset: int, size: Sequence[int], stride: Sequence[int]) -> Tensor:
         numbers = (offset, *size, *stride)
         if len(size) != len(stride) or not all(type(n) is int and n >= 0 for n in numbers):
@@ -91,6 +124,10 @@ class TypedStorage:
         file = io.BytesIO()
         torch.save(self, file)
         return _load_from_bytes, (file.getvalue(),)
+
+
+class UntypedStorage(TypedStorage):
+    """The same memory as bytes."""
 
 
 def _load_from_bytes(content: bytes) -> Any:

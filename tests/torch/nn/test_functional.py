@@ -158,3 +158,36 @@ def test_bad_calls_raise_what_pytorch_raises(torch):
         outcome(nn.GRU(3, 2), x, torch.ones(2, 2)),
         outcome(nn.MultiheadAttention, 5, 2),
     ]
+
+
+@pytest.mark.parametrize(
+    ("call", "argument"),
+    [
+        (lambda nn, x: nn.Linear(2, 2)(x.numpy()), "input"),
+        (lambda nn, x: nn.Conv1d(2, 2, 1)(x.tolist()), "input"),
+        (lambda nn, x: nn.LSTM(2, 2)(x.numpy()), "input"),
+        (lambda nn, x: nn.ReLU()((x, x)), "input"),
+        (lambda nn, x: nn.MSELoss()(x, x.tolist()), "target"),
+        (lambda nn, x: nn.CrossEntropyLoss()(x, x.argmax(1).numpy()), "target"),
+    ],
+)
+def test_an_argument_that_is_no_tensor_is_named(call, argument):
+    with pytest.raises(TypeError, match=f"argument '{argument}' must be Tensor, not"):
+        call(tablab.torch.nn, tablab.torch.ones(2, 2))
+
+
+def test_warnings_point_at_the_callers_line():
+    x, F = tablab.torch.ones(2, 1), tablab.torch.nn.functional
+    with pytest.warns(UserWarning) as caught:
+        F.mse_loss(x, x[:, 0]), F.softmax(x), F.softmin(x), tablab.torch.nn.Softmax()(x)
+    assert [each.filename for each in caught] == [__file__] * 4
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+@pytest.mark.parametrize("name", ["LeakyReLU", "PReLU", "ReLU6", "Hardtanh", "Hardswish"])
+@same_as_pytorch
+def test_second_derivatives_of_piecewise_activations(torch, name, place):
+    x = on(torch, place, torch.randn(8) * 4).requires_grad_()
+    layer = getattr(torch.nn, name)().to(x.device)
+    (slope,) = torch.autograd.grad(layer(x).sum(), x, create_graph=True)
+    return slope, torch.autograd.grad(slope.square().sum(), [x, *layer.parameters()])

@@ -1,6 +1,9 @@
-"""The part of torchvision that tutorials use: datasets, transforms, image grids and ResNets."""
+"""The part of torchvision that tutorials use: datasets, transforms, image grids and classifiers."""
 
 from tablab._standins.torchvision import datasets, io, models, transforms, tv_tensors, utils
+from tablab.torch._aliases import add_submodules as _add_submodules
+
+_add_submodules(__name__, {"io.image": io, "transforms.transforms": transforms})
 
 __all__ = ["datasets", "io", "models", "transforms", "tv_tensors", "utils"]
 # The release whose behaviour the tests compare with.

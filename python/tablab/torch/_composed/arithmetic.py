@@ -16,7 +16,7 @@ from tablab.torch._composed.support import (
     widen_pair,
     with_slopes,
 )
-from tablab.torch._ops import neural
+from tablab.torch._ops import derivatives, neural
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
 
@@ -32,7 +32,7 @@ def positive(input: Tensor) -> Tensor:
 
 @op(inplace=True)
 def square(input: Tensor) -> Tensor:
-    return input.long() if input.dtype == torch.bool else input * input
+    return input.long() if input.dtype == torch.bool else input**2
 
 
 @op(method=False)
@@ -97,6 +97,28 @@ def frexp(input: Tensor) -> Any:
         # log2 may round across a power of two.
         exponent += (is_regular & (size >= 1)).int() - (is_regular & (size < 0.5)).int()
     return _Frexp((ldexp(x, -exponent).to(dtype), exponent.int()))
+
+
+def _half_rank(x: Tensor) -> Tensor:
+    """An integer that orders as the half float does, with both zeros at 0."""
+    bits = x.detach().view(torch.int16).int()
+    return torch.where(bits < 0, -(bits & 0x7FFF), bits)
+
+
+@op(inplace=True)
+def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    if not result_dtype(input, other).is_half:
+        return derivatives.NEXT_AFTER.binary(input, other)
+    # A step of float32, in which halves are computed, would round away.
+    start, goal = promote(input, other)
+    here, there = _half_rank(start), _half_rank(goal)
+    rank = here + (there - here).sign()
+    is_negative = torch.where(here == there, goal.signbit(), (rank < 0) | (here < 0))
+    bits = torch.where(start.isnan() | goal.isnan(), 0x7FFF, rank.abs() - 0x8000 * is_negative)
+    result = bits.to(torch.int16).view(start.dtype)
+    return with_slopes(
+        "NextafterBackward0", result, (start, lambda a, b, _: a != b), (goal, lambda a, b, _: 0)
+    )
 
 
 @op(inplace=True)

@@ -1,4 +1,4 @@
-"""torch.NAME and Tensor.NAME for functions of `linalg` and `special`, which load on first use."""
+"""torch.NAME and Tensor.NAME for functions of the packages that load on first use."""
 
 from __future__ import annotations
 
@@ -51,6 +51,9 @@ for _name in (
 
 for _name in ("chain_matmul", "lu_unpack", "pca_lowrank", "svd_lowrank"):
     op(method=False)(_forward(_name, "linalg._legacy"))
+
+op(method=False)(_forward("sparse_coo_tensor", "sparse"))
+op(method=False)(_forward("spmm", "sparse", "mm"))
 
 _polygamma = op(method=False)(_forward("polygamma", "special"))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import tablab.torch as torch
 from tablab.torch._checks import shape_argument
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
+from tablab.torch.storage import TypedStorage, UntypedStorage
 
 
 @op(function=False)
@@ -34,6 +36,27 @@ def resize_(input: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
 @op()
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: Any = None) -> Tensor:
     return resize_(input, the_template.shape, memory_format=memory_format)
+
+
+@op(function=False)
+def resize(input: Tensor, *sizes: Any) -> Tensor:
+    """Older programs use it for `reshape`."""
+    return input.reshape(*sizes)
+
+
+@op(function=False)
+def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    return input.reshape(tensor.shape)
+
+
+@op(function=False)
+def storage(input: Tensor) -> TypedStorage:
+    return TypedStorage.of(input)
+
+
+@op(function=False)
+def untyped_storage(input: Tensor) -> UntypedStorage:
+    return TypedStorage.of(input).untyped()
 
 
 @op(function=False)
@@ -93,6 +116,13 @@ def is_set_to(input: Tensor, tensor: Tensor) -> bool:
     return first == second and input.numel() > 0
 
 
+@op(function=False, aliases=["to_sparse_coo"])
+def to_sparse(input: Tensor) -> Tensor:
+    from tablab.torch.sparse import from_dense
+
+    return from_dense(input)
+
+
 @op(function=False)
 def to_dense(input: Tensor) -> Tensor:
     return input
@@ -111,3 +141,17 @@ def cond(
     operands: Sequence[Any] = (),
 ) -> Any:
     return true_fn(*operands) if pred else false_fn(*operands)
+
+
+@op(method=False)
+def _assert(condition: Any, message: str) -> None:
+    if not condition:
+        raise AssertionError(message)
+
+
+def _check_subclass(subclass: type) -> None:
+    for hook in {"__torch_function__", "__torch_dispatch__"} & vars(subclass).keys():
+        warnings.warn(f"tablab never calls {subclass.__name__}.{hook}", stacklevel=2)
+
+
+setattr(Tensor, "__init_subclass__", classmethod(_check_subclass))  # noqa: B010

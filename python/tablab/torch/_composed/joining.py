@@ -8,6 +8,8 @@ from typing import Any
 import tablab.torch as torch
 from tablab.torch._checks import shape_argument, wrap_dim
 from tablab.torch._composed.support import as_tuple, copy_of, resized
+from tablab.torch._facade import one_op
+from tablab.torch._graph import record
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -34,6 +36,7 @@ def column_stack(tensors: Sequence[Tensor]) -> Tensor:
 
 
 @op(function=False)
+@one_op("RepeatBackward0")
 def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> Tensor:
     counts = tuple(shape_argument(sizes) if repeats is None else repeats)
     if len(counts) < input.ndim:
@@ -145,18 +148,21 @@ def constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) -> Te
             f"Length of pad must be even and at most twice the {input.ndim} dimensions of the "
             f"input, but it is {len(pad)}"
         )
-    shape, window = list(input.shape), []
-    for pair, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
-        dim = input.ndim - 1 - pair
-        kept = shape[dim] + min(before, 0) + min(after, 0)
-        if kept < 0:
-            raise RuntimeError(f"The padding {before}, {after} is too negative for dimension {dim}")
-        if kept != shape[dim]:
-            input = input.narrow(dim, max(-before, 0), kept)
+    sides = {-1 - axis: (pad[2 * axis], pad[2 * axis + 1]) for axis in range(len(pad) // 2)}
+    shape = list(input.shape)
+    for dim, (before, after) in sides.items():
         shape[dim] += before + after
-        window.append(slice(max(before, 0), max(before, 0) + kept))
-    if all(amount <= 0 for amount in pad):
-        return input.clone()
-    result = input.new_full(shape, value)
-    result[(..., *reversed(window))] = input
-    return result
+        if shape[dim] < 0:
+            raise RuntimeError(f"The padding {before}, {after} is too negative for dimension {dim}")
+    with torch.no_grad():
+        result = target = input.new_full(shape, value)
+        source = input
+        for dim, (before, after) in sides.items():
+            kept = max(input.shape[dim] + min(before, 0) + min(after, 0), 0)
+            source = source.narrow(dim, max(-before, 0) if kept else 0, kept)
+            target = target.narrow(dim, max(before, 0) if kept else 0, kept)
+        target.copy_(source)
+    inverse = [-amount for amount in pad]
+    return record(
+        result, "ConstantPadNdBackward0", (input,), lambda grad, _: constant_pad_nd(grad, inverse)
+    )

@@ -7,6 +7,7 @@ import functools
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.support import positions
+from tablab.torch._facade import one_op
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -18,11 +19,13 @@ def _diagonal_numbers(name: str, input: Tensor) -> Tensor:
 
 
 @op(inplace=True)
+@one_op("TrilBackward0")
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     return input.masked_fill(_diagonal_numbers("tril", input) > diagonal, 0)
 
 
 @op(inplace=True)
+@one_op("TriuBackward0")
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     return input.masked_fill(_diagonal_numbers("triu", input) < diagonal, 0)
 

@@ -16,6 +16,7 @@ from tablab.torch._composed.support import (
     require_inexact,
     widen,
 )
+from tablab.torch._facade import one_op
 from tablab.torch._graph import record
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
@@ -47,6 +48,7 @@ def _power_norm(x: Tensor, order: float, dims: tuple[int, ...]) -> Tensor:
     return record(norm, "LinalgVectorNormBackward0", (x,), _norm_rule, (x, norm, order))
 
 
+@one_op("LinalgVectorNormBackward0")
 def vector_norm(
     x: Tensor,
     ord: float = 2,

@@ -137,25 +137,20 @@ def _quantile(
     return result.movedim(-1, 0).reshape((*levels.shape, *shape))
 
 
-@op()
-def quantile(
-    input: Tensor,
-    q: Tensor | float,
-    dim: int | None = None,
-    keepdim: bool = False,
-    *,
-    interpolation: str = "linear",
-) -> Tensor:
-    return _quantile(input, q, dim, keepdim, interpolation, skips_nan=False)
+def _publish_quantile(name: str, skips_nan: bool) -> None:
+    def function(
+        input: Tensor,
+        q: Tensor | float,
+        dim: int | None = None,
+        keepdim: bool = False,
+        *,
+        interpolation: str = "linear",
+    ) -> Tensor:
+        return _quantile(input, q, dim, keepdim, interpolation, skips_nan)
+
+    function.__name__ = function.__qualname__ = name
+    op()(function)
 
 
-@op()
-def nanquantile(
-    input: Tensor,
-    q: Tensor | float,
-    dim: int | None = None,
-    keepdim: bool = False,
-    *,
-    interpolation: str = "linear",
-) -> Tensor:
-    return _quantile(input, q, dim, keepdim, interpolation, skips_nan=True)
+_publish_quantile("quantile", skips_nan=False)
+_publish_quantile("nanquantile", skips_nan=True)

@@ -7,7 +7,8 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
-from tablab.torch._composed.support import result_dtype, working_dtype
+from tablab.torch._composed.support import result_dtype, widened
+from tablab.torch._facade import one_op
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -19,11 +20,8 @@ def _require_ranks(name: str, *expected: tuple[Tensor, int]) -> None:
         raise RuntimeError(f"{name}: {wanted} tensors expected, but got {given} tensors")
 
 
-def _wide(tensor: Tensor) -> Tensor:
-    return tensor.to(working_dtype(tensor.dtype))
-
-
 @op()
+@one_op("DotBackward0")
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     _require_ranks("dot", (input, 1), (tensor, 1))
     if input.dtype != tensor.dtype:
@@ -33,7 +31,7 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
         )
     if input.shape != tensor.shape:
         raise RuntimeError(f"inconsistent tensor size, got {len(input)} and {len(tensor)} elements")
-    return (_wide(input) * _wide(tensor)).sum().to(input.dtype)
+    return (widened(input) * widened(tensor)).sum().to(input.dtype)
 
 
 @op()
@@ -42,6 +40,7 @@ def vdot(input: Tensor, other: Tensor) -> Tensor:
 
 
 @op()
+@one_op("MvBackward0")
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     _require_ranks("mv", (input, 2), (vec, 1))
     return input @ vec
@@ -67,7 +66,7 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
 
 def _accumulate(input: Tensor, product: Tensor, beta: Any, alpha: Any) -> Tensor:
     """beta * input + alpha * product, where a zero beta also silences NaN in the input."""
-    start = _wide(input).expand(product.shape)
+    start = widened(input).expand(product.shape)
     if not (product.is_floating_point() or product.is_complex()):
         convert = bool if product.dtype == torch.bool else int
         beta, alpha = convert(beta), convert(alpha)
@@ -80,20 +79,22 @@ def _accumulate(input: Tensor, product: Tensor, beta: Any, alpha: Any) -> Tensor
 
 @op(inplace=True)
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
-    return _accumulate(input, mv(_wide(mat), _wide(vec)), beta, alpha).to(mat.dtype)
+    return _accumulate(input, mv(widened(mat), widened(vec)), beta, alpha).to(mat.dtype)
 
 
 @op(inplace=True)
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
     dtype = torch.promote_types(input.dtype, result_dtype(vec1, vec2))
-    return _accumulate(input, outer(_wide(vec1), _wide(vec2)), beta, alpha).to(dtype)
+    return _accumulate(input, outer(widened(vec1), widened(vec2)), beta, alpha).to(dtype)
 
 
 @op(inplace=True)
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Tensor:
-    return _accumulate(input, torch.bmm(_wide(batch1), _wide(batch2)), beta, alpha).to(batch1.dtype)
+    return _accumulate(input, torch.bmm(widened(batch1), widened(batch2)), beta, alpha).to(
+        batch1.dtype
+    )
 
 
 @op(inplace=True)
@@ -103,7 +104,7 @@ def addbmm(
     _require_ranks("addbmm", (batch1, 3), (batch2, 3))
     if len(batch1) != len(batch2):
         raise RuntimeError("batch1 and batch2 must have same number of batches")
-    product = tensordot(_wide(batch1), _wide(batch2), ([0, 2], [0, 1]))
+    product = tensordot(widened(batch1), widened(batch2), ([0, 2], [0, 1]))
     return _accumulate(input, product, beta, alpha).to(batch1.dtype)
 
 
@@ -166,5 +167,5 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
             f"linalg.cross: inputs dimension {dim} must have length 3. Got {input.size(dim)} and "
             f"{other.size(dim)}"
         )
-    (a, b, c), (x, y, z) = _wide(input).unbind(dim), _wide(other).unbind(dim)
+    (a, b, c), (x, y, z) = widened(input).unbind(dim), widened(other).unbind(dim)
     return torch.stack([b * z - c * y, c * x - a * z, a * y - b * x], dim).to(input.dtype)

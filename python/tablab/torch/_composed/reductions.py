@@ -16,6 +16,7 @@ from tablab.torch._composed.support import (
     require_inexact,
     widen,
 )
+from tablab.torch._facade import one_op
 from tablab.torch._ops.reductions import running_extreme
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
@@ -53,6 +54,7 @@ def nanmean(
 
 
 @op()
+@one_op("LogsumexpBackward0")
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     x, dtype = widen(input)
     dims = reduced_dims(dim, x.ndim)

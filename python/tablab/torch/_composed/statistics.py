@@ -15,6 +15,7 @@ from tablab.torch._composed.support import (
     widen,
     with_slopes,
 )
+from tablab.torch._facade import one_op
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -49,7 +50,7 @@ def _spread_and_mean(
     dims = reduced_dims(dim, x.ndim)
     freedom = math.prod(x.shape[each] for each in dims) - correction
     if freedom <= 0:
-        warnings.warn(f"{name}(): degrees of freedom is <= 0.", stacklevel=3)
+        warnings.warn(f"{name}(): degrees of freedom is <= 0.", stacklevel=4)
     mean = x.mean(dims, keepdim=True)
     centred = (x - mean).abs() if x.is_complex() else x - mean
     spread = centred.square().sum(dims, keepdim) / max(freedom, 0)
@@ -70,7 +71,7 @@ def _publish(name: str) -> None:
         return both if name.endswith("mean") else both[0]
 
     function.__name__ = function.__qualname__ = name
-    op(method=not name.endswith("mean"))(function)
+    op(method=not name.endswith("mean"))(one_op("VarBackward0" * (name == "var"))(function))
 
 
 for _name in ("var", "std", "var_mean", "std_mean"):

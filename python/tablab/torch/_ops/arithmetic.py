@@ -96,13 +96,17 @@ def add_(input: Tensor, other: Any, legacy_other: Any = None, *, alpha: Any = 1)
 
 
 @op(inplace=add_)
-def add(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
+def add(input: Any, other: Any, legacy_other: Any = None, *, alpha: Any = 1) -> Tensor:
+    if legacy_other is not None:
+        alpha, other = other, legacy_other
     if alpha == 1:
         return ops.ADD.binary(input, other)
     return ops.ADD_SCALED.call(input, other, _checked_alpha(alpha, input, other))
 
 
-def sub_(input: Tensor, other: Any, *, alpha: Any = 1) -> Tensor:
+def sub_(input: Tensor, other: Any, legacy_other: Any = None, *, alpha: Any = 1) -> Tensor:
+    if legacy_other is not None:
+        alpha, other = other, legacy_other
     return ops.SUB.in_place(input, other) if alpha == 1 else add_(input, other, alpha=-alpha)
 
 
@@ -145,6 +149,11 @@ def abs(input: Tensor) -> Tensor:
     if input.is_complex():
         return torch._ops.complex_numbers.magnitude(input)
     return ops.ABS.unary(input)
+
+
+@op(inplace=True)
+def sign(input: Tensor) -> Tensor:
+    return input.clone() if input.dtype is dtypes.bool_ else ops.SIGN.unary(input)
 
 
 @op(inplace=True)
@@ -217,13 +226,13 @@ def _filling(input: Tensor, value: Any) -> Any:
 
 def masked_fill_(input: Tensor, mask: Tensor, value: Any) -> Tensor:
     mask = _checked_mask(mask, "masked_fill")
-    return ops.WHERE.in_place(mask, _filling(input, value), input, target=2)
+    return ops.MASKED_FILL.in_place(mask, _filling(input, value), input, target=2)
 
 
 @op(inplace=masked_fill_)
 def masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
     mask = _checked_mask(mask, "masked_fill")
-    return ops.WHERE.call(mask, _filling(input, value), input)
+    return ops.MASKED_FILL.call(mask, _filling(input, value), input)
 
 
 @op(inplace=lambda input, end, weight: ops.LERP.in_place(input, end, weight))
@@ -233,7 +242,11 @@ def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
 
 def _publish_scaled(name: str, primitive: Pointwise) -> None:
     def form(run: Callable[..., Tensor]) -> Callable[..., Tensor]:
-        def function(input: Tensor, tensor1: Any, tensor2: Any, *, value: Any = 1) -> Tensor:
+        def function(
+            input: Tensor, tensor1: Any, tensor2: Any, legacy: Any = None, *, value: Any = 1
+        ) -> Tensor:
+            if legacy is not None:  # Older optimizers put the value first.
+                value, tensor1, tensor2 = tensor1, tensor2, legacy
             if not input._array.layout.dtype.is_floating_point and isinstance(value, float):
                 common = torch.promote_types(input.dtype, result_type(tensor1, tensor2))
                 value = int(value) if common.category < FLOATING else value

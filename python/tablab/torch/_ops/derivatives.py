@@ -10,6 +10,7 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab._engine.host_math import GELU_CUBIC, GELU_SLOPE
+from tablab.torch._graph import mode
 from tablab.torch._ops.pointwise import ANY, FLOAT, INTEGRAL, NUMERIC, REAL, Pointwise
 from tablab.torch._tensor import Tensor
 
@@ -32,6 +33,11 @@ def _power_base(g: Tensor, a: Tensor, b: Any) -> Tensor:
     if isinstance(b, Tensor):
         return torch.where(b == 0, 0, g * b * a ** (b - 1))
     return _zero(g) if b == 0 else g * b * a ** (b - 1)
+
+
+def _square_slope(g: Tensor, a: Tensor) -> Tensor:
+    # The power keeps higher derivatives in the graph, where they come out as zeros.
+    return g * ((a**1 if mode.enabled else a) * 2)
 
 
 def _power_exponent(g: Tensor, a: Any, b: Tensor, y: Tensor) -> Tensor:
@@ -64,7 +70,10 @@ ADD_SCALED: Pointwise = Pointwise(
     "add_scaled", ANY, _same, lambda g, c: g * c, label="AddBackward0"
 )
 POW: Pointwise = Pointwise("pow", NUMERIC, _power_base, _power_exponent)
-SQUARE: Pointwise = Pointwise("square", ANY, lambda g, a: g * (a * 2), label="PowBackward0")
+SQUARE: Pointwise = Pointwise("square", ANY, _square_slope, label="PowBackward0")
+NEXT_AFTER: Pointwise = Pointwise(
+    "nextafter", FLOAT, lambda g, a, b: torch.where(a != b, g, 0), _zero
+)
 FLOOR_DIVIDE: Pointwise = Pointwise("floor_divide", REAL, _zero, _zero, label="DivBackward1")
 TRUNC_DIVIDE: Pointwise = Pointwise("trunc_divide", REAL, _zero, _zero, label="DivBackward1")
 ADDCMUL: Pointwise = Pointwise(
@@ -79,6 +88,7 @@ LERP: Pointwise = Pointwise(
 WHERE: Pointwise = Pointwise(
     "where", ANY, None, lambda g, a: torch.where(a, g, 0), lambda g, a: torch.where(a, 0, g)
 )
+MASKED_FILL: Pointwise = Pointwise("where", ANY, *WHERE.derivatives, label="MaskedFillBackward0")
 AT_LEAST: Pointwise = Pointwise(
     "maximum",
     REAL,
@@ -101,6 +111,30 @@ ABS: Pointwise = Pointwise("abs", NUMERIC, lambda g, a: g * a.sign())
 RELU_BACKWARD: Pointwise = Pointwise(
     "relu_backward", FLOAT, lambda g, b: RELU_BACKWARD.binary(g, b), _zero
 )
+LEAKY_RELU_BACKWARD: Pointwise = Pointwise(
+    "leaky_relu_backward",
+    FLOAT,
+    lambda g, b, c: LEAKY_RELU_BACKWARD.call(g, b, c),
+    _zero,
+    lambda g, a, b: torch.where(b > 0, 0, g * a),
+)
+LEAKY_RELU: Pointwise = Pointwise(
+    "leaky_relu",
+    FLOAT,
+    lambda g, a, b: LEAKY_RELU_BACKWARD.call(g, a, b),
+    lambda g, a: torch.where(a > 0, 0, g * a),
+)
+HARDTANH_BACKWARD: Pointwise = Pointwise(
+    "hardtanh_backward",
+    FLOAT,
+    lambda g, b, c, d: HARDTANH_BACKWARD.call(g, b, c, d),
+    _zero,
+    None,
+    None,
+)
+HARDTANH: Pointwise = Pointwise(
+    "hardtanh", FLOAT, lambda g, a, b, c: HARDTANH_BACKWARD.call(g, a, b, c), None, None
+)
 GELU_SLOPE_OF: Pointwise = Pointwise("gelu_slope", FLOAT, _gelu_curvature)
 TANH_GELU_SLOPE_OF: Pointwise = Pointwise("tanh_gelu_slope", FLOAT, _tanh_gelu_curvature)
 GELU: Pointwise = Pointwise("gelu", FLOAT, lambda g, a: g * GELU_SLOPE_OF.unary(a))
@@ -110,11 +144,11 @@ TANH_GELU: Pointwise = Pointwise(
 # Parts of optimizer updates, which need no gradient.
 BLEND_SQUARE: Pointwise = Pointwise("blend_square", FLOAT)
 ADD_OVER_ROOT: Pointwise = Pointwise("add_over_root", FLOAT)
+SIGN: Pointwise = Pointwise("sign_or_zero", NUMERIC, _zero, label="SignBackward0")
 ROUND: Pointwise = Pointwise("round", REAL, _zero)
 
 UNARY: dict[str, Pointwise] = {
     "neg": Pointwise("neg", NUMERIC, lambda g: -g),
-    "sign": Pointwise("sign", NUMERIC, _zero),
     "relu": Pointwise("relu", NUMERIC, lambda g, y: RELU_BACKWARD.binary(g, y)),
     "reciprocal": Pointwise("reciprocal", FLOAT, lambda g, y: -g * y * y),
     "sqrt": Pointwise("sqrt", FLOAT, lambda g, y: g / (2 * y)),
@@ -160,7 +194,6 @@ BINARY: dict[str, Pointwise] = {
     "copysign": Pointwise(
         "copysign", FLOAT, lambda g, a, y: g * torch.where(a == 0, 0, y / a), _zero
     ),
-    "nextafter": Pointwise("nextafter", FLOAT, lambda g, a, b: torch.where(a != b, g, 0), _zero),
     "maximum": Pointwise(
         "maximum",
         REAL,

@@ -68,10 +68,17 @@ def check_index(index: Tensor, input: Tensor, name: str) -> None:
     elementwise.check_one_device([input._array.layout, index._array.layout])
 
 
-def _check_source(source: Tensor, input: Tensor, name: str) -> None:
-    if source.dtype is not input.dtype:
+def is_source_for(source: Tensor, input: Tensor) -> bool:
+    """NumPy's default integer has 32 bits in the browser, so int32 serves for int64."""
+    given, wanted = source.dtype, input.dtype
+    return given is wanted or (given is dtypes.int32 and wanted is dtypes.int64)
+
+
+def _checked_source(source: Tensor, input: Tensor, name: str) -> Tensor:
+    if not is_source_for(source, input):
         raise RuntimeError(f"{name}(): Expected self.dtype to be equal to src.dtype")
     elementwise.check_one_device([input._array.layout, source._array.layout])
+    return source if source.dtype is input.dtype else source.long()
 
 
 def _at_least_1d(tensor: Tensor) -> Tensor:
@@ -121,7 +128,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
 def _scattered_values(input: Tensor, index: Tensor, source: Tensor | float, name: str) -> Tensor:
     if not isinstance(source, Tensor):
         return input.new_full((), source)
-    _check_source(source, input, name)
+    source = _checked_source(source, input, name)
     source, index = _at_least_1d(source), _at_least_1d(index)
     if not index.numel():
         return source.flatten()[:0].view(index.shape)
@@ -200,7 +207,7 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Tensor:
-    _check_source(source, input, "index_add_")
+    source = _checked_source(source, input, "index_add_")
     target, source = _at_least_1d(input), _at_least_1d(source)
     selection = _slices(target, dim, index, "index_add_")
     if source.shape != selection.shape:

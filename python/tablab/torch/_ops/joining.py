@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
-from tablab._engine import elementwise, transfer, views
-from tablab._engine.layout import dense
+from tablab._engine import composite, decoding, elementwise, transfer, views
+from tablab._engine.array import Array
+from tablab._engine.layout import Layout, dense
+from tablab._engine.memo import memoize
 from tablab.torch._checks import wrap_dim
 from tablab.torch._dtypes import promote_types
 from tablab.torch._graph import record
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor, wrap
+
+# A longer list is seldom joined twice with the same shapes.
+_FEW_PARTS = 8
 
 
 def _checked(tensors: Sequence[Tensor], name: str) -> list[Tensor]:
@@ -32,44 +39,57 @@ def _checked(tensors: Sequence[Tensor], name: str) -> list[Tensor]:
 @op(method=False, aliases=["concat", "concatenate"])
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     tensors = _checked(tensors, "cat")
-    dtype = reduce(promote_types, [tensor.dtype for tensor in tensors])
-    # An empty vector joins with anything.
-    parts = [tensor for tensor in tensors if tensor._array.layout.shape != (0,)] or tensors
-    layouts = [part._array.layout for part in parts]
+    arrays = [tensor._array for tensor in tensors]
+    prepare = _remembered_joiner if len(arrays) <= _FEW_PARTS else _joiner
+    join, dim, sizes = prepare(operator.index(dim), *[array.layout for array in arrays])
+    result = wrap(join(*arrays))
+    return record(result, "CatBackward0", tensors, _cat_backward, (dim, sizes))
+
+
+def _cat_backward(grad: Tensor, needs: Sequence[bool], dim: int, sizes: list[int | None]) -> Any:
+    parts = grad.split([size or 0 for size in sizes], dim)
+    pairs = zip(parts, sizes, strict=True)
+    return [grad.new_zeros(0) if size is None else part for part, size in pairs]
+
+
+def _joiner(dim: int, *given: Layout) -> tuple[Callable[..., Array], int, list[int | None]]:
+    """Also the dimension and the parts' sizes: None for an empty vector, which joins anything."""
+    layouts = [layout for layout in given if layout.shape != (0,)] or given
     elementwise.check_one_device(layouts)
     first = layouts[0].shape
     dim = 0 if first == (0,) else wrap_dim(dim, len(first))
+    before, after = first[:dim], first[dim + 1 :]
     for place, layout in enumerate(layouts):
         shape = layout.shape
         if not shape:
             raise RuntimeError(
                 f"zero-dimensional tensor (at position {place}) cannot be concatenated"
             )
-        if (len(shape), shape[:dim], shape[dim + 1 :]) != (
-            len(first),
-            first[:dim],
-            first[dim + 1 :],
-        ):
+        if (len(shape), shape[:dim], shape[dim + 1 :]) != (len(first), before, after):
             raise RuntimeError(
                 f"Sizes of tensors must match except in dimension {dim}. Expected {list(first)} "
                 f"but got {list(shape)} for tensor number {place} in the list."
             )
-    sizes = [layout.shape[dim] for layout in layouts]
-    result = transfer.empty(
-        dense((*first[:dim], sum(sizes), *first[dim + 1 :]), dtype, layouts[0].gpu)
-    )
-    start = 0
-    for part, size in zip(parts, sizes, strict=True):
-        elementwise.assign(views.narrow(result, dim, start, size), part._array)
-        start += size
-    skipped = [tensor for tensor in tensors if parts is not tensors and tensor.shape == (0,)]
-    return record(
-        wrap(result),
-        "CatBackward0",
-        parts + skipped,
-        lambda grad, _, count: (*grad.split(sizes, dim), *[grad.new_zeros(0)] * count),
-        (len(skipped),),
-    )
+    sizes = [None if layout.shape == (0,) else layout.shape[dim] for layout in given]
+    dtype = reduce(promote_types, [layout.dtype for layout in given])
+    output = dense((*before, sum(filter(None, sizes)), *after), dtype, layouts[0].gpu)
+
+    def join(*parts: Array) -> Array:
+        result, start = transfer.empty(output), 0
+        for part, size in zip(parts, sizes, strict=True):
+            if size:
+                elementwise.assign(views.narrow(result, dim, start, size), part)
+                start += size
+        return result
+
+    if len(given) == len(layouts) == 2 and (
+        append := decoding.appender(given[0], given[1], output, dim)
+    ):
+        return append, dim, sizes
+    return composite.prepare(join, *given) if len(given) <= _FEW_PARTS else join, dim, sizes
+
+
+_remembered_joiner = memoize(_joiner)
 
 
 @op(method=False)

@@ -57,6 +57,10 @@ for _name, _primitive in {
     "rshift": ops.BINARY["bitwise_right_shift"],
 }.items():
     _install(_name, _primitive.binary, _primitive.in_place)
+# As in PyTorch, the tensor is the first input of `2 * x`, which shows in `next_functions`.
+for _name in ("add", "mul"):
+    setattr(Tensor, f"__r{_name}__", getattr(Tensor, f"__{_name}__"))
+
 _install("pow", _pow, lambda input, other: input.pow_(other))
 _install("matmul", _matmul, None)
 

@@ -16,7 +16,7 @@ from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
 from tablab.torch import _mutation
 from tablab.torch._dtypes import common_dtype, get_default_dtype, scalar_name
-from tablab.torch._graph import Edge, Node, Saved, edges_of, mode
+from tablab.torch._graph import Edge, Node, Saved, edge_of, edges_of, mode
 from tablab.torch._tensor import Tensor, wrap
 
 # Which dtypes an op computes in.
@@ -60,8 +60,14 @@ class Pointwise:
         if isinstance(other, Tensor):
             second = other._array
             result = wrap(_runner(self, None, array.layout, second.layout)(array, second))
-            if (input._watched or other._watched) and mode.enabled:
-                self._record(result, (input, other))
+            if (input._watched or other._watched) and mode.enabled and self.derivatives:
+                # The commonest op of all, and so it spares itself two calls.
+                edges = [
+                    input._edge if input._base is None else edge_of(input),
+                    other._edge if other._base is None else edge_of(other),
+                ]
+                if edges[0] or edges[1]:
+                    self._attach(result, (input, other), edges)
         else:
             result = wrap(_runner(self, None, array.layout, other.__class__)(array, other))
             if input._watched and mode.enabled:
@@ -115,7 +121,7 @@ class Pointwise:
         array = result._array
         if array.layout.dtype.category < FLOATING:
             return
-        needs = tuple(map(bool, edges))
+        needs = (*map(bool, edges),)
         rule, places = self._rules.get(needs) or self._rule(needs)
         saved = []
         for place in places:

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
-from tablab._engine import dtypes, views
+import tablab.torch as torch
+from tablab._engine import composite, dtypes, views
 from tablab._engine import matmul as engine
 from tablab._engine.array import Array
 from tablab._engine.elementwise import apply, convert, reshape
 from tablab._engine.layout import Layout
+from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
+from tablab.torch._facade import one_op
 from tablab.torch._graph import mode, record
 from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor, wrap
+from tablab.torch._tensor import Tensor, wrap, wrap_each
+
+# As PyTorch prints them, by whether the input is a batch of matrices, and whether there is no bias.
+_LINEAR_LABELS = ("AddmmBackward0", "MmBackward0"), ("ViewBackward0", "UnsafeViewBackward0")
 
 
 def check_factors(a: Layout, b: Layout, b_shape: Sequence[int]) -> None:
@@ -45,6 +51,8 @@ def _matmul_backward(
 
 
 def _product(a: Tensor, b: Tensor) -> Tensor:
+    if a.is_sparse or b.is_sparse:
+        return torch.sparse.mm(a, b)
     left, right = a._array.layout, b._array.layout
     check_factors(left, right, right.shape)
     result = wrap(engine.matmul(a._array, b._array))
@@ -56,7 +64,7 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
         right.ndim == 2,
         right.ndim == 2 and right.strides[0] < right.strides[1],
     )
-    name = "MmBackward0" if left.ndim == right.ndim == 2 else "BmmBackward0"
+    name = "MmBackward0" if left.ndim == right.ndim == 2 else "UnsafeViewBackward0"
     return record(result, name, (a, b), _matmul_backward, saved)
 
 
@@ -84,6 +92,7 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
 
 
 @op()
+@one_op("BmmBackward0")
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     if input.ndim != 3 or mat2.ndim != 3 or len(input) != len(mat2):
         raise RuntimeError(
@@ -94,7 +103,11 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
 
 
 @op(inplace=True)
-def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+def addmm(
+    input: Tensor, mat1: Any, mat2: Any, *legacy: Tensor, beta: Any = 1, alpha: Any = 1
+) -> Tensor:
+    if legacy:  # Older programs write x.addmm_(beta, alpha, mat1, mat2).
+        beta, alpha, (mat1, mat2) = mat1, mat2, legacy
     if input.dtype.is_half and input.dtype is mat1.dtype is mat2.dtype and (alpha, beta) != (1, 1):
         # Scaled terms often cancel, so they are rounded once, at the end.
         wide = addmm(input.float(), mat1.float(), mat2.float(), beta=beta, alpha=alpha)
@@ -114,23 +127,25 @@ def _as_rows(array: Array) -> Array:
     return array if len(shape) == 2 else reshape(array, (prod(shape[:-1]), shape[-1]))
 
 
-def _plain_linear_backward(
-    grad: Array, needs: Sequence[bool], input: Any, weight: Any
-) -> tuple[Any, Any, Any]:
-    """The same as below with no graph, straight on the engine: it runs in every training step."""
-    rows = _as_rows(grad)
-    return (
-        wrap(engine.matmul(grad, weight._array)) if needs[0] else None,
-        wrap(engine.matmul(views.swap(rows, 0, 1), _as_rows(input._array))) if needs[1] else None,
-        wrap(reduce("add", rows, (0,))) if needs[2] else None,
-    )
+@memoize
+def _linear_gradients(for_input: bool, for_weight: bool, for_bias: bool, *kinds: Any) -> Any:
+    def gradients(grad: Array, input: Array, weight: Array) -> list[Array | None]:
+        rows = _as_rows(grad)
+        return [
+            engine.matmul(grad, weight) if for_input else None,
+            engine.matmul(views.swap(rows, 0, 1), _as_rows(input)) if for_weight else None,
+            reduce("add", rows, (0,)) if for_bias else None,
+        ]
+
+    return composite.prepare(gradients, *kinds)
 
 
-def _linear_backward(
-    grad: Tensor, needs: Sequence[bool], input: Any, weight: Any
-) -> tuple[Tensor | None, Tensor | None, Tensor]:
-    if not (mode.enabled or grad.is_complex()):
-        return _plain_linear_backward(grad._array, needs, input, weight)
+def _linear_backward(grad: Tensor, needs: Sequence[bool], input: Any, weight: Any) -> Any:
+    upstream = grad._array
+    if not (mode.enabled or upstream.layout.dtype.is_complex):
+        x, w = None if input is None else input._array, None if weight is None else weight._array
+        run = _linear_gradients(*needs, upstream.layout, x and x.layout, w and w.layout)
+        return wrap_each(run(upstream, x, w))
     grad_input = _product(grad, weight.conj()) if needs[0] else None
     if not needs[1]:
         return grad_input, None, grad
@@ -138,26 +153,38 @@ def _linear_backward(
     return grad_input, _product(rows.mT, input.flatten(0, -2).conj()), rows
 
 
+def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
+    factors, dtype = (input, views.swap(weight, 0, 1)), weight.layout.dtype
+    if bias is None:
+        return engine.matmul(*factors)
+    # In half types too, the bias joins the sum before it is rounded.
+    wide = dtypes.float32 if dtype.is_half else dtype
+    product = engine.matmul(*(convert(each, wide) for each in factors))
+    return convert(apply("add", product, convert(bias, wide)), dtype)
+
+
+@memoize
+def _linear_form(input: Layout, weight: Layout, bias: Layout | None) -> Callable[..., Array] | None:
+    """None for operands of an unusual rank or type."""
+    if input.ndim < 2 or weight.ndim != 2:
+        return None
+    if bias is not None and (bias.shape, bias.dtype) != (weight.shape[:1], weight.dtype):
+        return None
+    check_factors(input, weight, weight.shape[::-1])
+    return composite.prepare(_affine, input, weight, bias)
+
+
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    left, right = input._array.layout, weight._array.layout
-    if left.ndim == 1 and right.ndim == 2 and right.dtype.is_half:
-        return linear(input.unsqueeze(0), weight, bias).squeeze(0)
-    is_usual = left.ndim >= 2 and right.ndim == 2
-    if not is_usual or (
-        bias is not None and (bias.shape, bias.dtype) != (right.shape[:1], right.dtype)
-    ):
+    x, w, b = input._array, weight._array, None if bias is None else bias._array
+    run = _linear_form(x.layout, w.layout, b and b.layout)
+    if run is None:
+        if input.ndim == 1 and weight.ndim == 2 and weight.dtype.is_half:
+            return linear(input.unsqueeze(0), weight, bias).squeeze(0)
         product = matmul(input, weight.t())
         return product if bias is None else product + bias
-    check_factors(left, right, right.shape[::-1])
-    factors = input._array, views.swap(weight._array, 0, 1)
-    if bias is None:
-        array = engine.matmul(*factors)
-    elif right.dtype.is_half:
-        # The bias joins the sum before it is rounded.
-        product32 = engine.matmul(*(convert(each, dtypes.float32) for each in factors))
-        array = convert(apply("add", product32, convert(bias._array, dtypes.float32)), right.dtype)
-    else:
-        array = apply("add", engine.matmul(*factors), bias._array)
+    result = wrap(run(x, w, b))
+    if not mode.enabled:
+        return result
     saved = input if weight._watched else None, weight if input._watched else None
-    name = "MmBackward0" if bias is None else "AddmmBackward0"
-    return record(wrap(array), name, (input, weight, bias), _linear_backward, saved)
+    name = _LINEAR_LABELS[x.layout.ndim > 2][bias is None]
+    return record(result, name, (input, weight, bias), _linear_backward, saved)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set, Sized
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 import tablab.torch as torch
 from tablab._engine import dtypes, indexing, views
 from tablab._engine.indexing import Selection
-from tablab.torch._ops.gathering import put, take
+from tablab.torch._ops.gathering import is_source_for, put, take
 from tablab.torch._ops.views import part_of, select
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
@@ -34,13 +34,15 @@ def _normalized(item: Any) -> Any:
     """An int, a slice, None, ..., or an index tensor."""
     if item.__class__ in (int, slice) or item is None or item is ...:
         return item
-    if isinstance(item, bool | np.bool_ | Sequence | np.ndarray) and not isinstance(item, str):
-        item = torch.tensor(item, device="cpu")
-        return item if item.numel() or item.dtype is dtypes.bool_ else item.long()
     if isinstance(item, Tensor):
         if item.dtype in _MASK_DTYPES or item.ndim or item.is_cuda:
             return item
         return operator.index(item) if item.dtype.category == dtypes.INTEGER else item
+    if isinstance(item, Sized) and not isinstance(item, Sequence | np.ndarray | Mapping | Set):
+        item = list(item)  # type: ignore[call-overload]
+    if isinstance(item, bool | np.bool_ | Sequence | np.ndarray) and not isinstance(item, str):
+        item = torch.tensor(item, device="cpu")
+        return item if item.numel() or item.dtype is dtypes.bool_ else item.long()
     try:
         return operator.index(item)
     except TypeError:
@@ -180,7 +182,7 @@ def _assign(view: Tensor, tensors: dict[int, Tensor], value: Any, accumulate: bo
     selection = _selection(view, tensors)
     if not isinstance(value, Tensor):
         value = view.new_full((), value)
-    elif value.dtype is not view.dtype and value.ndim:
+    elif not is_source_for(value, view) and value.ndim:
         raise RuntimeError(
             "Index put requires the source and destination dtypes match, got "
             f"{view.dtype} for the destination and {value.dtype} for the source."

@@ -2,34 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
-import tablab.torch as torch
+from tablab._engine import composite, dtypes, elementwise, indexing, pooling
 from tablab._engine import convolution as engine
-from tablab._engine import dtypes, elementwise, indexing, pooling
 from tablab._engine.array import Array
 from tablab._engine.convolution import Window
-from tablab._engine.layout import Layout, Shape
+from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.memo import memoize
-from tablab.torch._graph import record
+from tablab._engine.reduction import reduce
+from tablab.torch._graph import mode, record
 from tablab.torch._ops.gathering import put
-from tablab.torch._tensor import Tensor, wrap
+from tablab.torch._tensor import Tensor, wrap, wrap_each
 
 _LABEL = "ConvolutionBackward0"
 
 
 # Correlation and its two gradients are each bilinear, and their gradients are again these three.
-def _correlate(images: Tensor, weight: Tensor, window: Window, groups: int) -> Tensor:
-    def rule(grad: Tensor, needs: Sequence[bool], images: Any, weight: Any, sizes: Shape) -> Any:
-        return (
-            _spread(grad, weight.conj(), window, groups, sizes) if needs[0] else None,
-            _match(images.conj(), grad, window, groups) if needs[1] else None,
-        )
+def _correlate(
+    images: Tensor, weight: Tensor, window: Window, groups: int, bias: Tensor | None = None
+) -> Tensor:
+    x, w, b = images._array, weight._array, None if bias is None else bias._array
+    result = wrap(_correlator(window, groups, x.layout, w.layout, b and b.layout)(x, w, b))
+    saved = images if weight._watched else None, weight, window, groups, x.layout.shape[2:]
+    return record(result, _LABEL, (images, weight, bias), _correlate_backward, saved)
 
-    result = wrap(engine.correlate(images._array, _grouped(weight, groups), window))
-    saved = images if weight._watched else None, weight, images._array.layout.shape[2:]
-    return record(result, _LABEL, (images, weight), rule, saved)
+
+@memoize
+def _correlator(window: Window, groups: int, *kinds: Layout | None) -> Callable[..., Array]:
+    def correlate(images: Array, weight: Array, bias: Array | None) -> Array:
+        result = engine.correlate(images, _grouped(weight, groups), window)
+        if bias is None:
+            return result
+        shape = (bias.layout.size, *[1] * len(window.kernel))
+        return elementwise.apply("add", result, elementwise.reshape(bias, shape))
+
+    return composite.prepare(correlate, *kinds)
+
+
+def _correlate_backward(
+    grad: Tensor,
+    needs: Sequence[bool],
+    images: Any,
+    weight: Tensor,
+    window: Window,
+    groups: int,
+    sizes: Shape,
+) -> Any:
+    upstream, x, w = grad._array, None if images is None else images._array, weight._array
+    if not (mode.enabled or upstream.layout.dtype.is_complex):
+        kinds = upstream.layout, x and x.layout, w.layout
+        return wrap_each(
+            _correlation_gradients(window, groups, sizes, tuple(needs), *kinds)(upstream, x, w)
+        )
+    return (
+        _spread(grad, weight.conj(), window, groups, sizes) if needs[0] else None,
+        _match(images.conj(), grad, window, groups) if needs[1] else None,
+        grad.sum((0, *range(2, grad.ndim))) if needs[2] else None,
+    )
+
+
+@memoize
+def _correlation_gradients(
+    window: Window, groups: int, sizes: Shape, needs: tuple[bool, ...], *kinds: Layout | None
+) -> Callable[..., list[Array | None]]:
+    def gradients(grad: Array, images: Array, weight: Array) -> list[Array | None]:
+        # First, so that it fuses with whatever made the gradient.
+        of_bias = reduce("add", grad, (0, *range(2, grad.layout.ndim))) if needs[2] else None
+        filters = _grouped(weight, groups)
+        return [
+            engine.input_gradient(grad, filters, window, sizes) if needs[0] else None,
+            engine.weight_gradient(images, grad, window, groups) if needs[1] else None,
+            of_bias,
+        ]
+
+    return composite.prepare(gradients, *kinds)
 
 
 def _spread(values: Tensor, weight: Tensor, window: Window, groups: int, sizes: Shape) -> Tensor:
@@ -39,7 +88,9 @@ def _spread(values: Tensor, weight: Tensor, window: Window, groups: int, sizes: 
             _match(grad, values.conj(), window, groups) if needs[1] else None,
         )
 
-    result = wrap(engine.input_gradient(values._array, _grouped(weight, groups), window, sizes))
+    result = wrap(
+        engine.input_gradient(values._array, _grouped(weight._array, groups), window, sizes)
+    )
     return record(result, _LABEL, (values, weight), rule, (values, weight))
 
 
@@ -55,9 +106,9 @@ def _match(images: Tensor, values: Tensor, window: Window, groups: int) -> Tenso
     return record(result, _LABEL, (images, values), rule, (images, values))
 
 
-def _grouped(weight: Tensor, groups: int) -> Array:
-    shape = weight._array.layout.shape
-    return elementwise.reshape(weight._array, (groups, shape[0] // groups, *shape[1:]))
+def _grouped(weight: Array, groups: int) -> Array:
+    shape = weight.layout.shape
+    return elementwise.reshape(weight, (groups, shape[0] // groups, *shape[1:]))
 
 
 def convolution(
@@ -74,6 +125,7 @@ def convolution(
     window, sizes = _convolution_window(
         input._array.layout,
         weight._array.layout,
+        None if bias is None else bias._array.layout,
         tuple(stride),
         tuple(padding),
         tuple(dilation),
@@ -81,21 +133,15 @@ def convolution(
         transposed,
         groups,
     )
-    if bias is not None and input.dtype.is_half and bias.dtype is input.dtype:
+    if bias is not None and input._array.layout.dtype.is_half:
         # The bias joins the sum before it is rounded.
         settings = stride, padding, dilation, transposed, output_padding, groups
         return convolution(input.float(), weight.float(), bias.float(), *settings).to(input.dtype)
-    if transposed:
-        result = _spread(input, weight, window, groups, sizes)
-    else:
-        result = _correlate(input, weight, window, groups)
+    if not transposed:
+        return _correlate(input, weight, window, groups, bias)
+    result = _spread(input, weight, window, groups, sizes)
     if bias is None:
         return result
-    if bias.shape != result.shape[1:2] or bias.dtype is not result.dtype:
-        raise RuntimeError(
-            f"Given weight of size {list(weight.shape)}, expected a {result.dtype} bias with "
-            f"{result.shape[1]} elements, but got a {bias.dtype} bias of size {list(bias.shape)}"
-        )
     result = result + bias.view(-1, *[1] * len(sizes))
     if result._edge is not None:
         result._edge[0].label = _LABEL
@@ -106,6 +152,7 @@ def convolution(
 def _convolution_window(
     input: Layout,
     weight: Layout,
+    bias: Layout | None,
     stride: Shape,
     padding: Shape,
     dilation: Shape,
@@ -137,6 +184,12 @@ def _convolution_window(
             f"Given groups={groups}, weight of size {list(weight.shape)}, expected "
             f"input{list(input.shape)} to have {channels} channels, but got {input.shape[1]} "
             "channels instead"
+        )
+    filters = weight.shape[1] * groups if transposed else weight.shape[0]
+    if bias is not None and (bias.shape, bias.dtype) != ((filters,), input.dtype):
+        raise RuntimeError(
+            f"Given weight of size {list(weight.shape)}, expected a {input.dtype} bias with "
+            f"{filters} elements, but got a {bias.dtype} bias of size {list(bias.shape)}"
         )
     kernel, given = weight.shape[2:], input.shape[2:]
     spans = [(k - 1) * d + 1 - 2 * p for k, d, p in zip(kernel, dilation, padding, strict=True)]
@@ -179,12 +232,37 @@ def max_pool(
 def _max_pool_backward(
     grad: Tensor, needs: Sequence[bool], places: Tensor, shape: Shape, window: Window
 ) -> Tensor:
-    planes = grad.new_zeros(*shape[:2], torch.Size(shape[2:]).numel())
-    selection = indexing.along(planes._array.layout, 2, places.flatten(2)._array)
-    selection = selection._replace(trusted=True)
+    if not mode.enabled:
+        run = _unpooler(shape, window, grad._array.layout, places._array.layout)
+        return wrap(run(grad._array, places._array))
+    planes = grad.new_zeros(*shape[:2], prod(shape[2:]))
+    selection = _winners(planes._array, places._array)
+    return put(planes, selection, grad.flatten(2), _merging(window), True).view(shape)
+
+
+@memoize
+def _unpooler(shape: Shape, window: Window, *kinds: Layout) -> Callable[[Array, Array], Array]:
+    def unpool(grad: Array, places: Array) -> Array:
+        flat = dense((*shape[:2], prod(shape[2:])), grad.layout.dtype, grad.layout.gpu)
+        planes = elementwise.full(flat, 0)
+        selection = _winners(planes, places)
+        values = elementwise.reshape(grad, selection.shape)
+        indexing.put(planes, selection, values, _merging(window), True)
+        return elementwise.reshape(planes, shape)
+
+    return composite.prepare(unpool, *kinds)
+
+
+def _winners(planes: Array, places: Array) -> indexing.Selection:
+    shape = places.layout.shape
+    flat = elementwise.reshape(places, (*shape[:2], prod(shape[2:])))
+    return indexing.along(planes.layout, 2, flat)._replace(trusted=True)
+
+
+def _merging(window: Window) -> str:
+    """Where windows overlap, one element may win several."""
     spans = zip(window.kernel, window.spacing, window.stride, strict=True)
-    overlaps = any((kernel - 1) * spacing >= stride for kernel, spacing, stride in spans)
-    return put(planes, selection, grad.flatten(2), "add" if overlaps else "", True).view(shape)
+    return "add" if any((kernel - 1) * gap >= stride for kernel, gap, stride in spans) else ""
 
 
 @memoize

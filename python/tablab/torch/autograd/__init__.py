@@ -41,11 +41,13 @@ class Variable(metaclass=_VariableType):
     """Old code wraps tensors in this. It gives a plain tensor."""
 
     def __new__(cls, data: _Tensor, requires_grad: bool = False, volatile: bool = False) -> Any:
+        if not isinstance(data, _Tensor):
+            raise TypeError(f"Variable data has to be a tensor, but got {type(data).__name__}")
         return data.detach().requires_grad_(requires_grad)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("functional", "graph"):
+    if name in ("functional", "graph", "profiler"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("gradcheck", "gradgradcheck"):
         module = importlib.import_module(f"{__name__}.gradcheck")

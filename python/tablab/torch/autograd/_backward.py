@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
 from sys import getrefcount
 from typing import Any
@@ -78,11 +79,14 @@ class _Pass:
 
     def __init__(self, wanted: Sequence[Edge] | None, retain: bool | None, create: bool) -> None:
         self._wanted = None if wanted is None else {edge[0] for edge in wanted}
-        self._retain = create if retain is None else retain
+        self._retain = mode.retaining or (create if retain is None else retain)
         self._create = create
         self._useful: set[Node] | None = None
         self._pending: dict[Node, list[Gradient]] = {}
-        self._queue: list[tuple[int, Node]] = []
+        # Only a hook can tell when a leaf is reached. Until one is met, they wait for the end.
+        self._at_leaves: dict[Node, list[Gradient]] | None = {} if wanted is None else None
+        self._last_feeders: dict[Node, int] = {}
+        self._queue: list[tuple[float, int, Node]] = []
         self._found: dict[tuple[Node, int], Gradient] = {}
 
     def run(self, roots: list[tuple[Edge, Tensor]]) -> dict[tuple[Node, int], Gradient]:
@@ -90,46 +94,80 @@ class _Pass:
             self._useful = _leading_to(self._wanted, [edge[0] for edge, _ in roots])
         was_enabled, mode.enabled = mode.enabled, self._create
         try:
-            while roots:
-                self._send(*roots.pop())
+            self._send([edge for edge, _ in roots], [seed for _, seed in roots])
+            roots.clear()
             while self._queue:
-                self._visit(heappop(self._queue)[1])
+                node = heappop(self._queue)[-1]
+                if node.hooks is None or self._at_leaves is None:
+                    self._visit(node)
+                else:
+                    self._give_leaves_turns()
+            for leaf, holder in (self._at_leaves or {}).items():
+                _reach_leaf(leaf, holder)
         finally:
             mode.enabled = was_enabled
         return self._found
 
-    def _send(self, edge: Edge, gradient: Tensor) -> None:
-        node, index, layout = edge
-        if gradient._array.layout is not layout:
-            gradient = _conform(gradient, layout, node)
-        slots = self._pending.get(node)
-        if slots is None:
-            slots = self._pending[node] = [None] * len(node.outputs or "1")
-            heappush(self._queue, (-node.number, node))
-        earlier = slots[index]
-        slots[index] = gradient if earlier is None else earlier + gradient
+    def _give_leaves_turns(self) -> None:
+        """As in PyTorch, each is reached as soon as the last node that feeds it has run."""
+        waiting, self._at_leaves = self._at_leaves or {}, None
+        for node in sorted(_ancestry(list(self._pending), 0), key=lambda each: -each.number):
+            for edge in node.edges:
+                if edge is not None and edge[0].__class__ is Leaf:
+                    self._last_feeders[edge[0]] = node.number
+        for leaf, holder in waiting.items():
+            if leaf in self._last_feeders:
+                self._pending[leaf] = holder
+            else:
+                _reach_leaf(leaf, holder)
+        self._queue = sorted(map(self._turn, self._pending))
+
+    def _turn(self, node: Node) -> tuple[float, int, Node]:
+        if node.__class__ is not Leaf or self._useful is not None:
+            return -node.number, 0, node
+        return -self._last_feeders.get(node, math.inf), node.number + 1, node
+
+    def _send(self, edges: Iterable[Edge | None], gradients: Iterable[Gradient]) -> None:
+        for edge, gradient in zip(edges, gradients):  # noqa: B905 - the keyword is slow
+            if edge is None or gradient is None:
+                continue
+            node, index, layout = edge
+            if gradient._array.layout is not layout:
+                gradient = _conform(gradient, layout, node)
+            pending = self._at_leaves if node.__class__ is Leaf and node.hooks is None else None
+            if pending is None:
+                pending = self._pending
+            if node in pending:
+                earlier = pending[node][index]
+                pending[node][index] = gradient if earlier is None else earlier + gradient
+                continue
+            if node.outputs is None:
+                pending[node] = [gradient]
+            else:
+                pending[node] = [None] * len(node.outputs)
+                pending[node][index] = gradient
+            if pending is self._pending:
+                heappush(self._queue, self._turn(node))
 
     def _visit(self, node: Node) -> None:
         gradients = self._pending.pop(node)
-        hooks, useful = node.hooks, self._useful
+        edges, hooks, useful = node.edges, node.hooks, self._useful
         if hooks is not None:
             _run_tensor_hooks(hooks, gradients, retains=useful is None)
-        if useful is None:
-            if node.__class__ is Leaf:
-                _reach_leaf(node, gradients)
-                return
-            needs = [edge is not None for edge in node.edges]
-        else:
+        if useful is not None:
             if node in (self._wanted or ()):
                 self._found.update({(node, n): each for n, each in enumerate(gradients)})
-            needs = [edge is not None and edge[0] in useful for edge in node.edges]
-            if not any(needs):
+            edges = [edge if edge is not None and edge[0] in useful else None for edge in edges]
+            if not any(edges):
                 return
+        elif node.__class__ is Leaf:
+            _reach_leaf(node, gradients)
+            return
         if hooks is not None:
             for hook in list(hooks.before.values()):
                 gradients = list(hook(tuple(gradients)) or gradients)
         given = gradients[0] if node.outputs is None else _complete(node, gradients)
-        results = node.rule(given, needs, *node.unpack())
+        results = node.rule(given, (*map(bool, edges),), *node.unpack())
         if isinstance(results, Tensor):
             results = (results,)
         if node.saved and not self._retain and Saved in map(type, node.saved):
@@ -139,9 +177,7 @@ class _Pass:
                 results = hook(tuple(results), tuple(gradients)) or results
         if mode.anomaly:
             _check_for_nan(node, results)
-        for edge, needed, result in zip(node.edges, needs, results, strict=False):
-            if needed and result is not None:
-                self._send(edge, result)  # type: ignore[arg-type]
+        self._send(edges, results)
 
 
 def _complete(node: Node, gradients: list[Gradient]) -> Any:
@@ -190,7 +226,7 @@ def _run_tensor_hooks(hooks: Hooks, gradients: list[Gradient], retains: bool) ->
             _accumulate(tensor, [gradients[index]])
 
 
-def _reach_leaf(leaf: Leaf, gradients: list[Gradient]) -> None:
+def _reach_leaf(leaf: Any, gradients: list[Gradient]) -> None:
     tensor = leaf.tensor()
     if tensor is None or tensor._edge is None:
         return
@@ -211,8 +247,9 @@ def _accumulate(tensor: Tensor, holder: list[Any]) -> None:
         tensor._grad = holder[0].clone()
     else:
         own = tensor._array.layout
-        layout = elementwise.dense_like(own, own.dtype, own.gpu)
         arrays = [holder.pop()._array]
+        is_alike = arrays[0].layout is own and own.contiguous and not own.shift
+        layout = own if is_alike else elementwise.dense_like(own, own.dtype, own.gpu)
         can_keep = (
             arrays[0].layout is layout
             and layout.resident
@@ -230,15 +267,20 @@ def _holders(arrays: list[Array]) -> tuple[int, int]:
 _ALONE = _holders([transfer.empty(dense((), dtypes.float32, False))])
 
 
-def _leading_to(wanted: set[Node], roots: list[Node]) -> set[Node]:
-    """The wanted nodes, and all from which one of them can be reached."""
-    oldest = min(node.number for node in wanted)
+def _ancestry(roots: list[Node], oldest: int) -> set[Node]:
+    """The roots, and all that they feed, as far back as the node of this number."""
     seen, stack = set(roots), list(roots)
     while stack:
         for edge in stack.pop().edges:
             if edge is not None and edge[0].number >= oldest and edge[0] not in seen:
                 seen.add(edge[0])
                 stack.append(edge[0])
+    return seen
+
+
+def _leading_to(wanted: set[Node], roots: list[Node]) -> set[Node]:
+    """The wanted nodes, and all from which one of them can be reached."""
+    seen = _ancestry(roots, min(node.number for node in wanted))
     useful = set(wanted)
     for node in sorted(seen, key=lambda each: each.number):
         if any(edge is not None and edge[0] in useful for edge in node.edges):

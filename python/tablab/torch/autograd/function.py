@@ -103,6 +103,8 @@ class Function:
         saved = [renamed.get(id(each), each) for each in context.saved_tensors]
         rule = _UserRule(cls, context, len(inputs))
         node = attach(fresh, f"{cls.__name__}Backward", edges, rule, saved)
+        # The backward pass takes the same care before a user's rule as before a hook.
+        node.attached()
         node.outputs = [x._array.layout if isinstance(x, Tensor) else None for x in given]
         outputs = [_settle(old, new, context) for old, new in zip(given, fresh, strict=True)]
         context.saved_tensors = context._dirty = context._constant = ()

@@ -6,7 +6,7 @@ import importlib
 import time
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 from tablab import _gpu, gpu
 from tablab._gpu.errors import OutOfMemoryError as OutOfMemoryError
@@ -24,6 +24,10 @@ from tablab.torch.cuda.memory import memory_summary as memory_summary
 from tablab.torch.cuda.memory import reset_peak_memory_stats as reset_peak_memory_stats
 
 globals().update(_legacy_types("torch.cuda", True))
+
+# Their older names.
+memory_cached, max_memory_cached = memory_reserved, max_memory_reserved
+reset_max_memory_allocated = reset_max_memory_cached = reset_peak_memory_stats
 
 
 def is_available() -> bool:
@@ -77,6 +81,21 @@ def get_device_properties(device: Any = None) -> SimpleNamespace:
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
     return including_emulation and is_available()
+
+
+def mem_get_info(device: Any = None) -> NoReturn:
+    raise NotImplementedError(
+        "WebGPU does not tell how much memory is free. torch.cuda.memory_reserved() is what "
+        "this kernel holds."
+    )
+
+
+def ipc_collect() -> None:
+    """No memory is shared with another process."""
+
+
+def is_current_stream_capturing() -> bool:
+    return False
 
 
 def manual_seed(seed: int) -> None:

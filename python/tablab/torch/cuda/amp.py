@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from tablab.torch import amp
+from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch.amp import custom_bwd, custom_fwd
 
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
@@ -18,3 +20,6 @@ class autocast(amp.autocast):
 class GradScaler(amp.GradScaler):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__("cuda", *args, **kwargs)
+
+
+_add_submodules(__name__, dict.fromkeys(("autocast_mode", "grad_scaler"), sys.modules[__name__]))

@@ -1,10 +1,38 @@
 """Probability distributions."""
 
-from tablab.torch.distributions import constraints, kl, transforms, utils
+from tablab.torch._aliases import add_submodules as _add_submodules
+from tablab.torch.distributions import (
+    _combined,
+    _counts,
+    _gamma,
+    _location_scale,
+    _powers,
+    _relaxed,
+    categorical,
+    constraints,
+    kl,
+    transformed_distribution,
+    transforms,
+    utils,
+)
 from tablab.torch.distributions._combined import Independent, MixtureSameFamily
-from tablab.torch.distributions._counts import Binomial, Geometric, Multinomial, Poisson
+from tablab.torch.distributions._counts import (
+    Binomial,
+    Geometric,
+    Multinomial,
+    NegativeBinomial,
+    Poisson,
+)
 from tablab.torch.distributions._gamma import Beta, Chi2, Dirichlet, Exponential, Gamma, StudentT
-from tablab.torch.distributions._location_scale import Cauchy, Gumbel, HalfNormal, Laplace
+from tablab.torch.distributions._location_scale import (
+    Cauchy,
+    Gumbel,
+    HalfCauchy,
+    HalfNormal,
+    Laplace,
+)
+from tablab.torch.distributions._powers import InverseGamma, Pareto, Weibull
+from tablab.torch.distributions._relaxed import RelaxedBernoulli, RelaxedOneHotCategorical
 from tablab.torch.distributions.bernoulli import Bernoulli
 from tablab.torch.distributions.categorical import (
     Categorical,
@@ -20,11 +48,31 @@ from tablab.torch.distributions.transforms import (
     AffineTransform,
     ComposeTransform,
     ExpTransform,
+    PowerTransform,
     SigmoidTransform,
+    SoftplusTransform,
     TanhTransform,
     Transform,
 )
 from tablab.torch.distributions.uniform import Uniform
+
+_add_submodules(
+    __name__,
+    {
+        **dict.fromkeys(("independent", "mixture_same_family"), _combined),
+        **dict.fromkeys(
+            ("binomial", "geometric", "multinomial", "negative_binomial", "poisson"), _counts
+        ),
+        **dict.fromkeys(("beta", "chi2", "dirichlet", "exponential", "gamma", "studentT"), _gamma),
+        **dict.fromkeys(
+            ("cauchy", "gumbel", "half_cauchy", "half_normal", "laplace"), _location_scale
+        ),
+        **dict.fromkeys(("inverse_gamma", "pareto", "weibull"), _powers),
+        **dict.fromkeys(("relaxed_bernoulli", "relaxed_categorical"), _relaxed),
+        "log_normal": transformed_distribution,
+        "one_hot_categorical": categorical,
+    },
+)
 
 __all__ = [
     "AffineTransform",
@@ -42,23 +90,32 @@ __all__ = [
     "Gamma",
     "Geometric",
     "Gumbel",
+    "HalfCauchy",
     "HalfNormal",
     "Independent",
+    "InverseGamma",
     "Laplace",
     "LogNormal",
     "MixtureSameFamily",
     "Multinomial",
     "MultivariateNormal",
+    "NegativeBinomial",
     "Normal",
     "OneHotCategorical",
     "OneHotCategoricalStraightThrough",
+    "Pareto",
     "Poisson",
+    "PowerTransform",
+    "RelaxedBernoulli",
+    "RelaxedOneHotCategorical",
     "SigmoidTransform",
+    "SoftplusTransform",
     "StudentT",
     "TanhTransform",
     "Transform",
     "TransformedDistribution",
     "Uniform",
+    "Weibull",
     "constraints",
     "kl",
     "kl_divergence",

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
+from tablab.torch.distributions._gamma import Gamma
 from tablab.torch.distributions.bernoulli import Trial, log_likelihood
 from tablab.torch.distributions.categorical import OverClasses
 from tablab.torch.distributions.distribution import Distribution, Shape
@@ -85,12 +86,7 @@ class Geometric(Trial):
         return -log_likelihood(self.logits, self.probs) / self.probs
 
 
-class Binomial(Trial):
-    arg_constraints: ClassVar = {
-        "total_count": constraints.nonnegative_integer,
-        **Trial.arg_constraints,
-    }
-
+class _Trials(Trial):
     def __init__(
         self,
         total_count: Any = 1,
@@ -102,6 +98,47 @@ class Binomial(Trial):
         parameter, count = broadcast_all(value, total_count)
         self.total_count = count.to(parameter.dtype)
         super().__init__(**{name: parameter}, validate_args=validate_args)
+
+
+class NegativeBinomial(_Trials):
+    """The number of successes before `total_count` failures."""
+
+    arg_constraints: ClassVar = {
+        "total_count": constraints.nonnegative,
+        "probs": constraints.half_open_interval(0.0, 1.0),
+        "logits": constraints.real,
+    }
+    support = constraints.nonnegative_integer
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total_count * self.logits.exp()
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean / (-self.logits).sigmoid()
+
+    @property
+    def mode(self) -> Tensor:
+        return ((self.total_count - 1) * self.logits.exp()).floor().clamp(min=0)
+
+    def sample(self, sample_shape: Shape = ()) -> Tensor:
+        rates = Gamma(self.total_count, (-self.logits).exp(), validate_args=False)
+        return torch.poisson(rates.sample(sample_shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        failures, log_sigmoid = self.total_count, torch.nn.functional.logsigmoid
+        orders = torch.lgamma(failures + value) - torch.lgamma(failures) - _log_factorial(value)
+        one_order = failures * log_sigmoid(-self.logits) + value * log_sigmoid(self.logits)
+        return orders.masked_fill(failures + value == 0, 0) + one_order
+
+
+class Binomial(_Trials):
+    arg_constraints: ClassVar = {
+        "total_count": constraints.nonnegative_integer,
+        **Trial.arg_constraints,
+    }
 
     @property
     def support(self) -> constraints.Constraint:

@@ -17,17 +17,19 @@ from tablab.torch.distributions.utils import broadcast_all
 def _sample_slope(sample: Tensor, shape: Tensor) -> Tensor:
     """How a sample moves with the shape at a fixed quantile (Figurnov et al., 2018).
 
-    It is minus the derivative of the CDF's power series, over the density.
+    It is minus the derivative of the CDF's power series, over the density. That takes about
+    sqrt(shape) terms, so a large shape is treated as normal.
     """
     x, order = (values.detach().cpu().double() for values in (sample, shape))
+    is_large, as_normal = order > 1e6, (1 + x / order) / 2
     digamma = torch.digamma(order)
-    term, slope = torch.ones_like(x), torch.zeros_like(x)
+    term, slope = (~is_large).double(), torch.zeros_like(x)
     while (term > 1e-15 * slope.abs()).any():
         digamma = digamma + 1 / order
         term = term * x / order
         slope = slope + term * (digamma - x.log())
         order = order + 1
-    return slope.to(sample.dtype).to(sample.device)
+    return torch.where(is_large, as_normal, slope).to(sample.dtype).to(sample.device)
 
 
 def _gamma_sample(shape: Tensor) -> Tensor:

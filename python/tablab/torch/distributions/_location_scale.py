@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
+import numpy as np
+
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.utils import broadcast_all
-
-_EULER = 0.5772156649015329
 
 
 class LocationScale(Distribution):
@@ -110,9 +110,9 @@ class Cauchy(LocationScale):
 
 
 class Gumbel(LocationScale):
-    _standard_mean = _EULER
+    _standard_mean = np.euler_gamma
     _standard_variance = math.pi**2 / 6
-    _standard_entropy = 1 + _EULER
+    _standard_entropy = 1 + np.euler_gamma
 
     def _fill(self, blank: Tensor) -> Tensor:
         limits = torch.finfo(blank.dtype)
@@ -128,15 +128,20 @@ class Gumbel(LocationScale):
         return -torch.log(-p.log())
 
 
-class HalfNormal(LocationScale):
+class _Folded(LocationScale):
+    """The magnitude of a sample that is centred on zero."""
+
     arg_constraints: ClassVar = {"scale": constraints.positive}
     support = constraints.nonnegative
-    _standard_mean = math.sqrt(2 / math.pi)
-    _standard_variance = 1 - 2 / math.pi
-    _standard_entropy = 0.5 + 0.5 * math.log(math.pi / 2)
 
     def __init__(self, scale: Any, validate_args: bool | None = None) -> None:
         super().__init__(0.0, scale, validate_args)
+
+
+class HalfNormal(_Folded):
+    _standard_mean = math.sqrt(2 / math.pi)
+    _standard_variance = 1 - 2 / math.pi
+    _standard_entropy = 0.5 + 0.5 * math.log(math.pi / 2)
 
     def _fill(self, blank: Tensor) -> Tensor:
         return blank.normal_().abs()
@@ -149,3 +154,20 @@ class HalfNormal(LocationScale):
 
     def _quantile(self, p: Tensor) -> Tensor:
         return torch.erfinv(p) * math.sqrt(2)
+
+
+class HalfCauchy(_Folded):
+    _standard_mean = _standard_variance = math.inf
+    _standard_entropy = math.log(2 * math.pi)
+
+    def _fill(self, blank: Tensor) -> Tensor:
+        return blank.cauchy_().abs()
+
+    def _log_density(self, z: Tensor) -> Tensor:
+        return (math.log(2 / math.pi) - torch.log1p(z**2)).masked_fill(z < 0, -math.inf)
+
+    def _cumulative(self, z: Tensor) -> Tensor:
+        return z.atan() * (2 / math.pi)
+
+    def _quantile(self, p: Tensor) -> Tensor:
+        return torch.tan(p * (math.pi / 2))

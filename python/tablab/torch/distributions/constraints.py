@@ -58,6 +58,11 @@ def interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     return _Test(label, lambda x: (x >= lower_bound) & (x <= upper_bound))
 
 
+def half_open_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
+    label = "HalfOpenInterval" + _bounds(lower_bound, upper_bound)
+    return _Test(label, lambda x: (x >= lower_bound) & (x < upper_bound))
+
+
 def integer_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     label = "IntegerInterval" + _bounds(lower_bound, upper_bound)
     return _Test(

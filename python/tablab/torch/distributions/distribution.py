@@ -21,6 +21,7 @@ class Distribution:
     has_enumerate_support = False
     arg_constraints: ClassVar[Mapping[str, Constraint]] = {}
     _validate_args = True
+    _unbatched: tuple[str, ...] = ()
 
     def __init__(
         self, batch_shape: Shape = (), event_shape: Shape = (), validate_args: bool | None = None
@@ -94,10 +95,10 @@ class Distribution:
         return self.entropy().exp()
 
     def expand(self, batch_shape: Shape) -> Self:
-        """Every tensor that a distribution holds starts with its batch dimensions."""
+        """Every tensor that a distribution holds starts with the batch, but for `_unbatched`."""
         expanded, rank = copy.copy(self), len(self.batch_shape)
         for name, value in vars(self).items():
-            if isinstance(value, Tensor):
+            if isinstance(value, Tensor) and name not in self._unbatched:
                 setattr(expanded, name, value.expand((*batch_shape, *value.shape[rank:])))
             elif isinstance(value, Distribution):
                 setattr(expanded, name, value.expand((*batch_shape, *value.batch_shape[rank:])))

@@ -15,6 +15,7 @@ from tablab.torch.distributions.transforms import (
     AffineTransform,
     ComposeTransform,
     ExpTransform,
+    PowerTransform,
     Transform,
 )
 from tablab.torch.distributions.utils import _sum_rightmost
@@ -25,6 +26,8 @@ def _parameter_shapes(transform: Transform) -> list[Any]:
         return [shape for part in transform.parts for shape in _parameter_shapes(part)]
     if isinstance(transform, AffineTransform):
         return [getattr(value, "shape", ()) for value in (transform.loc, transform.scale)]
+    if isinstance(transform, PowerTransform):
+        return [transform.exponent.shape]
     return _parameter_shapes(transform._forward) if hasattr(transform, "_forward") else []
 
 

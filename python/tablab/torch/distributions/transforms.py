@@ -9,7 +9,7 @@ from typing import Any
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
-from tablab.torch.distributions.utils import _sum_rightmost
+from tablab.torch.distributions.utils import _sum_rightmost, broadcast_all
 
 
 def _softplus(x: Tensor) -> Tensor:
@@ -132,6 +132,41 @@ class ExpTransform(Transform):
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         return x
+
+
+class PowerTransform(Transform):
+    domain = codomain = constraints.positive
+
+    def __init__(self, exponent: Any, cache_size: int = 0) -> None:
+        super().__init__(cache_size)
+        (self.exponent,) = broadcast_all(exponent)
+
+    @property
+    def sign(self) -> Any:
+        return self.exponent.sign()
+
+    def _call(self, x: Tensor) -> Tensor:
+        return x**self.exponent
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return y ** (1 / self.exponent)
+
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        return (self.exponent * y / x).abs().log()
+
+
+class SoftplusTransform(Transform):
+    codomain = constraints.positive
+    sign = 1
+
+    def _call(self, x: Tensor) -> Tensor:
+        return _softplus(x)
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return y + (-torch.expm1(-y)).log()
+
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        return -_softplus(-x)
 
 
 class SigmoidTransform(Transform):

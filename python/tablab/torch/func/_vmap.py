@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._graph import mode
 from tablab.torch._replay import RandomState
 from tablab.torch._tensor import Tensor
 from tablab.torch.func._trees import leaves_of, rebuild, spread_over
@@ -61,11 +62,15 @@ def vmap(
         leaves, dims = leaves_of(args), spread_over(in_dims, args, "vmap: in_dims")
         size = _batch_size(leaves, dims)
         columns = [_slices(leaf, dim, size) for leaf, dim in zip(leaves, dims, strict=True)]
-        start, results = RandomState(), []
-        for row in zip(*columns, strict=True):
-            if randomness == "same":
-                start.restore()
-            results.append(func(*rebuild(args, row), **kwargs))
+        start, results, was_retaining = RandomState(), [], mode.retaining
+        try:
+            for number, row in enumerate(zip(*columns, strict=True), 1):
+                if randomness == "same":
+                    start.restore()
+                mode.retaining = was_retaining or number < size
+                results.append(func(*rebuild(args, row), **kwargs))
+        finally:
+            mode.retaining = was_retaining
         if randomness == "error" and not start.is_current():
             raise RuntimeError(
                 "vmap: called random operation while in randomness error mode. Please either use "

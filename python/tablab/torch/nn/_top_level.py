@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tablab.torch._composed.support import widened
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn import functional as F
-from tablab.torch.nn.functional._arguments import widened
 
 _GRID_MODES = ("bilinear", "nearest", "bicubic")
 _GRID_PADDINGS = ("zeros", "border", "reflection")

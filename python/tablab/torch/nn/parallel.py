@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch._tensor import Tensor
+from tablab.torch.func._trees import tree_map
 from tablab.torch.nn.modules.module import Module
 
 
 def _to_gpu(value: Any) -> Any:
-    if isinstance(value, Tensor):
-        return value.cuda()
-    if type(value) in (list, tuple):
-        return type(value)(map(_to_gpu, value))
-    if type(value) is dict:
-        return {key: _to_gpu(item) for key, item in value.items()}
-    return value
+    return value.cuda() if isinstance(value, Tensor) else value
 
 
 class DataParallel(Module):
@@ -34,7 +31,7 @@ class DataParallel(Module):
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if self.device_ids:
-            inputs, kwargs = _to_gpu((inputs, kwargs))
+            inputs, kwargs = tree_map(_to_gpu, (inputs, kwargs))
         return self.module(*inputs, **kwargs)
 
 
@@ -45,3 +42,6 @@ class DistributedDataParallel(Module):
         raise NotImplementedError(
             "DistributedDataParallel needs several processes, and a browser tab has one"
         )
+
+
+_add_submodules(__name__, dict.fromkeys(("data_parallel", "distributed"), sys.modules[__name__]))

@@ -11,8 +11,11 @@ from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import tablab.torch as torch
+from tablab._engine import fallback
+from tablab._engine.array import Array
+from tablab._engine.layout import strided
 from tablab.torch._ops.derivatives import BLEND_SQUARE, LERP
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.optim.optimizer import Optimizer, ParamsT
 
 Options: TypeAlias = SimpleNamespace
@@ -64,7 +67,7 @@ def next_step(state: State) -> float:
     return float(step)
 
 
-def _options_of(group: dict[str, Any]) -> Options:
+def options_of(group: dict[str, Any]) -> Options:
     options = Options(**group)
     options.lr = float(options.lr)
     if "betas" in group:
@@ -72,8 +75,16 @@ def _options_of(group: dict[str, Any]) -> Options:
     return options
 
 
-def _as_real(value: Any) -> Any:
-    return torch.view_as_real(value) if isinstance(value, Tensor) and value.is_complex() else value
+def as_real(value: Any) -> Any:
+    if not (isinstance(value, Tensor) and value.is_complex()):
+        return value
+    array, layout = value._array, value._array.layout
+    if layout.gpu:
+        # Its bytes are in host memory, and only a CPU tensor can view them as real numbers.
+        fallback.note("optimizer step", layout.dtype)
+        on_host = strided(layout.shape, layout.strides, layout.dtype, False, layout.shift)
+        array = Array(array.storage, on_host, array.offset)
+    return torch.view_as_real(wrap(array))
 
 
 class UpdateRule(Optimizer):
@@ -98,7 +109,7 @@ class UpdateRule(Optimizer):
         return loss
 
     def _step_group(self, group: dict[str, Any]) -> None:
-        options = _options_of(group)
+        options = options_of(group)
         maximize = group.get("maximize")
         for parameter in group["params"]:
             grad = parameter._grad
@@ -117,8 +128,8 @@ class UpdateRule(Optimizer):
     def _update_complex(
         self, parameter: Tensor, grad: Tensor, state: State, options: Options
     ) -> None:
-        views = {key: _as_real(value) for key, value in state.items()}
-        self._update(_as_real(parameter), _as_real(grad), views, options)
+        views = {key: as_real(value) for key, value in state.items()}
+        self._update(as_real(parameter), as_real(grad), views, options)
         state["step"] = views["step"]
 
     def _state_of(self, parameter: Tensor, options: Options) -> State:

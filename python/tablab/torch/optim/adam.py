@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import tablab.torch as torch
-from tablab.torch._ops.derivatives import ADD_OVER_ROOT
-from tablab.torch._tensor import Tensor
-from tablab.torch.optim._update_rule import (
-    Options,
-    Rate,
-    State,
-    UpdateRule,
-    decayed,
-    next_step,
-    update_moments,
+from tablab._engine.array import Array
+from tablab.torch._ops.derivatives import (
+    ADD_OVER_ROOT,
+    ADD_SCALED,
+    AT_LEAST,
+    BLEND_SQUARE,
+    LERP,
+    MUL,
 )
+from tablab.torch._tensor import Tensor
+from tablab.torch.optim._formula_rule import Formula, FormulaRule
+from tablab.torch.optim._update_rule import Options, Rate, State, as_real, next_step
 from tablab.torch.optim.optimizer import ParamsT
 
 
-class Adam(UpdateRule):
+class Adam(FormulaRule):
     _zeroed_state = ("exp_avg", "exp_avg_sq")
 
     def __init__(
@@ -59,13 +62,36 @@ class Adam(UpdateRule):
             state["max_exp_avg_sq"] = torch.zeros_like(parameter)
         return state
 
-    def _update(self, parameter: Tensor, grad: Tensor, state: State, options: Options) -> None:
-        step = next_step(state)
-        beta1, beta2 = options.betas
-        mean, square = update_moments(decayed(parameter, grad, options), state, options)
+    def _advance(self, parameter: Tensor, options: Options) -> tuple[float, Sequence[Array]]:
+        state = self._state_of(parameter, options)
+        arrays = [state["exp_avg"]._array, state["exp_avg_sq"]._array]
         if options.amsgrad:
-            square = state["max_exp_avg_sq"].clamp_(min=square)
+            arrays.append(state["max_exp_avg_sq"]._array)
+        return next_step(state), arrays
+
+    def _formula(self, stage: float, options: Options) -> tuple[Formula, Any, Sequence[float]]:
+        beta1, beta2 = options.betas
+        is_decoupled = getattr(options, "decoupled_weight_decay", False)
+        decay = 1 - options.lr * options.weight_decay if is_decoupled else options.weight_decay
         # The bias correction of the square is folded into two scalars, which saves an op.
-        correction = math.sqrt(1 - beta2**step)
-        rate = -options.lr * correction / (1 - beta1**step)
-        ADD_OVER_ROOT.in_place(parameter, mean, square, options.eps * correction, rate)
+        correction = math.sqrt(1 - beta2**stage)
+        rate = -options.lr * correction / (1 - beta1**stage)
+        flags = options.maximize, options.weight_decay, is_decoupled
+        numbers = decay, 1 - beta1, beta2, 1 - beta2, options.eps * correction, rate
+        return _adapt, tuple(map(bool, flags)), numbers
+
+
+def _adapt(flags: tuple[bool, ...], tensors: Sequence[Tensor], numbers: Sequence[float]) -> None:
+    maximizes, decays, is_decoupled = flags
+    decay, mean_share, square_kept, square_share, eps, rate = numbers
+    parameter, grad, mean, square, *largest_squares = map(as_real, tensors)
+    grad = -grad if maximizes else grad
+    if decays and is_decoupled:
+        MUL.in_place(parameter, decay)
+    elif decays:
+        grad = ADD_SCALED.call(grad, parameter, decay)
+    LERP.in_place(mean, grad, mean_share)
+    BLEND_SQUARE.in_place(square, grad, square_kept, square_share)
+    for largest in largest_squares:
+        square = AT_LEAST.in_place(largest, square)
+    ADD_OVER_ROOT.in_place(parameter, mean, square, eps, rate)

@@ -37,3 +37,7 @@ __all__ = [
     "SequentialLR",
     "StepLR",
 ]
+
+# Programs tell a built-in schedule from their own by its module.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
+import tablab.torch as torch
+from tablab._engine.array import Array
 from tablab.torch._ops.derivatives import ADD_SCALED
 from tablab.torch._tensor import Tensor
-from tablab.torch.optim._update_rule import Options, Rate, State, UpdateRule, decayed
+from tablab.torch.optim._formula_rule import Formula, FormulaRule
+from tablab.torch.optim._update_rule import Options, Rate
 from tablab.torch.optim.optimizer import ParamsT
 
 
-class SGD(UpdateRule):
+class SGD(FormulaRule):
     def __init__(
         self,
         params: ParamsT,
@@ -38,20 +44,32 @@ class SGD(UpdateRule):
             fused=fused,
         )
 
-    def _state_of(self, parameter: Tensor, options: Options) -> State:
-        return self.state[parameter] if options.momentum else {}
+    def _advance(self, parameter: Tensor, options: Options) -> tuple[float, Sequence[Array]]:
+        if not options.momentum:
+            return 0, ()
+        state = self.state[parameter]
+        is_first = state.get("momentum_buffer") is None
+        if is_first:
+            state["momentum_buffer"] = torch.zeros_like(parameter)
+        return is_first, (state["momentum_buffer"]._array,)
 
-    def _update(self, parameter: Tensor, grad: Tensor, state: State, options: Options) -> None:
-        grad = decayed(parameter, grad, options)
-        if options.momentum:
-            velocity = state.get("momentum_buffer")
-            if velocity is None:
-                velocity = state["momentum_buffer"] = grad.clone()
-            else:
-                push = grad * (1 - options.dampening) if options.dampening else grad
-                ADD_SCALED.in_place(push, velocity, options.momentum, target=1)
-            grad = grad.add(velocity, alpha=options.momentum) if options.nesterov else velocity
-        ADD_SCALED.in_place(parameter, grad, -options.lr)
+    def _formula(self, stage: float, options: Options) -> tuple[Formula, Any, Sequence[float]]:
+        flags = options.maximize, options.weight_decay, options.dampening, options.nesterov, stage
+        push = 1 - (options.dampening or 0)
+        numbers = -options.lr, options.weight_decay, options.momentum, push
+        return _descend, tuple(map(bool, flags)), numbers
 
-    # The rule is linear, so complex numbers need no splitting into parts.
-    _update_complex = _update
+
+def _descend(flags: tuple[bool, ...], tensors: Sequence[Tensor], numbers: Sequence[float]) -> None:
+    maximizes, decays, dampens, looks_ahead, is_first = flags
+    rate, decay, momentum, push = numbers
+    parameter, grad, *state = tensors
+    grad = -grad if maximizes else grad
+    grad = ADD_SCALED.call(grad, parameter, decay) if decays else grad
+    for velocity in state:
+        if is_first:
+            velocity.copy_(grad)
+        else:
+            ADD_SCALED.in_place(grad * push if dampens else grad, velocity, momentum, target=1)
+        grad = ADD_SCALED.call(grad, velocity, momentum) if looks_ahead else velocity
+    ADD_SCALED.in_place(parameter, grad, rate)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine.host_math import erfc
 from tablab.torch._composed.support import Operand, widen, widen_pair, with_slopes
 from tablab.torch._host import on_host
 from tablab.torch._tensor import Tensor
@@ -22,6 +23,7 @@ from tablab.torch.special._approximation import (
 # B(2), B(4), ...: the Bernoulli numbers, which all the asymptotic series here are built from.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 _ASYMPTOTIC_FROM = 8
+_LARGE_SHAPE = 1e5
 
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 # Dividing the two roots out keeps the relative error small near them.
@@ -147,6 +149,15 @@ def _upper_gamma_fraction(a: Any, x: Any) -> Any:
     return total
 
 
+def _gamma_tail_of_large_shape(a: Any, x: Any, upper: bool) -> Any:
+    """Temme's expansion, for where the series and the fraction need about sqrt(a) terms."""
+    gap = np.clip((x - a) / a, -0.5, 1)
+    eta = np.sign(gap) * np.sqrt(2 * (gap - np.log1p(gap)))
+    rest = np.exp(-a * eta**2 / 2) / np.sqrt(2 * np.pi * a) * (-1 / 3 + eta / 12 - eta**2 * 2 / 135)
+    side = 1 if upper else -1
+    return erfc(side * eta * np.sqrt(a / 2)) / 2 + side * rest
+
+
 def _incomplete_gamma(shapes: Any, limits: Any, upper: bool) -> Any:
     shapes, limits = np.broadcast_arrays(shapes, limits)
     a, x = (each.astype(np.float64).ravel() for each in (shapes, limits))
@@ -154,6 +165,9 @@ def _incomplete_gamma(shapes: Any, limits: Any, upper: bool) -> Any:
     is_undefined = ~((a >= 0) & (x >= 0)) | ((a == x) & ((a == 0) | (a == np.inf)))
     result = np.where(is_undefined, np.nan, 1 - lower_part if upper else lower_part)
     is_regular = (a > 0) & (x > 0) & np.isfinite(a) & np.isfinite(x)
+    is_large = is_regular & (a > _LARGE_SHAPE)
+    result[is_large] = _gamma_tail_of_large_shape(a[is_large], x[is_large], upper)
+    is_regular &= ~is_large
     for chosen, method, gives_upper in (
         (is_regular & (x < a + 1), _lower_gamma_series, False),
         (is_regular & (x >= a + 1), _upper_gamma_fraction, True),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tablab._standins.torchvision.models._weights import WeightsEnum
+from tablab._standins.torchvision.models._weights import WeightsEnum, builder
 from tablab.torch import nn
 from tablab.torch._tensor import Tensor
 
@@ -217,36 +217,23 @@ class Wide_ResNet101_2_Weights(WeightsEnum):
     IMAGENET1K_V2 = DEFAULT = ("wide_resnet101_2-d733dc28", 232)
 
 
-def _builder(
-    published: type[WeightsEnum], block: type[_Residual], layers: Sequence[int], **shape: Any
-) -> Callable[..., ResNet]:
-    def build(
-        pretrained: bool = False, progress: bool = True, *, weights: Any = None, **options: Any
-    ) -> ResNet:
-        chosen = published.verify(weights or pretrained)
-        if chosen is not None and options.get("num_classes", 1000) != 1000:
-            raise ValueError("The published weights need num_classes=1000")
-        model = ResNet(block, layers, **shape, **options)
-        if chosen is not None:
-            model.load_state_dict(chosen.get_state_dict(progress=progress, check_hash=True))
-        return model
-
-    return build
-
-
 _DEPTH_50 = (3, 4, 6, 3)
 _DEPTH_101 = (3, 4, 23, 3)
 
-resnet18 = _builder(ResNet18_Weights, BasicBlock, (2, 2, 2, 2))
-resnet34 = _builder(ResNet34_Weights, BasicBlock, (3, 4, 6, 3))
-resnet50 = _builder(ResNet50_Weights, Bottleneck, _DEPTH_50)
-resnet101 = _builder(ResNet101_Weights, Bottleneck, _DEPTH_101)
-resnet152 = _builder(ResNet152_Weights, Bottleneck, (3, 8, 36, 3))
-resnext50_32x4d = _builder(
-    ResNeXt50_32X4D_Weights, Bottleneck, _DEPTH_50, groups=32, width_per_group=4
+resnet18 = builder(ResNet18_Weights, ResNet, BasicBlock, (2, 2, 2, 2))
+resnet34 = builder(ResNet34_Weights, ResNet, BasicBlock, (3, 4, 6, 3))
+resnet50 = builder(ResNet50_Weights, ResNet, Bottleneck, _DEPTH_50)
+resnet101 = builder(ResNet101_Weights, ResNet, Bottleneck, _DEPTH_101)
+resnet152 = builder(ResNet152_Weights, ResNet, Bottleneck, (3, 8, 36, 3))
+resnext50_32x4d = builder(
+    ResNeXt50_32X4D_Weights, ResNet, Bottleneck, _DEPTH_50, groups=32, width_per_group=4
 )
-resnext101_32x8d = _builder(
-    ResNeXt101_32X8D_Weights, Bottleneck, _DEPTH_101, groups=32, width_per_group=8
+resnext101_32x8d = builder(
+    ResNeXt101_32X8D_Weights, ResNet, Bottleneck, _DEPTH_101, groups=32, width_per_group=8
 )
-wide_resnet50_2 = _builder(Wide_ResNet50_2_Weights, Bottleneck, _DEPTH_50, width_per_group=128)
-wide_resnet101_2 = _builder(Wide_ResNet101_2_Weights, Bottleneck, _DEPTH_101, width_per_group=128)
+wide_resnet50_2 = builder(
+    Wide_ResNet50_2_Weights, ResNet, Bottleneck, _DEPTH_50, width_per_group=128
+)
+wide_resnet101_2 = builder(
+    Wide_ResNet101_2_Weights, ResNet, Bottleneck, _DEPTH_101, width_per_group=128
+)

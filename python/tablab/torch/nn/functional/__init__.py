@@ -46,7 +46,6 @@ from tablab.torch.nn.functional._classification import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
     cross_entropy,
-    ctc_loss,
     kl_div,
     linear_cross_entropy,
     multi_margin_loss,
@@ -65,6 +64,7 @@ from tablab.torch.nn.functional._convolution import (
     conv_transpose3d,
     linear,
 )
+from tablab.torch.nn.functional._ctc import ctc_loss
 from tablab.torch.nn.functional._dropout import (
     alpha_dropout,
     dropout,
@@ -94,7 +94,7 @@ from tablab.torch.nn.functional._normalization import (
     rms_norm,
 )
 from tablab.torch.nn.functional._padding import pad
-from tablab.torch.nn.functional._pooling_by_rank import (
+from tablab.torch.nn.functional._pooling import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
     adaptive_avg_pool3d,

@@ -6,14 +6,18 @@ import warnings
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._composed.support import along
+from tablab.torch._facade import one_op
 from tablab.torch._ops import neural
+from tablab.torch._ops.derivatives import HARDTANH, LEAKY_RELU
 from tablab.torch._tensor import Tensor
-from tablab.torch.nn.functional._arguments import along, apply, require_floating
+from tablab.torch.nn.functional._arguments import apply, require_floating
 
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
 
 
+@one_op()
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(input, 0)`."""
     return input.relu_() if inplace else input.relu()
@@ -25,6 +29,7 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
     return input.masked_fill_(mask, value) if inplace else input.masked_fill(mask, value)
 
 
+@one_op()
 def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
@@ -32,14 +37,8 @@ def hardtanh(
     if min_val > max_val:
         raise ValueError("min_val cannot be greater than max_val")
     if not input.is_floating_point():
-        min_val, max_val = int(min_val), int(max_val)
-    return apply(lambda x: _open_clamp(x, min_val, max_val), input, inplace)
-
-
-def _open_clamp(x: Tensor, low: float, high: float) -> Tensor:
-    if not x.requires_grad:
-        return x.clamp(low, high)
-    return x.masked_fill(x <= low, low).masked_fill(x >= high, high)
+        return (input.clamp_ if inplace else input.clamp)(int(min_val), int(max_val))
+    return (HARDTANH.in_place if inplace else HARDTANH.call)(input, min_val, max_val)
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
@@ -47,13 +46,14 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0, 6, inplace)
 
 
+@one_op()
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """ReLU with a slope for negative inputs."""
     require_floating(input, "leaky_relu")
-    result = torch.where(input > 0, input, input * negative_slope)
-    return input.copy_(result) if inplace else result
+    return (LEAKY_RELU.in_place if inplace else LEAKY_RELU.binary)(input, negative_slope)
 
 
+@one_op("PreluKernelBackward0")
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """ReLU with a learned negative slope, shared or per channel."""
     channels = input.shape[1] if input.ndim > 1 else 1
@@ -63,7 +63,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
             f"Found parameter numbers = {weight.numel()} and channel size = {channels}."
         )
     slope = weight.reshape(()) if weight.numel() == 1 else along(weight, 1, input.ndim)
-    return torch.where(input > 0, input, input * slope)
+    return LEAKY_RELU.binary(input, slope)
 
 
 def rrelu(
@@ -96,6 +96,7 @@ def _exponential_unit(x: Tensor, alpha: float, rate: float = 1.0) -> Tensor:
     return torch.where(positive, x, (x.masked_fill(positive, 0) * rate).expm1() * alpha)
 
 
+@one_op("EluBackward0")
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`alpha * (exp(input) - 1)` for negative inputs."""
     return apply(lambda x: _exponential_unit(x, alpha), input, inplace)
@@ -113,6 +114,7 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
     return apply(lambda x: _exponential_unit(x, _SELU_ALPHA) * _SELU_SCALE, input, inplace)
 
 
+@one_op()
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """The input times its normal CDF, exact or in the "tanh" form."""
     if approximate not in ("none", "tanh"):
@@ -120,12 +122,14 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     return neural.gelu(input, approximate)
 
 
+@one_op("SiluBackward0")
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * sigmoid(input)`."""
     require_floating(input, "silu")
     return apply(lambda x: x * x.sigmoid(), input, inplace)
 
 
+@one_op("SoftplusBackward0")
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, and the input itself above `threshold`."""
     require_floating(input, "softplus")
@@ -138,11 +142,13 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return apply(smooth, input)
 
 
+@one_op("MishBackward0")
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * tanh(softplus(input))`."""
     return apply(lambda x: x * softplus(x).tanh(), input, inplace)
 
 
+@one_op("LogSigmoidBackward0")
 def logsigmoid(input: Tensor) -> Tensor:
     """`log(sigmoid(input))` without overflow."""
     require_floating(input, "logsigmoid")
@@ -157,13 +163,13 @@ def logsigmoid(input: Tensor) -> Tensor:
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """`relu6(input + 3) / 6`."""
     require_floating(input, "hardsigmoid")
-    return apply(lambda x: (_open_clamp(x, -3, 3) + 3) / 6, input, inplace)
+    return apply(lambda x: (hardtanh(x, -3, 3) + 3) / 6, input, inplace)
 
 
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * hardsigmoid(input)`."""
     require_floating(input, "hardswish")
-    return apply(lambda x: x * (_open_clamp(x, -3, 3) + 3) / 6, input, inplace)
+    return apply(lambda x: x * (hardtanh(x, -3, 3) + 3) / 6, input, inplace)
 
 
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
@@ -188,11 +194,13 @@ def softsign(input: Tensor) -> Tensor:
     return input / (input.abs() + 1)
 
 
+@one_op()
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent."""
     return input.tanh()
 
 
+@one_op()
 def sigmoid(input: Tensor) -> Tensor:
     """The logistic function."""
     return input.sigmoid()
@@ -214,11 +222,12 @@ def _implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
     warnings.warn(
         f"Implicit dimension choice for {name} has been deprecated. "
         "Change the call to include dim=X as an argument.",
-        stacklevel=stacklevel,
+        stacklevel=stacklevel + 1,
     )
     return 0 if input.ndim in (0, 1, 3) else 1
 
 
+@one_op()
 def softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
 ) -> Tensor:
@@ -228,13 +237,15 @@ def softmax(
     return neural.softmax(input if dtype is None else input.to(dtype), dim)
 
 
+@one_op()
 def softmin(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
 ) -> Tensor:
     """The softmax of the negated input."""
-    return softmax(-input, dim, _stacklevel + 1, dtype)
+    return softmax(-input, dim, _stacklevel + 2, dtype)
 
 
+@one_op()
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
 ) -> Tensor:

@@ -2,15 +2,36 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 import tablab.torch as torch
+from tablab.torch._composed.support import widened
+from tablab.torch._facade import not_a_tensor
 from tablab.torch._tensor import Tensor
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def with_rank(
+    function: Callable[Concatenate[int, _Arguments], _Result], rank: int
+) -> Callable[_Arguments, _Result]:
+    """`conv2d` from `conv`, whose first argument is the number of spatial axes."""
+
+    def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        return function(rank, *args, **kwargs)
+
+    signature = inspect.signature(function)
+    vars(call)["__signature__"] = signature.replace(parameters=[*signature.parameters.values()][1:])
+    call.__name__ = call.__qualname__ = f"{function.__name__}{rank}d"
+    call.__module__, call.__doc__ = function.__module__, function.__doc__
+    return call
 
 
 def per_axis(value: Any, rank: int, name: str) -> tuple[int, ...]:
@@ -26,8 +47,15 @@ def per_axis(value: Any, rank: int, name: str) -> tuple[int, ...]:
     return tuple(value) * (rank // len(value))
 
 
+def require_tensor(input: object, name: str) -> None:
+    """For first layers, where arrays and lists arrive, and which are too hot for `one_op`."""
+    if not isinstance(input, Tensor):
+        raise not_a_tensor(name, "input", input)
+
+
 def is_batched(input: Tensor, rank: int, name: str, error: type[Exception] = RuntimeError) -> bool:
     """Whether `input` has a batch axis before its channels and `rank` spatial axes."""
+    require_tensor(input, name)
     if input.ndim == rank + 2:
         return True
     if input.ndim == rank + 1:
@@ -42,17 +70,6 @@ def table(values: NDArray[Any], like: Tensor) -> Tensor:
     """A constant beside `like`: indices as int64, masks as bool, weights in its dtype."""
     dtype = {"b": torch.bool, "f": like.dtype}.get(values.dtype.kind, torch.int64)
     return torch.tensor(np.ascontiguousarray(values), dtype=dtype, device=like.device)
-
-
-def along(values: Tensor, dim: int, ndim: int) -> Tensor:
-    """A vector shaped to broadcast along `dim` of a tensor with `ndim` dimensions."""
-    return values.reshape(values.shape[0], *(1,) * (ndim - 1 - dim % ndim))
-
-
-def widened(input: Tensor) -> Tensor:
-    """Half types as float32, so that a chain of ops rounds once, at its end."""
-    dtype = input.dtype
-    return input.float() if dtype is torch.float16 or dtype is torch.bfloat16 else input
 
 
 def require_floating(input: Tensor, name: str) -> None:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tablab.torch._composed.support import widened
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.common_types import _size_any_t
-from tablab.torch.nn.functional._arguments import is_batched, per_axis, widened
+from tablab.torch.nn.functional._arguments import is_batched, per_axis, require_tensor, with_rank
 from tablab.torch.nn.functional._padding import pad
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
+    require_tensor(input, "linear")
     if weight.ndim == 2:
         return neural.linear(input, weight, bias)
     product = input @ weight.t()
@@ -55,18 +57,19 @@ def _check_weight(weight: Tensor, rank: int) -> None:
         )
 
 
-def convolve(
+def conv(
     rank: int,
     input: Tensor,
     weight: Tensor,
-    bias: Tensor | None,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
-    groups: int,
+    bias: Tensor | None = None,
+    stride: _size_any_t = 1,
+    padding: Any = 0,
+    dilation: _size_any_t = 1,
+    groups: int = 1,
 ) -> Tensor:
+    """Convolution over sequences, images or volumes. `padding` may be "same" or "valid"."""
     if not is_batched(input, rank, "conv"):
-        return convolve(
+        return conv(
             rank, input.unsqueeze(0), weight, bias, stride, padding, dilation, groups
         ).squeeze(0)
     _check_weight(weight, rank)
@@ -86,17 +89,18 @@ def convolve(
     )
 
 
-def convolve_transposed(
+def conv_transpose(
     rank: int,
     input: Tensor,
     weight: Tensor,
-    bias: Tensor | None,
-    stride: Any,
-    padding: Any,
-    output_padding: Any,
-    groups: int,
-    dilation: Any,
+    bias: Tensor | None = None,
+    stride: _size_any_t = 1,
+    padding: _size_any_t = 0,
+    output_padding: _size_any_t = 0,
+    groups: int = 1,
+    dilation: _size_any_t = 1,
 ) -> Tensor:
+    """The transpose of a convolution, which spreads each input over a window."""
     batched = is_batched(input, rank, "conv_transpose")
     _check_weight(weight, rank)
     result = neural.convolution(
@@ -113,88 +117,9 @@ def convolve_transposed(
     return result if batched else result.squeeze(0)
 
 
-def conv1d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _size_any_t = 1,
-    padding: _size_any_t | str = 0,
-    dilation: _size_any_t = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Convolution over sequences."""
-    return convolve(1, input, weight, bias, stride, padding, dilation, groups)
-
-
-def conv2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _size_any_t = 1,
-    padding: _size_any_t | str = 0,
-    dilation: _size_any_t = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Convolution over images."""
-    return convolve(2, input, weight, bias, stride, padding, dilation, groups)
-
-
-def conv3d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _size_any_t = 1,
-    padding: _size_any_t | str = 0,
-    dilation: _size_any_t = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Convolution over volumes."""
-    return convolve(3, input, weight, bias, stride, padding, dilation, groups)
-
-
-def conv_transpose1d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _size_any_t = 1,
-    padding: _size_any_t = 0,
-    output_padding: _size_any_t = 0,
-    groups: int = 1,
-    dilation: _size_any_t = 1,
-) -> Tensor:
-    """Transposed convolution over sequences."""
-    return convolve_transposed(
-        1, input, weight, bias, stride, padding, output_padding, groups, dilation
-    )
-
-
-def conv_transpose2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _size_any_t = 1,
-    padding: _size_any_t = 0,
-    output_padding: _size_any_t = 0,
-    groups: int = 1,
-    dilation: _size_any_t = 1,
-) -> Tensor:
-    """Transposed convolution over images."""
-    return convolve_transposed(
-        2, input, weight, bias, stride, padding, output_padding, groups, dilation
-    )
-
-
-def conv_transpose3d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _size_any_t = 1,
-    padding: _size_any_t = 0,
-    output_padding: _size_any_t = 0,
-    groups: int = 1,
-    dilation: _size_any_t = 1,
-) -> Tensor:
-    """Transposed convolution over volumes."""
-    return convolve_transposed(
-        3, input, weight, bias, stride, padding, output_padding, groups, dilation
-    )
+conv1d = with_rank(conv, 1)
+conv2d = with_rank(conv, 2)
+conv3d = with_rank(conv, 3)
+conv_transpose1d = with_rank(conv_transpose, 1)
+conv_transpose2d = with_rank(conv_transpose, 2)
+conv_transpose3d = with_rank(conv_transpose, 3)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 
 import tablab.torch as torch
+from tablab.torch._composed.support import widened
+from tablab.torch._facade import one_op
 from tablab.torch._graph import record
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
-from tablab.torch.nn.functional._arguments import widened
 
 
 def _padding_row(padding_idx: int | None, rows: int) -> int | None:
@@ -34,6 +35,7 @@ def _limit_norms(ids: Tensor, weight: Tensor, max_norm: float, norm_type: float)
         weight.mul_(torch.where(too_long, max_norm / (norms + 1e-7), 1.0))
 
 
+@one_op()
 def embedding(
     input: Tensor,
     weight: Tensor,
@@ -129,6 +131,7 @@ def _bag_maxima(rows: Tensor, bags: Tensor, zeros: Tensor) -> Tensor:
     return torch.cat([rows, zeros[:1]]).gather(0, first)
 
 
+@one_op()
 def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
     """int64 codes with a one at each class, in a new last dimension."""
     if input.dtype not in (torch.int64, torch.int32):

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab.torch._composed.support import along, widened
+from tablab.torch._facade import one_op
 from tablab.torch._tensor import Tensor
-from tablab.torch.nn.functional._arguments import along, table, widened
+from tablab.torch.nn.functional._arguments import table
 from tablab.torch.nn.functional._pooling import adaptive_avg_pool
 
 _RANK_OF_MODE = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
@@ -111,6 +113,7 @@ def _output_sizes(input: Tensor, size: Any, scale_factor: Any) -> tuple[list[int
     return [int(value) for value in values], [None] * rank
 
 
+@one_op()
 def interpolate(
     input: Tensor,
     size: Any = None,

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 import tablab.torch as torch
+from tablab.torch._composed.support import along, widened
+from tablab.torch._facade import one_op
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
-from tablab.torch.nn.functional._arguments import along, table, widened
+from tablab.torch.nn.functional._arguments import table
 from tablab.torch.nn.functional._padding import pad
 
 
@@ -88,6 +90,7 @@ def _scale_channels(input: Tensor, weight: Tensor | None, bias: Tensor | None) -
     return input if bias is None else input + along(bias, 1, input.ndim)
 
 
+@one_op("NativeGroupNormBackward0")
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -152,6 +155,7 @@ def local_response_norm(
     return input / (energy * alpha + k).pow(beta)
 
 
+@one_op()
 def normalize(
     input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
@@ -160,6 +164,7 @@ def normalize(
     return input / length if out is None else torch.div(input, length, out=out)
 
 
+@one_op()
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `dim`."""
 

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 import tablab.torch as torch
-from tablab.torch._graph import record
+from tablab.torch._facade import one_op
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._arguments import table
 
 
+@one_op()
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
@@ -33,7 +34,7 @@ def pad(
                 "resulted in a negative output size, which is invalid."
             )
     if mode == "constant":
-        return _pad_constant(input, pairs, 0 if value is None else value)
+        return torch.constant_pad_nd(input, sides, value or 0)
     if mode not in ("reflect", "replicate", "circular"):
         raise NotImplementedError(f"Unrecognised padding mode {mode}")
     if value:
@@ -49,27 +50,6 @@ def pad(
             sources = _sources(mode, input.shape[dim], before, after)
             result = result.index_select(dim, table(sources, input))
     return input.clone() if result is input else result
-
-
-def _pad_constant(input: Tensor, pairs: dict[int, tuple[int, int]], value: float) -> Tensor:
-    shape = list(input.shape)
-    for dim, (before, after) in pairs.items():
-        shape[dim] += before + after
-    with torch.no_grad():
-        result = input.new_full(shape, value)
-        source, target = input, result
-        for dim, (before, after) in pairs.items():
-            kept = max(input.shape[dim] + min(before, 0) + min(after, 0), 0)
-            source = source.narrow(dim, max(-before, 0) if kept else 0, kept)
-            target = target.narrow(dim, max(before, 0) if kept else 0, kept)
-        target.copy_(source)
-    inverse = {dim: (-before, -after) for dim, (before, after) in pairs.items()}
-    return record(
-        result,
-        "ConstantPadNdBackward0",
-        (input,),
-        lambda grad, needs: (_pad_constant(grad, inverse, 0),),
-    )
 
 
 def _sources(mode: str, size: int, before: int, after: int) -> np.ndarray:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab.torch._composed.support import along, widened
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
-from tablab.torch.nn.functional._arguments import along, is_batched, per_axis, table, widened
+from tablab.torch.nn.functional._arguments import is_batched, per_axis, table, with_rank
 from tablab.torch.nn.functional._padding import pad
 
 Axes = tuple[int, ...]
@@ -41,12 +42,13 @@ def max_pool(
     rank: int,
     input: Tensor,
     kernel_size: Any,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
-    ceil_mode: bool,
-    return_indices: bool,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
 ) -> Any:
+    """The maximum of each window, and optionally where it was."""
     batched = is_batched(input, rank, "max_pool")
     kernel, stride, padding = _window(rank, kernel_size, stride, padding)
     dilation = per_axis(dilation, rank, "dilation")
@@ -84,12 +86,13 @@ def avg_pool(
     rank: int,
     input: Tensor,
     kernel_size: Any,
-    stride: Any,
-    padding: Any,
-    ceil_mode: bool,
-    count_include_pad: bool,
-    divisor_override: int | None,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
 ) -> Tensor:
+    """The mean of each window."""
     is_batched(input, rank, "avg_pool")
     kernel, stride, padding = _window(rank, kernel_size, stride, padding)
     _check_padding(padding, kernel, (1,) * rank)
@@ -122,8 +125,14 @@ def avg_pool(
 
 
 def lp_pool(
-    rank: int, input: Tensor, norm_type: float, kernel_size: Any, stride: Any, ceil_mode: bool
+    rank: int,
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Any,
+    stride: Any = None,
+    ceil_mode: bool = False,
 ) -> Tensor:
+    """The p-norm of each window."""
     if norm_type == 0:
         raise ValueError("norm_type must be a non-zero value")
     if math.isinf(norm_type):
@@ -160,6 +169,7 @@ def _adaptive_windows(size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Tensor:
+    """Average down to a given size."""
     counts = _adaptive_counts(rank, input, output_size, "adaptive_avg_pool")
     if all(
         count and size % count == 0 for size, count in zip(input.shape[-rank:], counts, strict=True)
@@ -191,7 +201,10 @@ def _max_of_windows(input: Tensor, windows: Sequence[Tensor]) -> tuple[Tensor, T
     return values, flat.gather(-1, best.unsqueeze(-1)).squeeze(-1)
 
 
-def adaptive_max_pool(rank: int, input: Tensor, output_size: Any, return_indices: bool) -> Any:
+def adaptive_max_pool(
+    rank: int, input: Tensor, output_size: Any, return_indices: bool = False
+) -> Any:
+    """Max-pool down to a given size."""
     counts = _adaptive_counts(rank, input, output_size, "adaptive_max_pool")
     axes = list(zip(input.shape[-rank:], counts, strict=True))
     if all(count and size % count == 0 for size, count in axes):
@@ -205,11 +218,12 @@ def fractional_max_pool(
     rank: int,
     input: Tensor,
     kernel_size: Any,
-    output_size: Any,
-    output_ratio: Any,
-    return_indices: bool,
-    samples: Tensor | None,
+    output_size: Any = None,
+    output_ratio: Any = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
 ) -> Any:
+    """Max-pool with randomly spaced windows."""
     batched = is_batched(input, rank, "fractional_max_pool")
     sizes = input.shape[-rank:]
     if output_size is None:
@@ -220,6 +234,7 @@ def fractional_max_pool(
             )
         ratios = output_ratio if isinstance(output_ratio, list | tuple) else (output_ratio,) * rank
         output_size = [int(size * ratio) for size, ratio in zip(sizes, ratios, strict=True)]
+    samples = _random_samples
     if samples is None:
         shape = (input.shape[0] if batched else 1, input.shape[-rank - 1], rank)
         samples = torch.rand(shape, dtype=input.dtype, device=input.device)
@@ -250,10 +265,11 @@ def max_unpool(
     input: Tensor,
     indices: Tensor,
     kernel_size: Any,
-    stride: Any,
-    padding: Any,
-    output_size: Sequence[int] | None,
+    stride: Any = None,
+    padding: Any = 0,
+    output_size: Sequence[int] | None = None,
 ) -> Tensor:
+    """Put the maxima from max-pooling back in their places, with zeros between."""
     is_batched(input, rank, "max_unpool")
     if indices.shape != input.shape:
         raise RuntimeError(
@@ -277,3 +293,25 @@ def max_unpool(
     return canvas.scatter(-1, indices.flatten(-rank), input.flatten(-rank)).reshape(
         *leading, *sizes
     )
+
+
+adaptive_avg_pool1d = with_rank(adaptive_avg_pool, 1)
+adaptive_avg_pool2d = with_rank(adaptive_avg_pool, 2)
+adaptive_avg_pool3d = with_rank(adaptive_avg_pool, 3)
+adaptive_max_pool1d = with_rank(adaptive_max_pool, 1)
+adaptive_max_pool2d = with_rank(adaptive_max_pool, 2)
+adaptive_max_pool3d = with_rank(adaptive_max_pool, 3)
+avg_pool1d = with_rank(avg_pool, 1)
+avg_pool2d = with_rank(avg_pool, 2)
+avg_pool3d = with_rank(avg_pool, 3)
+fractional_max_pool2d = with_rank(fractional_max_pool, 2)
+fractional_max_pool3d = with_rank(fractional_max_pool, 3)
+lp_pool1d = with_rank(lp_pool, 1)
+lp_pool2d = with_rank(lp_pool, 2)
+lp_pool3d = with_rank(lp_pool, 3)
+max_pool1d = with_rank(max_pool, 1)
+max_pool2d = with_rank(max_pool, 2)
+max_pool3d = with_rank(max_pool, 3)
+max_unpool1d = with_rank(max_unpool, 1)
+max_unpool2d = with_rank(max_unpool, 2)
+max_unpool3d = with_rank(max_unpool, 3)

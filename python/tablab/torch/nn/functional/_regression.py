@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import partial
 
 import tablab.torch as torch
+from tablab.torch._composed.support import widened
+from tablab.torch._facade import one_op
 from tablab.torch._tensor import Tensor
-from tablab.torch.nn.functional._arguments import widened
 from tablab.torch.nn.functional._normalization import pairwise_distance
 from tablab.torch.nn.functional._reduction import choose, reduced
 
@@ -20,7 +21,7 @@ def _error(input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tenso
             f"Using a target size ({target.shape}) that is different to the input size "
             f"({input.shape}). This will likely lead to incorrect results due to broadcasting. "
             "Please ensure they have the same size.",
-            stacklevel=3,
+            stacklevel=4,
         )
     if weight is not None and weight.shape != input.shape:
         raise ValueError("Weights and input must have the same size.")
@@ -35,6 +36,7 @@ def _weighted(losses: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
     return reduced(losses * weight, reduction)
 
 
+@one_op("MseLossBackward0")
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -49,6 +51,7 @@ def mse_loss(
     )
 
 
+@one_op()
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -66,10 +69,13 @@ def l1_loss(
 def _huber(error: Tensor, delta: float) -> Tensor:
     wide = widened(error)
     size = wide.abs()
-    losses = torch.where(size < delta, 0.5 * wide * wide, delta * (size - 0.5 * delta))
+    # Large errors stay out of the square, where infinity would make their gradient NaN.
+    near = torch.where(size >= delta, 0, wide)
+    losses = torch.where(size >= delta, delta * (size - 0.5 * delta), 0.5 * near * near)
     return losses.to(error.dtype) if error.is_floating_point() else losses
 
 
+@one_op("HuberLossBackward0")
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -84,6 +90,7 @@ def huber_loss(
     return reduced(losses if weight is None else losses * weight, reduction)
 
 
+@one_op("SmoothL1LossBackward0")
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,

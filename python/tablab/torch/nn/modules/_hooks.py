@@ -187,6 +187,9 @@ def _intercept(
     # Copies, unlike views, let the next layer work in place.
     copies = tuple(tensor.detach().clone() for tensor in inputs)
     copies = record(copies, "BackwardHookFunctionBackward", inputs, rule)
+    if (node := copies[0].grad_fn) is not None:
+        # The backward pass takes care before any node with hooks, and this rule calls some.
+        node.attached()
     replaced = dict(zip(places, copies, strict=True))
     return tuple(replaced.get(i, value) for i, value in enumerate(values))
 

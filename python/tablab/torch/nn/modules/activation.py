@@ -96,27 +96,23 @@ class ReLU6(Hardtanh):
         super().__init__(0.0, 6.0, inplace)
 
 
-class ELU(_InPlace):
-    """`alpha * (exp(input) - 1)` for negative inputs."""
-
+class _Exponential(_InPlace):
     _settings = ("alpha",)
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
         self.alpha = alpha
+
+
+class ELU(_Exponential):
+    """`alpha * (exp(input) - 1)` for negative inputs."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.elu(input, self.alpha, self.inplace)
 
 
-class CELU(_InPlace):
+class CELU(_Exponential):
     """`alpha * (exp(input / alpha) - 1)` for negative inputs."""
-
-    _settings = ("alpha",)
-
-    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__(inplace)
-        self.alpha = alpha
 
     def forward(self, input: Tensor) -> Tensor:
         return F.celu(input, self.alpha, self.inplace)
@@ -143,23 +139,20 @@ class Mish(_InPlace):
         return F.mish(input, self.inplace)
 
 
-class Hardsigmoid(Module):
-    """`relu6(input + 3) / 6`."""
+class _Hard(_InPlace):
+    def extra_repr(self) -> str:
+        return ""
 
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
+
+class Hardsigmoid(_Hard):
+    """`relu6(input + 3) / 6`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardsigmoid(input, self.inplace)
 
 
-class Hardswish(Module):
+class Hardswish(_Hard):
     """`input * hardsigmoid(input)`."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardswish(input, self.inplace)
@@ -228,32 +221,27 @@ class GLU(Module):
         return _describe(self, "dim")
 
 
-class Hardshrink(Module):
-    """Zero within `lambd` of zero."""
-
+class _Shrink(Module):
     def __init__(self, lambd: float = 0.5) -> None:
         super().__init__()
         self.lambd = lambd
+
+    def extra_repr(self) -> str:
+        return str(self.lambd)
+
+
+class Hardshrink(_Shrink):
+    """Zero within `lambd` of zero."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardshrink(input, self.lambd)
 
-    def extra_repr(self) -> str:
-        return str(self.lambd)
 
-
-class Softshrink(Module):
+class Softshrink(_Shrink):
     """Moves every value `lambd` towards zero."""
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        super().__init__()
-        self.lambd = lambd
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softshrink(input, self.lambd)
-
-    def extra_repr(self) -> str:
-        return str(self.lambd)
 
 
 class Softplus(Module):
@@ -271,46 +259,34 @@ class Softplus(Module):
         return _describe(self, "beta", "threshold")
 
 
-class Softmax(Module):
-    """Exponentials scaled to sum to one along `dim`."""
-
+class _AlongDim(Module):
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
+
+    def extra_repr(self) -> str:
+        return _describe(self, "dim")
+
+
+class Softmax(_AlongDim):
+    """Exponentials scaled to sum to one along `dim`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmax(input, self.dim, _stacklevel=5)
 
-    def extra_repr(self) -> str:
-        return _describe(self, "dim")
 
-
-class Softmin(Module):
+class Softmin(_AlongDim):
     """The softmax of the negated input."""
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmin(input, self.dim, _stacklevel=5)
 
-    def extra_repr(self) -> str:
-        return _describe(self, "dim")
 
-
-class LogSoftmax(Module):
+class LogSoftmax(_AlongDim):
     """The logarithm of softmax."""
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
 
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim, _stacklevel=5)
-
-    def extra_repr(self) -> str:
-        return _describe(self, "dim")
 
 
 class Softmax2d(Module):

@@ -8,7 +8,7 @@ from typing import Any
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn import functional as F
 from tablab.torch.nn.common_types import _size_any_t
-from tablab.torch.nn.functional._convolution import convolve, convolve_transposed, padding_pairs
+from tablab.torch.nn.functional._convolution import conv, conv_transpose, padding_pairs
 from tablab.torch.nn.modules.lazy import LazyModuleMixin
 from tablab.torch.nn.modules.linear import _reset_by_fan_in
 from tablab.torch.nn.modules.module import Module
@@ -122,7 +122,7 @@ class _Conv(_ConvNd):
                 input, [side for pair in reversed(pairs) for side in pair], self.padding_mode
             )
             padding = 0
-        return convolve(
+        return conv(
             self._rank, input, weight, bias, self.stride, padding, self.dilation, self.groups
         )
 
@@ -178,7 +178,7 @@ class _ConvTransposeNd(_ConvNd):
             else self._padding_to_reach(input, output_size)
         )
         geometry = (self.stride, self.padding, extra, self.groups, self.dilation)
-        return convolve_transposed(self._rank, input, self.weight, self.bias, *geometry)
+        return conv_transpose(self._rank, input, self.weight, self.bias, *geometry)
 
 
 class _LazyConv(LazyModuleMixin, _ConvNd):

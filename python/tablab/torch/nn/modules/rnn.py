@@ -4,36 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn import functional as F
 from tablab.torch.nn import init
+from tablab.torch.nn.functional._arguments import require_tensor
+from tablab.torch.nn.modules import _recurrence, _recurrence_kernel
+from tablab.torch.nn.modules._recurrence import GATES, State
 from tablab.torch.nn.modules.module import Module
 from tablab.torch.nn.modules.utils import _describe, _new_parameter
 from tablab.torch.nn.utils.rnn import PackedSequence
-
-# (hidden,) or, for an LSTM, (hidden, cell); each is (batch, width).
-State: TypeAlias = tuple[Tensor, ...]
-
-_GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
-
-
-def _step(mode: str, driven: Tensor, state: State, weight: Tensor, bias: Tensor | None) -> State:
-    """Advance one step. `driven` is the input's share of the gates, already projected."""
-    recurrent = F.linear(state[0], weight, bias)
-    if mode == "LSTM":
-        admit, keep, candidate, emit = (driven + recurrent).chunk(4, 1)
-        cell = keep.sigmoid() * state[1] + admit.sigmoid() * candidate.tanh()
-        return emit.sigmoid() * cell.tanh(), cell
-    if mode == "GRU":
-        x_reset, x_update, x_new = driven.chunk(3, 1)
-        h_reset, h_update, h_new = recurrent.chunk(3, 1)
-        candidate = (x_new + (x_reset + h_reset).sigmoid() * h_new).tanh()
-        return (candidate + (x_update + h_update).sigmoid() * (state[0] - candidate),)
-    total = driven + recurrent
-    return (total.tanh() if mode == "RNN_TANH" else total.relu(),)
 
 
 def _mode_of(nonlinearity: str) -> str:
@@ -95,7 +77,7 @@ class RNNBase(_Recurrent):
         dtype: Any = None,
     ) -> None:
         super().__init__()
-        if mode not in _GATES:
+        if mode not in GATES:
             raise ValueError(f"Unrecognized RNN mode: {mode}")
         if isinstance(dropout, bool) or not 0 <= dropout <= 1:
             raise ValueError("dropout should be a number in range [0, 1]")
@@ -113,7 +95,7 @@ class RNNBase(_Recurrent):
         self.bidirectional = bidirectional
         self.proj_size = proj_size
         self._all_weights: list[list[str]] = []
-        gates, width = _GATES[mode] * hidden_size, proj_size or hidden_size
+        gates, width = GATES[mode] * hidden_size, proj_size or hidden_size
         for layer in range(num_layers):
             inputs = width * len(self._suffixes()) if layer else input_size
             shapes: dict[str, tuple[int, ...]] = {
@@ -132,7 +114,7 @@ class RNNBase(_Recurrent):
 
     def __getstate__(self) -> dict[str, Any]:
         """PyTorch needs these two lists to open a pickle of the module."""
-        names = [name for layer in self._all_weights for name in layer]
+        names = self._flat_weights_names
         weights = [self._parameters.get(name) for name in names]
         return {**super().__getstate__(), "_flat_weights_names": names, "_flat_weights": weights}
 
@@ -146,12 +128,17 @@ class RNNBase(_Recurrent):
     def all_weights(self) -> list[list[Tensor]]:
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
+    @property
+    def _flat_weights_names(self) -> list[str]:
+        return [name for layer in self._all_weights for name in layer]
+
     def flatten_parameters(self) -> None:
         """Only cuDNN needs the weights in one block, so there is nothing to do."""
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         if isinstance(input, PackedSequence):
             return self._forward_packed(input, hx)
+        require_tensor(input, type(self).__name__)
         if input.ndim not in (2, 3):
             raise ValueError(
                 f"{type(self).__name__}: Expected input to be 2D or 3D, got {input.ndim}D instead"
@@ -212,34 +199,14 @@ class RNNBase(_Recurrent):
         self, name: str, rows: Tensor, sizes: list[int], state: State
     ) -> tuple[Tensor, State]:
         """Run one layer in one direction."""
-        weight_ih, weight_hh = (
-            getattr(self, f"weight_ih_{name}"),
-            getattr(self, f"weight_hh_{name}"),
-        )
-        bias_ih, bias_hh = (
-            getattr(self, f"bias_ih_{name}", None),
-            getattr(self, f"bias_hh_{name}", None),
-        )
-        if self.bias and self.mode != "GRU":
-            # One sum here saves a bias gradient at every step.
-            bias_ih, bias_hh = getattr(self, f"bias_ih_{name}") + bias_hh, None
+        weight_ih, weight_hh = (getattr(self, f"weight_{kind}_{name}") for kind in ("ih", "hh"))
+        bias_ih, bias_hh = (getattr(self, f"bias_{kind}_{name}", None) for kind in ("ih", "hh"))
         projection = getattr(self, f"weight_hr_{name}", None)
-        order = -1 if name.endswith("_reverse") else 1
-        outputs = []
-        for driven in F.linear(rows, weight_ih, bias_ih).split(sizes)[::order]:
-            count = driven.shape[0]
-            all_active = count == sizes[0]
-            active = state if all_active else tuple(part[:count] for part in state)
-            active = _step(self.mode, driven, active, weight_hh, bias_hh)
-            if projection is not None:
-                active = (F.linear(active[0], projection), active[1])
-            outputs.append(active[0])
-            if not all_active:
-                active = tuple(
-                    torch.cat([new, old[count:]]) for new, old in zip(active, state, strict=True)
-                )
-            state = active
-        return torch.cat(outputs[::order]), state
+        driven = F.linear(rows, weight_ih, bias_ih)
+        layer = self.mode, sizes, name.endswith("_reverse"), driven, state, weight_hh, bias_hh
+        if projection is None and _recurrence_kernel.applies(sizes, driven, state, weight_hh):
+            return _recurrence_kernel.sweep(*layer)
+        return _recurrence.sweep(*layer, projection)
 
     def extra_repr(self) -> str:
         return self._summary(
@@ -314,7 +281,7 @@ class RNNCellBase(_Recurrent):
             state = self._advance(mode, input.unsqueeze(0), [part.unsqueeze(0) for part in state])
             return tuple(part.squeeze(0) for part in state)
         driven = F.linear(input, self.weight_ih, self.bias_ih)
-        return _step(mode, driven, state, self.weight_hh, self.bias_hh)
+        return _recurrence.step(mode, driven, state, self.weight_hh, self.bias_hh)
 
     def extra_repr(self) -> str:
         return self._summary(bias=True)
@@ -342,35 +309,33 @@ class RNNCell(RNNCellBase):
         return self._summary(bias=True, nonlinearity="tanh")
 
 
-class LSTMCell(RNNCellBase):
+class _GatedCell(RNNCellBase):
+    _mode: str
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, GATES[self._mode], device, dtype)
+
+
+class LSTMCell(_GatedCell):
     """One step of `LSTM`."""
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        super().__init__(input_size, hidden_size, bias, 4, device, dtype)
+    _mode = "LSTM"
 
     def forward(self, input: Tensor, hx: State | None = None) -> State:
-        return self._advance("LSTM", input, hx)
+        return self._advance(self._mode, input, hx)
 
 
-class GRUCell(RNNCellBase):
+class GRUCell(_GatedCell):
     """One step of `GRU`."""
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        super().__init__(input_size, hidden_size, bias, 3, device, dtype)
+    _mode = "GRU"
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._advance("GRU", input, hx)[0]
+        return self._advance(self._mode, input, hx)[0]

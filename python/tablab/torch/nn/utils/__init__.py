@@ -1,6 +1,6 @@
 """Helpers for training and reshaping modules."""
 
-from tablab.torch.nn.utils import parametrizations, parametrize, rnn
+from tablab.torch.nn.utils import parametrizations, parametrize, prune, rnn
 from tablab.torch.nn.utils._weight_hooks import (
     remove_spectral_norm,
     remove_weight_norm,
@@ -25,6 +25,7 @@ __all__ = [
     "parameters_to_vector",
     "parametrizations",
     "parametrize",
+    "prune",
     "remove_spectral_norm",
     "remove_weight_norm",
     "rnn",

@@ -13,15 +13,7 @@ from tablab._standins.torchvision.transforms import _base, _layout, _pipeline, _
 from tablab._standins.torchvision.transforms._geometry import InterpolationMode as InterpolationMode
 from tablab._standins.torchvision.transforms.v2 import functional as functional
 from tablab.torch._tensor import Tensor
-
-
-def _map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
-    if isinstance(nest, dict):
-        return type(nest)((key, _map_leaves(function, value)) for key, value in nest.items())
-    if isinstance(nest, list | tuple):
-        items = [_map_leaves(function, item) for item in nest]
-        return type(nest)(*items) if hasattr(nest, "_fields") else type(nest)(items)
-    return function(nest)
+from tablab.torch.func._trees import leaves_of, tree_map
 
 
 class _Nested(_base.Transform):
@@ -32,14 +24,12 @@ class _Nested(_base.Transform):
 
     def forward(self, *inputs: Any) -> Any:
         nest = inputs if len(inputs) > 1 else inputs[0]
-        leaves: list[Any] = []
-        _map_leaves(leaves.append, nest)
-        images = self._images_among(leaves)
+        images = self._images_among(leaves_of(nest))
         drawn = self._draw(images[0]) if images else _base.UNCHANGED
         if drawn is _base.UNCHANGED:
             return nest
         chosen = {id(image) for image in images}
-        return _map_leaves(lambda x: self._wrapped(x, drawn) if id(x) in chosen else x, nest)
+        return tree_map(lambda x: self._wrapped(x, drawn) if id(x) in chosen else x, nest)
 
     def _images_among(self, leaves: list[Any]) -> list[Any]:
         """A plain tensor is an image only if it is the first, and nothing else is an image."""

@@ -1,0 +1,55 @@
+"""Makes a function that is composed of other ops look to its caller like one of PyTorch's."""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+from tablab.torch._tensor import Tensor
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def one_op(label: str = "") -> Callable[[_Function], _Function]:
+    """`label` is what a result prints as its `grad_fn`, in place of the last op's name."""
+
+    def decorate(function: _Function) -> _Function:
+        @wraps(function)
+        def call(*arguments: Any, **options: Any) -> Any:
+            try:
+                result = function(*arguments, **options)
+            except Exception as error:
+                blame_argument(error, function, arguments, options)
+                raise
+            if label and result._edge is not None and not (arguments and result is arguments[0]):
+                result._edge[0].label = label
+            return result
+
+        return call  # type: ignore[return-value]
+
+    return decorate
+
+
+def blame_argument(
+    error: Exception, function: Callable[..., Any], arguments: Any, options: dict[str, Any]
+) -> None:
+    """If a call failed for want of a tensor, say so. Checking beforehand would slow every op."""
+    try:
+        signature = inspect.signature(function)
+        given = signature.bind(*arguments, **options).arguments
+    except (TypeError, ValueError):
+        return
+    for name, value in given.items():
+        if signature.parameters[name].annotation != "Tensor" or isinstance(value, Tensor):
+            continue
+        # Some functions take a number for a tensor, and may have failed for another reason.
+        if isinstance(error, AttributeError) or not isinstance(value, numbers.Number):
+            raise not_a_tensor(function.__name__, name, value) from None
+
+
+def not_a_tensor(function: str, argument: str, value: object) -> TypeError:
+    kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+    return TypeError(f"{function}(): argument '{argument}' must be Tensor, not {kind}")

@@ -1,0 +1,20 @@
+"""Python's `multiprocessing`. Programs may import and configure it, but a tab starts no process."""
+
+from __future__ import annotations
+
+import multiprocessing
+from typing import Any, NoReturn
+
+
+def set_sharing_strategy(new_strategy: str) -> None:
+    """A DataLoader's workers are in this process, so nothing has to be shared."""
+
+
+def spawn(*args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError("tablab runs in one process, and has no torch.multiprocessing.spawn")
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(f"module 'torch.multiprocessing' has no attribute '{name}'")
+    return getattr(multiprocessing, name)

@@ -1,0 +1,23 @@
+import importlib
+
+from support.twin import outcome, same_as_pytorch
+
+
+@same_as_pytorch
+def test_pruning_in_rounds_and_across_layers(torch):
+    prune = importlib.import_module(f"{torch.__name__}.nn.utils.prune")
+    first, second = model = torch.nn.Sequential(torch.nn.Linear(6, 8), torch.nn.Linear(8, 5))
+    prune.random_unstructured(first, "weight", 0.3)
+    prune.ln_structured(first, "weight", 2, n=2, dim=0)
+    prune.random_structured(first, "weight", 0.5, dim=1)
+    prune.l1_unstructured(first, "bias", 3)
+    prune.l1_unstructured(first, "bias", 0.4)
+    together = [(first, "weight"), (second, "weight")]
+    prune.global_unstructured(together, prune.L1Unstructured, amount=0.25)
+    model(torch.rand(3, 6)).sum().backward()
+    pruned = {name: value.clone() for name, value in model.state_dict().items()}
+    prune.remove(second, "weight")
+    final = list(model.state_dict().items())
+    refusals = [outcome(prune.l1_unstructured, second, "bias", amount) for amount in (6, 1.5)]
+    flags = prune.is_pruned(model), prune.is_pruned(second)
+    return pruned, first.weight_orig.grad, final, refusals, flags

@@ -1,0 +1,75 @@
+"""NaN, infinities, zeros and the ends of the range, which op_db's samples leave out."""
+
+import itertools
+import math
+
+import pytest
+
+from support.oracle import assert_same_on
+
+EXTREMES = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -2.0, 1e30, -1e30, 1e-30]
+UNARY = "sign sgn abs relu sigmoid tanh sqrt rsqrt log log1p exp expm1 reciprocal floor erf"
+BINARY = "maximum minimum fmax fmin div pow atan2 logaddexp xlogy copysign heaviside"
+ALONG_ROWS = "amax argmax argmin sum nansum prod median sort cummax logsumexp softmax"
+
+pytestmark = pytest.mark.parametrize("place", ["cpu", "cuda"])
+
+
+def pairs(torch, device):
+    return torch.tensor(list(itertools.product(EXTREMES, repeat=2))).to(device)
+
+
+def test_functions_of_one_value(place):
+    def program(torch, device):
+        x = torch.tensor(EXTREMES).to(device)
+        return {name: getattr(torch, name)(x) for name in UNARY.split()}
+
+    assert_same_on(place, program, (1e-5, 1e-6))
+
+
+def test_functions_of_two_values(place):
+    def program(torch, device):
+        return {name: getattr(torch, name)(*pairs(torch, device).T) for name in BINARY.split()}
+
+    assert_same_on(place, program, (1e-5, 1e-6))
+
+
+def test_reductions(place):
+    def program(torch, device):
+        return {name: getattr(torch, name)(pairs(torch, device), 1) for name in ALONG_ROWS.split()}
+
+    assert_same_on(place, program, (1e-5, 1e-6))
+
+
+@pytest.mark.parametrize("name", ["l1_loss", "huber_loss", "smooth_l1_loss"])
+def test_robust_losses_bound_their_gradients(place, name):
+    def program(torch, device):
+        x = torch.tensor(EXTREMES).to(device).requires_grad_()
+        losses = getattr(torch.nn.functional, name)(x, torch.zeros_like(x), reduction="none")
+        return losses, torch.autograd.grad(losses.sum(), x)
+
+    assert_same_on(place, program, (1e-5, 1e-6))
+
+
+@pytest.mark.filterwarnings("ignore:.*CPU")
+def test_the_incomplete_gamma_function_of_a_huge_shape(place):
+    def program(torch, device):
+        a = torch.tensor([2e5, 1e9, 1e30]).to(device)[:, None]
+        x = a + a.sqrt() * torch.tensor([-3.0, 0, 1]).to(device)
+        exact = [each.cpu().double() for each in (a, x)]
+        return torch.igamma(*exact), torch.igammac(*exact), torch.igamma(a[2], a[2] * 2)
+
+    assert_same_on(place, program, (1e-6, 1e-7))
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+def test_the_next_half_is_one_bit_away(place, name):
+    def program(torch, device):
+        start, goal = pairs(torch, device).to(getattr(torch, name)).T
+        start = start.clone().requires_grad_()
+        result = torch.nextafter(start, goal)
+        result.backward(torch.ones_like(result))
+        bits = result.detach().view(torch.int16)
+        return result.isnan(), bits.masked_fill(result.isnan(), 0), start.grad
+
+    assert_same_on(place, program)

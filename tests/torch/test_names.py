@@ -1,0 +1,69 @@
+"""Paths and names that programs written for older or wider PyTorch use."""
+
+import subprocess
+import sys
+
+import pytest
+
+import tablab.torch
+from support.twin import same_as_pytorch
+
+IMPORTS = """
+from torch.autograd.variable import Variable
+from torch.cuda.amp.grad_scaler import GradScaler
+from torch.distributed import ReduceOp
+from torch.distributions.multinomial import Multinomial
+from torch.distributions.one_hot_categorical import OneHotCategorical
+from torch.nn.parallel.distributed import DistributedDataParallel
+from torch.profiler import ProfilerActivity, profile, record_function
+from torch.utils.tensorboard import SummaryWriter
+from torchvision.io.image import read_image
+from torchvision.transforms.transforms import Compose
+import torch.functional, torch.multiprocessing as mp, torch.nn.utils.prune
+
+with torch.autograd.profiler.record_function("label"):
+    assert torch.distributions.beta.Beta is torch.distributions.Beta and mp.cpu_count() >= 1
+"""
+
+
+def test_pytorchs_import_paths():
+    prelude = "from tablab import _standins; _standins.install()"
+    subprocess.run([sys.executable, "-c", prelude + IMPORTS], check=True)
+
+
+def test_the_profiler_points_to_ours():
+    with pytest.raises(NotImplementedError, match=r"tablab\.debug\.profile"):
+        tablab.torch.profiler.profile()
+
+
+@same_as_pytorch
+def test_storages_and_resize(torch):
+    x = torch.arange(6.0)
+    part = x[2:].resize(2, 2)
+    part.storage()[0] = 7
+    shares = part.untyped_storage().data_ptr() == x.data_ptr()
+    held = sys.getsizeof(torch.ones(1000).untyped_storage()) // 1000
+    return part, x, list(part.storage()), part.untyped_storage().nbytes(), shares, held
+
+
+@same_as_pytorch
+def test_the_default_tensor_type(torch):
+    torch.set_default_tensor_type(torch.DoubleTensor)
+    try:
+        return torch.ones(1), torch.Tensor([1])
+    finally:
+        torch.set_default_tensor_type("torch.FloatTensor")
+        torch.set_default_device(None)
+
+
+def test_a_cuda_default_tensor_type_sets_the_device():
+    tablab.torch.set_default_tensor_type("torch.cuda.FloatTensor")
+    try:
+        assert tablab.torch.Tensor([1]).is_cuda and tablab.torch.linspace(0, 1, 3).is_cuda
+    finally:
+        tablab.torch.set_default_device(None)
+
+
+def test_a_subclass_is_told_that_its_hook_is_not_called():
+    with pytest.warns(UserWarning, match=r"never calls Logged\.__torch_function__"):
+        type("Logged", (tablab.torch.Tensor,), {"__torch_function__": None})

@@ -1,0 +1,48 @@
+"""Forms that PyTorch still accepts from older programs, and what it prints of a result."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import tablab.torch
+from support.oracle import assert_same_on
+from support.twin import same_as_pytorch
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_scalars_before_tensors(place):
+    def program(torch, device):
+        x, y = torch.rand(2, 3, 3).to(device) + 1
+        return [
+            (x.add(2, y), x.clone().add_(2, y), x.clone().sub_(2, y)),
+            (x.clone().addcmul_(0.5, x, y), x.clone().addcdiv_(-2, x, y)),
+            (x.clone().addmm_(1, -2, x, y), (x > 1.5).sign()),
+        ]
+
+    assert_same_on(place, program)
+
+
+@same_as_pytorch
+def test_the_graph_that_tutorials_print(torch):
+    x = torch.ones(2, 3, 3, requires_grad=True)
+    layers = [torch.nn.Linear(3, 2, bias) for bias in (True, False)]
+    results = [x @ x, x.bmm(x), x.masked_fill(x > 0, 0), *(layer(x) for layer in layers)]
+    inputs = (2 * x.sin()).grad_fn.next_functions
+    return [each.grad_fn.name() for each in results], [node and node.name() for node, _ in inputs]
+
+
+@pytest.mark.parametrize("name", ["sum", "argmax", "abs", "flatten", "zeros_like", "cumsum"])
+def test_an_array_in_place_of_a_tensor_is_named(name):
+    with pytest.raises(TypeError, match=r"'input' must be Tensor, not numpy\.ndarray"):
+        getattr(tablab.torch, name)(np.ones(2), *[0] * (name == "cumsum"))
+
+
+@same_as_pytorch
+def test_any_sequence_is_an_index(torch):
+    return torch.arange(100)[torch.utils.data.Subset(range(100), range(0, 99, 3))]
+
+
+def test_functions_that_a_model_holds_can_be_pickled():
+    held = [tablab.torch.relu, tablab.torch.tanh, tablab.torch.add, tablab.torch.mean]
+    assert pickle.loads(pickle.dumps(held)) == held
