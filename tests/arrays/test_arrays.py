@@ -2,7 +2,9 @@
 
 import copy
 import io
+import itertools
 import pickle
+from collections import deque
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from scipy import stats
 import tablab.numpy as xp
 import tablab.torch as torch
 from tablab import gpu
-from tablab._engine import fallback
+from tablab._engine import fallback, tape
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -45,6 +47,33 @@ def test_narrowing_is_an_opt_in_for_arrays_and_tensors(narrowing):
     assert torch.from_numpy(np.ones(2)).dtype == torch.float64
     assert (torch.from_numpy(np.ones(2)).cuda() * 2).dtype == torch.float32
     assert gpu.stats().fallbacks == before
+
+
+def test_undoing_the_opt_in_makes_doubles_exact_again():
+    x = xp.asarray(np.array([1 + 2**-40]))
+    xp.set_float64("float32")
+    try:
+        assert (x * 2).dtype == np.float32
+    finally:
+        xp.set_float64("float64")
+    assert (x * 2).tolist() == [2 + 2**-39]
+
+
+@pytest.mark.filterwarnings("ignore::tablab.numpy.FallbackWarning")
+def test_a_fallback_takes_arrays_in_any_container():
+    choices = deque([xp.zeros(2), xp.ones(2)])
+    assert np.choose(xp.asarray([1, 0]), choices).tolist() == [1, 0]
+
+
+def test_what_cupy_programs_call():
+    x = xp.zeros(2)
+    x.set(np.array([1, 2], np.float32))
+    assert x.get().tolist() == [1, 2]
+    with pytest.raises(ValueError, match="float64 of shape"):
+        x.set(np.ones(2))
+    assert (xp.get_array_module(1, x), xp.get_array_module(x.get())) == (xp, np)
+    with pytest.raises(AttributeError, match=r"gpu\.synchronize"):
+        xp.cuda.Stream.null.synchronize()
 
 
 def test_a_chain_is_one_dispatch():
@@ -118,6 +147,9 @@ def test_copies_and_pickles_stand_apart():
         *("xp.linalg.inv(xp.ones((2, 2)))", "xp.linalg.cholesky(-xp.eye(2))", "xp.fft.fft(x, 0)"),
         *("xp.einsum('ij,jk', x, x)", "x.sum(colour=1)", "x.__setitem__(0, [1, 2])"),
         *("xp.where(x.T, x, 0)", "xp.random.default_rng().normal(0, -1)"),
+        *("x.astype('i4', casting='safe')", "x.reshape(6, order='K')", "x.ravel('Z')"),
+        *("xp.unravel_index(xp.arange(7), (2, 3))", "xp.histogram(x, xp.asarray([2, 1]))"),
+        *("setattr(x.flags, 'writeable', False) or x.__iadd__(1)", "xp.gradient(x[:1])"),
     ],
 )
 def test_bad_input_raises_what_numpy_raises(code):
@@ -128,6 +160,29 @@ def test_bad_input_raises_what_numpy_raises(code):
         attempt(np)
     with pytest.raises(expected.type):
         attempt(xp)
+
+
+@pytest.mark.parametrize("shape", [(1025,), (4096,), (3, 5003), (70_001,)])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_long_rows_sort_stably(shape, dtype):
+    ties = np.random.default_rng(0).integers(-40, 40, shape) * 2**33
+    ramp = np.arange(ties.size).reshape(shape)
+    for values in (ties.astype(dtype), ramp.astype(dtype), -ramp.astype(dtype)):
+        order = xp.asnumpy(xp.argsort(xp.asarray(values)))
+        np.testing.assert_array_equal(order, np.argsort(values, stable=True))
+
+
+def test_a_loop_that_writes_a_large_array_starts_early_and_repeats_its_plans():
+    def smooth(library):
+        u = library.arange(1 << 17, dtype=np.float32) % 7
+        for _ in range(80):
+            u[1:-1] = 0.5 * (u[:-2] + u[2:])
+        return u
+
+    hits = tape.plan_statistics()[0]
+    result = smooth(xp)
+    assert tape.plan_statistics()[0] >= hits + 3
+    np.testing.assert_allclose(xp.asnumpy(result), smooth(np), rtol=1e-6)
 
 
 def test_long_transforms_keep_single_precision():
@@ -165,6 +220,14 @@ def test_discrete_draws():
     assert len(set(rng.choice(20, 20, replace=False).tolist())) == 20
 
 
+def test_the_older_generator_and_choices_that_are_not_numbers():
+    first, second = xp.random.RandomState(5), xp.random.RandomState()
+    second.seed(5)
+    assert first.randn(2, 3).tolist() == second.randn(2, 3).tolist()
+    assert first.choice(["heads", "tails"], p=xp.asarray([0.0, 1.0])) == "tails"
+    assert sorted(first.permutation(["b", "a"])) == ["a", "b"]
+
+
 def test_a_seed_repeats_its_numbers():
     def draws():
         xp.random.seed(3)
@@ -186,3 +249,24 @@ def test_matplotlib_draws_gpu_arrays():
     assert axes.scatter(x, x, c=x).get_offsets()[1].tolist() == [0.25, 0.25]
     assert axes.hist(x, 2)[0].tolist() == [2, 3]
     axes.figure.savefig(io.BytesIO())
+
+
+@pytest.mark.parametrize("axes", list(itertools.permutations(range(4))))
+@pytest.mark.parametrize("spread", [(2, 3, 2, 2), (2, 3, 1, 2)])
+def test_kept_order_of_a_broadcast_array_is_numpys(axes, spread):
+    def orders(library):
+        data = library.asarray(np.arange(12, dtype="f4").reshape(2, 3, 1, 2))
+        x = library.broadcast_to(data, spread).transpose(axes)
+        return [each.tolist() for each in (x.ravel("K"), x.flatten("K"), x.copy("K").ravel("K"))]
+
+    assert orders(xp) == orders(np)
+
+
+def test_nditer_reads_but_refuses_a_write_that_would_be_lost():
+    x, doubled = xp.arange(3), np.zeros(3, int)
+    for value, place in xp.nditer([x, doubled], op_flags=[["readonly"], ["writeonly"]]):
+        place[...] = 2 * value
+    assert doubled.tolist() == [0, 2, 4]
+    assert isinstance(xp.nditer(x), xp.nditer)
+    with pytest.raises(TypeError, match="cannot write"):
+        xp.nditer(x, op_flags=["readwrite"])

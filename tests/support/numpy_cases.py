@@ -34,10 +34,13 @@ _GROUPS = {
         xp.round(x, 2); xp.round(x * 100, -1); x.round(); xp.clip(x, -1, 1); i.clip(None, 2)
         xp.clip(x, v, 2); xp.clip(u, -5, 1000); xp.where(m, x, 0); xp.where(m, 1, i); xp.where(m)
         xp.isclose(s, s); xp.isclose(s, s, equal_nan=True); xp.allclose(x, y); xp.array_equal(i, i)
+        xp.select([m, x > -1], [x, v], 7); xp.select([m], [i]); xp.isposinf(s); xp.isneginf(s)
+        xp.add.identity
         xp.add.reduce(x); xp.maximum.accumulate(x, 1); xp.multiply.outer(v, v); np.exp(x); np.sum(x)
     """,
     "complex": """
         z + z; z - x; z * z; z / (z + 1); z * 2j; x * 1j; -z; z.conj(); abs(z); xp.exp(z); z ** 2
+        z ** 3; z ** -2; z ** 0; z ** 1; xp.reciprocal(z)
         z.real; z.imag; x.imag; xp.angle(z); z == z.conj(); z != 0; xp.isnan(z); z.sum(0); z.mean()
         z.var(); z @ z.T; xp.vdot(z, z); z[::-1, 1::2]; z[m]; xp.where(m, z, 1j); z.astype(bool)
         xp.concatenate([z, x]); xp.full(2, 1 + 2j); z.view(xp.float32); xp.linalg.norm(z)
@@ -53,12 +56,22 @@ _GROUPS = {
         m.astype("f2")
         xp.meshgrid(v, i[0]); xp.meshgrid(v, v, v, indexing="ij", sparse=True); x.view(xp.int32)
         xp.asarray(np.arange(6, dtype=">f4")[::-2]); x.copy("F").strides; xp.tri(3)
-        big.view(xp.int32)
+        big.view(xp.int32); xp.ndarray((2, 3), xp.int8).shape; xp.zeros_like(x.T).strides
+        xp.ones_like(x, order="F").strides; xp.zeros_like(np.ones(2, "i2")); xp.copy(t.mT).strides
+        xp.asarray(np.arange(6, dtype="f4").reshape(2, 3).T).ravel("K"); xp.isfortran(x.T)
+        xp.asfortranarray(x).flags["F_CONTIGUOUS"]; x.T.flags.c_contiguous
+        i.astype("f4", "F").strides
+        xp.mgrid[0:1:3j, -1:2]; xp.mgrid[1:7:2]; xp.ogrid[:2, 0:1:0.25]; xp.r_[0.5, v, 1:3]
+        xp.c_[x, y[:, 0]]; xp.indices((2, 3)); xp.indices((2, 3), sparse=True)
+        xp.mgrid[v[0] : v[1] : 4j]; xp.ndarray(shape=2, dtype=bool).shape
+        xp.mgrid[v[:3, None] : 4 : 3j, v[:3, None] : 5 : 3j]
+        xp.fromfunction(lambda r, c: r - c / 2, (2, 3))
     """,
     "shapes": """
         t.T; t.mT; t.transpose(1, 2, 0); t.swapaxes(0, -1); xp.moveaxis(t, 0, -1); t.reshape(-1, 6)
         t.T.reshape(6, 4); t.reshape((4, 6), order="F"); t.T.ravel(); t.flatten("F")
-        x[:1].squeeze()
+        x[:1].squeeze(); [t.transpose(2, 0, 1)[::-1].ravel(o) for o in "CFAK"]; x.T.ravel("a")
+        x.T.reshape(10, 2, order="A"); x.T.flat[3]; x.T.flat[1::3]; list(x[:1].flat)
         xp.expand_dims(x, (0, -1)); xp.broadcast_to(v, (2, 5)); xp.broadcast_arrays(x, v)
         xp.flip(t)
         xp.fliplr(x); xp.rot90(x); xp.roll(x, 7); xp.roll(t, (1, -1), (0, 2)); x.diagonal(1)
@@ -67,6 +80,11 @@ _GROUPS = {
         xp.stack([x, y], -1); xp.hstack([v, v]); xp.vstack([x, v]); xp.dstack([x, y])
         xp.append(v, 1.5)
         xp.column_stack([v, x.T]); xp.split(t, 2, 2); xp.array_split(v, 3); xp.unstack(x, axis=1)
+        xp.split(v, xp.asarray([1, 3])); xp.hsplit(x, xp.asarray([2])); xp.flip(x, xp.asarray(1))
+        xp.array_split(v, indices_or_sections=xp.asarray(2)); xp.transpose(x, xp.asarray([1, 0]))
+        xp.broadcast_to(v, xp.asarray([2, 5])); x.reshape(xp.asarray([2, -1]))
+        xp.roll(v, xp.asarray(2)); xp.tile(v, xp.asarray([2, 1])); xp.zeros(xp.asarray([2, 1]))
+        xp.pad(v, xp.asarray([1, 2])); xp.moveaxis(t, xp.asarray([0, 1]), xp.asarray([2, 0]))
         xp.atleast_2d(v); xp.pad(x, ((1, 0), (2, 3)), constant_values=7); xp.pad(x, 6, "reflect")
         xp.pad(v, (1, 2), "wrap"); xp.diff(x, 2); xp.diff(m, axis=0); xp.diff(i, prepend=0); list(x)
         np.lib.stride_tricks.sliding_window_view(x, (2, 3)); np.shape(t); np.size(t, 1); len(x)
@@ -79,6 +97,7 @@ _GROUPS = {
         t[t[..., 0] > 0, 1:]; x[np.array([True, False, True, False]), 1]; x[k[0]]; x[x > 99]
         xp.take(x, [7, -1]); x.take(k, 1); xp.take(v, i, mode="wrap"); xp.take(v, 9, mode="clip")
         xp.take_along_axis(x, x.argsort(0), 0); xp.nonzero(t > 1); xp.argwhere(m); xp.flatnonzero(i)
+        x.compress(m[0], 1); xp.unravel_index(t.argmax(), t.shape); xp.unravel_index(k + 1, (2, 3))
     """,
     "reductions": """
         x.sum(); t.sum((0, 2), keepdims=True); x.T.sum(0); i.sum(1); m.sum(); u.sum(); big.sum()
@@ -93,7 +112,17 @@ _GROUPS = {
         xp.percentile(x, [10, 50]); xp.quantile(t, 0.3, (0, 2), keepdims=True)
         xp.average(x, 1, p[0])
         xp.bincount(abs(i).ravel()); xp.bincount(k % 3, p[0, :3], 5); xp.histogram(x, 4)
-        xp.histogram(x, 3, (-1, 1)); (x + 1000).var()
+        xp.histogram(x, 3, (-1, 1)); (x + 1000).var(); xp.histogram(x, 3, weights=p)
+        xp.histogram(x, xp.sort(v), density=True); xp.histogram(i, [-6, 0, 2])
+        xp.digitize(x, [-1, 2])
+        xp.cov(x); xp.cov(x, y, False, ddof=0); xp.cov(v); xp.corrcoef(x); xp.corrcoef(v, x[0])
+        xp.nanvar(n, 0); xp.nanstd(n, 1, ddof=4)
+    """,
+    "sampled": """
+        xp.gradient(x); xp.gradient(t, 0.5, 2, axis=(0, 2)); xp.gradient(i[0]); xp.gradient(z, 3)
+        xp.trapezoid(x); xp.trapezoid(x, y[:, 0], axis=0); xp.trapezoid(i, y); xp.polyval(v, x)
+        xp.interp(x, xp.sort(v), y[0]); xp.interp(s, [0, 1, 1.5], [2, 2, 5], -1, 9)
+        xp.interp(v, [-3, 0, 3], [np.inf, 1, -np.inf])
     """,
     "sorting": """
         xp.sort(x); xp.sort(t, 0); xp.sort(i, None); xp.sort(s); i.argsort(0, stable=True)
@@ -111,7 +140,8 @@ _GROUPS = {
         [xp.convolve(x.ravel(), v[:w], mode) for mode in ("full", "same", "valid") for w in (3, 4)]
         xp.einsum("ij,kj", x, y); xp.einsum("ii->i", a); xp.einsum("ii", a); xp.einsum("ij->", x)
         xp.einsum("...j,jk->k...", t, x); xp.einsum("bij,bkj,k->bi", t, t, v[:3])
-        xp.einsum("ji", x)
+        xp.einsum("ji", x); xp.kron(x, v); xp.kron(i, t)
+        [xp.correlate(z[0], z[1, :w], mode) for mode in ("full", "same", "valid") for w in (2, 5)]
         xp.einsum("ij,ij->ij", x[:1], y); xp.einsum("i,j", v, v); xp.vecdot(x, y, axis=0)
     """,
     "linalg": """
@@ -141,14 +171,17 @@ _GROUPS = {
         x.sum(0, out=v)
         xp.negative(x, out=y, where=m); np.add.at(v, k, 1); xp.maximum.at(x, (k, k), v[:3])
         xp.copyto(x, v); x[...] = [[1]]; big[1] = 2**62; d[1:] = d[:-1]; d.T[0] = 3
+        xp.copyto(x, v, where=m); xp.copyto(u, 3); xp.fill_diagonal(x, v[:4]); x.T.flat[::3] = 1
+        x.flat = 2; x.shape = 2, -1; xp.put_along_axis(x, x.argmax(1)[:, None], -9, 1)
+        x[1:] += x[:-1]
     """,
     "fallbacks": """
         d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); xp.sqrt(z)
         xp.linalg.svdvals(x)
-        xp.linalg.eigh(a + a.T).eigenvalues; np.interp(v, [0, 1], [2, 3]); xp.cov(x)
+        xp.linalg.eigh(a + a.T).eigenvalues; np.unwrap(v); xp.cov(d)
         x.max(initial=9)
         xp.modf(x); xp.gcd(i, j); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(i, axis=0)
-        np.fill_diagonal(a, 7); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1)
+        np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1)
         np.sum(x, 0, None, v)
     """,
 }

@@ -12,32 +12,59 @@ from tablab._engine import dtypes, elementwise, transfer
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape, dense
+from tablab._engine.memo import memoize
 from tablab.numpy import _types
-from tablab.numpy._types import COMPLEX64, HELD_AS, DType
+from tablab.numpy._attributes import Flags, Flat
+from tablab.numpy._types import COMPLEX64, DEFAULTS, HELD_AS, DType
 
 API_VERSION = "2025.12"
 
 # Our form of each NumPy function and ufunc, and of what an array needs beyond them.
-FORMS: dict[Any, Callable[..., Any]] = {}
+FORMS: dict[Any, Any] = {}
 
 _OPERANDS = (bool, int, float, complex, list, tuple, np.ndarray, np.generic)
 _DLPACK_CPU = (1, 0)
+
+
+@memoize
+def prepared(ufunc: np.ufunc, *kinds: Any) -> Callable[..., Any]:
+    """The quickest way to call a ufunc on such operands.
+
+    Each is described by two `kinds`: a dtype and a layout, or a Python type and None.
+    """
+    call: Callable[..., Any] = FORMS["prepare"](ufunc, kinds[::2], kinds[1::2])
+    return call
 
 
 def _defers_to(other: object) -> bool:
     return not (isinstance(other, _OPERANDS) or hasattr(other, "_engine_array"))
 
 
+def _unary(ufunc: np.ufunc) -> Callable[[ndarray], ndarray]:
+    def method(self: ndarray) -> Any:
+        return prepared(ufunc, self.dtype, self._array.layout)(self)
+
+    return method
+
+
 def _binary(ufunc: np.ufunc) -> Callable[[ndarray, Any], ndarray]:
     def method(self: ndarray, other: Any) -> Any:
-        return NotImplemented if _defers_to(other) else FORMS[ufunc](self, other)
+        kind, layout = other.__class__, None
+        if kind is ndarray:
+            kind, layout = other.dtype, other._array.layout
+        elif kind not in DEFAULTS:
+            return NotImplemented if _defers_to(other) else FORMS[ufunc](self, other)
+        return prepared(ufunc, self.dtype, self._array.layout, kind, layout)(self, other)
 
     return method
 
 
 def _reflected(ufunc: np.ufunc) -> Callable[[ndarray, Any], ndarray]:
     def method(self: ndarray, other: Any) -> Any:
-        return NotImplemented if _defers_to(other) else FORMS[ufunc](other, self)
+        kind = other.__class__
+        if kind not in DEFAULTS:
+            return NotImplemented if _defers_to(other) else FORMS[ufunc](other, self)
+        return prepared(ufunc, kind, None, self.dtype, self._array.layout)(other, self)
 
     return method
 
@@ -46,14 +73,14 @@ def _in_place(ufunc: np.ufunc) -> Callable[[ndarray, Any], ndarray]:
     def method(self: ndarray, other: Any) -> Any:
         if _defers_to(other) or not (self._writable or self.ndim):
             return NotImplemented
-        return FORMS[ufunc](self, other, out=self)
+        return FORMS[ufunc]._update(self, other)
 
     return method
 
 
 def _method(function: Any) -> Callable[..., ndarray]:
     def method(self: ndarray, *args: Any, **kwargs: Any) -> Any:
-        return FORMS["lookup"](function)(self, *args, **kwargs)
+        return (FORMS.get(function) or FORMS["lookup"](function))(self, *args, **kwargs)
 
     method.__doc__ = f"As `numpy.{function.__name__}`."
     return method
@@ -72,16 +99,23 @@ class ndarray:
     __slots__ = ("__weakref__", "_array", "_writable", "dtype")
     __array_priority__ = 100
 
-    def __init__(self, array: Array, dtype: DType, writable: bool = True) -> None:
+    def __init__(self, shape: Any, dtype: Any = None, _writable: bool = True) -> None:
+        """As `empty`. This package passes an engine array in place of the shape, to wrap it."""
+        array, writable = shape, _writable
         if array.__class__ is not Array:
-            raise TypeError("make a GPU array with asarray, empty, zeros or the like")
-        self._array = array
+            made = FORMS[np.empty](shape, dtype)
+            array, dtype, writable = made._array, made.dtype, True
+        self._array: Array = array
         self._writable = writable
-        self.dtype = dtype
+        self.dtype: DType = dtype
 
     @property
     def shape(self) -> Shape:
-        return tuple(self._array.layout.shape)
+        return self._array.layout.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        self._array = self.reshape(shape, copy=False)._array
 
     @property
     def ndim(self) -> int:
@@ -107,6 +141,8 @@ class ndarray:
     def device(self) -> str:
         return "cuda" if self._array.layout.gpu else "cpu"
 
+    flags = property(Flags)
+    flat = property(Flat, lambda self, value: self.flat.__setitem__(..., value))
     T = property(_method(np.transpose))
     mT = property(_method(np.matrix_transpose))
     real = property(_method(np.real), lambda self, value: self.real.__setitem__(..., value))
@@ -137,8 +173,8 @@ class ndarray:
     __eq__: Any = _binary(np.equal)
     __ne__: Any = _binary(np.not_equal)
     __hash__: Any = None
-    __neg__, __pos__ = _method(np.negative), _method(np.positive)
-    __abs__, __invert__ = _method(np.absolute), _method(np.invert)
+    __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
+    __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 
     all, any, nonzero = _method(np.all), _method(np.any), _method(np.nonzero)
     sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
@@ -152,22 +188,49 @@ class ndarray:
     diagonal, trace, dot = _method(np.diagonal), _method(np.trace), _method(np.dot)
     clip, round, repeat = _method(np.clip), _method(np.round), _method(np.repeat)
     conj = conjugate = _method(np.conjugate)
-    astype, choose = _method(np.astype), _method(np.choose)
+    choose = _method(np.choose)
+
+    def astype(
+        self,
+        dtype: Any,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+        *,
+        device: object = None,
+    ) -> ndarray:
+        if casting != "unsafe" and not np.can_cast(self.dtype, dtype, casting):
+            raise TypeError(
+                f"Cannot cast array data from {self.dtype!r} to {np.dtype(dtype)!r} "
+                f"according to the rule {casting!r}"
+            )
+        result: ndarray = FORMS[np.astype](self, dtype, copy=copy, device=device)
+        return result if order == "K" else FORMS[np.asarray](result, None, order)
+
+    def compress(self, condition: Any, *args: Any, **kwargs: Any) -> ndarray:
+        result: ndarray = FORMS[np.compress](condition, self, *args, **kwargs)
+        return result
 
     def reshape(self, *shape: Any, **options: Any) -> ndarray:
-        return _method(np.reshape)(self, _unpacked(shape), **options)
+        result: ndarray = FORMS[np.reshape](self, _unpacked(shape), **options)
+        return result
 
     def transpose(self, *axes: Any) -> ndarray:
-        return _method(np.transpose)(self, _unpacked(axes) if axes else None)
+        result: ndarray = FORMS[np.transpose](self, _unpacked(axes) if axes else None)
+        return result
 
     def flatten(self, order: str = "C") -> ndarray:
         return self.ravel(order).copy()
 
     def copy(self, order: str = "C") -> ndarray:
-        return _method(np.copy)(self, order)
+        result: ndarray = FORMS[np.copy](self, order)
+        return result
 
     def view(self, dtype: Any = None) -> ndarray:
         """The same memory, as another dtype if one is given."""
+        if isinstance(dtype, type) and issubclass(dtype, ndarray | np.ndarray):
+            raise TypeError("a GPU array can be viewed as another dtype, but not as another class")
         result: ndarray = FORMS["view"](self, self.dtype if dtype is None else np.dtype(dtype))
         return result
 
@@ -176,6 +239,18 @@ class ndarray:
 
     def sort(self, axis: int = -1, *args: Any, **kwargs: Any) -> None:
         self[...] = FORMS[np.sort](self, operator.index(axis), *args, **kwargs)
+
+    def partition(self, kth: Any, axis: int = -1) -> None:
+        self[...] = FORMS[np.partition](self, kth, operator.index(axis))
+
+    def set(self, values: Values) -> None:
+        """Upload NumPy data of this shape and dtype into the array."""
+        if (values.shape, _types.resolve(values.dtype)) != (self.shape, self.dtype):
+            raise ValueError(
+                f"the array is {self.dtype} of shape {self.shape}, "
+                f"but the values are {values.dtype} of shape {values.shape}"
+            )
+        self[...] = values
 
     def get(self) -> Values:
         """A NumPy copy, as `asnumpy` gives."""
@@ -189,6 +264,9 @@ class ndarray:
 
     def tobytes(self, order: Any = "C") -> bytes:
         return host_view(self).tobytes(order)
+
+    def tofile(self, *args: Any, **kwargs: Any) -> None:
+        host_view(self).tofile(*args, **kwargs)
 
     def to_device(self, device: object, /, *, stream: None = None) -> ndarray:
         if stream is not None:
@@ -295,12 +373,20 @@ def wrap(array: Array, dtype: DType | None = None) -> ndarray:
     return ndarray(array, dtype or layout.dtype.stored, layout.ndim > 0)
 
 
+def finished(a: ndarray) -> ndarray:
+    """A view of a temporary, as a result: writable, unless it stands for a scalar."""
+    return wrap(a._array, a.dtype)
+
+
 def upload(values: Values) -> ndarray:
     """A copy of NumPy data, of a dtype that `resolve` gave."""
     held = HELD_AS[values.dtype]
-    layout = dense(values.shape, held, _types.has_gpu())
-    memory = values if layout.resident else values.copy()
-    return ndarray(transfer.from_memory(memory.view(held.stored), layout), values.dtype)
+    order = tuple(reversed(range(values.ndim))) if values.flags.fnc else None
+    layout = dense(values.shape, held, _types.has_gpu(), order)
+    memory = values if layout.resident else values.copy("A")
+    return ndarray(
+        transfer.from_memory(memory.view(held.stored), layout), _types.STANDARD[values.dtype]
+    )
 
 
 def host_view(array: ndarray) -> Values:
@@ -313,3 +399,8 @@ def asnumpy(array: Any) -> Values:
     if not isinstance(array, ndarray):
         return np.asarray(array)
     return host_view(array) if array._array.layout.resident else host_view(array).copy()
+
+
+def get_array_module(*arrays: Any) -> Any:
+    """`tablab.numpy` if any argument is a GPU array, and otherwise `numpy`."""
+    return next((each.__array_namespace__() for each in arrays if isinstance(each, ndarray)), np)

@@ -62,6 +62,11 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> ndarray:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
+@implements(np.asfortranarray)
+def asfortranarray(a: Any, dtype: Any = None) -> ndarray:
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
 @implements(np.from_dlpack)
 def from_dlpack(x: Any, /, *, device: object = None, copy: bool | None = None) -> ndarray:
     source = x if hasattr(x, "_engine_array") else np.from_dlpack(x)
@@ -72,7 +77,7 @@ def from_dlpack(x: Any, /, *, device: object = None, copy: bool | None = None) -
 def duplicate(a: Any, order: str = "K") -> ndarray:
     a = asarray(a)
     layout = a._array.layout
-    target = dense(layout.shape, layout.dtype, layout.gpu, _dimension_order(layout.ndim, order))
+    target = dense(layout.shape, layout.dtype, layout.gpu, dimension_order(a, order))
     return ndarray(elementwise.copy(a._array, target), a.dtype)
 
 
@@ -98,7 +103,7 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: object = None) -
 
 def as_real(a: Any) -> ndarray:
     """An operand for a form that computes with the GPU's real types."""
-    result = asarray(a)
+    result = a if a.__class__ is ndarray else asarray(a)
     if result.dtype not in REAL_ON_GPU:
         raise NoGpuFormError
     return result
@@ -106,8 +111,10 @@ def as_real(a: Any) -> ndarray:
 
 def as_number(a: Any) -> ndarray:
     """As `as_real`, for a form that takes complex64 too."""
-    result = asarray(a)
-    return result if result.dtype == COMPLEX64 else as_real(result)
+    result = a if a.__class__ is ndarray else asarray(a)
+    if result.dtype not in REAL_ON_GPU and result.dtype != COMPLEX64:
+        raise NoGpuFormError
+    return result
 
 
 def as_inexact(a: Any) -> ndarray:
@@ -192,21 +199,31 @@ def ones(shape: Any, dtype: Any = None, order: str = "C", *, device: object = No
 
 @implements(np.full_like)
 def full_like(
-    a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: object = None
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    *,
+    shape: Any = None,
+    device: object = None,
 ) -> ndarray:
-    a = asarray(a)
+    # A NumPy array's values are not needed, and so are not uploaded.
+    a = a if isinstance(a, np.ndarray) else asarray(a)
     sizes, wanted = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
-    return full(sizes, fill_value, wanted, device=device)
+    return full(sizes, fill_value, wanted, "F" if is_fortran(a, order) else "C", device=device)
 
 
-@implements(np.zeros_like, np.empty_like)
-def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None, device: object = None) -> ndarray:
-    return full_like(a, 0, dtype, shape=shape, device=device)
+def _filled_like(fill_value: int) -> Callable[..., ndarray]:
+    def form(
+        a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None, device: object = None
+    ) -> ndarray:
+        return full_like(a, fill_value, dtype, order, shape=shape, device=device)
+
+    return form
 
 
-@implements(np.ones_like)
-def ones_like(a: Any, dtype: Any = None, *, shape: Any = None, device: object = None) -> ndarray:
-    return full_like(a, 1, dtype, shape=shape, device=device)
+zeros_like = implements(np.zeros_like, np.empty_like)(_filled_like(0))
+implements(np.ones_like)(_filled_like(1))
 
 
 def positions(shape: Shape, strides: Shape, start: int = 0) -> ndarray:
@@ -280,19 +297,42 @@ for _table in (
 def _layout(shape: Any, dtype: DType, order: str, device: object) -> Layout:
     _types.check_device(device)
     sizes = as_shape(shape)
-    return dense(sizes, HELD_AS[dtype], _types.has_gpu(), _dimension_order(len(sizes), order))
+    dims = tuple(reversed(range(len(sizes)))) if order_letter(order) == "F" else None
+    return dense(sizes, HELD_AS[dtype], _types.has_gpu(), dims)
 
 
-def _dimension_order(ndim: int, order: str | None) -> Shape | None:
-    if order not in (None, "C", "F", "A", "K"):
+def order_letter(order: str | None) -> str:
+    letter = "C" if order is None else str(order).upper()
+    if letter not in ("C", "F", "A", "K"):
         raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
-    return tuple(reversed(range(ndim))) if order == "F" else None
+    return letter
+
+
+@implements(np.isfortran)
+def _has_fortran_order(a: Any) -> bool:
+    return bool(not a.flags.c_contiguous and a.flags.f_contiguous)
+
+
+def is_fortran(a: Any, order: str | None) -> bool:
+    """Whether `order` means that the first index changes fastest, for this array."""
+    letter = order_letter(order)
+    return letter == "F" or (letter != "C" and _has_fortran_order(a))
+
+
+def dimension_order(a: ndarray, order: str | None) -> Shape:
+    """What `order` means for this array: its dimensions from outermost to innermost."""
+    layout = a._array.layout
+    dims = tuple(range(layout.ndim))
+    if order_letter(order) == "K" and not layout.contiguous:
+        return tuple(sorted(dims, key=lambda dim: -abs(layout.strides[dim])))
+    return dims[::-1] if is_fortran(a, order) else dims
 
 
 def _in_order(a: ndarray, order: str | None) -> ndarray:
-    flipped = _dimension_order(a.ndim, order)
-    layout = (views.permute(a._array, flipped) if flipped else a._array).layout
-    return duplicate(a, order) if order in ("C", "F") and not layout.contiguous else a
+    if order is None or order_letter(order) in "AK":
+        return a
+    is_ready = views.permute(a._array, dimension_order(a, order)).layout.contiguous
+    return a if is_ready else duplicate(a, order)
 
 
 def _from_tensor(source: Array) -> tuple[ndarray, bool]:

@@ -40,7 +40,8 @@ def lookup(function: Any) -> Callable[..., Any]:
             FORMS[function] = FORMS["ufunc"](function)
         else:
             FORMS[function] = _named(functools.partial(on_host, function), function, function)
-    return FORMS[function]
+    form: Callable[..., Any] = FORMS[function]
+    return form
 
 
 FORMS["lookup"] = lookup
@@ -100,7 +101,9 @@ def on_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         array._writable = isinstance(value, np.ndarray)
         return array
 
-    result = function(*lend(args), **{name: lend(value) for name, value in kwargs.items()})
+    # An array that `lend` cannot reach, as in a deque, would send the call back here for ever.
+    undispatched = getattr(function, "_implementation", function)
+    result = undispatched(*lend(args), **{name: lend(value) for name, value in kwargs.items()})
     for original, memory, before in lent.values():
         if before is not None and memory.tobytes() != before:
             elementwise.assign(original._array, upload(memory)._array)

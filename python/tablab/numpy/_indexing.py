@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from tablab._engine import dtypes, elementwise, indexing, transfer, views
+from tablab._engine import dtypes, elementwise, indexing, tape, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape
@@ -17,33 +18,37 @@ from tablab.numpy import _creation, _views
 from tablab.numpy._array import FORMS, ndarray, wrap
 from tablab.numpy._creation import asarray
 from tablab.numpy._dispatch import NoGpuFormError, check_writable, implements
-from tablab.numpy._types import BOOL, DEFAULTS, INT64
+from tablab.numpy._types import BOOL, DEFAULTS, INT64, DType
 from tablab.numpy._views import outline
 
+Key = tuple[Any, ...]
+
 _BASIC = {int, slice, type(None), type(...)}
+_LARGE_WRITE, _WRITES_PER_START = 1 << 16, 16
 
 
 def getitem(a: ndarray, key: Any) -> ndarray:
-    entries = _entries(key)
-    if not _is_basic(entries):
+    entries, is_basic = _entries(key)
+    if not is_basic:
         base, selection = _select(a, entries)
         return wrap(indexing.take(base, selection), a.dtype)
-    view = _basic_view(a, entries)
+    view = _basic_view(a._array, entries)
+    if view.layout.ndim or ... in entries:
+        return ndarray(view, a.dtype, a._writable)
     # NumPy gives a scalar here, which later writes to the array leave alone.
-    is_scalar = not view.ndim and ... not in entries
-    return wrap(elementwise.clone(view._array), a.dtype) if is_scalar else view
+    return wrap(elementwise.clone(view), a.dtype)
 
 
 def setitem(a: ndarray, key: Any, value: Any) -> None:
     check_writable(a)
-    entries = _entries(key)
-    if _is_basic(entries):
-        _assign(_basic_view(a, entries), value)
+    entries, is_basic = _entries(key)
+    if is_basic:
+        _assign(_basic_view(a._array, entries), a.dtype, value)
         return
     source = asarray(value, a.dtype)
     mask = entries[0]
     if len(entries) == 1 and source.size == 1 and _is_mask(mask) and mask.shape == a.shape:
-        _assign(a, FORMS[np.where](mask, source.reshape(()), a))
+        _assign(a._array, a.dtype, FORMS[np.where](mask, source.reshape(()), a))
         return
     base, selection = _select(a, entries)
     indexing.put(base, selection, _fitted(source, selection.shape))
@@ -55,8 +60,8 @@ FORMS.update(getitem=getitem, setitem=setitem)
 def combine_at(a: ndarray, key: Any, value: Any, operation: str) -> None:
     """As `ufunc.at`, where repeated indices all count."""
     check_writable(a)
-    entries = _entries(key)
-    if _is_basic(entries):
+    entries, is_basic = _entries(key)
+    if is_basic:
         raise NoGpuFormError
     base, selection = _select(a, entries)
     indexing.put(base, selection, _fitted(asarray(value, a.dtype), selection.shape), operation)
@@ -67,12 +72,7 @@ def nonzero(a: Any) -> tuple[ndarray, ...]:
     a = asarray(a)
     if not a.ndim:
         raise ValueError("Calling nonzero on 0d arrays is not allowed.")
-    places = flatnonzero(a)
-    found = []
-    for size in reversed(a.shape[1:]):
-        found.append(places % max(size, 1))
-        places = places // max(size, 1)
-    return (places, *reversed(found))
+    return _digits(flatnonzero(a), a.shape)
 
 
 @implements(np.flatnonzero)
@@ -117,17 +117,61 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> ndarray:
     return wrap(indexing.take(base, indexing.along(base.layout, axis, index, True)), source.dtype)
 
 
+@implements(np.compress)
+def compress(condition: Any, a: Any, axis: int | None = None) -> ndarray:
+    if asarray(condition).ndim != 1:
+        raise ValueError("condition must be a 1-d array")
+    return take(a, flatnonzero(condition), axis)
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
+    places = asarray(indices)
+    is_plain = isinstance(arr, ndarray) and axis is not None and places.dtype.kind in "iu"
+    if not is_plain or places.ndim != arr.ndim:
+        raise NoGpuFormError
+    key = list(FORMS[np.indices](arr.shape, sparse=True))
+    key[normalize_axis_index(axis, arr.ndim)] = places
+    arr[tuple(key)] = values
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    if not isinstance(a, ndarray) or a.ndim != 2 or np.shape(val) not in ((), (min(a.shape),)):
+        raise NoGpuFormError
+    ndarray(a.diagonal()._array, a.dtype, a._writable)[...] = val
+
+
+@implements(np.unravel_index)
+def unravel_index(indices: Any, shape: Any) -> tuple[ndarray, ...]:
+    places, sizes = _creation.as_real(indices), _creation.as_shape(shape)
+    if places.dtype.kind not in "iu" or not sizes:
+        raise NoGpuFormError
+    places = asarray(places, INT64)
+    if ((places < 0) | (places >= math.prod(sizes))).any():
+        raise ValueError(f"an index is out of bounds for array with size {math.prod(sizes)}")
+    return _digits(places.copy(), sizes)
+
+
+def _digits(places: ndarray, shape: Shape) -> tuple[ndarray, ...]:
+    found = []
+    for size in reversed(shape[1:]):
+        found.append(places % max(size, 1))
+        places = places // max(size, 1)
+    return (places, *reversed(found))
+
+
 def _resized(shape: Shape, axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
-def _entries(key: Any) -> list[Any]:
+def _entries(key: Any) -> tuple[Key, bool]:
+    """One entry for each part of the key, and whether they make a view."""
     entries = key if isinstance(key, tuple) else (key,)
-    return [entry if entry.__class__ in _BASIC else _as_index(entry) for entry in entries]
-
-
-def _is_basic(entries: list[Any]) -> bool:
-    return _BASIC.issuperset(map(type, entries))
+    if _BASIC.issuperset(map(type, entries)):
+        return entries, True
+    entries = tuple(entry if entry.__class__ in _BASIC else _as_index(entry) for entry in entries)
+    return entries, _BASIC.issuperset(map(type, entries))
 
 
 def _is_mask(entry: Any) -> bool:
@@ -149,42 +193,42 @@ def _as_index(entry: Any) -> Any:
     return index
 
 
-def _basic_view(a: ndarray, entries: list[Any]) -> ndarray:
-    key = tuple(entries) if ... in entries else (*entries, ...)
-    source = a._array
+def _basic_view(source: Array, key: Key) -> Array:
     try:
         shape, strides, shift = _remembered_placement(source.layout, key)
     except TypeError:
         # The key is wrong, or holds something that cannot be hashed.
         shape, strides, shift = _placement(source.layout, key)
-    offset = 0 if 0 in shape else source.offset + shift
-    return ndarray(views.restride(source, shape, strides, offset), a.dtype, a._writable)
+    return views.restride(source, shape, strides, 0 if 0 in shape else source.offset + shift)
 
 
-def _placement(layout: Layout, key: tuple[Any, ...]) -> tuple[Shape, Shape, int]:
-    stand_in = outline(layout)[key]
+def _placement(layout: Layout, key: Key) -> tuple[Shape, Shape, int]:
+    stand_in = outline(layout)[key if ... in key else (*key, ...)]
     return stand_in.shape, stand_in.strides, _views.offset_of(stand_in)
 
 
 _remembered_placement = memoize(_placement)
 
 
-def _assign(target: ndarray, value: Any) -> None:
+def _assign(target: Array, dtype: DType, value: Any) -> None:
     if value.__class__ in DEFAULTS:
-        elementwise.assign(target._array, _creation.element(value, target.dtype))
+        elementwise.assign(target, _creation.element(value, dtype))
         return
-    is_ready = value.__class__ is ndarray and value.dtype is target.dtype
-    source = _fitted(value if is_ready else asarray(value, target.dtype), target.shape)
-    destination = target._array
-    if source.storage is destination.storage:
-        if source.offset == destination.offset and source.layout is destination.layout:
+    is_ready = value.__class__ is ndarray and value.dtype is dtype
+    source = _fitted(value if is_ready else asarray(value, dtype), target.layout.shape)
+    if source.storage is target.storage:
+        if source.offset == target.offset and source.layout is target.layout:
             return
         source = elementwise.clone(source)
-    elementwise.assign(destination, source)
+    elementwise.assign(target, source)
+    # A large array that is written again and again is the state of a loop. Starting the work so
+    # far lets the GPU run beside Python, and makes the loop's plans short and alike.
+    if target.layout.size >= _LARGE_WRITE and not target.storage.version % _WRITES_PER_START:
+        tape.boundary()
 
 
 def _fitted(value: ndarray, shape: Shape) -> Array:
-    if value.shape == shape:
+    if value._array.layout.shape == shape:
         return value._array
     spare = max(value.ndim - len(shape), 0)
     try:
@@ -201,7 +245,7 @@ def _index_array(index: Any) -> Array:
     return transfer.from_values(np.array(index, INT64), dtypes.int64, False)
 
 
-def _select(a: ndarray, entries: list[Any]) -> tuple[Array, Selection]:
+def _select(a: ndarray, entries: Key) -> tuple[Array, Selection]:
     """A view with the slices applied, and what the index arrays pick from it."""
 
     def width(entry: Any) -> int:
@@ -229,17 +273,16 @@ def _select(a: ndarray, entries: list[Any]) -> tuple[Array, Selection]:
             dims += range(dim, dim + len(picks))
             indices += picks
             dim += len(picks)
-    view = _basic_view(a, basic)
+    base = _basic_view(a._array, tuple(basic))
     for start, shape in masks:
-        if view.shape[start : start + len(shape)] != shape:
+        if base.layout.shape[start : start + len(shape)] != shape:
             raise IndexError(
                 f"boolean index of shape {shape} did not match indexed array of shape {a.shape}"
             )
 
-    base = view._array
     places = [n for n, e in enumerate(entries) if e.__class__ is int or e.__class__ not in _BASIC]
     # Index arrays that stand apart, even across an empty ellipsis, put their dimensions first.
     if places[-1] - places[0] >= len(places):
-        base = views.permute(base, (*dims, *(d for d in range(view.ndim) if d not in dims)))
+        base = views.permute(base, (*dims, *(d for d in range(base.layout.ndim) if d not in dims)))
         dims = list(range(len(dims)))
     return base, indexing.fancy(base.layout, tuple(dims), list(map(_index_array, indices)))

@@ -13,9 +13,9 @@ from tablab.numpy import _creation, _views
 from tablab.numpy._array import FORMS, ndarray
 from tablab.numpy._creation import as_shape, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._indexing import take
+from tablab.numpy._indexing import fill_diagonal, take
 from tablab.numpy._pointwise import where
-from tablab.numpy._types import BOOL, INT64
+from tablab.numpy._types import BOOL, DEFAULTS, INT64, promote
 from tablab.numpy._views import broadcast_to, expand_dims, ravel
 
 
@@ -177,7 +177,7 @@ def diag(v: Any, k: int = 0) -> ndarray:
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
     result = _creation.zeros((len(v) + abs(k),) * 2, v.dtype)
-    ndarray(result.diagonal(k)._array, v.dtype)[...] = v
+    fill_diagonal(result[max(-k, 0) :, max(k, 0) :], v)
     return result
 
 
@@ -213,7 +213,10 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 
 @implements(np.copyto)
-def copyto(dst: Any, src: Any) -> None:
-    if not isinstance(dst, ndarray) or not np.can_cast(asarray(src).dtype, dst.dtype, "same_kind"):
+def copyto(dst: Any, src: Any, *, where: Any = True) -> None:
+    if not isinstance(dst, ndarray):
         raise NoGpuFormError
-    dst[...] = src
+    source = asarray(src, promote(dst.dtype, type(src)) if type(src) in DEFAULTS else None)
+    if not np.can_cast(source.dtype, dst.dtype, "same_kind"):
+        raise NoGpuFormError
+    dst[...] = source if where is True else FORMS[np.where](where, asarray(source, dst.dtype), dst)

@@ -10,11 +10,11 @@ import numpy as np
 
 from tablab._engine import elementwise
 from tablab.numpy import _creation, _indexing
-from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy._array import FORMS, finished, ndarray, wrap
 from tablab.numpy._creation import as_number, as_real, asarray, join, parts
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._types import BOOL, DEFAULTS, FLOAT32, HELD_AS, promote
-from tablab.numpy._ufuncs import composes, primitive
+from tablab.numpy._ufuncs import check_shapes, composes, primitive
 
 
 @implements(np.where)
@@ -32,8 +32,26 @@ def where(condition: Any, x: Any, y: Any) -> ndarray:
         asarray(each, dtype)._array if isinstance(each, ndarray) else _creation.element(each, dtype)
         for each in choices
     ]
-    np.broadcast_shapes(mask.shape, *(getattr(each, "shape", ()) for each in choices))
-    return wrap(elementwise.apply("where", mask._array, *operands, dtype=HELD_AS[dtype]), dtype)
+    try:
+        return wrap(elementwise.apply("where", mask._array, *operands, dtype=HELD_AS[dtype]), dtype)
+    except RuntimeError:
+        check_shapes([mask, *choices])
+        raise
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> ndarray:
+    masks = [asarray(each) for each in condlist]
+    if not 0 < len(masks) == len(choicelist) or any(mask.dtype != BOOL for mask in masks):
+        raise NoGpuFormError
+    result, *choices = _creation.promoted(default, *choicelist)
+    for mask, choice in zip(reversed(masks), reversed(choices), strict=True):
+        result = where(mask, choice, result)
+    return result
+
+
+implements(np.isposinf)(lambda x: as_real(x) == math.inf)
+implements(np.isneginf)(lambda x: as_real(x) == -math.inf)
 
 
 @implements(np.clip)
@@ -144,6 +162,7 @@ composes(np.fmax, "biuf")(lambda a, b: where((a >= b) | (b != b), a, b))
 composes(np.fmin, "biuf")(lambda a, b: where((a <= b) | (b != b), a, b))
 composes(np.divmod, "iuf")(lambda a, b: (a // b, a % b))
 composes(np.reciprocal, "iu")(lambda x: where(abs(x) == 1, x, 0))
+composes(np.reciprocal, "c")(lambda z: 1 / z)
 composes(np.logical_and, "biufc")(lambda a, b: asarray(a, BOOL) & asarray(b, BOOL))
 composes(np.logical_or, "biufc")(lambda a, b: asarray(a, BOOL) | asarray(b, BOOL))
 composes(np.logical_xor, "biufc")(lambda a, b: asarray(a, BOOL) ^ asarray(b, BOOL))
@@ -168,10 +187,7 @@ def _integer_power(base: ndarray, exponent: ndarray) -> ndarray:
 def _on_parts(form: Callable[..., Any]) -> Callable[..., ndarray]:
     def run(*operands: ndarray) -> ndarray:
         result = form(*(part for operand in operands for part in parts(operand)))
-        if isinstance(result, ndarray):
-            return result
-        joined = join(*result)
-        return wrap(joined._array, joined.dtype)
+        return result if isinstance(result, ndarray) else finished(join(*result))
 
     return run
 

@@ -14,7 +14,7 @@ from tablab import devices  # noqa: F401  (it supplies the SIMD matmul where the
 from tablab._engine import matmul as engine_matmul
 from tablab._engine import views
 from tablab.numpy import _creation, _reductions
-from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy._array import FORMS, finished, ndarray, wrap
 from tablab.numpy._creation import as_number, asarray, join, parts
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._manipulation import pad, stack
@@ -29,17 +29,13 @@ def _factors(*operands: Any) -> list[ndarray]:
     return [as_number(each) for each in _creation.promoted(*operands)]
 
 
-def _finished(a: ndarray) -> ndarray:
-    return wrap(a._array, a.dtype)
-
-
 @composes(np.matmul, "biufc")
 def matmul(a: ndarray, b: ndarray) -> ndarray:
     """Of operands that have one dtype."""
     if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"matmul: shapes {a.shape} and {b.shape} are not aligned")
     if b.ndim == 1:
-        return _finished(matmul(a, b[:, None])[..., 0])
+        return finished(matmul(a, b[:, None])[..., 0])
     if a.ndim == 1:
         return matmul(a[None], b)[..., 0, :]
     if a.shape[:-2] != b.shape[:-2]:
@@ -79,7 +75,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> ndarray:
     rows, columns = a.shape[: a.ndim - len(left)], b.shape[len(right) :]
     length = math.prod(summed)
     flat = matmul(a.reshape(math.prod(rows), length), b.reshape(length, math.prod(columns)))
-    return _finished(flat.reshape((*rows, *columns)))
+    return finished(flat.reshape((*rows, *columns)))
 
 
 @implements(np.dot)
@@ -140,6 +136,24 @@ def convolve(a: Any, v: Any, mode: str = "full") -> ndarray:
     return matmul(windows, taps[::-1])
 
 
+@implements(np.correlate)
+def correlate(a: Any, v: Any, mode: str = "valid") -> ndarray:
+    signal, taps = _factors(a, v)
+    if taps.ndim != 1 or taps.size > signal.size:
+        raise NoGpuFormError
+    return convolve(signal, (taps.conj() if taps.dtype == COMPLEX64 else taps)[::-1], mode)
+
+
+@implements(np.kron)
+def kron(a: Any, b: Any) -> ndarray:
+    a, b = as_number(a), as_number(b)
+    left, right = ((1,) * (max(a.ndim, b.ndim) - x.ndim) + x.shape for x in (a, b))
+    blocks = a.reshape([n for size in left for n in (size, 1)])
+    within = b.reshape([n for size in right for n in (1, size)])
+    product: ndarray = blocks * within
+    return product.reshape([m * n for m, n in zip(left, right, strict=True)])
+
+
 @implements(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> ndarray:
     """The order of contraction is always optimised."""
@@ -156,7 +170,7 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> ndarray
         others = [term for place, term in enumerate(terms) if place not in (first, second)]
         needed = output + "".join(names for _, names in others)
         terms = [*others, _contract(terms[first], terms[second], needed, sizes)]
-    return _finished(_arranged(_summed(terms[0], output), output))
+    return finished(_arranged(_summed(terms[0], output), output))
 
 
 def _spell_out(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]:

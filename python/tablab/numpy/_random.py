@@ -36,7 +36,7 @@ class Generator:
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not callable(getattr(np.random.Generator, name, None)):
-            raise AttributeError(f"'Generator' object has no attribute {name!r}")
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return functools.partial(self._draw_on_host, name)
 
     def random(self, size: Any = None, dtype: Any = FLOAT32) -> Any:
@@ -85,7 +85,9 @@ class Generator:
         np.random.default_rng(0).integers(low, high, None, wanted, endpoint)
         return asarray((self._bits(_shape(size)) & (2**63 - 1)) % span + int(start), wanted)
 
-    def permutation(self, x: Any, axis: int = 0) -> ndarray:
+    def permutation(self, x: Any, axis: int = 0) -> Any:
+        if not _holds_numbers(x):
+            return self._host.permutation(x, axis)
         if isinstance(x, int | np.integer):
             return argsort(self._bits(as_shape(x)))
         return take(x, self.permutation(asarray(x).shape[axis]), axis)
@@ -99,6 +101,8 @@ class Generator:
     def choice(
         self, a: Any, size: Any = None, replace: bool = True, p: Any = None, axis: int = 0
     ) -> Any:
+        if not _holds_numbers(a):
+            return self._host.choice(a, size, replace, p if p is None else asnumpy(p), axis)
         is_count = isinstance(a, int | np.integer)
         count, shape = int(a) if is_count else asarray(a).shape[axis], _shape(size)
         if count < 1 or (not replace and (p is not None or math.prod(shape) > count)):
@@ -131,6 +135,33 @@ class Generator:
         drawn = asarray(result)
         given = [getattr(each, "dtype", None) for each in (*args, *kwargs.values())]
         return asarray(drawn, _types.by_default(drawn.dtype, given))
+
+
+class RandomState(Generator):
+    """As `numpy.random.RandomState`: a generator with NumPy's older names too."""
+
+    def seed(self, seed: Any = None) -> None:
+        Generator.__init__(self, seed)
+
+    def rand(self, *shape: int) -> Any:
+        return self.random(shape)
+
+    def randn(self, *shape: int) -> Any:
+        return self.standard_normal(shape)
+
+    def random_sample(self, size: Any = None) -> Any:
+        return self.random(size)
+
+    sample = ranf = random_sample
+
+    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
+        return self.integers(low, high, size, dtype)
+
+
+def _holds_numbers(values: Any) -> bool:
+    is_ours = hasattr(values, "_engine_array")
+    is_listed = isinstance(values, list | tuple) and any(isinstance(x, ndarray) for x in values)
+    return is_ours or is_listed or np.asarray(values).dtype.kind in "biufc"
 
 
 def _parameter(value: Any) -> Any:

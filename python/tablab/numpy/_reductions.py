@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from tablab._engine import elementwise, reduction, scan
 from tablab._engine.layout import Shape
 from tablab.numpy import _creation, _types, _views
-from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy._array import FORMS, finished, ndarray, wrap
 from tablab.numpy._creation import as_number, as_real, asarray, join, parts
 from tablab.numpy._dispatch import NoGpuFormError, implements, on_host
 from tablab.numpy._pointwise import where
@@ -22,26 +22,24 @@ _UINT64 = np.dtype(np.uint64)
 
 
 def axes_of(a: ndarray, axis: Any) -> Shape:
+    if axis.__class__ is int:
+        return (normalize_axis_index(axis, a.ndim),)
     return tuple(range(a.ndim) if axis is None else sorted(normalize_axis_tuple(axis, a.ndim)))
 
 
 def count_of(a: ndarray, axis: Any) -> int:
-    return math.prod(a.shape[dim] for dim in axes_of(a, axis))
-
-
-def _scalar_if_0d(a: ndarray) -> ndarray:
-    return wrap(a._array, a.dtype)
+    return math.prod(map(a.shape.__getitem__, axes_of(a, axis)))
 
 
 def _reduce(
     name: str, a: ndarray, axis: Any, keepdims: bool, dtype: DType, divisor: float | None = None
 ) -> ndarray:
     if dtype == _UINT64 and a.dtype.kind != "f":
-        return _scalar_if_0d(_reduce(name, a, axis, keepdims, INT64).astype(dtype))
+        return finished(_reduce(name, a, axis, keepdims, INT64).astype(dtype))
     if dtype == COMPLEX64 and name == "add":
         halves = parts(asarray(a, dtype))
         real, imaginary = (_reduce(name, x, axis, keepdims, FLOAT32, divisor) for x in halves)
-        return _scalar_if_0d(join(real, imaginary))
+        return finished(join(real, imaginary))
     if dtype not in REAL_ON_GPU:
         raise NoGpuFormError
     source, dims = as_real(a)._array, axes_of(a, axis)
@@ -89,7 +87,7 @@ def var(
     squares = spread * spread if a.dtype.kind == "f" else spread.real**2 + spread.imag**2
     freedom = max(count_of(a, axis) - (correction or ddof), 0)
     variance = total(squares, axis, keepdims=keepdims) / float(freedom)
-    return _scalar_if_0d(asarray(variance, a.real.dtype))
+    return finished(asarray(variance, a.real.dtype))
 
 
 @implements(np.std)
@@ -127,8 +125,8 @@ def _place_of_extreme(name: str) -> Callable[..., ndarray]:
             raise ValueError(f"attempt to get arg{name[:3]} of an empty sequence")
         places = wrap(reduction.arg_extreme(name, source._array, dim)[1])
         if axis is None or not a.ndim:
-            return _scalar_if_0d(places.reshape((1,) * a.ndim if keepdims else ()))
-        return _scalar_if_0d(places if keepdims else places.squeeze(dim))
+            return finished(places.reshape((1,) * a.ndim if keepdims else ()))
+        return finished(places if keepdims else places.squeeze(dim))
 
     return form
 
@@ -162,7 +160,22 @@ def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fals
 def nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> ndarray:
     a = as_real(_creation.as_inexact(a))
     sums = nansum(a, axis, FLOAT32, keepdims=keepdims)
-    return _scalar_if_0d(asarray(sums / total(a == a, axis, keepdims=keepdims), a.dtype))
+    return finished(asarray(sums / total(a == a, axis, keepdims=keepdims), a.dtype))
+
+
+@implements(np.nanvar)
+def nanvar(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> ndarray:
+    a = as_real(_creation.as_inexact(a))
+    wide = asarray(a, FLOAT32)
+    spread = where(a == a, wide - nanmean(wide, axis, keepdims=True), 0)
+    freedom = total(a == a, axis, keepdims=keepdims) - ddof
+    variance = total(spread * spread, axis, keepdims=keepdims) / freedom
+    return finished(asarray(where(freedom > 0, variance, math.nan), a.dtype))
+
+
+@implements(np.nanstd)
+def nanstd(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> ndarray:
+    return nanvar(a, axis, ddof=ddof, keepdims=keepdims) ** 0.5
 
 
 def _ignoring_nan(extreme: Callable[..., ndarray], stand_in: float) -> Callable[..., ndarray]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, fallback
+from tablab._engine import dtypes, fallback, memo
 
 DType = np.dtype[Any]
 
@@ -19,6 +19,8 @@ HELD_AS: dict[DType, dtypes.DType] = {
     **{each.stored: each for each in dtypes.BY_NAME.values() if each is not dtypes.bfloat16},
     COMPLEX64: dtypes.int64,
 }
+# Equal dtypes are not always one object, and comparing them is slower when they are not.
+STANDARD = {dtype: dtype for dtype in HELD_AS}
 REAL_ON_GPU = frozenset(d for d, held in HELD_AS.items() if held.register and d.kind != "c")
 NARROWED: dict[DType, DType] = {np.dtype(np.float64): FLOAT32, np.dtype(np.complex128): COMPLEX64}
 DEFAULTS: dict[Any, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
@@ -33,14 +35,17 @@ def set_float64(mode: str) -> None:
     if mode not in ("float32", "float64"):
         raise ValueError(f'set_float64 takes "float32" or "float64", not {mode!r}')
     fallback.narrows_float64 = mode == "float32"
+    # Prepared calls have chosen their dtypes.
+    memo.forget_all()
 
 
 def resolve(dtype: Any) -> DType:
     """The dtype of an array that is asked to have `dtype`."""
     # wasm32 NumPy takes `int` for 32 bits.
-    resolved = INT64 if dtype is int else np.dtype(dtype).newbyteorder("=")
-    if resolved not in HELD_AS:
-        raise TypeError(f"a GPU array holds numbers and booleans, not dtype {resolved}")
+    asked = INT64 if dtype is int else np.dtype(dtype)
+    resolved = STANDARD.get(asked if asked.isnative else asked.newbyteorder())
+    if resolved is None:
+        raise TypeError(f"a GPU array holds numbers and booleans, not dtype {asked}")
     return NARROWED.get(resolved, resolved) if fallback.narrows_float64 else resolved
 
 
@@ -54,6 +59,7 @@ def by_default(promoted: DType, inputs: Any) -> DType:
     return promoted
 
 
+@memo.memoize
 def promote(*kinds: Any) -> DType:
     """The common type of dtypes and of Python number types, which adapt to the dtypes."""
     examples = [kind if isinstance(kind, np.dtype) else kind() for kind in kinds]

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tablab._engine import elementwise
+from tablab._engine.layout import Layout
+from tablab._engine.memo import memoize
+from tablab._engine.operations import OPERATIONS
 from tablab.numpy import _creation, _indexing, _types
-from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy._array import FORMS, finished, ndarray, prepared, wrap
 from tablab.numpy._creation import asarray, kind_of
 from tablab.numpy._dispatch import NoGpuFormError, deliver, lookup, on_host
-from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, FLOAT32, HELD_AS, REAL_ON_GPU, DType
+from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, HELD_AS, REAL_ON_GPU, DType
 
 Composition = Callable[..., Any]
 _Form = TypeVar("_Form", bound=Composition)
@@ -55,6 +59,8 @@ _REDUCERS: dict[np.ufunc, Any] = {
     np.logical_and: np.all,
     np.logical_or: np.any,
 }
+# Below this, NumPy too raises a complex number to a whole power by multiplying.
+_MOST_FACTORS = 100
 _ACCUMULATORS = {np.add: np.cumsum, np.multiply: np.cumprod}
 
 
@@ -79,18 +85,36 @@ class Ufunc:
         self.__name__ = function.__name__
         self.__doc__ = function.__doc__
         self.nin, self.nout = function.nin, function.nout
-        takes_floats = any(loop.startswith("f" * self.nin + "->") for loop in function.types)
-        is_plain = takes_floats and function is not np.power
-        self._shortcut = _ENGINE_NAMES.get(function) if is_plain else None
+
+    def __getattr__(self, name: str) -> Any:
+        """What describes NumPy's ufunc, such as `identity` and `types`, describes this one."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._function, name)
 
     def __repr__(self) -> str:
         return f"<GPU ufunc {self.__name__!r}>"
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
+        if not options and len(inputs) == self.nin and (kinds := _described(inputs)):
+            return prepared(self._function, *kinds)(*inputs)
+        return self._call(*inputs, **options)
+
+    def _update(self, target: ndarray, other: Any) -> Any:
+        """`target op= other`."""
+        kinds = _described((target, other))
+        if kinds and target._writable and target.dtype in REAL_ON_GPU:
+            call = prepared(self._function, *kinds)
+            if call != self._call:
+                result = call(target, other)
+                if result.dtype == target.dtype and result.shape == target.shape:
+                    elementwise.assign(target._array, result._array)
+                    return target
+        return self._call(target, other, out=target)
+
+    def _call(self, *inputs: Any, **options: Any) -> Any:
         try:
             if not options and len(inputs) == self.nin:
-                if self._shortcut and (result := _on_floats(self._shortcut, inputs)) is not None:
-                    return result
                 return _compute(self._function, inputs, None)
             return self._call_with(inputs, **options)
         except NoGpuFormError:
@@ -155,26 +179,54 @@ FORMS["ufunc"] = Ufunc
 FORMS.update({each: Ufunc(each) for each in vars(np).values() if isinstance(each, np.ufunc)})
 
 
-def _on_floats(name: str, inputs: Any) -> ndarray | None:
-    """The commonest call, on float32 arrays and Python floats, needs no promotion."""
-    operands: list[Any] = []
-    has_array = False
+def _described(inputs: Sequence[Any]) -> list[Any]:
+    """The kinds that `prepared` takes, or none if an input must be converted first."""
+    kinds: list[Any] = []
     for each in inputs:
-        if each.__class__ is ndarray and each.dtype is FLOAT32:
-            operands.append(each._array)
-            has_array = True
-        elif each.__class__ is float:
-            operands.append(each)
+        if each.__class__ is ndarray:
+            kinds += each.dtype, each._array.layout
+        elif each.__class__ in DEFAULTS:
+            kinds += each.__class__, None
         else:
-            return None
-    try:
-        return wrap(elementwise.apply(name, *operands)) if has_array else None
-    except RuntimeError:
-        _check_shapes(inputs)
-        raise
+            return []
+    return kinds
 
 
-def _check_shapes(operands: Any) -> None:
+def _prepare(
+    function: np.ufunc, kinds: Sequence[Any], layouts: Sequence[Layout | None]
+) -> Callable[..., Any]:
+    """Where one engine operation does all the work, a call that has nothing left to decide."""
+    general: Callable[..., Any] = FORMS[function]._call
+    arrays = [(kind, layout) for kind, layout in zip(kinds, layouts, strict=True) if layout]
+    # A power's form depends on its exponent.
+    if function is np.power or not arrays or any(kind not in REAL_ON_GPU for kind, _ in arrays):
+        return general
+    plan = _plan(function, None, *kinds)
+    if not isinstance(plan, _Direct):
+        return general
+    shape = np.broadcast_shapes(*(layout.shape for _, layout in arrays))
+    operation, held = OPERATIONS[plan.name], HELD_AS[plan.compute]
+    run = elementwise.prepare(operation, [layout or float for layout in layouts], held)
+    dtype, writable = (operation.result or held).stored, bool(shape)
+    if len(layouts) == 1:
+        return lambda a: ndarray(run(a._array), dtype, writable)
+    if len(arrays) == 2:
+        return lambda a, b: ndarray(run(a._array, b._array), dtype, writable)
+    read_first, read_second = plan.readers
+
+    def with_number(a: Any, b: Any) -> Any:
+        try:
+            return ndarray(run(read_first(a), read_second(b)), dtype, writable)
+        except NoGpuFormError:
+            return general(a, b)
+
+    return with_number
+
+
+FORMS["prepare"] = _prepare
+
+
+def check_shapes(operands: Any) -> None:
     """Raises NumPy's error for shapes that do not broadcast, in place of the engine's."""
     np.broadcast_shapes(*(getattr(operand, "shape", ()) for operand in operands))
 
@@ -186,30 +238,40 @@ def _compute(function: np.ufunc, inputs: Any, dtype: DType | None) -> Any:
     if ndarray not in map(type, operands):
         operands = _creation.promoted(*operands)
     if function is np.power and dtype is None and operands[1].__class__ in (int, float):
-        base, exponent = operands
-        keeps_dtype = base.dtype.kind in "fc" or (base.dtype != BOOL and exponent.__class__ is int)
-        if exponent == 2 and keeps_dtype:
-            function, operands = np.square, [base]
-        elif exponent == 0.5 and base.dtype.kind == "f":
-            function, operands = np.sqrt, [base]
-        elif (
-            exponent >= 0 and base.dtype.kind in "iu" and keeps_dtype and base.dtype in REAL_ON_GPU
-        ):
-            # With the exponent's sign known, nothing need be read back to check it.
-            return primitive("pow", base, _creation.full_like(base, exponent))
+        result = _power_of_number(operands[0], operands[1])
+        if result is not None:
+            return result
     try:
         return _plan(function, dtype, *map(kind_of, operands))(*operands)
     except RuntimeError:
         if function.signature is None:
-            _check_shapes(operands)
+            check_shapes(operands)
         raise
+
+
+def _power_of_number(base: Any, exponent: Any) -> Any:
+    """A cheaper or more exact form for this exponent, if there is one."""
+    kind, is_whole = base.dtype.kind, exponent.__class__ is int
+    if exponent == 2 and (kind in "fc" or (kind in "iu" and is_whole)):
+        return FORMS[np.square](base)
+    if exponent == 0.5 and kind == "f":
+        return FORMS[np.sqrt](base)
+    if is_whole and exponent >= 0 and kind in "iu" and base.dtype in REAL_ON_GPU:
+        # With the exponent's sign known, nothing need be read back to check it.
+        return primitive("pow", base, _creation.full_like(base, exponent))
+    if is_whole and base.dtype == COMPLEX64 and abs(exponent) < _MOST_FACTORS:
+        result = base.copy() if exponent else _creation.full_like(base, 1)
+        for bit in bin(abs(int(exponent)))[3:]:
+            result = result * result * base if bit == "1" else result * result
+        return finished(1 / result if exponent < 0 else result)
+    return None
 
 
 def _leave_to_numpy(*operands: Any) -> None:
     raise NoGpuFormError
 
 
-@functools.lru_cache(4096, typed=True)
+@memoize
 def _plan(function: np.ufunc, dtype: DType | None, *kinds: Any) -> Callable[..., Any]:
     given = tuple(BOOL if kind is bool else kind for kind in kinds)
     signature = (None,) * function.nin + (dtype,) * function.nout
@@ -229,24 +291,27 @@ def _plan(function: np.ufunc, dtype: DType | None, *kinds: Any) -> Callable[...,
     if name in _COMPARISONS and compute.kind in "iu" and int in kinds and compute.itemsize < 4:
         # A comparison takes any Python integer, such as uint8 > -1.
         compute = _types.INT32
-    return _direct(name, compute, [_reader(kind, compute) for kind in kinds])
+    return _Direct(name, compute, [_reader(kind, compute) for kind in kinds])
 
 
-def _direct(name: str, compute: DType, readers: list[Callable[[Any], Any]]) -> Callable[..., Any]:
-    held = HELD_AS[compute]
+@dataclass(frozen=True)
+class _Direct:
+    """One engine operation."""
 
-    def run(*operands: Any) -> ndarray:
-        inputs = [read(operand) for read, operand in zip(readers, operands, strict=True)]
-        return wrap(elementwise.apply(name, *inputs, dtype=held))
+    name: str
+    compute: DType
+    readers: list[Callable[[Any], Any]]
 
-    return run
+    def __call__(self, *operands: Any) -> ndarray:
+        inputs = [read(operand) for read, operand in zip(self.readers, operands, strict=True)]
+        return wrap(elementwise.apply(self.name, *inputs, dtype=HELD_AS[self.compute]))
 
 
 def _reader(kind: Any, compute: DType) -> Callable[[Any], Any]:
     """How an operand reaches the engine, which converts between its own real types."""
     if isinstance(kind, np.dtype):
         if kind in REAL_ON_GPU:
-            return lambda array: array._array
+            return attrgetter("_array")
         return lambda array: asarray(array, compute)._array
     if compute == np.float16:
         return lambda number: _creation.element(number, compute)

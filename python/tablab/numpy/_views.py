@@ -15,7 +15,7 @@ from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _types
 from tablab.numpy._array import FORMS, ndarray
 from tablab.numpy._creation import asarray
-from tablab.numpy._dispatch import NoGpuFormError, implements
+from tablab.numpy._dispatch import implements
 from tablab.numpy._types import HELD_AS, DType
 
 # An address that is never read. A stand-in's distance from it is its offset in elements.
@@ -46,9 +46,16 @@ def view_like(base: ndarray, stand_in: Values) -> ndarray:
     return ndarray(array, base.dtype, base._writable and stand_in.flags.writeable)
 
 
+def _plain(option: Any) -> Any:
+    return option.tolist() if isinstance(option, ndarray) else option
+
+
 def _through_outline(function: Any) -> Callable[..., Any]:
     def form(a: Any, /, *args: Any, **kwargs: Any) -> Any:
         a = asarray(a)
+        # An array among the options, such as the places of a split, would bring the call back here.
+        args = tuple(map(_plain, args))
+        kwargs = {name: _plain(value) for name, value in kwargs.items()}
         result = function(outline(a._array.layout), *args, **kwargs)
         if isinstance(result, list | tuple):
             return type(result)(view_like(a, each) for each in result)
@@ -102,21 +109,37 @@ def broadcast_arrays(*arrays: Any) -> tuple[ndarray, ...]:
 def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> ndarray:
     a = asarray(a)
     sizes = outline(a._array.layout).reshape(shape).shape
-    if order == "F":
-        return reshape(a.transpose(), sizes[::-1], copy=copy).transpose()
     if order != "C":
-        raise NoGpuFormError
+        if _creation.order_letter(order) == "K":
+            raise ValueError("order 'K' is not permitted for reshaping")
+        if _creation.is_fortran(a, order):
+            return reshape(a.transpose(), sizes[::-1], copy=copy).transpose()
     view = None if copy else views.reshape(a._array, sizes)
     if view is not None:
         return ndarray(view, a.dtype, a._writable)
     if copy is False:
         raise ValueError("Unable to avoid creating a copy while reshaping.")
-    return ndarray(elementwise.reshape(_creation.duplicate(a)._array, sizes), a.dtype)
+    return ndarray(elementwise.reshape(a.copy()._array, sizes), a.dtype)
+
+
+def _iteration_order(layout: Layout) -> list[int]:
+    """How NumPy's iterator sorts dimensions. A broadcast one has no say, and is passed over."""
+    steps = [abs(s) * (size > 1) for size, s in zip(layout.shape, layout.strides, strict=True)]
+    order: list[int] = []
+    for dim in reversed(range(layout.ndim)):
+        outside = [n for n, other in enumerate(order) if steps[other] > steps[dim] > 0]
+        order.insert(max(outside, default=-1) + 1, dim)
+    return order
 
 
 @implements(np.ravel)
 def ravel(a: Any, order: str = "C") -> ndarray:
-    return reshape(asarray(a, order=order), -1, order)
+    a = asarray(a)
+    if _creation.order_letter(order) == "K":
+        a = a.transpose(_iteration_order(a._array.layout))
+    elif order != "C":
+        a = a.transpose(_creation.dimension_order(a, order))
+    return reshape(a if a._array.layout.contiguous else a.copy(), -1)
 
 
 @implements(np.real)
