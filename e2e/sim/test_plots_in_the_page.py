@@ -1,9 +1,11 @@
 """Plots and sliders, as a user meets them."""
 
 import pytest
+from nbformat.v4 import new_code_cell, new_output
 from playwright.sync_api import expect
 
 from support.page import saved_output
+from tablab import sim
 from tablab.sim._plot.figure import PLOT_MIME
 
 DECAY = """
@@ -112,3 +114,11 @@ def test_a_long_run_shows_a_bar_and_obeys_stop(tab):
     expect(cell).to_contain_text("KeyboardInterrupt")
     expect(cell.locator("progress")).to_have_count(0)
     expect(tab.run("print(f'{model.solve(t_span=(0, 1)).y.item():.4f}')")).to_have_text("0.3679")
+
+
+def test_a_plot_is_drawn_in_the_posix_locale(open_tab):
+    plot = sim.solve(lambda t, y: -y, (0, 1), [1], dt=0.1, device="cpu").plot()
+    output = new_output("display_data", plot._repr_mimebundle_())
+    language = "Object.defineProperty(Navigator.prototype, 'language', {value: 'en-US@posix'})"
+    tab = open_tab([new_code_cell("", outputs=[output])], script=language)
+    expect(tab.page.locator(".plot canvas")).to_be_visible()

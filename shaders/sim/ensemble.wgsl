@@ -139,17 +139,45 @@ fn moment(size: f32, fraction: f32) -> vec2<f32> {
 #end
 
 #if not method.error and not events
+fn plain_step(n: u32, y: State) -> State {
+  let h = job.direction * job.dt;
+  noise_step = n;
+  noise_scale = inverseSqrt(job.dt);
+  return take_step(job.start + f32(n) * h, h, y);
+}
+
+#if saves_each_step
+// Nothing but steps and their saves, up to `end` or to a state that is not finite.
+fn sprint(end: u32) -> bool {
+  for (var n = steps; n < end; n++) {
+    let y = plain_step(n, state);
+    if (!is_finite(y)) { break; }
+    state = y;
+    carry = next_carry;
+    steps++;
+    save(y);
+  }
+  clock.x = f32(steps) * job.dt;
+  return steps == end;
+}
+#else
 // Nothing but steps, up to `end`. A state that is not finite stays so, hence one test at the end.
 fn sprint(end: u32) -> bool {
-  let h = job.direction * job.dt;
   var y = state;
   let first_carry = carry;
-  noise_scale = inverseSqrt(job.dt);
-  for (var n = steps; n < end; n++) {
-    noise_step = n;
-    y = take_step(job.start + f32(n) * h, h, y);
+  let turns = (end - steps) / ${unrolled}u;
+  for (var turn = 0u; turn < turns; turn++) {
+    #for i in range(unrolled)
+    y = plain_step(steps + ${unrolled}u * turn + ${i}u, y);
+    carry = next_carry;
+    #end
+  }
+  #if unrolled > 1
+  for (var n = steps + ${unrolled}u * turns; n < end; n++) {
+    y = plain_step(n, y);
     carry = next_carry;
   }
+  #end
   if (!is_finite(y)) {
     carry = first_carry;
     return false;
@@ -160,14 +188,18 @@ fn sprint(end: u32) -> bool {
   return true;
 }
 #end
+#end
 
 fn run() {
   var work = 0u;
   var may_sprint = true;
+  var is_nudged = false;
   while (ending == RUNNING && work < job.call.x) {
     #if not method.error and not events
     var end = min(job.steps - 1u, steps + min(job.call.x - work, job.steps - steps));
+    #if not saves_each_step
     if (saved < job.saves) { end = min(end, schedule[saved].x); }
+    #end
     if (may_sprint && end > steps) {
       // After a failure the same steps are taken one by one, to find when it happened.
       let length = end - steps;
@@ -208,7 +240,18 @@ fn run() {
       continue;
     }
     #else
-    if (!is_finite(step.end)) { ending = NOT_FINITE; break; }
+    // In float32 a stage can land exactly on a 0 / 0 that has a limit, as in a neuron's gates.
+    // So a failed step is tried once more, from a few roundings away.
+    if (!is_finite(step.end)) {
+      if (is_nudged) { ending = NOT_FINITE; break; }
+      #for i in states
+      state[${i}] *= ${1 + 2.0**-21};
+      #end
+      is_nudged = true;
+      work--;
+      continue;
+    }
+    is_nudged = false;
     #end
 
     var reach = 1.0;

@@ -19,6 +19,14 @@ fn signs(values: Values) -> vec2<u32> {
   return masks;
 }
 
+fn zeros(values: Values) -> u32 {
+  var mask = 0u;
+  #for j in range(len(events))
+  mask |= u32(!f32_nonzero(values[${j}])) * ${1 << j}u;
+  #end
+  return mask;
+}
+
 // A function that is exactly zero stays on the side where it was.
 fn take_sides(masks: vec2<u32>) {
   above = (above & ~masks.y) | masks.x;
@@ -30,19 +38,23 @@ fn headings(t: f32, y: State) -> vec2<u32> {
   return select(masks, masks.yx, job.direction < 0.0);
 }
 
-fn fired_by(values: Values) -> u32 {
-  let masks = signs(values);
+// For the events in `touching`, to reach zero is enough.
+fn fired_by(values: Values, touching: u32) -> u32 {
+  let masks = signs(values) | vec2(touching & zeros(values));
   return (above & masks.y & ${falling}u) | (below & masks.x & ${rising}u);
 }
 
 fn find_crossing(step: Step) -> Crossing {
   var found = Crossing(0u, scanned, 1.0, event_values(step.t + step.h, step.end));
-  found.fired = fired_by(found.values);
+  // A terminal event may be written as `0 if done else 1`.
+  var touching = zeros(found.values) & ${terminal}u;
+  if (touching != 0u) { touching &= ~zeros(event_values(step.t, step.start)); }
+  found.fired = fired_by(found.values, touching);
   if (found.fired == 0u) { return found; }
   for (var turn = 0; turn < ${bisections}; turn++) {
     let middle = 0.5 * (found.before + found.after);
     let values = event_values(step.t + middle * step.h, state_at(step, middle));
-    let fired = fired_by(values);
+    let fired = fired_by(values, touching);
     if (fired == 0u) {
       found.before = middle;
     } else {
@@ -88,7 +100,7 @@ fn jump(step: Step, crossing: Crossing, resetting: u32) -> Jump {
   var result = Jump(crossing.after, reset_at(step, crossing.after, resetting));
   var values = event_values(t, result.state);
   let heading = headings(t, result.state);
-  var bounced = resetting & fired_by(values) & ((above & heading.x) | (below & heading.y));
+  var bounced = resetting & fired_by(values, 0u) & ((above & heading.x) | (below & heading.y));
   #for j in resets
   if (abs(values[${j}]) > 2.0 * abs(crossing.values[${j}])) { bounced &= ~${1 << j}u; }
   #end

@@ -71,6 +71,23 @@ def test_failures_noise_and_the_cpu(run):
     assert gap < 2e-3
 
 
+def test_imported_names_and_a_guard_in_a_cell(run):
+    reached, message, is_restored = run("""
+        import math
+        from math import sqrt
+
+        def tank(t, level):
+            assert level[0] > 1
+            return -sqrt(max(float(level[0]), 0))
+
+        sol = sim.solve(tank, (0, 5), [4], rtol=1e-6)
+        sol.t_final, sol.message, sqrt is math.sqrt and "float" not in globals()
+    """)
+    assert reached == pytest.approx(2, abs=1e-3)
+    assert "assert level[0] > 1" in message
+    assert is_restored
+
+
 def test_torchdiffeq_has_its_own_name(run):
     value, gradient = run("""
         import torch

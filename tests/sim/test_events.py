@@ -133,6 +133,28 @@ def test_simultaneous_events_all_reset(where):
 
 
 @on_both
+@pytest.mark.parametrize("options", [{"dt": 0.25}, {"rtol": 1e-6}])
+@pytest.mark.parametrize(
+    ("function", "time"),
+    [
+        (lambda t, y: 0 if y[0] < 0.5 else 1, np.log(2)),
+        (lambda t, y: min(0.5 - y[0], 0), np.log(2)),
+        (lambda t, y: t - 2, 2),
+    ],
+)
+def test_a_terminal_event_need_only_reach_zero(function, time, options, where):
+    stop = event(function, terminal=True)
+    run = sim.solve(eq.decay, (0, 2), [1], events=stop, **options, **where)
+    assert run.status == solve_ivp(eq.decay, (0, 2), [1], events=stop).status == 1
+    assert run.t_events[0] == pytest.approx([time], abs=1e-4)
+
+
+def test_a_start_too_slow_to_leave_zero_at_once_is_no_hit():
+    run = sim.solve(eq.falling, (0, 1), [1000, 0.1], dt=1e-4, events=floor(1000, terminal=True))
+    assert run.t_final == pytest.approx(0.2 / GRAVITY, abs=1e-3)
+
+
+@on_both
 def test_hits_that_do_not_fit_are_reported(where):
     run = sim.solve(eq.pendulum, (0, 20), [0.1, 0], events=floor(), max_events=2, **where)
     with pytest.warns(RuntimeWarning, match="max_events=6"):

@@ -1,6 +1,7 @@
 """Models that are run again, and what a solution offers."""
 
 import gc
+import pickle
 
 import numpy as np
 import pytest
@@ -50,6 +51,37 @@ def test_models_keep_their_programs_and_results_stay_apart(device):
     assert unread.y[0, -1] == first.solve().y[0, -1] == pytest.approx(np.exp(-2), 1e-5)
     first.params["rate"] = 1
     assert first.solve().y[0, -1] == pytest.approx(np.exp(-1), 1e-5)
+
+
+def test_a_steady_model_is_traced_while_the_gpu_works_and_an_edit_wastes_one_launch(device):
+    rate, launches = [1.0], []
+
+    def f(t, y):
+        launches.append(device.dispatches - before)
+        return -rate[0] * y
+
+    model = sim.Model(f, (0, 1), [1], dt=0.01, **GPU)
+    costs = []
+    for rate[0], start in ((1, 1), (1, 2), (1, 3), (2, 1), (3, 1), (4, 1)):
+        before, launches[:] = device.dispatches, []
+        assert model.solve(y0=[start]).y[0, -1] == pytest.approx(start / np.e ** rate[0], 1e-5)
+        costs.append((launches[0], device.dispatches - before))
+    assert costs == [(0, 2), (0, 2), (2, 2), (2, 4), (0, 2), (0, 2)]
+
+
+@pytest.mark.parametrize("options", [{"device": "cpu"}, {"y0": np.ones(100)}])
+def test_a_steady_model_sees_an_edit_on_every_solver(options):
+    model = sim.Model(**{"f": eq.decay, "t_span": (0, 1), "y0": [1], "dt": 0.05, **options})
+    for model.params["rate"] in (1, 1, 1, 2):
+        assert model.solve().y[0, -1] == pytest.approx(np.exp(-model.params["rate"]), 1e-4)
+
+
+def test_an_old_trace_is_not_refused_in_place_of_the_mended_model():
+    model = sim.Model(eq.decay, (0, 1), [0], dt=0.1, params={"rate": 1e50}, device="cpu")
+    for _ in range(3):
+        model.solve()
+    model.params["rate"] = 1
+    assert model.solve(y0=[1], **GPU).y_final.item() == pytest.approx(np.exp(-1), 1e-5)
 
 
 def test_buffers_go_when_the_model_and_its_results_do(device):
@@ -108,6 +140,15 @@ def test_statistics_leave_out_members_that_have_stopped(device, members, where):
     for ours, wanted in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours[..., :3], wanted, rtol=2e-6, atol=1e-6)
         assert np.isnan(ours[..., 3]).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"dt": 0.1, "sweep": {"y0": [[1, 0], [2, 0]]}}])
+def test_a_solution_can_be_pickled(options):
+    landing = event(lambda t, y: y[0], terminal=True)
+    run = sim.solve(lambda t, y: eq.falling(t, y), (0, 1), [1, 0], events=landing, **options)
+    loaded = pickle.loads(pickle.dumps(run))
+    for name in ("t", "y", "status", "t_events", "names", "message"):
+        np.testing.assert_array_equal(getattr(loaded, name), getattr(run, name))
 
 
 def test_names_and_details():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import exprel
 
 from support import equations as eq
 from support.equations import CPU, GPU, on_both
@@ -122,10 +123,61 @@ def test_float32_limits_are_reported():
         sim.solve(lambda t, y: np.cos(t), (1e9, 1e9 + 1), [0], dt=0.1, **GPU)
     with pytest.warns(RuntimeWarning, match="zero in float32"):
         sim.solve(eq.decay, (0, 1), [1], params={"rate": 1e-50}, dt=0.1, **GPU)
+    with pytest.warns(RuntimeWarning, match=r"sweep\['rate'\] is zero in float32"):
+        sim.solve(eq.decay, (0, 1), [1], sweep={"rate": [1e-50, 0]}, dt=0.1, **GPU)
+    with pytest.warns(RuntimeWarning, match="beyond the range of float32"):
+        sim.solve(lambda t, y: np.array([1e-45, 1]) * y * y, (0, 1), [1e18, 0], dt=0.1, **GPU)
     with pytest.raises(OverflowError, match="float64"):
         sim.solve(eq.decay, (0, 1), [1], params={"rate": 1e50}, dt=0.1, **GPU)
     far = sim.solve(eq.decay, (1e9, 1e9 + 1), [1], dt=0.1, **GPU)
     assert far.y[0, -1] == pytest.approx(np.exp(-1), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_overflow_that_would_silently_drop_a_force_is_reported():
+    def orbit(t, state, mu=1.327e20):
+        return np.concatenate([state[2:], -mu * state[:2] / np.linalg.norm(state[:2]) ** 3])
+
+    earth, comet = [1.5e11, 0, 0, 3e4], [1e13, 0, 0, 3e3]
+    with pytest.warns(RuntimeWarning, match=r"entry \[2\] .* should be -1.327e-06"):
+        sim.solve(orbit, (0, 1e7), None, dt=1e5, sweep={"y0": [earth, comet]}, **GPU)
+    # This overflow changes nothing.
+    sim.solve(lambda t, y: 1 / (1 + np.exp(y)), (0, 1), [1e7], dt=0.5, **GPU)
+    run = sim.solve(orbit, (0, 1e7), earth, dt=1e5, **GPU)
+    np.testing.assert_allclose(run.y_final, eq.reference(orbit, (0, 1e7), earth, [1e7])[:, 0], 1e-4)
+
+
+@pytest.mark.parametrize("t_eval", [None, [8]])
+def test_a_step_that_lands_exactly_on_a_removable_singularity_goes_on(t_eval):
+    def gate(t, y, ratio=lambda x: x / np.expm1(x)):
+        return [1, ratio(y[0] + 40)]
+
+    run = sim.solve(gate, (0, 8), [-44, 0], dt=0.25, t_eval=t_eval, **GPU)
+    expected = eq.reference(gate, (0, 8), [-44, 0], [8], ratio=lambda x: 1 / exprel(x))
+    assert run.status == 0
+    np.testing.assert_allclose(run.y[:, -1:], expected, rtol=1e-4)
+
+
+def test_a_pendulum_keeps_its_energy_and_sines_are_right_far_from_zero():
+    angle, speed = sim.solve(eq.pendulum, (0, 1000), [3, 0], dt=0.01, **GPU).y
+    np.testing.assert_allclose(speed**2 / 2 - np.cos(angle), -np.cos(3), atol=1e-5)
+    run = sim.solve(
+        lambda t, y: np.sin(np.array([1e4, 1e-7]) + t), (0, 1), [0, 0], method="euler", dt=1
+    )
+    np.testing.assert_allclose(run.y_final, np.sin([1e4, 1e-7]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("steps", range(1, 11))
+def test_any_number_of_steps_between_saves(steps):
+    run = sim.solve(
+        lambda t, y: y + t, (0, steps), [1], method="euler", dt=1, t_eval=[steps], **GPU
+    )
+    assert run.y.item() == 2 ** (steps + 1) - steps - 1
+
+
+def test_the_argument_order_of_odeint_is_reported():
+    with pytest.warns(RuntimeWarning, match=r"takes \(y, t\)"):
+        sim.solve(lambda y, t: -y, (0, 1), [1], dt=0.1)
 
 
 def test_an_option_with_no_effect_is_reported():
@@ -175,6 +227,12 @@ MILLION = {"rho": np.full(1_000_000, 28.0)}
         ({"device": "tpu"}, ValueError, "device"),
         ({"names": ["a", "b"]}, ValueError, "names"),
         ({"events": lambda t, y: y}, ValueError, "one number"),
+        ({"dense_output": True}, TypeError, "t_eval"),
+        ({"params": (1,)}, TypeError, "params must be a dict"),
+        ({"sweep": np.ones(3)}, TypeError, "sweep must be a dict"),
+        ({"y0": None}, TypeError, "only when sweep"),
+        ({"dt": "0.1"}, TypeError, "dt must hold real numbers"),
+        ({"method": "rk45", "rtol": [1, 2]}, ValueError, "rtol must be one number"),
         ({"args": (1,)}, TypeError, "params="),
     ],
 )

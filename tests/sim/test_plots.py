@@ -99,6 +99,10 @@ def test_failed_flat_and_backward_runs_can_be_drawn():
     flat = sim.solve(eq.decay, (1, 0), [0], dt=0.1)
     assert (np.diff(numbers(parts(flat.plot())[2]["t"], "<f8")) > 0).all()
     assert "measured" in parts(flat.plot(points={"measured": ([0.2, 0.4], [1, 2])}))[1]
-    for options, message in (({"kind": "pie"}, "unknown kind"), ({"kind": "band"}, "sweep")):
+    for options, message in (
+        ({"kind": "pie"}, "unknown kind"),
+        ({"kind": "band"}, "sweep"),
+        ({"limits": (1, 1)}, "limits"),
+    ):
         with pytest.raises(ValueError, match=message):
             flat.plot(**options)

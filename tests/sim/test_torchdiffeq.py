@@ -51,7 +51,15 @@ def neural_ode(solver, dtype, times=(0, 0.33, 1), time_gradient=False, **options
 
 
 @pytest.mark.parametrize("method", ["euler", "midpoint", "heun2", "heun3", "rk4"])
-@pytest.mark.parametrize("options", [None, {"step_size": 0.15}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        None,
+        {"step_size": 0.15},
+        {"step_size": 0.15, "interp": "cubic", "perturb": True},
+        {"grid_constructor": lambda f, y0, t: t.new_tensor([0, 0.1, 0.6, 1])},
+    ],
+)
 def test_fixed_steps_give_the_same_numbers(method, options):
     compare(neural_ode("odeint", "float64", method=method, options=options), 1e-12)
 
@@ -126,11 +134,52 @@ def test_the_time_of_an_event_has_gradients(solver):
     assert torch.autograd.grad(speeds[-1].sum(), height)[0].item() == pytest.approx(-1 / fall)
 
 
+def test_an_event_function_may_be_a_deadline_with_no_gradient():
+    torch = our_torch
+    start = torch.tensor([1.0], dtype=torch.float64, requires_grad=True)
+    when, states = our_torchdiffeq.odeint_event(
+        lambda t, y: -y,
+        start,
+        torch.tensor(0.0, dtype=torch.float64),
+        event_fn=lambda t, y: torch.zeros_like(t) if t > 2 else y[0],
+    )
+    states[-1].backward()
+    assert (when.item(), start.grad.item()) == pytest.approx((2, np.exp(-2)))
+
+
+@pytest.mark.parametrize("times", [[0.0, 1.0], [1.0, 0.0]])
+@pytest.mark.parametrize("name", ["jump_t", "step_t"])
+def test_named_times_keep_a_short_pulse_from_being_missed(name, times):
+    def pulse(t, y):
+        if name == "step_t":
+            return 2000 * (1 - abs(t - 0.5005) / 0.0005).clamp(min=0)
+        return 1000.0 * ((t >= 0.5) & (t < 0.501))
+
+    options = {name: our_torch.tensor([0.5, 0.501], dtype=our_torch.float64)}
+    start, times = (our_torch.tensor(x, dtype=our_torch.float64) for x in ([0], times))
+    states = our_torchdiffeq.odeint(pulse, start, times, options=options)
+    assert states[-1].item() == pytest.approx((times[1] - times[0]).item(), abs=1e-4)
+
+
+def test_step_control_options():
+    options = {"max_num_steps": 6, "safety": 0.8, "ifactor": 5, "dfactor": 0.3, "min_step": 1e-3}
+    compare(neural_ode("odeint", "float64", np.linspace(0, 4, 41), options=options), 1e-5)
+
+
+def test_a_callback_is_not_ignored_silently():
+    def f(t, y):
+        return -y
+
+    f.callback_step = print
+    with pytest.warns(UserWarning, match="callback_step"):
+        our_torchdiffeq.odeint(f, our_torch.ones(1), our_torch.tensor([0.0, 1.0]))
+
+
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
         ({"method": "implicit_adams"}, ValueError, "implicit_adams"),
-        ({"options": {"jump_t": [0.5]}}, NotImplementedError, "jump_t"),
+        ({"options": {"step_size": 0.5}}, NotImplementedError, "step_size"),
         ({"options": {"max_num_steps": 1}}, AssertionError, "max_num_steps"),
         ({"t": our_torch.tensor([0.0, 1.0, 0.5])}, ValueError, "strictly"),
         ({"y0": our_torch.tensor([1])}, TypeError, "floating point"),

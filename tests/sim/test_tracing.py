@@ -1,12 +1,18 @@
 """Models as people write them. The expected derivative is the same function run on NumPy."""
 
+import copy
 import functools
 import math
+from math import exp
 
 import numpy as np
 import pytest
+import scipy.interpolate
+import scipy.linalg
+import scipy.signal
+import scipy.sparse
 import scipy.special
-from numpy import array
+from numpy import array, zeros
 
 from support import equations as eq
 from support.equations import CPU, GPU
@@ -103,12 +109,96 @@ def deep(t, y):
     return y
 
 
+def with_imported_names(t, y):
+    out = zeros(4, dtype=float)
+    out[0] = exp(y[0]) + float(y[1]) * isinstance(0.5, float)
+    out[1:] = np.exp(array([y[1], 1, 2]))
+    return out + np.array([min(max(value, -0.3), 0.3) + max(y) for value in y])
+
+
+def from_real_arrays(t, y):
+    a, b, c = np.zeros_like(TABLE[:4]), np.identity(4), np.array(TABLE[:4])
+    a[1], b[0, 1], c[2] = y[:3]
+    pair = np.linalg.solve([[y[0], 2], [3, 1]], [1, y[1]])
+    return b @ a + c + np.tile(pair, 2) + scipy.linalg.solve(MATRIX, y) + np.mean([y[0], t])
+
+
+def asking_for_types(t, y):
+    kinds = np.isscalar(t), isinstance(y[0], float), isinstance(y, np.ndarray), not np.isscalar(y)
+    return copy.deepcopy(y) * kinds * len(f"{t:.2f}"[:1])
+
+
+def with_no_else(t, y):
+    def inflow():
+        if y[1] < 0:
+            return 1.0
+        if y[1] >= 0:
+            return y[2]
+
+    assert (abs(y) < 5).all()
+    if y[0] < 0:
+        rate = y[:1]
+    elif y[0] >= 0:
+        rate = 2.0
+    return rate * inflow() * y
+
+
+def on_a_network(t, y):
+    heads, tails = np.array([0, 2, 2, 1, 3]), np.array([1, 1, 3, 0, 2])
+    flows, out = np.sin(y[heads] - y[tails]), np.zeros(4)
+    np.add.at(out, tails, flows)
+    gaps = np.subtract.outer(y, y)
+    np.fill_diagonal(gaps, 9)
+    inverse = np.divide(1, gaps, out=np.zeros_like(gaps), where=abs(gaps) > 0.3)
+    np.clip(out, -0.5, 0.5, out=out)
+    return out - np.bincount(heads, flows, 4) + inverse.sum(1)
+
+
+KNOTS, HEIGHTS = np.array([-1, -0.6, 0.1, 0.25, 0.5, 1]), TABLE[:6]
+CURVES = [
+    *(scipy.interpolate.interp1d(KNOTS, HEIGHTS, kind) for kind in ("linear", "cubic", "previous")),
+    scipy.interpolate.interp1d(KNOTS / 2, HEIGHTS, "quadratic", fill_value="extrapolate"),
+    scipy.interpolate.interp1d(KNOTS / 2, HEIGHTS, bounds_error=False, fill_value=(2, 3)),
+    scipy.interpolate.CubicSpline(KNOTS / 2, HEIGHTS),
+    scipy.interpolate.make_interp_spline(KNOTS / 2, HEIGHTS, 2),
+    scipy.interpolate.PchipInterpolator(KNOTS, HEIGHTS),
+]
+SPARSE = scipy.sparse.diags_array([1.0, -2.0, 3.0], offsets=[-1, 0, 5], shape=(216, 216))
+MODELS = (
+    *(filled_in, through_views, in_place_on_a_literal, branching, with_math, with_a_loop, deep),
+    *(with_a_mass_matrix, with_constant_algebra, with_imported_names, from_real_arrays),
+    *(asking_for_types, with_no_else, on_a_network),
+)
+
 SMALL = {
-    **{
-        f.__name__: f
-        for f in (filled_in, through_views, in_place_on_a_literal, branching, with_math)
-    },
-    **{f.__name__: f for f in (with_a_loop, with_a_mass_matrix, with_constant_algebra, deep)},
+    **{f.__name__: f for f in MODELS},
+    "interpolants": lambda t, y: sum(curve(y) for curve in CURVES) + CURVES[0](t + 0.1),
+    "waveforms": lambda t, y: scipy.signal.square(9 * y, 0.3) + scipy.signal.sawtooth(9 * y, 0.6),
+    "rearranging": lambda t, y: (
+        y.reshape(2, 2, order="F").ravel()
+        + np.fliplr(np.block([[y[0], 1], [t, y[3]]])).flatten("F")
+        + np.insert(y[:3], 1, t)
+        + np.meshgrid(y, y[:2])[1].sum(0)
+        + np.dstack(np.hsplit(y, 2)).ravel()
+    ),
+    "more products": lambda t, y: (
+        np.kron(y[:2], y[2:])
+        + np.tensordot(MATRIX, np.outer(y, y), ([0], [1]))[2]
+        + np.inner(MATRIX, y) * np.vdot(y, y)
+        + np.linalg.multi_dot([MATRIX, MATRIX, y]) * np.linalg.det(np.diag(y) + MATRIX) / 10
+    ),
+    "windows": lambda t, y: (
+        np.convolve(y, [1, -2], "same")
+        + np.convolve([1, 2, 4], y)[1:5] * np.convolve(y, TABLE[:4], "valid")
+        + np.gradient(y, KNOTS[:4], edge_order=2)
+        + np.cumprod(y) * np.trapezoid(y, KNOTS[:4])
+        + np.average(y, weights=[1, 2, 3, 4])
+    ),
+    "more choices": lambda t, y: (
+        np.piecewise(y, [y < 0.5, y < 0], [np.sin, 2, lambda v: -v])
+        + np.nan_to_num(np.where(y > 0, np.nan, y), nan=3)
+        + np.isclose(y, 0, atol=0.3) * np.count_nonzero(y > 0)
+    ),
     "products": lambda t, y: MATRIX @ y + y.dot(MATRIX) + (np.outer(y, y) @ MATRIX)[1] + y @ y,
     "einsum": lambda t, y: np.einsum("ij,j,k->i", MATRIX, y, y) + np.trace(np.diag(y)),
     "vectors": lambda t, y: np.append(np.cross(y[:3], [1, 2, 3]), np.linalg.norm(y[1:])),
@@ -146,6 +236,7 @@ SMOOTH = [
     *(np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.sinh, np.cosh, np.tanh),
     *(np.arcsinh, np.arctanh, np.exp, np.expm1, np.exp2, np.log1p, np.square, np.sinc, np.cbrt),
     *(np.abs, np.sign, np.deg2rad, scipy.special.erf, scipy.special.expit),
+    *(scipy.special.erfc, scipy.special.exprel),
 ]
 POSITIVE = [np.sqrt, np.log, np.log2, np.log10, np.arccosh, np.reciprocal]
 BINARY = [np.arctan2, np.hypot, np.maximum, np.minimum, np.fmax, np.copysign, np.logaddexp]
@@ -196,6 +287,7 @@ LARGE = {
         for mode in ("constant", "edge", "wrap", "reflect", "symmetric")
     ),
     "gradient": lambda t, y: np.stack(np.gradient(y[0], 0.5, 2)) * GRID + y.max(axis=1)[:, None],
+    "sparse": lambda t, y: (SPARSE @ y.ravel() + SPARSE.tocsr().dot(y.ravel())).reshape(y.shape),
     "matrix": lambda t, y: (
         y @ GRID[0, :9] + y[:, np.arange(12) * 5 % 12] * np.interp(y, [0, 1], [2, t])
     ),
@@ -220,7 +312,7 @@ def test_every_elementwise_function():
 def test_the_jacobian_matches_differences_of_the_model(name):
     f, y = (SMALL[name], STATES[0]) if name in SMALL else (every_function, EVERY_STATE[0])
     model = sim.Model(f, (0, 1), y)
-    system, constants = model._trace()
+    system, constants, _ = model._tracer.trace({})
     problem = Problem(system, constants, y, model._sweep, model._settings, (0, 0))
     along, step = np.cos(np.arange(len(y))), 1e-6
     inputs = {"d_state": along[:, None], "d_time": np.array([0.5])}
@@ -267,10 +359,10 @@ def test_edits_are_never_missed(monkeypatch):
     model = sim.Model(f, (0, 1), [1], dt=0.01, **GPU)
 
     def found_rate():
-        rates = [
-            -np.log(run.y[0, -1]) for run in (model.solve(), sim.solve(f, (0, 1), [1], dt=0.01))
-        ]
-        assert rates[0] == rates[1]
+        # After a few like runs, a model starts the next before it has looked at `f`.
+        runs = [*(model.solve() for _ in range(3)), sim.solve(f, (0, 1), [1], dt=0.01)]
+        rates = [-np.log(run.y[0, -1]) for run in runs]
+        assert len(set(rates)) == 1
         return pytest.approx(rates[0], abs=1e-4)
 
     assert found_rate() == 1
@@ -336,18 +428,60 @@ def adds_to_a_real_array(t, y):
         (lambda t, y: y[y > 0], "y[y > 0]", "np.where"),
         (lambda t, y: np.fft.fft(y), "np.fft.fft(y)", "`fft` is not supported"),
         (lambda t, y: scipy.special.j0(y), "special.j0(y)", "`j0` is not supported"),
+        (lambda t, y: scipy.linalg.pinv([y])[0], "pinv([y])", "np.*"),
+        (lambda t, y: np.real(1j * y), "1j * y", "imaginary"),
         (fills_an_outside_array, "OUTSIDE[0] = y[1]", "np.zeros_like"),
         (loops_on_the_state, "while y[0] > 0.1:", "fixed number"),
         (adds_to_a_real_array, "total += y", "a = a + b"),
     ],
 )
 def test_what_cannot_be_traced_shows_its_line_and_the_form_to_use(f, line, advice):
-    originals = np.zeros, np.array, math.sin
+    originals = np.zeros, np.array, np.diag, math.sin, scipy.interpolate.PPoly.__call__, zeros
     with pytest.raises(sim.TraceError) as caught:
         sim.solve(f, (0, 1), [1, 2], dt=0.1)
     assert line in str(caught.value)
     assert advice in str(caught.value)
-    assert (np.zeros, np.array, math.sin) == originals
+    now = np.zeros, np.array, np.diag, math.sin, scipy.interpolate.PPoly.__call__, zeros
+    assert now == originals
+    assert not {"min", "max", "float"} & globals().keys()
+
+
+@eq.on_both
+@pytest.mark.parametrize("options", [{"dt": 0.001}, {}])
+def test_an_error_on_one_path_fails_the_members_that_take_it(options, where):
+    def tank(t, level):
+        if level < 0:
+            raise ValueError(f"the level is {level}")
+        return -1.0
+
+    run = sim.solve(tank, (0, 1), None, sweep={"y0": [2, 0.5]}, t_eval=[1], **options, **where)
+    assert run.status.tolist() == [0, -1]
+    assert run.t_final == pytest.approx([1, 0.5], abs=2e-3)
+    assert "raises ValueError at `raise ValueError(" in run.reason(1)
+
+
+def test_a_mistake_on_one_path_is_raised_at_once():
+    with pytest.raises(NameError, match="misspelt"):
+        sim.solve(lambda t, y: y if t < 9 else misspelt, (0, 1), [1])  # noqa: F821
+    with pytest.raises(ZeroDivisionError):
+        sim.solve(eq.decay, (0, 1), [1], events=lambda t, y: y[0] if t < 9 else 1 / 0)
+
+
+def test_a_value_kept_from_an_earlier_call_is_never_taken_for_the_state():
+    kept = [0.0]
+
+    def lagging(t, y):
+        earlier, kept[0] = kept[0], y[0]
+        return earlier - y
+
+    for _ in range(3):
+        with pytest.raises(sim.TraceError, match="earlier call"):
+            sim.solve(lagging, (0, 1), [1], dt=0.1)
+
+
+def test_a_scalar_model_may_return_a_number_on_one_path_and_an_array_on_another():
+    run = sim.solve(lambda t, y: 0.0 if y <= 0.5 else -y, (0, 2), [1], dt=0.001)
+    assert run.y_final.item() == pytest.approx(0.5, abs=1e-3)
 
 
 def test_random_numbers_are_not_frozen_silently():

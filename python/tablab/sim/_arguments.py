@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
 import math
-import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,18 +11,30 @@ import numpy as np
 
 from tablab.sim import _methods
 from tablab.sim._errors import warn
-from tablab.sim._problem import Event, Settings, Sweep
+from tablab.sim._problem import SMALL_SYSTEM, Event, Settings, Sweep
 from tablab.sim._schedule import Schedule
 from tablab.sim._trace.equations import Function, name_of
 from tablab.sim._trace.node import Array, Shape
 
 # Below these, an error estimate measures rounding.
-RTOL_FLOOR = {"float32": 1e-6, "float64": 1e-14}
-SMALL_SYSTEM = 64
+_RTOL_FLOOR = {"float32": 1e-6, "float64": 1e-14}
 
+_TIME_NAMES = ("t", "time")
 _DEFAULT_MAX_STEPS = 100_000
 _MOST_EVENT_SLOTS = 4096
 _EVENT_LOG_VALUES = 1 << 24
+
+
+def check_function(f: Any) -> None:
+    if not callable(f):
+        raise TypeError(f"f must be a function of (t, y), got {f!r}")
+    code = getattr(f, "__code__", None)
+    names = list(code.co_varnames[inspect.ismethod(f) : code.co_argcount]) if code else []
+    if len(names) > 1 and names[1] in _TIME_NAMES and names[0] not in _TIME_NAMES:
+        warn(
+            f"{name_of(f)} takes ({names[0]}, {names[1]}), as for SciPy's odeint, but here the "
+            "time comes first. Swap its first two arguments."
+        )
 
 
 def read_dtype(dtype: Any) -> np.dtype[Any]:
@@ -33,6 +45,8 @@ def read_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 def read_state(y0: Any, dtype: np.dtype[Any]) -> Array:
+    if y0 is None:
+        raise TypeError('y0 can be None only when sweep has a "y0"')
     with np.errstate(over="ignore"):
         state = np.atleast_1d(_numbers(y0, "y0")).astype(dtype)
     if not state.size:
@@ -59,6 +73,8 @@ def read_sweep(sweep: Mapping[str, Any] | None, shape: Shape, dtype: np.dtype[An
         size = values.size // members
         rows[name] = (row, values.shape[1:])
         table[row : row + size] = values.reshape(members, size).T
+        if values.dtype.itemsize > dtype.itemsize and _is_all_too_small(values):
+            warn(f'sweep[{name!r}] is zero in float32. Change the units, or pass dtype="float64".')
         if name == "y0":
             if (values.shape[1:] or (1,)) != shape:
                 raise ValueError(f'sweep["y0"] needs shape {(members, *shape)}, got {values.shape}')
@@ -145,9 +161,9 @@ def _event_slots(events: Sequence[Event], members: int, size: int) -> int:
 def _read_rtol(rtol: Any, dtype: np.dtype[Any]) -> float:
     if rtol is None:
         return 1e-3
-    if not 0 <= rtol < math.inf:
-        raise ValueError(f"rtol must be a number that is not negative, got {rtol!r}")
-    floor = RTOL_FLOOR[dtype.name]
+    if _numbers(rtol, "rtol").ndim or not 0 <= rtol < math.inf:
+        raise ValueError(f"rtol must be one number that is not negative, got {rtol!r}")
+    floor = _RTOL_FLOOR[dtype.name]
     if rtol < floor:
         remedy = ' Pass dtype="float64" for more.' if dtype == np.float32 else ""
         warn(f"rtol={rtol:g} is beyond {dtype.name}; using rtol={floor:g}.{remedy}")
@@ -168,6 +184,11 @@ def _numbers(values: Any, name: str) -> Array:
     return array
 
 
+def _is_all_too_small(values: Array) -> bool:
+    tiny = np.finfo(np.float32).tiny
+    return bool(values.size and abs(values.flat[-1]) < tiny and 0 < abs(values).max() < tiny)
+
+
 def _require_finite(values: Array, name: str) -> None:
     if not np.isfinite(values).all():
         index = np.argwhere(~np.isfinite(values))[0].tolist()
@@ -178,6 +199,8 @@ def _require_finite(values: Array, name: str) -> None:
 
 
 def _positive(value: Any, name: str) -> float:
+    if _numbers(value, name).ndim:
+        raise TypeError(f"{name} must be one number, got {value!r}")
     if not 0 < value < math.inf:
         hint = " To go backward, reverse t_span." if value < 0 else ""
         raise ValueError(f"{name} must be positive and finite, got {value!r}.{hint}")
@@ -189,4 +212,4 @@ def _count(value: Any, name: str, default: int) -> int:
         return default
     if not 1 <= value < 2**32 or value != int(value):
         raise ValueError(f"{name} must be a whole number from 1 to 2**32 - 1, got {value!r}")
-    return operator.index(int(value))
+    return int(value)

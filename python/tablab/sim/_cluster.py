@@ -56,11 +56,7 @@ class _Sealed:
 
 def solve_part(part: _Sealed) -> Outcome:
     with _device_lock:
-        outcome = _dispatch.run(part.problem, lambda share: None)
-        read = Outcome(outcome.states(), outcome.ledger(), outcome.hits())
-        read.device, read.layout = outcome.device, outcome.layout
-        del outcome  # its buffers go back to the device's pool, which needs the lock too
-    return read
+        return _dispatch.run(part.problem, lambda share: None, lambda: None).on_host()
 
 
 def _part_size(problem: Problem, workers: int) -> int:

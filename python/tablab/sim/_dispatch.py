@@ -4,41 +4,43 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tablab import _gpu
 from tablab._gpu.errors import DeviceLostError
-from tablab.sim._arguments import SMALL_SYSTEM
+from tablab.sim._device import precision
 from tablab.sim._device.ensemble import EnsembleRun
 from tablab.sim._device.ensemble_program import EnsembleProgram
 from tablab.sim._errors import NeedsCpuError, warn
-from tablab.sim._problem import Outcome, Problem, Progress, check_output_size
+from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Progress, check_output_size
 
 if TYPE_CHECKING:
     from tablab.sim._device.field import FieldRun
 
 _SAFE_HOST_BYTES = 1 << 30
-# A float32 time may be this share of a step away from the true one before it is worth a warning.
-_CLOCK_SLACK = 0.5
 
 
-def run(problem: Problem, progress: Progress) -> Outcome:
+def run(problem: Problem, progress: Progress, check: Callable[[], None]) -> Outcome:
+    """`check` may refuse the problem. It is called before the first wait for results."""
     settings = problem.settings
     device = None
     if settings.device != "cpu" and settings.dtype.itemsize == 4:
         device = _gpu.get_device() if settings.device == "gpu" else _gpu.find_device()
     if device is not None:
         try:
-            return _on_gpu(device, problem, progress)
+            return _on_gpu(device, problem, progress, check)
         except DeviceLostError:
             # The device has been rebuilt, and all that the run needs is still in host memory.
-            return _on_gpu(device, problem, progress)
+            return _on_gpu(device, problem, progress, check)
         except NeedsCpuError as reason:
             if settings.device == "gpu":
                 raise
+            check()
             warn(f'This model runs on the CPU: {reason}. Pass device="cpu" to accept that.')
     from tablab.sim._cpu.integrate import integrate
 
+    check()
     check_output_size(problem, host_bytes(), "this machine's memory")
     return integrate(problem, progress)
 
@@ -49,11 +51,18 @@ def host_bytes() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
 
 
-def _on_gpu(device: _gpu.Device, problem: Problem, progress: Progress) -> Outcome:
+def _on_gpu(
+    device: _gpu.Device, problem: Problem, progress: Progress, check: Callable[[], None]
+) -> Outcome:
     check_output_size(problem, device.max_buffer_bytes, "one buffer of this GPU")
-    _check_clock(problem)
     running = _prepare(device, problem)
-    running.run(progress)
+
+    def meanwhile() -> None:
+        check()
+        precision.check_clock(problem)
+        precision.check_range(problem)
+
+    running.run(progress, meanwhile)
     return running
 
 
@@ -63,6 +72,7 @@ def _prepare(device: _gpu.Device, problem: Problem) -> EnsembleRun | FieldRun:
         settings.method.name,
         settings.schedule.is_open,
         settings.schedule.is_long,
+        settings.schedule.is_chosen,
         settings.events,
         settings.atol.shape,
         problem.sweep.rows.get("y0"),
@@ -71,9 +81,11 @@ def _prepare(device: _gpu.Device, problem: Problem) -> EnsembleRun | FieldRun:
     if key not in programs and problem.system.size <= SMALL_SYSTEM:
         try:
             programs[key] = EnsembleProgram(problem)
-        except NeedsCpuError:
-            if settings.events or settings.method.rosenbrock or settings.schedule.is_open:
+        except NeedsCpuError as reason:
+            if settings.events or settings.method.rosenbrock:
                 raise
+            if settings.schedule.is_open:
+                raise NeedsCpuError(f"{reason}, or pass t_eval") from None
     if isinstance(programs.get(key), EnsembleProgram):
         return EnsembleRun(device, problem, programs[key])
     from tablab.sim._device.field import FieldRun
@@ -82,15 +94,3 @@ def _prepare(device: _gpu.Device, problem: Problem) -> EnsembleRun | FieldRun:
     if key not in programs:
         programs[key] = FieldProgram(problem, device.workgroup_size)
     return FieldRun(device, problem, programs[key])
-
-
-def _check_clock(problem: Problem) -> None:
-    schedule = problem.settings.schedule
-    resolution = max(abs(schedule.start), abs(schedule.end)) * 2.0**-24
-    if problem.system.reads_time and resolution > _CLOCK_SLACK * (
-        schedule.dt or schedule.span / 1e3
-    ):
-        warn(
-            f"The model reads t, which float32 resolves only to {resolution:.2g} in this t_span. "
-            'Measure time from a nearer origin, or pass dtype="float64".'
-        )

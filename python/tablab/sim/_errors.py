@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import linecache
 import sys
+import traceback
 import warnings
 from types import FrameType
 
 _LIBRARIES = ("tablab", "numpy", "scipy")
 
+# A frame of the user's code, and the number of a line in it.
+Place = tuple[FrameType, int]
+
 
 class TraceError(TypeError):
     """A model does something that cannot be turned into a GPU program."""
+
+
+class NoValueError(TraceError):
+    """A model, or a helper of it, ended without returning anything."""
 
 
 class NeedsCpuError(ValueError):
@@ -22,13 +30,26 @@ def is_library(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
 
 
-def refusal(problem: str, remedy: str) -> TraceError:
-    """An error that quotes the line of the model that is running now."""
+def current_place() -> Place:
     frame, _ = _user_frame()
-    path, number = frame.f_code.co_filename, frame.f_lineno
-    line = linecache.getline(path, number, frame.f_globals).strip()
-    place = f'File "{path}", line {number}, in {frame.f_code.co_name}'
-    return TraceError(f"{problem}\n  {place}\n    {line}\n{remedy}")
+    return frame, frame.f_lineno
+
+
+def places_of(error: BaseException) -> list[Place]:
+    """The user's lines in the error's traceback, the innermost last."""
+    return [place for place in traceback.walk_tb(error.__traceback__) if not is_library(place[0])]
+
+
+def source_line(place: Place) -> str:
+    frame, number = place
+    return linecache.getline(frame.f_code.co_filename, number, frame.f_globals).strip()
+
+
+def refusal(problem: str, remedy: str, place: Place | None = None) -> TraceError:
+    """An error that quotes a line of the model, by default the one that is running now."""
+    frame, number = place = place or current_place()
+    header = f'File "{frame.f_code.co_filename}", line {number}, in {frame.f_code.co_name}'
+    return TraceError(f"{problem}\n  {header}\n    {source_line(place)}\n{remedy}")
 
 
 def warn(message: str) -> None:

@@ -214,13 +214,16 @@ METHODS = {
 }
 
 _ALIASES = {"dopri5": "rk45", "symplectic": "verlet", "leapfrog": "verlet", "em": "euler-maruyama"}
-_STIFF_IN_SCIPY = ("radau", "bdf", "lsoda")
+_NEAREST_TO_SCIPYS = {
+    **dict.fromkeys(("radau", "bdf", "lsoda"), ' The method for stiff problems is "rosenbrock".'),
+    **dict.fromkeys(("dop853", "rk23"), ' The nearest is "tsit5".'),
+}
 
 
 def find_method(name: str) -> Method:
     key = str(name).lower().replace("_", "-")
     key = _ALIASES.get(key, key)
     if key not in METHODS:
-        hint = ' The method for stiff problems is "rosenbrock".' if key in _STIFF_IN_SCIPY else ""
+        hint = _NEAREST_TO_SCIPYS.get(key, "")
         raise ValueError(f"unknown method {name!r}; choose from {', '.join(METHODS)}.{hint}")
     return METHODS[key]

@@ -5,21 +5,21 @@ from __future__ import annotations
 import copy
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from tablab.sim import _arguments, _dispatch
-from tablab.sim._errors import TraceError
+from tablab.sim._errors import NeedsCpuError
 from tablab.sim._names import StateNames, check_names
 from tablab.sim._problem import Problem, Sweep
 from tablab.sim._progress import ProgressBar
 from tablab.sim._solution import Details, Solution
-from tablab.sim._system import System, system_for
-from tablab.sim._trace import equations
-from tablab.sim._trace.equations import Function
+from tablab.sim._trace.equations import Equations, Function
+from tablab.sim._tracer import OutdatedError, Trace, Tracer
 
 
 class Options(TypedDict, total=False):
@@ -49,7 +49,13 @@ _DEFAULTS = dict.fromkeys(Options.__annotations__) | {"device": "auto", "progres
 _REPORTED = ("method", "device", "dtype", "dt", "rtol", "atol", "max_steps", "seed")
 # A run can change these without checking and uploading the others again.
 _CHEAP = frozenset({"params", "seed", "progress", "client"})
-_HINTS = {"args": 'pass params={"name": value}', "first_step": "pass dt"}
+_HINTS = {
+    "args": 'pass params={"name": value}',
+    "first_step": "pass dt",
+    "dense_output": "pass the times that you need as t_eval",
+    "jac": 'method="rosenbrock" derives the Jacobian from f',
+    "vectorized": "leave it out",
+}
 
 
 def solve(f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> Solution:
@@ -86,11 +92,10 @@ class Model:
     """
 
     def __init__(self, f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> None:
-        if not callable(f):
-            raise TypeError(f"f must be a function of (t, y), got {f!r}")
+        _arguments.check_function(f)
         self._f = f
         self._options: dict[str, Any] = {**_DEFAULTS, "t_span": None, "y0": None}
-        self._system: System | None = None
+        self._tracer = Tracer(Equations(f, None, (), (), {}))
         self._sweep: Sweep
         self._change({"t_span": t_span, "y0": y0, "sweep": None, **options})
 
@@ -104,18 +109,20 @@ class Model:
         """Run, with any arguments changed for this run alone. `params` adds to the model's."""
         started = time.perf_counter()
         if not changes:
-            return self._run(started)
+            return self._run(started, self._tracer.steady)
         model = object.__new__(Model)
         vars(model).update(vars(self))
         model._change(changes)
-        solution = model._run(started)
-        self._system = model._system
-        return solution
+        return model._run(started, None if changes.get("params") else model._tracer.steady)
 
     def _change(self, changes: dict[str, Any]) -> None:
         for name in changes.keys() - self._options.keys():
             hint = _HINTS.get(name, f"the options are {', '.join(_DEFAULTS)}")
             raise TypeError(f"there is no option {name!r}; {hint}")
+        for name in ("params", "sweep"):
+            if not isinstance(changes.get(name), Mapping | None):
+                kind = type(changes[name]).__name__
+                raise TypeError(f'{name} must be a dict, as in {{"rho": ...}}, not a {kind}')
         for name in () if "sweep" in changes else changes.get("params") or ():
             if name in self._sweep.rows:
                 raise ValueError(f"{name!r} is swept in this model, so params cannot set it")
@@ -137,14 +144,26 @@ class Model:
         self._settings = _arguments.read_settings(
             options, self._events, self._y0.shape, self._sweep
         )
+        swept = {name: rows for name, rows in self._sweep.rows.items() if name != "y0"}
+        equations = Equations(self._f, options["noise"], self._events, self._y0.shape, swept)
+        if equations != self._tracer.equations:
+            self._tracer = Tracer(equations)
         check_names(options["names"], len(self._y0))
         options.update(y0=np.array(options["y0"]), t_eval=copy.copy(options["t_eval"]))
 
-    def _run(self, started: float) -> Solution:
+    def _run(self, started: float, likely: Trace | None) -> Solution:
         if tuple(map(_arguments.read_event, self._events)) != self._settings.events:
             self._change({"events": self._events})
+        tracer, params = self._tracer, self.params
+        if likely is not None:
+            # The GPU may refuse an old trace for what an edit has mended since.
+            with suppress(OutdatedError, NeedsCpuError, OverflowError):
+                return self._solve(started, likely, partial(tracer.check_current, likely, params))
+        trace = tracer.trace(params)
+        return self._solve(started, trace, partial(tracer.check_repeatable, trace, params))
+
+    def _solve(self, started: float, trace: Trace, check: Callable[[], None]) -> Solution:
         options, settings = self._options, self._settings
-        self._system, constants = self._trace()
         seed = options["seed"]
         if options["noise"] is None:
             seed, key = None, [0, 0]
@@ -152,15 +171,16 @@ class Model:
             seed = secrets.randbits(63) if seed is None else seed
             key = np.random.SeedSequence(seed).generate_state(2).tolist()
         problem = Problem(
-            self._system, constants, self._y0, self._sweep, settings, (key[0], key[1])
+            trace.system, trace.constants, self._y0, self._sweep, settings, (key[0], key[1])
         )
         bar = ProgressBar(options["progress"])
         try:
             if options["client"] is None:
-                outcome = _dispatch.run(problem, bar)
+                outcome = _dispatch.run(problem, bar, check)
             else:
                 from tablab.sim._cluster import run_on_cluster
 
+                check()
                 outcome = run_on_cluster(options["client"], problem, bar)
         finally:
             bar.close()
@@ -181,25 +201,3 @@ class Model:
         )
         names = partial(StateNames, self._f, options["names"], len(self._y0))
         return Solution(problem, outcome, details, dict(self.params), names)
-
-    def _trace(self) -> tuple[System, list[Any]]:
-        """Every run traces afresh, so no edit of a function or a global can go unseen."""
-        swept = {name: rows for name, rows in self._sweep.rows.items() if name != "y0"}
-        arguments = (self._f, self._options["noise"], self._events, self._y0.shape)
-        tape, constants = equations.trace(*arguments, self.params, swept)
-        system = self._system if self._system and self._system.tape == tape else system_for(tape)
-        numbers = _fingerprint(constants)
-        if numbers != system.last_numbers:
-            again, others = equations.trace(*arguments, self.params, swept)
-            if (again, _fingerprint(others)) != (tape, numbers):
-                raise TraceError(
-                    f"{equations.name_of(self._f)} gives different results for the same arguments, "
-                    "so it draws random numbers or keeps state. It is traced, not called at each "
-                    "step: for random forcing pass noise=g, or a table to np.interp."
-                )
-            system.last_numbers = numbers
-        return system, constants
-
-
-def _fingerprint(constants: list[Any]) -> int:
-    return hash(tuple([c.hex() if type(c) is float else c.tobytes() for c in constants]))

@@ -18,6 +18,8 @@ from tablab.sim._trace.node import Array, Shape
 SAFETY = 0.9
 MIN_FACTOR = 0.2
 MAX_FACTOR = 10.0
+# Up to this many states, one GPU thread runs a whole trajectory.
+SMALL_SYSTEM = 64
 
 # Told the share of the run that is done.
 Progress = Callable[[float], None]
@@ -118,6 +120,12 @@ class Outcome:
 
     def hits(self) -> Hits:
         return self._hits
+
+    def on_host(self) -> Outcome:
+        """With everything read, so that it can be pickled."""
+        read = Outcome(self.states(), self.ledger(), self.hits())
+        read.device, read.layout, read.step_elapsed = self.device, self.layout, self.step_elapsed
+        return read
 
     def moments(self) -> tuple[Array, Array, Array]:
         """Over the members that are not NaN: count, mean and summed squared deviation."""

@@ -69,6 +69,7 @@ class Solution:
         self._outcome = outcome
         self._schedule = problem.settings.schedule
         self._is_implicit = problem.settings.method.rosenbrock is not None
+        self._dead_end = problem.system.tape.dead_end
         self._shape = problem.system.shape
         self._is_ensemble = problem.sweep.is_ensemble
         self._members = problem.sweep.members
@@ -124,7 +125,9 @@ class Solution:
         if ending == Ending.FINISHED:
             return f"{subject} {_REASONS[ending]}."
         advice = _ADVICE.get(ending, "")
-        if advice and not self._is_implicit:
+        if ending == Ending.NOT_FINITE and self._dead_end:
+            advice = f" The model may have taken the path on which it {self._dead_end}."
+        elif advice and not self._is_implicit:
             advice += _STIFF_ADVICE
         reached = self._schedule.time_at(self._ledger.elapsed[member])
         return f"{subject} {_REASONS[ending]} at t = {reached:.7g}.{advice}"
@@ -214,6 +217,11 @@ class Solution:
             f"<Solution: {members}state {self._shape}, {len(self.t):,} times, {ran} in "
             f"{self.details.seconds * 1000:.3g} ms. {self.message}>"
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds neither GPU buffers nor the model's function."""
+        read = {"_outcome": self._outcome.on_host(), "_names": self._names, "_find_names": None}
+        return {**vars(self), **read}
 
     def _locate(self, name: str) -> tuple[int, ...]:
         if not isinstance(name, str):

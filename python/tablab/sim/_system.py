@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property, lru_cache
+from math import prod
 from typing import Any
 
 from tablab.sim._trace.derivative import differentiate
@@ -20,9 +21,10 @@ class System:
         self.shape = self.derivative.shape
         self.size = self.derivative.size
         self.reads_time = any(op == "time" for op, *_ in tape.instructions)
+        self.noises = sum(prod(shape) for op, _, shape, _ in tape.instructions if op == "noise")
         self.constant_shapes = [shape for op, _, shape, _ in tape.instructions if op == "constant"]
         # Of the constants of the last trace that was seen to be repeatable.
-        self.last_numbers: int | None = None
+        self.repeatable_hash: int | None = None
         self.programs: dict[object, Any] = {}
 
     @cached_property

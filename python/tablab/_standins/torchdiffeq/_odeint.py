@@ -70,7 +70,10 @@ def odeint_event(
     # rate at which that function changes along the solution.
     slope = problem.derivative(when, end).detach()
     shift = problem.clock(0.0).requires_grad_()
-    (rate,) = torch.autograd.grad(nearest(shift + when, end.detach() + slope * shift), shift)
+    moved = nearest(shift + when, end.detach() + slope * shift)
+    if not moved.requires_grad:  # a deadline, written as `if t > end: return 0`
+        return event_t, solution
+    (rate,) = torch.autograd.grad(moved, shift, materialize_grads=True)
     value = nearest(problem.clock(when), end)
     delay = (value.detach() - value) / torch.where(rate == 0, torch.ones_like(rate), rate)
     states = torch.stack([problem.y0, end + slope * delay])

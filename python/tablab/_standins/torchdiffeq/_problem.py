@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,6 +11,8 @@ import tablab.torch as torch
 from tablab._standins.torchdiffeq._methods import find_method
 from tablab._standins.torchdiffeq._steps import Solver, root_mean_square
 from tablab.torch._tensor import Tensor
+
+_CALLBACKS = ("callback_step", "callback_accept_step", "callback_reject_step")
 
 
 class Packing:
@@ -48,6 +51,9 @@ class Problem:
         gaps = [later - earlier for earlier, later in pairwise(self.times)]
         if not (all(gap > 0 for gap in gaps) or all(gap < 0 for gap in gaps)):
             raise ValueError("t must be strictly increasing or decreasing")
+        for name in _CALLBACKS:
+            if hasattr(func, name) or hasattr(func, f"{name}_adjoint"):
+                warnings.warn(f"this torchdiffeq never calls `{name}`", stacklevel=3)
         self._func, self._parts = func, parts
         self._packing = None if torch.is_tensor(y0) else Packing(parts)
         self.y0 = self.pack(y0)

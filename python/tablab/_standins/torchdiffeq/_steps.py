@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,9 +16,13 @@ from tablab.torch._tensor import Tensor
 
 Derivative = Callable[[float, Tensor], Tensor]
 
-_FIXED_OPTIONS = {"step_size", "norm"}
+_FIXED_OPTIONS = {"step_size", "grid_constructor", "interp", "perturb", "norm"}
 # `dtype` is that of the clock, which is never less precise here than was asked for.
-_ADAPTIVE_OPTIONS = {"first_step", "max_step", "max_num_steps", "norm", "dtype"}
+_ADAPTIVE_OPTIONS = {
+    *("first_step", "min_step", "max_step", "max_num_steps", "step_t", "jump_t"),
+    *("safety", "ifactor", "dfactor", "norm", "dtype"),
+}
+# These ask for nothing, whatever the method.
 _NEUTRAL_OPTIONS = {"perturb": False, "interp": "linear", "min_step": 0}
 
 
@@ -38,12 +43,18 @@ class Solver:
         for name, value in self.options.items():
             if name not in known and value is not None and _NEUTRAL_OPTIONS.get(name) != value:
                 raise NotImplementedError(f"the option {name!r} is not supported for this method")
+        if self.options.get("interp") not in (None, "linear", "cubic"):
+            raise ValueError(f"Unknown interpolation method {self.options['interp']}")
 
     def size(self, name: str) -> float | None:
         value = self.options.get(name)
         if value is not None and not float(value) > 0:
             raise ValueError(f"{name} must be positive, got {value}")
         return None if value is None else float(value)
+
+    def moments(self, name: str) -> set[float]:
+        values = self.options.get(name)
+        return set() if values is None else set(map(float, values))
 
 
 @dataclass(frozen=True)
@@ -54,11 +65,18 @@ class Step:
     start: Tensor
     end: Tensor
     slopes: list[Tensor]
+    # Gives the slope at the end, to a fixed step that is to be interpolated by a cubic.
+    end_slope: Callable[[], Tensor] | None = None
 
     def at(self, t: float) -> Tensor:
         fraction = (t - self.t) / self.h
         if fraction >= 1 - 1e-12:
             return self.end
+        if self.end_slope is not None:
+            s, rest = fraction, 1 - fraction
+            weights = [s * s * (3 - 2 * s), self.h * s * rest**2, -self.h * s * s * rest]
+            terms = [self.end - self.start, self.slopes[0], self.end_slope()]
+            return _add(self.start, 1, weights, terms)
         if not self.method.error:  # torchdiffeq joins fixed steps by straight lines
             return _add(self.start, fraction, [1], [self.end - self.start])
         rows = self.method.tables[0].dense
@@ -69,12 +87,33 @@ class Step:
 def steps(solver: Solver, f: Derivative, y: Tensor, times: Sequence[float]) -> Iterator[Step]:
     """The accepted steps from the first time to the last, which may be infinite."""
     if solver.method.error:
-        yield from _adaptive_steps(solver, f, y, times[0], times[-1])
+        yield from _adaptive_steps(solver, f, y, times)
         return
-    for t, following in pairwise(_grid(solver.size("step_size"), times)):
-        step = _take_step(solver.method, f, t, following - t, y, f(t, y))
+    size, constructor = solver.size("step_size"), solver.options.get("grid_constructor")
+    if constructor is not None:
+        if size is not None:
+            raise ValueError("step_size and grid_constructor are mutually exclusive arguments.")
+        grid = constructor(f, y, torch.tensor(times, dtype=torch.float64)).tolist()
+        if max(abs(grid[i] - times[i]) for i in (0, -1)) > 1e-6 * max(map(abs, times)):
+            raise ValueError("grid_constructor must keep the first and the last time")
+        times = [times[0], *grid[1:-1], times[-1]]
+    for t, following in pairwise(_grid(size, times)):
+        inner = _within(f, t, following) if solver.options.get("perturb") else f
+        step = _take_step(solver.method, inner, t, following - t, y, inner(t, y))
         y = step.end
+        if solver.options.get("interp") == "cubic":
+            step = replace(step, end_slope=cache(partial(f, following, y)))
         yield step
+
+
+def _within(f: Derivative, start: float, end: float) -> Derivative:
+    """`f`, kept just inside a step so that it never sees the far side of a jump at either end."""
+
+    def inner(t: float, y: Tensor) -> Tensor:
+        margin = torch.finfo(y.dtype).eps * max(abs(start), abs(end))
+        return f(min(max(t, min(start, end) + margin), max(start, end) - margin), y)
+
+    return inner
 
 
 def _grid(size: float | None, times: Sequence[float]) -> Iterator[float]:
@@ -110,9 +149,10 @@ def _take_step(method: Method, f: Derivative, t: float, h: float, y: Tensor, slo
 
 
 def _adaptive_steps(
-    solver: Solver, f: Derivative, y: Tensor, t: float, end: float
+    solver: Solver, f: Derivative, y: Tensor, times: Sequence[float]
 ) -> Iterator[Step]:
-    method, direction = solver.method, math.copysign(1, end - t)
+    method, options, t, end = solver.method, solver.options, times[0], times[-1]
+    direction = math.copysign(1, end - t)
     assert method.error is not None
     norm = solver.options.get("norm") or root_mean_square
     floor = torch.finfo(y.dtype).eps
@@ -123,27 +163,47 @@ def _adaptive_steps(
 
     slope = f(t, y)
     size = solver.size("first_step") or _first_step(method, f, t, direction, y, slope, measure)
-    largest = solver.size("max_step") or math.inf
-    for _ in range(int(solver.options.get("max_num_steps") or 2**31 - 1)):
-        remaining = abs(end - t)
-        size = min(size, largest, remaining)
+    smallest, largest = float(options.get("min_step") or 0), solver.size("max_step") or math.inf
+    jumps = solver.moments("jump_t")
+    inside = [s for s in jumps | solver.moments("step_t") if min(t, end) < s < max(t, end)]
+    # The next stop, and the next time to save, are the last of these.
+    stops, saves = [end, *sorted(inside, reverse=direction > 0)], list(times[:0:-1])
+    attempts = 0
+    while attempts < int(options.get("max_num_steps") or 2**31 - 1):
+        attempts += 1
+        remaining = abs(stops[-1] - t)
+        size = min(max(size, smallest), largest, remaining)
         if not t + direction * size != t or math.isnan(size):
             raise AssertionError(
                 f"underflow in dt {size} at t = {t:.7g}: the solution is stiff or not finite there"
             )
-        step = _take_step(method, f, t, direction * size, y, slope)
+        inner = _within(f, t, stops[-1]) if size >= remaining and stops[-1] in jumps else f
+        step = _take_step(method, inner, t, direction * size, y, slope)
         with torch.no_grad():
             magnitude = torch.maximum(y.abs(), step.end.abs())
             error = measure(_weigh(size, method.error, step.slopes), magnitude)
-        if error <= 1:
+        if error <= 1 or size <= smallest:
             yield step
-            if size >= remaining:
+            t, y = stops.pop() if size >= remaining else t + step.h, step.end
+            if not stops:
                 return
-            t, y = t + step.h, step.end
-            slope = step.slopes[-1] if method.reuses_last_stage else f(t, y)
-        factor = SAFETY * max(error, 1e-30) ** (-1 / method.order) if error == error else 0
-        size *= min(max(factor, 1 if error < 1 else MIN_FACTOR), MAX_FACTOR)
+            # The budget is for each gap between two saved times.
+            while saves and direction * (t - saves[-1]) >= 0:
+                saves.pop()
+                attempts = 0
+            if t in jumps:
+                slope = _within(f, t, t + step.h)(t, y)
+            else:
+                slope = step.slopes[-1] if method.reuses_last_stage else f(t, y)
+        size *= _growth(solver, error)
     raise AssertionError(f"max_num_steps exceeded at t = {t:.7g}")
+
+
+def _growth(solver: Solver, error: float) -> float:
+    safety = solver.size("safety") or SAFETY
+    factor = safety * max(error, 1e-30) ** (-1 / solver.method.order) if error == error else 0
+    least = 1 if error < 1 else solver.size("dfactor") or MIN_FACTOR
+    return min(max(factor, least), solver.size("ifactor") or MAX_FACTOR)
 
 
 def _first_step(

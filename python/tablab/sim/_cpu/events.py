@@ -45,16 +45,21 @@ class EventTracker:
     def find(self, step: Step, members: Array) -> Crossing:
         before, after = self._scanned[members], np.ones(len(members))
         values = self._values(step.t + step.h, step.end, step.inputs)
-        hit = np.asarray(self._fired(values, members).any(0))
+        # A terminal event may be written as `0 if done else 1`.
+        touching = (values == 0) & (self._terminal == 1)
+        if touching.any():
+            touching &= self._values(step.t, step.start, step.inputs) != 0
+        hit = np.asarray(self._fired(values, members, touching).any(0))
         if hit.any():
             part, low, high = step.pick(hit), before[hit], after[hit]
             for _ in range(_BISECTIONS):
                 middle = (low + high) / 2
-                crossed = self._fired(self._values_at(part, middle), members[hit]).any(0)
+                found = self._values_at(part, middle)
+                crossed = self._fired(found, members[hit], touching[:, hit]).any(0)
                 low, high = np.where(crossed, low, middle), np.where(crossed, middle, high)
             before[hit], after[hit] = low, high
             values = self._values_at(step, after)
-        return Crossing(self._fired(values, members), before, after, values)
+        return Crossing(self._fired(values, members, touching), before, after, values)
 
     def settle(
         self, step: Step, members: Array, crossing: Crossing, elapsed: Array
@@ -93,9 +98,11 @@ class EventTracker:
     def _values_at(self, step: Step, fraction: Array) -> Array:
         return self._values(step.t + fraction * step.h, step.at(fraction), step.inputs)
 
-    def _fired(self, values: Array, members: Array) -> Array:
+    def _fired(self, values: Array, members: Array, touching: Array) -> Array:
+        """For the events in `touching`, to reach zero is enough."""
         side = self._side[:, members]
-        fired: Array = (side * values < 0) & (side * self._directions <= 0)
+        crossed = (side * values < 0) | (touching & (values == 0) & (side != 0))
+        fired: Array = crossed & (side * self._directions <= 0)
         return fired
 
     def _reset(self, step: Step, fraction: Array, resetting: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from tablab.sim._cpu import noise
 from tablab.sim._methods import Method, Row
 from tablab.sim._problem import Problem
 from tablab.sim._trace.evaluate import Evaluator
-from tablab.sim._trace.node import Array, Node, in_order
+from tablab.sim._trace.node import Array, Node
 
 Inputs = dict[str, Array]
 
@@ -63,7 +63,7 @@ class Stepper:
         self.derivative = Function(system.derivative, problem)
         self._tangent = Function(system.tangent, problem) if self._method.rosenbrock else None
         self._swept = problem.sweep.table.astype(np.float64)
-        self._noises = sum(n.size for n in in_order([system.derivative]) if n.op == "noise")
+        self._noises = system.noises
 
     def inputs(self, members: Array, steps: Array, size: Array) -> Inputs:
         inputs = {"swept": self._swept[:, members]}

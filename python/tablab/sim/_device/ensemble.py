@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -36,7 +37,8 @@ class EnsembleRun(DeviceOutcome):
         self._log = device.allocate(4 * prod(self._log_shape)) if settings.events else None
         self._own_steps: list[Array] = []
 
-    def run(self, progress: Progress) -> None:
+    def run(self, progress: Progress, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` is called once the GPU has work to do."""
         gpu, problem, program = self._gpu, self._problem, self._program
         schedule = problem.settings.schedule
         most = program.most_steps
@@ -55,6 +57,9 @@ class EnsembleRun(DeviceOutcome):
         while True:
             job[:2] = pacer.units, is_first
             gpu.dispatch(program.shader, grid, buffers, job)
+            if is_first:
+                gpu.submit()
+                meanwhile()
             gpu.read(summary, news)
             time_left, any_ended_early = struct.unpack("fI", news)
             self.all_finished = not any_ended_early

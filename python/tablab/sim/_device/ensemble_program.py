@@ -22,6 +22,10 @@ _MAX_EVENTS = 32
 _SERIAL_OPERATIONS = 20_000_000
 # Mesa's software adapter silently leaves every loop after 65,535 turns in one thread.
 _LOOP_TURNS = 24_000
+_LOOPING = ("pow", "fmod", "remainder", "floor_divide")
+# Counting the turns of a loop costs a tenth of a step as cheap as this.
+_CHEAP_STEP = 150
+_UNROLLED_STEPS = 4
 
 
 class _Function(NamedTuple):
@@ -35,10 +39,7 @@ class EnsembleProgram:
     def __init__(self, problem: Problem) -> None:
         system, settings = problem.system, problem.settings
         method, size, events = settings.method, system.size, settings.events
-        if method.rosenbrock and size > _MAX_IMPLICIT_STATES:
-            raise NeedsCpuError(
-                f"rosenbrock takes at most {_MAX_IMPLICIT_STATES} states on the GPU"
-            )
+        check_implicit_size(problem)
         if len(events) > _MAX_EVENTS:
             raise NeedsCpuError(f"the GPU follows at most {_MAX_EVENTS} events")
         self.constants = Constants(system.constant_shapes, [system.shape, settings.atol.shape])
@@ -55,6 +56,10 @@ class EnsembleProgram:
         fields = _record_fields(problem, carries)
         self.rows = {name: row for row, (name, _) in enumerate(fields)} | {"hits": len(fields)}
         self.record_rows = len(fields) + len(events)
+
+        turns = size**3 // 3 + 8 * size**2 + 20 * size if method.rosenbrock else 0
+        self.step_cost = method.stages * (functions[0].cost + 3 * size) + 4 * turns
+        self.step_cost += sum(function.cost for function in functions[1:])
 
         y0, atol = self.constants.first_extra, self.constants.first_extra + 1
         swept_y0 = problem.sweep.rows.get("y0")
@@ -77,9 +82,12 @@ class EnsembleProgram:
             ],
             atol=[self.constants.read(atol, Index(i if settings.atol.ndim else 0)) for i in states],
             is_open=settings.schedule.is_open,
+            saves_each_step=not settings.schedule.is_chosen,
+            unrolled=_UNROLLED_STEPS if self.step_cost <= _CHEAP_STEP else 1,
             events=events,
             resets=list(system.resets),
             resettable=sum(1 << j for j in system.resets),
+            terminal=sum(1 << j for j, event in enumerate(events) if event.terminal == 1),
             falling=sum(1 << j for j, event in enumerate(events) if event.direction <= 0),
             rising=sum(1 << j for j, event in enumerate(events) if event.direction >= 0),
             bisections=_BISECTIONS,
@@ -87,9 +95,6 @@ class EnsembleProgram:
         )
         self.shader = Shader(f"sim {method.name}", source, "rrruuu" + "u" * bool(events))
 
-        turns = size**3 // 3 + 8 * size**2 + 20 * size if method.rosenbrock else 0
-        self.step_cost = method.stages * (functions[0].cost + 3 * size) + 4 * turns
-        self.step_cost += sum(function.cost for function in functions[1:])
         turns += 1 + 8 * method.stages * sum(source.count(f"= f32_{op}(") for op in _LOOPING)
         self.most_steps = min(_SERIAL_OPERATIONS // self.step_cost, _LOOP_TURNS // turns)
 
@@ -129,7 +134,9 @@ class EnsembleProgram:
         return self.constants.load(node, position)
 
 
-_LOOPING = ("pow", "fmod", "remainder", "floor_divide")
+def check_implicit_size(problem: Problem) -> None:
+    if problem.settings.method.rosenbrock and problem.system.size > _MAX_IMPLICIT_STATES:
+        raise NeedsCpuError(f"rosenbrock takes at most {_MAX_IMPLICIT_STATES} states on the GPU")
 
 
 def _record_fields(problem: Problem, carries: bool) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -67,7 +67,8 @@ class FieldRun(DeviceOutcome):
         self._state = device.allocate(self._state_bytes)
         self._saved = int(np.count_nonzero(self._schedule.elapsed == 0))
 
-    def run(self, progress: Progress) -> None:
+    def run(self, progress: Progress, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` is called before any step is queued."""
         gpu, problem, program = self._gpu, self._problem, self._program
         inline, data = program.constants.pack([*problem.constants, problem.settings.atol], gpu)
         self._job = inputs.job_record(problem, inline)
@@ -78,6 +79,7 @@ class FieldRun(DeviceOutcome):
         begin = [*self._shared, self.output, self._state, inputs.start_buffer(gpu, problem)]
         self._record([(program.begin, begin, self._job)]).queue(self._saved)
         try:
+            meanwhile()
             if self._method.error:
                 self._run_adaptive(progress)
             else:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from tablab._gpu import Shader, wgsl
 from tablab.sim._device import formulas
+from tablab.sim._device.ensemble_program import check_implicit_size
 from tablab.sim._device.field_plan import runs_by_length, stored_nodes
 from tablab.sim._device.index import Index, variable
 from tablab.sim._device.inputs import Constants
 from tablab.sim._device.lowering import Block, Scalar
 from tablab.sim._errors import NeedsCpuError
-from tablab.sim._problem import Problem
+from tablab.sim._problem import SMALL_SYSTEM, Problem
 from tablab.sim._trace.node import Node
 
 _MOST_PASSES = 256
@@ -43,10 +44,9 @@ class FieldProgram:
     def __init__(self, problem: Problem, threads: int) -> None:
         system, settings = problem.system, problem.settings
         method = self._method = settings.method
-        if method.rosenbrock:
-            raise NeedsCpuError("rosenbrock takes at most 32 states on the GPU")
+        check_implicit_size(problem)
         if settings.events:
-            raise NeedsCpuError("events need a system of at most 64 states on the GPU")
+            raise NeedsCpuError(f"events need a system of at most {SMALL_SYSTEM} states on the GPU")
         self._size, self._threads = system.size, threads
         self.constants = Constants(system.constant_shapes, [settings.atol.shape])
         stored = stored_nodes(system.derivative)

@@ -26,7 +26,7 @@ _RECURSION_LIMIT = 20_000
 
 _LIBRARY_CALLS = {
     **{name: name for name in ("sqrt", "exp", "expm1", "log", "log1p", "sign", "erf", "sin")},
-    **{name: name for name in ("cos", "tan", "sinh", "cosh", "tanh")},
+    **{name: name for name in ("cos", "tan", "sinh", "cosh", "tanh", "erfc")},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "expit": "sigmoid",
 }

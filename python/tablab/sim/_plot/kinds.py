@@ -66,6 +66,8 @@ def plot(request: Request, kind: str | None) -> Figure:
     kind = kind or _default_kind(request)
     if kind not in _KINDS:
         raise ValueError(f"unknown kind {kind!r}; choose from {', '.join(_KINDS)}")
+    if request.limits is not None and not 0 < np.ptp(request.limits) < np.inf:
+        raise ValueError(f"limits must be (low, high), got {request.limits!r}")
     if request.points and kind not in ("time", "band"):
         raise ValueError(f"a {kind} plot takes no points")
     if kind in ("band", "bifurcation") and not request.is_ensemble:

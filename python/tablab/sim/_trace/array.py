@@ -9,18 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from tablab.sim._errors import refusal
+from tablab.sim._errors import Place, current_place, refusal
 from tablab.sim._trace import branches, build, indexing
 from tablab.sim._trace.node import Array, Node, Shape, literal
 
-# NumPy's functions and ufuncs by name. functions.py and ufuncs.py fill these.
+# NumPy's functions and ufuncs by name. The modules that define them fill these.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 UFUNCS: dict[str, Callable[..., Any]] = {}
+# NumPy's own forms of these take more arguments, or less time, so they serve where nothing varies.
+LEFT_TO_NUMPY: set[str] = set()
+# The lines of the model at which a library has taken a traced value for an array of objects.
+object_array_places: set[Place] = set()
 
 _MAX_OBJECT_ARRAY = 4096
 _METHODS = frozenset(
     {"all", "any", "clip", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel"}
-    | {"repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}
+    | {"cumprod", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}
 )
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _VARYING = "a value that depends on the time, the state or a swept parameter"
@@ -42,9 +46,9 @@ def lift(value: Any) -> Node:
 def holds_traced(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(map(holds_traced, value))
-    if isinstance(value, np.ndarray):
-        return bool(value.dtype == object) and holds_traced(value.tolist())
-    return isinstance(value, Traced)
+    if isinstance(value, Traced):
+        return True
+    return isinstance(value, np.ndarray) and value.dtype == object and holds_traced(value.tolist())
 
 
 def varies(value: Any) -> bool:
@@ -132,6 +136,11 @@ class Traced:
             view._link, view._parent_node = (self, read, write), self.node
         return view
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` and `np.isscalar` then lead a model down the path that it takes in SciPy."""
+        return np.ndarray if self._node.shape else np.float64
+
     @property
     def shape(self) -> Shape:
         return self._node.shape
@@ -152,8 +161,20 @@ class Traced:
     def T(self) -> Traced:
         return self.transpose()
 
-    def reshape(self, *shape: Any) -> Traced:
+    @property
+    def real(self) -> Traced:
+        return self
+
+    @property
+    def flat(self) -> Traced:
+        return self.reshape(-1)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Traced:
         sizes = tuple(int(operator.index(n)) for n in np.ravel(shape))
+        if order == "F":
+            return self.T.reshape(sizes[::-1]).T
+        if order != "C":
+            raise refusal(f"A model cannot reshape in order {order!r}.", 'Use "C" or "F".')
         return self.derive(
             lambda node: build.reshape(node, sizes), lambda old, new: build.reshape(new, old.shape)
         )
@@ -168,8 +189,13 @@ class Traced:
     def copy(self) -> Traced:
         return Traced(self.node)
 
-    def flatten(self) -> Traced:
-        return self.reshape(-1).copy()
+    __copy__ = conj = copy
+
+    def __deepcopy__(self, memo: object) -> Traced:
+        return self.copy()
+
+    def flatten(self, order: str = "C") -> Traced:
+        return self.reshape(-1, order=order).copy()
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -180,8 +206,10 @@ class Traced:
     def tolist(self) -> Any:
         return [item.tolist() for item in self] if self.shape else self
 
-    def astype(self, dtype: Any) -> Any:
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
         kind = np.dtype(dtype).kind
+        if not copy and np.dtype(dtype) == self.dtype:
+            return self
         if kind != "f" and not varies(self):
             return concrete(self).astype(dtype)
         if kind not in "biuf":
@@ -256,6 +284,7 @@ class Traced:
                 "Use the `np.*` functions, such as `np.interp` for a table, and make any array "
                 "that you fill inside the model, with `np.zeros_like(y)`.",
             )
+        object_array_places.add(current_place())
         elements = np.empty(self.shape, object)
         for index in np.ndindex(self.shape):
             elements[index] = self[index]
@@ -269,8 +298,16 @@ class Traced:
                 f"This changes a real NumPy array in place, by {_VARYING}.",
                 "Write `a = a + b` for `a += b`.",
             )
-        if method == "__call__" and name in UFUNCS and not options and varies(inputs):
+        is_traced = name in UFUNCS and varies((*inputs, options.get("where")))
+        if is_traced and method == "__call__" and not options:
             result = UFUNCS[name](*inputs)
+        elif is_traced and method == "__call__" and list(options) == ["where"] and out is not None:
+            result = apply("where", options["where"], UFUNCS[name](*inputs), out)
+        elif is_traced and method == "outer" and not options:
+            a, b = (Traced(lift(each)) for each in inputs)
+            result = UFUNCS[name](a[(..., *[None] * b.ndim)], b)
+        elif is_traced and method == "at" and name in ("add", "subtract"):
+            result = FUNCTIONS["add.at"](*inputs[:2], UFUNCS[name](0, inputs[2]))
         elif method == "reduce" and name in _REDUCTIONS:
             result = FUNCTIONS[_REDUCTIONS[name]](*inputs, **{"axis": 0, **options})
         else:
@@ -283,13 +320,16 @@ class Traced:
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
-        if (
-            "out" not in options
-            and name in FUNCTIONS
-            and function.__module__ in ("numpy", "numpy.linalg")
-        ):
+        is_ours = name in FUNCTIONS and function.__module__ in ("numpy", "numpy.linalg")
+        if not is_ours or (name in LEFT_TO_NUMPY and not varies((args, [*options.values()]))):
+            return _on_known(name, function, args, options)
+        if "out" not in options:
             return FUNCTIONS[name](*args, **options)
-        return _on_known(name, function, args, options)
+        if not isinstance(options["out"], Traced):
+            return _on_known(name, function, args, options)
+        out = options.pop("out")
+        out[...] = FUNCTIONS[name](*args, **options)
+        return out
 
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS:
@@ -302,6 +342,12 @@ class Traced:
 
     def __repr__(self) -> str:
         return f"<traced array of shape {self.shape}>" if varies(self) else repr(concrete(self))
+
+    def __format__(self, spec: str) -> str:
+        return repr(self) if varies(self) else format(concrete(self), spec)
+
+    def __divmod__(self, other: Any) -> tuple[Traced, Traced]:
+        return self // other, self % other
 
     __add__, __radd__, __iadd__ = _operator(partial(apply, "add"))
     __sub__, __rsub__, __isub__ = _operator(partial(apply, "subtract"))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dis
+import math
 from collections.abc import Callable
 
-from tablab.sim._errors import TraceError, refusal
+from tablab.sim._errors import NoValueError, TraceError, is_library, places_of, refusal, source_line
 from tablab.sim._trace import build
-from tablab.sim._trace.node import Node
+from tablab.sim._trace.node import Node, literal
 
 MAX_PATHS = 64
 _MAX_DEPTH = 32
@@ -21,19 +23,21 @@ class _Explorer:
         self._conditions: list[Node] = []
         self._numbers: dict[tuple[tuple[bool, ...], int, float], Node] = {}
         self._count = 0
+        self.dead_ends: list[Exception] = []
 
-    def explore(self, script: tuple[bool, ...]) -> Node:
-        """The result over all paths that start with these decisions."""
+    def explore(self, script: tuple[bool, ...]) -> Node | None:
+        """The result over all paths that start with these decisions, if any of them has one."""
         self._script, self._taken, self._conditions, self._count = script, (), [], 0
-        result = self._run()
+        result = None
+        try:
+            result = self._run()
+        except Exception as error:
+            if not _is_dead_end(error):
+                raise
+            self.dead_ends.append(error)
         taken, conditions = self._taken, self._conditions
         for depth in reversed(range(len(script), len(taken))):
-            other = self.explore((*taken[:depth], False))
-            if other.shape != result.shape:
-                raise TraceError(
-                    f"the arms of an `if` give results of shapes {result.shape} and {other.shape}"
-                )
-            result = build.elementwise("where", conditions[depth], result, other)
+            result = _join(conditions[depth], result, self.explore((*taken[:depth], False)))
         return result
 
     def decide(self, condition: Node) -> bool:
@@ -61,12 +65,28 @@ class _Explorer:
 _active: list[_Explorer] = []
 
 
-def all_paths(run: Callable[[], Node]) -> Node:
-    _active.append(_Explorer(run))
+def all_paths(run: Callable[[], Node]) -> tuple[Node, list[Exception]]:
+    """The result, which is NaN on the paths that end in an error, and those errors.
+
+    Such a path is the model's own guard, or cannot happen, as after `if x < 0 ... elif x >= 0`.
+    """
+    explorer = _Explorer(run)
+    _active.append(explorer)
     try:
-        return _active[-1].explore(())
+        result = explorer.explore(())
     finally:
         _active.pop()
+    if result is None:
+        raise explorer.dead_ends[0]
+    return result, explorer.dead_ends
+
+
+def describe(dead_end: Exception) -> str:
+    """Without the error's message, whose numbers would make each trace a new one."""
+    places = places_of(dead_end)
+    if not places:
+        return "returns None"
+    return f"raises {type(dead_end).__name__} at `{source_line(places[-1])}`"
 
 
 def decide(condition: Node) -> bool:
@@ -77,3 +97,28 @@ def decide(condition: Node) -> bool:
 
 def number(value: float) -> Node:
     return _active[-1].number(value) if _active else Node("known", (), (), value)
+
+
+def _join(condition: Node, chosen: Node | None, otherwise: Node | None) -> Node | None:
+    if chosen is None and otherwise is None:
+        return None
+    # A number and an array of one number count as alike.
+    if chosen and otherwise and (chosen.shape or (1,)) != (otherwise.shape or (1,)):
+        raise TraceError(
+            f"the arms of an `if` give results of shapes {chosen.shape} and {otherwise.shape}"
+        )
+    missing = literal(math.nan)
+    return build.elementwise("where", condition, chosen or missing, otherwise or missing)
+
+
+def _is_dead_end(error: Exception) -> bool:
+    """Whether real numbers would meet the same error on this path."""
+    if isinstance(error, NoValueError | UnboundLocalError | ZeroDivisionError):
+        return True
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    if last is None or is_library(last.tb_frame):
+        return False
+    is_raised = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_raised or (type(error) is TypeError and "NoneType" in str(error))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from tablab.sim._errors import NoValueError, refusal
 from tablab.sim._trace.evaluate import PREDICATES, operation
 from tablab.sim._trace.node import Node, Shape, literal
 
@@ -17,7 +18,13 @@ def known(value: Any) -> Node:
     """A copy of a number or an array, so that later changes to it do not reach the trace."""
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"a model computes with real numbers, but got {array.dtype} values")
+        if value is None:
+            raise NoValueError("a model computes with real numbers, but got None")
+        is_complex = array.dtype.kind == "c"
+        raise refusal(
+            f"A model computes with real numbers, but got {type(value).__name__} ({array.dtype}).",
+            "Give the real and imaginary parts a state each." if is_complex else "Use np.array.",
+        )
     return Node("known", (), array.shape, array.astype(np.float64), array.dtype.kind == "b")
 
 

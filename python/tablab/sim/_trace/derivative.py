@@ -30,6 +30,7 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "add": lambda r, a, b: (_ONE, _ONE),
     "subtract": lambda r, a, b: (_ONE, -_ONE),
     "multiply": lambda r, a, b: (b, a),
+    "scale": lambda r, a, b: (b, a),
     "divide": lambda r, a, b: (_ONE / b, -r / b),
     "remainder": lambda r, a, b: (_ONE, -(a // b)),
     "fmod": lambda r, a, b: (_ONE, -apply("trunc", a / b)),
@@ -60,6 +61,7 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "arccosh": lambda r, x: (_ONE / apply("sqrt", x * x - _ONE),),
     "arctanh": lambda r, x: (_ONE / (_ONE - x * x),),
     "erf": lambda r, x: (Traced(literal(2 / math.sqrt(math.pi))) * apply("exp", -x * x),),
+    "erfc": lambda r, x: (Traced(literal(-2 / math.sqrt(math.pi))) * apply("exp", -x * x),),
     "expit": lambda r, x: (r * (_ONE - r),),
 }
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from tablab.sim._errors import TraceError
+from tablab.sim._errors import NoValueError, TraceError, places_of, refusal
 from tablab.sim._trace import branches, build, tape
-from tablab.sim._trace import ufuncs as ufuncs  # fills the table of ufuncs
-from tablab.sim._trace.array import Traced, lift
+from tablab.sim._trace import linear_algebra as linear_algebra  # these three fill the tables
+from tablab.sim._trace import reductions as reductions
+from tablab.sim._trace import ufuncs as ufuncs
+from tablab.sim._trace.array import Traced, lift, object_array_places
 from tablab.sim._trace.node import Node, Shape
-from tablab.sim._trace.patches import patched
+from tablab.sim._trace.patches import Namespace, patched
 
 Function = Callable[..., Any]
 
@@ -23,45 +26,78 @@ class _Integer(int):
     """Marks a parameter, which must stay data where a literal exponent would not."""
 
 
-def trace(
-    derivative: Function,
-    noise: Function | None,
-    events: Sequence[Function],
-    state_shape: Shape,
-    params: Mapping[str, Any],
-    swept: Mapping[str, tuple[int, Shape]],
-) -> tuple[tape.Tape, list[Any]]:
-    """The outputs are "derivative", "events" and, for each event i with a reset, "reset i"."""
-    time, state = Node("time", (), ()), Node("state", (), state_shape)
-    shared = {name: _as_data(value) for name, value in params.items()}
-    leaves = {name: Node("swept", (), shape, row) for name, (row, shape) in swept.items()}
-    unused = {*shared, *leaves}
+@dataclass(frozen=True)
+class Equations:
+    derivative: Function
+    noise: Function | None
+    events: Sequence[Function]
+    shape: Shape
+    # The first row and the shape of each swept parameter.
+    swept: Mapping[str, tuple[int, Shape]]
+    # The modules whose code has failed with the usual patches, and gets the wider ones.
+    _namespaces: dict[int, Namespace] = field(default_factory=dict, compare=False)
 
-    def call(function: Function) -> Node:
-        names = _accepted(function, [*shared, *leaves])
-        unused.difference_update(names)
+    def trace(self, params: Mapping[str, Any]) -> tuple[tape.Tape, list[Any]]:
+        """The outputs are "derivative", "events" and, for each event i with a reset, "reset i"."""
+        while True:
+            try:
+                with patched(self._namespaces.values()):
+                    return self._record(params)
+            except Exception as error:
+                modules = {id(frame.f_globals): frame.f_globals for frame, _ in places_of(error)}
+                if modules.keys() <= self._namespaces.keys():
+                    if (plainer := _plainer(error)) is None:
+                        raise
+                    raise plainer.with_traceback(error.__traceback__) from None
+                self._namespaces.update(modules)
+            finally:
+                object_array_places.clear()
 
-        def run() -> Node:
-            values = {n: Traced(leaves[n]) if n in leaves else shared[n] for n in names}
-            result = function(Traced(time), Traced(state), **values)
-            if result is None:
-                raise TraceError(f"{name_of(function)} returned None; it must return its result")
-            return lift(result)
+    def _record(self, params: Mapping[str, Any]) -> tuple[tape.Tape, list[Any]]:
+        shape = self.shape
+        time, state = Node("time", (), ()), Node("state", (), shape)
+        shared = {name: _as_data(value) for name, value in params.items()}
+        leaves = {name: Node("swept", (), size, row) for name, (row, size) in self.swept.items()}
+        unused = {*shared, *leaves}
+        dead_ends: list[Exception] = []
 
-        return _plain_errors(run)
+        def call(function: Function) -> Node:
+            names = _accepted(function, [*shared, *leaves])
+            unused.difference_update(names)
 
-    with patched():
-        outputs = {"derivative": _fit(call(derivative), state_shape, derivative)}
-        if noise is not None:
-            outputs["derivative"] = _add_noise(outputs["derivative"], call(noise), noise)
-        if events:
-            outputs["events"] = build.stack([_fit(call(event), (), event) for event in events])
-        for i, event in enumerate(events):
+            def run() -> Node:
+                values = {n: Traced(leaves[n]) if n in leaves else shared[n] for n in names}
+                result = function(Traced(time), Traced(state), **values)
+                if result is None:
+                    raise NoValueError(
+                        f"{name_of(function)} returned None; it must return its result"
+                    )
+                return lift(result)
+
+            result, errors = branches.all_paths(run)
+            dead_ends.extend(errors)
+            return result
+
+        def watch(event: Function) -> Node:
+            before = len(dead_ends)
+            value = _fit(call(event), (), event)
+            if len(dead_ends) > before:  # an event that is NaN would just never happen
+                raise dead_ends[before]
+            return value
+
+        outputs = {"derivative": _fit(call(self.derivative), shape, self.derivative)}
+        if self.noise is not None:
+            strength = call(self.noise)
+            outputs["derivative"] = _add_noise(outputs["derivative"], strength, self.noise)
+        if self.events:
+            outputs["events"] = build.stack([watch(event) for event in self.events])
+        for i, event in enumerate(self.events):
             if (reset := getattr(event, "reset", None)) is not None:
-                outputs[f"reset {i}"] = _fit(call(reset), state_shape, reset)
-    if unused:
-        raise TypeError(f"{name_of(derivative)} has no parameter named {min(unused)!r}")
-    return tape.record(outputs)
+                outputs[f"reset {i}"] = _fit(call(reset), shape, reset)
+        if unused:
+            raise TypeError(f"{name_of(self.derivative)} has no parameter named {min(unused)!r}")
+        dead_end = branches.describe(dead_ends[0]) if dead_ends else ""
+        return tape.record(outputs, (time, state, *leaves.values()), dead_end)
 
 
 def name_of(function: Function) -> str:
@@ -69,7 +105,9 @@ def name_of(function: Function) -> str:
 
 
 def _as_data(value: Any) -> Any:
-    return {int: _Integer, float: np.float64}.get(type(value), lambda same: same)(value)
+    if type(value) is float:
+        return np.float64(value)
+    return _Integer(value) if type(value) is int else value
 
 
 def _accepted(function: Function, names: list[str]) -> list[str]:
@@ -85,14 +123,21 @@ def _accepted(function: Function, names: list[str]) -> list[str]:
     return [name for name in names if takes_any or name in listed]
 
 
-def _plain_errors(run: Callable[[], Node]) -> Node:
-    try:
-        return branches.all_paths(run)
-    except ValueError as error:
-        # NumPy hides a refusal behind "setting an array element with a sequence".
-        if isinstance(error.__cause__, TraceError):
-            raise error.__cause__.with_traceback(error.__traceback__) from None
-        raise
+def _plainer(error: Exception) -> TraceError | None:
+    """The refusal that a library's own complaint about a traced value stands for."""
+    # NumPy hides one behind "setting an array element with a sequence".
+    if isinstance(error.__cause__, TraceError):
+        return error.__cause__
+    places = places_of(error)
+    if isinstance(error, TraceError) or not places or places[-1] not in object_array_places:
+        return None
+    return refusal(
+        "A function on this line cannot take a value that depends on the time, the state or a "
+        f"swept parameter ({type(error).__name__}: {error}).",
+        "Use the `np.*` functions, such as `np.interp` for a table, and pass them "
+        "`np.array([a, b])` in place of a list.",
+        places[-1],
+    )
 
 
 def _fit(result: Node, shape: Shape, function: Function) -> Node:

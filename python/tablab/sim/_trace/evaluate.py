@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,20 @@ _SPECIAL: dict[str, Operation] = {
     "where": np.where,
     "scale": lambda a, b: np.where(a == 0, 0.0, a * b),
     "erf": np.vectorize(math.erf, otypes=[np.float64]),
+    "erfc": np.vectorize(math.erfc, otypes=[np.float64]),
     "expit": lambda x: np.exp(-np.logaddexp(0, -x)),
 }
 
 
 class Evaluator:
-    """Computes `outputs`. What depends on the constants alone is computed once."""
+    """Computes `outputs`. What depends on the constants alone is computed once.
 
-    def __init__(self, outputs: Sequence[Node], constants: Sequence[Any]) -> None:
+    The result of each operation passes through `rounding`, if there is one.
+    """
+
+    def __init__(
+        self, outputs: Sequence[Node], constants: Sequence[Any], rounding: Operation | None = None
+    ) -> None:
         nodes = in_order(outputs)
         place = {node: i for i, node in enumerate(nodes)}
         self._outputs = [place[node] for node in outputs]
@@ -44,10 +51,13 @@ class Evaluator:
                 self._inputs.append((i, node))
             else:
                 args = [place[arg] for arg in node.args]
+                function = operation(node)
+                if rounding is not None:
+                    function = partial(_then, function, rounding)
                 if all(self._fixed[arg] is not None for arg in args):
-                    self._fixed[i] = operation(node)(*[self._fixed[arg] for arg in args])
+                    self._fixed[i] = function(*[self._fixed[arg] for arg in args])
                 else:
-                    self._steps.append((i, operation(node), args))
+                    self._steps.append((i, function, args))
 
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         """`inputs` has an array for each kind of leaf, with the leaf's own axes flattened."""
@@ -69,6 +79,10 @@ def operation(node: Node) -> Operation:
     if node.op in PREDICATES:
         return lambda *args: function(*args).astype(np.float64)
     return function
+
+
+def _then(first: Operation, second: Operation, *args: Array) -> Array:
+    return second(first(*args))
 
 
 def _run(start: int, step: int, count: int) -> slice:

@@ -1,4 +1,4 @@
-"""The NumPy functions that a model may call on the time, the state or a swept parameter.
+"""The NumPy functions that move or choose a model's states, or look them up in a table.
 
 Each takes only the arguments that it honours, so any other raises a TypeError that names it.
 """
@@ -14,14 +14,17 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
-from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, lift, varies
-from tablab.sim._trace.node import Node, literal
+from tablab.sim._trace.array import FUNCTIONS, LEFT_TO_NUMPY, Traced, apply, concrete, lift, varies
+from tablab.sim._trace.node import literal
 
 _Function = Callable[..., Any]
 
+_LARGEST = float(np.finfo(np.float32).max)
 
-def _provides(*names: str) -> Callable[[_Function], _Function]:
+
+def provides(*names: str, varying_only: bool = False) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
+        LEFT_TO_NUMPY.update(names if varying_only else ())
         FUNCTIONS.update(dict.fromkeys(names, function))
         return function
 
@@ -32,7 +35,7 @@ def traced(value: Any) -> Traced:
     return value if isinstance(value, Traced) else Traced(lift(value))
 
 
-def _along(array: Traced, axis: int, key: Any) -> Traced:
+def along(array: Traced, axis: int, key: Any) -> Traced:
     return array[(*[slice(None)] * normalize_axis_index(axis, array.ndim), key)]
 
 
@@ -58,49 +61,88 @@ def _picking(function: _Function, a: Any, *args: Any, **options: Any) -> Traced:
     return Traced(build.gather(padded, function(numbers, *concrete(args), **options)))
 
 
-for _name in ("squeeze", "expand_dims", "atleast_1d", "atleast_2d"):
+def _each(function: _Function, *arrays: Any) -> Any:
+    results = tuple(_reshaping(function, a) for a in arrays)
+    return results[0] if len(results) == 1 else results
+
+
+for _name in ("squeeze", "expand_dims"):
     FUNCTIONS[_name] = partial(_reshaping, getattr(np, _name))
+for _name in ("atleast_1d", "atleast_2d", "atleast_3d"):
+    FUNCTIONS[_name] = partial(_each, getattr(np, _name))
 for _name in ("transpose", "swapaxes", "moveaxis"):
     FUNCTIONS[_name] = partial(_reordering, getattr(np, _name))
 for _name in ("tile", "repeat", "take", "delete", "diag", "diagonal", "triu", "tril", "rot90"):
     FUNCTIONS[_name] = partial(_picking, getattr(np, _name))
 
 
-@_provides("full_like")
-def _full_like(a: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
+@provides("full_like")
+def full_like(a: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
     shape = traced(a).shape if shape is None else np.broadcast_shapes(shape)
     if np.dtype(dtype or traced(a).dtype).kind != "f":
         return np.full(shape, fill_value, dtype or bool)
     return Traced(build.broadcast(lift(fill_value), shape))
 
 
-@_provides("concatenate")
-def _concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Traced:
+@provides("concatenate")
+def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Traced:
     if axis is None:
         arrays, axis = [traced(a).flatten() for a in arrays], 0
     return Traced(build.concat([lift(a) for a in arrays], axis))
 
 
-@_provides("hstack")
+@provides("hstack")
 def _hstack(arrays: Sequence[Any]) -> Any:
     parts = [FUNCTIONS["atleast_1d"](a) for a in arrays]
-    return _concatenate(parts, min(1, parts[0].ndim - 1))
+    return concatenate(parts, min(1, parts[0].ndim - 1))
 
 
-@_provides("split", "array_split")
+@provides("block", varying_only=True)
+def _block(arrays: Any) -> Any:
+    if not isinstance(arrays[0], list):
+        parts = [FUNCTIONS["atleast_1d"](a) for a in arrays]
+        return concatenate(parts, -1)
+    return concatenate([_block([FUNCTIONS["atleast_2d"](a) for a in row]) for row in arrays], -2)
+
+
+@provides("insert", varying_only=True)
+def _insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Traced:
+    arr, values = traced(arr), traced(values)
+    own = np.arange(arr.size).reshape(arr.shape)
+    new = arr.size + np.arange(values.size).reshape(values.shape)
+    both = concatenate([arr, values], None)
+    return Traced(build.gather(both.node, np.insert(own, concrete(obj), new, axis)))
+
+
+@provides("fill_diagonal", varying_only=True)
+def _fill_diagonal(a: Any, val: Any) -> None:
+    if not isinstance(a, Traced) or a.ndim != 2:
+        raise refusal("`np.fill_diagonal` needs a matrix made in the model.", "Use `np.zeros`.")
+    a[np.diag_indices(min(a.shape))] = val
+
+
+@provides("meshgrid", varying_only=True)
+def _meshgrid(*vectors: Any, indexing: str = "xy") -> tuple[Traced, ...]:
+    flat = [traced(vector).flatten() for vector in vectors]
+    meshgrid: _Function = np.meshgrid
+    places = meshgrid(*(np.arange(vector.size) for vector in flat), indexing=indexing)
+    return tuple(vector[place] for vector, place in zip(flat, places, strict=True))
+
+
+@provides("split", "array_split")
 def _split(a: Traced, indices_or_sections: Any, axis: int = 0) -> list[Traced]:
     runs = np.array_split(np.arange(a.shape[axis]), indices_or_sections)
-    return [_along(a, axis, slice(run[0], run[-1] + 1) if len(run) else slice(0)) for run in runs]
+    return [along(a, axis, slice(run[0], run[-1] + 1) if len(run) else slice(0)) for run in runs]
 
 
-@_provides("flip")
+@provides("flip")
 def _flip(a: Traced, axis: Any = None) -> Traced:
     for each in range(a.ndim) if axis is None else np.ravel(axis):
-        a = _along(a, each, slice(None, None, -1))
+        a = along(a, each, slice(None, None, -1))
     return a
 
 
-@_provides("roll")
+@provides("roll")
 def _roll(a: Traced, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return _roll(a.flatten(), shift, 0).reshape(a.shape)
@@ -110,7 +152,7 @@ def _roll(a: Traced, shift: Any, axis: Any = None) -> Any:
     return Traced(node)
 
 
-@_provides("pad")
+@provides("pad")
 def _pad(a: Traced, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Traced:
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
         raise refusal(f"`np.pad` has no mode {mode!r} in a model.", "Use `np.concatenate`.")
@@ -122,21 +164,21 @@ def _pad(a: Traced, pad_width: Any, mode: str = "constant", constant_values: Any
         edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
         sides = [
             [
-                _full_like(a, values[axis, side], float, edge)
+                full_like(a, values[axis, side], float, edge)
                 if mode == "constant"
-                else _along(a, axis, slice(source, source + 1))
+                else along(a, axis, slice(source, source + 1))
                 for source in run
             ]
             for side, run in enumerate((sources[:before], sources[before + size :]))
         ]
-        a = _concatenate([*sides[0], a, *sides[1]], axis)
+        a = concatenate([*sides[0], a, *sides[1]], axis)
     return a
 
 
 # Choices and tables
 
 
-@_provides("where")
+@provides("where")
 def _where(condition: Any, x: Any = None, y: Any = None) -> Any:
     if x is None and not varies(condition):
         return np.where(concrete(condition))
@@ -145,21 +187,56 @@ def _where(condition: Any, x: Any = None, y: Any = None) -> Any:
     return apply("where", condition, x, y)
 
 
-@_provides("select")
+@provides("select")
 def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         default = apply("where", condition, choice, default)
     return default
 
 
-@_provides("clip")
+@provides("piecewise", varying_only=True)
+def _piecewise(x: Any, condlist: Any, funclist: Sequence[Any]) -> Any:
+    conditions = condlist if isinstance(condlist, list | tuple) else [condlist]
+    pieces = [piece(x) if callable(piece) else piece for piece in funclist]
+    default = pieces.pop() if len(pieces) == len(conditions) + 1 else 0
+    return _select(conditions[::-1], pieces[::-1], full_like(x, default, float))
+
+
+@provides("nan_to_num", varying_only=True)
+def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = _LARGEST, neginf: Any = -_LARGEST) -> Any:
+    bounded = apply("where", apply("isinf", x), apply("where", x > 0, posinf, neginf), x)
+    return apply("where", apply("isnan", x), nan, bounded)
+
+
+@provides("isclose", varying_only=True)
+def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    a, b = traced(a), traced(b)
+    return ((abs(a - b) <= atol + rtol * abs(b)) & apply("isfinite", b)) | (a == b)
+
+
+@provides("clip")
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for op, bound in (("maximum", a_min), ("maximum", min), ("minimum", a_max), ("minimum", max)):
         a = a if bound is None else apply(op, a, bound)
     return a
 
 
-@_provides("interp")
+def entries(table: Any, positions: Traced) -> Traced:
+    return Traced(build.take(lift(table), positions.node))
+
+
+def find_interval(points: Traced, x: Traced) -> Traced:
+    """The number of the gap between rising points that holds `x`, or of the nearest gap."""
+    # A binary search with a fixed number of turns needs no loop in the shader.
+    last = max(points.size - 2, 0)
+    low = Traced(build.broadcast(literal(0), x.shape))
+    for bit in reversed(range(last.bit_length())):
+        probe = apply("minimum", low + Traced(literal(1 << bit)), Traced(literal(last)))
+        low = apply("where", entries(points, probe) <= x, probe, low)
+    return low
+
+
+@provides("interp")
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
@@ -171,158 +248,30 @@ def _interp(
         x, xp, fp = x % abs(period), (xp % abs(period))[order], fp[order]
         xp = _hstack([xp[-1] - abs(period), xp, xp[0] + abs(period)])
         fp, left, right = _hstack([fp[-1], fp, fp[0]]), None, None
-    # A binary search with a fixed number of turns needs no loop in the shader.
-    last = max(xp.size - 2, 0)
-    low = Traced(build.broadcast(literal(0), x.shape))
-    for bit in reversed(range(last.bit_length())):
-        probe = apply("minimum", low + Traced(literal(1 << bit)), Traced(literal(last)))
-        low = apply("where", Traced(build.take(xp.node, probe.node)) <= x, probe, low)
+    low = find_interval(xp, x)
     high = low + Traced(literal(min(xp.size - 1, 1)))
-    x0, x1, f0, f1 = (Traced(build.take(a.node, i.node)) for a in (xp, fp) for i in (low, high))
+    x0, x1, f0, f1 = (entries(a, i) for a in (xp, fp) for i in (low, high))
     inside = apply("where", x >= x1, f1, f0 + (f1 - f0) * ((x - x0) / (x1 - x0)))
     inside = apply("where", x > xp[-1], fp[-1] if right is None else right, inside)
     return apply("where", x < xp[0], fp[0] if left is None else left, inside)
 
 
-@_provides("polyval")
+@provides("polyval")
 def _polyval(p: Any, x: Any) -> Any:
-    total = _full_like(x, 0.0, float)
+    total = full_like(x, 0.0, float)
     for coefficient in traced(p):
         total = total * x + coefficient
     return total
 
 
-@_provides("sinc")
+@provides("round", "around")
+def _round(a: Traced, decimals: int = 0) -> Any:
+    return apply("rint", a * 10.0**decimals) / 10.0**decimals
+
+
+@provides("sinc")
 def _sinc(x: Traced) -> Traced:
     return apply("where", x == 0, 1.0, apply("sin", np.pi * x) / (np.pi * x))
-
-
-# Reductions and differences
-
-
-def _reduce(op: str, a: Any, axis: Any = None, *, keepdims: bool = False) -> Traced:
-    return Traced(build.reduce(op, lift(a), axis, keepdims))
-
-
-_sum = partial(_reduce, "add")
-
-
-@_provides("mean")
-def _mean(a: Traced, axis: Any = None, *, keepdims: bool = False) -> Any:
-    total = _sum(a, axis, keepdims=keepdims)
-    return total / (a.size // total.size)
-
-
-@_provides("var")
-def _var(a: Traced, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    total = _sum((a - _mean(a, axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
-    return total / (a.size // total.size - ddof)
-
-
-@_provides("norm")
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = traced(x)
-    if ord is None or ord == "fro":
-        return _sum(x**2, axis, keepdims=keepdims) ** 0.5
-    if ord == 0 or (x.ndim if axis is None else np.size(axis)) != 1:
-        raise refusal(f"This norm (ord={ord!r}) is not supported in a model.", "Use `np.sum`.")
-    if np.isinf(ord):
-        return _reduce("maximum" if ord > 0 else "minimum", abs(x), axis, keepdims=keepdims)
-    return _sum(abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
-
-
-@_provides("cumsum")
-def _cumsum(a: Traced, axis: int | None = None) -> Any:
-    a, axis = (a.flatten(), 0) if axis is None else (a, axis)
-    size = a.shape[axis]
-    for reach in (1 << bit for bit in range((size - 1).bit_length())):
-        head, tail = _along(a, axis, slice(reach)), _along(a, axis, slice(reach, None))
-        a = _concatenate([head, tail + _along(a, axis, slice(size - reach))], axis)
-    return a
-
-
-@_provides("diff")
-def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
-    a = traced(a)
-    edge = _along(a, axis, slice(1))
-    parts = [part for part in (prepend, a, append) if part is not None]
-    a = _concatenate([p if traced(p).ndim else _full_like(edge, p, float) for p in parts], axis)
-    for _ in range(n):
-        a = _along(a, axis, slice(1, None)) - _along(a, axis, slice(-1))
-    return a
-
-
-@_provides("gradient")
-def _gradient(f: Traced, *spacing: Any, axis: Any = None) -> Any:
-    axes = list(range(f.ndim) if axis is None else np.ravel(axis))
-    if any(traced(step).ndim for step in spacing):
-        raise refusal("`np.gradient` needs an even spacing in a model.", "Use slices.")
-    steps = spacing if len(spacing) > 1 else (spacing or (1.0,)) * len(axes)
-    slopes = []
-    for each, step in zip(axes, steps, strict=True):
-        first, last = (
-            _diff(_along(f, each, end), axis=each) for end in (slice(2), slice(-2, None))
-        )
-        middle = (_along(f, each, slice(2, None)) - _along(f, each, slice(-2))) / 2
-        slopes.append(_concatenate([first, middle, last], each) / step)
-    return slopes[0] if len(slopes) == 1 else tuple(slopes)
-
-
-# Linear algebra
-
-
-@_provides("dot")
-def _dot(a: Any, b: Any) -> Any:
-    a, b = traced(a), traced(b)
-    if b.ndim > 2:
-        raise refusal("`np.dot` takes vectors and matrices in a model.", "Use `@` or `np.einsum`.")
-    return a @ b if a.ndim and b.ndim else a * b
-
-
-@_provides("cross")
-def _cross(a: Any, b: Any, *, axis: int = -1) -> Traced:
-    u, v = (FUNCTIONS["moveaxis"](operand, axis, 0) for operand in (a, b))
-    if len(u) != 3 or len(v) != 3:
-        raise ValueError("np.cross needs vectors of three components")
-    parts = [(u[i - 2] * v[i - 1] - u[i - 1] * v[i - 2]).node for i in range(3)]
-    return Traced(build.stack(parts, axis))
-
-
-@_provides("einsum")
-def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Traced:
-    if "." in subscripts:
-        raise refusal("`np.einsum` takes no `...` in a model.", "Name every axis.")
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    every = sorted(set(inputs) - {","})
-    kept = list(output) if arrow else [name for name in every if inputs.count(name) == 1]
-    names = kept + [name for name in every if name not in kept]
-    product: Node | None = None
-    for term, node in zip(inputs.split(","), map(lift, operands), strict=True):
-        sizes = dict(zip(term, node.shape, strict=True))
-        shape = tuple(sizes.get(name, 1) for name in names)
-        factor = build.view(node, shape, [(0, 1, names.index(name)) for name in term])
-        product = factor if product is None else build.elementwise("multiply", product, factor)
-    assert product is not None
-    return Traced(build.reduce("add", product, range(len(kept), len(names)), False))
-
-
-@_provides("solve")
-def _solve(a: Any, b: Any) -> Any:
-    """Gauss-Jordan elimination, with the pivoting written as choices."""
-    a, b = traced(a), traced(b)
-    if not varies((a, b)):
-        return np.linalg.solve(concrete(a), concrete(b))
-    size = len(a)
-    if a.shape != (size, size) or b.ndim > 2 or len(b) != size:
-        raise ValueError(f"np.linalg.solve: shapes {a.shape} and {b.shape} do not fit")
-    rows = list(_concatenate([a, b.reshape(size, -1)], 1))
-    for k in range(size):
-        for i in range(k + 1, size):
-            swap = abs(rows[i][k]) > abs(rows[k][k])
-            rows[k], rows[i] = _where(swap, rows[i], rows[k]), _where(swap, rows[k], rows[i])
-        pivot = rows[k] / rows[k][k]
-        rows = [pivot if i == k else row - row[k] * pivot for i, row in enumerate(rows)]
-    return traced(rows)[:, size:].reshape(b.shape)
 
 
 FUNCTIONS.update(
@@ -331,27 +280,19 @@ FUNCTIONS.update(
     size=lambda a, axis=None: a.size if axis is None else a.shape[axis],
     copy=lambda a: a.copy(),
     real=lambda a: a,
-    reshape=lambda a, shape: a.reshape(shape),
-    ravel=lambda a: a.reshape(-1),
+    reshape=lambda a, shape, order="C": a.reshape(shape, order=order),
+    ravel=lambda a, order="C": a.reshape(-1, order=order),
     broadcast_to=lambda a, shape: Traced(build.broadcast(a.node, np.broadcast_shapes(shape))),
-    zeros_like=lambda a, dtype=None, shape=None: _full_like(a, 0.0, dtype, shape),
-    empty_like=lambda a, dtype=None, shape=None: _full_like(a, 0.0, dtype, shape),
-    ones_like=lambda a, dtype=None, shape=None: _full_like(a, 1.0, dtype, shape),
+    zeros_like=lambda a, dtype=None, shape=None: full_like(a, 0.0, dtype, shape),
+    empty_like=lambda a, dtype=None, shape=None: full_like(a, 0.0, dtype, shape),
+    ones_like=lambda a, dtype=None, shape=None: full_like(a, 1.0, dtype, shape),
     stack=lambda arrays, axis=0: Traced(build.stack([lift(a) for a in arrays], axis)),
-    vstack=lambda arrays: _concatenate([FUNCTIONS["atleast_2d"](a) for a in arrays]),
-    column_stack=lambda arrays: _concatenate([traced(a).reshape(len(a), -1) for a in arrays], 1),
-    append=lambda arr, values, axis=None: _concatenate([arr, values], axis),
-    round=lambda a, decimals=0: apply("rint", a * 10.0**decimals) / 10.0**decimals,
-    sum=_sum,
-    prod=partial(_reduce, "multiply"),
-    max=partial(_reduce, "maximum"),
-    amax=partial(_reduce, "maximum"),
-    min=partial(_reduce, "minimum"),
-    amin=partial(_reduce, "minimum"),
-    any=lambda a, axis=None, keepdims=False: _sum(a != 0, axis, keepdims=keepdims) > 0,
-    all=lambda a, axis=None, keepdims=False: _sum(a == 0, axis, keepdims=keepdims) == 0,
-    std=lambda a, axis=None, **options: _var(a, axis, **options) ** 0.5,
-    outer=lambda a, b: traced(a).reshape(-1, 1) * traced(b).reshape(-1),
-    trace=lambda a: _sum(FUNCTIONS["diagonal"](a), -1),
-    inv=lambda a: _solve(a, np.eye(len(a))),
+    vstack=lambda arrays: concatenate([FUNCTIONS["atleast_2d"](a) for a in arrays]),
+    column_stack=lambda arrays: concatenate([traced(a).reshape(len(a), -1) for a in arrays], 1),
+    append=lambda arr, values, axis=None: concatenate([arr, values], axis),
+    fliplr=lambda m: _flip(m, 1),
+    flipud=lambda m: _flip(m, 0),
+    hsplit=lambda ary, sections: _split(ary, sections, min(1, ary.ndim - 1)),
+    vsplit=lambda ary, sections: _split(ary, sections, 0),
+    dstack=lambda arrays: concatenate([FUNCTIONS["atleast_3d"](a) for a in arrays], 2),
 )

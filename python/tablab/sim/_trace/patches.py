@@ -1,7 +1,10 @@
 """Lets a model fill `np.zeros(3)` with its states and call `math.sin` on them.
 
 Neither function has a hook for foreign arrays, so they are replaced while a model is traced.
-Other threads, and NumPy's and SciPy's own code, keep getting the originals.
+Other threads, and NumPy's and SciPy's own code, keep getting what the originals give.
+
+A model that fails so is traced again with wider patches, which cost more time: further array
+makers, SciPy's objects, and in its own module the imported names and `min`, `max` and `float`.
 """
 
 from __future__ import annotations
@@ -9,24 +12,28 @@ from __future__ import annotations
 import math
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from tablab.sim._errors import is_library
-from tablab.sim._trace import build
-from tablab.sim._trace.array import UFUNCS, Traced, holds_traced, lift, varies
+from tablab.sim._trace import build, scipy_forms
+from tablab.sim._trace.array import FUNCTIONS, UFUNCS, Traced, apply, holds_traced, lift, varies
 from tablab.sim._trace.functions import traced
 
+Namespace = dict[str, Any]
 _Function = Callable[..., Any]
 
 _MATH_NAMES = {
-    **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "erf", "sqrt")},
-    **{name: name for name in ("exp", "expm1", "log", "log1p", "log2", "log10", "hypot", "fabs")},
-    **{name: name for name in ("floor", "ceil", "fmod", "copysign", "radians", "degrees")},
-    **{"asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2", "pow": "power"},
+    **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "erf", "erfc")},
+    **{name: name for name in ("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "hypot")},
+    **{name: name for name in ("floor", "ceil", "trunc", "fmod", "fabs", "copysign")},
+    **{name: name for name in ("radians", "degrees", "isnan", "isinf", "isfinite")},
+    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    "pow": "power",
 }
 
 _lock = threading.RLock()
@@ -37,7 +44,7 @@ def _called_by_model() -> bool:
     return threading.get_ident() in _tracing_threads and not is_library(sys._getframe(2))
 
 
-def _creator(original: _Function, fill: float | None) -> _Function:
+def _creator(original: _Function, fill: float | None = None) -> _Function:
     def create(*args: Any, **options: Any) -> Any:
         result = original(*args, **options)
         if type(result) is not np.ndarray or result.dtype.kind != "f" or not _called_by_model():
@@ -47,13 +54,15 @@ def _creator(original: _Function, fill: float | None) -> _Function:
     return create
 
 
-def _converter(original: _Function, copies: bool) -> _Function:
+def _converter(original: _Function, copies: bool, sources: Any = list | tuple) -> _Function:
+    """What is made from `sources` may be filled with states later, so it is traced too."""
+
     def convert(*args: Any, **options: Any) -> Any:
         if not args or not _called_by_model():
             return original(*args, **options)
         if not holds_traced(args[0]):
             result = original(*args, **options)
-            is_new = isinstance(args[0], list | tuple) and result.dtype.kind == "f"
+            is_new = isinstance(args[0], sources) and result.dtype.kind == "f"
             return Traced(build.known(result)) if is_new else result
         array = Traced(lift(args[0])) if copies else traced(args[0])
         array = array[(None,) * (options["ndmin"] - array.ndim)] if "ndmin" in options else array
@@ -87,14 +96,59 @@ def _math(original: _Function, name: str) -> _Function:
     return call
 
 
-_REPLACEMENTS: list[tuple[dict[str, Any], dict[str, _Function]]] = [
+def _for_traced(original: _Function, form: _Function) -> _Function:
+    """NumPy does not look for foreign arrays inside a list, and SciPy does not look at all."""
+
+    def call(*args: Any, **options: Any) -> Any:
+        if not holds_traced(args):
+            return original(*args, **options)
+        return form(traced(args[0]), *args[1:], **options)
+
+    return call
+
+
+def _extreme(original: _Function, replaces: _Function) -> _Function:
+    """Python's `min` or `max` as a choice, since each of their comparisons doubles the paths."""
+
+    def choose(*args: Any, **options: Any) -> Any:
+        items = args if len(args) != 1 else list(args[0])
+        if options or not varies(items) or any(np.size(item) != 1 for item in items):
+            return original(items, **options)
+        return reduce(lambda best, item: apply("where", replaces(item, best), item, best), items)
+
+    return choose
+
+
+class _LikeFloat(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, float)
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return issubclass(other, float)
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is float
+
+    __hash__ = type.__hash__
+
+
+class _Float(float, metaclass=_LikeFloat):
+    """`float`, but `float(x)` lets a traced number pass."""
+
+    dtype = np.dtype(float)
+
+    def __new__(cls, value: Any = 0.0) -> Any:
+        return +value.item() if varies(value) else float(value)
+
+
+_USUAL: list[tuple[Namespace, dict[str, _Function]]] = [
     (
         vars(np),
         {
             "zeros": _creator(np.zeros, 0.0),
             "empty": _creator(np.empty, 0.0),
             "ones": _creator(np.ones, 1.0),
-            "eye": _creator(np.eye, None),
+            "eye": _creator(np.eye),
             "full": _full(np.full),
             "array": _converter(np.array, copies=True),
             "asarray": _converter(np.asarray, copies=False),
@@ -102,20 +156,55 @@ _REPLACEMENTS: list[tuple[dict[str, Any], dict[str, _Function]]] = [
     ),
     (vars(math), {name: _math(getattr(math, name), ufunc) for name, ufunc in _MATH_NAMES.items()}),
 ]
+_WIDER_CREATORS = ("zeros_like", "empty_like", "ones_like", "full_like", "identity", "diag", "copy")
+_WIDER_CONVERTERS = ("asanyarray", "ascontiguousarray")
+_BUILTINS = {
+    "min": _extreme(min, partial(apply, "less")),
+    "max": _extreme(max, lambda item, best: apply("less", best, item)),
+    "float": _Float,
+}
 
 
 @contextmanager
-def patched() -> Iterator[None]:
+def patched(namespaces: Collection[Namespace]) -> Iterator[None]:
+    """`namespaces` are the globals of the modules that need the wider patches."""
     with _lock:
+        patches = _wider(namespaces) if namespaces else _USUAL
         originals = [
-            (module, {name: module[name] for name in new}) for module, new in _REPLACEMENTS
+            (space, {name: space[name] for name in new if name in space}) for space, new in patches
         ]
         try:
             _tracing_threads.append(threading.get_ident())
-            for module, replacements in _REPLACEMENTS:
-                module.update(replacements)
-            yield
+            for space, replacements in patches:
+                space.update(replacements)
+            with scipy_forms.patched_methods() if namespaces else nullcontext():
+                yield
         finally:
-            for module, functions in originals:
-                module.update(functions)
+            for (space, replacements), (_, before) in zip(patches, originals, strict=True):
+                space.update(before)
+                if len(before) < len(replacements):
+                    for name in replacements.keys() - before.keys():
+                        del space[name]
             _tracing_threads.pop()
+
+
+def _wider(namespaces: Collection[Namespace]) -> list[tuple[Namespace, dict[str, _Function]]]:
+    numpy = {name: _creator(getattr(np, name)) for name in _WIDER_CREATORS}
+    numpy |= {name: _converter(getattr(np, name), False) for name in _WIDER_CONVERTERS}
+    numpy["array"] = _converter(np.array, copies=True, sources=object)
+    patches = [*_USUAL, (vars(np), numpy)]
+    solvers = {name: FUNCTIONS[name] for name in ("solve", "inv", "det")}
+    for module, forms in (
+        ("numpy", {"mean": FUNCTIONS["mean"]}),
+        ("numpy.linalg", solvers),
+        ("scipy.linalg", solvers),
+        ("scipy.signal", {"square": scipy_forms.square, "sawtooth": scipy_forms.sawtooth}),
+    ):
+        if module in sys.modules:
+            space = vars(sys.modules[module])
+            patches.append((space, {n: _for_traced(space[n], form) for n, form in forms.items()}))
+    by_original = {id(space[name]): new[name] for space, new in patches for name in new}
+    for space in namespaces:
+        imported = {n: by_original[id(v)] for n, v in space.copy().items() if id(v) in by_original}
+        patches.append((space, {n: v for n, v in _BUILTINS.items() if n not in space} | imported))
+    return patches

@@ -5,9 +5,10 @@ Known values leave the graph here and become data, so no number changes a tape.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+from tablab.sim._errors import TraceError
 from tablab.sim._trace.node import Node, Shape, in_order
 
 Instruction = tuple[str, tuple[int, ...], Shape, Any]
@@ -16,15 +17,24 @@ Instruction = tuple[str, tuple[int, ...], Shape, Any]
 class Tape(NamedTuple):
     instructions: tuple[Instruction, ...]
     outputs: tuple[tuple[str, int], ...]
+    # What the model does on a path where its result is NaN, if it has such a path.
+    dead_end: str
 
 
-def record(outputs: Mapping[str, Node]) -> tuple[Tape, list[Any]]:
+def record(
+    outputs: Mapping[str, Node], inputs: Collection[Node], dead_end: str
+) -> tuple[Tape, list[Any]]:
     """The tape, in which equal computations appear once, and the values of its constants."""
     numbers: dict[Instruction, int] = {}
     place: dict[Node, int] = {}
     constants: list[Any] = []
     for node in in_order(outputs.values()):
         instruction: Instruction
+        if not node.args and node.op in ("time", "state", "swept") and node not in inputs:
+            raise TraceError(
+                "the model reads a value that it stored during an earlier call. It is traced, not "
+                "called at each step: make that value a state, or compute it again."
+            )
         if node.op != "known":
             instruction = (node.op, tuple([place[a] for a in node.args]), node.shape, node.detail)
         elif node.size > 1 and not any(node.detail.strides):
@@ -37,7 +47,7 @@ def record(outputs: Mapping[str, Node]) -> tuple[Tape, list[Any]]:
             constants.append(node.detail if node.shape else float(node.detail))
         place[node] = numbers.setdefault(instruction, len(numbers))
     ends = tuple([(name, place[node]) for name, node in outputs.items()])
-    return Tape(tuple(numbers), ends), constants
+    return Tape(tuple(numbers), ends, dead_end), constants
 
 
 def replay(tape: Tape) -> dict[str, Node]:

@@ -15,7 +15,7 @@ _PRIMITIVES = (
     *("negative", "positive", "absolute", "sign", "copysign", "maximum", "minimum"),
     *("floor", "ceil", "rint", "trunc", "sqrt", "hypot", "exp", "expm1", "log", "log1p"),
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
-    *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "expit"),
+    *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "erfc", "expit"),
     *PREDICATES,
 )
 
@@ -57,6 +57,9 @@ UFUNCS.update(
     fmax=partial(_ignoring_nan, "maximum"),
     fmin=partial(_ignoring_nan, "minimum"),
     heaviside=_heaviside,
+    exprel=lambda x: apply("where", x == 0, 1.0, apply("expm1", x) / x),
+    logit=lambda x: apply("log", x / (1 - x)),
+    xlogy=lambda x, y: apply("scale", x, apply("log", y)),
     invert=lambda x: ~x,
     bitwise_and=lambda a, b: Traced(lift(a)) & b,
     bitwise_or=lambda a, b: Traced(lift(a)) | b,

@@ -1,0 +1,71 @@
+"""Keeps a model's program true to its Python, without making the GPU wait for it.
+
+Every run traces the model afresh, so no edit of a function or a global can go unseen. That takes
+as long as a short run does, so whatever can be checked later is checked while the GPU works.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tablab.sim._errors import TraceError
+from tablab.sim._system import System, system_for
+from tablab.sim._trace.equations import Equations, name_of
+
+
+class OutdatedError(Exception):
+    """A run was started from a trace that the model no longer gives."""
+
+
+class Trace(NamedTuple):
+    system: System
+    constants: list[Any]
+    # The constants in a form that compares exactly, NaN included.
+    numbers: tuple[str | bytes, ...]
+
+    @property
+    def is_repeatable(self) -> bool:
+        return hash(self.numbers) == self.system.repeatable_hash
+
+    def is_like(self, other: Trace | None) -> bool:
+        return other is not None and (self.system is other.system and self.numbers == other.numbers)
+
+
+class Tracer:
+    def __init__(self, equations: Equations) -> None:
+        self.equations = equations
+        self._last: Trace | None = None
+        # The last trace, if the one before was the same. The next will then likely be too.
+        self.steady: Trace | None = None
+
+    def trace(self, params: Mapping[str, Any]) -> Trace:
+        self.steady = None
+        trace = self._take(params)
+        if trace.is_like(self._last) and trace.is_repeatable:
+            self.steady = trace
+        self._last = trace
+        return trace
+
+    def check_current(self, trace: Trace, params: Mapping[str, Any]) -> None:
+        if not self.trace(params).is_like(trace):
+            self._last = None  # or the new start would count as a second like run
+            raise OutdatedError
+
+    def check_repeatable(self, trace: Trace, params: Mapping[str, Any]) -> None:
+        if trace.is_repeatable:
+            return
+        if not self._take(params).is_like(trace):
+            raise TraceError(
+                f"{name_of(self.equations.derivative)} gives different results for the same "
+                "arguments, so it draws random numbers or keeps state. It is traced, not called "
+                "at each step: for random forcing pass noise=g, or a table to np.interp."
+            )
+        trace.system.repeatable_hash = hash(trace.numbers)
+
+    def _take(self, params: Mapping[str, Any]) -> Trace:
+        tape, constants = self.equations.trace(params)
+        last = self._last
+        system = last.system if last and last.system.tape == tape else system_for(tape)
+        numbers = tuple([c.hex() if type(c) is float else c.tobytes() for c in constants])
+        return Trace(system, constants, numbers)
