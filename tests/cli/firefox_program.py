@@ -1,7 +1,6 @@
 """What test_browsers.py runs in Firefox. Real PyTorch and SciPy give the right values."""
 
 import json
-import time
 
 import numpy as np
 
@@ -57,17 +56,10 @@ def main():
         )
         return solved.y[..., -1].tolist()
 
-    def readback():
-        started = time.perf_counter()
-        (one + 1).item()
-        return time.perf_counter() - started
-
-    one = torch.ones((), device="cuda")
     found = {
         "browser": js.navigator.userAgent,
         "tensors": tensor_results(torch, "cuda"),
         "simulations": {"rk4": simulate("rk4", dt=0.01), "dopri5": simulate("dopri5", rtol=1e-5)},
-        "quickest_readback": sorted(readback() for _ in range(40))[4],
     }
     print(
         json.dumps(

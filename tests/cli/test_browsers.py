@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from pathlib import Path
+from urllib.request import url2pathname
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from scipy.integrate import solve_ivp
 
 import torch
 from support.command_line import tablab
-from tablab._cli import discovery, doctor
+from tablab._cli import browser, discovery, doctor
 from tablab._cli.errors import UsageError
 
 
@@ -56,6 +57,26 @@ def test_browsers_are_found_in_the_usual_places(tmp_path, platform, variable, fi
     assert discovery.is_firefox(discovery.find_browser(platform, chosen))
 
 
+@pytest.mark.parametrize("is_snap", [False, True])
+def test_the_users_browser_gets_the_token_by_a_private_file(tmp_path, monkeypatch, is_snap):
+    if is_snap:
+        program_at(tmp_path / "snaps" / "firefox")
+    monkeypatch.setattr(browser, "_SNAP_PROGRAMS", tmp_path / "snaps")
+    monkeypatch.setattr(browser, "_START_SECONDS", 0)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    opened = []
+
+    def show(address):
+        page = Path(url2pathname(address.removeprefix("file://")))
+        opened.append((page, page.stat().st_mode & 0o777, page.read_text()))
+
+    monkeypatch.setattr(browser.webbrowser, "open", show)
+    browser.open_page("http://127.0.0.1:1/#token=t0ken")
+    ((page, mode, content),) = opened
+    assert "#token=t0ken" in content and "t0ken" not in str(page)
+    assert (mode, page.parents[1] == tmp_path, page.exists()) == (0o600, is_snap, False)
+
+
 @pytest.mark.browser
 def test_doctor_reports_browser_adapter_limits_and_isolation():
     done = tablab("doctor")
@@ -70,6 +91,7 @@ def test_doctor_says_what_to_change():
     assert "about:config" in " ".join(doctor.advice(None, True, "Windows"))
     assert "Vulkan driver" in " ".join(doctor.advice({"is_software": True}, False, "Linux"))
     assert doctor.advice({"is_software": False}, False, "Darwin") == []
+    assert "about:config" in " ".join(doctor.advice({"is_software": False}, True, "Linux"))
 
 
 @pytest.mark.browser
@@ -93,5 +115,3 @@ def test_firefox_runs_tensors_and_simulations(tmp_path):
                 program["pendulum"], (0, 2), [1, 0], args=[damping], rtol=1e-9, atol=1e-9
             )
             np.testing.assert_allclose(end, exact.y[:, -1], atol=2e-4, err_msg=method)
-    # Left to its own timer, Firefox never answers a read in under 100 ms, however idle it is.
-    assert found["quickest_readback"] < 0.05

@@ -35,6 +35,40 @@ def test_a_site_holds_the_visible_files_and_the_packages_that_they_use(export, f
     assert list(manifest["packages"]) == ["used"]
     assert len(list((output / "content").iterdir())) == 4
     assert list(output.rglob("*.html")) == [output / "index.html"]
+    assert "Pyodide" in (output / "assets" / "NOTICES.txt").read_text("utf-8")
+
+
+def manifest_after(export, folder, code):
+    _notebooks.write(
+        folder / "a.ipynb", _notebooks.new_notebook([{"cell_type": "code", "source": code}])
+    )
+    assert export() == 0
+    return json.loads((folder / "nb-site" / "tablab-site.json").read_text())
+
+
+def test_a_folder_or_a_distant_script_named_like_a_package_does_not_stand_in(export, folder):
+    (folder / "used").mkdir()
+    (folder / "used" / "local.py").touch()
+    assert set(manifest_after(export, folder, "import used, local")["packages"]) == {
+        "used",
+        "local",
+    }
+
+
+def test_what_a_wheel_in_the_folder_needs_is_bundled(export, folder, capsys):
+    filename, content = make_wheel("course-tools", "1.0", requires=["used"])
+    (folder / filename).write_bytes(content)
+    code = f"%pip install -U pip ./{filename}\nimport course_tools"
+    assert list(manifest_after(export, folder, code)["packages"]) == ["used"]
+    assert capsys.readouterr().err == ""
+
+
+def test_an_import_that_nothing_provides_gets_a_warning(export, folder, site, capsys):
+    site.publish("python-given", "1.0", {"given.py": ""})
+    code = "%pip install python-given\nimport given, forgotten, IPython, tablab, google.colab"
+    manifest_after(export, folder, code)
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert "a.ipynb imports forgotten" in warning
 
 
 def test_a_package_that_cannot_be_had_is_reported(export, capsys):
@@ -64,7 +98,25 @@ def test_needs_are_read_from_source_with_magics():
         import e.f as g, h; from i.j import k
         from . import relative
         # import commented
+        try: import l
+        %matplotlib inline
+        !{sys.executable} -m pip install m
     """
-    assert needs.imported_modules(source) == {"e", "h", "i"}
+    assert needs.imported_modules(source) == {"e", "h", "i", "l", "matplotlib"}
     named = [("a", False), ("b>=2", False), ("c<3", False), ("more.txt", True), ("d", False)]
-    assert list(needs.pip_arguments(source)) == named
+    assert list(needs.pip_arguments(source)) == [*named, ("m", False)]
+
+
+def test_requirement_files_nest_and_may_come_from_powershell(tmp_path):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base" / "more.txt").write_bytes("b==1\r\n# why\r\n".encode("utf-16"))
+    (tmp_path / "all.txt").write_text("a \\\n>=2  # why\n-r base/more.txt\n")
+    assert needs.read_requirements(tmp_path / "all.txt") == ["a  >=2", "b==1"]
+    for line, cause in [
+        ("-r ../all.txt", "includes itself"),
+        ("-e .", "uses -e"),
+        ("-r x", "No such"),
+    ]:
+        (tmp_path / "base" / "more.txt").write_text(line)
+        with pytest.raises(needs.RequirementsError, match=cause):
+            needs.read_requirements(tmp_path / "all.txt")

@@ -1,11 +1,16 @@
 """What a cell can and cannot reach, tried against a second server on loopback."""
 
+import gzip
+import hashlib
+import io
 import random
 import ssl
+import struct
 
 import pytest
 import trustme
 
+import torch
 from support.web import Site
 from tablab._server.permissions import Permission
 
@@ -24,6 +29,30 @@ def test_a_download_arrives_whole_in_the_folder(kernel, allowed):
     allowed.pages["/latest"] = (302, {"Location": "/weights"}, b"")
     kernel.run(f"urlretrieve('{allowed.url}/latest', 'weights.bin')")
     assert (kernel.server.folder / "weights.bin").read_bytes() == allowed.pages["/weights"]
+
+
+def test_wget_torch_hub_and_data_sets_take_the_same_way(kernel, allowed):
+    weights = io.BytesIO()
+    torch.save({"w": torch.tensor([1.5, 2.5])}, weights)
+    allowed.pages.update({"/weights.pt": weights.getvalue(), "/notes.txt": b"notes"})
+    checksums = []
+    for part in ("train", "t10k"):
+        for name, content in [
+            (f"{part}-images-idx3-ubyte.gz", struct.pack(">4i", 2051, 1, 28, 28) + b"\2" * 784),
+            (f"{part}-labels-idx1-ubyte.gz", struct.pack(">2i", 2049, 1) + b"\7"),
+        ]:
+            allowed.pages[f"/{name}"] = packed = gzip.compress(content)
+            checksums.append((name, hashlib.md5(packed).hexdigest()))
+    assert kernel.value(f"""
+        import pathlib, torch, torchvision
+        !wget -q {allowed.url}/notes.txt
+        class Local(torchvision.datasets.MNIST):
+            mirrors, resources = ["{allowed.url}/"], {checksums}
+        digits = Local("digits", download=True)
+        state = torch.hub.load_state_dict_from_url("{allowed.url}/weights.pt")
+        notes = pathlib.Path("notes.txt").read_text()
+        notes, digits.data.sum().item(), digits.targets.tolist(), state["w"].tolist()
+    """) == ("notes", 2 * 784, [7], [1.5, 2.5])
 
 
 def test_bodies_headers_chunks_and_errors_are_as_in_native_python(kernel, allowed):
@@ -98,6 +127,11 @@ def test_the_browser_stops_cell_code_on_every_road(kernel, site, road):
     }})("{site.url}/")"""
     assert kernel.value(f"import js\nawait js.eval({script!r})") == "stopped"
     assert site.requests == []
+
+
+def test_the_token_is_in_no_argument_of_the_headless_browser(kernel):
+    arguments = " ".join(kernel.browser._process.args)
+    assert kernel.browser.program in arguments and kernel.server.tokens.page not in arguments
 
 
 def test_cell_code_has_no_page_and_no_token(kernel):

@@ -68,6 +68,7 @@ def kernel(tmp_path_factory, index):
         make_wheel("alpha", "1.0", {"alpha/__init__.py": "from beta import VERSION"}, ["beta"]),
         make_wheel("beta", "2.0", requires=["absent; sys_platform == 'linux'", "torch>=9"]),
         make_wheel("gamma", "3.0"),
+        make_wheel("lessons", "5.0"),
         make_wheel("optional", "4.0"),
         make_wheel("prober", "1.0", {"prober.py": probing + "def use():\n import optional"}),
         *map(repack, ["requests", "urllib3", "idna", "certifi", "charset_normalizer"]),
@@ -102,6 +103,14 @@ def test_an_import_inside_a_function_loads_the_package_and_what_it_needs(kernel)
 def test_an_import_in_the_users_module_loads_the_package(kernel):
     (kernel.server.folder / "mine.py").write_text("from gamma import VERSION")
     assert kernel.value("import mine; mine.VERSION") == "3.0"
+
+
+def test_a_folder_named_like_a_package_does_not_hide_it(kernel):
+    for name in ("lessons", "own_helpers"):
+        (kernel.server.folder / name).mkdir()
+        (kernel.server.folder / name / "first.py").write_text("NUMBER = 1")
+    code = "import lessons, own_helpers.first; lessons.VERSION, own_helpers.first.NUMBER"
+    assert kernel.value(code) == ("5.0", 1)
 
 
 def test_a_library_gets_an_optional_package_only_when_it_uses_it(kernel):
@@ -150,7 +159,8 @@ def test_pip_reads_requirement_files_and_local_wheels(kernel, index):
     index.publish("listed", "1.0")
     filename, content = make_wheel("nearby", "7.0")
     (kernel.server.folder / filename).write_bytes(content)
-    (kernel.server.folder / "requirements.txt").write_text(f"listed  # why\n\n./{filename}\n")
+    lines = f"listed  # why\n\n./{filename}\n"
+    (kernel.server.folder / "requirements.txt").write_text(lines, "utf-16")
     kernel.run("%pip install -q -r requirements.txt")
     assert kernel.value("import listed, nearby; listed.VERSION, nearby.VERSION") == ("1.0", "7.0")
 
@@ -160,6 +170,8 @@ def test_torch_counts_as_installed(kernel, index):
     listed, own = kernel.value("importlib.metadata.version('torch'), str(torch.__version__)")
     assert listed == own
     assert "built into tablab" in printed(kernel, f"!pip install torch -i {index.url}")
+    usual = f"%pip install torch torchvision torchaudio --index-url {index.url}"
+    assert "torchaudio has no wasm build" in kernel.printed(usual)
 
 
 def test_what_cannot_be_had_says_why(kernel, index):

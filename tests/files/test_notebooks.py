@@ -8,28 +8,36 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.saving import saved_over
 from support.shared import shared_path
 from tablab import _notebooks
-from tablab._notebooks import NotebookError, model, parse, serialize
-from tablab._server.replies import reply
+from tablab._notebooks import NotebookError, model, parse, pieces, serialize, text
+from tablab._server.replies import to_json
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+
+@pytest.fixture(params=[3, pieces.PIECE_LENGTH], ids=["cut_up", "whole"])
+def piece_length(request, monkeypatch):
+    """Small pieces end inside characters, line ends and escapes, as those of a large file do."""
+    for module in (pieces, text):
+        monkeypatch.setattr(module, "PIECE_LENGTH", request.param)
 
 
 def through_the_page(notebook):
     """What JavaScript makes of it: one number type, and no NaN."""
 
-    def number(text):
-        value = float(text)
+    def number(digits):
+        value = float(digits)
         return int(value) if value.is_integer() and abs(value) < 1e21 else value
 
-    return json.loads(reply(notebook).body, parse_int=number, parse_float=number)
+    return json.loads(to_json(notebook), parse_int=number, parse_float=number)
 
 
 def resave(content, edit=lambda notebook: None):
     notebook = through_the_page(parse(content, "a.ipynb").notebook)
     edit(notebook)
-    return serialize(notebook, "a.ipynb", content)
+    return saved_over(content, notebook, "a.ipynb")
 
 
 def stored(*cells, minor=5, **fields):
@@ -140,6 +148,39 @@ def test_an_edited_notebook_is_what_jupyter_would_write_after_that_edit(notebook
     assert resave(as_jupyter_writes(notebook), edit) == as_jupyter_writes(expected)
 
 
+def outcome(read, source):
+    try:
+        return repr(read(source))
+    except ValueError:
+        return "refused"
+
+
+@seeded
+@given(values, st.sampled_from([None, 0, 2]), st.integers(1, 9), st.data())
+def test_json_in_pieces_is_read_and_refused_as_the_json_module_does(value, indent, length, data):
+    whole = json.dumps(value, indent=indent)
+    gap = data.draw(st.integers(0, len(whole)))
+    for source in (whole, whole[:gap], whole[:gap] + whole[gap + 1 :], whole + ","):
+        parts = [source[start : start + length] for start in range(0, len(source), length)]
+        assert outcome(pieces.load, parts) == outcome(json.loads, source)
+
+
+@pytest.mark.parametrize("source", ["[1.5e+10,-Infinity,12]", '{"a":1,}', "{1:2}", "[1 2]", "[,]"])
+def test_json_may_be_cut_anywhere(source):
+    for cut in range(len(source)):
+        assert outcome(pieces.load, [source[:cut], source[cut:]]) == outcome(json.loads, source)
+
+
+def test_a_notebook_with_no_cells_is_written_as_jupyter_writes_it():
+    empty = nbformat.v4.new_notebook()
+    assert serialize(empty, "a.ipynb") == as_jupyter_writes(empty)
+
+
+def test_a_bad_byte_is_placed_by_its_line_in_the_whole_file(piece_length):
+    with pytest.raises(NotebookError, match=r"line 3 is not UTF-8 text \(byte 0xe9\)"):
+        parse(b'\xef\xbb\xbf{\n"\xc3\xa9":\n"\xe9"\n}', "a.ipynb")
+
+
 COLAB = {
     "nbformat": 4,
     "nbformat_minor": 0,
@@ -172,7 +213,7 @@ COLAB = {
     ],
     ids=["colab", "kaggle", "python", "windows", "powershell"],
 )
-def test_an_edit_changes_only_what_was_edited(write):
+def test_an_edit_changes_only_what_was_edited(write, piece_length):
     expected = copy.deepcopy(COLAB)
     expected["cells"][0]["source"] = ["edited"]
     saved = resave(write(COLAB), rewrite_first_cell)

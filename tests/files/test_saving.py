@@ -89,6 +89,19 @@ def test_a_repeated_save_is_no_conflict(page, folder, version):
     assert os.listdir(folder) == ["a.ipynb"]
 
 
+def test_a_notebook_of_many_pieces_goes_both_ways_and_only_the_edit_changes(page, folder):
+    cells = [nbformat.v4.new_markdown_cell(f"{n} é🧪\n" * 20_000 * (n % 3)) for n in range(9)]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / "a.ipynb")
+    before = (folder / "a.ipynb").read_bytes()
+    opened = page.get("notebook?path=a.ipynb").json()
+    assert opened["notebook"]["cells"] == cells
+    opened["notebook"]["cells"][6]["source"] = "edited"
+    saved = page.put(f"notebook?path=a.ipynb&base={opened['version']}", json=opened["notebook"])
+    after = (folder / "a.ipynb").read_bytes()
+    assert after.replace(b'[\n    "edited"\n   ]', b"[]") == before != after
+    assert saved.json() == {"path": "a.ipynb", "version": hashlib.sha256(after).hexdigest()}
+
+
 def test_a_deleted_file_is_written_again(page, folder, version):
     (folder / "a.ipynb").unlink()
     assert source_in(folder / save(page, "new", version).json()["path"]) == "new"

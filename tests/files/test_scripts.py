@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.saving import saved_over
 from tablab._cli import main
 from tablab._notebooks import NotebookError, new_notebook, parse, serialize
 
@@ -59,9 +60,20 @@ def test_an_edit_changes_only_its_own_cell(newline):
     content = SCRIPT.replace("\n", newline).encode("utf-8-sig")
     notebook = parse(content, "a.py").notebook
     notebook["cells"][1].update(execution_count=1, outputs=[{"output_type": "stream"}])
-    assert serialize(notebook, "a.py", content) == content
+    assert saved_over(content, notebook, "a.py") == content
     notebook["cells"][1]["source"] = "rate = 0.2\n# enough?"
-    assert serialize(notebook, "a.py", content) == content.replace(b"0.1", b"0.2")
+    assert saved_over(content, notebook, "a.py") == content.replace(b"0.1", b"0.2")
+
+
+def test_spaces_after_the_headers_lines_do_not_make_it_a_cell():
+    assert cells_of(b"# --- \n# jupyter: \n# --- \n \n# %%\na\n") == [("code", "a")]
+
+
+def test_an_edit_leaves_empty_cells_as_they_are():
+    content = b"# %%\n# %%\na = 1\n\n# %%\n"
+    notebook = parse(content, "a.py").notebook
+    notebook["cells"][1]["source"] = "a = 2"
+    assert saved_over(content, notebook, "a.py") == content.replace(b"1", b"2")
 
 
 def test_a_plain_script_is_one_cell_and_stays_plain():
@@ -69,10 +81,10 @@ def test_a_plain_script_is_one_cell_and_stays_plain():
     notebook = parse(content, "a.py").notebook
     assert notebook["cells"][0]["source"] == content.decode("latin-1").strip()
     notebook["cells"][0]["source"] += " * 2"
-    assert serialize(notebook, "a.py", content) == content.replace(b"'\n", b"' * 2\n")
+    assert saved_over(content, notebook, "a.py") == content.replace(b"'\n", b"' * 2\n")
     notebook["cells"][0]["source"] += " # 数"
     with pytest.raises(NotebookError, match="has no '数'"):
-        serialize(notebook, "a.py", content)
+        saved_over(content, notebook, "a.py")
 
 
 LINES = [

@@ -54,6 +54,8 @@ def here(tmp_path, monkeypatch):
         "echo one > out; echo 'two > three' >> out; wc -c < out",
         "echo \"$GREETING\" '$GREETING' ${GREETING}x \\$5 '*'",
         "cd data && ls\nls deep",
+        "find . -name '*.txt' -type f | sort; find data -maxdepth 1 | sort -r",
+        "find -iname 'C.*'; find data/ -type d | sort; false || cat a.txt a.txt | sort -u",
         "gunzip -c d.gz; gunzip d.gz",
         "tar czf t.tgz data; mkdir o; tar -xzf t.tgz -C o; rm t.tgz",
     ],
@@ -81,6 +83,8 @@ def test_a_line_does_what_bash_does(tmp_path, monkeypatch, line):
         ("rm --interactive a.txt", "not supported here: --interactive"),
         ("cp -r data data/deep", "into itself"),
         ("cat missing", "cat: missing: No such file"),
+        ("find . -delete", "not supported here: -delete"),
+        ("find . ! -name a.txt", "not supported here: !"),
         ("unzip a.txt", "not a zip file"),
         ("pip install numpy>=2", "in quotes"),
         ("apt-get install x", "apt-get: there is no shell"),
@@ -100,6 +104,13 @@ def test_unzip_keeps_existing_files_unless_told(here):
     assert "kept 2 existing files" in capture("unzip -q all.zip")[1]
     assert Path("a.txt").read_text() == "edited"
     assert capture("unzip -qq -o all.zip -d . && head -1 a.txt") == (0, "line 0\n")
+
+
+def test_gunzip_leaves_nothing_of_a_file_that_is_cut_short(here):
+    Path("cut.gz").write_bytes(gzip.compress(os.urandom(99))[:-9])
+    before = tree(here)
+    assert capture("gunzip cut.gz")[0] == 1
+    assert tree(here) == before
 
 
 def test_archives_stay_inside_their_folder(here):

@@ -6,10 +6,26 @@ from support.kernel import BrowserKernel
 from support.mirror import matplotlib_mirror
 
 MIB = 1 << 20
+TENSOR = """
+    x = torch.full((128, 256), {number}.0, device="cuda", requires_grad=True)
+    (x * x).sum().backward()
+    print(x[0, 0].item())
+    x.grad
+"""
+PLOT = "plt.figure(figsize=(2, 1)).gca().plot(x.grad[0].cpu()); plt.axis('off')"
+# The eighth word of `struct mallinfo` is the bytes in use. Python takes all memory from malloc.
 MEASURE = """
-    import gc, js, sys, tablab.gpu
+    import gc, tablab.gpu
+    from pyodide_js import _module as wasm
     gc.collect()
-    sys.getallocatedblocks(), tablab.gpu.stats().bytes_in_use
+    info = wasm._malloc(40)
+    wasm._mallinfo(info)
+    {
+        "used": wasm.HEAPU32[info // 4 + 7],
+        "objects": len(gc.get_objects()),
+        "heap": wasm.HEAPU8.length,
+        "gpu": tablab.gpu.stats().bytes_in_use,
+    }
 """
 
 
@@ -32,33 +48,38 @@ def test_out_keeps_small_results_and_drops_old_large_ones(page_kernel):
 
 
 @pytest.mark.slow
+@pytest.mark.browser
 @pytest.mark.timeout(900)
 def test_a_thousand_cells_with_tensors_and_plots_leave_memory_flat(tmp_path, monkeypatch):
     monkeypatch.setenv("TABLAB_PACKAGE_MIRROR", matplotlib_mirror())
-    tensor = "x = torch.ones(1 << 18, device='cuda') * {n}; print(x[0].item()); x + 1"
-    plot = "plt.figure(figsize=(2, 1)); plt.axis('off'); plt.plot(x[:50].cpu().numpy())"
-
     with BrowserKernel(tmp_path, as_in_page=True) as kernel:
 
-        def work(count):
-            for n in range(count):
-                kernel.outputs(
-                    "x.no_such" if n % 50 == 7 else plot if n % 10 == 9 else tensor.format(n=n)
-                )
-            return *kernel.value(MEASURE), kernel.figures["python_bytes"]
+        def run_cells(count):
+            pictures = 0
+            for number in range(count):
+                if number % 50 == 7:
+                    assert kernel.outputs("x.no_such")[0]["ename"] == "AttributeError"
+                    continue
+                messages = kernel.run(PLOT if number % 20 == 9 else TENSOR.format(number=number))
+                pictures += sum("image/png" in m["content"].get("data", {}) for m in messages)
+            assert pictures == count // 20
+            return kernel.value(MEASURE)
 
         kernel.run("import torch, matplotlib.pyplot as plt", timeout=280)
-        blocks, gpu_bytes, heap = work(200)
-        later_blocks, later_gpu_bytes, later_heap = work(800)
-        assert kernel.value("x[0].item()") == 798
+        early, late = run_cells(200), run_cells(800)
+        assert kernel.value("x.grad[0, 0].item()") == 2 * 799
 
-    assert later_gpu_bytes <= gpu_bytes + 2 * MIB
-    # The heap grows in steps of a fifth. Kept results or plots would add hundreds of MiB.
-    assert later_heap <= heap * 1.25
-    # `In` and tracebacks need each cell's text, which is a few small objects.
-    assert later_blocks - blocks < 800 * 25
+    print(early, late)
+    assert 0 < late["gpu"] <= early["gpu"]
+    # IPython keeps each cell's text, for `In` and for tracebacks. One tensor is 128 KiB.
+    assert early["used"] > 10 * MIB
+    assert late["used"] - early["used"] < 800 * 2048
+    assert late["objects"] - early["objects"] < 800 * 25
+    # The heap is a high-water mark that grows by a fifth at a time, so one step is its resolution.
+    assert late["heap"] <= early["heap"] * 1.21
 
 
+@pytest.mark.browser
 def test_a_heap_past_two_gibibytes_works_and_running_out_is_an_error(tmp_path):
     with BrowserKernel(tmp_path) as kernel:
         kernel.run("""

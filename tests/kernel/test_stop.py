@@ -60,6 +60,12 @@ except KeyboardInterrupt:
     assert (reply["status"], text_of(messages)) == ("ok", "started\nsaved\n")
 
 
+def test_a_signal_handler_lasts_only_for_its_cell(page_kernel):
+    page_kernel.run("import signal; signal.signal(signal.SIGINT, lambda *_: None)")
+    reply, _ = stop_after_marker(page_kernel, "print('started')\nwhile True: pass")
+    assert reply["ename"] == "KeyboardInterrupt"
+
+
 def test_stop_with_nothing_running_does_not_hit_the_next_cell(page_kernel):
     page_kernel.interrupt()
     assert page_kernel.value("import time; time.sleep(0.05); 7") == 7

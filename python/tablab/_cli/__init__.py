@@ -6,6 +6,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from tablab import __version__
 from tablab._cli.errors import KernelError, UsageError
@@ -19,9 +20,19 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        command, arguments = parse(list(sys.argv[1:] if argv is None else argv))
+        return int(command.run(arguments))
+    except (UsageError, KernelError) as error:
+        print(f"tablab: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     if words and words[0] in _COMMANDS:
-        name = words.pop(0)
+        name, *words = words
         parser = argparse.ArgumentParser(prog=f"tablab {name}", description=_COMMANDS[name])
     else:
         name = "serve"
@@ -38,10 +49,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name == "run" and "--" in words:
         split = words.index("--")
         words, passed_on = words[:split], {"passed_on": words[split + 1 :]}
-    try:
-        return int(command.run(parser.parse_args(words, argparse.Namespace(**passed_on))))
-    except (UsageError, KernelError) as error:
-        print(f"tablab: {error}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError) else 1
-    except KeyboardInterrupt:
-        return 130
+    return command, parser.parse_args(words, argparse.Namespace(**passed_on))

@@ -10,6 +10,8 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
+import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,11 +61,23 @@ _FIREFOX_PREFERENCES = {
     "network.trr.mode": 5,
     "toolkit.telemetry.enabled": False,
 }
+_SNAP_PROGRAMS = "/snap/bin"
+_START_SECONDS = 120
 # Ends the browser's process group once our end of its pipe closes, even if we were killed.
 _WATCHDOG = 'exec 3<&0; (read _ <&3; kill -9 0) & exec "$@" </dev/null 3<&-'
 
 
-def write_redirect(folder: Path, url: str) -> str:
+def open_page(url: str) -> None:
+    """Show `url` in the user's own browser, and wait until that has had time to start."""
+    # A snap cannot read our temporary folder, but can read what is not hidden in the home folder.
+    has_snap = any(Path(_SNAP_PROGRAMS, name).exists() for name in ("firefox", "chromium"))
+    home = Path.home() if has_snap and os.access(Path.home(), os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="tablab-", dir=home) as private:
+        webbrowser.open(_write_redirect(Path(private), url))
+        time.sleep(_START_SECONDS)
+
+
+def _write_redirect(folder: Path, url: str) -> str:
     """A private file that leads to `url`, so that the token is in no process's arguments."""
     page = folder / "open-tablab.html"
     page.touch(mode=0o600)
@@ -77,7 +91,7 @@ class HeadlessBrowser:
         self._profile = Path(tempfile.mkdtemp(prefix="tablab-", dir=_snap_home(self.program)))
         self._log = self._profile / "browser.log"
         flags = _firefox_flags if is_firefox(self.program) else _chromium_flags
-        command = [self.program, *flags(self._profile), write_redirect(self._profile, url)]
+        command = [self.program, *flags(self._profile), _write_redirect(self._profile, url)]
         if sys.platform != "win32":
             command = ["/bin/sh", "-c", _WATCHDOG, "tablab", *command]
         with self._log.open("wb") as log:
@@ -136,7 +150,7 @@ def _linux_has_gpu() -> bool:
 def _snap_home(program: str) -> Path | None:
     """A snap has a temporary folder of its own, and cannot read ours."""
     name = "firefox" if is_firefox(program) else "chromium"
-    if not Path("/snap/bin", name).exists() or name not in Path(program).name:
+    if not Path(_SNAP_PROGRAMS, name).exists() or name not in Path(program).name:
         return None
     home = Path.home() / "snap" / name / "common"
     home.mkdir(parents=True, exist_ok=True)

@@ -34,13 +34,8 @@ _LIMITS = (
 _CHROMIUM_ADVICE = (
     "Update the browser, turn on graphics acceleration in its settings, and see chrome://gpu."
 )
-_CHROMIUM_LINUX_ADVICE = (
-    "For the notebook page, enable chrome://flags/#enable-unsafe-webgpu and #enable-vulkan."
-)
-_FIREFOX_ADVICE = (
-    "Update Firefox. For the notebook page, set dom.webgpu.enabled and "
-    "dom.webgpu.workers.enabled to true in about:config."
-)
+_CHROMIUM_SETTINGS = "enable chrome://flags/#enable-unsafe-webgpu and #enable-vulkan"
+_FIREFOX_SETTINGS = "set dom.webgpu.enabled and dom.webgpu.workers.enabled to true in about:config"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,20 +63,23 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def advice(adapter: Message | None, firefox: bool, system: str) -> list[str]:
-    if adapter and not adapter["is_software"]:
-        lines = []
-    else:
-        lines = [
+    lines = []
+    if adapter is None or adapter["is_software"]:
+        lines += [
             "The adapter is software: results are right, but far slower than on a GPU."
             if adapter
             else "There is no WebGPU adapter, so cells can use only the CPU.",
             "Install your GPU's Vulkan driver (mesa-vulkan-drivers for Intel and AMD)."
             if system == "Linux"
             else "Update the system and its graphics driver.",
-            _FIREFOX_ADVICE if firefox else _CHROMIUM_ADVICE,
+            "Update Firefox." if firefox else _CHROMIUM_ADVICE,
         ]
-    # `tablab run` passes these as flags, but the user's own browser has its own settings.
-    return lines + [_CHROMIUM_LINUX_ADVICE] * (system == "Linux" and not firefox)
+    # This check turned WebGPU on for itself, but the user's own browser has its own settings.
+    if system == "Linux" or (firefox and lines):
+        lines.append(
+            f"For the notebook page, {_FIREFOX_SETTINGS if firefox else _CHROMIUM_SETTINGS}."
+        )
+    return lines
 
 
 def _describe(adapter: Message | None) -> None:

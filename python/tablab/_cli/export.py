@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from tablab import _notebooks
+from tablab._cli import bundling
 from tablab._cli.errors import UsageError
-from tablab._notebooks import needs
 from tablab._server import site
 from tablab._server.folder import Folder
 from tablab._server.network import Network
@@ -19,9 +17,6 @@ from tablab._server.packages import Packages
 from tablab._server.packages.collect import Collection
 from tablab._server.permissions import Permissions
 from tablab._server.replies import Refusal
-
-# What a stand-in imports once it is used.
-_IMPLIED_IMPORTS = {"torchvision": "PIL"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,13 +71,7 @@ def _export_site(arguments: argparse.Namespace) -> int:
     if not any(path.lower().endswith(".ipynb") for path in items):
         raise UsageError(f"{arguments.folder} holds no notebook")
     collection = Collection(Packages(Network(Permissions())), lambda name: print(f"  {name}"))
-    is_complete = True
-    for requirement in dict.fromkeys([*arguments.package, *_requirements(items, collection)]):
-        try:
-            collection.add(requirement)
-        except Refusal as refusal:
-            print(f"tablab: the site lacks {requirement}: {refusal}", file=sys.stderr)
-            is_complete = False
+    is_complete = bundling.collect(items, arguments.package, collection)
     output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".tablab-", dir=output) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
@@ -106,27 +95,3 @@ def _check_output(output: Path, source: Path) -> None:
     taken = [name for name in site.OWN_NAMES if name[0] != "." and os.path.lexists(output / name)]
     if taken and not is_earlier_site:
         raise UsageError(f"{output / taken[0]} is in the way, and is not from an earlier export")
-
-
-def _requirements(items: dict[str, Path], collection: Collection) -> Iterator[str]:
-    own_modules = {real.stem for real in items.values() if real.is_dir() or real.suffix == ".py"}
-    for real in items.values():
-        source = _code_of(real)
-        modules = needs.imported_modules(source)
-        modules |= {_IMPLIED_IMPORTS[name] for name in modules & _IMPLIED_IMPORTS.keys()}
-        for module in sorted(modules - own_modules - sys.stdlib_module_names):
-            if provider := collection.provider_of(module):
-                yield provider
-        for word, is_file in needs.pip_arguments(source):
-            if is_file:
-                lines = (real.parent / word).read_text("utf-8-sig").splitlines()
-                yield from filter(None, (line.partition("#")[0].strip() for line in lines))
-            elif not (real.parent / word).is_file():
-                yield word
-
-
-def _code_of(real: Path) -> str:
-    if real.is_file() and real.suffix.lower() == ".ipynb":
-        cells = _notebooks.read(real).notebook["cells"]
-        return "\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
-    return real.read_text("utf-8", "replace") if real.is_file() and real.suffix == ".py" else ""

@@ -13,7 +13,7 @@ from tablab._cli import allowances, parameters, terminal
 from tablab._cli.errors import KernelError, KernelTimeout, UsageError
 from tablab._cli.headless import HeadlessKernel, Message
 from tablab._cli.recorder import Recorder
-from tablab._notebooks import text
+from tablab._notebooks.text import TextFile
 
 Cell = dict[str, Any]
 
@@ -148,7 +148,8 @@ def _read(path: Path, as_cells: bool) -> tuple[_notebooks.Notebook, _notebooks.D
         if as_cells or path.suffix.lower() == ".ipynb":
             document = _notebooks.read(path)
             return copy.deepcopy(document.notebook), document
-        source, _ = text.decode(path.read_bytes(), is_python=True)
+        with path.open("rb") as file:
+            source = "".join(TextFile(file, is_python=True))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except _notebooks.NotebookError as error:

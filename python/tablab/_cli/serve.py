@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import argparse
 import functools
-import tempfile
 import time
-import webbrowser
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
 from tablab._cli import allowances
-from tablab._cli.browser import write_redirect
+from tablab._cli.browser import open_page
 from tablab._cli.errors import UsageError
 from tablab._server import Server, memory
 
@@ -36,10 +34,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{arguments.path} is not a folder, an .ipynb or a .py file")
     server = _listen(path if path.is_dir() else path.parent, arguments)
     url = server.url("" if path.is_dir() else f"?{urlencode({'notebook': path.name})}")
-    with server, tempfile.TemporaryDirectory() as private, suppress(KeyboardInterrupt):
+    with server, suppress(KeyboardInterrupt):
         print(f"tablab is serving {server.folder}\n\n    {url}\n\nCtrl+C stops it.", flush=True)
         if not arguments.no_browser:
-            webbrowser.open(write_redirect(Path(private), url))
+            open_page(url)
         while True:
             time.sleep(3600)  # On Windows, Ctrl+C does not end a wait for a lock.
     return 0

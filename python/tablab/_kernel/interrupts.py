@@ -20,8 +20,13 @@ _IMPORTED_WHOLE = ("numpy", "tablab")
 
 
 def install() -> None:
-    signal.signal(signal.SIGINT, _on_stop)
+    reclaim_signal()
     time.sleep = _sleep
+
+
+def reclaim_signal() -> None:
+    """A handler that a cell leaves behind, as pdb does, would keep Stop from all later cells."""
+    signal.signal(signal.SIGINT, _on_stop)
 
 
 def run_stoppable(action: Callable[[], object]) -> None:

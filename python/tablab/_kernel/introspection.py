@@ -25,15 +25,13 @@ def complete(shell: Any, code: str, cursor_units: int) -> dict[str, object]:
     }
 
 
-def describe(shell: Any, code: str, cursor_units: int, detail: int) -> dict[str, object]:
+def describe(shell: Any, code: str, cursor_units: int) -> dict[str, object]:
     name = token_at_cursor(code, _to_index(code, cursor_units))
     found = shell._object_find(name) if name else None
     if not found or not found.found:
-        return {"found": False, "data": {}, "signature": "", "docstring": ""}
-    text = shell.object_inspect_mime(name, detail)["text/plain"]
+        return {"found": False, "signature": "", "docstring": ""}
     return {
         "found": True,
-        "data": {"text/plain": text},
         "signature": _signature(name.rpartition(".")[2], found.obj),
         "docstring": (inspect.getdoc(found.obj) or "")[:_MAX_DOCSTRING_CHARACTERS],
     }
@@ -41,9 +39,10 @@ def describe(shell: Any, code: str, cursor_units: int, detail: int) -> dict[str,
 
 def _signature(name: str, target: Any) -> str:
     try:
-        return name + str(inspect.signature(target))
+        signature: Any = inspect.signature(target)
     except (TypeError, ValueError, NameError):
         return ""
+    return f"{name}{signature.format(quote_annotation_strings=False)}".removesuffix(" -> None")
 
 
 def _to_index(code: str, units: int) -> int:

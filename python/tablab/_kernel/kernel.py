@@ -21,6 +21,7 @@ from tablab._kernel import (
     interrupts,
     introspection,
     magics,
+    plotly_figures,
     process,
     prompts,
     scripts,
@@ -55,6 +56,7 @@ class Kernel:
             importlib.import_module("numpy")
         comms.install(self._outlet)
         magics.install(self.shell)
+        plotly_figures.install()
         prompts.install(in_terminal=headless)
         signal.signal(_FIGURES_SIGNAL, lambda *_: self._publish_figures())
         loop: Any = asyncio.get_event_loop()
@@ -136,8 +138,7 @@ class Kernel:
         return introspection.complete(self.shell, content["code"], content["cursor_pos"])
 
     async def inspect_request(self, content: Content) -> Content:
-        detail = content.get("detail_level", 0)
-        return introspection.describe(self.shell, content["code"], content["cursor_pos"], detail)
+        return introspection.describe(self.shell, content["code"], content["cursor_pos"])
 
     async def variables_request(self, content: Content) -> Content:
         return {"variables": variables.rows(self.shell)}
@@ -157,6 +158,7 @@ class Kernel:
             self.shell.showtraceback()
             return stop
         finally:
+            interrupts.reclaim_signal()
             self._cell, self._older_tasks = None, set()
             host.bridge.clearStop()
             self._outlet.end_request()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import shlex
 from typing import Any
@@ -16,13 +17,14 @@ def install(shell: Any) -> None:
     def register(name: str, kind: str, function: Any) -> None:
         shell.register_magic_function(function, kind, name)
 
+    def run(command: str, complaint: str = "the last command ended with status {}") -> None:
+        if status := _commands().run(command):
+            raise UsageError(complaint.format(status))
+
     def pip(line: str) -> None:
         """Install packages that are pure Python or have a wasm build: `%pip install NAME`."""
-        from tablab._kernel import commands
-
         # `numpy>=2` is a requirement here, and no redirect.
-        if commands.run(shlex.join(["pip", *shlex.split(line, comments=True)])):
-            raise UsageError("pip failed")
+        run(shlex.join(["pip", *shlex.split(line, comments=True)]), "pip failed")
 
     def conda(line: str) -> None:
         """Not available in a browser. Use `%pip install`."""
@@ -30,10 +32,20 @@ def install(shell: Any) -> None:
 
     def bash(line: str, cell: str) -> None:
         """Run the cell's lines with the built-in commands that `!line` has."""
-        from tablab._kernel import commands
+        run(cell)
 
-        if status := commands.run(cell):
-            raise UsageError(f"the last command ended with status {status}")
+    def script(line: str, cell: str) -> None:
+        """Hand the cell to a built-in command. `%%script true` is the usual way to skip one."""
+        words = shlex.split(line)
+        may_fail = "--no-raise-error" in words
+        words = [word for word in words if word != "--no-raise-error"]
+        if words in (["bash"], ["sh"]):
+            command = cell
+        elif words in (["python"], ["python3"]):
+            command = shlex.join(["python", "-c", cell])
+        else:
+            command = f"echo -n {shlex.quote(cell)} | {shlex.join(words)}"
+        run(f"{command}\ntrue" if may_fail else command)
 
     @no_var_expand  # type: ignore[untyped-decorator]
     def gpu_profile(line: str, cell: str) -> None:
@@ -53,11 +65,14 @@ def install(shell: Any) -> None:
     register("time", "line_cell", _waiting_for_gpu(shell, "time", timing.one_run))
     register("timeit", "line_cell", _waiting_for_gpu(shell, "timeit", timing.many_runs))
     register("pip", "line", pip)
+    register("script", "cell", script)
     register("gpu_profile", "cell", gpu_profile)
     for name in ("conda", "mamba", "micromamba", "uv"):
         register(name, "line", conda)
     for name in ("bash", "sh", "shell"):
         register(name, "cell", bash)
+    for name in ("python", "python2", "python3", "pypy", "perl", "ruby"):
+        register(name, "cell", lambda line, cell, name=name: script(f"{name} {line}", cell))
     os.system = _system  # type: ignore[assignment]
 
 
@@ -74,6 +89,9 @@ def _waiting_for_gpu(shell: Any, name: str, context: Any) -> Any:
 
 
 def _system(command: str) -> int:
-    from tablab._kernel import commands
+    return int(_commands().run(os.fsdecode(command))) << 8
 
-    return commands.run(os.fsdecode(command)) << 8
+
+def _commands() -> Any:
+    """They are imported on first use, which keeps the kernel's start short."""
+    return importlib.import_module("tablab._kernel.commands")

@@ -5,7 +5,11 @@ from __future__ import annotations
 import builtins
 import getpass
 import io
+import pdb
 import sys
+from typing import Any
+
+from IPython.core.debugger import InterruptiblePdb
 
 from tablab._kernel import host
 
@@ -19,6 +23,8 @@ def install(in_terminal: bool) -> None:
     sys.stdin = _StandardInput()
     builtins.input = _input
     getpass.getpass = _getpass
+    if not in_terminal:
+        pdb.set_trace = _set_trace
 
 
 def _ask(prompt: str, password: bool) -> str:
@@ -44,6 +50,14 @@ def _input(prompt: object = "", /) -> str:
 
 def _getpass(prompt: str = "Password: ", stream: object = None) -> str:
     return _ask(prompt, password=True)
+
+
+def _set_trace(*, header: str | None = None) -> None:
+    """Stop ends IPython's debugger, whereas the standard one would only ask again."""
+    if header is not None:
+        print(header)
+    debugger: Any = InterruptiblePdb
+    debugger(nosigint=True).set_trace(sys._getframe(1))
 
 
 class _StandardInput(io.TextIOBase):

@@ -73,6 +73,11 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         if gui not in (None, "inline"):
             raise UsageError(f"there are no {gui} windows in a browser: use %matplotlib inline")
 
+    def enable_matplotlib(self, gui: str | None = None) -> Any:
+        if gui not in (None, "auto", "inline", "agg"):
+            print(f"Figures are shown inline: there is no {gui} back end here.", file=sys.stderr)
+        return super().enable_matplotlib("agg" if gui == "agg" else "inline")
+
     def set_next_input(self, text: str, replace: bool = False) -> None:
         payload = {"source": "set_next_input", "text": text, "replace": replace}
         self.payload_manager.write_payload(payload)

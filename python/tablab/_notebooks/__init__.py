@@ -5,7 +5,7 @@ cell has a valid, unique id.
 """
 
 from tablab._notebooks.atomic import replacing
-from tablab._notebooks.document import Document, parse, read, serialize, write
+from tablab._notebooks.document import Document, check, encode, parse, read, serialize, write
 from tablab._notebooks.model import MAX_BYTES, Notebook, NotebookError, new_notebook
 
 __all__ = [
@@ -13,6 +13,8 @@ __all__ = [
     "Document",
     "Notebook",
     "NotebookError",
+    "check",
+    "encode",
     "new_notebook",
     "parse",
     "read",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 Notebook = dict[str, Any]
@@ -17,6 +18,7 @@ MAX_DEPTH = 200
 
 FIRST_MINOR_WITH_IDS = 5
 _VALID_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_CONTAINERS = (dict, list)
 _SPLIT_BESIDES_TEXT = ("application/javascript", "image/svg+xml")
 
 
@@ -94,8 +96,9 @@ def match_cells(cells: list[Cell], old_cells: list[Cell]) -> list[int | None]:
 
 def _join(text: Any, mime: str) -> Any:
     is_json = mime == "application/json" or mime.endswith("+json")
-    if not is_json and isinstance(text, list) and all(isinstance(line, str) for line in text):
-        return "".join(text)
+    if not is_json and isinstance(text, list):
+        with suppress(TypeError):  # A list that holds more than text is kept as it is.
+            return "".join(text)
     return text
 
 
@@ -171,7 +174,7 @@ def _check_depth(value: dict[str, Any]) -> None:
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
+            if isinstance(child, _CONTAINERS)
         ]
         if not level:
             return

@@ -5,13 +5,27 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
+
+from tablab._notebooks.model import NotebookError
+from tablab._notebooks.text import TextFile
 
 _IMPORT = re.compile(
-    r"(?:^|;)[ \t]*(?:from +(\w+)[\w.]* +import\b|import +([\w., ]+))", re.MULTILINE
+    r"(?:^|;|^[ \t]*(?:try|else):)[ \t]*"
+    r"(?:from +(\w+)[\w.]* +import\b|import +([\w., ]+)|%(matplotlib)\b)",
+    re.MULTILINE,
 )
-_PIP = re.compile(r"^[ \t]*[%!] *(?:python3? -m )?pip3? +install +([^;&|>\n].*)", re.MULTILINE)
+_PIP = re.compile(
+    r"^[ \t]*[%!] *(?:(?:python3?|\{sys\.executable\}) -m )?pip3? +install +([^;&|>\n].*)",
+    re.MULTILINE,
+)
+_NESTED_FILE = re.compile(r"(?:-r *|--requirement[ =]+)(.+)")
 _TAKES_A_VALUE = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
 _REQUIREMENT_FILE = ("-r", "--requirement")
+
+
+class RequirementsError(ValueError):
+    """A file of requirements that cannot be followed. The message names the cause."""
 
 
 def imported_modules(source: str) -> set[str]:
@@ -30,3 +44,25 @@ def pip_arguments(source: str) -> Iterator[tuple[str, bool]]:
         for before, word in zip(["", *words], words, strict=False):
             if not word.startswith("-") and before not in _TAKES_A_VALUE:
                 yield word, before in _REQUIREMENT_FILE
+
+
+def read_requirements(path: Path, within: tuple[Path, ...] = ()) -> list[str]:
+    """The lines of a requirements file, and of those that it names. PowerShell writes UTF-16."""
+    if path.resolve() in within:
+        raise RequirementsError(f"{path} includes itself")
+    try:
+        with path.open("rb") as file:
+            text = "".join(TextFile(file, is_python=True)).replace("\\\n", " ")
+    except OSError as error:
+        raise RequirementsError(f"cannot read {path}: {error.strerror}") from None
+    except NotebookError as error:
+        raise RequirementsError(f"cannot read {path}: {error}") from None
+    requirements = []
+    for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.split("\n")):
+        if nested := _NESTED_FILE.fullmatch(line):
+            requirements += read_requirements(path.parent / nested[1], (*within, path.resolve()))
+        elif option := re.search(r"(?:^|\s)(--?[a-z][\w-]*)", line):
+            raise RequirementsError(f"{path} uses {option[1]}, which is not supported here")
+        elif line:
+            requirements.append(line)
+    return requirements

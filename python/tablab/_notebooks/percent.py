@@ -12,7 +12,7 @@ from tablab._notebooks.model import Cell, Notebook
 
 _KIND = re.compile(r"\[(markdown|md|raw)\]")
 _TAGS = re.compile(r'\btags=(\[(?:"[^"\\]*",? ?)*\])')
-_JUPYTEXT_HEADER = re.compile(r"(?:#.*\n){0,2}# ---\n# jupyter:\n(?:#.*\n)*?# ---\n+")
+_JUPYTEXT_HEADER = re.compile(r"(?:#.*\n){0,2}# --- *\n# jupyter: *\n(?:#.*\n)*?# --- *\n(?: *\n)*")
 
 
 class Block(NamedTuple):
@@ -52,7 +52,8 @@ def serialize(notebook: Notebook, before: Notebook | None, layout: Layout) -> st
                 marker = block.marker
             if not was_plain and _write_body(old) == body and old["cell_type"] == cell["cell_type"]:
                 body = block.body.rstrip("\n")
-            if is_last == (block is layout.blocks[-1]) and block.body.endswith("\n"):
+            is_ended = block.body.endswith("\n") or not (block.body or body)
+            if is_ended and is_last == (block is layout.blocks[-1]):
                 ending = block.body[len(block.body.rstrip("\n")) :]
         may_be_bare = is_first and starts_bare and marker == "# %%"
         if may_be_bare and is_last and _reads_back_plain(cell["source"]):

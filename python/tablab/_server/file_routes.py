@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import re
 import secrets
@@ -17,7 +16,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from tablab._notebooks import replacing
-from tablab._server.folder import OWN_FOLDER, Folder, join
+from tablab._server.folder import OWN_FOLDER, Folder, join, require_plain_file
 from tablab._server.replies import Refusal, body_chunks, parameter, reply
 
 MAX_UPLOAD_BYTES = 64 << 30
@@ -127,15 +126,6 @@ def _describe(path: str, info: os.stat_result) -> dict[str, object]:
         "size": info.st_size,
         "modified": info.st_mtime_ns / 1e6,
     }
-
-
-def require_plain_file(real: Path) -> None:
-    """Opening a pipe or a device could block for ever."""
-    mode = real.stat().st_mode
-    if not stat.S_ISREG(mode):
-        raise OSError(
-            errno.EISDIR if stat.S_ISDIR(mode) else errno.EINVAL, "it is not a plain file"
-        )
 
 
 def _require_free(real: Path, path: str) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import itertools
 import os
 import re
+import stat
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -94,6 +96,15 @@ class Folder:
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
+
+
+def require_plain_file(real: Path) -> None:
+    """Opening a pipe or a device could block for ever."""
+    mode = real.stat().st_mode
+    if not stat.S_ISREG(mode):
+        raise OSError(
+            errno.EISDIR if stat.S_ISDIR(mode) else errno.EINVAL, "it is not a plain file"
+        )
 
 
 def _is_finder_litter(parts: Sequence[str]) -> bool:

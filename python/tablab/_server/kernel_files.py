@@ -8,8 +8,7 @@ import os
 import stat
 from pathlib import Path
 
-from tablab._server.file_routes import require_plain_file
-from tablab._server.folder import Folder, HiddenPath
+from tablab._server.folder import Folder, HiddenPath, require_plain_file
 from tablab._server.kernel_routes import Answer, Call, Handler
 from tablab._server.permissions import Permission, PermissionNeeded
 from tablab._server.replies import Refusal

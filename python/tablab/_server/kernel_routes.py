@@ -50,7 +50,7 @@ Handler = Callable[[Call], Answer]
 def kernel_route(handlers: Mapping[str, Handler]) -> Route:
     async def answer(request: Request) -> Response:
         handler = handlers.get(request.path_params["call"])
-        arguments = load_json(parameter(request, "arguments"))
+        arguments = load_json([parameter(request, "arguments")])
         if handler is None or not isinstance(arguments, dict):
             raise Refusal("invalid", "there is no such call")
         call = Call(arguments, await read_body(request, MAX_BODY_BYTES, "the data to send"))

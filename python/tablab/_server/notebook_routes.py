@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, BinaryIO
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from tablab import _notebooks
+from tablab._notebooks import pieces
 from tablab._notebooks.atomic import remove_abandoned
 from tablab._server import examples
-from tablab._server.file_routes import require_plain_file
-from tablab._server.folder import Folder
-from tablab._server.replies import Refusal, load_json, parameter, read_body, reply
+from tablab._server.folder import Folder, require_plain_file
+from tablab._server.replies import Refusal, has_body, parameter, read_json, reply, to_json
 
 
 class _ChangedMeanwhile(Exception):
-    pass
+    """Another program wrote the file while the new one was being made."""
 
 
 class NotebookRoutes:
@@ -40,101 +43,116 @@ class NotebookRoutes:
         ]
 
     def _open(self, request: Request) -> Response:
+        """What `NotebookFiles.load` of web/src/storage/autosave.ts gives."""
         real = self._folder.resolve(parameter(request, "path"))
         require_plain_file(real)
         document = _notebooks.read(real)
         remove_abandoned(real.parent)
-        return reply(opened(document))
+        notebook = document.notebook
+        about = {"notices": document.notices, "version": document.version}
+        text = pieces.dump(
+            lambda cells: {"notebook": {**notebook, "cells": cells}, **about},
+            notebook["cells"],
+            to_json,
+        )
+        return StreamingResponse(text, media_type="application/json")
 
     def _version(self, request: Request) -> Response:
-        real = self._folder.resolve(parameter(request, "path"))
-        return reply(_version(_content(real)))
+        return reply(_version_of(self._folder.resolve(parameter(request, "path"))))
 
-    async def _save(self, request: Request) -> Response:
+    def _save(self, request: Request) -> Response:
         path, base = parameter(request, "path"), parameter(request, "base")
-        return reply(await run_in_threadpool(self._store, path, base, await _body(request)))
+        notebook = _notebooks.check(_body(request), path.rpartition("/")[2])
+        with self._folder.lock:
+            path, version = self._store(path, base, notebook)
+        return reply({"path": path, "version": version})
 
-    async def _create(self, request: Request) -> Response:
+    def _create(self, request: Request) -> Response:
         folder, name = parameter(request, "folder"), parameter(request, "name")
         if not name.lower().endswith((".ipynb", ".py")):
             name += ".ipynb"
-        body = await _body(request)
-        notebook = load_json(body) if body else _notebooks.new_notebook()
-        content = await run_in_threadpool(_notebooks.serialize, notebook, name)
-        return reply(await run_in_threadpool(self._write_new, folder, name, content))
+        given = _body(request) if has_body(request) else _notebooks.new_notebook()
+        notebook = _notebooks.check(given, name)
+        return reply(self._write_new(folder, name, _notebooks.encode(notebook, name))[0])
 
-    async def _export(self, request: Request) -> Response:
+    def _export(self, request: Request) -> Response:
         kind = parameter(request, "format")
         if kind not in ("ipynb", "py"):
             raise Refusal("invalid", f"there is no export format {kind!r}")
-        notebook = load_json(await _body(request))
-        content = await run_in_threadpool(_notebooks.serialize, notebook, f"notebook.{kind}")
+        content = _notebooks.serialize(_body(request), f"notebook.{kind}")
         return Response(content, media_type="application/octet-stream")
 
     def _copy_example(self, request: Request) -> Response:
-        name = parameter(request, "name")
-        return reply(self._write_new(parameter(request, "folder"), name, examples.content(name)))
+        folder, name = parameter(request, "folder"), parameter(request, "name")
+        return reply(self._write_new(folder, name, [examples.content(name)])[0])
 
-    def _store(self, path: str, base: str, body: bytes) -> dict[str, str]:
-        notebook = load_json(body)
-        with self._folder.lock:
-            real = self._folder.resolve(path)
-            current = _content(real) if real.exists() else None
-            content = _notebooks.serialize(notebook, real.name, current)
-            # Equal content is no conflict: the answer to an earlier save may have been lost.
-            if content != current:
-                is_conflict = current is not None and _version(current) != base
-                if is_conflict or not _replace(real, current, content):
-                    path = self._write_conflict_copy(path, content)
-        return {"path": path, "version": _version(content)}
-
-    def _write_conflict_copy(self, path: str, content: bytes) -> str:
+    def _store(self, path: str, base: str, notebook: _notebooks.Notebook) -> tuple[str, str]:
+        """The path and the version of the file that holds `notebook` afterwards."""
+        real = self._folder.resolve(path)
+        current, version = _current(real)
+        if current and current.holds(notebook):
+            return path, current.version
+        content = functools.partial(_notebooks.encode, notebook, real.name, current)
+        if version in (None, base):
+            with suppress(_ChangedMeanwhile):
+                return path, _replace(real, version, content())
+        # Equal content is no conflict: the answer to an earlier save may have been lost.
+        elif version == _write(None, content()):
+            return path, version
         folder, _, name = path.rpartition("/")
-        stem, suffix = os.path.splitext(name)
-        stem = (
-            stem.partition(" (conflict ")[0].encode(errors="ignore")[:200].decode(errors="ignore")
-        )
-        when = time.strftime("%Y-%m-%d %H.%M")
-        return self._write_new(folder, f"{stem} (conflict {when}){suffix}", content)
+        return self._write_new(folder, _conflict_name(name), content())
 
-    def _write_new(self, folder: str, name: str, content: bytes) -> str:
+    def _write_new(self, folder: str, name: str, content: Iterable[bytes]) -> tuple[str, str]:
         with self._folder.lock:
             path = self._folder.free_path(folder, name)
             with _notebooks.replacing(self._folder.resolve(path)) as file:
-                file.write(content)
-        return path
+                return path, _write(file, content)
 
 
-def opened(document: _notebooks.Document) -> dict[str, object]:
-    """What `NotebookFiles.load` of web/src/storage/autosave.ts gives."""
-    version = _version(document.content)
-    return {"notebook": document.notebook, "notices": document.notices, "version": version}
+def _conflict_name(name: str) -> str:
+    stem, suffix = os.path.splitext(name)
+    stem = stem.partition(" (conflict ")[0].encode(errors="ignore")[:200].decode(errors="ignore")
+    return f"{stem} (conflict {time.strftime('%Y-%m-%d %H.%M')}){suffix}"
 
 
-def _replace(real: Path, current: bytes | None, content: bytes) -> bool:
-    """False if another program wrote the file while the new one was being made."""
-    real.parent.mkdir(parents=True, exist_ok=True)
+def _current(real: Path) -> tuple[_notebooks.Document | None, str | None]:
+    """A broken file has only a version, and a missing one has neither."""
     try:
-        with _notebooks.replacing(real) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-            if real.exists() and _content(real) != current:
-                raise _ChangedMeanwhile
-    except _ChangedMeanwhile:
-        return False
-    return True
+        require_plain_file(real)
+        document = _notebooks.read(real)
+    except FileNotFoundError:
+        return None, None
+    except _notebooks.NotebookError:
+        return None, _version_of(real)
+    return document, document.version
 
 
-def _content(real: Path) -> bytes:
+def _replace(real: Path, old_version: str | None, content: Iterable[bytes]) -> str:
+    real.parent.mkdir(parents=True, exist_ok=True)
+    with _notebooks.replacing(real) as file:
+        version = _write(file, content)
+        file.flush()
+        os.fsync(file.fileno())
+        if real.exists() and _version_of(real) != old_version:
+            raise _ChangedMeanwhile
+    return version
+
+
+def _write(file: BinaryIO | None, content: Iterable[bytes]) -> str:
+    """Gives the content's version. With no file, that is all it does."""
+    digest = hashlib.sha256()
+    for piece in content:
+        digest.update(piece)
+        if file:
+            file.write(piece)
+    return digest.hexdigest()
+
+
+def _version_of(real: Path) -> str:
     require_plain_file(real)
     with real.open("rb") as file:
-        return file.read(min(real.stat().st_size, _notebooks.MAX_BYTES) + 1)
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _version(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-async def _body(request: Request) -> bytes:
-    return await read_body(request, _notebooks.MAX_BYTES, "the notebook")
+def _body(request: Request) -> Any:
+    return read_json(request, _notebooks.MAX_BYTES, "the notebook")

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import codecs
 import errno
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
+from anyio import from_thread
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from tablab._notebooks import NotebookError
+from tablab._notebooks import NotebookError, pieces
 
 _STATUS = {"refused": 403, "missing": 404, "exists": 409, "too-large": 413, "broken": 422}
+_STRICT = json.JSONEncoder(allow_nan=False)
 _KIND_OF_ERRNO = {errno.ENOENT: "missing", errno.EEXIST: "exists", errno.EACCES: "refused"}
 
 
@@ -26,18 +29,26 @@ class Refusal(Exception):
 
 
 def reply(value: object, status: int = 200) -> Response:
-    # ASCII, so that a file name or output with half a surrogate pair still gets through.
+    return Response(to_json(value), status, media_type="application/json")
+
+
+def to_json(value: object) -> str:
+    """In ASCII, so that a file name or output with half a surrogate pair still gets through."""
     try:
-        text = json.dumps(value, allow_nan=False)
+        return _STRICT.encode(value)
     except ValueError:  # Python writes NaN and Infinity into notebooks; a browser refuses them.
-        text = json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
-    return Response(text, status, media_type="application/json")
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
 def parameter(request: Request, name: str) -> str:
     if name not in request.query_params:
         raise Refusal("invalid", f"the request has no {name!r}")
     return request.query_params[name]
+
+
+def has_body(request: Request) -> bool:
+    headers = request.headers
+    return headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
 
 
 async def body_chunks(request: Request, limit: int, what: str) -> AsyncIterator[bytes]:
@@ -56,11 +67,25 @@ async def read_body(request: Request, limit: int, what: str) -> bytes:
     return b"".join([chunk async for chunk in body_chunks(request, limit, what)])
 
 
-def load_json(text: str | bytes) -> Any:
+def load_json(text: Iterable[str]) -> Any:
     try:
-        return json.loads(text)
+        return pieces.load(text)
     except (ValueError, RecursionError) as error:
         raise Refusal("invalid", f"the request is not usable JSON: {error}") from None
+
+
+def read_json(request: Request, limit: int, what: str) -> Any:
+    """Parse the body as it arrives. Call it from a route that is not async."""
+    chunks = body_chunks(request, limit, what)
+
+    async def next_piece() -> bytes:
+        batch, size = [], 0
+        while size < pieces.PIECE_LENGTH and (chunk := await anext(chunks, None)) is not None:
+            batch.append(chunk)
+            size += len(chunk)
+        return b"".join(batch)
+
+    return load_json(codecs.iterdecode(iter(lambda: from_thread.run(next_piece), b""), "utf-8"))
 
 
 def _refuse(request: Request, error: Exception) -> Response:

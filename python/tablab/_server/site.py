@@ -19,7 +19,7 @@ from tablab._server import assets, policies
 from tablab._server.folder import Folder, join
 from tablab._server.packages.collect import Collection
 from tablab._server.packages.store import summarize
-from tablab._server.replies import reply
+from tablab._server.replies import to_json
 
 MANIFEST = "tablab-site.json"
 # All that an export writes, and so all that the next one may replace.
@@ -83,6 +83,7 @@ def _write_program(output: Path) -> None:
     left_out = shutil.ignore_patterns("*.html", "runner.js", "service-worker.js")
     for name in ("web", "kernel", "pyodide"):
         shutil.copytree(assets.ASSETS / name, output / "assets" / name, ignore=left_out)
+    shutil.copyfile(assets.ASSETS / "NOTICES.txt", output / "assets" / "NOTICES.txt")
     (output / "assets" / "tablab.zip").write_bytes(assets.kernel_archive())
     page = (web / "index.html").read_text("utf-8")
     settings = {
@@ -100,7 +101,7 @@ def _write_program(output: Path) -> None:
 
 def _add_file(content: Path, real: Path) -> dict[str, object]:
     if real.suffix.lower() == ".ipynb":
-        data = bytes(reply(_notebooks.read(real).notebook).body)
+        data = to_json(_notebooks.read(real).notebook).encode()
         return {"sha256": _add(content, data), "size": len(data)}
     copy = content / "copying"
     shutil.copyfile(real, copy)

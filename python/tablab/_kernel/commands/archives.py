@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tablab._kernel.commands.command import CommandError, Streams, command, options
+from tablab._kernel.commands.saving import save_whole
 
 
 @command("unzip")
@@ -109,9 +110,11 @@ def _gunzip(arguments: list[str], streams: Streams) -> None:
                 continue
             if not name.endswith(".gz"):
                 raise CommandError(f"{name} does not end in .gz")
-            with open(name.removesuffix(".gz"), "wb" if chosen.force else "xb") as target:
-                shutil.copyfileobj(gzip.GzipFile(fileobj=file), target)
-        except (EOFError, zlib.error) as error:
+            unpacked = name.removesuffix(".gz")
+            if os.path.exists(unpacked) and not chosen.force:
+                raise CommandError(f"{unpacked} exists already; -f overwrites it")
+            save_whole(gzip.GzipFile(fileobj=file), unpacked)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise CommandError(f"{name}: {error}") from None
         if not chosen.keep:
             os.remove(name)

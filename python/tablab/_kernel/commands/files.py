@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import shutil
 import stat
@@ -42,6 +43,34 @@ def _ls(arguments: list[str], streams: Streams) -> None:
         show([(child.name, child) for child in children])
         if chosen.R:
             folders.extend(os.path.join(folder, p.name) for p in children if p.is_dir())
+
+
+@command("find")
+def _find(arguments: list[str], streams: Streams) -> None:
+    chosen = options(arguments, values=["-maxdepth"], lists=["-name", "-iname", "-type"])
+    kinds = set(chosen.type or ())
+    if kinds - {"f", "d"} or not (chosen.maxdepth or "0").isdecimal():
+        raise CommandError("-type takes f or d, and -maxdepth a number", 2)
+    if strange := {"!", "(", ")"}.intersection(chosen.operands):
+        raise CommandError(f"not supported here: {strange.pop()}", 2)
+
+    def visit(path: str, depth: int) -> None:
+        name, is_folder = os.path.basename(path.rstrip("/")), stat.S_ISDIR(os.lstat(path).st_mode)
+        if (
+            kinds <= {"d" if is_folder else "f"}
+            and all(fnmatch.fnmatchcase(name, pattern) for pattern in chosen.name or ())
+            and all(
+                fnmatch.fnmatchcase(name.lower(), any_case.lower())
+                for any_case in chosen.iname or ()
+            )
+        ):
+            streams.say(path)
+        if is_folder and (chosen.maxdepth is None or depth < int(chosen.maxdepth)):
+            for child in sorted(os.listdir(path)):
+                visit(os.path.join(path, child), depth + 1)
+
+    for start in chosen.operands or ["."]:
+        visit(start, 0)
 
 
 @command("pwd")

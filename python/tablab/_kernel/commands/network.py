@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import posixpath
 import shutil
@@ -13,10 +12,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tablab._kernel.commands.command import CommandError, Streams, command, human_size, options
+from tablab._kernel.commands.saving import save_whole, unused_name
 
 _WGET_SERVER_ERROR = 8
 _CURL_SERVER_ERROR = 22
-_CHUNK_BYTES = 4 << 20
 
 
 @command("wget")
@@ -36,7 +35,7 @@ def _wget(arguments: list[str], streams: Streams) -> None:
                 streams.complain(f"File '{path}' is there already; not retrieving.")
             continue
         if not (chosen.output_document or chosen.timestamping or getattr(chosen, "continue")):
-            path = _unused_name(path)
+            path = unused_name(path)
         with _open(url, chosen.header or (), chosen.user_agent) as response:
             if response.status >= 400:
                 raise CommandError(
@@ -91,25 +90,11 @@ def _open(url: str, header_lines: Sequence[str], user_agent: str | None) -> Any:
 
 
 def _save(response: Any, path: str, streams: Streams) -> None:
-    """A download that breaks off leaves nothing under the name that a later run would trust."""
     if path == "-":
         shutil.copyfileobj(response, streams.output)
-        return
-    partial = path if path == os.devnull else _unused_name(f"{path}.part")
-    try:
-        with open(partial, "wb") as file:
-            shutil.copyfileobj(response, file, _CHUNK_BYTES)
-        if partial != path:
-            os.replace(partial, path)
-    finally:
-        if partial != path and os.path.exists(partial):
-            os.remove(partial)
+    else:
+        save_whole(response, path)
 
 
 def _file_name(url: str) -> str:
     return posixpath.basename(urllib.parse.unquote(urllib.parse.urlsplit(url).path))
-
-
-def _unused_name(path: str) -> str:
-    names = itertools.chain([path], (f"{path}.{number}" for number in itertools.count(1)))
-    return next(name for name in names if not os.path.exists(name))

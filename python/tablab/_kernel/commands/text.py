@@ -25,6 +25,21 @@ def _true(arguments: list[str], streams: Streams) -> None:
     """For `|| true`."""
 
 
+@command("false")
+def _false(arguments: list[str], streams: Streams) -> int:
+    return 1
+
+
+@command("sort")
+def _sort(arguments: list[str], streams: Streams) -> None:
+    chosen = options(arguments, ["-r --reverse", "-u --unique"])
+    lines = [
+        line.removesuffix(b"\n") for _, file in streams.open_each(chosen.operands) for line in file
+    ]
+    for line in sorted(set(lines) if chosen.unique else lines, reverse=chosen.reverse):
+        streams.output.write(line + b"\n")
+
+
 @command("cat")
 def _cat(arguments: list[str], streams: Streams) -> None:
     for _, file in streams.open_each(options(arguments).operands):

@@ -7,7 +7,8 @@ import importlib.util
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from importlib.machinery import ModuleSpec
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -21,7 +22,26 @@ _TOOLS = ("IPython.core.completer", "pydoc", "pygments", "stack_data", "executin
 
 
 def install() -> None:
-    sys.meta_path.append(_OnDemand())
+    on_demand = _OnDemand()
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _BeforeBareFolders(on_demand))
+    sys.meta_path.append(on_demand)
+
+
+class _BeforeBareFolders:
+    """A folder with no `__init__.py` yields to an installed package, so to one on demand too."""
+
+    def __init__(self, on_demand: _OnDemand) -> None:
+        self._on_demand = on_demand
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if path is None else None
+        if spec is None or spec.origin is not None:
+            return spec
+        with suppress(ModuleNotFoundError):  # The catalog is out of reach.
+            return self._on_demand.find_spec(name, None) or spec
+        return spec
 
 
 class _OnDemand:

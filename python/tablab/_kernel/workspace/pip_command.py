@@ -12,6 +12,7 @@ from tablab import _standins
 from tablab._kernel.workspace import catalog
 from tablab._kernel.workspace.catalog import PackageError
 from tablab._kernel.workspace.installer import install_packages
+from tablab._notebooks import needs
 
 # They concern building, caching or pip's own messages, and so change nothing here.
 _WITHOUT_EFFECT = (
@@ -34,6 +35,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def run(words: list[str]) -> None:
+    if words in (["--version"], ["-V"]):
+        print(f"tablab's pip, on micropip {importlib.metadata.version('micropip')}")
+        return
     parser = _Parser(prog="pip", add_help=False, allow_abbrev=False)
     parser.add_argument("command", choices=("install", "uninstall", "list", "freeze", "show"))
     parser.add_argument("names", nargs="*")
@@ -82,6 +86,9 @@ def _without_built_ins(requirements: list[str]) -> list[str]:
         name = catalog.canonical(re.split(r"[^\w.-]", requirement)[0])
         if name in _standins.names() or name in _BUILD_TOOLS:
             print(f"{name} is built into tablab, and stays as it is.")
+        elif name == "torchaudio" and len(requirements) > 1:
+            # PyTorch's own install line names it, whether or not the notebook has any sound.
+            print("torchaudio has no wasm build, and is left out.")
         else:
             others.append(requirement)
     return others
@@ -89,14 +96,9 @@ def _without_built_ins(requirements: list[str]) -> list[str]:
 
 def _read(path: Path) -> list[str]:
     try:
-        text = path.read_text(encoding="utf-8-sig").replace("\\\n", " ")
-    except (OSError, UnicodeError) as error:
-        raise PackageError(f"cannot read {path}: {error}") from None
-    lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()]
-    for line in lines:
-        if option := re.search(r"(?:^|\s)(--?[a-z][\w-]*)", line):
-            raise PackageError(f"{path} uses {option[1]}, which is not supported here")
-    return [line for line in lines if line]
+        return needs.read_requirements(path)
+    except needs.RequirementsError as error:
+        raise PackageError(str(error)) from None
 
 
 def _list(separator: str) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
@@ -23,6 +25,7 @@ class Collection:
     report: Callable[[str], None]
     from_catalog: dict[str, dict[str, object]] = field(default_factory=dict)
     from_index: dict[str, list[Listing]] = field(default_factory=dict)
+    _modules: set[str] = field(default_factory=set)
     _seen: set[str] = field(default_factory=set)
 
     def add(self, text: str) -> None:
@@ -32,6 +35,14 @@ class Collection:
             raise Refusal("invalid", f"{text!r} is not a package name or requirement") from None
         if wheels.applies(requirement):
             self._add_all([requirement])
+
+    def add_for(self, wheel: Path) -> None:
+        """Add what a wheel of the user's own needs."""
+        self._add_needs_of(wheel.read_bytes(), wheel.name)
+
+    def modules(self) -> set[str]:
+        """What can be imported besides the catalog, once all of this is installed."""
+        return self._modules | sources.bundled_modules()
 
     def provider_of(self, module: str) -> str | None:
         """The package that `import module` would load."""
@@ -79,8 +90,12 @@ class Collection:
         if best not in self.from_index.setdefault(name, []):
             self.from_index[name].append(best)
             self.report(best["filename"])
-        self._add_all(wheels.requirements(content, best["filename"], requirement.extras))
+        self._add_needs_of(content, best["filename"], requirement.extras)
+
+    def _add_needs_of(self, content: bytes, filename: str, extras: Iterable[str] = ()) -> None:
+        self._add_all(wheels.requirements(content, filename, list(extras)))
+        self._modules.update(wheels.import_names(io.BytesIO(content)))
 
 
 def is_built_in(name: str) -> bool:
-    return canonicalize_name(name) in {*sources.bundled(), *_standins.names()}
+    return canonicalize_name(name) in {*sources.bundled(), *_standins.names(), "pip", "wheel"}

@@ -5,6 +5,8 @@ from __future__ import annotations
 import base64
 import json
 import os
+import re
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -69,6 +71,13 @@ def index(network: Network) -> Source:
 def bundled() -> set[str]:
     """The names of the packages that every kernel starts with."""
     return set(json.loads((ASSETS / "package-sources.json").read_bytes())["bundled"])
+
+
+def bundled_modules() -> set[str]:
+    """What every kernel can import besides the standard library."""
+    with zipfile.ZipFile(ASSETS / "kernel" / "library.zip") as library:
+        paths = [name.removeprefix("site-packages/") for name in library.namelist()]
+    return {"js", "pyodide_js", "tablab", *(re.split(r"[./]", path)[0] for path in paths)}
 
 
 def _defaults() -> dict[str, str]:

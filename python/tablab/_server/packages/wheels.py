@@ -9,7 +9,7 @@ import json
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO, cast
 
 from packaging.markers import default_environment
 from packaging.requirements import InvalidRequirement, Requirement
@@ -58,9 +58,9 @@ def applies(requirement: Requirement, extras: Collection[str] = ()) -> bool:
     return not marker or any(marker.evaluate({**_markers(), "extra": e}) for e in ("", *extras))
 
 
-def import_names(path: Path) -> list[str]:
+def import_names(file: Path | BinaryIO) -> list[str]:
     try:
-        with zipfile.ZipFile(path) as wheel:
+        with zipfile.ZipFile(file) as wheel:
             code = (name for name in wheel.namelist() if name.endswith((".py", ".so")))
             tops = (name.partition("/")[0] if "/" in name else name.split(".")[0] for name in code)
             return sorted({top for top in tops if top.isidentifier()})
