@@ -1,26 +1,21 @@
 """Takes the README's screenshot from a real run: `python e2e/page/screenshot.py [OUT.png]`.
 
-It speaks to Chromium through a pipe, so that it also works on a GPU host without Playwright.
+It also works on a GPU host without Playwright.
 """
 
 import base64
-import json
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from textwrap import dedent
 
 import nbformat
+from devtools import DevToolsTab, chromium
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from tablab._cli.browser import _chromium_flags
-from tablab._cli.discovery import find_browser
 from tablab._server import Server
 
 PICTURE = Path(__file__).resolve().parents[2] / "docs" / "screenshot.png"
-PATIENCE_SECONDS = 300
 CELLS = [
     new_markdown_cell(
         dedent(r"""
@@ -60,39 +55,6 @@ CELLS = [
 ]
 
 
-class DevToolsTab:
-    def __init__(self, process):
-        self._process = process
-        self._session = {}
-        target = self.call("Target.createTarget", url="about:blank")
-        self._session = self.call("Target.attachToTarget", **target, flatten=True)
-
-    def call(self, method, **params):
-        request = {"id": 1, "method": method, "params": params, **self._session}
-        self._process.stdin.write(json.dumps(request).encode() + b"\0")
-        self._process.stdin.flush()
-        while True:
-            reply = json.loads(b"".join(iter(self._read_byte, b"\0")))
-            if "id" in reply:
-                return reply.get("result", {})
-
-    def _read_byte(self):
-        if byte := self._process.stdout.read(1):
-            return byte
-        raise EOFError("the browser has ended")
-
-    def succeeds(self, script):
-        reply = self.call("Runtime.evaluate", expression=script)
-        return "result" in reply and "exceptionDetails" not in reply
-
-    def when(self, selector, action="click()"):
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not self.succeeds(f"document.querySelector({selector!r}).{action}"):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"the page never showed {selector}")
-            time.sleep(0.2)
-
-
 def photograph(tab, url):
     size = {"width": 1400, "height": 1130, "deviceScaleFactor": 1.5, "mobile": False}
     tab.call("Emulation.setDeviceMetricsOverride", **size)
@@ -108,13 +70,9 @@ def photograph(tab, url):
 
 
 def main(picture=PICTURE):
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         nbformat.write(new_notebook(cells=CELLS), Path(scratch, "lorenz.ipynb"))
-        flags = [*_chromium_flags(Path(scratch, ".profile")), "--remote-debugging-pipe"]
-        # Chromium takes its commands on descriptor 3, and answers on 4.
-        command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", find_browser(), *flags]
-        browser = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        with browser, Server(Path(scratch)) as server:
+        with Server(Path(scratch)) as server, chromium() as browser:
             url = server.url("?notebook=lorenz.ipynb")
             Path(picture).write_bytes(photograph(DevToolsTab(browser), url))
 

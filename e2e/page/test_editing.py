@@ -147,6 +147,75 @@ def test_contents_lead_to_a_heading_in_a_long_notebook(open_tab):
     assert tab.sources()[502] == "x = 5010"
 
 
+def test_far_cells_give_up_their_editors_and_keep_their_undo_history(open_tab):
+    tab = open_tab([code(f"x = {i}") for i in range(200)])
+    editors = tab.page.locator(".cm-editor")
+    tab.press("Enter", "End", "7", "Control+f")
+    tab.page.keyboard.type("x =")
+    tab.page.get_by_label("Replace with").fill("y =")
+    tab.button("All").click()
+    tab.press("Escape")
+    tab.cells.first.press("End")
+    expect(tab.cells.first.locator(".cm-editor")).to_have_count(0)
+    tab.wait_until(lambda: editors.count() <= 40)
+    assert tab.sources() == ["y = 07", *(f"y = {i}" for i in range(1, 200))]
+
+    tab.page.reload()
+    expect(tab.cells.last).to_be_focused()
+    expect(tab.cells.last).to_be_in_viewport()
+    tab.press("Enter", "End", "!", "Escape", "Home")
+    expect(tab.cells.last.locator(".cm-editor")).to_have_count(0)
+    tab.press("End", "Enter", "Control+z")
+    assert tab.sources()[-1] == "y = 199"
+
+
+def test_cells_keep_their_order_on_screen_through_moves_in_a_long_notebook(open_tab):
+    tab = open_tab([code(str(i)) for i in range(41)])
+    tab.press(*["j"] * 18, "Shift+J", *["Control+Shift+ArrowDown"] * 3, "End", "x", "Home", "v")
+    order = [0, 40, *range(1, 18), 20, 21, 22, 18, 19, *range(23, 40)]
+    assert tab.sources() == [str(i) for i in order]
+    shown = tab.cells.locator(".cm-content, .placeholder").all_text_contents()
+    assert [int(source) for source in shown] == order
+
+
+def test_colabs_two_key_commands_work_from_an_editor(abc):
+    steps = [("j", ["b", "a", "c"]), ("b", ["b", "a", "", "c"]), ("d", ["b", "a", "c"])]
+    for key, sources in steps:
+        abc.press("Enter", "Control+m", key)
+        assert abc.sources() == sources, key
+
+
+def test_the_top_bar_and_the_right_button_change_cells(abc):
+    abc.page.locator(".insert-bar").get_by_text("Code").click()
+    abc.page.keyboard.type("new")
+    abc.press("Escape", "Shift+J")
+    abc.cells.nth(1).click(button="right", position={"x": 5, "y": 20})
+    abc.page.get_by_role("menuitem", name="Duplicate cells").click()
+    assert abc.sources() == ["a", "new", "b", "new", "b", "c"]
+    abc.button("File").click()
+    abc.button("Edit").hover()
+    abc.press("ArrowRight")
+    expect(abc.page.get_by_role("menu")).to_have_accessible_name("Cell")
+
+
+def test_the_keys_follow_a_click_on_another_cells_run_button(abc):
+    abc.press("Enter")
+    abc.cells.nth(2).locator(".run-button").click()
+    abc.press("a")
+    assert abc.sources() == ["a", "b", "", "c"]
+
+
+def test_code_folds_as_in_jupyterlab_and_opens_for_editing(open_tab):
+    tab = open_tab([code("line\n" * 9, metadata={"jupyter": {"source_hidden": True, "mine": 1}})])
+    source = tab.cells.locator(".cell-input")
+    assert source.bounding_box()["height"] < 40
+    tab.press("Enter")
+    assert source.bounding_box()["height"] > 180
+    tab.menu("Cell", "Fold or unfold code")
+    assert tab.saved().cells[0].metadata == {"jupyter": {"mine": 1}}
+    assert source.bounding_box()["height"] > 180
+
+
 def test_a_section_folds_and_find_opens_it(open_tab):
     tab = open_tab([text("# A"), code("needle"), text("## Inner"), text("# B")])
     tab.press("ArrowLeft", "j")

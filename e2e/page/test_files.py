@@ -29,7 +29,7 @@ def test_upload_preview_download_rename_and_trash(open_tab):
     assert (folder / "данные.csv").read_text() == "a,b"
 
     tab.button("данные.csv").click()
-    expect(tab.page.get_by_role("dialog")).to_contain_text("a,b")
+    expect(tab.page.locator("dialog th")).to_have_text(["a", "b"])
     tab.press("Escape")
     with tab.page.expect_download() as download:
         tab.menu("Actions for данные.csv", "Download")
@@ -43,6 +43,53 @@ def test_upload_preview_download_rename_and_trash(open_tab):
     tab.button("Undo").click()
     expect(tab.button("table.csv")).to_be_visible()
     assert (folder / "table.csv").read_text() == "a,b"
+
+
+def test_a_table_is_previewed_and_its_path_works_in_a_cell(tab):
+    (tab.path.parent / "t.csv").write_bytes(b'name,said\r\nAda,"a, ""b""\nc"\r\n,\r\n')
+    tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    tab.button("Files").click()
+    tab.button("t.csv").click()
+    expect(tab.page.locator("dialog th")).to_have_text(["name", "said"])
+    assert tab.page.locator("dialog td").all_text_contents() == ["Ada", 'a, "b"\nc', "", ""]
+    tab.press("Escape")
+    tab.button("t.csv").click(button="right")
+    tab.page.get_by_role("menuitem", name="Copy path").click()
+    path = tab.page.evaluate("navigator.clipboard.readText()")
+    tab.button("Files").click()
+    expect(tab.run(f"open({path!r}).read(4)")).to_have_text("'name'")
+
+
+def test_editing_a_text_file_loses_nothing(open_tab):
+    tab = open_tab([code("1")])
+    file, dialog = tab.path.with_name("run.yaml"), tab.page.get_by_role("dialog")
+    file.write_bytes("\ufeffa: é\r\n".encode())
+    tab.button("Files").click()
+    tab.button("run.yaml").click()
+    dialog.get_by_role("button", name="Edit").click()
+    expect(dialog.locator(".cm-content")).to_be_focused()
+    tab.press("Control+End", "b", "Enter", "Escape", "Escape")
+    tab.page.mouse.click(5, 400)
+    expect(dialog).to_contain_text("Save your edits, or discard them")
+    file.write_text("theirs")
+    tab.press("Control+s")
+    expect(dialog).to_contain_text("has changed on disk")
+    assert file.read_text() == "theirs"
+    tab.button("Save").click()
+    expect(dialog).to_have_count(0)
+    assert file.read_bytes() == "\ufeffa: é\r\nb\r\n".encode()
+
+    file.write_bytes("é".encode("latin-1"))
+    tab.button("run.yaml").click()
+    dialog.get_by_role("button", name="Edit").click()
+    expect(tab.notices).to_contain_text("run.yaml is not UTF-8 text")
+
+    tab.button("New text file").click()
+    tab.press("Enter")
+    dialog.locator(".cm-content").fill("note")
+    tab.button("Save").click()
+    expect(dialog).to_have_count(0)
+    assert file.with_name("notes.txt").read_text() == "note"
 
 
 def test_the_open_notebook_is_renamed_and_another_is_opened(open_tab):

@@ -115,6 +115,25 @@ def test_many_outputs_are_shown_in_parts_and_all_are_kept(open_tab):
     assert len(tab.saved().cells[0].outputs) == 401
 
 
+def test_the_menu_of_an_output_copies_expands_and_clears_it(open_tab):
+    stream = nbformat.v4.new_output("stream", text="\x1b[31mline\x1b[0m\n" * 50)
+    tab = open_tab([code("other"), code("long", outputs=[stream])])
+    tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    output = tab.cells.locator(".output")
+
+    def choose(item):
+        output.hover(position={"x": 9, "y": 9})
+        tab.menu("Output actions", item)
+
+    choose("Copy output as text")
+    assert tab.page.evaluate("navigator.clipboard.readText()").splitlines() == ["line"] * 50
+    assert output.bounding_box()["height"] < 700
+    choose("Toggle output scrolling")
+    assert output.bounding_box()["height"] >= 1000
+    choose("Clear output")
+    assert tab.saved().cells[1].outputs == []
+
+
 def test_what_cannot_be_drawn_falls_back_and_says_why(open_tab):
     widget = {"model_id": "gone", "version_major": 2}
     tab = open_tab(

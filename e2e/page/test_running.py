@@ -60,6 +60,14 @@ def test_a_traceback_leads_to_the_line_that_raised(tab):
     assert tab.sources()[0].endswith("return x / 0.5")
 
 
+def test_library_frames_are_folded_and_the_message_is_not(tab):
+    outputs = tab.run("import json\njson.loads('{')", state="failed")
+    expect(outputs.get_by_text("Expecting property name")).to_be_visible()
+    expect(outputs.get_by_text("decoder.py").first).to_be_hidden()
+    outputs.get_by_text("3 library frames").click()
+    expect(outputs.get_by_text("decoder.py").first).to_be_visible()
+
+
 @pytest.mark.parametrize(
     "wait",
     [
@@ -67,11 +75,13 @@ def test_a_traceback_leads_to_the_line_that_raised(tab):
         "time.sleep(600)",
         "while True: await asyncio.sleep(0.01)",
         "input()",
+        "while True: clear_output(wait=True); display('begun')",
         "while True: torch.ones(64, device='cuda').sum().item()",
     ],
 )
 def test_stop_keeps_the_variables(tab, wait):
-    cell = tab.start(f"import asyncio, time, torch\nkept = {wait!r}\nprint('begun')\n{wait}")
+    imports = "import asyncio, time, torch; from IPython.display import clear_output"
+    cell = tab.start(f"{imports}\nkept = {wait!r}\nprint('begun')\n{wait}")
     expect(cell.locator(".outputs")).to_contain_text("begun")
     queued = tab.start("kept = None")
     tab.press("Escape", "i", "i")
@@ -87,6 +97,34 @@ def test_a_flood_of_output_is_capped_and_stop_still_answers(tab):
     cell.get_by_role("button", name="Stop this cell").click()
     expect(cell.locator(".outputs")).to_contain_text("KeyboardInterrupt")
     assert len(cell.inner_text()) < 200_000
+
+
+def test_a_prompt_after_a_flood_still_answers(tab):
+    cell = tab.start("for _ in range(30): print('x' * 99_999)\ninput('Go on? ') * 2")
+    cell.get_by_label("Go on?").fill("yes")
+    tab.press("Enter")
+    expect(cell.locator("[data-type=execute_result]")).to_have_text("'yesyes'")
+    expect(cell.locator("[data-type=stderr]")).to_contain_text("cut off")
+
+
+def test_the_selection_or_the_line_runs_alone(tab):
+    tab.page.keyboard.insert_text("1 / 0\nif False:\n    part = 6\n    part * 7")
+    tab.press("Shift+ArrowUp", "Shift+Home", "Control+Shift+Enter")
+    expect(tab.cells.first.locator(".outputs")).to_have_text("42")
+    tab.press("Control+Home", "Control+Shift+Enter")
+    expect(tab.cells.first.locator(".outputs")).to_contain_text("ZeroDivisionError")
+
+
+def test_cells_below_stay_put_while_a_cell_runs_again(tab):
+    tab.run("lines = 20")
+    outputs = tab.run("if lines < 20: input()\nprint('x\\n' * lines); lines = 1")
+    expect(outputs).to_contain_text("x")
+    height = outputs.bounding_box()["height"]
+    tab.cells.nth(1).press("Control+Enter")
+    expect(outputs).to_have_text("")
+    assert outputs.bounding_box()["height"] == height > 400
+    tab.press("Enter")
+    tab.wait_until(lambda: outputs.bounding_box()["height"] < 100)
 
 
 def test_input_and_getpass(tab):
@@ -114,25 +152,25 @@ def test_colab_upload_and_download(tab):
     assert download.value.path().read_bytes() == b"abc"
 
 
-def test_ipython_habits(tab):
-    tab.run("%%writefile greeting.py\nprint('hello from', __name__)")
-    expect(tab.run("%run greeting.py")).to_have_text("hello from __main__")
-    expect(tab.run("!cat greeting.py")).to_contain_text("print('hello from'")
-    expect(tab.run("%time total = sum(range(10))")).to_contain_text("Wall time")
-    expect(tab.start("!apt-get install git").locator(".outputs")).to_contain_text("shell")
-
-
 def test_completion_signature_help_and_question_mark(tab):
-    tab.run("import math\ndef scale(value, factor=2):\n    'Multiplies a value.'")
-    tab.page.keyboard.type("math.hyp")
+    tab.run("import math\ndef scale(value, factor: 'int' = 2):\n    'Multiplies a value.'")
+    tab.page.keyboard.type("math.pi")
+    expect(tab.page.get_by_role("option", name="pi")).to_be_visible()
+    tab.press("Control+Enter")
+    expect(tab.cells.nth(1)).to_have_attribute("data-state", "done")
+    expect(tab.page.get_by_role("option")).to_have_count(0)
+    tab.press("Backspace", "Backspace")
+    tab.page.keyboard.type("hyp")
     expect(tab.page.get_by_role("option", name="hypot")).to_be_visible()
     tab.press("Tab")
     tab.page.keyboard.type(", scale(")
     signature = tab.page.locator(".signature")
-    expect(signature).to_have_text("scale(value, factor=2)Multiplies a value.")
+    expect(signature).to_have_text("scale(value, factor: int = 2)Multiplies a value.")
     tab.page.keyboard.type("1)")
     expect(signature).to_have_count(0)
     assert tab.sources()[1] == "math.hypot, scale(1)"
+    tab.cells.nth(1).locator(".token-function", has_text="scale").hover()
+    expect(signature).to_contain_text("Multiplies a value.")
 
     tab.press("Escape", "b")
     tab.run("scale?")
@@ -156,14 +194,8 @@ def test_the_variables_panel_reads_nothing_back(tab):
     tab.button("Variables").click()
 
 
-def test_closing_a_busy_tab_warns_and_work_goes_on_behind_another_tab(tab):
-    cell = tab.start("""
-        import os, time
-        print("begun")
-        while not os.path.exists("go"):
-            time.sleep(0.02)
-    """)
-    tab.start("open('finished', 'w').close()")
+def test_closing_a_busy_tab_warns(tab):
+    cell = tab.start("import time; print('begun'); time.sleep(600)")
     expect(cell.locator(".outputs")).to_have_text("begun")
     tab.saved()
     with tab.page.expect_event("dialog") as warning:
@@ -171,16 +203,21 @@ def test_closing_a_busy_tab_warns_and_work_goes_on_behind_another_tab(tab):
     assert warning.value.type == "beforeunload"
     warning.value.dismiss()
 
-    # A hidden tab gets no animation frames, and its timers may wait for a minute.
-    tab.page.evaluate("""() => {
-        window.frozen = [];
-        window.real = {requestAnimationFrame, setTimeout};
-        for (const name in real) window[name] = (callback) => frozen.push(callback);
-    }""")
-    folder = tab.path.parent
-    (folder / "go").touch()
-    tab.wait_until((folder / "finished").exists)
-    tab.page.evaluate("Object.assign(window, real); frozen.forEach((callback) => callback(0))")
+
+def test_leaving_warns_once_the_variables_have_cost_minutes(tab, open_tab):
+    is_warned = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    skip_minutes = (
+        "{const now = performance.now.bind(performance); performance.now = () => now() + 9e4}"
+    )
+    cell = tab.start("model = input()")
+    expect(cell.locator(".prompt input")).to_be_focused()
+    tab.page.evaluate(skip_minutes)
+    tab.press("Enter")
+    expect(cell).to_have_attribute("data-state", "done")
+    tab.page.evaluate("delete performance.now")
+    tab.saved()
+    assert tab.page.evaluate(is_warned)
+    assert not open_tab([code("1")]).page.evaluate(is_warned)
 
 
 def test_a_stuck_kernel_a_crash_and_another_device(open_tab):

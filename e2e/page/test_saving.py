@@ -1,6 +1,10 @@
 """Nothing is lost, and nothing changes unasked."""
 
+import errno
+import os
+
 import nbformat
+import pytest
 from playwright.sync_api import expect
 
 from support.page import code, saved_output, text
@@ -70,6 +74,28 @@ def test_edits_made_while_the_server_is_down_are_saved_when_it_returns(open_tab,
         expect(tab.notices).to_contain_text("recovered")
         expect(tab.cells.locator(".cm-content")).to_have_text("12")
         assert first_source(path) == "12"
+
+
+@pytest.mark.parametrize("cause", ["the disk is full", "the file is read-only"])
+def test_a_save_that_fails_says_why_and_can_be_tried_again(open_tab, monkeypatch, cause):
+    def no_space(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    tab = open_tab([code("1")])
+    if "disk" in cause:
+        monkeypatch.setattr(os, "fsync", no_space)
+    else:
+        tab.path.chmod(0o444)
+    append(tab, "2")
+    expect(tab.notices).to_contain_text(f"{cause}. Your edits are kept in this browser.")
+    expect(tab.page.locator(".save-state")).to_have_text("Not saved")
+    assert first_source(tab.path) == "1"
+
+    monkeypatch.undo()
+    tab.path.chmod(0o644)
+    tab.button("Try again").click()
+    expect(tab.notices).to_be_empty()
+    assert first_source(tab.path) == "12"
 
 
 def test_a_broken_file_is_explained_and_left_alone(open_tab, server):

@@ -1,4 +1,5 @@
 // Curves and bands over time. Point at them for values, drag to zoom, double-click to go back.
+import "./language";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { brief, bytesOf, colorOf } from "./values";

@@ -1,4 +1,5 @@
 // The host calls by which a cell turns to the user: input(), and Colab's upload and download.
+import { download } from "../shared/download";
 import type { Host } from "./host-calls";
 
 /** `signal` fires on Stop and on restart: take the prompt away. The promise may stay unsettled. */
@@ -8,8 +9,6 @@ export interface Prompts {
   /** Show a file chooser in the cell. An empty list means that the user cancelled. */
   onUpload?(signal: AbortSignal): Promise<File[]>;
 }
-
-const DOWNLOAD_START_MS = 60_000;
 
 export function promptCalls(current: () => Prompts | undefined): Host {
   return {
@@ -26,12 +25,7 @@ export function promptCalls(current: () => Prompts | undefined): Host {
     },
 
     async offer_file({ name }, data) {
-      const link = document.createElement("a");
-      const type = "application/octet-stream";
-      link.href = URL.createObjectURL(new Blob(data ? [data] : [], { type }));
-      link.download = String(name);
-      link.click();
-      setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_START_MS);
+      download(String(name), data ?? "");
       return {};
     },
   };

@@ -14,8 +14,6 @@ import { Connection } from "./connection";
 import type { Host } from "./host-calls";
 import { type Prompts, promptCalls } from "./prompts";
 
-export { KernelDied } from "./connection";
-
 export type KernelState = "starting" | "idle" | "busy" | "dead";
 
 export interface ExecuteHandlers extends Prompts {
@@ -42,7 +40,7 @@ export interface SessionEvents {
 const STUCK_AFTER_MS = 2000;
 const BUSY_AFTER_MS = 300;
 const NO_COMPLETIONS: Completions = { cursor_start: 0, cursor_end: 0, matches: [] };
-const NOT_FOUND: Inspection = { found: false, data: {}, signature: "", docstring: "" };
+const NOT_FOUND: Inspection = { found: false, signature: "", docstring: "" };
 
 export class Session {
   state: KernelState = "starting";
@@ -124,19 +122,13 @@ export class Session {
   }
 
   /** Describes the name at the cursor, or the call around it. Finds nothing unless idle. */
-  async inspect(code: string, cursor: number, detail: 0 | 1 = 0): Promise<Inspection> {
-    const content = { code, cursor_pos: cursor, detail_level: detail };
-    return this.askIfIdle("inspect_request", content, NOT_FOUND);
+  async inspect(code: string, cursor: number): Promise<Inspection> {
+    return this.askIfIdle("inspect_request", { code, cursor_pos: cursor }, NOT_FOUND);
   }
 
   /** Answers once the cells sent before it have run. */
   async variables(): Promise<Variable[]> {
     return (await this.connection.request("variables_request", {})).content.variables ?? [];
-  }
-
-  /** Sends any other `*_request`, and gives its reply. */
-  request(msg_type: string, content: Message["content"]): Promise<Message> {
-    return this.connection.request(msg_type, content);
   }
 
   /** Sends comm_open, comm_msg or comm_close. The kernel takes it between cells. */

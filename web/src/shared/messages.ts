@@ -51,11 +51,17 @@ export type KernelNews =
 /** `printed` is the text that came before the news. "collect" says that the outbox has text. */
 export type FromKernel = (KernelNews & { printed?: Text }) | { kind: "collect" };
 
+export interface Batch {
+  serial: number;
+  words: Uint32Array<ArrayBuffer>;
+  blobs: Uint8Array[];
+}
+
 export type ToGpu =
   | { kind: "open"; ticket: number; powerPreference: GPUPowerPreference; portable: boolean }
-  | { kind: "submit"; batch: number; words: Uint32Array; blobs: Uint8Array[] }
-  /** `ranges` holds a buffer, an offset and a size for each read. */
-  | { kind: "finish"; ticket: number; ranges: number[] };
+  | { kind: "submit"; batch: Batch }
+  /** `ranges` holds a buffer, an offset and a size for each read. `batch` runs before them. */
+  | { kind: "finish"; ticket: number; ranges: number[]; batch?: Batch };
 
 /** Report of tablab/_gpu/executor.py. */
 export interface GpuReport {

@@ -1,4 +1,5 @@
 // Shows ipywidgets. Their front end is large, so it is loaded on first use.
+import { livingElement } from "../page/ui/living-element";
 import type { Session } from "../session/session";
 import type { Message } from "../shared/messages";
 import type { StoredOutput } from "../shared/protocol";
@@ -8,26 +9,6 @@ export const WIDGET_MIME = "application/vnd.jupyter.widget-view+json";
 
 /** Draws one output inside an Output widget, just as a cell would. */
 export type RenderOutput = (output: StoredOutput) => HTMLElement;
-
-/** A view lives for as long as its element is in the page, however outputs come and go. */
-class WidgetElement extends HTMLElement {
-  attach: (() => Promise<() => void>) | undefined;
-  private detach: Promise<() => void> | undefined;
-
-  connectedCallback(): void {
-    this.detach ??= this.attach?.();
-  }
-
-  disconnectedCallback(): void {
-    queueMicrotask(() => {
-      if (this.isConnected) return;
-      void this.detach?.then((detach) => detach());
-      this.detach = undefined;
-    });
-  }
-}
-
-customElements.define("tablab-widget", WidgetElement);
 
 export class Widgets {
   private manager: Promise<Manager> | undefined;
@@ -49,9 +30,7 @@ export class Widgets {
     const id = String((view as { model_id?: unknown } | null)?.model_id);
     const { manager } = this;
     if (!manager || !this.open.has(id)) return null;
-    const element = new WidgetElement();
-    element.attach = async () => (await manager).show(id, element);
-    return element;
+    return livingElement("tablab-widget", async (host) => (await manager).show(id, host));
   }
 
   private receive(message: Message): void {

@@ -12,8 +12,9 @@ import {
 import { globalCompletion, localCompletionSource } from "@codemirror/lang-python";
 import { syntaxTree } from "@codemirror/language";
 import { type EditorState, type Extension, StateEffect, StateField } from "@codemirror/state";
-import { EditorView, keymap, showTooltip, type Tooltip } from "@codemirror/view";
+import { EditorView, hoverTooltip, keymap, showTooltip, type Tooltip } from "@codemirror/view";
 import type { Session } from "../../session/session";
+import type { Inspection } from "../../shared/protocol";
 import { box, element } from "../ui/dom";
 import { highlighted } from "./highlight";
 
@@ -24,6 +25,8 @@ const ICON_OF_TYPE: Record<string, string> = {
   path: "text",
   magic: "keyword",
 };
+
+const HOVER_MS = 700;
 
 const setSignature = StateEffect.define<Tooltip | null>();
 
@@ -55,13 +58,7 @@ function summaryOf(docstring: string): string {
   return paragraph.trim().slice(0, 300);
 }
 
-async function showSignature(view: EditorView, session: Session, inFull: boolean): Promise<void> {
-  const { state } = view;
-  const { head } = state.selection.main;
-  const start = callStart(state);
-  const found = await session.inspect(state.doc.toString(), head);
-  const hasMoved = start === null ? view.state.doc !== state.doc : callStart(view.state) !== start;
-  if (hasMoved || !view.hasFocus || !(found.signature || found.docstring)) return;
+function helpTooltip(pos: number, found: Inspection, inFull: boolean): Tooltip {
   const text = inFull ? found.docstring : summaryOf(found.docstring);
   const dom = box(
     "signature",
@@ -70,8 +67,28 @@ async function showSignature(view: EditorView, session: Session, inFull: boolean
   );
   // Scrolling the help must not take the focus from the editor.
   dom.onmousedown = (event) => event.preventDefault();
-  const tooltip = { pos: start ?? head, above: true, create: () => ({ dom }) };
-  view.dispatch({ effects: setSignature.of(tooltip) });
+  return { pos, above: true, create: () => ({ dom }) };
+}
+
+async function showSignature(view: EditorView, session: Session, inFull: boolean): Promise<void> {
+  const { state } = view;
+  const { head } = state.selection.main;
+  const start = callStart(state);
+  const found = await session.inspect(state.doc.toString(), head);
+  const hasMoved = start === null ? view.state.doc !== state.doc : callStart(view.state) !== start;
+  if (hasMoved || !view.hasFocus || !(found.signature || found.docstring)) return;
+  view.dispatch({ effects: setSignature.of(helpTooltip(start ?? head, found, inFull)) });
+}
+
+async function explainHovered(view: EditorView, pos: number, session: Session) {
+  const word = view.state.wordAt(pos);
+  if (!word || !/VariableName|PropertyName/.test(syntaxTree(view.state).resolve(word.from, 1).name))
+    return null;
+  const before = view.state.sliceDoc(view.state.doc.lineAt(pos).from, word.to);
+  const name = /[\p{L}\w.]*$/u.exec(before)?.[0] ?? "";
+  // After "f().", the name would be mistaken for a global one.
+  const found = name.startsWith(".") ? null : await session.inspect(name, name.length);
+  return found?.signature ? { ...helpTooltip(word.from, found, false), end: word.to } : null;
 }
 
 function hideSignature(view: EditorView): boolean {
@@ -89,6 +106,8 @@ async function complete(
   if (!context.explicit && (isProse || !context.matchBefore(/[\w\])]\.\w*|[a-z_%]\w+/i)))
     return null;
   const found = await session.complete(context.state.doc.toString(), context.pos);
+  // A list that opened after Shift+Enter would have no blur to close it.
+  if (!context.view?.hasFocus) return null;
   // IPython completes an attribute from its dot on.
   const dot = Number(
     found.matches.every(({ text, type }) => text.startsWith(".") && type !== "path"),
@@ -133,6 +152,10 @@ export function kernelAssistance(session: Session): Extension {
   };
   return [
     signature,
+    hoverTooltip((view, pos) => explainHovered(view, pos, session), {
+      hoverTime: HOVER_MS,
+      hideOnChange: true,
+    }),
     // Nothing is selected at first, so that Enter after a name still starts a new line.
     autocompletion({
       override: [(context) => complete(context, session)],

@@ -12,6 +12,7 @@ import {
 import { selectNextOccurrence } from "@codemirror/search";
 import { EditorState, type Extension } from "@codemirror/state";
 import { drawSelection, EditorView, keymap, lineNumbers, tooltips } from "@codemirror/view";
+import { hangingIndent } from "./hanging-indent";
 import { findLanguage, highlighter } from "./highlight";
 import { markFields } from "./marks";
 
@@ -45,13 +46,19 @@ const STANDARD: Extension = [
 ];
 
 const LANGUAGES: Record<EditorOptions["language"], Extension> = {
-  python: [pythonLanguage, bracketMatching(), closeBrackets(), keymap.of(closeBracketsKeymap)],
+  python: [
+    pythonLanguage,
+    hangingIndent,
+    bracketMatching(),
+    closeBrackets(),
+    keymap.of(closeBracketsKeymap),
+  ],
   markdown: markdown({ base: markdownLanguage, codeLanguages: findLanguage }),
   text: [],
 };
 
-export function createEditor(options: EditorOptions): EditorView {
-  return new EditorView({
+export function createEditorState(options: EditorOptions): EditorState {
+  return EditorState.create({
     doc: options.text,
     extensions: [
       options.extensions,

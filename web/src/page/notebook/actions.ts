@@ -133,6 +133,19 @@ export class CellActions {
     return end;
   }
 
+  /** Runs the selected text, or else the cursor's line. */
+  runSelection(): void {
+    const { active, queue } = this.notebook;
+    const { state } = active.showSource();
+    const range = state.selection.main;
+    const { from, to } = range.empty ? state.doc.lineAt(range.head) : range;
+    const line = state.doc.lineAt(from);
+    // IPython takes away a common indent, but only if the first line has it too.
+    const start = state.sliceDoc(line.from, from).trim() ? from : line.from;
+    const part = state.sliceDoc(start, to);
+    if (part.trim()) queue.add(this.notebook.codeCells([active]), part);
+  }
+
   runAndAdvance(): void {
     const end = this.run();
     const next = this.notebook.cells[end];

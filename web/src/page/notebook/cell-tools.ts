@@ -1,25 +1,45 @@
-// The mouse's way to change cells: one toolbar and one insert bar, which follow the user around.
+// The mouse's way to change cells: one of each control, which follows the user around.
 import { ArrowDown, ArrowUp, Check, Ellipsis, Pencil, Plus, Trash2 } from "lucide";
 import { box, button, iconButton } from "../ui/dom";
-import { attachMenu, type MenuItems } from "../ui/menu";
+import { attachMenu, type MenuItems, openContextMenu } from "../ui/menu";
 import type { CellActions } from "./actions";
 import { dragHandle } from "./cell-drag";
+import { CodeCell } from "./code-cell";
 import type { NotebookView } from "./notebook";
 
-export function insertButtons(actions: CellActions, index: () => number): HTMLButtonElement[] {
+export function insertButtons(
+  actions: CellActions,
+  index: () => number,
+  style: "" | "quiet" = "",
+): HTMLButtonElement[] {
   return [
-    button("Code", () => actions.insert(index(), "code").edit(), "", Plus),
-    button("Text", () => actions.insert(index(), "markdown").edit(), "", Plus),
+    button("Code", () => actions.insert(index(), "code").edit(), style, Plus),
+    button("Text", () => actions.insert(index(), "markdown").edit(), style, Plus),
   ];
 }
 
 export function attachCellTools(
   notebook: NotebookView,
   actions: CellActions,
-  menu: () => MenuItems,
+  menus: Record<"cell" | "output", () => MenuItems>,
 ): void {
   const more = iconButton(Ellipsis, "More cell actions", () => {});
-  attachMenu(more, menu);
+  attachMenu(more, menus.cell);
+  // Text, pictures and links keep the browser's own menu.
+  const isInMargin = ({ target }: Event) =>
+    (target as Element).matches(".cell, .cell-gutter, .cell-gutter *");
+  notebook.element.addEventListener("contextmenu", (event) => {
+    if (isInMargin(event)) openContextMenu(event, more, menus.cell());
+  });
+  // The browser would put the cursor in the nearest editor.
+  notebook.element.addEventListener("mousedown", (event) => {
+    if (!isInMargin(event)) return;
+    event.preventDefault();
+    const { element } = notebook.active;
+    const isRunButton = event.button === 0 && (event.target as Element).closest("button");
+    if (!isRunButton || !element.contains(document.activeElement))
+      element.focus({ preventScroll: true });
+  });
   const edit = iconButton(Pencil, "Edit the text", () => notebook.active.edit());
   const finish = iconButton(Check, "Finish editing", () => notebook.run(notebook.active));
   edit.classList.add("when-reading");
@@ -43,8 +63,13 @@ export function attachCellTools(
   // The keyboard has A and B for this.
   for (const control of buttons) control.tabIndex = -1;
   const inserter = box("cell-inserter", ...buttons);
+  const outputTools = iconButton(Ellipsis, "Output actions", () => {});
+  outputTools.classList.add("output-tools");
+  attachMenu(outputTools, menus.output);
   notebook.element.addEventListener("pointerover", ({ target }) => {
-    const cell = notebook.cellAt(target)?.element;
-    if (cell && inserter.parentNode !== cell) cell.append(inserter);
+    const cell = notebook.cellAt(target);
+    if (!cell || inserter.parentNode === cell.element) return;
+    cell.element.append(inserter);
+    if (cell instanceof CodeCell) cell.outputs.element.prepend(outputTools);
   });
 }

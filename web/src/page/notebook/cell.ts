@@ -1,10 +1,10 @@
 // What all cells share. A cell is plain text until it nears the screen, so long notebooks open fast.
-import { type Extension, Prec } from "@codemirror/state";
-import { type EditorView, keymap } from "@codemirror/view";
+import { type EditorState, type Extension, Prec } from "@codemirror/state";
+import { EditorView, keymap } from "@codemirror/view";
 import type { Session } from "../../session/session";
 import type { Cell } from "../../storage";
 import { isCompleting, showsSignature } from "../editor/assist";
-import { createEditor, type EditorOptions } from "../editor/editor";
+import { createEditorState, type EditorOptions } from "../editor/editor";
 import { type MatchMark, markMatches } from "../editor/marks";
 import type { OutputContext } from "../outputs/output-view";
 import { box, element, fill } from "../ui/dom";
@@ -28,6 +28,8 @@ export class CellView {
   editor: EditorView | null = null;
   protected readonly input = box("cell-input");
   protected isRevealed = false;
+  /** The text, cursor and undo history of an editor that was closed. */
+  private closedState: EditorState | null = null;
   private matches: MatchMark[] = [];
 
   /** `data` is current but for its outputs. */
@@ -68,7 +70,14 @@ export class CellView {
   /** Frees what `reveal` made. The cell can be revealed again. */
   conceal(): void {
     this.isRevealed = false;
-    this.editor?.destroy();
+    this.closeEditor();
+  }
+
+  /** Every open editor listens to the whole document, and so slows each key down. */
+  closeEditor(): void {
+    if (!this.editor) return;
+    this.closedState = this.editor.state;
+    this.editor.destroy();
     this.editor = null;
     this.drawPlaceholder();
   }
@@ -116,8 +125,16 @@ export class CellView {
 
   protected openEditor(): EditorView {
     if (this.editor) return this.editor;
+    this.editor = new EditorView({ state: this.closedState ?? this.createState() });
+    fill(this.input, this.editor.dom);
+    if (this.matches.length || this.closedState) markMatches(this.editor, this.matches);
+    this.closedState = null;
+    return this.editor;
+  }
+
+  private createState(): EditorState {
     const setup = this.editorSetup();
-    this.editor = createEditor({
+    return createEditorState({
       ...setup,
       text: this.data.source,
       extensions: [this.boundaryKeys(), setup.extensions],
@@ -126,9 +143,6 @@ export class CellView {
         this.sourceChanged();
       },
     });
-    fill(this.input, this.editor.dom);
-    if (this.matches.length) markMatches(this.editor, this.matches);
-    return this.editor;
   }
 
   private drawPlaceholder(): void {

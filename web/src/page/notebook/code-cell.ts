@@ -22,6 +22,7 @@ export class CodeCell extends CellView {
   private seconds: number | null = null;
   private ranSource: string | null = null;
   private isFormEditing = false;
+  private hasFailedLine = false;
   private readonly runButton = element("button", { class: "run-button", tabindex: -1 });
   private readonly counter = label("execution-count");
   private readonly remarks = label("cell-remarks");
@@ -54,6 +55,7 @@ export class CodeCell extends CellView {
       this.drawForm();
       this.drawFold();
     }
+    this.openEditor();
     return this.outputs.show();
   }
 
@@ -70,16 +72,19 @@ export class CodeCell extends CellView {
   setState(state: RunState, seconds: number | null = null): void {
     this.state = state;
     this.seconds = seconds;
+    if (state !== "running" || seconds) void this.outputs.releaseHeight();
     this.drawState();
   }
 
   /** Forgets the last run. `source` is the code of the run that starts now, if one does. */
   clearResults(source: string | null = null): void {
     this.ranSource = source;
+    if (source !== null) this.outputs.holdHeight();
     this.outputs.clear();
     // A fold must not hide what the user has just asked for.
     if (this.data.metadata.collapsed) this.toggleOutputs();
-    if (this.editor) markFailedLine(this.editor, 0);
+    if (this.hasFailedLine) markFailedLine(this.openEditor(), 0);
+    this.hasFailedLine = false;
     if (!this.isWaiting) this.setState("idle");
     this.setExecutionCount(null);
   }
@@ -94,11 +99,24 @@ export class CodeCell extends CellView {
     if (this.source !== this.ranSource) return;
     if (!this.isRevealed) void this.reveal();
     markFailedLine(this.openEditor(), line);
+    this.hasFailedLine = true;
   }
 
   toggleOutputs(): void {
     this.setMetadata("collapsed", this.data.metadata.collapsed ? undefined : true);
     this.drawFold();
+  }
+
+  /** Folded code shows its first line until it is edited. It is stored as JupyterLab stores it. */
+  toggleCode(): void {
+    const { source_hidden: wasFolded, ...others } = Object(this.data.metadata.jupyter);
+    const jupyter = wasFolded ? others : { ...others, source_hidden: true };
+    this.setMetadata("jupyter", Object.keys(jupyter).length ? jupyter : undefined);
+  }
+
+  /** Long text scrolls in a box of its own, unless `scrolled` is false. */
+  toggleScrolling(): void {
+    this.setMetadata("scrolled", this.data.metadata.scrolled === false ? undefined : false);
   }
 
   protected override editorSetup() {
@@ -129,11 +147,15 @@ export class CodeCell extends CellView {
       fill(this.stateIcon, STATE_ICONS[state] && icon(STATE_ICONS[state]));
     }
     const count = isWaiting ? "*" : this.data.execution_count;
-    this.counter.textContent = count ? `[${count}]` : "";
+    this.counter.textContent = `[${count ?? " "}]`;
     const time = this.seconds === null ? "" : formatSeconds(this.seconds);
     this.time.textContent = state === "queued" ? "queued" : time;
     const isEdited = !isWaiting && this.ranSource !== null && this.ranSource !== this.source;
-    fill(this.remarks, ...this.tags.map((tag) => label("tag", tag)), isEdited && "edited");
+    const isFolded = Boolean(this.data.metadata.jupyter?.source_hidden);
+    this.input.classList.toggle("folded", isFolded);
+    this.outputs.element.classList.toggle("full-height", this.data.metadata.scrolled === false);
+    const tags = [...this.tags, ...(isFolded ? ["folded"] : [])];
+    fill(this.remarks, ...tags.map((tag) => label("tag", tag)), isEdited && "edited");
   }
 
   private drawFold(): void {

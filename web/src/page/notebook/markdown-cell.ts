@@ -35,6 +35,7 @@ export class MarkdownCell extends CellView {
   override reveal(): Promise<void> {
     if (!this.isRevealed) this.input.hidden = true;
     this.isRevealed = true;
+    if (this.showsSource) this.openEditor();
     return this.render();
   }
 

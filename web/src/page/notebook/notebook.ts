@@ -1,13 +1,14 @@
 // The list of cells, the selection, and the undo history of changes to the list.
+import { closeCompletion } from "@codemirror/autocomplete";
 import type { Session } from "../../session/session";
 import type { ExecuteReply } from "../../shared/protocol";
 import type { Cell } from "../../storage";
 import type { ResolveMedia } from "../markdown/sanitize";
 import type { CellLine } from "../outputs/traceback";
-import { box } from "../ui/dom";
 import { hideNotice, showNotice } from "../ui/notices";
 import { type CellOwner, CellView } from "./cell";
 import { newCell } from "./cell-data";
+import { CellGroups } from "./cell-groups";
 import { CodeCell } from "./code-cell";
 import { MarkdownCell } from "./markdown-cell";
 import { RunQueue } from "./run-queue";
@@ -19,8 +20,11 @@ interface Splice {
   inserted: CellView[];
 }
 
-/** "change" is anything to save. "source" is a change of the text or order of cells. */
-type NotebookEvent = "change" | "source" | "select" | "queue";
+/**
+ * "change" is anything to save. "source" is a change of the text or order of cells, and "outline"
+ * is one of those that may touch the headings.
+ */
+type NotebookEvent = "change" | "source" | "outline" | "select" | "queue";
 
 const VIEWS = new Map<string, typeof CellView>([
   ["code", CodeCell],
@@ -30,7 +34,7 @@ const UNDO_DEPTH = 200;
 const REVEALED_AT_ONCE = 8;
 
 export class NotebookView implements CellOwner {
-  readonly element = box("cells");
+  readonly element: HTMLElement;
   readonly queue: RunQueue;
   readonly sections: Sections;
   cells: CellView[] = [];
@@ -42,14 +46,15 @@ export class NotebookView implements CellOwner {
   private readonly undone: Splice[] = [];
   private readonly done: Splice[] = [];
   private readonly events = new EventTarget();
-  private readonly viewOf = new WeakMap<Element, CellView>();
-  private readonly nearScreen: IntersectionObserver;
+  private readonly groups: CellGroups;
 
   constructor(
     readonly session: Session,
     readonly resolveMedia: ResolveMedia,
     scroller: HTMLElement,
   ) {
+    this.groups = new CellGroups(scroller);
+    this.element = this.groups.element;
     this.sections = new Sections(this);
     this.queue = new RunQueue(session);
     this.queue.onChange = () => this.emit("queue");
@@ -60,12 +65,10 @@ export class NotebookView implements CellOwner {
       const holders = this.codeCells().filter((cell) => cell.outputs.updateDisplay(display));
       if (holders.length) this.emit("change");
     });
-    const options = { root: scroller, rootMargin: "800px" };
-    this.nearScreen = new IntersectionObserver((entries) => this.revealNear(entries), options);
     this.element.addEventListener("focusin", ({ target }) => {
       const cell = this.cellAt(target);
       const isEditing = (target as Element).matches(".cm-content");
-      if (cell && (cell !== this.active || isEditing)) this.mark(cell, cell);
+      if (cell && (!this.selected.includes(cell) || isEditing)) this.mark(cell, cell);
     });
     this.element.addEventListener("mousedown", (event) => this.selectByMouse(event));
   }
@@ -83,15 +86,12 @@ export class NotebookView implements CellOwner {
   }
 
   cellAt(target: EventTarget | null): CellView | undefined {
-    const node = target instanceof Element && target.closest(".cells > .cell");
-    return node ? this.viewOf.get(node) : undefined;
+    return this.groups.cellAt(target);
   }
 
   createCell(data: Cell): CellView {
     const View = VIEWS.get(data.cell_type) ?? CellView;
-    const cell = new View(data, this);
-    this.viewOf.set(cell.element, cell);
-    return cell;
+    return new View(data, this);
   }
 
   /** Shows another list of cells. This is no edit, and cannot be undone. */
@@ -102,10 +102,9 @@ export class NotebookView implements CellOwner {
     this.done.length = this.undone.length = 0;
     this.sections.draw();
     for (const cell of views.slice(0, REVEALED_AT_ONCE)) void cell.reveal();
-    for (const cell of views.slice(REVEALED_AT_ONCE)) cell.element.classList.add("far");
     const active = views[Math.min(index, views.length - 1)];
     this.mark(active, active);
-    this.emit("source");
+    this.emit("source", "outline");
   }
 
   /** Every change to the list goes through here, as one step of undo. */
@@ -142,7 +141,10 @@ export class NotebookView implements CellOwner {
 
   runCells(cells: CellView[]): void {
     hideNotice("cell-failed");
-    for (const cell of cells) if (cell instanceof MarkdownCell && cell.editor) cell.finishEditing();
+    if (this.active.editor) closeCompletion(this.active.editor);
+    for (const cell of cells) {
+      if (cell instanceof MarkdownCell && cell.showsSource) cell.finishEditing();
+    }
     this.queue.add(this.codeCells(cells));
   }
 
@@ -150,6 +152,7 @@ export class NotebookView implements CellOwner {
     if (!cell.element.isConnected) return;
     this.emit("change");
     if (isSource) this.emit("source");
+    if (isSource && cell instanceof MarkdownCell) this.emit("outline");
   }
 
   run(cell: CellView): void {
@@ -176,6 +179,7 @@ export class NotebookView implements CellOwner {
 
   unfoldAround(cell: CellView): void {
     this.sections.unfoldAround(cell);
+    this.groups.layOutAround(cell);
   }
 
   private neighbour(cell: CellView, direction: -1 | 1): CellView | undefined {
@@ -184,8 +188,8 @@ export class NotebookView implements CellOwner {
     return this.cells[index];
   }
 
-  private emit(name: NotebookEvent): void {
-    this.events.dispatchEvent(new Event(name));
+  private emit(...names: NotebookEvent[]): void {
+    for (const name of names) this.events.dispatchEvent(new Event(name));
   }
 
   private reverse(from: Splice[], to: Splice[]): void {
@@ -200,32 +204,20 @@ export class NotebookView implements CellOwner {
     this.apply(splice);
     const fallback = this.cells[Math.min(splice.index, this.cells.length - 1)];
     this.select(splice.inserted.at(-1) ?? fallback, splice.inserted[0] ?? fallback);
-    this.emit("change");
-    this.emit("source");
+    this.emit("change", "source", "outline");
   }
 
   private apply({ index, removed, inserted }: Splice): void {
     const staying = new Set(inserted);
     const leaving = removed.filter((cell) => !staying.has(cell));
     for (const cell of leaving) {
-      this.nearScreen.unobserve(cell.element);
-      cell.element.remove();
+      this.groups.remove(cell);
       cell.conceal();
     }
     const after = this.cells.slice(index + removed.length);
     this.cells = [...this.cells.slice(0, index), ...inserted, ...after];
-    for (const { element } of inserted) {
-      this.element.insertBefore(element, after[0]?.element ?? null);
-      this.nearScreen.observe(element);
-    }
+    this.groups.insert(inserted, after[0]);
     this.queue.cancel(this.codeCells(leaving));
-  }
-
-  private revealNear(entries: IntersectionObserverEntry[]): void {
-    for (const { target, isIntersecting } of entries) {
-      target.classList.toggle("far", !isIntersecting);
-      if (isIntersecting && target.isConnected) void this.viewOf.get(target)?.reveal();
-    }
   }
 
   private mark(active: CellView, anchor: CellView): void {
@@ -240,6 +232,8 @@ export class NotebookView implements CellOwner {
     for (const { element } of this.selected) element.classList.add("selected");
     active.element.classList.add("active");
     active.element.tabIndex = 0;
+    this.element.classList.toggle("selects-many", this.selected.length > 1);
+    this.groups.closeFarEditors();
     this.emit("select");
   }
 
@@ -249,7 +243,7 @@ export class NotebookView implements CellOwner {
     if (event.shiftKey && cell !== this.active) {
       event.preventDefault();
       this.select(cell, this.anchor);
-    } else {
+    } else if (event.button === 0 || !this.selected.includes(cell)) {
       this.mark(cell, cell);
     }
   }

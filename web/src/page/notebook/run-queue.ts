@@ -7,11 +7,13 @@ import type { CodeCell } from "./code-cell";
 import { askForFiles, askForLine } from "./prompts";
 
 const CLOCK_TICK_MS = 1000;
+const COSTLY_SECONDS = 60;
 
 export class RunQueue {
   running: CodeCell | null = null;
   /** The cells that this start of the kernel has run, by execution count. */
   readonly history = new Map<number, CodeCell>();
+  lastRunFailed = false;
   onChange = () => {};
   onOutput = () => {};
   onPrompt = (_cell: CodeCell) => {};
@@ -19,9 +21,14 @@ export class RunQueue {
   /** Each cell's code as it was when the user asked for the run. */
   private readonly waiting = new Map<CodeCell, string>();
   private isDraining = false;
+  private secondsRun = 0;
 
   constructor(private readonly session: Session) {
-    session.on("state", (state) => state === "starting" && this.history.clear());
+    session.on("state", (state) => {
+      if (state !== "starting") return;
+      this.history.clear();
+      this.secondsRun = 0;
+    });
   }
 
   get waitingCount(): number {
@@ -37,10 +44,16 @@ export class RunQueue {
     return this.isBusy || this.history.size > 0;
   }
 
-  add(cells: CodeCell[]): void {
+  /** Whether the variables would take long to compute again. */
+  get hasCostlyState(): boolean {
+    return this.session.state !== "dead" && this.secondsRun > COSTLY_SECONDS;
+  }
+
+  /** `part` is code to run in place of the cell's whole source. */
+  add(cells: CodeCell[], part = ""): void {
     for (const cell of cells) {
       if (cell.source.trim()) {
-        this.waiting.set(cell, cell.source);
+        this.waiting.set(cell, part || cell.source);
         if (cell !== this.running) cell.setState("queued");
       } else if (!cell.isWaiting) {
         cell.clearResults();
@@ -102,7 +115,9 @@ export class RunQueue {
     const reply = await this.execute(cell, code);
     clearInterval(clock);
     this.running = null;
-    cell.setState(reply?.status === "ok" ? "done" : "failed", reply?.seconds ?? elapsed());
+    this.lastRunFailed = reply?.status !== "ok";
+    if (reply) this.secondsRun += elapsed();
+    cell.setState(this.lastRunFailed ? "failed" : "done", reply?.seconds ?? elapsed());
     // What is queued after a restart was asked for since, as in "Restart and run all".
     if (reply ? reply.status !== "ok" : this.session.state === "dead") this.cancel();
     if (this.waiting.has(cell)) cell.setState("queued");

@@ -23,7 +23,7 @@ export class Sections {
 
   constructor(private readonly notebook: NotebookView) {
     notebook.on(
-      "source",
+      "outline",
       oncePerFrame(() => this.draw()),
     );
     const control = iconButton(ChevronDown, "Fold or unfold the section", () => {

@@ -65,6 +65,19 @@ export class OutputArea {
     this.drawSoon();
   }
 
+  /** While a cell runs again, the cells below stay where they are. */
+  holdHeight(): void {
+    const isMeasurable = this.entries.length > 0 && !this.element.closest(".far");
+    if (isMeasurable) this.element.style.minHeight = `${this.element.offsetHeight}px`;
+  }
+
+  async releaseHeight(): Promise<void> {
+    if (!this.element.style.minHeight) return;
+    await this.draw();
+    await this.drawn;
+    this.element.style.minHeight = "";
+  }
+
   add(message: OutputMessage, session: Session): void {
     if (message.msg_type === "clear_output") {
       if (message.content.wait) this.clearsOnNextOutput = true;

@@ -36,7 +36,7 @@ export class OutputView {
       this.drawStream(onScreen(joinLines(output.text)));
     } else if (output.output_type === "error") {
       const hasLines = Array.isArray(output.traceback) && output.traceback.length > 0;
-      const lines = hasLines ? output.traceback : [`${output.ename}: ${output.evalue}`];
+      const lines = hasLines ? output.traceback.map(String) : [`${output.ename}: ${output.evalue}`];
       drawTraceback(element, lines, this.session && this.context.goTo);
     } else {
       await this.drawBundle(Object(output.data), Object(output.metadata));

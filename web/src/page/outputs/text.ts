@@ -1,8 +1,10 @@
 // Text with ANSI colours. Very long text shows its start and end, which keeps the page responsive.
 import Anser from "anser";
-import { download } from "../ui/blobs";
+import { download } from "../../shared/download";
+import type { Json } from "../../storage";
 import { box, button, element, fill, label } from "../ui/dom";
-import { count } from "../ui/format";
+import { count, joinLines } from "../ui/format";
+import { onScreen } from "./terminal";
 
 const HEAD = { lines: 200, characters: 20_000 };
 const TAIL = { lines: 800, characters: 80_000 };
@@ -10,6 +12,12 @@ const THEME_COLOURS = ["black", "red", "green", "yellow", "blue", "magenta", "cy
 
 export function stripAnsi(text: string): string {
   return Anser.ansiToText(text);
+}
+
+/** What an output says, for the clipboard. */
+export function plainText(output: Json): string {
+  const text = output.text ?? output.traceback?.join?.("\n") ?? output.data?.["text/plain"];
+  return stripAnsi(onScreen(joinLines(text))).replace(/(?<=[^\n])$/, "\n");
 }
 
 function cssColour(name: string, trueColour: string): string {

@@ -27,7 +27,7 @@ export class ContentsPanel implements Panel {
 
   constructor(private readonly notebook: NotebookView) {
     const refreshSoon = oncePerFrame(() => this.element.isConnected && this.refresh());
-    notebook.on("source", refreshSoon);
+    notebook.on("outline", refreshSoon);
     notebook.on("select", refreshSoon);
   }
 

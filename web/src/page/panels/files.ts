@@ -3,6 +3,7 @@ import {
   Ellipsis,
   FileCode,
   File as FileIcon,
+  FilePen,
   FilePlus,
   FileText,
   Folder,
@@ -10,15 +11,16 @@ import {
   RefreshCw,
   Upload,
 } from "lucide";
+import { download } from "../../shared/download";
 import { type Entry, type Storage, StorageError } from "../../storage";
 import { folderOf, joinPath } from "../shell/paths";
-import { download } from "../ui/blobs";
 import { askName, confirmAction } from "../ui/dialog";
 import { box, button, element, fill, icon, iconButton, label } from "../ui/dom";
 import { count, formatBytes } from "../ui/format";
-import { attachMenu } from "../ui/menu";
+import { attachMenu, type MenuItems, openContextMenu } from "../ui/menu";
 import { attempt, hideNotice, showNotice } from "../ui/notices";
 import { type Dropped, droppedFiles } from "./dropped-files";
+import { editFile } from "./file-editor";
 import { previewFile } from "./preview";
 import type { Panel } from "./sidebar";
 
@@ -58,6 +60,9 @@ export class FilesPanel implements Panel {
     const tools = box(
       "panel-tools",
       iconButton(FilePlus, "New notebook here", () => this.change("Creating a notebook", create)),
+      iconButton(FilePen, "New text file", () =>
+        this.change("Making a file", () => this.makeFile()),
+      ),
       iconButton(FolderPlus, "New folder", () =>
         this.change("Making a folder", () => this.makeFolder()),
       ),
@@ -112,7 +117,7 @@ export class FilesPanel implements Panel {
   private drawRow(entry: Entry): HTMLElement {
     const more = iconButton(Ellipsis, `Actions for ${entry.name}`, () => {});
     const save = async () => download(entry.name, await this.storage.read(entry.path));
-    attachMenu(more, () => [
+    const items: MenuItems = [
       { label: "Rename…", run: () => this.change("Renaming", () => this.rename(entry)) },
       {
         label: "Download",
@@ -121,17 +126,20 @@ export class FilesPanel implements Panel {
       },
       {
         label: "Copy path",
-        run: () => attempt("Copying", () => navigator.clipboard.writeText(entry.path)),
+        run: () =>
+          attempt("Copying", () => navigator.clipboard.writeText(`/content/${entry.path}`)),
       },
       null,
       { label: "Move to trash", run: () => this.change("Deleting", () => this.trash(entry)) },
-    ]);
+    ];
+    attachMenu(more, () => items);
     const opener = element(
       "button",
       {
         class: "file-name",
         title: entry.name,
-        onclick: () => attempt("Opening", () => this.open(entry)),
+        onclick: () => this.change("Opening", () => this.open(entry)),
+        oncontextmenu: (event: MouseEvent) => openContextMenu(event, more, items),
       },
       icon(KIND_ICONS[entry.kind]),
       label("name", entry.name),
@@ -162,6 +170,15 @@ export class FilesPanel implements Panel {
     if (kind === "folder") this.enter(path);
     else if (kind === "file") await previewFile(this.storage, path, size);
     else this.handlers.open(path);
+  }
+
+  private async makeFile(): Promise<void> {
+    const name = await askName("New text file", "Create", "notes.txt");
+    if (!name) return;
+    if (name.endsWith(".ipynb")) throw new Error("A notebook is made with the button beside this.");
+    const path = joinPath(this.folder, name);
+    await this.storage.upload(path, new Blob());
+    await editFile(this.storage, path);
   }
 
   private async makeFolder(): Promise<void> {

@@ -1,4 +1,5 @@
 // The adapters that this browser offers, and what to say when it offers no real GPU.
+import { describeAdapter } from "../../gpu/adapter";
 import type { KernelOptions } from "../../shared/messages";
 import { element } from "../ui/dom";
 import { hideNotice, showNotice } from "../ui/notices";
@@ -16,12 +17,8 @@ export interface DeviceChoice {
 export async function findAdapter(powerPreference: GPUPowerPreference): Promise<Adapter | null> {
   const adapter = await navigator.gpu?.requestAdapter({ powerPreference }).catch(() => null);
   if (!adapter) return null;
-  const { vendor, architecture, description, isFallbackAdapter } = adapter.info;
-  const name = description || `${vendor} ${architecture}`.trim() || "WebGPU adapter";
-  return {
-    name,
-    is_software: Boolean(isFallbackAdapter) || /swiftshader|llvmpipe|lavapipe/i.test(name),
-  };
+  const { name, software } = describeAdapter(adapter);
+  return { name, is_software: software };
 }
 
 /** A browser shows at most two adapters: its fastest, and its most frugal. */

@@ -1,16 +1,44 @@
 // Everything that the user can ask for. The menus, the palette and the keys all come from here.
-import { download } from "../ui/blobs";
+import { download } from "../../shared/download";
+import type { CodeCell } from "../notebook/code-cell";
+import { plainText } from "../outputs/text";
 import { preference, setPreference } from "../ui/preferences";
 import { toggleTheme } from "./header";
-import type { Command } from "./keyboard";
+import { type Command, PREFIX_KEY } from "./keyboard";
 import { openPalette, showShortcuts } from "./palette";
 import { folderOf } from "./paths";
 import type { Workbench } from "./workbench";
 
-/** Null is a separator. Only the groups in MENUS get a menu. */
+/** Null is a separator. */
 export type CommandGroups = Record<string, (Command | null)[]>;
 
-export const MENUS = ["File", "Edit", "Cell", "Run", "View"];
+/** The groups that each menu of the top bar shows. */
+export const MENUS = {
+  File: ["File"],
+  Edit: ["Edit"],
+  Cell: ["Cell", "Output"],
+  Run: ["Run"],
+  View: ["View"],
+};
+
+/** The menu that a cell itself offers. */
+export const CELL_MENU = [
+  "Run all above",
+  "Run this and all below",
+  null,
+  "Cut cells",
+  "Copy cells",
+  "Paste cells below",
+  "Duplicate cells",
+  "Delete cells",
+  null,
+  "Change to code",
+  "Change to text",
+  "Split at the cursor",
+  "Merge cells",
+  "Fold or unfold code",
+  "Toggle the parameters tag",
+];
 
 function fileCommands(workbench: Workbench): (Command | null)[] {
   const { file, storage } = workbench;
@@ -46,18 +74,45 @@ function editCommands({ notebook, actions, findBar }: Workbench): (Command | nul
     { label: "Copy cells", keys: ["c"], run: () => actions.copy() },
     { label: "Paste cells below", keys: ["v"], run: () => actions.paste(actions.end) },
     { label: "Paste cells above", keys: ["Shift-v"], run: () => actions.paste(actions.start) },
-    { label: "Delete cells", keys: ["d d"], run: () => actions.delete() },
+    { label: "Delete cells", keys: ["d d", "Mod-m d"], run: () => actions.delete() },
     null,
-    { label: "Move cells up", keys: ["Mod-Shift-ArrowUp"], run: () => actions.move(-1) },
-    { label: "Move cells down", keys: ["Mod-Shift-ArrowDown"], run: () => actions.move(1) },
+    { label: "Move cells up", keys: ["Mod-Shift-ArrowUp", "Mod-m k"], run: () => actions.move(-1) },
+    {
+      label: "Move cells down",
+      keys: ["Mod-Shift-ArrowDown", "Mod-m j"],
+      run: () => actions.move(1),
+    },
     null,
-    { label: "Find and replace…", keys: ["Mod-f"], scope: "page", run: () => findBar.open() },
+    {
+      label: "Find and replace…",
+      keys: ["Mod-f", "Mod-h"],
+      scope: "page",
+      // Pressed again, the key is the browser's, whose search also sees outputs.
+      takesKey: () => !findBar.element.contains(document.activeElement),
+      run: () => findBar.open(),
+    },
+  ];
+}
+
+function outputCommands({ notebook, actions }: Workbench): Command[] {
+  const cells = () => notebook.codeCells(notebook.selected);
+  const each = (action: (cell: CodeCell) => void) => () => cells().forEach(action);
+  const text = () => cells().flatMap((cell) => cell.outputs.stored.map(plainText));
+  return [
+    { label: "Copy output as text", run: () => navigator.clipboard.writeText(text().join("")) },
+    { label: "Fold or unfold output", keys: ["o"], run: each((cell) => cell.toggleOutputs()) },
+    {
+      label: "Toggle output scrolling",
+      keys: ["Shift-o"],
+      run: each((cell) => cell.toggleScrolling()),
+    },
+    { label: "Clear output", run: () => actions.clearOutputs(notebook.selected) },
   ];
 }
 
 function cellCommands({ notebook, actions }: Workbench): (Command | null)[] {
-  const toggleOutputs = () => {
-    for (const cell of notebook.codeCells(notebook.selected)) cell.toggleOutputs();
+  const toggleCode = () => {
+    for (const cell of notebook.codeCells(notebook.selected)) cell.toggleCode();
   };
   return [
     { label: "Change to code", keys: ["y"], run: () => actions.changeType("code") },
@@ -66,15 +121,14 @@ function cellCommands({ notebook, actions }: Workbench): (Command | null)[] {
     null,
     {
       label: "Split at the cursor",
-      keys: ["Mod-Shift-Minus"],
+      keys: ["Mod-Shift-Minus", "Mod-m -"],
       scope: "cells",
       run: () => actions.split(),
     },
     { label: "Merge cells", keys: ["Shift-m"], run: () => actions.merge() },
     { label: "Duplicate cells", run: () => actions.duplicate() },
     null,
-    { label: "Fold or unfold output", keys: ["o"], run: toggleOutputs },
-    { label: "Clear output", run: () => actions.clearOutputs(notebook.selected) },
+    { label: "Fold or unfold code", run: toggleCode },
     { label: "Toggle the parameters tag", run: () => actions.toggleTag("parameters") },
   ];
 }
@@ -100,6 +154,12 @@ function runCommands({ notebook, actions, kernel }: Workbench): (Command | null)
       scope: "cells",
       run: () => actions.runAndInsert(),
     },
+    {
+      label: "Run the selection or line",
+      keys: ["Mod-Shift-Enter"],
+      scope: "cells",
+      run: () => actions.runSelection(),
+    },
     null,
     { label: "Run all", keys: ["Mod-F9"], scope: "page", run: runAll },
     {
@@ -115,8 +175,8 @@ function runCommands({ notebook, actions, kernel }: Workbench): (Command | null)
       run: () => notebook.runCells(notebook.cells.slice(actions.start)),
     },
     null,
-    { label: "Stop", keys: ["i i"], run: () => notebook.queue.stop() },
-    { label: "Restart…", keys: ["0 0"], run: () => kernel.confirmRestart() },
+    { label: "Stop", keys: ["i i", "Mod-m i"], run: () => notebook.queue.stop() },
+    { label: "Restart…", keys: ["0 0", "Mod-m ."], run: () => kernel.confirmRestart() },
     { label: "Restart and run all…", run: async () => (await kernel.confirmRestart()) && runAll() },
     null,
     { label: "Clear all outputs", run: () => actions.clearOutputs(notebook.cells) },
@@ -155,6 +215,12 @@ function selectionCommands({ notebook, actions }: Workbench): Command[] {
   const goToRunning = () => notebook.queue.running && notebook.select(notebook.queue.running);
   return [
     { label: "Edit the cell", keys: ["Enter"], run: () => notebook.active.edit() },
+    {
+      label: "Enter command mode",
+      keys: [PREFIX_KEY],
+      scope: "cells",
+      run: () => notebook.active.element.focus({ preventScroll: true }),
+    },
     { label: "Select the cell above", keys: ["ArrowUp", "k"], run: () => notebook.step(-1) },
     { label: "Select the cell below", keys: ["ArrowDown", "j"], run: () => notebook.step(1) },
     {
@@ -202,6 +268,7 @@ export function commandGroups(workbench: Workbench): CommandGroups {
     Run: runCommands(workbench),
     Edit: editCommands(workbench),
     Cell: cellCommands(workbench),
+    Output: outputCommands(workbench),
     File: fileCommands(workbench),
     View: viewCommands(workbench),
     Selection: selectionCommands(workbench),

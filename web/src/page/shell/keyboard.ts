@@ -7,8 +7,13 @@ export interface Command {
   keys?: string[];
   /** Where the keys work: in command mode (the default), in editors too, or on the whole page. */
   scope?: "command" | "cells" | "page";
+  /** False leaves the key to the browser. */
+  takesKey?(): boolean;
   run(): unknown;
 }
+
+/** Jupyter's way into command mode, and the start of Colab's two-key commands. */
+export const PREFIX_KEY = "Mod-m";
 
 const IS_APPLE = /Mac|iPhone|iPad/.test(navigator.platform);
 const SEQUENCE_MS = 1000;
@@ -52,15 +57,15 @@ function chordOf(event: KeyboardEvent): string {
 }
 
 export function isCommandMode(): boolean {
-  return document.activeElement?.matches("body, .cells > .cell, .scroller") ?? false;
+  return document.activeElement?.matches("body, .cell-group > .cell, .scroller") ?? false;
 }
 
 function isInScope({ scope }: Command, event: KeyboardEvent): boolean {
   if (isCommandMode()) return true;
   const isEditing = (event.target as Element).matches(".cm-content, .cell-form *");
   const isTextKey = !(event.ctrlKey || event.metaKey) && event.key.length === 1;
-  // On a Mac, Ctrl+K and Ctrl+F edit text.
-  if (isTextKey || (IS_APPLE && event.ctrlKey && /^[a-z]$/.test(event.key))) return false;
+  // On a Mac, Ctrl+F, Ctrl+H and Ctrl+K edit text.
+  if (isTextKey || (IS_APPLE && event.ctrlKey && /^[fhk]$/.test(event.key))) return false;
   return scope === "page" || (scope === "cells" && isEditing);
 }
 
@@ -74,8 +79,9 @@ export function bindKeys(commands: Command[]): void {
     const chord = chordOf(event);
     const follows = !event.repeat && event.timeStamp - previous.time < SEQUENCE_MS;
     const command = (follows && bindings.get(`${previous.chord} ${chord}`)) || bindings.get(chord);
-    previous = { chord: isCommandMode() && !command ? chord : "", time: event.timeStamp };
-    if (!command || !isInScope(command, event)) return;
+    const mayLead = chord === PREFIX_KEY || (isCommandMode() && !command);
+    previous = { chord: mayLead ? chord : "", time: event.timeStamp };
+    if (!command || !isInScope(command, event) || command.takesKey?.() === false) return;
     event.preventDefault();
     event.stopPropagation();
     runCommand(command);

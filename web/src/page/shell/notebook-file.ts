@@ -1,7 +1,7 @@
 // Ties the cells on screen to their file: saving, conflicts, renames and changes made outside.
+import { download } from "../../shared/download";
 import type { Notebook, OpenNotebook, SaveState, Storage } from "../../storage";
 import type { NotebookView } from "../notebook/notebook";
-import { download } from "../ui/blobs";
 import { askName } from "../ui/dialog";
 import { element, label } from "../ui/dom";
 import { attempt, hideNotice, showNotice } from "../ui/notices";

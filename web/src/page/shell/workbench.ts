@@ -20,7 +20,7 @@ import { toDataUrl, withMediaType } from "../ui/blobs";
 import { box, button, element, iconButton, label } from "../ui/dom";
 import { attachMenu, type MenuItems } from "../ui/menu";
 import { attempt, noticeArea, showNotice } from "../ui/notices";
-import { type CommandGroups, commandGroups, MENUS } from "./commands";
+import { CELL_MENU, type CommandGroups, commandGroups, MENUS } from "./commands";
 import { header } from "./header";
 import { KernelControl } from "./kernel-control";
 import { bindKeys, type Command, describeKey, isCommandMode, runCommand } from "./keyboard";
@@ -28,6 +28,7 @@ import { NotebookFile } from "./notebook-file";
 import { openPalette } from "./palette";
 import { addressOf, folderOf, joinPath } from "./paths";
 import { StatusBar } from "./status-bar";
+import { followInTabIcon } from "./tab-icon";
 
 export class Workbench {
   readonly notebook: NotebookView;
@@ -79,12 +80,24 @@ export class Workbench {
       box("workspace", this.sidebar.rail, this.sidebar.element, main),
       new StatusBar(notebook, this.kernel).element,
     );
-    attachCellTools(notebook, actions, () => this.menuItems("Cell"));
+    const cellMenu = CELL_MENU.map((name) => this.commands.find(({ label }) => label === name));
+    attachCellTools(notebook, actions, {
+      cell: () => this.menuItems(cellMenu),
+      output: () => this.menuItems(this.groups.Output),
+    });
     this.file.adopt(this.opened);
     this.sidebar.restore();
     this.listen();
     if (notebook.cells.length === 1 && !notebook.active.source) notebook.active.edit();
-    else notebook.select(notebook.active);
+    else notebook.select(notebook.cells[this.lastPlace] ?? notebook.active);
+    notebook.on("select", () =>
+      sessionStorage.setItem(`tablab-place:${this.file.path}`, String(notebook.activeIndex)),
+    );
+  }
+
+  /** The cell that was active before this tab was reloaded. */
+  private get lastPlace(): number {
+    return Number(sessionStorage.getItem(`tablab-place:${this.file.path}`));
   }
 
   /** A kernel belongs to its tab, so one that holds variables is left running in this tab. */
@@ -134,26 +147,25 @@ export class Workbench {
     return sidebar;
   }
 
-  private menuItems(group: string): MenuItems {
-    return this.groups[group].map(
-      (command) =>
-        command && {
-          label: command.label,
-          hint: command.keys && describeKey(command.keys[0]),
-          run: () => {
-            // The keys go on working in the notebook, and not on the menu's button.
-            this.notebook.active.element.focus({ preventScroll: true });
-            runCommand(command);
-          },
-        },
-    );
+  private menuItems(commands: (Command | null | undefined)[]): MenuItems {
+    const asItem = (command: Command) => ({
+      label: command.label,
+      hint: command.keys && describeKey(command.keys[0]),
+      run: () => {
+        // The keys go on working in the notebook, and not on the menu's button.
+        this.notebook.active.element.focus({ preventScroll: true });
+        runCommand(command);
+      },
+    });
+    return commands.map((command) => (command ? asItem(command) : null));
   }
 
   private createHeader(): HTMLElement {
-    const { notebook, file } = this;
-    const menus = MENUS.map((name) => {
+    const { notebook, file, actions } = this;
+    const menus = Object.entries(MENUS).map(([name, groups]) => {
       const opener = element("button", { class: "button quiet" }, name);
-      attachMenu(opener, () => this.menuItems(name));
+      const commands = groups.flatMap((group) => [null, ...this.groups[group]]).slice(1);
+      attachMenu(opener, () => this.menuItems(commands));
       return opener;
     });
     const stop = button("Stop", () => notebook.queue.stop(), "quiet", Square);
@@ -164,6 +176,7 @@ export class Workbench {
       element("h1", {}, file.title),
       file.saveState,
       element("nav", { class: "menus", "aria-label": "Menus" }, ...menus),
+      box("insert-bar", ...insertButtons(actions, () => actions.end, "quiet")),
       label("spacer"),
       button("Run all", () => notebook.runCells(notebook.cells), "primary", Play),
       stop,
@@ -176,6 +189,7 @@ export class Workbench {
 
   private listen(): void {
     bindKeys(this.commands);
+    followInTabIcon(this.notebook);
     for (const type of ["copy", "cut", "paste"] as const) {
       document.addEventListener(type, (event) => {
         const hasText = type !== "paste" && String(getSelection()) !== "";
@@ -184,7 +198,9 @@ export class Workbench {
     }
     this.notebook.element.addEventListener("click", (event) => this.followLink(event));
     addEventListener("beforeunload", (event) => {
-      if (this.isLeaving || (this.file.isSaved && !this.notebook.queue.isBusy)) return;
+      // Jupyter and Colab keep their kernel through a reload, so people expect to lose nothing.
+      const { isBusy, hasCostlyState } = this.notebook.queue;
+      if (this.isLeaving || (this.file.isSaved && !isBusy && !hasCostlyState)) return;
       void this.file.save();
       event.preventDefault();
     });

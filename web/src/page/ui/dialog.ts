@@ -9,7 +9,11 @@ export function openDialog(className: string, title: string, ...body: Child[]): 
   const heading = element("h2", { id }, title);
   const dialog = element("dialog", attributes, box("dialog-body", heading, ...body));
   dialog.addEventListener("close", () => dialog.remove());
-  dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
+  dialog.addEventListener("mousedown", (event) => {
+    if (event.target !== dialog) return;
+    if (dialog.dispatchEvent(new Event("cancel", { cancelable: true }))) dialog.close();
+    else event.preventDefault();
+  });
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

@@ -27,9 +27,32 @@ export function attachMenu(opener: HTMLElement, items: () => MenuItems): void {
     if (!wasOpen) openMenu(opener, items());
     wasOpen = false;
   });
+  opener.addEventListener("pointerenter", () => {
+    const open = opener.closest(".menus")?.querySelector("[aria-expanded=true]");
+    if (open && open !== opener) switchTo(opener);
+  });
 }
 
-function openMenu(opener: HTMLElement, items: MenuItems): void {
+/** Shows `opener`'s menu at the pointer, in place of the browser's own. */
+export function openContextMenu(event: MouseEvent, opener: HTMLElement, items: MenuItems): void {
+  event.preventDefault();
+  const open = () => openMenu(opener, items, new DOMRect(event.clientX, event.clientY));
+  // Some systems send this while the button is down, and its release would dismiss the menu.
+  if (event.buttons) addEventListener("pointerup", () => setTimeout(open), { once: true });
+  else open();
+}
+
+function switchTo(opener: HTMLElement): void {
+  document.querySelector<HTMLElement>(".menu:popover-open")?.hidePopover();
+  opener.focus();
+  opener.click();
+}
+
+function openMenu(
+  opener: HTMLElement,
+  items: MenuItems,
+  anchor = opener.getBoundingClientRect(),
+): void {
   const name = opener.ariaLabel ?? opener.textContent;
   const menu = element("div", { class: "menu", role: "menu", popover: "auto", "aria-label": name });
   const choose = (item: MenuItem) => {
@@ -41,10 +64,10 @@ function openMenu(opener: HTMLElement, items: MenuItems): void {
     opener.ariaExpanded = String(event.newState === "open");
   });
   menu.addEventListener("toggle", (event) => event.newState === "closed" && menu.remove());
-  menu.addEventListener("keydown", (event) => navigate(menu, event));
+  menu.addEventListener("keydown", (event) => navigate(menu, opener, event));
   (opener.closest("header, footer, aside, main") ?? document.body).append(menu);
   menu.showPopover();
-  place(menu, opener.getBoundingClientRect());
+  place(menu, anchor);
   menu.querySelector<HTMLElement>("button:enabled")?.focus();
 }
 
@@ -73,9 +96,11 @@ function place(menu: HTMLElement, anchor: DOMRect): void {
   menu.style.left = `${Math.max(GAP, Math.min(anchor.left, innerWidth - width - GAP))}px`;
 }
 
-function navigate(menu: HTMLElement, event: KeyboardEvent): void {
+function navigate(menu: HTMLElement, opener: HTMLElement, event: KeyboardEvent): void {
   event.stopPropagation();
   if (event.key === "Tab") menu.hidePopover();
+  const beside = { ArrowLeft: opener.previousSibling, ArrowRight: opener.nextSibling }[event.key];
+  if (beside instanceof HTMLElement && opener.closest(".menus")) switchTo(beside);
   const items = [...menu.querySelectorAll<HTMLElement>("button:enabled")];
   const current = items.indexOf(document.activeElement as HTMLElement);
   const next = { ArrowDown: current + 1, ArrowUp: current - 1, Home: 0, End: -1 }[event.key];
