@@ -99,9 +99,11 @@ class Runner:
                     side.update(status="unchecked", reason="the reference gave no result")
                 elif reason := disagreement(result, expected, row.tolerance):
                     side.update(status="wrong", reason=reason)
+        for _ in range(1 if self._options.quick else row.rounds):
+            for name, side in sides.items():
+                if side["status"] == "ok":
+                    side.update(self._sample(row, name, side.get("samples", [])))
         for name, side in sides.items():
-            if side["status"] == "ok":
-                side.update(self._sample(row, name))
             if row.sides[name].runtime in self._running:
                 self._call(row, name, {"command": "release"})
             outcome = f"{side['median'] * 1e3:.4g} ms" if "median" in side else side["reason"]
@@ -132,12 +134,13 @@ class Runner:
         size = {**self._size(row), **program.arguments}
         return self._call(row, name, {"command": "prepare", "entry": program.entry, "size": size})
 
-    def _sample(self, row: Row, name: str) -> Message:
-        seconds = 0 if self._options.quick else _SAMPLING_SECONDS
+    def _sample(self, row: Row, name: str, earlier: list[float]) -> Message:
+        seconds = 0 if self._options.quick else _SAMPLING_SECONDS / row.rounds
         reply = self._call(
             row, name, {"command": "sample", "repeat": row.repeat, "seconds": seconds}
         )
         if reply["status"] == "ok":
+            reply["samples"] += earlier
             low, median, high = np.percentile(reply["samples"], [25, 50, 75]).tolist()
             reply.update(median=median, quartiles=[low, high])
             if row.work and not self._options.quick:

@@ -40,6 +40,8 @@ const commands = {
   },
 
   async sample({ repeat, seconds }) {
+    // Beside so long a step the closing wait is nothing, and a loop of them would pass the limit.
+    if (repeat > 1 && (await time(1)) >= SLOW_SECONDS) repeat = 1;
     const samples = [await time(repeat)];
     if (samples[0] * repeat < SLOW_SECONDS) {
       await time(repeat);

@@ -30,7 +30,15 @@ def operate(mode: str, kind: str, shapes: Sequence[Sequence[int]]) -> Trial:
         finally:
             devices.set_routing("auto")
 
-    return Trial(step)
+    def predictions() -> dict[str, float]:
+        earlier = devices.decisions()[-1:]
+        step()
+        made = devices.decisions()[-1:]
+        if not made or (earlier and made[0] is earlier[0]) or not made[0].cpu_seconds:
+            return {}
+        return {"predicted_cpu": made[0].cpu_seconds, "predicted_gpu": made[0].gpu_seconds or 0}
+
+    return Trial(step, notes=predictions)
 
 
 def calibration() -> Trial:

@@ -36,7 +36,7 @@ def torchdiffeq_ensemble(members: int, steps: int) -> Trial:
 def diffrax_ensemble(members: int, steps: int) -> Trial:
     diffrax = _import_diffrax()
 
-    class ClassicRK4(diffrax.AbstractERK):
+    class ClassicRK4(diffrax.AbstractERK):  # type: ignore[misc, name-defined]
         """diffrax has no RK4 of its own, and its Tsit5 would do six stages for our four."""
 
         tableau = diffrax.ButcherTableau(
