@@ -26,6 +26,17 @@ class Storage:
         self.version = 0
 
 
+class HollowStorage(Storage):
+    """A size with no bytes behind it."""
+
+    __slots__ = ()
+
+
+class NoDataError(NotImplementedError):
+    def __init__(self) -> None:
+        super().__init__("Cannot copy out of meta tensor; no data! This operation needs its values")
+
+
 @final
 class Array:
     __slots__ = ("_memory", "layout", "offset", "storage")
@@ -40,6 +51,8 @@ class Array:
         """The NumPy view of an array that is not resident on the GPU."""
         memory = self._memory
         if memory is None:
+            if self.storage.__class__ is HollowStorage:
+                raise NoDataError
             layout = self.layout
             stored, itemsize = layout.dtype.stored, layout.dtype.itemsize
             if layout.size:

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tablab._engine import dtypes, fallback, steps, tape, transfer, views
-from tablab._engine.array import Array, Operand, adopt
+from tablab._engine import dtypes, fallback, hollow, steps, tape, transfer, views
+from tablab._engine.array import Array, HollowStorage, NoDataError, Operand, adopt
 from tablab._engine.dtypes import DType, Scalar, Values
 from tablab._engine.layout import (
     Layout,
@@ -125,6 +125,13 @@ def assign(target: Array, source: Operand) -> None:
 
 def full(layout: Layout, value: Scalar) -> Array:
     return _filler(layout)(as_element(value, layout.dtype))
+
+
+def constant(layout: Layout, value: Scalar) -> Runner:
+    """An op whose result is one value whatever the operands hold, as a sum of no elements is."""
+    return lambda *operands: (
+        hollow.make(layout) if hollow.is_among(operands) else full(layout, value)
+    )
 
 
 def copy(array: Array, layout: Layout) -> Array:
@@ -273,7 +280,7 @@ def _runner(
     layouts = [output, *(kind for kind in kinds if isinstance(kind, Layout))]
     check_one_device(layouts)
     if not output.size:
-        return (lambda *operands: operands[-1]) if in_place else lambda *_: transfer.empty(output)
+        return lambda *operands: operands[-1] if in_place else transfer.empty_for(output, operands)
     if not all(layout.resident for layout in layouts) or not operation.wgsl.get(compute.register):
         return _host_runner(operation, kinds, compute, layouts, in_place)
     order = sorted(range(output.ndim), key=lambda dim: -abs(output.strides[dim]))
@@ -311,7 +318,14 @@ def _host_runner(
     def run(*operands: Any) -> Array:
         if falls_back:
             fallback.note(operation.name, compute, *[layout.dtype for layout in layouts])
-        inputs = [read(operand) for read, operand in zip(readers, operands, strict=False)]
+        if in_place and operands[-1].storage.__class__ is HollowStorage:
+            return operands[-1]  # type: ignore[no-any-return]
+        try:
+            inputs = [read(operand) for read, operand in zip(readers, operands, strict=False)]
+        except NoDataError:
+            if in_place:
+                raise
+            return hollow.make(output)
         result = function(*inputs)
         if in_place:
             target: Array = operands[-1]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tablab._engine import dtypes, elementwise, fallback, steps, tape, transfer, views
+from tablab._engine import dtypes, elementwise, fallback, hollow, steps, tape, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.elementwise import apply
@@ -63,9 +63,11 @@ def take(array: Array, selection: Selection) -> Array:
     layout = array.layout
     output = dense(selection.shape, layout.dtype, layout.gpu)
     if not output.size:
-        return transfer.empty(output)
+        return transfer.empty_for(output, [array])
     if layout.resident:
         return _load(array, _positions(array, selection))
+    if hollow.is_hollow(array):
+        return hollow.make(output)
     memory, key = _host_key(array.memory(), selection)
     return transfer.from_memory(np.asarray(memory[key]).reshape(selection.shape), output)
 
@@ -215,6 +217,8 @@ def _host_key(memory: Values, selection: Selection) -> tuple[Values, tuple[Any, 
 @elementwise.quietly
 def _host_put(array: Array, selection: Selection, values: Array, combine: str) -> None:
     layout = array.layout
+    if hollow.is_hollow(array):
+        return
     if layout.gpu and combine:
         fallback.note(f"scatter_{combine}", layout.dtype)
     if not combine:

@@ -12,6 +12,7 @@ from tablab._engine import (
     dtypes,
     elementwise,
     fallback,
+    hollow,
     routing,
     tape,
     transfer,
@@ -43,7 +44,7 @@ def host_product(a: Values, b: Values) -> Values:
 def choose_form(name: str, a: Layout, output: Layout, work: int, host: Product) -> Product | None:
     """What a product needs wherever the tiled kernel does not apply; otherwise None."""
     if not work:
-        return lambda *_: elementwise.full(output, 0)
+        return elementwise.constant(output, 0)
     if a.resident:
         return None
 
@@ -52,7 +53,7 @@ def choose_form(name: str, a: Layout, output: Layout, work: int, host: Product) 
             fallback.note(name, a.dtype)
         return host(first, second)
 
-    return elementwise.quietly(run)
+    return hollow.passing(output, elementwise.quietly(run))
 
 
 def in_float32(dtype: DType, product: Product) -> Product:
@@ -66,7 +67,7 @@ def routed(name: str, output: Layout, work: int, host: Product, anywhere: Produc
         return host
 
     def run(a: Array, b: Array) -> Array:
-        if routing.prefers_gpu(name, work, (a, b), output.nbytes):
+        if not hollow.is_among((a, b)) and routing.prefers_gpu(name, work, (a, b), output.nbytes):
             # Nobody asked for the GPU, so its being full is no reason to fail.
             with _gpu.get_device().optional_work():
                 return to_device(anywhere(to_device(a, True), to_device(b, True)), False)

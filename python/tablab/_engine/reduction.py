@@ -14,6 +14,7 @@ from tablab._engine import (
     dtypes,
     elementwise,
     fallback,
+    hollow,
     steps,
     tape,
     transfer,
@@ -82,7 +83,7 @@ def _reducer(
     output = dense(shape, dtype, layout.gpu)
     if not layout.size:
         identity = float(name == "mul") if divisor is None else float("nan")
-        return lambda _: elementwise.full(output, identity)
+        return elementwise.constant(output, identity)
     if not (layout.resident and dtype.register):
         return _host_reducer(OPERATIONS[name], dims, output, divisor)
     if dtype is not layout.dtype and dtype.itemsize < 4:
@@ -110,7 +111,7 @@ def _host_reducer(
         total = total if divisor is None else total / divisor
         return transfer.from_memory(dtypes.encode(total, dtype).reshape(output.shape), output)
 
-    return elementwise.quietly(run)
+    return hollow.passing(output, elementwise.quietly(run))
 
 
 def _is_innermost_run(layout: Layout, dims: Shape) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, tape
+from tablab._engine import dtypes, hollow, tape
 from tablab._engine.array import Array, Storage, adopt
 from tablab._engine.dtypes import DType, Values
 from tablab._engine.layout import UNSHIFTED, Layout, dense, reach, strided
@@ -20,6 +21,12 @@ def empty(layout: Layout) -> Array:
     if layout.resident:
         return tape.record(_allocation(layout))
     return Array(Storage(layout.nbytes, -1, np.empty(layout.size, layout.dtype.stored)), layout, 0)
+
+
+def empty_for(layout: Layout, operands: Iterable[object]) -> Array:
+    """As `empty`, to hold what is computed from these operands."""
+    is_hollow = not layout.gpu and hollow.is_among(operands)
+    return hollow.make(layout) if is_hollow else empty(layout)
 
 
 def share(memory: Values, dtype: DType | None = None) -> Array:

@@ -27,6 +27,7 @@ from tablab.torch._device import preserve_format as preserve_format
 from tablab.torch._device import set_default_device as set_default_device
 from tablab.torch._device import sparse_coo as sparse_coo
 from tablab.torch._device import strided as strided
+from tablab.torch._dtypes import Float8 as _Float8
 from tablab.torch._dtypes import can_cast as can_cast
 from tablab.torch._dtypes import dtype as dtype
 from tablab.torch._dtypes import finfo as finfo
@@ -56,6 +57,11 @@ float32 = float = _engine_dtypes.float32
 float64 = double = _engine_dtypes.float64
 complex64 = cfloat = _engine_dtypes.complex64
 complex128 = cdouble = _engine_dtypes.complex128
+float8_e4m3fn = _Float8("float8_e4m3fn", eps=0.125, largest=448.0, tiny=2.0**-6)
+float8_e4m3fnuz = _Float8("float8_e4m3fnuz", eps=0.125, largest=240.0, tiny=2.0**-7)
+float8_e5m2 = _Float8("float8_e5m2", eps=0.25, largest=57344.0, tiny=2.0**-14)
+float8_e5m2fnuz = _Float8("float8_e5m2fnuz", eps=0.125, largest=57344.0, tiny=2.0**-15)
+legacy_contiguous_format = contiguous_format
 
 # Importing these publishes their ops here and on Tensor. Each builds on those before it.
 # isort: off
@@ -76,6 +82,7 @@ from tablab.torch.autograd.grad_mode import (  # noqa: E402
 
 # Names that load their module on first use, as all sub-packages do. It keeps `import torch` quick.
 _LAZY = {
+    "_assertions": ["_check", "_check_tensor_all", "_check_tensor_all_with", "_check_with"],
     "_compat": [
         "are_deterministic_algorithms_enabled",
         "get_device_module",
@@ -93,6 +100,7 @@ _LAZY = {
     "amp.autocast_mode": ["autocast", "get_autocast_dtype", "is_autocast_enabled"],
     "amp.grad_scaler": ["GradScaler"],
     "compiler": ["compile"],
+    "cuda": ["Event", "Stream"],
     "func": ["vmap"],
     "nn._top_level": [
         "batch_norm",

@@ -10,11 +10,10 @@ from typing import Any
 from tablab import _gpu
 
 _GPU_NAMES = ("cuda", "webgpu", "mps")
-_default_stack = [False]
 
 
 class device:
-    """ "cpu", or the one GPU, which answers to "cuda", "webgpu" and "mps"."""
+    """ "cpu", "meta", or the one GPU, which answers to "cuda", "webgpu" and "mps"."""
 
     def __init__(self, type: Any, index: int | None = None) -> None:
         if isinstance(type, device):
@@ -24,11 +23,12 @@ class device:
         elif not isinstance(type, str):
             raise TypeError(f"a device is named by a string, not by {type!r}")
         name, colon, number = type.partition(":")
-        if name not in ("cpu", *_GPU_NAMES) or (colon and not number.isdigit()):
+        if name not in ("cpu", "meta", *_GPU_NAMES) or (colon and not number.isdigit()):
             raise RuntimeError(
-                f"Expected one of cpu, cuda, webgpu, mps at the start of the device string: {type}"
+                "Expected one of cpu, cuda, webgpu, mps, meta at the start of the device string: "
+                + type
             )
-        self.type: str = "cpu" if name == "cpu" else "cuda"
+        self.type: str = "cuda" if name in _GPU_NAMES else name
         self.index: int | None = int(number) if colon else index
 
     def __eq__(self, other: object) -> bool:
@@ -48,37 +48,38 @@ class device:
         return device, (self.type, self.index)
 
     def __enter__(self) -> device:
-        _default_stack.append(is_gpu(self))
+        _default_stack.append(resolve(self))
         return self
 
     def __exit__(self, *exception: object) -> None:
         _default_stack.pop()
 
 
-CPU, GPU = device("cpu"), device("cuda", 0)
+CPU, GPU, META = device("cpu"), device("cuda", 0), device("meta")
+_default_stack = [CPU]
 
 
-def is_gpu(named: Any) -> bool:
-    """Whether a `device=` argument means the GPU. It raises if that GPU does not exist."""
+def resolve(named: Any) -> device:
+    """`CPU`, `GPU` or `META`, for a `device=` argument. It raises if that GPU does not exist."""
     if named is None:
         return _default_stack[-1]
     if named is CPU or named is GPU:
-        return named is GPU
+        return named
     named = named if isinstance(named, device) else device(named)
-    if named.type == "cpu":
-        return False
+    if named.type != "cuda":
+        return CPU if named.type == "cpu" else META
     if named.index:
         raise RuntimeError(f"invalid device ordinal: there is one GPU, cuda:0, and no {named}")
     _gpu.get_device()
-    return True
+    return GPU
 
 
 def get_default_device() -> device:
-    return GPU if _default_stack[-1] else CPU
+    return _default_stack[-1]
 
 
 def set_default_device(device: Any) -> None:
-    _default_stack[0] = device is not None and is_gpu(device)
+    _default_stack[0] = CPU if device is None else resolve(device)
 
 
 class Size(tuple[int, ...]):

@@ -17,6 +17,15 @@ _default = dtypes.float32
 _PYTHON_TYPES = {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float64}
 
 
+class Float8(DType):
+    """A name and limits, which libraries put in their tables. No tensor can have this dtype."""
+
+    def __init__(self, name: str, eps: float, largest: float, tiny: float) -> None:
+        self.limits = eps, largest, tiny
+        self.name, self.itemsize, self.register = name, 1, ""
+        self.is_floating_point, self.is_complex = True, False
+
+
 def get_default_dtype() -> DType:
     return _default
 
@@ -30,8 +39,10 @@ def set_default_dtype(d: DType) -> None:
 
 
 def as_dtype(value: Any) -> DType:
-    if isinstance(value, DType):
+    if value.__class__ is DType:
         return value
+    if isinstance(value, Float8):
+        raise NotImplementedError(f"tablab has no 8-bit floats, such as {value}")
     if value is complex:
         return dtypes.complex128
     if isinstance(value, type) and value in _PYTHON_TYPES:
@@ -116,19 +127,23 @@ def scalar_name(of: DType) -> str:
 
 class finfo:
     def __init__(self, type: Any = None) -> None:
-        chosen = as_dtype(type or _default).to_real()
+        chosen = type if isinstance(type, Float8) else as_dtype(type or _default).to_real()
         if not chosen.is_floating_point:
             raise TypeError(
                 f"torch.finfo() requires a floating point input type. Use torch.iinfo for {chosen}"
             )
-        facts = np.finfo(np.float32 if chosen is dtypes.bfloat16 else chosen.stored)
         self.dtype = chosen.name
         self.bits = 8 * chosen.itemsize
-        self.eps = 2.0**-7 if chosen is dtypes.bfloat16 else float(facts.eps)
-        self.max = (2 - self.eps) * 2.0 ** (facts.maxexp - 1)
-        self.min = -self.max
-        self.tiny = self.smallest_normal = float(facts.tiny)
-        self.resolution = 0.01 if chosen is dtypes.bfloat16 else 10.0**-facts.precision
+        if isinstance(chosen, Float8):
+            self.eps, self.max, self.tiny = chosen.limits
+            self.resolution = 1.0
+        else:
+            facts = np.finfo(np.float32 if chosen is dtypes.bfloat16 else chosen.stored)
+            self.eps = 2.0**-7 if chosen is dtypes.bfloat16 else float(facts.eps)
+            self.max = (2 - self.eps) * 2.0 ** (facts.maxexp - 1)
+            self.tiny = float(facts.tiny)
+            self.resolution = 0.01 if chosen is dtypes.bfloat16 else 10.0**-facts.precision
+        self.min, self.smallest_normal = -self.max, self.tiny
 
     def __repr__(self) -> str:
         names = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")

@@ -133,11 +133,13 @@ def _nested_text(
 
 def _suffixes(tensor: Tensor) -> list[str]:
     suffixes = []
-    if tensor.is_cuda or tensor.device.type != torch.get_default_device().type:
+    if not tensor.is_cpu or tensor.device.type != torch.get_default_device().type:
         suffixes.append(f"device='{tensor.device}'")
     default = torch.get_default_dtype()
     implied = [default]
-    if tensor.numel():
+    if tensor.is_meta:
+        suffixes.append(f"size={tuple(tensor.shape)}")
+    elif tensor.numel():
         complex_default = torch.complex128 if default is torch.float64 else torch.complex64
         implied += [torch.int64, torch.bool, complex_default]
     elif tensor.dim() != 1:
@@ -155,7 +157,9 @@ def format_tensor(tensor: Tensor) -> str:
     plain = type(tensor) is Tensor or type(tensor).__name__ == "Parameter"
     text = "tensor(" if plain else f"{type(tensor).__name__}("
     indent = len(text)
-    if tensor.numel():
+    if tensor.is_meta:
+        text += "..."
+    elif tensor.numel():
         values, cut = _shown_values(tensor)
         column = _ComplexColumn(values) if tensor.is_complex() else _Column(values)
         text += _nested_text(values, cut, column, indent)

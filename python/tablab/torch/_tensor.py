@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import tablab.torch as torch
 from tablab._engine import elementwise
-from tablab._engine.array import Array
+from tablab._engine.array import Array, HollowStorage
 from tablab._engine.dtypes import DType
 from tablab.torch import _device
 from tablab.torch._checks import wrap_dim
@@ -47,7 +47,7 @@ class Tensor:
 
     __array_priority__ = 1000
     layout = _device.strided
-    is_sparse = is_sparse_csr = is_quantized = is_meta = is_nested = is_mkldnn = False
+    is_sparse = is_sparse_csr = is_quantized = is_nested = is_mkldnn = False
     is_mps = is_xla = is_xpu = False
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
@@ -82,7 +82,9 @@ class Tensor:
 
     @property
     def device(self) -> _device.device:
-        return _device.GPU if self._array.layout.gpu else _device.CPU
+        if self._array.layout.gpu:
+            return _device.GPU
+        return _device.META if self.is_meta else _device.CPU
 
     @property
     def ndim(self) -> int:
@@ -94,7 +96,11 @@ class Tensor:
 
     @property
     def is_cpu(self) -> bool:
-        return not self._array.layout.gpu
+        return self.device is _device.CPU
+
+    @property
+    def is_meta(self) -> bool:
+        return self._array.storage.__class__ is HollowStorage
 
     @property
     def itemsize(self) -> int:
@@ -156,6 +162,8 @@ class Tensor:
     def data_ptr(self) -> int:
         """Equal for tensors that start at the same element. On the GPU it is no real address."""
         array = self._array
+        if self.is_meta:
+            return 0
         if not array.layout.resident:
             return int(array.memory().ctypes.data)
         return (id(array.storage) << 36) + array.offset * self.itemsize

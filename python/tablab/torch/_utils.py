@@ -48,6 +48,13 @@ def _rebuild_tensor_v3(
     return _rebuild_tensor_v2(typed, offset, size, stride, requires_grad, hooks, metadata)
 
 
+def _rebuild_meta_tensor_no_storage(
+    dtype: Any, size: Sequence[int], stride: Sequence[int], requires_grad: bool
+) -> Tensor:
+    blank = torch.empty_strided(size, stride, dtype=dtype, device="meta")
+    return blank.requires_grad_(requires_grad)
+
+
 def _with_attributes(tensor: Tensor, attributes: dict[str, Any] | None) -> Tensor:
     vars(tensor).update(attributes or {})
     return tensor

@@ -123,7 +123,11 @@ class _Slice:
 
 
 class safe_open(Reader):
-    def __init__(self, filename: Any, framework: str, device: Any = "cpu") -> None:
+    """Whatever the `backend`, a tensor is read from the file when it is asked for."""
+
+    def __init__(
+        self, filename: Any, framework: str, device: Any = "cpu", *, backend: str = "mmap"
+    ) -> None:
         if framework not in ("pt", "torch", "pytorch", "np", "numpy"):
             raise SafetensorError(f"framework {framework} is not supported: use 'pt' or 'np'")
         file = open(filename, "rb")  # noqa: SIM115

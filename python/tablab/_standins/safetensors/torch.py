@@ -14,6 +14,14 @@ from tablab.torch.storage import TypedStorage
 _Metadata = Mapping[str, str] | None
 
 
+def storage_ptr(tensor: Tensor) -> int:
+    return TypedStorage.of(tensor).data_ptr()
+
+
+def storage_size(tensor: Tensor) -> int:
+    return tensor._array.storage.nbytes
+
+
 def _tied_names(tensors: Mapping[str, Any]) -> list[list[str]]:
     """The groups of names that are one and the same tensor."""
     groups: dict[Any, list[str]] = {}
@@ -47,8 +55,8 @@ def load(data: bytes) -> dict[str, Tensor]:
     return Reader(io.BytesIO(data)).get_tensors()
 
 
-def load_file(filename: Any, device: Any = "cpu") -> dict[str, Tensor]:
-    with safe_open(filename, "pt", device) as file:
+def load_file(filename: Any, device: Any = "cpu", *, backend: str = "mmap") -> dict[str, Tensor]:
+    with safe_open(filename, "pt", device, backend=backend) as file:
         return file.get_tensors()
 
 

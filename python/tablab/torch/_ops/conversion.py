@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
-from tablab._engine import dtypes, elementwise, fallback
+from tablab._engine import dtypes, elementwise, fallback, hollow
+from tablab._engine.array import NoDataError
 from tablab._engine.dtypes import DType
 from tablab._engine.layout import Layout, dense
 from tablab.torch import _device, _mutation
@@ -76,7 +77,12 @@ def to(
             device = target
     own = input._array.layout
     dtype = own.dtype if dtype is None else as_dtype(dtype)
-    gpu = own.gpu if device is None else _device.is_gpu(device)
+    gpu = own.gpu
+    if device is not None:
+        device = _device.resolve(device)
+        gpu = device is _device.GPU
+        if (device is _device.META) is not input.is_meta:
+            return _to_meta(input, dtype)
     dtype = fallback.narrowed(dtype, gpu)
     keeps_format = memory_format is None or input.is_contiguous(memory_format)
     if memory_format is _device.preserve_format:
@@ -87,6 +93,13 @@ def to(
         return _copied(input, elementwise.dense_like(own, dtype, gpu), "ToCopyBackward0")
     order = _device.dimension_order(memory_format, own.ndim)
     return _copied(input, dense(own.shape, dtype, gpu, order), "ToCopyBackward0")
+
+
+def _to_meta(input: Tensor, dtype: DType) -> Tensor:
+    if input.is_meta:
+        raise NoDataError
+    result = wrap(hollow.make(elementwise.dense_like(input._array.layout, dtype, False)))
+    return record(result, "ToCopyBackward0", (input,), pass_through)
 
 
 def _publish_cast(name: str, dtype: DType) -> None:
@@ -160,10 +173,10 @@ def is_pinned(input: Tensor) -> bool:
 def numpy(input: Tensor, *, force: bool = False) -> Any:
     if force:
         input = cpu(input.detach())
-    if input.is_cuda:
+    if not input.is_cpu:
         raise TypeError(
-            "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the "
-            "tensor to host memory first."
+            f"can't convert {input.device} device type tensor to numpy. Use Tensor.cpu() to copy "
+            "the tensor to host memory first."
         )
     if input._watched and torch.is_grad_enabled() and input.requires_grad:
         raise RuntimeError(

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tablab._engine import dtypes, elementwise, fallback, transfer, views
+from tablab._engine import dtypes, elementwise, fallback, hollow, transfer, views
+from tablab._engine.array import Array
 from tablab._engine.dtypes import FLOATING, INTEGER, DType
 from tablab._engine.layout import Layout, dense, reach
 from tablab.torch import _device
 from tablab.torch._checks import shape_argument
-from tablab.torch._device import dimension_order, is_gpu
+from tablab.torch._device import GPU, META, dimension_order, resolve
 from tablab.torch._dtypes import (
     as_dtype,
     get_default_dtype,
@@ -48,7 +49,7 @@ def _new_layout(
         )
     order = memory_format and dimension_order(memory_format, len(shape))
     chosen = get_default_dtype() if dtype is None else as_dtype(dtype)
-    gpu = is_gpu(device)
+    gpu = resolve(device) is GPU
     chosen = fallback.narrowed(chosen, gpu)
     return dense(shape, chosen, gpu) if order is None else dense(shape, chosen, gpu, order)
 
@@ -84,19 +85,28 @@ def checked_element(value: Any, dtype: DType) -> Any:
     return elementwise.as_element(value, dtype)
 
 
-def _filled(layout: Layout, value: Any, requires_grad: bool) -> Tensor:
-    if value is None:
-        return _finish(transfer.empty(layout), requires_grad)
+def _blank(layout: Layout, device: Any) -> Array:
+    return hollow.make(layout) if resolve(device) is META else transfer.empty(layout)
+
+
+def _filled(layout: Layout, device: Any, value: Any, requires_grad: bool) -> Tensor:
+    if value is None or (not layout.gpu and resolve(device) is META):
+        return _finish(_blank(layout, device), requires_grad)
     return _finish(elementwise.full(layout, checked_element(value, layout.dtype)), requires_grad)
+
+
+def _filled_like(input: Tensor, value: Any, requires_grad: bool, options: dict[str, Any]) -> Tensor:
+    device = _inherit(input, options)["device"]
+    return _filled(layout_like(input, **options), device, value, requires_grad)
 
 
 def _publish_filled(name: str, value: int | None) -> None:
     def plain(*sizes: Any, size: Any = None, requires_grad: bool = False, **options: Any) -> Tensor:
         shape = shape_argument(sizes if size is None else [size])
-        return _filled(_new_layout(shape, **options), value, requires_grad)
+        return _filled(_new_layout(shape, **options), options.get("device"), value, requires_grad)
 
     def like(input: Tensor, *, requires_grad: bool = False, **options: Any) -> Tensor:
-        return _filled(layout_like(input, **options), value, requires_grad)
+        return _filled_like(input, value, requires_grad, options)
 
     def new(input: Tensor, *sizes: Any, **options: Any) -> Tensor:
         return plain(*sizes, **_inherit(input, options))
@@ -116,14 +126,15 @@ def full(size: Any, fill_value: Any, *, requires_grad: bool = False, **options: 
         fill_value = fill_value.item()
     if options.get("dtype") is None:
         options["dtype"] = of_number_type(type(fill_value))
-    return _filled(_new_layout(shape_argument([size]), **options), fill_value, requires_grad)
+    layout = _new_layout(shape_argument([size]), **options)
+    return _filled(layout, options.get("device"), fill_value, requires_grad)
 
 
 @_function
 def full_like(
     input: Tensor, fill_value: Any, *, requires_grad: bool = False, **options: Any
 ) -> Tensor:
-    return _filled(layout_like(input, **options), fill_value, requires_grad)
+    return _filled_like(input, fill_value, requires_grad, options)
 
 
 @_method
@@ -135,7 +146,7 @@ def new_full(input: Tensor, size: Any, fill_value: Any, **options: Any) -> Tenso
 def empty_strided(size: Any, stride: Any, *, requires_grad: bool = False, **options: Any) -> Tensor:
     shape, strides = shape_argument([size]), shape_argument([stride])
     count = 0 if 0 in shape else reach(shape, strides)[1] + 1
-    whole = transfer.empty(_new_layout((count,), **options))
+    whole = _blank(_new_layout((count,), **options), options.get("device"))
     return _finish(views.restride(whole, shape, strides, 0), requires_grad)
 
 
@@ -167,6 +178,8 @@ def arange(
         raise RuntimeError("upper bound and lower bound inconsistent with step sign")
     count = -((start - end) // step) if is_whole else math.ceil((end - start) / step)
     layout = _new_layout((count,), **options)
+    if resolve(options.get("device")) is META:
+        return _finish(hollow.make(layout), requires_grad)
     if layout.dtype.category == INTEGER:
         start, step, is_whole = int(start), int(step), True
     if layout.resident and is_whole and max(abs(start), abs(start + count * step)) < 2**31:
@@ -220,7 +233,8 @@ def tensor(
         return source.to(device, dtype, copy=True).requires_grad_(requires_grad)
     items, implied = _as_numbers(data)
     chosen = (implied or get_default_dtype()) if dtype is None else as_dtype(dtype)
-    chosen = fallback.narrowed(chosen, is_gpu(device))
+    device = resolve(device)
+    chosen = fallback.narrowed(chosen, device is GPU)
     if isinstance(items, np.ndarray):
         values = np.array(dtypes.encode(items, chosen), order="C")
     else:
@@ -232,8 +246,9 @@ def tensor(
             for extreme in (values.min(), values.max()):
                 checked_element(extreme, chosen)
         values = dtypes.encode(values, chosen)
-    layout = dense(values.shape, chosen, is_gpu(device))
-    return _finish(transfer.from_memory(values, layout), requires_grad)
+    layout = dense(values.shape, chosen, device is GPU)
+    array = hollow.make(layout) if device is META else transfer.from_memory(values, layout)
+    return _finish(array, requires_grad)
 
 
 @_function
@@ -243,7 +258,7 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     if hasattr(data, "_engine_array"):
         return wrap(data._engine_array()).to(device, dtype)
     if isinstance(data, np.ndarray):
-        return from_numpy(data).to(_device.GPU if is_gpu(device) else _device.CPU, dtype)
+        return from_numpy(data).to(resolve(device), dtype)
     return tensor(data, dtype=dtype, device=device)
 
 
@@ -283,7 +298,7 @@ def legacy_tensor(dtype: DType, *arguments: Any, device: Any = None, size: Any =
         if isinstance(arguments[0], Tensor):
             return arguments[0].view(arguments[0].shape)
         return as_tensor(arguments[0], dtype, device)
-    return _filled(_new_layout(shape_argument(arguments or [0]), dtype, device), 0, False)
+    return _filled(_new_layout(shape_argument(arguments or [0]), dtype, device), device, 0, False)
 
 
 @_method

@@ -75,7 +75,7 @@ def _joiner(dim: int, *given: Layout) -> tuple[Callable[..., Array], int, list[i
     output = dense((*before, sum(filter(None, sizes)), *after), dtype, layouts[0].gpu)
 
     def join(*parts: Array) -> Array:
-        result, start = transfer.empty(output), 0
+        result, start = transfer.empty_for(output, parts), 0
         for part, size in zip(parts, sizes, strict=True):
             if size:
                 elementwise.assign(views.narrow(result, dim, start, size), part)
@@ -109,8 +109,8 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     joined = dense(
         (*shape[:dim], len(tensors), *shape[dim:]), reduce(promote_types, kinds), layouts[0].gpu
     )
-    result = transfer.empty(joined)
-    if not joined.resident and len(kinds) == 1:
+    result = transfer.empty_for(joined, [tensors[0]._array])
+    if not joined.resident and len(kinds) == 1 and not tensors[0].is_meta:
         # Data loaders stack many small tensors, so this path makes no view for each.
         rows = result.memory().transpose(dim, *range(dim), *range(dim + 1, joined.ndim))
         for place, tensor in enumerate(tensors):

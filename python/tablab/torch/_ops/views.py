@@ -16,6 +16,7 @@ from tablab._engine.memo import memoize
 from tablab.torch import _mutation
 from tablab.torch._checks import shape_argument, wrap_dim, wrap_dims
 from tablab.torch._device import Size
+from tablab.torch._dtypes import as_dtype
 from tablab.torch._graph import record
 from tablab.torch._ops.conversion import pass_through
 from tablab.torch._ops.strided import alias_of, restrided, view_of
@@ -82,7 +83,7 @@ def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
 @_method
 def view(input: Tensor, *sizes: Any, size: Any = None, dtype: DType | None = None) -> Tensor:
     if dtype is not None or (sizes and isinstance(sizes[0], DType)):
-        return _view_as_dtype(input, dtype or sizes[0])
+        return _view_as_dtype(input, as_dtype(dtype or sizes[0]))
     layout = input._array.layout
     shape = _resolved(shape_argument(sizes if size is None else [size]), layout.size)
     array = views.reshape(input._array, shape)

@@ -44,7 +44,7 @@ def _blank_like(input: Tensor, options: dict[str, Any]) -> tuple[Tensor, bool]:
 
 
 def _uniform(blank: Tensor, requires_grad: bool, generator: Generator | None) -> Tensor:
-    if blank.dtype is not torch.float32 or not blank.is_contiguous():
+    if blank.dtype is not torch.float32 or not blank.is_contiguous() or blank.is_meta:
         values = uniform_(blank, generator=generator)
     elif blank.is_cuda:
         values = gpu.uniform(blank.shape, blank.dtype, generator)
@@ -116,6 +116,8 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> T
         raise RuntimeError(f"n must be non-negative, got {n}")
     options["dtype"] = options.get("dtype") or torch.int64
     blank, requires_grad = _blank((operator.index(n),), options)
+    if blank.is_meta:
+        return blank.requires_grad_(requires_grad)
     if blank.is_cuda:
         order = gpu.bits(blank.shape, generator).argsort()
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,14 @@ from tablab.torch._random.generator import Generator, cpu_stream
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
-_method = op(method=True, function=False)
+
+def _method(fill: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @functools.wraps(fill)
+    def call(self: Tensor, *arguments: Any, **options: Any) -> Tensor:
+        # A meta tensor takes no numbers from the stream.
+        return self if self.is_meta else fill(self, *arguments, **options)
+
+    return op(function=False)(call)
 
 
 def _memory_order(tensor: Tensor) -> list[int]:

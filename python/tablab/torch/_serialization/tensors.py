@@ -18,6 +18,9 @@ def _attributes(tensor: Tensor) -> dict[str, Any]:
 
 
 def _reduce_plain(tensor: Tensor) -> tuple[Any, tuple[Any, ...]]:
+    if tensor.is_meta:
+        layout = (tensor.dtype, tuple(tensor.shape), tensor.stride())
+        return _utils._rebuild_meta_tensor_no_storage, (*layout, tensor.requires_grad)
     storage = TypedStorage.of(tensor)
     place = (tensor.storage_offset(), tuple(tensor.shape), tuple(tensor.stride()))
     rest: tuple[Any, ...] = (*place, tensor.requires_grad, OrderedDict())

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from tablab import _gpu, gpu
 from tablab._gpu.errors import OutOfMemoryError as OutOfMemoryError
-from tablab.torch._device import is_gpu as _is_gpu
+from tablab.torch._device import resolve as _resolve
 from tablab.torch._ops import gpu_random as _random
 from tablab.torch._ops.creation import legacy_types as _legacy_types
 from tablab.torch._tensor import Tensor
@@ -52,7 +52,7 @@ def current_device() -> int:
 
 
 def set_device(device: Any) -> None:
-    _is_gpu(device)
+    _resolve(device)
 
 
 def device(device: Any) -> AbstractContextManager[None]:
@@ -164,8 +164,23 @@ def current_stream(device: Any = None) -> Stream:
     return Stream()
 
 
-def stream(stream: Stream | None) -> AbstractContextManager[None]:
-    return nullcontext()
+default_stream = current_stream
+
+
+class CUDAGraph:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        raise NotImplementedError("tablab has no CUDA graphs. It replays repeated work by itself")
+
+
+graph = CUDAGraph
+
+
+class StreamContext(nullcontext[None]):
+    def __init__(self, stream: Stream | None) -> None:
+        super().__init__()
+
+
+stream = StreamContext
 
 
 def __getattr__(name: str) -> Any:

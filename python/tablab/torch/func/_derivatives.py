@@ -9,7 +9,7 @@ from typing import Any
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.autograd._products import jacobian_blocks, pull_back, push_forward
-from tablab.torch.func._trees import leaves_of, rebuild, tree_map
+from tablab.torch.utils._pytree import tree_leaves, tree_map, tree_unflatten
 
 _Argnums = int | tuple[int, ...]
 _Function = Callable[..., Any]
@@ -39,7 +39,7 @@ class _Trace:
             self.output, self.aux = self.output
         chosen = tuple(arguments[number] for number in numbers)
         self.arguments = chosen[0] if isinstance(argnums, int) else chosen
-        self.inputs, self.outputs = leaves_of(self.arguments), leaves_of(self.output)
+        self.inputs, self.outputs = tree_leaves(self.arguments), tree_leaves(self.output)
         if not all(isinstance(each, Tensor) for each in self.outputs):
             raise RuntimeError("Expected f(*args) to return only Tensors; use has_aux for the rest")
         self.is_nested = self.reaches_outside(self.outputs)
@@ -97,7 +97,7 @@ def grad_and_value(func: _Function, argnums: _Argnums = 0, has_aux: bool = False
         seed = [torch.ones_like(trace.output)]
         found = pull_back(trace.outputs, trace.inputs, seed, trace.is_nested)
         value = trace.output if trace.is_nested else trace.output.detach()
-        return rebuild(trace.arguments, found), trace.with_aux(has_aux, value)
+        return tree_unflatten(found, trace.arguments), trace.with_aux(has_aux, value)
 
     return differentiated
 
@@ -114,7 +114,7 @@ def grad(func: _Function, argnums: _Argnums = 0, has_aux: bool = False) -> _Func
 
 
 def _vectors_for(name: str, tree: Any, tensors: Sequence[Tensor]) -> list[Tensor]:
-    vectors = leaves_of(tree)
+    vectors = tree_leaves(tree)
     if [each.shape for each in vectors] != [each.shape for each in tensors]:
         raise RuntimeError(f"Expected {name} of shapes {[list(each.shape) for each in tensors]}")
     return vectors
@@ -130,9 +130,8 @@ def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> Any:
         if create_graph is None:
             is_needed = trace.is_nested or any(each.requires_grad for each in vectors)
             create_graph = is_needed and torch.is_grad_enabled()
-        return rebuild(
-            trace.arguments, pull_back(trace.outputs, trace.inputs, vectors, create_graph)
-        )
+        found = pull_back(trace.outputs, trace.inputs, vectors, create_graph)
+        return tree_unflatten(found, trace.arguments)
 
     return trace.with_aux(has_aux, trace.release(trace.output), product)
 
@@ -144,7 +143,7 @@ def jvp(func: _Function, primals: Any, tangents: Any, *, has_aux: bool = False) 
     vectors = _vectors_for("tangents", tangents, trace.inputs)
     is_needed = trace.is_nested or trace.reaches_outside(vectors)
     found = push_forward(trace.outputs, trace.inputs, is_needed)(vectors)
-    return trace.with_aux(has_aux, trace.release(trace.output), rebuild(trace.output, found))
+    return trace.with_aux(has_aux, trace.release(trace.output), tree_unflatten(found, trace.output))
 
 
 def _jacobian(func: _Function, argnums: _Argnums, has_aux: bool, forward: bool) -> _Function:
@@ -152,8 +151,8 @@ def _jacobian(func: _Function, argnums: _Argnums, has_aux: bool, forward: bool) 
     def differentiated(*args: Any) -> Any:
         trace = _Trace(func, args, {}, argnums, has_aux)
         blocks = jacobian_blocks(trace.outputs, trace.inputs, trace.is_nested, forward)
-        rows = (rebuild(trace.arguments, row) for row in blocks)
-        return trace.with_aux(has_aux, rebuild(trace.output, rows))
+        rows = (tree_unflatten(row, trace.arguments) for row in blocks)
+        return trace.with_aux(has_aux, tree_unflatten(rows, trace.output))
 
     return differentiated
 
@@ -183,6 +182,7 @@ def linearize(func: _Function, *primals: Any) -> tuple[Any, _Function]:
     product = push_forward(trace.outputs, trace.inputs, trace.is_nested)
 
     def linear(*tangents: Any) -> Any:
-        return rebuild(trace.output, product(_vectors_for("tangents", tangents, trace.inputs)))
+        found = product(_vectors_for("tangents", tangents, trace.inputs))
+        return tree_unflatten(found, trace.output)
 
     return trace.release(trace.output), linear

@@ -10,7 +10,7 @@ import tablab.torch as torch
 from tablab.torch._graph import mode
 from tablab.torch._replay import RandomState
 from tablab.torch._tensor import Tensor
-from tablab.torch.func._trees import leaves_of, rebuild, spread_over
+from tablab.torch.utils._pytree import spread_over, tree_leaves, tree_unflatten
 
 
 def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
@@ -59,7 +59,7 @@ def vmap(
 
     @functools.wraps(func, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, dims = leaves_of(args), spread_over(in_dims, args, "vmap: in_dims")
+        leaves, dims = tree_leaves(args), spread_over(in_dims, args, "vmap: in_dims")
         size = _batch_size(leaves, dims)
         columns = [_slices(leaf, dim, size) for leaf, dim in zip(leaves, dims, strict=True)]
         start, results, was_retaining = RandomState(), [], mode.retaining
@@ -68,7 +68,7 @@ def vmap(
                 if randomness == "same":
                     start.restore()
                 mode.retaining = was_retaining or number < size
-                results.append(func(*rebuild(args, row), **kwargs))
+                results.append(func(*tree_unflatten(row, args), **kwargs))
         finally:
             mode.retaining = was_retaining
         if randomness == "error" and not start.is_current():
@@ -81,7 +81,7 @@ def vmap(
         targets = spread_over(
             out_dims, (results[0],) if is_single else results[0], "vmap: out_dims"
         )
-        outputs = zip(zip(*map(leaves_of, results), strict=True), targets, strict=True)
-        return rebuild(results[0], (_stacked(column, dim, size) for column, dim in outputs))
+        outputs = zip(zip(*map(tree_leaves, results), strict=True), targets, strict=True)
+        return tree_unflatten([_stacked(column, dim, size) for column, dim in outputs], results[0])
 
     return mapped

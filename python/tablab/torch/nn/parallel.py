@@ -8,8 +8,8 @@ from typing import Any
 import tablab.torch as torch
 from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch._tensor import Tensor
-from tablab.torch.func._trees import tree_map
 from tablab.torch.nn.modules.module import Module
+from tablab.torch.utils._pytree import tree_map
 
 
 def _to_gpu(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ STATE_TABLES = (
     "_load_state_dict_pre_hooks",
     "_load_state_dict_post_hooks",
 )
-_EXTRA_STATE = "_extra_state"
+_EXTRA_STATE_KEY_SUFFIX = "_extra_state"
 
 
 class _IncompatibleKeys(NamedTuple):
@@ -101,7 +102,7 @@ class Stateful:
         for name, tensor in self._persistent_tensors().items():
             destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if type(self).get_extra_state is not Stateful.get_extra_state:
-            destination[prefix + _EXTRA_STATE] = self.get_extra_state()
+            destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
 
     def state_dict(self, destination: Any = None, prefix: str = "", keep_vars: bool = False) -> Any:
         """The parameters and persistent buffers by dotted name, sharing the module's memory."""
@@ -148,11 +149,11 @@ class Stateful:
             elif strict:
                 missing_keys.append(key)
         if type(self).set_extra_state is not Stateful.set_extra_state:
-            expected[_EXTRA_STATE] = None
-            if prefix + _EXTRA_STATE in state_dict:
-                self.set_extra_state(state_dict[prefix + _EXTRA_STATE])
+            expected[_EXTRA_STATE_KEY_SUFFIX] = None
+            if prefix + _EXTRA_STATE_KEY_SUFFIX in state_dict:
+                self.set_extra_state(state_dict[prefix + _EXTRA_STATE_KEY_SUFFIX])
             elif strict:
-                missing_keys.append(prefix + _EXTRA_STATE)
+                missing_keys.append(prefix + _EXTRA_STATE_KEY_SUFFIX)
         for key in state_dict:
             if strict and key.startswith(prefix):
                 name, dot, _ = key.removeprefix(prefix).partition(".")
@@ -177,6 +178,11 @@ class Stateful:
                 f"size mismatch for {key}: copying a param with shape {saved.shape} from "
                 f"checkpoint, the shape in current model is {own.shape}."
             ]
+        if own.is_meta and not (assign or saved.is_meta):
+            warnings.warn(
+                f"for {key}: copying to a meta parameter keeps nothing. Pass assign=True.",
+                stacklevel=2,
+            )
         if not assign:
             with torch.no_grad():
                 own.copy_(saved)

@@ -20,10 +20,16 @@ from tablab.torch.nn.modules._hooks import (
     register_module_full_backward_pre_hook,
 )
 from tablab.torch.nn.modules._members import TABLES, Members
-from tablab.torch.nn.modules._state import STATE_TABLES, Stateful, _IncompatibleKeys
+from tablab.torch.nn.modules._state import (
+    _EXTRA_STATE_KEY_SUFFIX,
+    STATE_TABLES,
+    Stateful,
+    _IncompatibleKeys,
+)
 from tablab.torch.nn.parameter import Buffer, Parameter, is_lazy
 
 __all__ = [
+    "_EXTRA_STATE_KEY_SUFFIX",
     "Module",
     "_IncompatibleKeys",
     "register_module_forward_hook",

@@ -15,6 +15,7 @@ from tablab.torch.nn.utils.clip_grad import (
     get_total_norm,
 )
 from tablab.torch.nn.utils.convert_parameters import parameters_to_vector, vector_to_parameters
+from tablab.torch.nn.utils.init import skip_init
 
 __all__ = [
     "clip_grad_norm",
@@ -29,6 +30,7 @@ __all__ = [
     "remove_spectral_norm",
     "remove_weight_norm",
     "rnn",
+    "skip_init",
     "spectral_norm",
     "vector_to_parameters",
     "weight_norm",

@@ -13,7 +13,7 @@ from tablab._standins.torchvision.transforms import _base, _layout, _pipeline, _
 from tablab._standins.torchvision.transforms._geometry import InterpolationMode as InterpolationMode
 from tablab._standins.torchvision.transforms.v2 import functional as functional
 from tablab.torch._tensor import Tensor
-from tablab.torch.func._trees import leaves_of, tree_map
+from tablab.torch.utils._pytree import tree_leaves, tree_map
 
 
 class _Nested(_base.Transform):
@@ -24,7 +24,7 @@ class _Nested(_base.Transform):
 
     def forward(self, *inputs: Any) -> Any:
         nest = inputs if len(inputs) > 1 else inputs[0]
-        images = self._images_among(leaves_of(nest))
+        images = self._images_among(tree_leaves(nest))
         drawn = self._draw(images[0]) if images else _base.UNCHANGED
         if drawn is _base.UNCHANGED:
             return nest
@@ -174,7 +174,8 @@ class RandomHorizontalFlip(_Nested, _layout.RandomHorizontalFlip): ...
 class RandomInvert(_Nested, _tone.RandomInvert): ...
 
 
-class RandomResizedCrop(_Nested, _layout.RandomResizedCrop): ...
+class RandomResizedCrop(_Nested, _layout.RandomResizedCrop):
+    _resize = staticmethod(functional.resize)
 
 
 class RandomRotation(_Nested, _layout.RandomRotation): ...
@@ -183,4 +184,5 @@ class RandomRotation(_Nested, _layout.RandomRotation): ...
 class RandomVerticalFlip(_Nested, _layout.RandomVerticalFlip): ...
 
 
-class Resize(_Nested, _layout.Resize): ...
+class Resize(_Nested, _layout.Resize):
+    _resize = staticmethod(functional.resize)

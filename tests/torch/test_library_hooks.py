@@ -1,0 +1,96 @@
+"""What libraries built on PyTorch use of it: custom ops, pytrees, checks and names."""
+
+import importlib
+from dataclasses import dataclass
+
+import pytest
+
+import tablab.torch as ours
+from support.twin import outcome, same_as_pytorch
+
+
+def part_of(torch, path):
+    return importlib.import_module(f"{torch.__name__}.{path}")
+
+
+@same_as_pytorch
+def test_a_custom_op_has_only_its_registered_gradient(torch):
+    def cube(x, shift=1.0, *, scale=2.0):
+        return torch.from_numpy(x.numpy(force=True) ** 3) * scale + shift
+
+    def keep(ctx, inputs, keyword_only_inputs, output):
+        ctx.save_for_backward(inputs[0])
+        ctx.scale = keyword_only_inputs["scale"]
+
+    def backward(ctx, grad):
+        return grad * 3 * ctx.scale * ctx.saved_tensors[0] ** 2, None
+
+    schema = "(Tensor x, float shift=1.0, *, float scale=2.0) -> Tensor"
+    op = torch.library.custom_op("tests::cube", cube, mutates_args=(), schema=schema)
+    x = torch.randn(3, requires_grad=True)
+    refused = outcome(op(x).sum().backward)
+    torch.library.register_autograd("tests::cube", backward, setup_context=keep)
+    torch.library.register_fake("tests::cube", lambda x, *_, **__: torch.empty_like(x))
+    y = torch.ops.tests.cube(x, 3.0, scale=0.5)
+    return refused, y, torch.autograd.grad(y.sum(), x), op(x.to("meta")).is_meta
+
+
+@same_as_pytorch
+def test_transforms_see_into_a_registered_class(torch):
+    @dataclass
+    class Pair:
+        first: object
+        second: object
+
+    trees = part_of(torch, "utils._pytree")
+    trees.register_pytree_node(Pair, lambda p: ([p.first, p.second], None), lambda x, _: Pair(*x))
+    nest = {"pair": Pair(torch.rand(3), [torch.rand(3, 2)]), "count": 2}
+    leaves, arrangement = trees.tree_flatten(trees.tree_map_only(torch.Tensor, torch.neg, nest))
+    pair = trees.tree_unflatten(leaves, arrangement)["pair"]
+    mapped = torch.vmap(lambda p: Pair(p.first * 2, p.second[0].sum()))(pair)
+    return leaves, mapped.first, mapped.second
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("mode", ["pointwise", "generic"])
+def test_an_associative_scan_solves_a_linear_recurrence(reverse, mode):
+    gains, pushes = ours.rand(2, 11), ours.rand(2, 11)
+    scan = part_of(ours, "_higher_order_ops.associative_scan").associative_scan
+    _, found = scan(
+        lambda a, b: (a[0] * b[0], a[1] * b[0] + b[1]), (gains, pushes), 1, reverse, mode
+    )
+    state = 0
+    for step in reversed(range(11)) if reverse else range(11):
+        state = state * gains.numpy()[:, step] + pushes.numpy()[:, step]
+        assert found[:, step].tolist() == pytest.approx(state, rel=1e-5)
+
+
+@same_as_pytorch
+def test_checks(torch):
+    flags = torch.tensor([True, False])
+    return [
+        outcome(torch._check, True),
+        outcome(torch._check, False, lambda: "no"),
+        outcome(torch._check, flags),
+        outcome(torch._check_with, KeyError, False, lambda: "no"),
+        outcome(torch._check_tensor_all, flags[:1]),
+        outcome(torch._check_tensor_all_with, ValueError, flags, lambda: "no"),
+    ]
+
+
+@pytest.mark.parametrize("name", ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"])
+@same_as_pytorch
+def test_the_limits_of_8_bit_floats(torch, name):
+    dtype = getattr(torch, f"float8_{name}")
+    return repr(torch.finfo(dtype)), dtype.itemsize, dtype.is_floating_point
+
+
+def test_what_is_only_a_name_says_so_when_used():
+    x, small = ours.ones(4), ours.float8_e4m3fn
+    for make in (x.to, x.view, x.type, lambda dtype: ours.zeros(1, dtype=dtype)):
+        with pytest.raises(NotImplementedError, match="8-bit floats"):
+            make(small)
+    with pytest.raises(NotImplementedError, match="scaled_dot_product_attention"):
+        part_of(ours, "nn.attention.flex_attention").flex_attention(x, x, x)
+    with pytest.raises(NotImplementedError, match="CUDA graphs"):
+        ours.cuda.CUDAGraph()
