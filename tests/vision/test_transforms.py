@@ -94,3 +94,19 @@ def test_grids_and_saved_images(assert_same_vision, tmp_path, options):
         return [vision.utils.make_grid(images, **options) for images in inputs], saved
 
     assert_same_vision(program)
+
+
+@pytest.mark.parametrize("mode", ["BILINEAR", "BICUBIC", "NEAREST_EXACT"])
+@pytest.mark.parametrize("antialias", [False, True])
+def test_v2_resizes_bytes_to_the_same_bytes(assert_same_vision, mode, antialias):
+    def program(torch, vision):
+        T = vision.transforms.v2
+        image = torch.from_numpy(PIXELS).permute(2, 0, 1)
+        options = {"interpolation": T.InterpolationMode[mode], "antialias": antialias}
+        return [
+            T.Resize((11, 47), **options)(image),
+            T.functional.resize(image[None], [37, 13], **options),
+            T.functional.resized_crop(image, 1, 2, 19, 23, [7, 9], **options),
+        ]
+
+    assert_same_vision(program)

@@ -27,6 +27,7 @@ class InterpolationMode(enum.Enum):
 
 # In the order of Pillow's numbers for them.
 _PIL_FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
+_SMOOTH_MODES = ("bilinear", "bicubic", "lanczos")
 
 
 def _mode_name(interpolation: Any) -> str:
@@ -171,16 +172,22 @@ def resize(
     interpolation: Any = InterpolationMode.BILINEAR,
     max_size: int | None = None,
     antialias: bool | None = True,
+    *,
+    _keeps_bytes: bool = False,
 ) -> Any:
+    """v2 keeps bytes as bytes, and so rounds after each axis, where v1 rounds once."""
     shape = _resized_shape(*height_and_width(img), size, max_size)
     if shape == height_and_width(img):
         return img
     if not isinstance(img, Tensor):
         return img.resize(shape[::-1], _pil_filter(interpolation))
     mode = _mode_name(interpolation)
-    smooth = mode in ("bilinear", "bicubic")
-    batch = as_float_batch(img)
-    resized = functional.interpolate(batch, shape, mode=mode, antialias=smooth and bool(antialias))
+    antialias = mode in _SMOOTH_MODES and bool(antialias)
+    if _keeps_bytes and img.dtype is torch.uint8 and img.is_cpu:
+        batch = img.reshape(-1, *img.shape[-3:])
+        resized = functional.interpolate(batch, shape, mode=mode, antialias=antialias)
+        return resized.reshape(*img.shape[:-2], *shape)
+    resized = functional.interpolate(as_float_batch(img), shape, mode=mode, antialias=antialias)
     return restored(resized, img)
 
 

@@ -40,6 +40,8 @@ def _random_sides(area: float, scale: Sequence[float], ratio: Sequence[float]) -
 
 
 class Resize(Transform):
+    _resize = staticmethod(_geometry.resize)
+
     def __init__(
         self,
         size: Any,
@@ -54,7 +56,7 @@ class Resize(Transform):
         self.antialias = antialias
 
     def _transform(self, image: Any, drawn: Any) -> Any:
-        return _geometry.resize(image, self.size, self.interpolation, self.max_size, self.antialias)
+        return self._resize(image, self.size, self.interpolation, self.max_size, self.antialias)
 
 
 class CenterCrop(Transform):
@@ -134,6 +136,8 @@ class RandomCrop(Transform):
 
 
 class RandomResizedCrop(Transform):
+    _resize = staticmethod(_geometry.resize)
+
     def __init__(
         self,
         size: Any,
@@ -165,7 +169,7 @@ class RandomResizedCrop(Transform):
 
     def _transform(self, image: Any, drawn: Any) -> Any:
         window = _geometry.crop(image, *drawn)
-        return _geometry.resize(window, self.size, self.interpolation, antialias=self.antialias)
+        return self._resize(window, self.size, self.interpolation, antialias=self.antialias)
 
 
 class RandomRotation(Transform):

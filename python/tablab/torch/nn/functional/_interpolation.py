@@ -73,6 +73,19 @@ def _resample(input: Tensor, dim: int, positions: Any, weights: Any) -> Tensor:
     return terms.unflatten(dim, positions.shape).sum(dim)
 
 
+def _resample_bytes(input: Tensor, dim: int, positions: Any, weights: Any) -> Tensor:
+    """PyTorch rounds the weights to 16 bits, after it has merged those beyond an edge."""
+    positions = positions.clip(0, input.shape[dim] - 1)
+    for tap in range(1, len(positions)):
+        is_repeated = positions[tap] == positions[tap - 1]
+        weights[tap] += weights[tap - 1] * is_repeated
+        weights[tap - 1] *= ~is_repeated
+    bits = next((n for n in range(22) if int(0.5 + weights.max() * 2 ** (n + 1)) >> 15), 22)
+    whole = np.trunc(weights * 2**bits + np.copysign(0.5, weights))
+    total = _resample(input.int(), dim, positions, whole)
+    return ((total + (1 << (bits - 1))) >> bits).clamp(0, 255)
+
+
 def _nearest(input: Tensor, counts: list[int], scales: list[Any], exact: bool) -> Tensor:
     sizes = input.shape[2:]
     axes = list(zip(sizes, counts, scales, strict=True))
@@ -154,8 +167,9 @@ def interpolate(
     is_bytes = input.dtype is torch.uint8
     if not (is_bytes or input.is_floating_point()):
         raise NotImplementedError(f'"upsample_{mode}" is not implemented for {input.dtype}')
-    result = input.float() if is_bytes else widened(input)
-    real = np.float64 if input.dtype is torch.float64 else np.float32
+    result = input if is_bytes else widened(input)
+    resample = _resample_bytes if is_bytes else _resample
+    real = np.float64 if is_bytes or input.dtype is torch.float64 else np.float32
     for dim in range(input.ndim - 1, 1, -1):
         length, count, scale = input.shape[dim], counts[dim - 2], scales[dim - 2]
         if length == count and (mode != "bicubic" or antialias or scale in (None, 1)):
@@ -165,11 +179,9 @@ def interpolate(
         else:
             step = real(1 / scale if scale else length / count)
         if antialias:
-            result = _resample(result, dim, *_antialiased_taps(mode, length, count, step))
+            result = resample(result, dim, *_antialiased_taps(mode, length, count, step))
         else:
-            result = _resample(result, dim, *_taps(mode, count, step, bool(align_corners)))
-        if is_bytes:
-            result = (result + 0.5).floor().clamp(0, 255)
+            result = resample(result, dim, *_taps(mode, count, step, bool(align_corners)))
     return input.clone() if result is input else result.to(input.dtype)
 
 
