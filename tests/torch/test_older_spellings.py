@@ -7,7 +7,7 @@ import pytest
 
 import tablab.torch
 from support.oracle import assert_same_on
-from support.twin import same_as_pytorch
+from support.twin import outcome, same_as_pytorch
 
 
 @pytest.mark.parametrize("place", ["cpu", "cuda"])
@@ -46,3 +46,11 @@ def test_any_sequence_is_an_index(torch):
 def test_functions_that_a_model_holds_can_be_pickled():
     held = [tablab.torch.relu, tablab.torch.tanh, tablab.torch.add, tablab.torch.mean]
     assert pickle.loads(pickle.dumps(held)) == held
+
+
+@same_as_pytorch
+def test_arithmetic_on_two_numbers_gives_a_tensor(torch):
+    functions = [torch.add, torch.sub, torch.mul, torch.div, torch.floor_divide]
+    results = [function(*pair) for function in functions for pair in [(7, 2), (-7, 2.5)]]
+    results += [torch.div(-7, 2, rounding_mode="trunc"), torch.add(1, 2, alpha=3)]
+    return results, outcome(torch.maximum, 7, 2), outcome(torch.add, "7", 2)

@@ -11,7 +11,7 @@ from tablab._engine import dtypes, elementwise
 from tablab._engine.array import Array
 from tablab._engine.dtypes import FLOATING, DType
 from tablab._engine.elementwise import Kind, Runner
-from tablab._engine.layout import Layout
+from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
 from tablab.torch import _mutation
@@ -26,6 +26,7 @@ ANY, FLOAT, INTEGRAL, NUMERIC, REAL = "any", "float", "integral", "numeric", "re
 _OPERAND_NAMES = "abcd"
 _RESULT_NAME = "y"
 _PLAIN_NUMBERS = (bool, int, float, complex)
+_OF_NUMBERS_ALONE = ("add", "add_scaled", "sub", "mul", "div", "floor_divide", "trunc_divide")
 
 
 class Pointwise:
@@ -175,7 +176,11 @@ def _runner(op: Pointwise, target: Layout | None, *kinds: Kind) -> Runner:
     compute = _compute_dtype(op, [k for n, k in enumerate(kinds) if n not in operation.fixed])
     layouts = [kind for kind in (*kinds, target) if isinstance(kind, Layout)]
     if not layouts:
-        raise TypeError(f"{operation.name}() needs a Tensor among its arguments")
+        if operation.name not in _OF_NUMBERS_ALONE:
+            raise TypeError(f"{operation.name}() needs a Tensor among its arguments")
+        first = dense((), compute, False)
+        rest = _runner(op, None, first, *kinds[1:])
+        return lambda number, *others: rest(elementwise.full(first, number), *others)
     on_gpu = any(layout.gpu for layout in layouts)
     # NumPy numbers become Python's, and so does a 0-d CPU tensor beside GPU tensors.
     adapters = [_adapter(kind, on_gpu, operation.fixed.get(n)) for n, kind in enumerate(kinds)]
