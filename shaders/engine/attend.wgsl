@@ -12,7 +12,7 @@ var<workgroup> team_sums: array<vec4<f32>, ${threads}>;
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
   let row = p.first_group + group.x;
   let batch = row / (p.heads * p.queries);
-  let head = row / p.queries % p.heads;
+  let head = row / p.queries % p.heads / p.heads_per_key;
   let query_at = (p.query_offset + query_index(row)) / 4u;
   let keys_at = p.key_offset + batch * p.key_batch + head * p.key_head;
   let values_at = p.value_offset + batch * p.value_batch + head * p.value_head;
@@ -28,7 +28,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     if (thread < count) {
       let key_at = (keys_at + (first + thread) * p.key_row) / 4u;
       var products = vec4(0.0);
-      for (var n = 0u; n < p.depth; n++) { products = fma(query[query_at + n], key[key_at + n], products); }
+      for (var n = 0u; n < p.depth; n++) {
+        products = fma(${widen}(query[query_at + n]), ${widen}(key[key_at + n]), products);
+      }
       scores[thread] = ((products.x + products.y) + (products.z + products.w)) * p.scale;
     }
     workgroupBarrier();
@@ -37,7 +39,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
       let fading = f32_exp(top - raised);
       let weight = f32_exp(scores[n] - raised);
       total = total * fading + weight;
-      sum = sum * fading + weight * value[(values_at + (first + n) * p.value_row) / 4u + quad];
+      sum = sum * fading + weight * ${widen}(value[(values_at + (first + n) * p.value_row) / 4u + quad]);
       top = raised;
     }
     workgroupBarrier();

@@ -20,9 +20,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   var sums = vec4(0.0);
   for (var k = member; k < items; k += p.lanes) {
 #if along_k
-    sums = fma(x[p.x_offset / 4u + k], matrix[p.matrix_offset / 4u + output * p.pitch + k], sums);
+    sums = fma(x[p.x_offset / 4u + k], ${widen}(matrix[p.matrix_offset / 4u + output * p.pitch + k]), sums);
 #else
-    sums = fma(vec4(x[p.x_offset + k]), matrix[p.matrix_offset / 4u + k * p.pitch + output], sums);
+    sums = fma(vec4(x[p.x_offset + k]), ${widen}(matrix[p.matrix_offset / 4u + k * p.pitch + output]), sums);
 #end
   }
   var total = ${"(sums.x + sums.y) + (sums.z + sums.w)" if along_k else "sums"};

@@ -22,3 +22,13 @@ fn bf16_encode(x: f32) -> u32 {
   let bits = bitcast<u32>(x);
   return select((bits + 0x7fffu + ((bits >> 16u) & 1u)) >> 16u, 0x7fc0u, f32_isnan(x));
 }
+
+fn f16_decode_quad(bits: vec2<u32>) -> vec4<f32> {
+  return vec4(
+    f16_decode(bits.x & 0xffffu), f16_decode(bits.x >> 16u),
+    f16_decode(bits.y & 0xffffu), f16_decode(bits.y >> 16u));
+}
+
+fn bf16_decode_quad(bits: vec2<u32>) -> vec4<f32> {
+  return bitcast<vec4<f32>>(vec4(bits.x << 16u, bits.x & 0xffff0000u, bits.y << 16u, bits.y & 0xffff0000u));
+}

@@ -126,6 +126,22 @@ def check_a_loop_that_never_reads_keeps_hitting_its_plans():
     assert state[0].tolist() == [2000] * 8
 
 
+def check_half_weights_and_shared_heads_decode_with_no_copies():
+    weight = torch.rand(32, 32).bfloat16().cuda()
+    query, cache = torch.rand(1, 4, 1, 8), torch.rand(1, 2, 64, 8)
+    query, cache = query.bfloat16().cuda(), [cache.bfloat16().cuda()]
+
+    def decode(tokens):
+        for _ in range(tokens):
+            cache[0] = torch.cat([cache[0], query[:, :2]], 2)
+            attended = F.scaled_dot_product_attention(query, cache[0], cache[0], enable_gqa=True)
+            F.linear(attended.view(1, 32), weight)[0, 0].item()
+
+    decode(3)
+    counts = counted(lambda: decode(50))
+    assert counts[:5] == (3 * 50, 50, 0, 0, 0), counts
+
+
 def check_decoding_makes_few_plans_as_its_cache_grows():
     weight, state = torch.rand(96, 32).cuda(), [torch.rand(1, 32).cuda()]
     cache = [torch.rand(1, 4, 64, 8).cuda() for _ in "kv"]

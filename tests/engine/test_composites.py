@@ -5,6 +5,7 @@ import pytest
 
 import tablab.torch as ours
 from support.oracle import assert_same_on
+from support.twin import outcome
 from tablab._engine import attention, composite, dtypes, elementwise, tape, transfer, views
 from tablab._engine.elementwise import apply
 
@@ -124,12 +125,12 @@ def test_a_vector_times_a_matrix(length, columns, stored_by_rows):
     assert_same_on("cuda", program, tolerance=(1e-4, 1e-4))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "int64", "int32"])
+@pytest.mark.parametrize("dtype", ["float32", "int64", "int32", "bfloat16", "int8"])
 @pytest.mark.parametrize(("shape", "dim"), [((2, 3, 1, 8), 2), ((3, 1), 1), ((1, 5), 0), ((4,), 0)])
 def test_appending(shape, dim, dtype):
     def program(torch, device):
         def part():
-            wider = (torch.randn(*shape[:-1], 3 * shape[-1]) * 99).to(device, getattr(torch, dtype))
+            wider = (torch.randn(*shape[:-1], 3 * shape[-1]) * 29).to(device, getattr(torch, dtype))
             return wider.chunk(3, -1)[1]
 
         history = [part().clone()]
@@ -153,6 +154,36 @@ def test_few_queries_attend(lead, queries, keys, depth, width):
         return attend(query, key, value), attend(query, key, value, scale=9.0) + 1
 
     assert_same_on("cuda", program, tolerance=(1e-4, 1e-4))
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+@pytest.mark.parametrize("stored_by_rows", [False, True])
+def test_a_vector_times_a_matrix_of_halves(name, stored_by_rows):
+    def program(torch, device):
+        # Small whole numbers make every sum exact, so that there is one right way to round it.
+        x, matrix, bias = (
+            torch.randint(-9, 10, shape).to(device, getattr(torch, name))
+            for shape in [(2, 300), (304, 40), (36,)]
+        )
+        matrix = matrix[4:, 4:] if stored_by_rows else matrix[4:, 4:].t().contiguous().t()
+        return x[1:] @ matrix, torch.nn.functional.linear(x[None, :1], matrix.t(), bias)
+
+    assert_same_on("cuda", program)
+
+
+@pytest.mark.parametrize("name", ["float32", "float16", "bfloat16"])
+@pytest.mark.parametrize("key_heads", [1, 2, 6])
+def test_heads_that_share_keys(name, key_heads):
+    def program(torch, device):
+        shapes = [(2, 6, 2, 8), (2, key_heads, 300, 8), (2, key_heads, 300, 12)]
+        given = [torch.randn(shape).to(device, getattr(torch, name)) for shape in shapes]
+        # PyTorch's CPU kernel rounds the weights too, so its float32 result is the reference.
+        wide = given if device == "cuda" else [each.float() for each in given]
+        attend = torch.nn.functional.scaled_dot_product_attention
+        refusal = outcome(attend, *[each[0] for each in wide])
+        return attend(*wide, enable_gqa=True).to(given[0].dtype), refusal
+
+    assert_same_on("cuda", program)
 
 
 def test_a_score_of_nan_or_minus_infinity():

@@ -12,6 +12,7 @@ from math import prod
 from tablab import _gpu
 from tablab._engine import dtypes, tape, tuning
 from tablab._engine.array import Array
+from tablab._engine.compiler.registers import QUADS
 from tablab._engine.contraction import pattern
 from tablab._engine.dtypes import DType
 from tablab._engine.layout import UNALIGNED, Layout, Shape, dense, strided
@@ -30,15 +31,15 @@ def appender(
 ) -> Callable[[Array, Array], Array] | None:
     """Joins such arrays along `dim`, or None if they do not suit."""
     dtype = output.dtype
-    if not (
-        output.resident and old.contiguous and old.dtype is added.dtype and dtype.itemsize >= 4
-    ):
+    if not (output.resident and old.contiguous and old.dtype is added.dtype):
         return None
     if not 0 < added.size <= old.size or output.nbytes > _gpu.get_device().max_buffer_bytes // 2:
         return None
     old_run, new_run = prod(old.shape[dim:]), prod(added.shape[dim:])
-    in_fours = dtype.itemsize == 4 and old_run % 4 == new_run % 4 == 0
+    in_fours = dtype.itemsize <= 4 and old_run % 4 == new_run % 4 == 0
     width = 4 if in_fours and old.shift != UNALIGNED and _rows_are_quads(added) else 1
+    if dtype.itemsize * width < 4:
+        return None
     room = output.nbytes
     room = tuning.power_of_two_above(room) if room <= _DOUBLING_BYTES else size_class(room)
     step = _append_step(_anything(old), added, room // dtype.itemsize, width)
@@ -55,22 +56,29 @@ def appender(
 def attender(
     query: Layout, key: Layout, value: Layout, scale: float
 ) -> Callable[[Array, Array, Array], Array] | None:
-    """Unmasked attention for such arrays of 3 or 4 dimensions, or None if they do not suit."""
+    """Unmasked attention for such arrays of 3 or 4 dimensions, or None if they do not suit.
+
+    Neighbouring heads of the query may share a head of the key. The result is float32.
+    """
     suits = (
         query.ndim in (3, 4)
         and query.shape[-2] <= _MOST_QUERIES
-        and query.shape[:-2] == key.shape[:-2]
+        and (key.ndim, key.shape[:-3]) == (query.ndim, query.shape[:-3])
+        and query.dtype in QUADS
         and key.shape[:-1] == value.shape[:-1]
         and query.shape[-1] == key.shape[-1]
         and all(
-            each.resident and each.size and each.dtype is dtypes.float32 and _rows_are_quads(each)
+            each.resident and each.size and each.dtype is query.dtype and _rows_are_quads(each)
             for each in (query, key, value)
         )
+        and query.shape[-3] % key.shape[-3] == 0
         and value.shape[-1] <= 4 * _gpu.get_device().workgroup_size
     )
     if not suits:
         return None
-    step = _attend_step(query, _anything(key), _anything(value), value.shape[-1], scale)
+    step = _attend_step(
+        query, _anything(key), _anything(value), key.shape[-3], value.shape[-1], scale
+    )
     numbers = key.shape[-2], *(0, *key.strides)[-4:-1], *(0, *value.strides)[-4:-1]
     return lambda *arrays: tape.record(step, *arrays, *numbers)
 
@@ -112,10 +120,10 @@ def _append_step(old: Layout, added: Layout, room: int, width: int) -> RoutineSt
 
 @memoize
 def _attend_step(
-    query: Layout, key: Layout, value: Layout, width: int, scale: float
+    query: Layout, key: Layout, value: Layout, key_heads: int, width: int, scale: float
 ) -> RoutineStep:
     rows: Shape = query.shape[:-1]
-    quads = "vec4<f32>"
+    quads, widen = QUADS[query.dtype]
     strides = [f"{side}_{axis}" for side in ("key", "value") for axis in ("batch", "head", "row")]
     return RoutineStep(
         "attend",
@@ -124,9 +132,10 @@ def _attend_step(
         outputs={"out": (dense((*rows, width), dtypes.float32, True), "f32")},
         numbers=("keys", *strides),
         workgroups=prod(rows),
-        constants={"threads": _gpu.get_device().workgroup_size},
+        constants={"threads": _gpu.get_device().workgroup_size, "widen": widen},
         parameters={
             "heads": rows[-2],
+            "heads_per_key": rows[-2] // key_heads,
             "queries": rows[-1],
             "depth": query.shape[-1] // 4,
             "quads": width // 4,

@@ -26,7 +26,7 @@ from tablab._engine.elementwise import apply, convert, to_device
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
-from tablab._engine.steps import Pattern
+from tablab._engine.steps import Pattern, Step
 
 Product = Callable[[Array, Array], Array]
 
@@ -34,6 +34,21 @@ Product = Callable[[Array, Array], Array]
 def matmul(a: Array, b: Array) -> Array:
     """[..., m, k] times [..., k, n], of one dtype. The leading dimensions broadcast."""
     return _product(a.layout, b.layout)(a, b)
+
+
+def widened_matmul(a: Array, b: Array) -> Array:
+    """The product of half types, in float32. A vector's matrix is read as it is stored."""
+    a = convert(a, dtypes.float32)
+    step = _vector_step(a.layout, b.layout)
+    return tape.record(step, a, b) if step else matmul(a, convert(b, dtypes.float32))
+
+
+@memoize
+def _vector_step(a: Layout, b: Layout) -> Step | None:
+    if not (a.resident and b.resident and b.size):
+        return None
+    shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    return vector_product.step_for(a, b, dense(shape, a.dtype, True))
 
 
 def host_product(a: Values, b: Values) -> Values:
@@ -92,8 +107,8 @@ def _product(a: Layout, b: Layout) -> Product:
     if form is not None:
         return routed("matmul", output, work, form, matmul)
     if a.dtype.is_half:
-        return in_float32(a.dtype, matmul)
-    if (step := vector_product.step_for(a, b, output)) is not None:
+        return lambda first, second: convert(widened_matmul(first, second), a.dtype)
+    if (step := _vector_step(a, b)) is not None:
         return partial(tape.record, step)
     fits = work * a.dtype.itemsize <= _gpu.get_device().max_buffer_bytes
     if not a.dtype.is_floating_point or (1 in (rows, columns, length) and fits):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tablab import _gpu
 from tablab._engine import dtypes, tuning
+from tablab._engine.compiler.registers import QUADS
 from tablab._engine.layout import UNALIGNED, Layout
 from tablab._engine.steps import RoutineStep
 
@@ -15,7 +16,10 @@ _FEWEST_TEAMS = 4
 
 
 def step_for(vector: Layout, matrix: Layout, output: Layout) -> RoutineStep | None:
-    """For factors [..., 1, k] and [..., k, n], or None if they do not suit."""
+    """For factors [..., 1, k] and [..., k, n], or None if they do not suit.
+
+    The matrix may be of a half type. The vector and the result are float32.
+    """
     length, columns = matrix.shape[-2:]
     along_k = matrix.strides[-2] == 1
     run, pitch = (length, matrix.strides[-1]) if along_k else (columns, matrix.strides[-2])
@@ -34,13 +38,14 @@ def step_for(vector: Layout, matrix: Layout, output: Layout) -> RoutineStep | No
     items, outputs = (length // 4, columns) if along_k else (length, columns // 4)
     most_lanes = threads if along_k else threads // _FEWEST_TEAMS
     lanes = min(most_lanes, tuning.power_of_two_above(items // _ITEMS_PER_THREAD))
+    quad, widen = QUADS[matrix.dtype]
     return RoutineStep(
         "vector_product",
         "engine/vector_product",
-        inputs={"x": (vector, "vec4<f32>" if along_k else "f32"), "matrix": (matrix, "vec4<f32>")},
+        inputs={"x": (vector, "vec4<f32>" if along_k else "f32"), "matrix": (matrix, quad)},
         outputs={"out": (output, "f32")},
         workgroups=-(-outputs // (threads // lanes)),
-        constants={"threads": threads, "along_k": along_k},
+        constants={"threads": threads, "along_k": along_k, "widen": widen},
         parameters={"items": items, "outputs": outputs, "lanes": lanes, "pitch": pitch // 4},
         emit_width=1 if along_k else 4,
         # Memory sets its pace, and reading a number takes as long as many multiply-adds.

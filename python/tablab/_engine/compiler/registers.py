@@ -33,6 +33,12 @@ _CONVERT = {
     ("i64", "i32"): "i32(({}).x)",
 }
 _TRUTH = {"f32": "i32(f32_nonzero({}))", "i32": "i32(({}) != 0)", "i64": "i32(i64_nonzero({}))"}
+# For each floating type, how four neighbours are bound, and the function that widens them.
+QUADS = {
+    dtypes.float32: ("vec4<f32>", ""),
+    dtypes.float16: ("vec2<u32>", "f16_decode_quad"),
+    dtypes.bfloat16: ("vec2<u32>", "bf16_decode_quad"),
+}
 
 
 def decode(bits: str, dtype: DType) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tablab._engine import attention as engine
-from tablab._engine import composite, decoding, dtypes, routing
+from tablab._engine import composite, decoding, dtypes, elementwise, routing
 from tablab._engine.array import Array
 from tablab._engine.attention import Problem
 from tablab._engine.layout import Layout, broadcast_shapes
@@ -24,14 +24,17 @@ def attention(
     mask: Tensor | None,
     is_causal: bool,
     scale: float | None,
+    shares_heads: bool = False,
 ) -> Tensor:
     """`mask` is added to the scores. A query that may see no key gives zeros."""
     q, k, v = query._array, key._array, value._array
     scale = 1 / math.sqrt(q.layout.shape[-1] or 1) if scale is None else float(scale)
     if mask is None and not (is_causal or (mode.enabled and _any_needs_grad(query, key, value))):
         attend = _attender(q.layout, k.layout, v.layout, scale)
-        if attend is not None:
-            return wrap(attend(q, k, v))
+        if attend is not None and (shares_heads or k.layout.shape[-3] in (1, q.layout.shape[-3])):
+            return wrap(elementwise.convert(attend(q, k, v), q.layout.dtype))
+    if shares_heads:
+        return attention(query, *repeat_heads(query, key, value), mask, is_causal, scale)
     added = None if mask is None else mask._array
     run = _forward(q.layout, k.layout, v.layout, added and added.layout, is_causal, scale)
     if run is None or (mask is not None and mask.requires_grad):
@@ -44,6 +47,22 @@ def attention(
 
 
 _attender = memoize(decoding.attender)
+
+
+def repeat_heads(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    """The key and the value, with a head for each of the query's."""
+
+    def repeated(input: Tensor) -> Tensor:
+        *batch, own, length, width = input.shape
+        heads = query.shape[-3]
+        if heads % own:
+            raise RuntimeError(
+                "Number of heads in key and value must divide the number of heads in query"
+            )
+        spread = input.unsqueeze(-3).expand(*batch, own, heads // own, length, width)
+        return spread.reshape(*batch, heads, length, width)
+
+    return repeated(key), repeated(value)
 
 
 def _any_needs_grad(*tensors: Tensor) -> bool:

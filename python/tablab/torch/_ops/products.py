@@ -158,9 +158,8 @@ def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
     if bias is None:
         return engine.matmul(*factors)
     # In half types too, the bias joins the sum before it is rounded.
-    wide = dtypes.float32 if dtype.is_half else dtype
-    product = engine.matmul(*(convert(each, wide) for each in factors))
-    return convert(apply("add", product, convert(bias, wide)), dtype)
+    product = (engine.widened_matmul if dtype.is_half else engine.matmul)(*factors)
+    return convert(apply("add", product, convert(bias, product.layout.dtype)), dtype)
 
 
 @memoize

@@ -74,9 +74,10 @@ def get_device_capability(device: Any = None) -> tuple[int, int]:
 
 
 def get_device_properties(device: Any = None) -> SimpleNamespace:
-    """WebGPU does not tell the memory's size, so `total_memory` is that of the largest buffer."""
+    """WebGPU hides the hardware: `total_memory` is the largest buffer's, and 0 is for unknown."""
     largest = _gpu.get_device().max_buffer_bytes
-    return SimpleNamespace(name=get_device_name(), major=0, minor=0, total_memory=largest)
+    unknown = dict.fromkeys(("major", "minor", "memory_bus_width", "memory_clock_rate"), 0)
+    return SimpleNamespace(name=get_device_name(), total_memory=largest, **unknown)
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:

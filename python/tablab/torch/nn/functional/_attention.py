@@ -7,6 +7,7 @@ import math
 import tablab.torch as torch
 from tablab.torch._composed.support import widened
 from tablab.torch._ops import neural
+from tablab.torch._ops.attention import repeat_heads
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._convolution import linear
 from tablab.torch.nn.functional._dropout import dropout
@@ -25,16 +26,6 @@ def _additive(mask: Tensor, like: Tensor, blocked: bool) -> Tensor:
     return mask.to(like.dtype)
 
 
-def _repeat_heads(input: Tensor, heads: int) -> Tensor:
-    *batch, own, length, width = input.shape
-    if heads % own:
-        raise RuntimeError(
-            "Number of heads in key and value must divide the number of heads in query"
-        )
-    repeated = input.unsqueeze(-3).expand(*batch, own, heads // own, length, width)
-    return repeated.reshape(*batch, heads, length, width)
-
-
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -46,13 +37,13 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """`softmax(query @ key.mT * scale + mask) @ value`. A row with every key masked gives zeros."""
-    if enable_gqa:
-        key, value = _repeat_heads(key, query.shape[-3]), _repeat_heads(value, query.shape[-3])
     if scale is None:
         scale = 1 / math.sqrt(query.shape[-1] or 1)
     mask = None if attn_mask is None else _additive(attn_mask, query, blocked=False)
     if not dropout_p:
-        return neural.attention(query, key, value, mask, is_causal, scale)
+        return neural.attention(query, key, value, mask, is_causal, scale, enable_gqa)
+    if enable_gqa:
+        key, value = repeat_heads(query, key, value)
     dtype = query.dtype
     query, key, value = widened(query), widened(key), widened(value)
     # Scaling both factors keeps the product from overflowing early.
