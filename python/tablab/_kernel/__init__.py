@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tablab import _gpu, _page, _standins
 from tablab._gpu.browser import BrowserExecutor
-from tablab._kernel import host, interrupts, process, workspace
+from tablab._kernel import host, interrupts, process, thread_pools, workspace
 
 if TYPE_CHECKING:
     from tablab._kernel.kernel import Kernel
@@ -28,4 +28,5 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     _standins.install()
     kernel = Kernel(options["device"] == "low-power", options.get("headless", False))
     workspace.install()
+    thread_pools.install()
     return kernel
