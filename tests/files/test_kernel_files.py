@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import shutil
 import stat
 import textwrap
 import zipfile
@@ -252,3 +253,10 @@ def _interrupt_on_output(kernel):
             kernel.interrupt()
 
     return listen
+
+
+def test_disk_usage_is_that_of_the_real_disk(kernel):
+    total, _, free = kernel.value("import shutil; tuple(shutil.disk_usage('/content'))")
+    real = shutil.disk_usage(kernel.server.folder)
+    assert total == pytest.approx(real.total, abs=4096)
+    assert free == pytest.approx(real.free, abs=1 << 30)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import json
 import os
+import shutil
 import stat
 from pathlib import Path
 
@@ -36,6 +37,8 @@ class KernelFiles:
         return {name: _with_errno(handler) for name, handler in handlers.items()}
 
     def _stat(self, call: Call) -> Answer:
+        if call.has("ofDisk"):
+            return Answer(shutil.disk_usage(self._folder.root)._asdict())
         try:
             return _about(self._resolve_or_ask(call).stat())
         except FileNotFoundError:

@@ -123,6 +123,12 @@ class Backend {
         const { mode } = this.files.lookup(joinPath(pathOf(parent), name)) ?? fail("ENOENT");
         return this.createNode(parent, name, mode);
       },
+      statfs: () => {
+        const { total, used = 0, free = 0 } = this.files.diskUsage();
+        const count = (bytes: number) => Math.floor(bytes / BLOCK_BYTES);
+        if (total === undefined) return {};
+        return { blocks: count(total), bfree: count(total - used), bavail: count(free) };
+      },
       readdir: (node: FsNode) => [".", "..", ...this.files.list(pathOf(node))],
       mknod: (parent: FsNode, name: string, mode: number) => {
         const permissions = (this.opening?.mode ?? mode) & 0o777;

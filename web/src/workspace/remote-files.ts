@@ -49,6 +49,11 @@ export class RemoteFiles {
     return this.callAbout("files.stat", path, { intent }).info;
   }
 
+  /** In bytes. A static site has no disk, and gives none of them. */
+  diskUsage(): { total?: number; used?: number; free?: number } {
+    return this.call("files.stat", { path: "", ofDisk: true }).value ?? {};
+  }
+
   list(path: string): string[] {
     const { data } = this.call("files.list", { path });
     const entries: [string, FileInfo][] = JSON.parse(new TextDecoder().decode(data));
