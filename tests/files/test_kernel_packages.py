@@ -1,7 +1,6 @@
 """Imports and %pip in a real kernel, with every source of packages on loopback."""
 
 import hashlib
-import importlib.metadata
 import io
 import zipfile
 
@@ -9,22 +8,11 @@ import pytest
 
 from support.kernel import BrowserKernel
 from support.shared import shared_path
-from support.web import Site, make_wheel, write_mirror
+from support.web import Site, make_wheel, repack, write_mirror
 from tablab._server.packages.wheels import pyodide_lock
 from tablab._server.permissions import Permission
 
 pytestmark = pytest.mark.browser
-
-
-def repack(name):
-    """A wheel of a pure Python package that is installed here."""
-    installed = importlib.metadata.distribution(name)
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as wheel:
-        for path in installed.files:
-            if ".." not in path.parts and path.suffix not in (".pyc", ".so"):
-                wheel.writestr(str(path), path.read_binary())
-    return f"{name}-{installed.version}-py3-none-any.whl", content.getvalue()
 
 
 def shared_library(*needed):
@@ -64,12 +52,16 @@ def index():
 @pytest.fixture(scope="module")
 def kernel(tmp_path_factory, index):
     probing = "try:\n import optional\nexcept ImportError:\n optional = None\n"
+    asking = "import importlib.util\ndef has(name):\n return bool(importlib.util.find_spec(name))"
     wheels = [
         make_wheel("alpha", "1.0", {"alpha/__init__.py": "from beta import VERSION"}, ["beta"]),
         make_wheel("beta", "2.0", requires=["absent; sys_platform == 'linux'", "torch>=9"]),
         make_wheel("gamma", "3.0"),
+        make_wheel("jinja2", "3.1"),
         make_wheel("lessons", "5.0"),
         make_wheel("optional", "4.0"),
+        make_wheel("promised", "6.0"),
+        make_wheel("asker", "1.0", {"asker.py": asking, "relier.py": "from promised import *"}),
         make_wheel("prober", "1.0", {"prober.py": probing + "def use():\n import optional"}),
         *map(repack, ["requests", "urllib3", "idna", "certifi", "charset_normalizer"]),
         *((path.name, path.read_bytes()) for path in shared_path("wheels").glob("*.whl")),
@@ -118,6 +110,12 @@ def test_a_library_gets_an_optional_package_only_when_it_uses_it(kernel):
     assert kernel.value("prober.use(); 'optional' in sys.modules") is True
 
 
+def test_a_package_that_a_library_has_found_is_there_when_it_loads(kernel):
+    code = "import asker, sys; asker.has('promised'), 'promised' in sys.modules"
+    assert kernel.value(code) == (True, False)
+    assert kernel.value("import relier; relier.VERSION") == "6.0"
+
+
 def test_compiled_packages_load_on_import(kernel):
     code = """
         %matplotlib inline
@@ -147,6 +145,20 @@ def test_pip_installs_from_the_index_with_dependencies(kernel, index):
     assert "Successfully installed" in printed(kernel, "%pip install -U top torch==2.0")
     assert kernel.value("import top, under; top.VERSION, under.VERSION") == ("2.0", "1.5")
     assert "under==1.5" in printed(kernel, "!pip freeze")
+
+
+def test_pip_leaves_out_and_adds_the_dependencies_that_a_browser_calls_for(kernel, index):
+    index.publish("transformers", "5.0", requires=["Kernels>=0.19", "kept"])
+    index.publish("kept", "1.0")
+    kernel.run("%pip install transformers")
+    assert {"kept==1.0", "jinja2==3.1"} <= set(kernel.printed("%pip freeze").split())
+    assert "/simple/kernels/" not in index.paths
+
+
+def test_a_package_is_not_installed_if_its_dependency_cannot_be_had(kernel, index):
+    index.publish("needy", "1.0", requires=["toolz"])
+    assert "toolz is not in the cache" in printed(kernel, "%pip install needy")
+    assert "needy" not in kernel.printed("%pip freeze")
 
 
 def test_micropip_itself_takes_the_same_way(kernel, index):

@@ -64,6 +64,16 @@ def test_after_fetch_nothing_needs_the_network(site, distribution, capsys):
     assert site.requests == []
 
 
+def test_fetch_adjusts_dependencies_as_the_kernel_does(site, distribution, capsys):
+    site.publish("transformers", "5.0", requires=["kernels>=0.19", "huggingface_hub"])
+    others = ["huggingface-hub", "httpcore2", "jinja2", "pillow"]
+    for name in others:
+        site.publish(name, "1.0")
+    assert main(["fetch", "transformers"]) == 0
+    fetched = [line.split("-")[0] for line in capsys.readouterr().out.splitlines()[:-1]]
+    assert fetched == ["transformers", "huggingface_hub", "httpcore2", "jinja2", "pillow"]
+
+
 def test_an_old_index_page_serves_when_the_index_is_down(site, monkeypatch):
     site.publish("top", "1.0")
     listed = new_packages().index("top")

@@ -1,11 +1,12 @@
-"""Reads from source text, without running it, which modules and packages it will ask for."""
+"""Works out, without running it, which modules and packages some code will ask for."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from tablab._notebooks.model import NotebookError
 from tablab._notebooks.text import TextFile
@@ -22,6 +23,15 @@ _PIP = re.compile(
 _NESTED_FILE = re.compile(r"(?:-r *|--requirement[ =]+)(.+)")
 _TAKES_A_VALUE = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
 _REQUIREMENT_FILE = ("-r", "--requirement")
+
+# Declared, but of no use in a browser: one loads CUDA code, and one serves a command line.
+_LEFT_OUT = {"transformers": ("kernels", "typer")}
+_ADDED = {
+    # It imports this, which httpx2 brings along everywhere but in a browser.
+    "huggingface-hub": ("httpcore2",),
+    # For chat templates and images. It looks for them only once, while it loads.
+    "transformers": ("jinja2", "pillow"),
+}
 
 
 class RequirementsError(ValueError):
@@ -44,6 +54,12 @@ def pip_arguments(source: str) -> Iterator[tuple[str, bool]]:
         for before, word in zip(["", *words], words, strict=False):
             if not word.startswith("-") and before not in _TAKES_A_VALUE:
                 yield word, before in _REQUIREMENT_FILE
+
+
+def dependencies(package: str, declared: Iterable[Any], parse: Callable[[str], Any]) -> list[Any]:
+    """What to install with a package. `parse` is the class of the `declared` requirements."""
+    kept = [each for each in declared if each.name.lower() not in _LEFT_OUT.get(package, ())]
+    return kept + [parse(name) for name in _ADDED.get(package, ())]
 
 
 def read_requirements(path: Path, within: tuple[Path, ...] = ()) -> list[str]:

@@ -54,8 +54,8 @@ def is_installed(name: str) -> bool:
     return any(canonical(folder.name.partition("-")[0]) == name for folder in folders)
 
 
-def install(names: list[str]) -> None:
-    """All is fetched before anything is unpacked, so that a failure leaves no half of it."""
+def fetch(names: list[str]) -> tuple[dict[str, host.Reply], list[str]]:
+    """The files that the names still need, and the names that only the index can have."""
     fetched: dict[str, host.Reply] = {}
     from_index = []
     wanted = list(names)
@@ -68,6 +68,12 @@ def install(names: list[str]) -> None:
             wanted += fetched[name].value["depends"]
         else:
             from_index.append(name)
+    return fetched, from_index
+
+
+def install(names: list[str]) -> None:
+    """All is fetched before anything is unpacked, so that a failure leaves no half of it."""
+    fetched, from_index = fetch(names)
     if from_index:
         from tablab._kernel.workspace import installer
 

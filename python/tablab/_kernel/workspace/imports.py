@@ -47,10 +47,16 @@ class _BeforeBareFolders:
 class _OnDemand:
     """The last finder. Asking it costs nothing: the download waits for a real import."""
 
+    def __init__(self) -> None:
+        # A library may remember that it found one of these, and count on it while it loads.
+        self._promised: set[str] = set()
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if path is not None or name in sys.stdlib_module_names or not _is_wanted(sys._getframe()):
+        if path is not None or name in sys.stdlib_module_names:
+            return None
+        if name not in self._promised and not _is_wanted(sys._getframe()):
             return None
         try:
             provider = catalog.provider_of(name)
@@ -58,12 +64,14 @@ class _OnDemand:
             raise ModuleNotFoundError(f"No module named {name!r}: {error}", name=name) from None
         if provider is None or catalog.is_installed(provider):
             return None
+        self._promised.add(name)
         return ModuleSpec(name, self, loader_state=provider)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         try:
             catalog.install([spec.loader_state])
         except catalog.PackageError as error:
+            self._promised.discard(spec.name)
             message = f"{spec.name} could not be loaded: {error}"
             raise ModuleNotFoundError(message, name=spec.name) from None
 

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from tablab import _standins
 from tablab._kernel.workspace import catalog
 from tablab._kernel.workspace.catalog import PackageError
+from tablab._notebooks import needs
 
 
 def install_packages(
@@ -52,6 +53,8 @@ def adapt_micropip(micropip: Any) -> None:
     }
     check_version = transaction.Transaction.check_version_satisfied
     find_wheel = transaction.find_wheel
+    add_from_catalog = transaction.Transaction._add_requirement_from_pyodide_lock
+    declared_by = transaction.WheelInfo.requires
 
     def is_satisfied(self: Any, requirement: Any, **options: Any) -> Any:
         if requirement.name in _standins.names():
@@ -64,6 +67,16 @@ def adapt_micropip(micropip: Any) -> None:
                 f"{requirement} is wanted, but {version} is installed: "
                 "--force-reinstall replaces it, and --no-deps leaves dependencies unchecked"
             ) from None
+
+    async def add_and_fetch(self: Any, requirement: Any) -> bool:
+        # micropip would unpack the index's wheels first, and they would stay if this then failed.
+        if is_added := await add_from_catalog(self, requirement):
+            catalog.fetch([requirement.name])
+        return bool(is_added)
+
+    def requires(wheel: Any, extras: set[str]) -> list[Any]:
+        declared = declared_by(wheel, extras)
+        return needs.dependencies(catalog.canonical(wheel.name), declared, transaction.Requirement)
 
     async def query(name: str, index_urls: object, **_: object) -> Any:
         if index_urls != package_index.DEFAULT_INDEX_URLS:
@@ -78,6 +91,8 @@ def adapt_micropip(micropip: Any) -> None:
             raise ValueError(f"no version of {requirement} has a wheel for the browser") from None
 
     transaction.Transaction.check_version_satisfied = is_satisfied
+    transaction.Transaction._add_requirement_from_pyodide_lock = add_and_fetch
+    transaction.WheelInfo.requires = requires
     transaction.find_wheel = find_or_explain
     package_index.query_package = query
 

@@ -14,9 +14,10 @@ from typing import Any, BinaryIO, cast
 from packaging.markers import default_environment
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from packaging import tags
+from tablab._notebooks import needs
 from tablab._server.assets import ASSETS
 from tablab._server.replies import Refusal
 
@@ -48,9 +49,10 @@ def requirements(content: bytes, filename: str, extras: Collection[str] = ()) ->
             names = (name for name in wheel.namelist() if name.count("/") == 1)
             metadata = wheel.read(next(n for n in names if n.endswith(".dist-info/METADATA")))
         lines = email.message_from_bytes(metadata).get_all("Requires-Dist", [])
-        return [found for found in map(Requirement, lines) if applies(found, extras)]
+        declared = [found for found in map(Requirement, lines) if applies(found, extras)]
     except (zipfile.BadZipFile, StopIteration, InvalidRequirement) as error:
         raise Refusal("broken", f"{filename} is not a valid wheel: {error}") from None
+    return needs.dependencies(canonicalize_name(filename.partition("-")[0]), declared, Requirement)
 
 
 def applies(requirement: Requirement, extras: Collection[str] = ()) -> bool:
