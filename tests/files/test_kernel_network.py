@@ -7,6 +7,7 @@ import random
 import ssl
 import struct
 
+import httpx
 import pytest
 import trustme
 
@@ -22,6 +23,11 @@ def allowed(kernel, site):
     kernel.run("from urllib.request import Request, urlopen, urlretrieve")
     yield site
     kernel.server.permissions.revoke(permission)
+
+
+def outside_requests(kernel):
+    headers = {"Authorization": f"Bearer {kernel.server.tokens.page}"}
+    return httpx.get(f"{kernel.server.origin}/api/outside-requests", headers=headers).json()
 
 
 def test_a_download_arrives_whole_in_the_folder(kernel, allowed):
@@ -99,6 +105,14 @@ def test_a_host_that_was_not_allowed_is_not_reached_even_by_a_redirect(kernel, a
             assert f"--allow-private-host {other.address}" in reply["evalue"]
         kernel.outputs(f"!wget {other.url}/data")
         assert other.requests == []
+
+
+def test_a_cell_that_retries_asks_about_a_host_only_once(kernel, site):
+    code = f"for name in 'abc':\n    !wget {site.url}/{{name}}"
+    for asked in (1, 2):
+        shown = kernel.printed(code)
+        assert shown.count("--allow-private-host") == 3 and "Traceback" not in shown
+        assert sum(site.address in entry["url"] for entry in outside_requests(kernel)) == asked
 
 
 BROWSER_ROADS = {

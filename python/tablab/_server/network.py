@@ -154,7 +154,7 @@ class Network:
         else:
             permission, subject = Permission("host", target.host), target.host
         raise PermissionNeeded(
-            "network",
+            "not-allowed",
             f"cells may not connect to {subject}: allow it when the page asks, or start tablab "
             f"with --allow-{permission.kind} {permission.target}",
             permission,

@@ -9,17 +9,49 @@ from typing import Any
 from tablab._kernel import host
 from tablab._kernel.workspace.hooks import after_import
 
+# Each origin that was denied: during which request of the page, and the message.
+_denials: dict[str, tuple[str | None, str]] = {}
+
+
+class _DeniedError(ConnectionError):
+    """The user has not allowed the host."""
+
 
 def install() -> None:
     after_import("http.client", _adapt_http_client)
     after_import("requests.adapters", _adapt_requests)
+    after_import("httpx", _adapt_httpx)
+    after_import("httpx2", _adapt_httpx)
 
 
 def _call(method: str, payload: bytes | None = None, /, **arguments: object) -> host.Reply:
     try:
         return host.call(method, payload, **arguments)
     except host.HostError as error:
-        raise (TimeoutError if error.kind == "timeout" else ConnectionError)(str(error)) from None
+        kinds = {"timeout": TimeoutError, "not-allowed": _DeniedError}
+        raise kinds.get(error.kind, ConnectionError)(str(error)) from None
+
+
+def denial_of(url: str) -> str | None:
+    """It holds for the rest of the cell, or a library that retries would ask on and on."""
+    request, message = _denials.get(_origin_of(url), (None, None))
+    return message if request == host.parent_id else None
+
+
+def _origin_of(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    usual_port = ":443" if scheme == "https" else ":80"
+    return f"{scheme}://{rest.partition('/')[0].removesuffix(usual_port)}"
+
+
+def _open(url: str, body: bytes, **arguments: object) -> host.Reply:
+    if denial := denial_of(url):
+        raise ConnectionError(denial)
+    try:
+        return _call("network.open", body, url=url, **arguments)
+    except _DeniedError as error:
+        _denials[_origin_of(url)] = host.parent_id, str(error)
+        raise ConnectionError(str(error)) from None
 
 
 class _Body(io.RawIOBase):
@@ -76,11 +108,10 @@ class _Socket:
         method, path, _ = request.readline().decode("latin-1").split(" ")
         headers = http.client.parse_headers(request)
         is_chunked = headers.get("Transfer-Encoding", "").lower() == "chunked"
-        handle, head = _call(
-            "network.open",
+        handle, head = _open(
+            self._origin + path if path.startswith("/") else path,
             _join_chunks(request) if is_chunked else request.read(),
             method=method,
-            url=self._origin + path if path.startswith("/") else path,
             headers={name: ", ".join(headers.get_all(name, [])) for name in headers},
             timeout_ms=self._timeout * 1000 if isinstance(self._timeout, int | float) else None,
         )
@@ -108,6 +139,8 @@ def _adapt_http_client(client: Any) -> None:
         connection.sock = _Socket(f"{scheme}://{name}:{connection.port}", connection.timeout)
 
     client.HTTPConnection.connect = client.HTTPSConnection.connect = connect
+    # A request fails while its answer is being made, whose finalizer would then print an error.
+    client.HTTPResponse.fp = None
     after_import("urllib.request", _adapt_urllib)
 
 
@@ -122,6 +155,12 @@ def _adapt_urllib(request: Any) -> None:
             raise request.URLError(error) from None
 
     request.AbstractHTTPHandler.do_open = open_or_raise_url_error
+
+
+def _adapt_httpx(httpx: Any) -> None:
+    from tablab._kernel.workspace import httpx_transports
+
+    httpx_transports.adapt(httpx)
 
 
 def _adapt_requests(adapters: Any) -> None:
