@@ -23,8 +23,10 @@ def export(folder, site, tmp_path, monkeypatch):
 
 
 def test_a_site_holds_the_visible_files_and_the_packages_that_they_use(export, folder, tmp_path):
-    (folder / "venv").mkdir()
-    for name in ("local.py", "page.html", ".env", "venv/pyvenv.cfg", "../outside"):
+    for name in ("venv", "cache"):
+        (folder / name).mkdir()
+    left_out = (".env", "venv/pyvenv.cfg", "cache/CACHEDIR.TAG", "../outside")
+    for name in ("local.py", "page.html", *left_out):
         (folder / name).write_text(f"# the content of {name}")
     (folder / "link").symlink_to(tmp_path / "outside")
     (folder / "loop").symlink_to(folder)

@@ -26,13 +26,13 @@ MANIFEST = "tablab-site.json"
 OWN_NAMES = ("assets", "content", "index.html", "service-worker.js", ".nojekyll", MANIFEST)
 
 _SKIPPED_FOLDERS = ("__pycache__", "node_modules")
-_NOT_CONTENT_IF_IT_HOLDS = (MANIFEST, "pyvenv.cfg")
+_NOT_CONTENT_IF_IT_HOLDS = (MANIFEST, "pyvenv.cfg", "CACHEDIR.TAG")
 # micropip wants a URL for each wheel. This one is only ever looked up in the manifest.
 _WHEEL_URL = "https://bundled.invalid/"
 
 
 def walk(folder: Folder, path: str = "") -> Iterator[tuple[str, Path]]:
-    """What a site publishes: no hidden file, environment, earlier site or link to the outside."""
+    """What a site publishes: no hidden file, environment, cache, earlier site or link outside."""
     for name, info in sorted(folder.children(path)):
         if name.startswith("."):
             continue

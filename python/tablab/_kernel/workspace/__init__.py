@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 
 from tablab._kernel import host
-from tablab._kernel.workspace import downloads, imports
+from tablab._kernel.workspace import downloads, hugging_face, imports
 from tablab._kernel.workspace.catalog import PackageError
 from tablab._kernel.workspace.hints import MOUNT_POINT, add_hint
 from tablab._kernel.workspace.hooks import after_import
@@ -27,6 +27,7 @@ def install() -> None:
     sys.dont_write_bytecode = True
     downloads.install()
     imports.install()
+    hugging_face.install()
     after_import("micropip", adapt_micropip)
 
 

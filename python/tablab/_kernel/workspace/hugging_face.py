@@ -1,0 +1,70 @@
+"""Settings with which huggingface_hub and transformers suit the kernel. A cell can change them."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from typing import Any
+
+from tablab._kernel.workspace import downloads
+from tablab._kernel.workspace.hints import MOUNT_POINT
+from tablab._kernel.workspace.hooks import after_import
+
+_DEFAULTS = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # The opened folder has no links, which costs space only if two revisions share a file.
+    "HF_HUB_DISABLE_SYMLINKS_WARNING": "1",
+    # Otherwise a thread asks the hub to convert each model that has only a .bin file.
+    "DISABLE_SAFETENSORS_CONVERSION": "1",
+    # A thread pool runs each task at once, so it would read all weights before converting any.
+    "HF_DEACTIVATE_ASYNC_LOAD": "1",
+    # They are native code, for which the package `kernels` is left out.
+    "USE_HUB_KERNELS": "NO",
+}
+_CACHE = f"{MOUNT_POINT}/huggingface_cache"
+_CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME")
+# Each hidden folder would need the user's permission. A lock binds no other kernel anyway.
+_VISIBLE_NAMES = {".locks": "/tmp/huggingface_locks", ".no_exist": "no_exist", ".cache": "_cache"}
+
+
+def install() -> None:
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    after_import("huggingface_hub.constants", _keep_cache_on_disk)
+    after_import("huggingface_hub.utils.tqdm", _show_progress)
+    after_import("huggingface_hub.utils._http", _accept_denials)
+    for module in ("file_download", "_local_folder", "_tree_cache"):
+        after_import(f"huggingface_hub.{module}", _avoid_hidden_folders)
+
+
+def _keep_cache_on_disk(constants: Any) -> None:
+    """Only the downloads move. The token of `login()` stays in memory, out of a shared folder."""
+    if not any(name in os.environ for name in _CACHE_VARIABLES):
+        constants.HF_HUB_CACHE = constants.HUGGINGFACE_HUB_CACHE = _CACHE
+
+
+def _show_progress(progress: Any) -> None:
+    """Its answer None leaves bars to terminals and widgets, and a cell's output is neither."""
+    if is_disabled := getattr(progress, "is_tqdm_disabled", None):
+        progress.is_tqdm_disabled = lambda log_level: bool(is_disabled(log_level))
+
+
+def _accept_denials(http: Any) -> None:
+    """It would retry for 23 s, several times for a model that is in the cache."""
+    retry: Any = getattr(http, "_http_backoff_base", None)
+
+    def retry_unless_denied(method: str, url: str, **options: object) -> object:
+        if downloads.denial_of(str(url)):
+            options["max_retries"] = 0
+        return retry(method, url, **options)
+
+    http._http_backoff_base = retry_unless_denied
+
+
+def _avoid_hidden_folders(module: Any) -> None:
+    """The names are literals in its functions, and no setting reaches them."""
+    for function in map(inspect.unwrap, filter(inspect.isfunction, vars(module).values())):
+        if function.__module__ == module.__name__:
+            code = function.__code__
+            constants = (_VISIBLE_NAMES.get(c, c) if type(c) is str else c for c in code.co_consts)
+            function.__code__ = code.replace(co_consts=tuple(constants))
