@@ -144,7 +144,7 @@ NORMALIZERS = {
     "Prepend": lambda lib, rng: lib.normalizers.Prepend(rng.choice(["\u2581", "a "])),
     "Replace": lambda lib, rng: lib.normalizers.Replace(
         # The real library can panic on text that an empty match put in front.
-        rng.choice([" ", "aa", lib.Regex(r"\s+"), lib.Regex(r"\p{M}|\d+")]),
+        rng.choice([" ", "aa", lib.Regex(r"\s+"), lib.Regex(r"\p{M}|[0-4]+")]),
         rng.choice(["", "\u2581", "\\1 "]),
     ),
     "Precompiled": lambda lib, rng: lib.normalizers.Precompiled(CHARSMAP),

@@ -116,7 +116,7 @@ def main():
     scripts = script_labels(candidates)
     newer_cases = [c + lower(c) for c in candidates if lower(c) != c.lower()]
     lines = [
-        '"""The real library's view of Unicode. Written by tests/tokenization/make_tables.py."""',
+        '"""Unicode as the real library has it. Written by tests/tokenization/make_tables.py."""',
         f"CATEGORY_NAMES = (\n{CATEGORIES!r}\n)",
         f"SCRIPT_NAMES = {SCRIPTS.lower()!r}",
         "# Pairs: the distance from the start of the run before, and a label.",

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import urllib.request
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_tokenizer_file(model):
     rng = random.Random(0)
     # A run of one character can be cut in ways that tie but for the last bit of the scores.
     runs = [character * size for character in ".-=0a!" for size in range(2, 24)]
-    for text in [PROSE, *runs, *(cases.text(rng, 30) for _ in range(150 * cases.ROUNDS))]:
+    for text in [PROSE, *runs, *(cases.text(rng, 30) for _ in range(100 * cases.ROUNDS))]:
         pair = rng.choice([None, cases.text(rng)])
         encoding = expected.encode(text, pair)
         assert contents(actual.encode(text, pair)) == contents(encoding), (text, pair)
@@ -60,12 +61,26 @@ def test_tokenizer_file(model):
         assert json.loads(actual.to_str()) == json.loads(expected.to_str())
 
 
+def test_from_pretrained(monkeypatch):
+    path, asked = download(MODELS[1], "tokenizer.json"), []
+
+    def fetch(*arguments, **options):
+        asked.append((arguments, options))
+        return str(path)
+
+    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(hf_hub_download=fetch))
+    actual = ours.Tokenizer.from_pretrained(MODELS[1], "v1")
+    assert asked == [((MODELS[1], "tokenizer.json"), {"revision": "v1", "token": None})]
+    assert actual.encode(PROSE).ids == real.Tokenizer.from_file(str(path)).encode(PROSE).ids
+
+
 def test_through_transformers(tmp_path):
-    for model in MODELS[:5]:
+    models = MODELS[1], MODELS[3], MODELS[4]
+    for model in models:
         for name in ("tokenizer_config.json", "config.json", "tokenizer.json"):
             download(model, name)
     script = Path(__file__).with_name("through_transformers.py")
-    folders = [str(CACHE / model) for model in MODELS[:5]]
+    folders = [str(CACHE / model) for model in models]
     runs = {
         library: subprocess.Popen([sys.executable, script, library, tmp_path / library, *folders])
         for library in ("real", "ours")

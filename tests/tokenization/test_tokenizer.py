@@ -241,6 +241,14 @@ def test_misuse_is_an_error(misuse):
         misuse(ours, build(ours, random.Random(0)))
 
 
+def test_an_added_token_that_normalizes_to_nothing_is_an_error():
+    tokenizer = ours.Tokenizer(ours.models.Unigram())
+    tokenizer.normalizer = ours.normalizers.BertNormalizer()
+    tokenizer.add_tokens(["\u200b"])
+    with pytest.raises(ValueError, match="empty once normalized"):
+        tokenizer.encode("a")
+
+
 def test_arrays_as_input():
     def run(lib, rng):
         tokenizer = build(lib, rng)

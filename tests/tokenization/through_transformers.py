@@ -46,7 +46,10 @@ def uses(tokenizer, folder):
     tokenizer.save_pretrained(folder)
     saved = json.loads((folder / "tokenizer.json").read_bytes())
     yield hashlib.sha256(json.dumps(saved).encode()).hexdigest()
-    yield AutoTokenizer.from_pretrained(folder).encode(TEXTS[0])
+    if tokenizer.chat_template:
+        yield AutoTokenizer.from_pretrained(folder).encode(TEXTS[0])
+        retrained = tokenizer.train_new_from_iterator([TEXTS], 320, show_progress=False)
+        yield retrained.get_vocab(), retrained.encode(TEXTS[0])
 
 
 def main(library, output, *folders):

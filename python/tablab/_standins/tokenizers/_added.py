@@ -94,7 +94,7 @@ def _is_word_character(character: str) -> bool:
 class Matcher:
     def __init__(self, tokens: dict[str, tuple[int, AddedToken]], special: frozenset[str]) -> None:
         self._tokens, self._special = tokens, special
-        words = sorted(filter(None, tokens))
+        words = sorted(tokens)
         self._pattern = re.compile(_longest_of(words)) if words else None
 
     def sections(self, text: str, skip_special: bool) -> list[Section]:
@@ -168,5 +168,11 @@ class AddedVocabulary:
         for number, token in self.tokens.items():
             if token.normalized == normalized:
                 text = self.text_of(number) if normalized else token.content
+                if not text:
+                    # The real library then cuts every text at every byte.
+                    raise ValueError(
+                        f"The added token {token.content!r} is empty once normalized. "
+                        "Add it as an AddedToken with normalized=False."
+                    )
                 tokens.setdefault(text, (number, token))
         return Matcher(tokens, frozenset(self.special))

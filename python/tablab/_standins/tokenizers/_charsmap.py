@@ -6,15 +6,16 @@ import struct
 from functools import lru_cache
 
 from tablab._standins.tokenizers import _unicode
+from tablab._standins.tokenizers._aligned import NormalizedString
 from tablab._standins.tokenizers._forms import Edit
 from tablab._standins.tokenizers._patterns import Finder
 from tablab._standins.tokenizers._unicode import Memo
 
 
-def _spell_cluster(limit: int) -> str:
+def _spell_cluster(domain: _unicode.Edges) -> str:
     """An extended grapheme cluster, as in Unicode's annex 29."""
     leading, trailing, extend, control, picture, consonant, linker = (
-        _unicode.spell(_unicode.named(f"cluster_{name}"), limit)
+        _unicode.spell(_unicode.named(f"cluster_{name}"), domain)
         for name in ("leading", "trailing", "extend", "control", "picture", "consonant", "linker")
     )
     first, vowel = "[\u1100-\u115f\ua960-\ua97c]", "[\u1160-\u11a7\ud7b0-\ud7c6]"
@@ -31,8 +32,9 @@ def _spell_cluster(limit: int) -> str:
 
 _CLUSTER = Finder(_spell_cluster)
 _JOINER = Finder(
-    lambda limit: _unicode.spell(
-        _unicode.union(_unicode.named("cluster_leading"), _unicode.named("cluster_trailing")), limit
+    lambda domain: _unicode.spell(
+        _unicode.union(_unicode.named("cluster_leading"), _unicode.named("cluster_trailing")),
+        domain,
     )
 )
 
@@ -86,7 +88,15 @@ class Charsmap:
             return text.translate(self._characters)
         return "".join(map(Memo(self._cluster).__getitem__, _CLUSTER.findall(text)))
 
-    def edits(self, text: str) -> list[Edit]:
+    def apply_aligned(self, normalized: NormalizedString) -> None:
+        text = normalized._text
+        replacements = list(map(self._characters.__getitem__, map(ord, text)))
+        if all(replacements) and not self._has_clusters(text):
+            normalized._substitute(replacements)
+        else:
+            normalized._edit(self._edits(text))
+
+    def _edits(self, text: str) -> list[Edit]:
         edits: list[Edit] = []
         for cluster in _CLUSTER.findall(text) if self._has_clusters(text) else text:
             whole = self._whole(cluster)

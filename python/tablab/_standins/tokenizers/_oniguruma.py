@@ -25,9 +25,9 @@ _CASES = [chr(code) + chr(code + 32) for code in range(65, 91)] + ["Kk\u212a", "
 _FOLDED_PAIRS = ("ss", "st", "ff", "fi", "fl")
 
 
-def translate(source: str, limit: int) -> str:
-    """An equal pattern, with no capturing groups, for texts whose code points are under `limit`."""
-    reader = _Reader(source, limit)
+def translate(source: str, domain: Edges) -> str:
+    """An equal pattern, with no capturing groups, for texts within `domain`."""
+    reader = _Reader(source, domain)
     pattern = reader.alternatives(frozenset())
     if reader.position < len(source):
         reader.reject("a `)` closes nothing")
@@ -35,8 +35,8 @@ def translate(source: str, limit: int) -> str:
 
 
 class _Reader:
-    def __init__(self, source: str, limit: int) -> None:
-        self.source, self.limit, self.position = source, limit, 0
+    def __init__(self, source: str, domain: Edges) -> None:
+        self.source, self.domain, self.position = source, domain, 0
 
     def reject(self, reason: str) -> NoReturn:
         raise ValueError(f"The pattern {self.source!r} is not valid: {reason}.")
@@ -76,7 +76,7 @@ class _Reader:
         if found := self.take(r"[$^]|\\[AzZ]"):
             return _ANCHORS[found[0]]
         if found := self.take(r"\\[bB]"):
-            word = _unicode.spell(_unicode.named("pattern_word"), self.limit)
+            word = _unicode.spell(_unicode.named("pattern_word"), self.domain)
             after_word, after_other = "!=" if found[0] == r"\b" else "=!"
             return f"(?:(?<={word})(?{after_word}{word})|(?<!{word})(?{after_other}{word}))"
         if self.take(r"\."):
@@ -88,14 +88,14 @@ class _Reader:
         elif (shorthand := self.shorthand("pattern_word")) is not None:
             members = shorthand
         else:
-            pair = self.source[self.position : self.position + 2]
+            pair = re.sub(r"\(\?:|\)", "", self.source[self.position : self.position + 12])[:2]
             if "i" in flags and pair.lower() in _FOLDED_PAIRS:
                 self.refuse(f"`{pair}` without regard to case")
             code = self.literal()
             if "i" not in flags:
                 return re.escape(chr(code))
             members = self.either_case((code, code + 1))
-        return _unicode.spell(members, self.limit)
+        return _unicode.spell(members, self.domain)
 
     def group(self, flags: frozenset[str]) -> str:
         opening = "(?:"

@@ -13,13 +13,15 @@ BEHAVIORS = ("removed", "isolated", "merged_with_previous", "merged_with_next", 
 
 
 class Finder:
-    """A pattern, compiled on first use for each width of text. `spell` gets the width."""
+    """A pattern, compiled on first use for each domain of characters, which `spell` gets."""
 
-    def __init__(self, spell: Callable[[int], str]) -> None:
-        self._compiled = _unicode.Memo[int, re.Pattern[str]](lambda limit: re.compile(spell(limit)))
+    def __init__(self, spell: Callable[[_unicode.Edges], str]) -> None:
+        self._compiled = _unicode.Memo[_unicode.Edges, re.Pattern[str]](
+            lambda domain: re.compile(spell(domain))
+        )
 
     def suited_to(self, text: str) -> re.Pattern[str]:
-        return self._compiled[_unicode.limit_of(text)]
+        return self._compiled[_unicode.domain_of(text)]
 
     def findall(self, text: str) -> list[str]:
         return self.suited_to(text).findall(text)
@@ -106,7 +108,7 @@ class Regex:
 @lru_cache(256)
 def _finder(source: str, literal: bool) -> Finder:
     if literal:
-        return Finder(lambda limit: re.escape(source))
+        return Finder(lambda domain: re.escape(source))
     return Finder(partial(_oniguruma.translate, source))
 
 

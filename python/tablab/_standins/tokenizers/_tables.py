@@ -1,4 +1,4 @@
-"""The real library's view of Unicode. Written by tests/tokenization/make_tables.py."""
+"""Unicode as the real library has it. Written by tests/tokenization/make_tables.py."""
 
 CATEGORY_NAMES = (
     "Cn Cc Cf Co Ll Lm Lo Lt Lu Mc Me Mn Nd Nl No Pc Pd Pe Pf Pi Po Ps Sc Sk Sm So Zl Zp Zs"

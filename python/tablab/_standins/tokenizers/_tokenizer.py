@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import operator
 from collections import Counter
@@ -54,9 +55,10 @@ class Tokenizer:
         self.encode_special_tokens = False
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _STEPS:
-            if not isinstance(value, _STEPS[name]) and (value is not None or name == "model"):
-                raise TypeError(f"`{name}` is a {_STEPS[name].__name__}, not {value!r}.")
+        removing = value is None and name != "model"
+        if name in _STEPS and not removing and not isinstance(value, _STEPS[name]):
+            raise TypeError(f"`{name}` is a {_STEPS[name].__name__}, not {value!r}.")
+        if name in ("model", "normalizer", "pre_tokenizer"):
             self._prepared = None
         if name == "normalizer":
             self._added.respell(value)
@@ -78,7 +80,7 @@ class Tokenizer:
     def from_pretrained(
         identifier: str, revision: str = "main", token: str | None = None
     ) -> Tokenizer:
-        hub = __import__("huggingface_hub")
+        hub = importlib.import_module("huggingface_hub")
         path = hub.hf_hub_download(identifier, "tokenizer.json", revision=revision, token=token)
         return Tokenizer.from_file(path)
 

@@ -18,7 +18,8 @@ SPACES = (
     "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000"
 )
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+# Beyond the basic plane, and not an emoji.
+_RARE = re.compile("[\U00010000-\U0001efff\U0001fb00-\U0010ffff]")
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
@@ -111,15 +112,16 @@ def _newer_cases() -> dict[int, str]:
 LOWERCASE: Memo[int, str] = Memo(lambda code: _newer_cases().get(code) or chr(code).lower())
 
 
-def limit_of(text: str) -> int:
-    """A bound on the code points. `re` compiles and tests small classes much faster."""
-    return 0x80 if text.isascii() else END if _ASTRAL.search(text) else 0x10000
+def domain_of(text: str) -> Edges:
+    """A set that holds the text's characters. `re` is much faster with small classes."""
+    if text.isascii():
+        return 0, 0x80
+    return (0, END) if _RARE.search(text) else (0, 0x10000, 0x1F000, 0x1FB00)
 
 
-def spell(edges: Edges, limit: int) -> str:
-    """The set as a class for `re`, right for code points under `limit`."""
-    inside = intersection(edges, (0, limit))
-    outside = intersection(complement(edges), (0, limit))
+def spell(edges: Edges, domain: Edges) -> str:
+    """The set as a class for `re`, right for the characters of `domain`."""
+    inside, outside = intersection(edges, domain), intersection(complement(edges), domain)
     if not inside or not outside:
         return r"[\s\S]" if inside else r"[^\s\S]"
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Self
 
 from tablab._standins.tokenizers._component import Json, count, dump
@@ -16,11 +15,13 @@ _UNKNOWN_PENALTY = 10.0
 
 def _as_read(score: float) -> float:
     """The real library reads JSON numbers with two roundings, and the last bit settles ties."""
-    _, digits, exponent = Decimal(repr(score)).as_tuple()
-    if not isinstance(exponent, int) or exponent < -308:
+    number, _, power = repr(score).partition("e")
+    whole, _, fraction = number.partition(".")
+    exponent = int(power or 0) - len(fraction)
+    if exponent < -308:
         return score
-    whole, scale = float("".join(map(str, digits))), float(f"1e{abs(exponent)}")
-    return math.copysign(whole / scale if exponent < 0 else whole * scale, score)
+    digits, scale = float(whole + fraction), float(10 ** abs(exponent))
+    return digits / scale if exponent < 0 else digits * scale
 
 
 class Unigram(Model):

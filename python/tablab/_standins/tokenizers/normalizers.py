@@ -238,7 +238,7 @@ class Precompiled(Normalizer):
         self._charsmap = _charsmap.read(self._packed)
 
     def normalize(self, normalized: NormalizedString) -> None:
-        normalized._edit(self._charsmap.edits(normalized._text))
+        self._charsmap.apply_aligned(normalized)
 
     def _plain(self, text: str) -> str:
         return self._charsmap.apply(text)

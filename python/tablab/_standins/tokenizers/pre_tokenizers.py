@@ -99,11 +99,11 @@ class _ByPattern(PreTokenizer):
 def _finder(template: str, inside: str) -> Finder:
     """A pattern over one named set, and the characters that are neither in it nor spaces."""
 
-    def spell(limit: int) -> str:
+    def spell(domain: _unicode.Edges) -> str:
         members = _unicode.named(inside)
         others = _unicode.complement(_unicode.union(members, _unicode.named("space")))
         return template.format(
-            member=_unicode.spell(members, limit), other=_unicode.spell(others, limit)
+            member=_unicode.spell(members, domain), other=_unicode.spell(others, domain)
         )
 
     return Finder(spell)
