@@ -94,3 +94,40 @@ def test_what_is_only_a_name_says_so_when_used():
         part_of(ours, "nn.attention.flex_attention").flex_attention(x, x, x)
     with pytest.raises(NotImplementedError, match="CUDA graphs"):
         ours.cuda.CUDAGraph()
+    for manager in (ours.overrides.TorchFunctionMode, ours.utils.flop_counter.FlopCounterMode):
+        with pytest.raises(NotImplementedError, match="tablab"), manager():
+            pass
+
+
+@same_as_pytorch
+def test_ops_on_lists_of_tensors(torch):
+    a, b = ([torch.rand(3), torch.rand(2, 2)] for _ in "ab")
+    made = [torch._foreach_add(a, b, alpha=2), torch._foreach_mul(a, [2, 3])]
+    made += [torch._foreach_pow(2, a), torch._foreach_norm(a, ord=1), torch._foreach_maximum(a, b)]
+    made += [torch._foreach_addcdiv(a, a, b, [0.5, 2]), torch._foreach_minimum(a, 0.5)]
+    torch._foreach_lerp_(a, b, 0.25)
+    torch._foreach_sqrt_(b)
+    return [list(each) for each in made], a, b, outcome(torch._foreach_add, a, b[:1])
+
+
+@pytest.mark.parametrize("has_bias", [False, True])
+@same_as_pytorch
+def test_folding_a_batch_norm(torch, has_bias):
+    nn, fusion = torch.nn, part_of(torch, "nn.utils.fusion")
+    norm = nn.BatchNorm1d(3, affine=has_bias)
+    norm(torch.randn(9, 3) * 2 + 1)
+    conv, transposed = (kind(2, 3, 2, bias=has_bias) for kind in (nn.Conv1d, nn.ConvTranspose1d))
+    refused = outcome(fusion.fuse_conv_bn_eval, conv, norm)
+    fused = [
+        fusion.fuse_conv_bn_eval(conv.eval(), norm.eval()),
+        fusion.fuse_conv_bn_eval(transposed.eval(), norm, transpose=True),
+    ]
+    return refused, [list(layer.parameters()) for layer in fused]
+
+
+def test_a_product_of_halves_can_keep_its_precision():
+    row = ours.tensor([[256.0, 1.0]], dtype=ours.bfloat16)
+    assert ours.mm(row, row.T, out_dtype=ours.float32).item() == 256**2 + 1
+    assert ours.bmm(row[None], row.T[None], out_dtype=ours.float32).item() == 256**2 + 1
+    with pytest.raises(RuntimeError, match="out_dtype"):
+        ours.mm(row.float(), row.T.float(), out_dtype=ours.float16)

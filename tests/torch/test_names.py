@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -65,5 +66,7 @@ def test_a_cuda_default_tensor_type_sets_the_device():
 
 
 def test_a_subclass_is_told_that_its_hook_is_not_called():
-    with pytest.warns(UserWarning, match=r"never calls Logged\.__torch_function__"):
-        type("Logged", (tablab.torch.Tensor,), {"__torch_function__": None})
+    logged = type("Logged", (tablab.torch.Tensor,), {"__torch_function__": None})
+    for make in (logged, lambda x: x.as_subclass(logged), partial(logged._make_subclass, logged)):
+        with pytest.warns(UserWarning, match=r"never calls Logged\.__torch_function__"):
+            make(tablab.torch.ones(1))

@@ -19,6 +19,8 @@ DISTRIBUTIONS = [
     "d.MultivariateNormal(a, b.T @ b + a.new_ones(3).diag())",
     "d.MultivariateNormal(a, precision_matrix=b.T @ b + a.new_ones(3).diag())",
     "d.MultivariateNormal(a[0], scale_tril=b.diag_embed())",
+    "d.Wishart(a[:, 0] + 4, b.T @ b + a.new_ones(3).diag())",
+    "d.Wishart(a[:, 0] + 5, scale_tril=b.diag_embed())",
     "d.Independent(d.Normal(a, b), 1)",
     "d.MixtureSameFamily(d.Categorical(p), d.Normal(a, b))",
     "d.MixtureSameFamily(d.Categorical(p[:, 0]), d.Independent(d.Normal(a, b), 1))",
@@ -83,7 +85,9 @@ def test_densities_moments_and_divergences(code, device, dtype):
         assert_matches(actual[expression], expected[expression], tolerance=tolerance)
 
 
-@pytest.mark.parametrize("code", [code for code in DISTRIBUTIONS if "d.Binomial" not in code])
+@pytest.mark.parametrize(
+    "code", [c for c in DISTRIBUTIONS if not c.startswith(("d.Binom", "d.Wis"))]
+)
 def test_samples_are_pytorchs(code):
     def program(torch):
         distribution, leaves = build(torch, code, dtype="float32")
@@ -96,6 +100,16 @@ def test_samples_are_pytorchs(code):
         return samples, sample, gradients(torch, sample, leaves)
 
     assert_same(program, tolerance=(1e-5, 0))
+
+
+def test_wishart_samples_have_the_right_moments():
+    """PyTorch takes its first sample for singular and draws again, so the numbers differ."""
+    ours.manual_seed(0)
+    scale = [[2.0, 0.5], [0.5, 1.0]]
+    samples = ours.distributions.Wishart(3.5, ours.tensor(scale)).sample((40_000,)).numpy()
+    exact = scipy.stats.wishart(3.5, scale)
+    assert samples.mean(0) == pytest.approx(exact.mean(), rel=0.03)
+    assert samples.var(0) == pytest.approx(exact.var(), rel=0.06)
 
 
 @pytest.mark.parametrize("shape", [0.05, 0.7, 4.0, 300.0, 1e7])

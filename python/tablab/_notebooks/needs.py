@@ -24,8 +24,8 @@ _NESTED_FILE = re.compile(r"(?:-r *|--requirement[ =]+)(.+)")
 _TAKES_A_VALUE = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
 _REQUIREMENT_FILE = ("-r", "--requirement")
 
-# Declared, but of no use in a browser: one loads CUDA code, and one serves a command line.
-_LEFT_OUT = {"transformers": ("kernels", "typer")}
+# Declared, but of no use in a browser: they load CUDA code, serve a command line or list processes.
+_LEFT_OUT = {"transformers": ("kernels", "typer"), "accelerate": ("psutil",), "peft": ("psutil",)}
 _ADDED = {
     # It imports this, which httpx2 brings along everywhere but in a browser.
     "huggingface-hub": ("httpcore2",),

@@ -82,6 +82,7 @@ from tablab.torch.autograd.grad_mode import (  # noqa: E402
 
 # Names that load their module on first use, as all sub-packages do. It keeps `import torch` quick.
 _LAZY = {
+    "_C": ["PyTorchFileReader"],
     "_assertions": ["_check", "_check_tensor_all", "_check_tensor_all_with", "_check_with"],
     "_compat": [
         "are_deterministic_algorithms_enabled",
@@ -102,6 +103,7 @@ _LAZY = {
     "compiler": ["compile"],
     "cuda": ["Event", "Stream"],
     "func": ["vmap"],
+    "jit": ["ScriptModule"],
     "nn._top_level": [
         "batch_norm",
         "dropout",
@@ -172,6 +174,10 @@ def _load(name: str) -> _Any:
         if name in names:
             globals()[name] = getattr(_importlib.import_module(f"{__name__}.{module}"), name)
             return globals()[name]
+    if name.startswith("_foreach_"):
+        loops = _importlib.import_module(f"{__name__}._foreach")
+        if function := loops.for_each(name.removeprefix("_foreach_")):
+            return globals().setdefault(name, function)
     if not name.startswith("__") and _importlib_util.find_spec(f"{__name__}.{name}"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module 'torch' has no attribute '{name}' in tablab")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -60,12 +61,12 @@ class Tensor:
     @staticmethod
     def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Any:
         made = wrap(data._array)
-        made.__class__ = cls
+        made.__class__ = _checked_subclass(cls)
         return made.requires_grad_(require_grad)
 
     def as_subclass(self, cls: type) -> Any:
         made = self.view(self.shape)
-        made.__class__ = cls
+        made.__class__ = _checked_subclass(cls)
         return made
 
     @property
@@ -272,6 +273,13 @@ class Tensor:
         __matmul__ = __rmatmul__ = __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = __add__
         __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __add__
         __lt__ = __le__ = __gt__ = __ge__ = __add__
+
+
+def _checked_subclass(subclass: type) -> Any:
+    for hook in ("__torch_function__", "__torch_dispatch__"):
+        if hasattr(subclass, hook):
+            warnings.warn(f"tablab never calls {subclass.__name__}.{hook}", stacklevel=3)
+    return subclass
 
 
 Tensor.__module__ = "torch"

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import enum
-from typing import Any, NoReturn
+import sys
+
+from tablab.torch._absent import absent_class as _absent_class
+from tablab.torch._absent import absent_function as _absent_function
+from tablab.torch._aliases import add_submodules as _add_submodules
+
+_REASON = "tablab runs in one process, and has no torch.distributed groups"
 
 ReduceOp = enum.Enum("ReduceOp", ["SUM", "AVG", "PRODUCT", "MIN", "MAX"])
+ProcessGroup = _absent_class("ProcessGroup", _REASON)
+DeviceMesh = _absent_class("DeviceMesh", _REASON)
+DTensor = _absent_class("DTensor", _REASON)
 
 
 def is_available() -> bool:
     return False
 
 
-is_initialized = is_nccl_available = is_gloo_available = is_available
+is_initialized = is_nccl_available = is_gloo_available = is_mpi_available = is_available
 
+init_process_group = destroy_process_group = _absent_function(_REASON)
+get_rank = get_world_size = barrier = all_gather = all_reduce = broadcast = init_process_group
 
-def init_process_group(*args: Any, **kwargs: Any) -> NoReturn:
-    raise NotImplementedError("tablab runs in one process, and has no torch.distributed groups")
-
-
-destroy_process_group = get_rank = get_world_size = barrier = init_process_group
-all_gather = all_reduce = broadcast = init_process_group
+_add_submodules(__name__, dict.fromkeys(("device_mesh", "tensor"), sys.modules[__name__]))

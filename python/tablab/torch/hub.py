@@ -9,12 +9,14 @@ import re
 import runpy
 import shutil
 import sys
-import urllib.parse
 import urllib.request
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
 
 from tablab.torch.serialization import load as load_file
+
+HASH_REGEX = re.compile(r"-([a-f0-9]+)\.")
 
 _folder: str | None = None
 
@@ -62,11 +64,11 @@ def load_state_dict_from_url(
     file_name: str | None = None,
     weights_only: bool = True,
 ) -> Any:
-    name = file_name or os.path.basename(urllib.parse.urlparse(url).path)
+    name = file_name or os.path.basename(urlparse(url).path)
     path = Path(model_dir or Path(get_dir(), "checkpoints"), name)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        named_hash = re.search(r"-([a-f0-9]+)\.", name) if check_hash else None
+        named_hash = HASH_REGEX.search(name) if check_hash else None
         download_url_to_file(url, path, named_hash[1] if named_hash else None, progress)
     return load_file(path, map_location, weights_only=weights_only)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import typing
 from typing import Any, Final, NoReturn
 
+from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch.nn import Module
 
 __all__ = [
@@ -12,6 +14,7 @@ __all__ = [
     "annotate",
     "export",
     "ignore",
+    "interface",
     "is_scripting",
     "is_tracing",
     "load",
@@ -32,7 +35,7 @@ def script(obj: Any, *args: Any, **kwargs: Any) -> Any:
     return obj
 
 
-trace = script_method = script_if_tracing = export = unused = script
+trace = script_method = script_if_tracing = export = unused = interface = _overload_method = script
 
 
 def ignore(drop: Any = False, **kwargs: Any) -> Any:
@@ -55,3 +58,5 @@ def save(*args: Any, **kwargs: Any) -> NoReturn:
 
 
 load = save
+
+_add_submodules(__name__, {"annotations": typing})

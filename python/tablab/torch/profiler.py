@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 ProfilerActivity = enum.Enum("ProfilerActivity", ["CPU", "CUDA", "XPU"])
+ProfilerAction = enum.Enum("ProfilerAction", ["NONE", "WARMUP", "RECORD", "RECORD_AND_SAVE"])
 
 
 @contextlib.contextmanager
@@ -21,3 +22,7 @@ def profile(*args: Any, **kwargs: Any) -> NoReturn:
 
 
 schedule = tensorboard_trace_handler = profile
+
+
+def kineto_available() -> bool:
+    return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -147,11 +146,3 @@ def cond(
 def _assert(condition: Any, message: str) -> None:
     if not condition:
         raise AssertionError(message)
-
-
-def _check_subclass(subclass: type) -> None:
-    for hook in {"__torch_function__", "__torch_dispatch__"} & vars(subclass).keys():
-        warnings.warn(f"tablab never calls {subclass.__name__}.{hook}", stacklevel=2)
-
-
-setattr(Tensor, "__init_subclass__", classmethod(_check_subclass))  # noqa: B010

@@ -1,7 +1,9 @@
 """The corner of PyTorch's compiler that programs reach into."""
 
+import sys
 from types import SimpleNamespace
 
+from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch.compiler import (
     OptimizedModule,
     allow_in_graph,
@@ -27,3 +29,6 @@ __all__ = [
 
 def mark_static_address(t: object, guard: bool = False) -> None:
     """No address is compiled in, so none needs marking."""
+
+
+_add_submodules(__name__, {"eval_frame": sys.modules[__name__]})

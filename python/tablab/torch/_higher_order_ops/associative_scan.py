@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tablab.torch as torch
-from tablab.torch.utils._pytree import tree_leaves, tree_map, tree_unflatten
+from tablab.torch.utils._pytree import arranged_like, tree_leaves, tree_map
 
 
 def associative_scan(
@@ -21,10 +21,10 @@ def associative_scan(
     leaves = [leaf.flip(0) for leaf in leaves] if reverse else leaves
     reach = 1
     while reach < len(leaves[0]):
-        earlier = tree_unflatten([leaf[:-reach] for leaf in leaves], xs)
-        later = tree_unflatten([leaf[reach:] for leaf in leaves], xs)
+        earlier = arranged_like(xs, [leaf[:-reach] for leaf in leaves])
+        later = arranged_like(xs, [leaf[reach:] for leaf in leaves])
         pairs = zip(leaves, tree_leaves(combine(earlier, later)), strict=True)
         leaves = [torch.cat([leaf[:reach], combined]) for leaf, combined in pairs]
         reach *= 2
     leaves = [leaf.flip(0) for leaf in leaves] if reverse else leaves
-    return tree_map(lambda leaf: leaf.movedim(0, dim), tree_unflatten(leaves, xs))
+    return tree_map(lambda leaf: leaf.movedim(0, dim), arranged_like(xs, leaves))

@@ -95,6 +95,27 @@ def to(
     return _copied(input, dense(own.shape, dtype, gpu, order), "ToCopyBackward0")
 
 
+def parse_to(
+    *targets: Any,
+    device: Any = None,
+    dtype: Any = None,
+    tensor: Tensor | None = None,
+    non_blocking: bool = False,
+    memory_format: Any = None,
+) -> tuple[Any, Any, bool, Any]:
+    """The device, dtype, `non_blocking` and memory format that a module's `to` was given."""
+    for target in (*targets, tensor):
+        if isinstance(target, Tensor):
+            device, dtype = target.device, target.dtype
+        elif isinstance(target, DType):
+            dtype = target
+        elif isinstance(target, bool):
+            non_blocking = target
+        elif target is not None:
+            device = target
+    return None if device is None else _device.device(device), dtype, non_blocking, memory_format
+
+
 def _to_meta(input: Tensor, dtype: DType) -> Tensor:
     if input.is_meta:
         raise NoDataError

@@ -10,6 +10,7 @@ import tablab.torch as torch
 from tablab._engine import composite, dtypes, views
 from tablab._engine import matmul as engine
 from tablab._engine.array import Array
+from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply, convert, reshape
 from tablab._engine.layout import Layout
 from tablab._engine.memo import memoize
@@ -68,6 +69,14 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
     return record(result, name, (a, b), _matmul_backward, saved)
 
 
+def _product_as(out_dtype: DType | None, a: Tensor, b: Tensor) -> Tensor:
+    if out_dtype is None or out_dtype is a.dtype or a.dtype is not b.dtype:
+        return _product(a, b)
+    if not (a.dtype.is_half and out_dtype is dtypes.float32):
+        raise RuntimeError("out_dtype must be the same as input dtype or fp32 for fp16/bf16 inputs")
+    return _product(a.float(), b.float())
+
+
 @op()
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     if not (isinstance(input, Tensor) and isinstance(other, Tensor)):
@@ -85,21 +94,21 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 @op()
-def mm(input: Tensor, mat2: Tensor) -> Tensor:
+def mm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
     if input.ndim != 2 or mat2.ndim != 2:
         raise RuntimeError(f"{'self' if input.ndim != 2 else 'mat2'} must be a matrix")
-    return _product(input, mat2)
+    return _product_as(out_dtype, input, mat2)
 
 
 @op()
 @one_op("BmmBackward0")
-def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+def bmm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
     if input.ndim != 3 or mat2.ndim != 3 or len(input) != len(mat2):
         raise RuntimeError(
             "bmm needs two 3D tensors with the same batch size, but got "
             f"{list(input.shape)} and {list(mat2.shape)}"
         )
-    return _product(input, mat2)
+    return _product_as(out_dtype, input, mat2)
 
 
 @op(inplace=True)

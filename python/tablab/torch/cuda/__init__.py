@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 import time
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
@@ -10,6 +11,8 @@ from typing import Any, NoReturn
 
 from tablab import _gpu, gpu
 from tablab._gpu.errors import OutOfMemoryError as OutOfMemoryError
+from tablab.torch._absent import absent_class as _absent_class
+from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch._device import resolve as _resolve
 from tablab.torch._ops import gpu_random as _random
 from tablab.torch._ops.creation import legacy_types as _legacy_types
@@ -166,14 +169,9 @@ def current_stream(device: Any = None) -> Stream:
 
 
 default_stream = current_stream
-
-
-class CUDAGraph:
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        raise NotImplementedError("tablab has no CUDA graphs. It replays repeated work by itself")
-
-
-graph = CUDAGraph
+CUDAGraph = graph = _absent_class(
+    "CUDAGraph", "tablab has no CUDA graphs. It replays repeated work by itself"
+)
 
 
 class StreamContext(nullcontext[None]):
@@ -188,3 +186,6 @@ def __getattr__(name: str) -> Any:
     if name == "amp":
         return importlib.import_module(f"{__name__}.amp")
     raise AttributeError(f"module 'torch.cuda' has no attribute '{name}' in tablab")
+
+
+_add_submodules(__name__, {"random": sys.modules[__name__]})

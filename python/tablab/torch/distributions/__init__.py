@@ -55,6 +55,7 @@ from tablab.torch.distributions.transforms import (
     Transform,
 )
 from tablab.torch.distributions.uniform import Uniform
+from tablab.torch.distributions.wishart import Wishart
 
 _add_submodules(
     __name__,
@@ -116,6 +117,7 @@ __all__ = [
     "TransformedDistribution",
     "Uniform",
     "Weibull",
+    "Wishart",
     "constraints",
     "kl",
     "kl_divergence",

@@ -9,7 +9,7 @@ from typing import Any
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.autograd._products import jacobian_blocks, pull_back, push_forward
-from tablab.torch.utils._pytree import tree_leaves, tree_map, tree_unflatten
+from tablab.torch.utils._pytree import arranged_like, tree_leaves, tree_map
 
 _Argnums = int | tuple[int, ...]
 _Function = Callable[..., Any]
@@ -97,7 +97,7 @@ def grad_and_value(func: _Function, argnums: _Argnums = 0, has_aux: bool = False
         seed = [torch.ones_like(trace.output)]
         found = pull_back(trace.outputs, trace.inputs, seed, trace.is_nested)
         value = trace.output if trace.is_nested else trace.output.detach()
-        return tree_unflatten(found, trace.arguments), trace.with_aux(has_aux, value)
+        return arranged_like(trace.arguments, found), trace.with_aux(has_aux, value)
 
     return differentiated
 
@@ -131,7 +131,7 @@ def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> Any:
             is_needed = trace.is_nested or any(each.requires_grad for each in vectors)
             create_graph = is_needed and torch.is_grad_enabled()
         found = pull_back(trace.outputs, trace.inputs, vectors, create_graph)
-        return tree_unflatten(found, trace.arguments)
+        return arranged_like(trace.arguments, found)
 
     return trace.with_aux(has_aux, trace.release(trace.output), product)
 
@@ -143,7 +143,7 @@ def jvp(func: _Function, primals: Any, tangents: Any, *, has_aux: bool = False) 
     vectors = _vectors_for("tangents", tangents, trace.inputs)
     is_needed = trace.is_nested or trace.reaches_outside(vectors)
     found = push_forward(trace.outputs, trace.inputs, is_needed)(vectors)
-    return trace.with_aux(has_aux, trace.release(trace.output), tree_unflatten(found, trace.output))
+    return trace.with_aux(has_aux, trace.release(trace.output), arranged_like(trace.output, found))
 
 
 def _jacobian(func: _Function, argnums: _Argnums, has_aux: bool, forward: bool) -> _Function:
@@ -151,8 +151,8 @@ def _jacobian(func: _Function, argnums: _Argnums, has_aux: bool, forward: bool) 
     def differentiated(*args: Any) -> Any:
         trace = _Trace(func, args, {}, argnums, has_aux)
         blocks = jacobian_blocks(trace.outputs, trace.inputs, trace.is_nested, forward)
-        rows = (tree_unflatten(row, trace.arguments) for row in blocks)
-        return trace.with_aux(has_aux, tree_unflatten(rows, trace.output))
+        rows = (arranged_like(trace.arguments, row) for row in blocks)
+        return trace.with_aux(has_aux, arranged_like(trace.output, rows))
 
     return differentiated
 
@@ -183,6 +183,6 @@ def linearize(func: _Function, *primals: Any) -> tuple[Any, _Function]:
 
     def linear(*tangents: Any) -> Any:
         found = product(_vectors_for("tangents", tangents, trace.inputs))
-        return tree_unflatten(found, trace.output)
+        return arranged_like(trace.output, found)
 
     return trace.release(trace.output), linear

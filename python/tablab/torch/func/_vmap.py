@@ -10,7 +10,7 @@ import tablab.torch as torch
 from tablab.torch._graph import mode
 from tablab.torch._replay import RandomState
 from tablab.torch._tensor import Tensor
-from tablab.torch.utils._pytree import spread_over, tree_leaves, tree_unflatten
+from tablab.torch.utils._pytree import arranged_like, spread_over, tree_leaves
 
 
 def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
@@ -68,7 +68,7 @@ def vmap(
                 if randomness == "same":
                     start.restore()
                 mode.retaining = was_retaining or number < size
-                results.append(func(*tree_unflatten(row, args), **kwargs))
+                results.append(func(*arranged_like(args, row), **kwargs))
         finally:
             mode.retaining = was_retaining
         if randomness == "error" and not start.is_current():
@@ -82,6 +82,6 @@ def vmap(
             out_dims, (results[0],) if is_single else results[0], "vmap: out_dims"
         )
         outputs = zip(zip(*map(tree_leaves, results), strict=True), targets, strict=True)
-        return tree_unflatten([_stacked(column, dim, size) for column, dim in outputs], results[0])
+        return arranged_like(results[0], [_stacked(column, dim, size) for column, dim in outputs])
 
     return mapped

@@ -12,8 +12,15 @@ import tablab.torch as torch
 from tablab.torch._replay import RandomState
 from tablab.torch._tensor import Tensor
 from tablab.torch.autograd.graph import saved_tensors_hooks
+from tablab.torch.utils._pytree import tree_leaves
 
-__all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
+__all__ = [
+    "CheckpointError",
+    "checkpoint",
+    "checkpoint_sequential",
+    "get_device_states",
+    "set_device_states",
+]
 
 
 class CheckpointError(RuntimeError):
@@ -91,6 +98,17 @@ def checkpoint(
     region = _Region(call_again, args, preserve_rng_state)
     with first, saved_tensors_hooks(region.pack, region.unpack):
         return function(*args, **kwargs)
+
+
+def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
+    """The GPU generator's state, if any tensor among the arguments is on the GPU."""
+    uses_gpu = any(isinstance(leaf, Tensor) and leaf.is_cuda for leaf in tree_leaves(args))
+    return ([0], torch.cuda.get_rng_state_all()) if uses_gpu else ([], [])
+
+
+def set_device_states(devices: Any, states: Sequence[Tensor], *, device_type: Any = None) -> None:
+    for state in states:
+        torch.cuda.set_rng_state(state)
 
 
 def _run_in_order(functions: Sequence[Callable[[Any], Any]], value: Any) -> Any:

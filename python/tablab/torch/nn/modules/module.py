@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import tablab.torch as torch
+from tablab.torch._ops.conversion import parse_to
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules._hooks import (
     CALL_TABLES,
@@ -374,25 +375,16 @@ class Module(Hookable, Stateful):
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         """Move the module to a device, or cast its floating-point tensors, in place."""
-        device, dtype = kwargs.pop("device", None), kwargs.pop("dtype", None)
-        for argument in (*args, kwargs.pop("tensor", None)):
-            if isinstance(argument, Tensor):
-                device, dtype = argument.device, argument.dtype
-            elif isinstance(argument, torch.dtype):
-                dtype = argument
-            elif argument is not None and not isinstance(argument, bool):
-                device = argument
+        device, dtype, _, memory_format = parse_to(*args, **kwargs)
         if dtype is not None and not (dtype.is_floating_point or dtype.is_complex):
             raise TypeError(
                 "nn.Module.to only accepts floating point or complex dtypes, "
                 f"but got desired dtype={dtype}"
             )
-        device = None if device is None else torch.device(device)
-        memory_format = kwargs.pop("memory_format", None)
 
         def convert(tensor: Tensor) -> Tensor:
             inexact = tensor.is_floating_point() or tensor.is_complex()
-            moved = tensor.to(device=device, dtype=dtype if inexact else None, **kwargs)
+            moved = tensor.to(device=device, dtype=dtype if inexact else None)
             if memory_format is not None and tensor.ndim in (4, 5):
                 return moved.to(memory_format=memory_format)
             return moved

@@ -15,6 +15,7 @@ from tablab.torch.nn.utils.clip_grad import (
     get_total_norm,
 )
 from tablab.torch.nn.utils.convert_parameters import parameters_to_vector, vector_to_parameters
+from tablab.torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 from tablab.torch.nn.utils.init import skip_init
 
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "clip_grad_norm_",
     "clip_grad_value_",
     "clip_grads_with_norm_",
+    "fuse_conv_bn_eval",
+    "fuse_linear_bn_eval",
     "get_total_norm",
     "parameters_to_vector",
     "parametrizations",

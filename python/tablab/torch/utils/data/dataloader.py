@@ -114,14 +114,14 @@ class DataLoader(Generic[_Sample]):
         if isinstance(self.dataset, IterableDataset):
             workers = self._start_workers()
             batches = self._take_turns(workers) if workers else self._stream(self.dataset)
-            return _Epoch(self, batches)
+            return _BaseDataLoaderIter(self, batches)
         indices = iter(self._index_sampler)
         workers = self._start_workers()
         if not workers:
-            return _Epoch(self, map(self._fetch, indices))
+            return _BaseDataLoaderIter(self, map(self._fetch, indices))
         # PyTorch sends workers their first indices at once, so that is when shuffling draws.
         indices = itertools.chain(list(itertools.islice(indices, 1)), indices)
-        return _Epoch(self, map(self._fetch_as, itertools.cycle(workers), indices))
+        return _BaseDataLoaderIter(self, map(self._fetch_as, itertools.cycle(workers), indices))
 
     def _start_workers(self) -> list[Worker]:
         if self._workers:
@@ -169,14 +169,14 @@ class DataLoader(Generic[_Sample]):
                 yield batch
 
 
-class _Epoch:
+class _BaseDataLoaderIter:
     """An iterator with a length, which progress bars ask for."""
 
     def __init__(self, loader: DataLoader[Any], batches: Iterator[Any]) -> None:
         self._loader = loader
         self._batches = batches
 
-    def __iter__(self) -> _Epoch:
+    def __iter__(self) -> _BaseDataLoaderIter:
         return self
 
     def __next__(self) -> Any:
@@ -184,3 +184,7 @@ class _Epoch:
 
     def __len__(self) -> int:
         return len(self._loader)
+
+
+class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
+    """Libraries test for this kind, whose workers they must stop. None is ever made."""

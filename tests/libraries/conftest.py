@@ -1,0 +1,24 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+# As in the kernel, which has no threads and no CUDA kernels to download.
+SETTINGS = {"HF_DEACTIVATE_ASYNC_LOAD": "1", "USE_HUB_KERNELS": "NO", "HF_HUB_OFFLINE": "1"}
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """What `programs.py` left after a run on each PyTorch, which cannot share a process."""
+    made = tmp_path_factory.mktemp("libraries")
+    for side in ("real", "ours"):
+        command = [sys.executable, Path(__file__).with_name("programs.py"), side, made]
+        done = subprocess.run(command, env=os.environ | SETTINGS, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert np.load(made / f"{side}.npz")["library"] == {"ours": "tablab.torch"}.get(
+            side, "torch"
+        )
+    return made

@@ -1,0 +1,23 @@
+"""Runs the programs beside this file. Arguments: `real` or `ours`, and a folder for the results."""
+
+import importlib
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tablab import _standins
+
+
+def main(side, folder):
+    if side == "ours":
+        _standins.install()
+    found = {"library": np.array(importlib.import_module("torch").__name__)}
+    for module in map(importlib.import_module, ("architectures", "trainers")):
+        for label, tensor in module.results(side, folder):
+            found[label] = tensor.detach().cpu().numpy()
+    np.savez(folder / f"{side}.npz", **found)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
