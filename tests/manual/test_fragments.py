@@ -39,7 +39,7 @@ def test_the_command_takes_every_call_that_the_manual_shows():
 
 @pytest.mark.browser
 def test_the_pip_block_installs(tmp_path, monkeypatch):
-    (block,) = (block for block in blocks("py") if "%pip" in block)
+    (block,) = (block for block in blocks("py") if "requirements.txt" in block)
     filename, content = make_wheel("my-package", "1.0")
     (tmp_path / filename).write_bytes(content)
     (tmp_path / "requirements.txt").write_text("listed")

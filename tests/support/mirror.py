@@ -47,10 +47,10 @@ def transformers_kernel(scratch, **options):
     (pillow,) = shared_path("wheels").glob("pillow-*.whl")
     wheels = [
         *hub_wheels(),
-        *map(repack, ["transformers", "jinja2", "markupsafe"]),
+        *map(repack, ["transformers", "accelerate", "jinja2", "markupsafe"]),
         make_wheel("regex", importlib.metadata.version("regex"), {"regex.py": "from re import *"}),
         (pillow.name, pillow.read_bytes()),
     ]
     with mirrored_kernel(scratch, wheels, **options) as kernel:
-        kernel.run("%pip install -q transformers")
+        kernel.run("%pip install -q transformers accelerate")
         yield kernel

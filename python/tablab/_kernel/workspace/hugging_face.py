@@ -6,6 +6,7 @@ import inspect
 import os
 from typing import Any
 
+from tablab import gpu
 from tablab._kernel.workspace import downloads
 from tablab._kernel.workspace.hints import MOUNT_POINT
 from tablab._kernel.workspace.hooks import after_import
@@ -21,6 +22,7 @@ _DEFAULTS = {
     # They are native code, for which the package `kernels` is left out.
     "USE_HUB_KERNELS": "NO",
 }
+_MORE_THAN_ANY_MODEL = 1 << 40
 _CACHE = f"{MOUNT_POINT}/huggingface_cache"
 _CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME")
 # Each hidden folder would need the user's permission. A lock binds no other kernel anyway.
@@ -33,6 +35,7 @@ def install() -> None:
     after_import("huggingface_hub.constants", _keep_cache_on_disk)
     after_import("huggingface_hub.utils.tqdm", _show_progress)
     after_import("huggingface_hub.utils._http", _accept_denials)
+    after_import("accelerate.utils.modeling", _offer_one_device)
     for module in ("file_download", "_local_folder", "_tree_cache"):
         after_import(f"huggingface_hub.{module}", _avoid_hidden_folders)
 
@@ -59,6 +62,18 @@ def _accept_denials(http: Any) -> None:
         return retry(method, url, **options)
 
     http._http_backoff_base = retry_unless_denied
+
+
+def _offer_one_device(modeling: Any) -> None:
+    """`device_map="auto"` asks how much memory is free, which a browser does not tell."""
+
+    def get_max_memory(max_memory: dict[Any, Any] | None = None) -> dict[Any, int]:
+        if max_memory is None:
+            return {0 if gpu.is_available() else "cpu": _MORE_THAN_ANY_MODEL}
+        to_bytes = modeling.convert_file_size_to_int
+        return {key: to_bytes(n) if isinstance(n, str) else n for key, n in max_memory.items()}
+
+    modeling.get_max_memory = get_max_memory
 
 
 def _avoid_hidden_folders(module: Any) -> None:

@@ -41,7 +41,7 @@ def _dict_unflatten(values: Iterable[Any], context: Context) -> dict[Any, Any]:
 # Their subclasses are nodes too, so the context holds the class.
 _SEQUENCE = NodeDef(
     lambda items: (list(items), type(items)),
-    lambda items, kind: getattr(kind, "_make", kind)(items),
+    lambda items, kind: kind._make(items) if hasattr(kind, "_make") else kind(items),
 )
 _MAPPING = NodeDef(
     lambda mapping: (list(mapping.values()), (type(mapping), list(mapping))),
