@@ -3,11 +3,8 @@
 import itertools
 import math
 
-import numpy as np
 import pytest
-from PIL import Image
 
-import tablab.torch as ours
 from support.oracle import assert_same_on
 
 EXTREMES = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -2.0, 1e30, -1e30, 1e-30]
@@ -76,15 +73,3 @@ def test_the_next_half_is_one_bit_away(place, name):
         return result.isnan(), bits.masked_fill(result.isnan(), 0), start.grad
 
     assert_same_on(place, program)
-
-
-def test_where_pytorch_is_wrong_the_mathematics_holds():
-    random = np.random.default_rng(0)
-    image, upstream = random.random((1, 4, 3, 3), np.float32), random.random((1, 9, 4), np.float32)
-    norm = ours.nn.BatchNorm2d(4).eval()
-    norm(ours.from_numpy(image)).flatten(2).mT.backward(ours.from_numpy(upstream))
-    assert norm.bias.grad.numpy() == pytest.approx(upstream.sum((0, 1)))
-    options = {"mode": "bilinear", "antialias": True}
-    column = ours.nn.functional.interpolate(ours.from_numpy(image), (7, 1), **options)[0, 0]
-    resized = Image.fromarray(image[0, 0]).resize((1, 7), Image.Resampling.BILINEAR)
-    assert column.numpy() == pytest.approx(np.array(resized))

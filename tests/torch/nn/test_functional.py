@@ -2,7 +2,9 @@
 
 import math
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import tablab.torch
 from support.twin import outcome, same_as_pytorch
@@ -191,3 +193,16 @@ def test_second_derivatives_of_piecewise_activations(torch, name, place):
     layer = getattr(torch.nn, name)().to(x.device)
     (slope,) = torch.autograd.grad(layer(x).sum(), x, create_graph=True)
     return slope, torch.autograd.grad(slope.square().sum(), [x, *layer.parameters()])
+
+
+def test_where_pytorch_is_wrong_the_mathematics_holds():
+    torch = tablab.torch
+    random = np.random.default_rng(0)
+    image, upstream = random.random((1, 4, 3, 3), np.float32), random.random((1, 9, 4), np.float32)
+    norm = torch.nn.BatchNorm2d(4).eval()
+    norm(torch.from_numpy(image)).flatten(2).mT.backward(torch.from_numpy(upstream))
+    assert norm.bias.grad.numpy() == pytest.approx(upstream.sum((0, 1)))
+    options = {"mode": "bilinear", "antialias": True}
+    column = torch.nn.functional.interpolate(torch.from_numpy(image), (7, 1), **options)[0, 0]
+    resized = Image.fromarray(image[0, 0]).resize((1, 7), Image.Resampling.BILINEAR)
+    assert column.numpy() == pytest.approx(np.array(resized))
