@@ -87,3 +87,10 @@ def test_loading_only_the_shapes(torch):
     file = io.BytesIO()
     torch.save(torch.ones(2, 3)[1:], file)
     return facts(torch.load(io.BytesIO(file.getvalue()), map_location="meta"))
+
+
+@same_as_pytorch
+def test_the_default_device_does_not_reach_into_an_op(torch):
+    matrix = torch.rand(3, 2)
+    with torch.device("meta"):
+        return torch.linalg.pinv(matrix), torch.linalg.matrix_rank(matrix, atol=0.01)

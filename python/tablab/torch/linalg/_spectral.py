@@ -142,10 +142,10 @@ def _is_significant(A: Tensor, sizes: Tensor, atol: _Tolerance, rtol: _Tolerance
     """Which singular values count as more than zero."""
     if sizes.shape[-1] == 0:
         return sizes > 0
-    absolute = torch.as_tensor(0 if atol is None else atol).to(sizes.device, sizes.dtype)
+    absolute = torch.as_tensor(0 if atol is None else atol, sizes.dtype, sizes.device)
     if rtol is None:
         rtol = (absolute <= 0).to(sizes.dtype) * (torch.finfo(sizes.dtype).eps * max(A.shape[-2:]))
-    relative = torch.as_tensor(rtol).to(sizes.device, sizes.dtype)
+    relative = torch.as_tensor(rtol, sizes.dtype, sizes.device)
     return sizes > torch.maximum(absolute, relative * sizes.amax(-1)).unsqueeze(-1)
 
 
