@@ -1,8 +1,6 @@
 """The notebooks that load published weights, run in the browser and checked by real PyTorch."""
 
-import os
 import shutil
-import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -10,30 +8,15 @@ import pytest
 from safetensors.torch import load_file
 
 import torch
+from support.hub import download
 from support.kernel import BrowserKernel
 from tablab import _notebooks, debug
 from tablab._cli import parameters
 from torch.nn import functional as F
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tablab-tests")
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser, pytest.mark.timeout(1800)]
-
-
-def download(model, name):
-    path = CACHE / model / name
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        try:
-            urllib.request.urlretrieve(
-                f"https://huggingface.co/{model}/resolve/main/{name}", partial
-            )
-        except OSError as error:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no {model}: {error}")
-        partial.replace(path)
-    return path
 
 
 def prepare(name, folder, **overrides):

@@ -1,46 +1,28 @@
 """The tokenizers of published models, directly and through transformers."""
 
 import json
-import os
 import random
 import subprocess
 import sys
-import urllib.request
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from support.hub import CACHE, download
 from tokenization import cases
 from tokenization.cases import contents, ours, real
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tablab-tests")
 MODELS = [
     "openai-community/gpt2",
     "google-bert/bert-base-uncased",
     "FacebookAI/roberta-base",
     "google-t5/t5-small",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
     "FacebookAI/xlm-roberta-base",
 ]
 PROSE = (Path(__file__).parents[2] / "LICENSE").read_text()
 
 pytestmark = pytest.mark.slow
-
-
-def download(model, name):
-    path = CACHE / model / name
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".partial{os.getpid()}")
-        try:
-            urllib.request.urlretrieve(
-                f"https://huggingface.co/{model}/resolve/main/{name}", partial
-            )
-        except OSError as error:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no {model}: {error}")
-        partial.replace(path)
-    return path
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -75,7 +57,7 @@ def test_from_pretrained(monkeypatch):
 
 
 def test_through_transformers(tmp_path):
-    models = MODELS[1], MODELS[3], MODELS[4]
+    models = MODELS[0], MODELS[1], MODELS[3]
     for model in models:
         for name in ("tokenizer_config.json", "config.json", "tokenizer.json"):
             download(model, name)

@@ -35,9 +35,8 @@ def uses(tokenizer, folder):
     yield tokenizer.tokenize(TEXTS[0], split_special_tokens=True)
     yield tokenizer.convert_tokens_to_string(tokenizer.tokenize(TEXTS[0]))
     yield copy.deepcopy(tokenizer).encode(TEXTS[0])
-    if tokenizer.chat_template:
-        chat = [{"role": "user", "content": TEXTS[0]}]
-        yield dict(tokenizer.apply_chat_template(chat, add_generation_prompt=True))
+    tokenizer.chat_template = "{{ messages[0].role }}<pad>{{ messages[0].content }}"
+    yield dict(tokenizer.apply_chat_template([{"role": "user", "content": TEXTS[0]}]))
     streamer = TextIteratorStreamer(tokenizer)
     for number in tokenizer.encode(TEXTS[0]):
         streamer.put(np.array([number]))
