@@ -45,8 +45,8 @@ def uses(tokenizer, folder):
     tokenizer.save_pretrained(folder)
     saved = json.loads((folder / "tokenizer.json").read_bytes())
     yield hashlib.sha256(json.dumps(saved).encode()).hexdigest()
-    if tokenizer.chat_template:
-        yield AutoTokenizer.from_pretrained(folder).encode(TEXTS[0])
+    yield AutoTokenizer.from_pretrained(folder).encode(TEXTS[0])
+    if saved["model"]["type"] == "BPE":
         retrained = tokenizer.train_new_from_iterator([TEXTS], 320, show_progress=False)
         yield retrained.get_vocab(), retrained.encode(TEXTS[0])
 
