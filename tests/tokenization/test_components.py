@@ -1,5 +1,6 @@
 """Each kind of component by itself, against the real one."""
 
+import json
 import pickle
 import random
 
@@ -155,3 +156,17 @@ def test_custom_components():
 
     expected, actual = both(run, 0)
     assert actual == expected
+
+
+@pytest.mark.parametrize("family", ["pre_tokenizer", "decoder"])
+@pytest.mark.parametrize("scheme", [{"prepend_scheme": name} for name in cases.SCHEMES])
+@pytest.mark.parametrize("prefix", [True, False])
+def test_metaspace_in_a_file_that_still_says_add_prefix_space(family, scheme, prefix):
+    step = {"type": "Metaspace", "replacement": "_", "add_prefix_space": prefix, **scheme}
+    model = {"type": "WordLevel", "vocab": {}, "unk_token": "?"}
+    text = json.dumps({"model": model, family: step})
+
+    def load(lib):
+        return stored(getattr(lib.Tokenizer.from_str(text), family))
+
+    assert cases.outcome(load, ours) == cases.outcome(load, real)

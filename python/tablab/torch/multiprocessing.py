@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import multiprocessing
-from typing import Any, NoReturn
+from typing import Any
+
+from tablab.torch._absent import absent_function as _absent_function
 
 
 def set_sharing_strategy(new_strategy: str) -> None:
     """A DataLoader's workers are in this process, so nothing has to be shared."""
 
 
-def spawn(*args: Any, **kwargs: Any) -> NoReturn:
-    raise NotImplementedError("tablab runs in one process, and has no torch.multiprocessing.spawn")
+spawn = _absent_function("tablab runs in one process, and has no torch.multiprocessing.spawn")
 
 
 def __getattr__(name: str) -> Any:

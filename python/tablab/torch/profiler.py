@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import enum
 from collections.abc import Iterator
-from typing import Any, NoReturn
+
+from tablab.torch._absent import absent_function as _absent_function
 
 ProfilerActivity = enum.Enum("ProfilerActivity", ["CPU", "CUDA", "XPU"])
 ProfilerAction = enum.Enum("ProfilerAction", ["NONE", "WARMUP", "RECORD", "RECORD_AND_SAVE"])
@@ -17,10 +18,7 @@ def record_function(name: str, args: str | None = None) -> Iterator[None]:
     yield
 
 
-def profile(*args: Any, **kwargs: Any) -> NoReturn:
-    raise NotImplementedError("tablab has no torch.profiler. Use `with tablab.debug.profile():`")
-
-
+profile = _absent_function("tablab has no torch.profiler. Use `with tablab.debug.profile():`")
 schedule = tensorboard_trace_handler = profile
 
 

@@ -121,11 +121,6 @@ class Component:
         for key, convert in (("pattern", pattern_from_json), ("behavior", to_snake)):
             if key in settings:
                 settings[key] = convert(settings[key])
-        if "prepend_scheme" in cls._fields() and stored.get("add_prefix_space") is False:
-            # Files from before there were schemes.
-            settings["prepend_scheme"] = choice(
-                "prepend_scheme", stored.get("prepend_scheme", "never"), ("never",)
-            )
         return cls(**settings)
 
     @classmethod

@@ -71,7 +71,7 @@ class _Reader:
         return atom
 
     def atom(self, flags: frozenset[str]) -> str:
-        if found := self.take(r"\("):
+        if self.take(r"\("):
             return self.group(flags)
         if found := self.take(r"[$^]|\\[AzZ]"):
             return _ANCHORS[found[0]]

@@ -120,6 +120,12 @@ def finder_for(pattern: str | Regex) -> Finder:
     return _finder(pattern, True)
 
 
+def replaced(text: str, pattern: str | Regex, content: str) -> str:
+    if isinstance(pattern, str):
+        return text and text.replace(pattern, content)
+    return finder_for(pattern).replace(text, content)
+
+
 def pattern_to_json(pattern: str | Regex) -> dict[str, str]:
     return {"Regex": pattern._source} if isinstance(pattern, Regex) else {"String": pattern}
 

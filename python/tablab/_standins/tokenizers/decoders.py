@@ -9,8 +9,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
 from tablab._standins.tokenizers import _unicode
-from tablab._standins.tokenizers._component import Chain, Component, Json, choice, one_character
-from tablab._standins.tokenizers._patterns import Regex, finder_for
+from tablab._standins.tokenizers._component import Chain, Component, Json, one_character
+from tablab._standins.tokenizers._metaspace import MetaspaceSettings
+from tablab._standins.tokenizers._patterns import Regex, finder_for, replaced
 
 if TYPE_CHECKING:
     from tablab._standins.tokenizers._tokenizer import Tokenizer
@@ -145,16 +146,7 @@ class BPEDecoder(Decoder):
         return [token.replace(self.suffix, " ") for token in tokens[:-1]] + last
 
 
-@dataclass(eq=False, repr=False)
-class Metaspace(Decoder):
-    replacement: str = "▁"
-    prepend_scheme: str = "always"
-    split: bool = True
-
-    def __post_init__(self) -> None:
-        one_character("replacement", self.replacement)
-        choice("prepend_scheme", self.prepend_scheme, ("always", "first", "never"))
-
+class Metaspace(MetaspaceSettings, Decoder):
     def _convert(self, tokens: list[str]) -> list[str]:
         opening = " " if self.prepend_scheme == "never" else ""
         first = [token.replace(self.replacement, opening) for token in tokens[:1]]
@@ -170,10 +162,7 @@ class Replace(Decoder):
         finder_for(self.pattern)
 
     def _convert(self, tokens: list[str]) -> list[str]:
-        if isinstance(self.pattern, str):
-            return [token and token.replace(self.pattern, self.content) for token in tokens]
-        finder = finder_for(self.pattern)
-        return [finder.replace(token, self.content) for token in tokens]
+        return [replaced(token, self.pattern, self.content) for token in tokens]
 
 
 _BYTE_TOKEN = re.compile("<0x[0-9A-Fa-f+][0-9A-Fa-f]>")

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 from tablab._standins.tokenizers import _charsmap, _forms, _unicode
 from tablab._standins.tokenizers._aligned import NormalizedString
 from tablab._standins.tokenizers._component import Chain, Component, Json, checked_text
-from tablab._standins.tokenizers._patterns import Regex, finder_for
+from tablab._standins.tokenizers._patterns import Regex, finder_for, replaced
 from tablab._standins.tokenizers._unicode import Memo
 
 __all__ = [
@@ -227,9 +227,7 @@ class Replace(Normalizer):
         normalized.replace(self.pattern, self.content)
 
     def _plain(self, text: str) -> str:
-        if isinstance(self.pattern, str):
-            return text and text.replace(self.pattern, self.content)
-        return finder_for(self.pattern).replace(text, self.content)
+        return replaced(text, self.pattern, self.content)
 
 
 class Precompiled(Normalizer):

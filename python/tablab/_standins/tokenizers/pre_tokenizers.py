@@ -11,6 +11,7 @@ from typing import Any
 from tablab._standins.tokenizers import _oniguruma, _unicode
 from tablab._standins.tokenizers._aligned import NormalizedString, PreTokenizedString
 from tablab._standins.tokenizers._component import Chain, Component, choice, one_character
+from tablab._standins.tokenizers._metaspace import MetaspaceSettings
 from tablab._standins.tokenizers._patterns import BEHAVIORS, Finder, Regex, Span, finder_for
 
 __all__ = [
@@ -241,16 +242,7 @@ class ByteLevel(PreTokenizer):
         return [words, lambda word: [_unicode.spell_bytes(word)]]
 
 
-@dataclass(eq=False, repr=False)
-class Metaspace(PreTokenizer):
-    replacement: str = "▁"
-    prepend_scheme: str = "always"
-    split: bool = True
-
-    def __post_init__(self) -> None:
-        one_character("replacement", self.replacement)
-        choice("prepend_scheme", self.prepend_scheme, ("always", "first", "never"))
-
+class Metaspace(MetaspaceSettings, PreTokenizer):
     def _prefix(self, text: str, at_start: bool) -> str:
         wanted = self.prepend_scheme == "always" or (self.prepend_scheme == "first" and at_start)
         return self.replacement if wanted and not text.startswith((" ", self.replacement)) else ""

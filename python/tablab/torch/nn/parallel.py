@@ -9,11 +9,7 @@ import tablab.torch as torch
 from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules.module import Module
-from tablab.torch.utils._pytree import tree_map
-
-
-def _to_gpu(value: Any) -> Any:
-    return value.cuda() if isinstance(value, Tensor) else value
+from tablab.torch.utils._pytree import tree_map_only
 
 
 class DataParallel(Module):
@@ -31,7 +27,7 @@ class DataParallel(Module):
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if self.device_ids:
-            inputs, kwargs = tree_map(_to_gpu, (inputs, kwargs))
+            inputs, kwargs = tree_map_only(Tensor, lambda each: each.cuda(), (inputs, kwargs))
         return self.module(*inputs, **kwargs)
 
 
