@@ -1,5 +1,5 @@
-// Softmax and normalisation of contiguous rows. `p.lanes` threads share a row, and read it three
-// times; the later two come from the cache.
+// Softmax and normalisation of contiguous rows. `p.lanes` threads share a row. Each keeps its first
+// items in registers; the rest of a long row is read three times, the later two from the cache.
 
 alias Item = ${"vec4<f32>" if width == 4 else "f32"};
 var<workgroup> partial: array<f32, ${threads}>;
@@ -40,29 +40,57 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let row = (p.first_group + group.x) * (${threads}u / p.lanes) + thread / p.lanes;
   let items = select(0u, p.items, row < p.rows);
   let base = p.x_offset / ${width}u + row * p.items;
+  let rest = member + ${held}u * p.lanes;
+  let absent = Item(${"0.0" if mode == "normalize" else "f32_from_bits(0xff800000u)"});
+#for n in range(held)
+  let is_there${n} = member + ${n}u * p.lanes < items;
+  var held${n} = absent;
+  if (is_there${n}) { held${n} = x[base + member + ${n}u * p.lanes]; }
+#end
   var sum = Item();
 #if mode == "normalize"
-  for (var n = member; n < items; n += p.lanes) { sum += x[base + n]; }
-  let mean = f32_div(row_sum(sum, thread), p.length);
+#for n in range(held)
+  sum += held${n};
+#end
+  for (var n = rest; n < items; n += p.lanes) { sum += x[base + n]; }
+  let shift = f32_div(row_sum(sum, thread), p.length);
   var squares = Item();
-  for (var n = member; n < items; n += p.lanes) {
-    let centred = x[base + n] - mean;
+#for n in range(held)
+  held${n} -= shift;
+  if (is_there${n}) { squares += held${n} * held${n}; }
+#end
+  for (var n = rest; n < items; n += p.lanes) {
+    let centred = x[base + n] - shift;
     squares += centred * centred;
   }
   let scale = f32_rsqrt(row_sum(squares, thread) / p.length + p.epsilon);
   if (member == 0u && row < p.rows) {
-    means[row] = mean;
+    means[row] = shift;
     scales[row] = scale;
   }
 #else
 // A NaN that `max` skips here still reaches the sum.
-  var largest = Item(f32_from_bits(0xff800000u));
-  for (var n = member; n < items; n += p.lanes) { largest = max(largest, x[base + n]); }
-  var top = row_max(largest, thread);
-#if mode == "masked_softmax"
-  top = select(top, 0.0, bitcast<u32>(top) == 0xff800000u);
+  var largest = absent;
+#for n in range(held)
+  largest = max(largest, held${n});
 #end
-  for (var n = member; n < items; n += p.lanes) { sum += item_exp(x[base + n] - top); }
+  for (var n = rest; n < items; n += p.lanes) { largest = max(largest, x[base + n]); }
+  var shift = row_max(largest, thread);
+#if mode == "masked_softmax"
+  shift = select(shift, 0.0, bitcast<u32>(shift) == 0xff800000u);
+#end
+#for n in range(held)
+  if (is_there${n}) {
+#if mode == "log_softmax"
+    held${n} -= shift;
+    sum += item_exp(held${n});
+#else
+    held${n} = item_exp(held${n} - shift);
+    sum += held${n};
+#end
+  }
+#end
+  for (var n = rest; n < items; n += p.lanes) { sum += item_exp(x[base + n] - shift); }
   let total = row_sum(sum, thread);
 #if mode == "log_softmax"
   let log_total = f32_log(total);
@@ -70,14 +98,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let scale = select(0.0, f32_div(1.0, total), f32_nonzero(total));
 #end
 #end
-  for (var n = member; n < items; n += p.lanes) {
-#if mode == "normalize"
-    let result = (x[base + n] - mean) * scale;
-#elif mode == "log_softmax"
-    let result = x[base + n] - top - log_total;
-#else
-    let result = item_exp(x[base + n] - top) * scale;
+#for finish in ["- log_total" if mode == "log_softmax" else "* scale"]
+#for n in range(held)
+  if (is_there${n}) { emit((row * p.items + member + ${n}u * p.lanes) * ${width}u, held${n} ${finish}); }
 #end
-    emit((row * p.items + n) * ${width}u, result);
+  for (var n = rest; n < items; n += p.lanes) {
+    emit((row * p.items + n) * ${width}u, ${"item_exp" if mode in ("softmax", "masked_softmax") else ""}(x[base + n] - shift) ${finish});
   }
+#end
 }

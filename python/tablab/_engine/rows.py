@@ -41,7 +41,7 @@ def _step(mode: str, layout: Layout, epsilon: float) -> RoutineStep:
     rows = layout.size // length
     width = 4 if length % 4 == 0 and layout.shift != UNALIGNED else 1
     items = length // width
-    lanes = min(threads, tuning.power_of_two_above(items // _ITEMS_PER_THREAD))
+    lanes = min(threads, tuning.power_of_two_above(-(-items // _ITEMS_PER_THREAD)))
     outputs = {"out": (dense(layout.shape, dtypes.float32, True), "f32")}
     if mode == "normalize":
         statistic = dense((*layout.shape[:-1], 1), dtypes.float32, True), "f32"
@@ -52,7 +52,7 @@ def _step(mode: str, layout: Layout, epsilon: float) -> RoutineStep:
         inputs={"x": (layout, "Item")},
         outputs=outputs,
         workgroups=-(-rows // (threads // lanes)),
-        constants={"mode": mode, "threads": threads, "width": width},
+        constants={"mode": mode, "threads": threads, "width": width, "held": _ITEMS_PER_THREAD},
         parameters={
             "rows": rows,
             "items": items,
