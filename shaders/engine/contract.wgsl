@@ -21,10 +21,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let split = layer / p.batches;
   let k_first = split * p.chunk;
   let k_end = min(k_first + p.chunk, p.length);
-// Neighbouring threads share their columns, and the next but one its rows: NVIDIA's workgroup
-// memory then serves twice as many in one cycle.
-  let a_place = thread / ${2 * sides[1].threads}u * 2u + thread % 2u;
-  let b_place = thread / 2u % ${sides[1].threads}u;
+// Each 32 threads cover 4 by 8 places. Neighbours share their columns, and the next but one its
+// rows: NVIDIA's workgroup memory then serves twice as many in one cycle.
+  let a_place = thread / ${4 * sides[1].threads}u * 4u + thread / 16u % 2u * 2u + thread % 2u;
+  let b_place = thread / 32u % ${sides[1].threads // 8}u * 8u + thread / 2u % 8u;
 
 #for side in sides
 #for s in [side.name]

@@ -1,9 +1,12 @@
-// Loads this thread's share of the slices that start at `k`. Past the end they are zero.
+// Loads this thread's share of the slices that start at `k`. Past the end they are zero. With
+// `whole_slices` the only such slice is never used, and so it may hold anything.
 #for side in sides
 #for s in [side.name]
 #for n in range(side.fetches)
+#if not whole_slices
     ${s}_next${n} = ${"mat4x4<f32>()" if side.load == "block" else "vec4(0.0)"};
-    if (k + ${s}_k${n} < k_end${" && %s_quad%d < %du" % (s, n, side.tile // 4) if side.load == "block" else ""}) {
+#end
+    if (${"true" if whole_slices else "k + %s_k%d < k_end" % (s, n)}${" && %s_quad%d < %du" % (s, n, side.tile // 4) if side.load == "block" else ""}) {
       let inner = ${s}_inner(k + ${s}_k${n});
 #if side.load == "vector"
       ${s}_next${n} = ${s}[(${s}_at${n} + inner) / 4u];

@@ -28,6 +28,13 @@ def odd_and_split(library, where):
     return a[:, 1:].T @ b.T
 
 
+def whole_slices(library, where):
+    """The loop reads on past the end of these views, and must use none of that."""
+    a, b = integers(library, where, 36, 800), integers(library, where, 800, 40)
+    a[:, 768:], b[768:] = float("nan"), float("inf")
+    return a[:, :768] @ b[:768]
+
+
 def convolution(library, where):
     images, weight = integers(library, where, 3, 6, 9, 7), integers(library, where, 10, 3, 3, 2)
     return library.nn.functional.conv2d(images, weight, None, (2, 1), 1, (1, 2), groups=2)
@@ -45,7 +52,7 @@ def use_tile(device):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("program", [aligned, odd_and_split, convolution])
+@pytest.mark.parametrize("program", [aligned, odd_and_split, whole_slices, convolution])
 @pytest.mark.parametrize("tile", TILES, ids=lambda tile: "x".join(map(str, tile[:4])))
 def test_a_tile(use_tile, tile, program):
     use_tile(tile)

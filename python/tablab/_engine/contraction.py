@@ -23,6 +23,8 @@ _TILE_OVERHEAD = 32
 _THREADS_TO_FILL_A_CORE = 256
 # Sums run in order within a split, so their rounding error grows with its length.
 _MAX_CHUNK = 16384
+# From this length, a loop with no test for its end is worth a shader of its own.
+_LONG_SUM = 256
 # One thread adds up all of an output's splits, unless that would leave too few threads busy.
 _FEW_SPLITS = 32
 _MANY_OUTPUTS = 1 << 16
@@ -136,13 +138,15 @@ def _tiled(a: Side, b: Side, placement: _Placement, tile: Tile, chunk: int) -> _
         _constants("a", a, tile, tile.rows, tile.thread_rows),
         _constants("b", b, tile, tile.columns, tile.thread_columns),
     )
+    length = prod(a.inner.sizes)
+    constants = {key: getattr(tile, key) for key in ("threads", "depth", "unroll", "stages")}
     return _Form(
         _TILED,
         sides,
         chunk,
         workgroups_per_split=row_tiles * column_tiles * batches,
         emit_width=4 if _runs_in_fours(placement[2], placement[:2]) else 1,
-        constants={key: getattr(tile, key) for key in ("threads", "depth", "unroll", "stages")},
+        constants={**constants, "whole_slices": length >= _LONG_SUM and not length % tile.depth},
         parameters={"a_tiles": row_tiles, "b_tiles": column_tiles, "batches": batches},
     )
 
@@ -214,7 +218,7 @@ def _constants(name: str, side: Side, tile: Tile, extent: int, each: int) -> _Si
         each=each,
         threads=extent // each,
         # The spare vec4 keeps threads that differ in k out of each other's memory banks.
-        pitch=extent // 4 + 1,
+        pitch=extent // 4 + (load != "vector"),
         fetches=-(-tile.depth * extent // (share * tile.threads)),
         along_k=load == "scalar" and _closest_step(side.inner) < _closest_step(side.outer),
         load=load,

@@ -13,6 +13,7 @@ class Tile(NamedTuple):
 
     `rate` is the tile's speed on a full GPU, relative to the fastest tile's. Two `stages` of
     workgroup memory save a barrier. `blocks` loads 4x4 blocks from a factor stored along k.
+    The threads form a multiple of 4 rows by a multiple of 8 columns.
     """
 
     rows: int
