@@ -58,6 +58,18 @@ def check_an_upload_copies_at_the_call():
     assert tensor.tolist() == [0, 1, 2, 3, 4]
 
 
+def check_short_and_long_uploads_keep_their_order():
+    lengths = 1, 3, 4, (16 << 10) - 1, 16 << 10, (16 << 10) + 1, (2 << 20) + 5, 2
+    values = [(np.arange(length) * 7 + length).astype(np.uint8) for length in lengths]
+    # Each upload is dropped at once, so later ones write to buffers that queued work still reads.
+    sums = []
+    for each in values * 2:
+        sums.append(torch.from_numpy(each).cuda() + len(sums))
+        _gpu.get_device().flush_deferred()
+    for number, (result, each) in enumerate(zip(sums, values * 2, strict=True)):
+        assert (result.cpu().numpy() == each + np.uint8(number)).all()
+
+
 def check_a_rejected_dispatch_raises_and_poisons_what_depends_on_it():
     source = upload(1, 2, 3, 4)
     assert read(source) == [1, 2, 3, 4]

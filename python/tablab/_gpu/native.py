@@ -132,11 +132,9 @@ class NativeExecutor:
                 if buffer := self._buffers.pop(command[1], None):
                     buffer.destroy()
             case stream.WRITE:
-                self._submit_pass()
-                offset = command[2] | command[3] << 32
-                self._device.queue.write_buffer(
-                    self._buffers[command[1]], offset, blobs[command[4]]
-                )
+                self._write(command, blobs[command[4]])
+            case stream.WRITE_WORDS:
+                self._write(command, command[stream.WRITE_HEADER_WORDS :].tobytes())
             case stream.COMPILE:
                 self._compile(command[1], bytes(blobs[command[2]]).decode(), *command[3:])
             case stream.RELEASE_PIPELINE:
@@ -144,6 +142,11 @@ class NativeExecutor:
             case stream.DESTROY_DEVICE:
                 self._reset()
                 self._lost = "destroyed"
+
+    def _write(self, command: array[int], data: stream.Blob) -> None:
+        self._submit_pass()
+        offset = command[2] | command[3] << 32
+        self._device.queue.write_buffer(self._buffers[command[1]], offset, data)
 
     def _compile(self, pipeline: int, source: str, bindings: int, writable: int) -> None:
         started = time.perf_counter()

@@ -46,7 +46,7 @@ class Quarantine:
                     if error is not None:
                         found.append(error)
                     self._propagate(command, error)
-                elif command[0] == stream.WRITE:
+                elif command[0] in (stream.WRITE, stream.WRITE_WORDS):
                     self._trace_write(command, batch_error)
                 elif command[0] == stream.CREATE_BUFFER and _starved(batch_error):
                     assert batch_error is not None

@@ -10,6 +10,7 @@ web/src/gpu/commands.ts holds the same numbers. 64-bit sizes take two words, low
     DISPATCH          pipeline, x, y, z, buffer count, parameter count, buffers..., parameters...
     DESTROY_DEVICE
     TIME_NEXT         buffer, index: the next dispatch's two u64 timestamps go to byte 16 * index
+    WRITE_WORDS       buffer, offset (2), count, words...
 
 A shader sees its parameters as the uniform at binding 0, and its buffers from binding 1 on.
 """
@@ -27,10 +28,14 @@ RELEASE_PIPELINE = 5
 DISPATCH = 6
 DESTROY_DEVICE = 7
 TIME_NEXT = 8
+WRITE_WORDS = 9
 
 DISPATCH_HEADER_WORDS = 7
+WRITE_HEADER_WORDS = 5
 MAX_PARAMETER_WORDS = 512
 PARAMETER_ALIGNMENT = 256
+# Handing a blob to JavaScript costs more than copying this much along with the commands.
+_MAX_INLINE_BYTES = 16 << 10
 
 _FIXED_LENGTHS = {
     CREATE_BUFFER: 4,
@@ -60,7 +65,13 @@ class Batch:
         self.words.extend((DESTROY_BUFFER, buffer))
 
     def write(self, buffer: int, offset: int, data: Blob) -> None:
-        self.words.extend((WRITE, buffer, offset & 0xFFFFFFFF, offset >> 32, self._attach(data)))
+        place = buffer, offset & 0xFFFFFFFF, offset >> 32
+        if len(data) > _MAX_INLINE_BYTES:
+            self.words.extend((WRITE, *place, self._attach(data)))
+        else:
+            self.words.extend((WRITE_WORDS, *place, len(data) // 4))
+            self.words.frombytes(data)
+            self.blob_bytes += len(data)
 
     def compile(self, pipeline: int, source: str, access: str) -> None:
         writable = sum(1 << i for i, mode in enumerate(access) if mode != "r")
@@ -107,6 +118,8 @@ def decode(words: array[int]) -> Iterator[array[int]]:
     while position < len(words):
         if words[position] == DISPATCH:
             length = DISPATCH_HEADER_WORDS + words[position + 5] + words[position + 6]
+        elif words[position] == WRITE_WORDS:
+            length = WRITE_HEADER_WORDS + words[position + 4]
         else:
             length = _FIXED_LENGTHS[words[position]]
         yield words[position : position + length]

@@ -191,6 +191,12 @@ export class Executor {
         this.writer.write(this.settled(id), offset, blobs[words[at + 4]]);
         break;
       }
+      case command.WRITE_WORDS: {
+        const offset = command.readSize(words, at + 2);
+        const first = at + command.WRITE_HEADER_WORDS;
+        this.device.queue.writeBuffer(this.settled(id), offset, words, first, words[at + 4]);
+        break;
+      }
       case command.RELEASE_PIPELINE:
         this.pipelines.release(id);
         break;
