@@ -6,6 +6,7 @@ take the length as data, so that one plan serves many tokens.
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable
 from math import prod
 
@@ -43,10 +44,10 @@ def appender(
     room = output.nbytes
     room = tuning.power_of_two_above(room) if room <= _DOUBLING_BYTES else size_class(room)
     step = _append_step(_anything(old), added, room // dtype.itemsize, width)
-    numbers = old.size // old_run, old_run // width, new_run // width
+    numbers = array("q", [old.size // old_run, old_run // width, new_run // width])
 
     def run(first: Array, second: Array) -> Array:
-        result = tape.record(step, first, second, *numbers)
+        result = tape.record(step, first, second, numbers)
         result.layout, result.storage.nbytes = output, output.nbytes
         return result
 
@@ -79,8 +80,8 @@ def attender(
     step = _attend_step(
         query, _anything(key), _anything(value), key.shape[-3], value.shape[-1], scale
     )
-    numbers = key.shape[-2], *(0, *key.strides)[-4:-1], *(0, *value.strides)[-4:-1]
-    return lambda *arrays: tape.record(step, *arrays, *numbers)
+    numbers = array("q", [key.shape[-2], *(0, *key.strides)[-4:-1], *(0, *value.strides)[-4:-1]])
+    return lambda q, k, v: tape.record(step, q, k, v, numbers)
 
 
 def _rows_are_quads(layout: Layout) -> bool:

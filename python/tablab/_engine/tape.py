@@ -24,10 +24,9 @@ from tablab._engine.steps import Step
 # reads is then cut at the same point each time, and keeps hitting one plan.
 _SOFT_LENGTH = 600
 _HARD_LENGTH = 6000
-# In multiply-adds. An idle GPU is started early. After that each cut waits for more work, since
-# the GPU has enough to do and every cut costs time.
-_FIRST_CUT_WORK = 1 << 31
-_LAST_CUT_WORK = 1 << 35
+# The work between cuts, in multiply-adds. The first few come early, so that a read finds little
+# left to do. Later ones wait for more, since the GPU has enough to do and every cut costs time.
+_CUT_WORK = tuple(share << 31 for share in (1, 1, 1, 1, 2, 4, 8, 16))
 # The browser takes time to encode even the smallest op, and can do that while Python goes on.
 _WORK_PER_ENTRY = 1 << 23
 _MAX_HELD_UPLOAD_BYTES = 128 << 20
@@ -39,7 +38,8 @@ _integers = array("q")
 _offset_places: dict[tuple[int, int], int] = {}
 _first_step: Step | None = None
 _work = 0
-_work_to_cut: float = _FIRST_CUT_WORK
+_cuts = 0
+_work_to_cut: float = _CUT_WORK[0]
 _length_to_cut: float = _SOFT_LENGTH
 _is_capturing = False
 _uploaded = 0
@@ -63,7 +63,10 @@ class Recording(NamedTuple):
 
 
 def record(step: Step, *operands: Any) -> Array:
-    """Append a step. The result is its first output, or the last operand if it has none."""
+    """Append a step. The result is its first output, or the last operand if it has none.
+
+    An `array("q")` among the operands stands for that many integers.
+    """
     global _first_step, _work
     key, storages = _key, _storages
     if step.work:
@@ -141,10 +144,10 @@ def note_upload(nbytes: int) -> None:
 
 def flush(start: bool = True) -> None:
     """Queue the tape's work. Without `start`, it goes to the GPU with the read that must follow."""
-    global _generation, _uploaded, _work_to_cut
+    global _cuts, _generation, _uploaded, _work_to_cut
     if _is_capturing:
         raise NotCapturableError
-    _uploaded, _work_to_cut = 0, _FIRST_CUT_WORK
+    _uploaded, _cuts, _work_to_cut = 0, 0, _CUT_WORK[0]
     if not _key:
         return
     device = _gpu.get_device()
@@ -201,6 +204,10 @@ def _record_operands(step: Step, operands: Sequence[Any]) -> None:
                 key.append(storage.slot)
                 if operand.offset:
                     key.append(_place_offset(storage.slot, operand.offset))
+            elif operand.__class__ is array:
+                first = len(_integers)
+                _integers.extend(operand)
+                key += range(first, len(_integers))
             elif operand is None:
                 continue
             elif step.takes_floats:
@@ -215,10 +222,10 @@ def _record_operands(step: Step, operands: Sequence[Any]) -> None:
 
 
 def _cut() -> None:
-    global _work_to_cut
-    next_cut = min(2 * _work_to_cut, _LAST_CUT_WORK)
+    global _cuts, _work_to_cut
+    cuts = min(_cuts + 1, len(_CUT_WORK) - 1)
     flush()
-    _work_to_cut = next_cut
+    _cuts, _work_to_cut = cuts, _CUT_WORK[cuts]
 
 
 def _forget_unfinished_step() -> None:

@@ -6,6 +6,9 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+# Tried first, since a test for an abstract class is slow.
+_SIZES = (tuple, list)
+
 
 def wrap_dim(dim: Any, ndim: int) -> int:
     """The dimension as a non-negative number. A 0-d tensor counts as having one."""
@@ -33,6 +36,6 @@ def shape_argument(arguments: Sequence[Any]) -> tuple[int, ...]:
     """Sizes given one by one, or as one sequence."""
     if len(arguments) == 1 and not isinstance(arguments[0], int):
         only = arguments[0]
-        if isinstance(only, Iterable) and getattr(only, "ndim", 1) != 0:
+        if isinstance(only, _SIZES) or (isinstance(only, Iterable) and getattr(only, "ndim", 1)):
             return tuple(map(operator.index, only))
     return tuple(map(operator.index, arguments))

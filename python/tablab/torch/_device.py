@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from tablab import _gpu
@@ -57,6 +58,7 @@ class device:
 
 CPU, GPU, META = device("cpu"), device("cuda", 0), device("meta")
 _default_stack = [CPU]
+_parsed = lru_cache(16)(device)
 
 
 def resolve(named: Any) -> device:
@@ -65,7 +67,8 @@ def resolve(named: Any) -> device:
         return _default_stack[-1]
     if named is CPU or named is GPU:
         return named
-    named = named if isinstance(named, device) else device(named)
+    if not isinstance(named, device):
+        named = _parsed(named) if named.__class__ is str else device(named)
     if named.type != "cuda":
         return CPU if named.type == "cpu" else META
     if named.index:

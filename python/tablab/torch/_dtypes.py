@@ -52,11 +52,11 @@ def as_dtype(value: Any) -> DType:
 
 def of_number_type(kind: type) -> DType | None:
     """The dtype that a Python or NumPy number of this type stands for."""
-    if issubclass(kind, bool | np.bool_):
+    if issubclass(kind, (bool, np.bool_)):
         return dtypes.bool_
-    if issubclass(kind, int | np.integer):
+    if issubclass(kind, (int, np.integer)):
         return dtypes.int64
-    if issubclass(kind, float | np.floating):
+    if issubclass(kind, (float, np.floating)):
         return _default
     return _default.to_complex() if issubclass(kind, complex | np.complexfloating) else None
 

@@ -56,6 +56,7 @@ def with_out(function: _Function) -> _Function:
     names = _parameter_names(function)
     if "out" in names:
         return function
+    spellings = _spellings_for(names)
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
@@ -63,7 +64,9 @@ def with_out(function: _Function) -> _Function:
             if not options:
                 return function(*arguments)
             out = options.pop("out", None)
-            result = function(*arguments, **_respelled(options, names))
+            if not spellings.isdisjoint(options):
+                _respell(options, spellings)
+            result = function(*arguments, **options)
         except Exception as error:
             blame_argument(error, function, arguments, options)
             raise
@@ -97,22 +100,27 @@ def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
     return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
 
 
-def _respelled(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    for spelling in options.keys() & _NUMPY_SPELLINGS.keys():
-        if spelling not in names and _NUMPY_SPELLINGS[spelling] in names:
-            options[_NUMPY_SPELLINGS[spelling]] = options.pop(spelling)
-    return options
+def _spellings_for(names: tuple[str, ...]) -> set[str]:
+    return {each for each, own in _NUMPY_SPELLINGS.items() if own in names and each not in names}
+
+
+def _respell(options: dict[str, Any], spellings: set[str]) -> None:
+    for spelling in spellings.intersection(options):
+        options[_NUMPY_SPELLINGS[spelling]] = options.pop(spelling)
 
 
 def _with_numpy_spellings(function: Callable[..., Any]) -> Callable[..., Any]:
     names = _parameter_names(function)
     if "dim" not in names:
         return function
+    spellings = _spellings_for(names)
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
         if not options:
             return function(*arguments)
-        return function(*arguments, **_respelled(options, names))
+        if not spellings.isdisjoint(options):
+            _respell(options, spellings)
+        return function(*arguments, **options)
 
     return call

@@ -25,6 +25,7 @@ from tablab.torch._dtypes import (
 from tablab.torch._registry import export, op
 from tablab.torch._tensor import Tensor, wrap
 
+_NUMBERS = {bool, int, float, complex}
 _function = op(method=False)
 _method = op(function=False)
 
@@ -198,6 +199,8 @@ def from_numpy(array: Any) -> Tensor:
 
 def _as_numbers(data: Any) -> tuple[Any, DType | None]:
     """Nested data with no tensor left in it, and the dtype that it implies."""
+    if data.__class__ is list and len(kinds := set(map(type, data))) == 1 and kinds < _NUMBERS:
+        return data, of_number_type(kinds.pop())
     if isinstance(data, Tensor):
         return (data.item() if data.numel() == 1 else float(data)), data.dtype
     if isinstance(data, np.ndarray | np.generic):
@@ -210,7 +213,7 @@ def _as_numbers(data: Any) -> tuple[Any, DType | None]:
     if not isinstance(data, Sequence) and hasattr(data, "__array__"):
         return _as_numbers(np.asarray(data))
     kinds = set(map(type, data))
-    if kinds <= {bool, int, float, complex}:
+    if kinds <= _NUMBERS:
         items, found = data, [of_number_type(kind) for kind in kinds]
     else:
         items, found = zip(*map(_as_numbers, data), strict=True)

@@ -21,27 +21,30 @@ from tablab.torch._tensor import Tensor, wrap
 _FEW_PARTS = 8
 
 
-def _checked(tensors: Sequence[Tensor], name: str) -> list[Tensor]:
-    if not isinstance(tensors, list | tuple):
+def _unpacked(tensors: Sequence[Tensor], name: str) -> tuple[list[Array], list[Layout]]:
+    if not isinstance(tensors, (list, tuple)):
         raise TypeError(
             f"{name}(): argument 'tensors' must be tuple of Tensors, not {type(tensors).__name__}"
         )
     if not tensors:
         raise RuntimeError(f"{name} expects a non-empty list of Tensors")
-    for place, tensor in enumerate(tensors):
+    arrays, layouts = [], []
+    for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(
-                f"expected Tensor as element {place} in argument 0, but got {type(tensor).__name__}"
+                f"expected Tensor as element {len(arrays)} in argument 0, but got "
+                f"{type(tensor).__name__}"
             )
-    return list(tensors)
+        arrays.append(tensor._array)
+        layouts.append(tensor._array.layout)
+    return arrays, layouts
 
 
 @op(method=False, aliases=["concat", "concatenate"])
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    tensors = _checked(tensors, "cat")
-    arrays = [tensor._array for tensor in tensors]
+    arrays, layouts = _unpacked(tensors, "cat")
     prepare = _remembered_joiner if len(arrays) <= _FEW_PARTS else _joiner
-    join, dim, sizes = prepare(operator.index(dim), *[array.layout for array in arrays])
+    join, dim, sizes = prepare(operator.index(dim), *layouts)
     result = wrap(join(*arrays))
     return record(result, "CatBackward0", tensors, _cat_backward, (dim, sizes))
 
@@ -94,8 +97,7 @@ _remembered_joiner = memoize(_joiner)
 
 @op(method=False)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    tensors = _checked(tensors, "stack")
-    layouts = [tensor._array.layout for tensor in tensors]
+    arrays, layouts = _unpacked(tensors, "stack")
     elementwise.check_one_device(layouts)
     shape = layouts[0].shape
     dim = wrap_dim(dim, len(shape) + 1)
@@ -109,13 +111,13 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     joined = dense(
         (*shape[:dim], len(tensors), *shape[dim:]), reduce(promote_types, kinds), layouts[0].gpu
     )
-    result = transfer.empty_for(joined, [tensors[0]._array])
+    result = transfer.empty_for(joined, arrays[:1])
     if not joined.resident and len(kinds) == 1 and not tensors[0].is_meta:
         # Data loaders stack many small tensors, so this path makes no view for each.
         rows = result.memory().transpose(dim, *range(dim), *range(dim + 1, joined.ndim))
-        for place, tensor in enumerate(tensors):
-            rows[place] = tensor._array.memory()
+        for place, array in enumerate(arrays):
+            rows[place] = array.memory()
     else:
-        for place, tensor in enumerate(tensors):
-            elementwise.assign(views.select(result, dim, place), tensor._array)
+        for place, array in enumerate(arrays):
+            elementwise.assign(views.select(result, dim, place), array)
     return record(wrap(result), "StackBackward0", tensors, lambda grad, _: grad.unbind(dim))

@@ -133,29 +133,30 @@ def _layer_norm_gradients(for_input: bool, for_weight: bool, for_bias: bool, *ki
 
 @memoize
 def _layer_normalizer(
-    shape: Shape, eps: float, input: Layout, weight: Layout | None, bias: Layout | None
-) -> Callable[..., list[Array]] | None:
-    """It gives the result, and each row's mean and scale. None if several dimensions make a row."""
+    shape: Shape, eps: float, for_backward: bool, input: Layout, *affine: Layout | None
+) -> Callable[..., Any] | None:
+    """`for_backward` adds each row's mean and scale. None if several dimensions make a row."""
     _check_floating(input.dtype, "layer_norm")
     if not shape or input.shape[-len(shape) :] != shape:
         raise RuntimeError(
             f"Given normalized_shape={list(shape)}, expected input with shape [*, "
             f"{', '.join(map(str, shape))}], but got input of size{list(input.shape)}"
         )
-    for name, each in (("weight", weight), ("bias", bias)):
+    for name, each in zip(("weight", "bias"), affine, strict=True):
         if each is not None and each.shape != shape:
             raise RuntimeError(
                 f"Expected {name} to be of same shape as normalized_shape, but got {name} of "
                 f"shape {list(each.shape)} and normalized_shape = {list(shape)}"
             )
 
-    def normalize(values: Array, gain: Array | None, shift: Array | None) -> list[Array]:
+    def normalize(values: Array, gain: Array | None, shift: Array | None) -> Any:
         array, mean, scale = rows.normalize(values, eps)
         array = array if gain is None else apply("mul", array, gain)
         array = array if shift is None else apply("add", array, shift)
-        return [elementwise.convert(array, input.dtype), mean, scale]
+        array = elementwise.convert(array, input.dtype)
+        return [array, mean, scale] if for_backward else array
 
-    return composite.prepare(normalize, input, weight, bias) if len(shape) == 1 else None
+    return composite.prepare(normalize, input, *affine) if len(shape) == 1 else None
 
 
 def layer_norm(
@@ -164,12 +165,14 @@ def layer_norm(
     x = input._array
     gain, shift = None if weight is None else weight._array, None if bias is None else bias._array
     normalize = _layer_normalizer(
-        shape, float(eps), x.layout, gain and gain.layout, shift and shift.layout
+        shape, float(eps), mode.enabled, x.layout, gain and gain.layout, shift and shift.layout
     )
     if normalize is None:
         weight, bias = (each if each is None else each.flatten() for each in (weight, bias))
         flat = layer_norm(input.flatten(-len(shape)), (math.prod(shape),), weight, bias, eps)
         return flat.view(input.shape)
+    if not mode.enabled:
+        return wrap(normalize(x, gain, shift))
     result, mean, scale = normalize(x, gain, shift)
     saved = input, weight, mean, scale, eps
     name = "NativeLayerNormBackward0"

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from math import prod
 from typing import Any
 
 import tablab.torch as torch
 from tablab._engine import elementwise, views
-from tablab._engine.array import Array
+from tablab._engine.array import Array, Storage
 from tablab._engine.dtypes import DType
-from tablab._engine.layout import Shape, broadcast_shapes
+from tablab._engine.layout import Layout, Shape, broadcast_shapes
 from tablab._engine.memo import memoize
 from tablab.torch import _mutation
 from tablab.torch._checks import shape_argument, wrap_dim, wrap_dims
@@ -24,6 +25,8 @@ from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor, wrap
 
 _method = op(function=False)
+# More parts are seldom cut twice, and would fill the cache.
+_FEW_PARTS = 8
 
 
 def _restriding(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -59,6 +62,11 @@ def reshaped(input: Tensor, shape: Shape, name: str = "ViewBackward0") -> Tensor
 
 
 @memoize
+def _viewed(layout: Layout, wanted: Shape) -> Layout | None:
+    return views.reshaped(layout, _resolved(wanted, layout.size))
+
+
+@memoize
 def _resolved(shape: Shape, size: int) -> Shape:
     if shape.count(-1) > 1:
         raise RuntimeError("only one dimension can be inferred")
@@ -76,23 +84,27 @@ def _resolved(shape: Shape, size: int) -> Shape:
 
 @op()
 def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
-    wanted = shape_argument(sizes if shape is None else [shape])
-    return reshaped(input, _resolved(wanted, input._array.layout.size))
+    array, wanted = input._array, shape_argument(sizes if shape is None else [shape])
+    layout = _viewed(array.layout, wanted)
+    if layout is None:
+        return reshaped(input, _resolved(wanted, array.layout.size))
+    viewed = Array(array.storage, layout, array.offset)
+    return view_of(input, viewed, "ViewBackward0", _reshape_back, array.layout.shape)
 
 
 @_method
 def view(input: Tensor, *sizes: Any, size: Any = None, dtype: DType | None = None) -> Tensor:
     if dtype is not None or (sizes and isinstance(sizes[0], DType)):
         return _view_as_dtype(input, as_dtype(dtype or sizes[0]))
-    layout = input._array.layout
-    shape = _resolved(shape_argument(sizes if size is None else [size]), layout.size)
-    array = views.reshape(input._array, shape)
-    if array is None:
+    array = input._array
+    layout = _viewed(array.layout, shape_argument(sizes if size is None else [size]))
+    if layout is None:
         raise RuntimeError(
             "view size is not compatible with input tensor's size and stride (at least one "
             "dimension spans across two contiguous subspaces). Use .reshape(...) instead."
         )
-    return view_of(input, array, "ViewBackward0", _reshape_back, layout.shape)
+    viewed = Array(array.storage, layout, array.offset)
+    return view_of(input, viewed, "ViewBackward0", _reshape_back, array.layout.shape)
 
 
 def _view_as_dtype(input: Tensor, dtype: DType) -> Tensor:
@@ -335,27 +347,41 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
 
 @op(aliases=["split_with_sizes", "unsafe_split"])
 def split(input: Tensor, split_size_or_sections: Any = None, dim: int = 0, **named: Any) -> Any:
-    sizes = named.pop("split_size", named.pop("split_sizes", split_size_or_sections))
+    sizes = split_size_or_sections
     if named:
-        raise TypeError(f"split() got an unexpected keyword argument '{next(iter(named))}'")
-    dim = _existing_dim(input, dim, "split")
-    total = input.shape[dim]
-    if isinstance(sizes, Sequence):
-        sizes = shape_argument([sizes])
-    elif (size := operator.index(sizes)) > 0 or not (size or total):
-        sizes = [min(size, total - start) for start in range(0, total or 1, size or 1)]
-    else:
-        raise RuntimeError(f"split expects a positive split_size, but got {size}")
+        sizes = named.pop("split_size", named.pop("split_sizes", sizes))
+        if named:
+            raise TypeError(f"split() got an unexpected keyword argument '{next(iter(named))}'")
+    if sizes.__class__ is not int:
+        sizes = shape_argument([sizes]) if isinstance(sizes, Sequence) else operator.index(sizes)
+    array, dim = input._array, _existing_dim(input, dim, "split")
+    count = array.layout.shape[dim] // (sizes or 1) if isinstance(sizes, int) else len(sizes)
+    cut = _remembered_parts if count <= _FEW_PARTS else _parts
+    parts = [
+        alias_of(input, Array(array.storage, layout, offset))
+        for layout, offset in cut(array.layout, array.offset, sizes, dim)
+    ]
+    return record(tuple(parts), "SplitBackward0", (input,), _join, (torch.cat, dim))
+
+
+def _parts(whole: Layout, offset: int, sizes: Any, dim: int) -> list[tuple[Layout, int]]:
+    total = whole.shape[dim]
+    if isinstance(sizes, int):
+        if sizes <= 0 and (sizes or total):
+            raise RuntimeError(f"split expects a positive split_size, but got {sizes}")
+        sizes = [min(sizes, total - start) for start in range(0, total or 1, sizes or 1)]
     if sum(sizes) != total or min(sizes, default=0) < 0:
         raise RuntimeError(
             f"split_with_sizes expects split_sizes to sum exactly to {total} (input tensor's size "
             f"at dimension {dim}), but got split_sizes={list(sizes)}"
         )
-    parts, start = [], 0
-    for size in sizes:
-        parts.append(alias_of(input, views.narrow(input._array, dim, start, size)))
-        start += size
-    return record(tuple(parts), "SplitBackward0", (input,), _join, (torch.cat, dim))
+    stand_in = Array(Storage(0, -1, None), whole, offset)
+    starts = accumulate(sizes, initial=0)
+    parts = [views.narrow(stand_in, dim, *each) for each in zip(starts, sizes, strict=False)]
+    return [(part.layout, part.offset) for part in parts]
+
+
+_remembered_parts = memoize(_parts)
 
 
 def _join(grads: Sequence[Tensor], needs: Sequence[bool], join: Any, dim: int) -> Any:

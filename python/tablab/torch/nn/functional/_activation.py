@@ -117,8 +117,6 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
 @one_op()
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """The input times its normal CDF, exact or in the "tanh" form."""
-    if approximate not in ("none", "tanh"):
-        raise RuntimeError("approximate argument must be either none or tanh.")
     return neural.gelu(input, approximate)
 
 

@@ -37,11 +37,11 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """`softmax(query @ key.mT * scale + mask) @ value`. A row with every key masked gives zeros."""
-    if scale is None:
-        scale = 1 / math.sqrt(query.shape[-1] or 1)
     mask = None if attn_mask is None else _additive(attn_mask, query, blocked=False)
     if not dropout_p:
         return neural.attention(query, key, value, mask, is_causal, scale, enable_gqa)
+    if scale is None:
+        scale = 1 / math.sqrt(query.shape[-1] or 1)
     if enable_gqa:
         key, value = repeat_heads(query, key, value)
     dtype = query.dtype

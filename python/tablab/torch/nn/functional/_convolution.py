@@ -16,10 +16,7 @@ from tablab.torch.nn.functional._padding import pad
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
     require_tensor(input, "linear")
-    if weight.ndim == 2:
-        return neural.linear(input, weight, bias)
-    product = input @ weight.t()
-    return product if bias is None else product + bias
+    return neural.linear(input, weight, bias)
 
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
