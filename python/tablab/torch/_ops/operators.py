@@ -19,7 +19,7 @@ _OPERANDS = (Tensor, float, int, complex, np.number, np.bool_, numbers.Real)
 
 def _operator(function: _Binary, reflected: bool = False) -> _Binary:
     def call(tensor: Tensor, other: Any) -> Any:
-        if not isinstance(other, _OPERANDS):
+        if other.__class__ is not Tensor and not isinstance(other, _OPERANDS):
             if not isinstance(other, np.ndarray):
                 return NotImplemented
             other = torch.tensor(other)

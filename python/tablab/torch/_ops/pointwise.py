@@ -63,12 +63,11 @@ class Pointwise:
             result = wrap(_runner(self, None, array.layout, second.layout)(array, second))
             if (input._watched or other._watched) and mode.enabled and self.derivatives:
                 # The commonest op of all, and so it spares itself two calls.
-                edges = [
-                    input._edge if input._base is None else edge_of(input),
-                    other._edge if other._base is None else edge_of(other),
-                ]
-                if edges[0] or edges[1]:
-                    self._attach(result, (input, other), edges)
+                left = input._edge if input._base is None else edge_of(input)
+                right = other._edge if other._base is None else edge_of(other)
+                if left is not None or right is not None:
+                    needs = left is not None, right is not None
+                    self._attach(result, (input, other), (left, right), needs)
         else:
             result = wrap(_runner(self, None, array.layout, other.__class__)(array, other))
             if input._watched and mode.enabled:
@@ -97,7 +96,7 @@ class Pointwise:
         _runner(self, array.layout, *kinds)(*values, array)
         if tracked:
             result = wrap(array)
-            self._attach(result, sources, edges)
+            self._attach(result, sources, edges, (*map(bool, edges),))
             _mutation.adopt_history(written, result)
         return written
 
@@ -116,21 +115,26 @@ class Pointwise:
         if self.derivatives:
             edges = edges_of(operands)
             if any(edges):
-                self._attach(result, operands, edges)
+                self._attach(result, operands, edges, (*map(bool, edges),))
 
-    def _attach(self, result: Tensor, operands: Sequence[Any], edges: list[Edge | None]) -> None:
+    def _attach(
+        self,
+        result: Tensor,
+        operands: Sequence[Any],
+        edges: Sequence[Edge | None],
+        needs: tuple[bool, ...],
+    ) -> None:
         array = result._array
         if array.layout.dtype.category < FLOATING:
             return
-        needs = (*map(bool, edges),)
         rule, places = self._rules.get(needs) or self._rule(needs)
-        saved = []
+        saved: tuple[Any, ...] = ()
         for place in places:
             if place < 0:
-                saved.append(Saved(array, 0))
+                saved += (Saved(array, 0),)
             else:
                 each = operands[place]
-                saved.append(Saved(each._array, edges[place]) if isinstance(each, Tensor) else each)
+                saved += (Saved(each._array, edges[place]) if isinstance(each, Tensor) else each,)
         result._edge = Node(self.label, rule, edges, saved), 0, array.layout
         result._watched = True
 

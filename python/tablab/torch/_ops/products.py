@@ -117,6 +117,10 @@ def addmm(
 ) -> Tensor:
     if legacy:  # Older programs write x.addmm_(beta, alpha, mat1, mat2).
         beta, alpha, (mat1, mat2) = mat1, mat2, legacy
+    if not (mode.enabled or mat1.is_sparse or mat2.is_sparse) and alpha == beta == 1:
+        bias, a, b = input._array, mat1._array, mat2._array
+        if (run := _biased_product(bias.layout, a.layout, b.layout)) is not None:
+            return wrap(run(bias, a, b))
     if input.dtype.is_half and input.dtype is mat1.dtype is mat2.dtype and (alpha, beta) != (1, 1):
         # Scaled terms often cancel, so they are rounded once, at the end.
         wide = addmm(input.float(), mat1.float(), mat2.float(), beta=beta, alpha=alpha)
@@ -129,6 +133,15 @@ def addmm(
         # The input is ignored, NaN and all, but it still gets its zero gradient.
         input = input.where(input.new_zeros((), dtype=bool), 0)
     return (input if beta in (0, 1) else input * beta).add(product, alpha=alpha)
+
+
+@memoize
+def _biased_product(bias: Layout, a: Layout, b: Layout) -> Callable[..., Array] | None:
+    """One tape entry for a linear layer as GPT-2 writes it. None for other operands."""
+    is_layer = a.ndim == b.ndim == 2 and b.shape == (a.shape[1], *bias.shape)
+    if not (is_layer and bias.dtype is a.dtype is b.dtype is dtypes.float32):
+        return None
+    return composite.prepare(lambda c, x, y: apply("add", engine.matmul(x, y), c), bias, a, b)
 
 
 def _as_rows(array: Array) -> Array:
