@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 import tablab.torch as torch
 import tablab.torch.nn.functional as F
 from tablab import gpu
@@ -157,3 +159,20 @@ def check_decoding_makes_few_plans_as_its_cache_grows():
     decode(3)
     counts = counted(lambda: decode(50))
     assert counts[:5] == (5 * 50, 50, 0, 0, 0), counts
+
+
+def check_an_overlapping_pool_is_one_dispatch_for_each_dimension():
+    x = torch.arange(20.0).view(1, 4, 5).cuda().requires_grad_()
+    results = []
+    assert counted(lambda: results.append(F.avg_pool2d(x, 3, 1))).dispatches == 2
+    (pooled,) = results
+    assert pooled.tolist() == [[[6, 7, 8], [11, 12, 13]]]
+    nines = torch.full((1, 2, 3), 9.0).cuda()
+    assert counted(lambda: pooled.backward(nines)).dispatches <= 3
+    assert x.grad.tolist() == [np.outer([1, 2, 2, 1], [1, 2, 3, 2, 1]).tolist()]
+
+
+def check_a_thousand_running_sums_are_one_dispatch():
+    x, results = torch.ones(3, 1000).cuda(), []
+    assert counted(lambda: results.append(x.cumsum(1).tolist())).dispatches == 1
+    assert results == [[list(range(1, 1001))] * 3]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, fallback, hollow, tape, transfer
+from tablab._engine import dtypes, elementwise, fallback, hollow, tape, transfer, tuning
 from tablab._engine.array import Array
 from tablab._engine.compiler import registers
 from tablab._engine.compiler.kernels import IDENTITIES
@@ -18,6 +18,7 @@ from tablab._engine.operations import OPERATIONS
 from tablab._engine.steps import RoutineStep
 
 _CHUNK = 64
+_ITEMS_PER_LANE = 4
 
 
 def scan(name: str, array: Array, dim: int) -> Array:
@@ -29,18 +30,29 @@ def scan(name: str, array: Array, dim: int) -> Array:
         return _on_host(name, array, dim)
     array = elementwise.contiguous(array, dtypes.widened(layout.dtype))
     operands = [array]
-    if layout.shape[dim] > _CHUNK:
+    if layout.shape[dim] > _chunking(array.layout, dim)[1]:
         totals = tape.record_routine(_step(name, array.layout, dim, True), array)[0]
         operands.append(scan(name, totals, 1))
     result = tape.record_routine(_step(name, array.layout, dim, False), *operands)[0]
     return elementwise.convert(result, layout.dtype)
 
 
+def _chunking(layout: Layout, dim: int) -> tuple[int, int]:
+    """How many threads share a chunk, and its length."""
+    length = layout.shape[dim]
+    if length <= _CHUNK or layout.strides[dim] != 1:
+        return 1, _CHUNK
+    wanted = tuning.power_of_two_above(-(-length // _ITEMS_PER_LANE))
+    lanes = min(wanted, _gpu.get_device().workgroup_size)
+    return lanes, lanes * _ITEMS_PER_LANE
+
+
 @memoize
 def _step(name: str, layout: Layout, dim: int, totals: bool) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
     length, inner = layout.shape[dim], prod(layout.shape[dim + 1 :])
-    chunks = -(-length // _CHUNK)
+    lanes, chunk = _chunking(layout, dim)
+    chunks = -(-length // chunk)
     per_chunk = dense((prod(layout.shape[:dim]), chunks, inner), layout.dtype, True)
     register = layout.dtype.register
     element = registers.TYPES[register]
@@ -49,17 +61,18 @@ def _step(name: str, layout: Layout, dim: int, totals: bool) -> RoutineStep:
         inputs["carries"] = per_chunk, element
     return RoutineStep(
         f"scan_{name}",
-        "engine/scan",
+        "engine/scan" if lanes == 1 else "engine/scan_rows",
         inputs=inputs,
         outputs={
             "out": (per_chunk if totals else dense(layout.shape, layout.dtype, True), element)
         },
-        workgroups=-(-per_chunk.size // threads),
+        workgroups=-(-per_chunk.size * lanes // threads),
         constants={
             "threads": threads,
             "register": element,
             "identity": IDENTITIES[name][register],
             "combine": OPERATIONS[name].wgsl[register],
+            "share": _ITEMS_PER_LANE,
             "totals": totals,
             "carried": "carries" in inputs,
         },
@@ -68,7 +81,8 @@ def _step(name: str, layout: Layout, dim: int, totals: bool) -> RoutineStep:
             "inner": inner,
             "length": length,
             "chunks": chunks,
-            "chunk": _CHUNK,
+            "chunk": chunk,
+            "lanes": lanes,
         },
     )
 

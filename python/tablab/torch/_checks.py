@@ -6,8 +6,8 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-# Tried first, since a test for an abstract class is slow.
-_SIZES = (tuple, list)
+# The usual two come first, since a test for an abstract class is slow.
+_SIZES = (tuple, list, Iterable)
 
 
 def wrap_dim(dim: Any, ndim: int) -> int:
@@ -36,6 +36,6 @@ def shape_argument(arguments: Sequence[Any]) -> tuple[int, ...]:
     """Sizes given one by one, or as one sequence."""
     if len(arguments) == 1 and not isinstance(arguments[0], int):
         only = arguments[0]
-        if isinstance(only, _SIZES) or (isinstance(only, Iterable) and getattr(only, "ndim", 1)):
+        if isinstance(only, _SIZES) and getattr(only, "ndim", 1) != 0:
             return tuple(map(operator.index, only))
     return tuple(map(operator.index, arguments))

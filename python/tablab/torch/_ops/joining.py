@@ -28,7 +28,8 @@ def _unpacked(tensors: Sequence[Tensor], name: str) -> tuple[list[Array], list[L
         )
     if not tensors:
         raise RuntimeError(f"{name} expects a non-empty list of Tensors")
-    arrays, layouts = [], []
+    arrays: list[Array] = []
+    layouts = []
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import tablab.torch as torch
-from tablab._engine import class_loss, composite, dtypes, elementwise, indexing
+from tablab._engine import band, class_loss, composite, dtypes, elementwise, indexing
 from tablab._engine.array import Array
 from tablab._engine.elementwise import apply
 from tablab._engine.indexing import Selection
@@ -22,6 +22,7 @@ from tablab.torch._tensor import Tensor, wrap
 
 __all__ = [
     "attention",
+    "band_sums",
     "batch_norm",
     "convolution",
     "embedding",
@@ -40,6 +41,13 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     if approximate not in ("none", "tanh"):
         raise RuntimeError("approximate argument must be either none or tanh.")
     return (GELU if approximate == "none" else TANH_GELU).unary(input)
+
+
+def band_sums(input: Tensor, dim: int, terms: band.Band) -> Tensor:
+    result = wrap(band.apply(terms, input._array, dim))
+    return record(
+        result, "SumBackward1", (input,), lambda grad, _: band_sums(grad, dim, terms.transposed)
+    )
 
 
 def _embedding_backward(

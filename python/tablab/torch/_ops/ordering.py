@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from tablab._engine import sorting
@@ -32,9 +33,11 @@ def sort(
 
 @op()
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
-    indices = argsort(input, dim, largest)
+    dim, k = wrap_dim(dim, input.ndim), operator.index(k)
     if not 0 <= k <= (input.shape[dim] if input.ndim else 1):
         raise RuntimeError("selected index k out of range")
-    if input.ndim:
-        indices = indices.narrow(dim, 0, k).contiguous()
+    if input.ndim and not input.is_complex():
+        indices = wrap(sorting.first_sorted(input._array, dim, largest, k))
+    else:
+        indices = argsort(input, dim, largest)
     return result_tuple("topk", "values", "indices")(input.gather(dim, indices), indices)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine.band import Band
 from tablab.torch._composed.support import along, widened
 from tablab.torch._facade import one_op
+from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._arguments import table
 from tablab.torch.nn.functional._pooling import adaptive_avg_pool
@@ -67,6 +70,24 @@ def _taps(mode: str, count: int, step: Any, align_corners: bool) -> tuple[Any, A
     return base.astype(np.int64) + np.arange(2)[:, None], np.stack([1 - fraction, fraction])
 
 
+@lru_cache(64, typed=True)
+def _band(
+    mode: str, size: int, count: int, step: Any, align_corners: bool, antialias: bool
+) -> Band:
+    if antialias:
+        positions, weights = _antialiased_taps(mode, size, count, step)
+    else:
+        positions, weights = _taps(mode, count, step, align_corners)
+    return Band(size, positions[0], positions[-1] + 1, weights)
+
+
+def _resize(input: Tensor, dim: int, band: Band, is_bytes: bool) -> Tensor:
+    if band.suits(input._array.layout):
+        return neural.band_sums(input, dim, band)
+    positions = band.starts + np.arange(band.widest)[:, None]
+    return (_resample_bytes if is_bytes else _resample)(input, dim, positions, band.weights)
+
+
 def _resample(input: Tensor, dim: int, positions: Any, weights: Any) -> Tensor:
     indices = table(positions.clip(0, input.shape[dim] - 1).ravel(), input)
     terms = input.index_select(dim, indices) * along(table(weights.ravel(), input), dim, input.ndim)
@@ -75,7 +96,7 @@ def _resample(input: Tensor, dim: int, positions: Any, weights: Any) -> Tensor:
 
 def _resample_bytes(input: Tensor, dim: int, positions: Any, weights: Any) -> Tensor:
     """PyTorch rounds the weights to 16 bits, after it has merged those beyond an edge."""
-    positions = positions.clip(0, input.shape[dim] - 1)
+    positions, weights = positions.clip(0, input.shape[dim] - 1), weights.copy()
     for tap in range(1, len(positions)):
         is_repeated = positions[tap] == positions[tap - 1]
         weights[tap] += weights[tap - 1] * is_repeated
@@ -168,7 +189,6 @@ def interpolate(
     if not (is_bytes or input.is_floating_point()):
         raise NotImplementedError(f'"upsample_{mode}" is not implemented for {input.dtype}')
     result = input if is_bytes else widened(input)
-    resample = _resample_bytes if is_bytes else _resample
     real = np.float64 if is_bytes or input.dtype is torch.float64 else np.float32
     for dim in range(input.ndim - 1, 1, -1):
         length, count, scale = input.shape[dim], counts[dim - 2], scales[dim - 2]
@@ -178,10 +198,8 @@ def interpolate(
             step = real((length - 1) / (count - 1) if count > 1 else 0)
         else:
             step = real(1 / scale if scale else length / count)
-        if antialias:
-            result = resample(result, dim, *_antialiased_taps(mode, length, count, step))
-        else:
-            result = resample(result, dim, *_taps(mode, count, step, bool(align_corners)))
+        band = _band(mode, length, count, step, bool(align_corners), bool(antialias))
+        result = _resize(result, dim, band, is_bytes)
     return input.clone() if result is input else result.to(input.dtype)
 
 

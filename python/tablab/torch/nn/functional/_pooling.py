@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine.band import Band
 from tablab.torch._composed.support import along, widened
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor
@@ -82,6 +84,24 @@ def _tile_means(input: Tensor, counts: Sequence[int]) -> Tensor:
     return input.reshape(shape).mean(tuple(range(1 - 2 * rank, 0, 2)))
 
 
+@lru_cache(64)
+def _sliding_band(count: int, size: int, width: int, step: int, side: int) -> Band:
+    starts = np.arange(count) * step - side
+    return Band(size, starts.clip(0, size), (starts + width).clip(0, size))
+
+
+def _window_sums(
+    input: Tensor, dim: int, count: int, size: int, width: int, step: int, side: int
+) -> Tensor:
+    band = _sliding_band(count, size, width, step, side)
+    if band.suits(input._array.layout):
+        return neural.band_sums(input, dim, band)
+    after = max((count - 1) * step + width - side - size, 0)
+    if side or after:
+        input = pad(input, [0, 0] * (input.ndim - 1 - dim) + [side, after])
+    return input.unfold(dim, width, step).sum(-1)
+
+
 def avg_pool(
     rank: int,
     input: Tensor,
@@ -106,19 +126,16 @@ def avg_pool(
     if tiled and divisor_override is None and input.is_floating_point():
         return _tile_means(input, counts)
 
-    sides: list[int] = []
     areas = np.ones(())
     for (size, width, step, side), count in zip(axes, counts, strict=True):
         starts = np.arange(count) * step - side
-        sides = [side, max(int(starts[-1]) + width - size, 0), *sides]
         margin = side if count_include_pad else 0
         areas = areas[..., None] * (
             np.minimum(starts + width, size + margin) - np.maximum(starts, -margin)
         )
-    windows = pad(widened(input), sides) if any(sides) else widened(input)
-    for _, width, step, _ in axes:
-        windows = windows.unfold(-rank, width, step)
-    totals = windows.sum(tuple(range(-rank, 0)))
+    totals = widened(input)
+    for dim, (axis, count) in enumerate(zip(axes, counts, strict=True), input.ndim - rank):
+        totals = _window_sums(totals, dim, count, *axis)
     uniform = divisor_override or (int(areas.max()) if areas.min() == areas.max() else None)
     rounding = None if input.is_floating_point() else "trunc"
     return totals.div(uniform or table(areas, totals), rounding_mode=rounding).to(input.dtype)
@@ -160,12 +177,18 @@ def _adaptive_counts(rank: int, input: Tensor, output_size: Any, name: str) -> l
     return counts
 
 
-def _adaptive_windows(size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each window's positions, the last repeated to fill the widest, and which of them are real."""
+@lru_cache(64)
+def _adaptive_band(size: int, count: int) -> Band:
     starts = np.arange(count, dtype=np.int64) * size // max(count, 1)
     stops = -(-np.arange(1, count + 1, dtype=np.int64) * size // max(count, 1))
-    positions = starts[:, None] + np.arange((stops - starts).max(initial=1))
-    return np.minimum(positions, stops[:, None] - 1), positions < stops[:, None]
+    return Band(size, starts, stops)
+
+
+def _adaptive_windows(size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each window's positions, the last repeated to fill the widest, and which of them are real."""
+    band = _adaptive_band(size, count)
+    positions = band.starts[:, None] + np.arange(max(band.widest, 1))
+    return np.minimum(positions, band.stops[:, None] - 1), positions < band.stops[:, None]
 
 
 def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Tensor:
@@ -177,11 +200,16 @@ def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Tensor:
         return _tile_means(input, counts)
     result = widened(input)
     for dim, count in enumerate(counts, input.ndim - rank):
-        positions, real = _adaptive_windows(input.shape[dim], count)
-        windows = result.index_select(dim, table(positions.ravel(), input))
-        windows = windows.masked_fill(along(table(~real.ravel(), input), dim, input.ndim), 0)
-        totals = windows.unflatten(dim, positions.shape).sum(dim + 1)
-        result = totals / along(table(real.sum(1).astype(float), totals), dim, input.ndim)
+        band = _adaptive_band(input.shape[dim], count)
+        if band.suits(result._array.layout):
+            totals = neural.band_sums(result, dim, band)
+        else:
+            positions, real = _adaptive_windows(input.shape[dim], count)
+            windows = result.index_select(dim, table(positions.ravel(), input))
+            windows = windows.masked_fill(along(table(~real.ravel(), input), dim, input.ndim), 0)
+            totals = windows.unflatten(dim, positions.shape).sum(dim + 1)
+        widths = (band.stops - band.starts).astype(float)
+        result = totals / along(table(widths, totals), dim, input.ndim)
     return result.to(input.dtype)
 
 

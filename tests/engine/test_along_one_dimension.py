@@ -1,0 +1,90 @@
+"""Scans, selection, average pools and resizing, at sizes that reach each of their GPU kernels."""
+
+import numpy as np
+import pytest
+
+import tablab.torch
+import torch
+from tablab._engine import sorting
+
+SIDES = (tablab.torch, "cuda"), (torch, "cpu")
+RANDOM = np.random.default_rng
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_scans_of_long_rows(device, dtype):
+    for shape in (3, 65), (5, 300), (2, 1024), (3, 1025), (70_001,), (9, 1, 130, 1):
+        values = RANDOM(0).integers(-3, 4, shape).astype(dtype) * (
+            2**33 + 1 if dtype == "int64" else 1
+        )
+        dim = int(np.argmax(shape))
+
+        def scans(library, where, values=values, dim=dim):
+            x = library.tensor(values, device=where)
+            sums = x.cumsum(dim)
+            shifted = x.flatten()[1:].cumsum(0)
+            results = sums, shifted, *sums.cummax(dim), (x.sign() * 2 + 1).sign().cumprod(dim)
+            return [each.tolist() for each in results]
+
+        assert scans(*SIDES[0]) == scans(*SIDES[1]), shape
+
+
+def test_a_nan_reaches_only_later_sums(device):
+    values = np.ones((2, 2100), np.float32)
+    values[0, 1030], values[1, 77] = np.nan, np.inf
+    ours = tablab.torch.tensor(values, device="cuda").cumsum(1).cpu().numpy()
+    np.testing.assert_array_equal(ours, values.cumsum(1))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize("largest", [True, False])
+def test_topk_by_blocks_is_the_start_of_a_stable_sort(device, monkeypatch, dtype, largest):
+    monkeypatch.setattr(sorting, "_MANY_KEYS", 0)
+    monkeypatch.setattr(sorting, "argsort", None)
+    for length, count, spread in (64, 1, 3), (1000, 5, 1000), (2049, 20, 40), (777, 12, 1):
+        x = torch.from_numpy(RANDOM(length).integers(0, spread, (3, length, 2)).astype(dtype))
+        limits = torch.iinfo(torch.int64)
+        extremes = (torch.nan, -torch.inf) if x.is_floating_point() else (limits.max, limits.min)
+        x[0, ::17], x[0, -1], x[1, :, 0], x[1, :, 1] = *extremes, *extremes
+        expected = x.sort(dim=1, descending=largest, stable=True)
+        ours = tablab.torch.tensor(x.numpy(), device="cuda").topk(count, 1, largest)
+        for got, wanted in zip(ours, expected, strict=True):
+            np.testing.assert_array_equal(got.cpu().numpy(), wanted[:, :count].numpy())
+
+
+LAYERS = {
+    "overlapping": lambda F, x: F.avg_pool2d(x, 3, 1, 1),
+    "gaps": lambda F, x: F.avg_pool2d(x, (2, 3), (5, 4), 1, True, False),
+    "long windows": lambda F, x: F.avg_pool1d(x.flatten(2), 150, 7, 20),
+    "adaptive": lambda F, x: F.adaptive_avg_pool2d(x, (5, 29)),
+    "enlarged": lambda F, x: F.interpolate(x, (40, 31), mode="bilinear"),
+    "shrunk": lambda F, x: F.interpolate(x, (2, 3), mode="bicubic", align_corners=True),
+    "cubic": lambda F, x: F.interpolate(x[..., :1, :2], scale_factor=4.6, mode="bicubic"),
+    "antialiased": lambda F, x: F.interpolate(x, (4, 20), mode="bicubic", antialias=True),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_sums_of_neighbours_and_their_derivatives(device, name):
+    def derivatives(library, where):
+        values = RANDOM(1).standard_normal((2, 3, 13, 16), np.float32)
+        x = library.tensor(values, device=where, requires_grad=True)
+        y = LAYERS[name](library.nn.functional, x)
+        (first,) = library.autograd.grad(y.sin().sum(), x, create_graph=True)
+        (second,) = library.autograd.grad(first.square().sum(), x)
+        return [each.detach().cpu().numpy() for each in (y, first, second)]
+
+    for ours, expected in zip(*(derivatives(*side) for side in SIDES), strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=0, atol=2e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("name", ["overlapping", "gaps", "adaptive", "enlarged"])
+def test_a_nan_stays_among_its_neighbours(device, name):
+    def spread(library, where):
+        x = library.ones(1, 1, 13, 16, device=where)
+        x[..., 5, 7] = float("nan")
+        y = LAYERS[name](library.nn.functional, x.requires_grad_())
+        (grad,) = library.autograd.grad(y.square().sum(), x)
+        return y.isnan().tolist(), grad.isnan().tolist()
+
+    assert spread(*SIDES[0]) == spread(*SIDES[1])
