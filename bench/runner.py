@@ -170,6 +170,7 @@ class Runner:
             self._running[name] = runtimes.start(name)
             self.descriptions[name] = self._running[name].describe()
         except (ProgramError, RuntimeLostError, TimeoutError) as error:
-            self._unavailable[name] = f"it did not start: {error}"
+            cause = "no answer in time" if isinstance(error, TimeoutError) else error
+            self._unavailable[name] = f"it did not start: {cause}"
             with suppress(KeyError):
                 self._running.pop(name).close()

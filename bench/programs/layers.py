@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from bench.programs.kit import Trial, parameter, uniform
-from bench.programs.operations import DEVICE, on_device, synchronize, tensor_digest
+from bench.programs.operations import DEVICE, apart, on_device, synchronize, tensor_digest
 
 nn = torch.nn
 
@@ -40,9 +40,9 @@ def with_gradients(kind: str, shape: Sequence[int]) -> Trial:
     def step() -> Any:
         return torch.autograd.grad(layer(x).sin().sum(), inputs)
 
-    return Trial(step, synchronize, lambda gradients: tensor_digest(gradients[0]))
+    return Trial(apart(step), synchronize, lambda gradients: tensor_digest(gradients[0]))
 
 
 def forward(kind: str, shape: Sequence[int]) -> Trial:
     x = on_device(uniform("x", shape, 1, 1))
-    return Trial(lambda: _OPERATIONS[kind](x), synchronize, tensor_digest)
+    return Trial(apart(lambda: _OPERATIONS[kind](x)), synchronize, tensor_digest)

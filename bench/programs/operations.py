@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,6 +28,20 @@ def tensor_digest(tensor: Any) -> list[float]:
     return digest(tensor.detach().cpu().numpy())
 
 
+def apart(work: Callable[[], Any]) -> Callable[[], Any]:
+    """Starts each call's work alone. tablab would fuse equal sums, and read their input once."""
+    if not torch.__name__.startswith("tablab"):
+        return work
+    tape = importlib.import_module("tablab._engine.tape")
+
+    def step() -> Any:
+        output = work()
+        tape.flush()
+        return output
+
+    return step
+
+
 def operation(kind: str, shape: Sequence[int], other: Sequence[int] = ()) -> Callable[[], Any]:
     if other:
         a, b = on_device(uniform("a", shape)), on_device(uniform("b", other))
@@ -50,4 +65,4 @@ def operation(kind: str, shape: Sequence[int], other: Sequence[int] = ()) -> Cal
 
 
 def operate(**size: Any) -> Trial:
-    return Trial(operation(**size), synchronize, tensor_digest)
+    return Trial(apart(operation(**size)), synchronize, tensor_digest)

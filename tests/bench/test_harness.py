@@ -79,3 +79,26 @@ def test_the_command_writes_checked_results(tmp_path):
     assert results["runtimes"]["kernel"]["adapter"]["name"]
     assert {side["status"] for side in results["rows"][0]["sides"].values()} == {"ok"}
     assert ElementTree.parse(tmp_path / "results.svg").getroot().tag.endswith("svg")
+
+
+@pytest.mark.browser
+@pytest.mark.slow
+def test_the_passes_of_a_sample_share_no_dispatch(tmp_path):
+    words = [
+        "--only",
+        "*sum*",
+        "--only",
+        "argmax",
+        "--sides",
+        "tablab",
+        "--quick",
+        "--out",
+        tmp_path,
+    ]
+    subprocess.run(
+        [sys.executable, "-m", "bench", *words], cwd=Path(__file__).parents[2], check=True
+    )
+    rows = json.loads((tmp_path / "results.json").read_text())["rows"]
+    dispatches = {row["name"]: row["sides"][OURS]["counts_per_step"]["dispatches"] for row in rows}
+    assert dispatches.keys() >= {"sum", "row-sums", "column-sums", "argmax"}
+    assert all(count >= 1 and count.is_integer() for count in dispatches.values()), dispatches
