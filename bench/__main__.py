@@ -22,8 +22,11 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("--out", type=Path, default=Path("bench-results"), metavar="DIR")
     add("--limit", type=float, metavar="S", help="seconds after which a side counts as hung")
     add("--jobs", type=int, default=max(1, (os.cpu_count() or 1) // 4), help="peers set up at once")
+    add("--rounds", type=int, metavar="N", help="turns that each side takes at being timed")
     add("--list", action="store_true", help="print the rows and their sides")
     arguments = parser.parse_args(words)
+    if arguments.rounds is not None and arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if unknown := set(arguments.suites) - set(suites.names()):
         parser.error(f"no suite is named {', '.join(sorted(unknown))}")
 
@@ -46,7 +49,9 @@ def main(words: list[str] | None = None) -> int:
         for suite, row in arguments.rows:
             print(f"{suite:12}{row.name:28}{' '.join(row.sides)}")
         return 0
-    options = Options(arguments.sides, arguments.quick, arguments.limit, arguments.jobs)
+    options = Options(
+        arguments.sides, arguments.quick, arguments.limit, arguments.jobs, arguments.rounds
+    )
     results = report.new_results(options)
     with Runner(options) as runner:
         runner.start([row for _, row in arguments.rows])

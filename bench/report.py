@@ -23,6 +23,7 @@ def new_results(options: Options) -> Results:
         "host": {"system": platform.platform(), "cores": os.cpu_count()},
         "quick": options.quick,
         "jobs": options.jobs,
+        "rounds": options.rounds,
         "runtimes": {},
         "rows": [],
         "summaries": {},

@@ -26,6 +26,7 @@ class Options:
     quick: bool = False
     limit: float | None = None
     jobs: int = 1
+    rounds: int | None = None
 
 
 def disagreement(
@@ -99,7 +100,7 @@ class Runner:
                     side.update(status="unchecked", reason="the reference gave no result")
                 elif reason := disagreement(result, expected, row.tolerance):
                     side.update(status="wrong", reason=reason)
-        for _ in range(1 if self._options.quick else row.rounds):
+        for _ in range(self._rounds(row)):
             for name, side in sides.items():
                 if side["status"] == "ok":
                     side.update(self._sample(row, name, side.get("samples", [])))
@@ -129,13 +130,16 @@ class Runner:
     def _size(self, row: Row) -> Message:
         return {**row.size, **row.quick} if self._options.quick else dict(row.size)
 
+    def _rounds(self, row: Row) -> int:
+        return self._options.rounds or (1 if self._options.quick else row.rounds)
+
     def _prepare(self, row: Row, name: str) -> Message:
         program = row.sides[name]
         size = {**self._size(row), **program.arguments}
         return self._call(row, name, {"command": "prepare", "entry": program.entry, "size": size})
 
     def _sample(self, row: Row, name: str, earlier: list[float]) -> Message:
-        seconds = 0 if self._options.quick else _SAMPLING_SECONDS / row.rounds
+        seconds = 0 if self._options.quick else _SAMPLING_SECONDS / self._rounds(row)
         reply = self._call(
             row, name, {"command": "sample", "repeat": row.repeat, "seconds": seconds}
         )

@@ -34,6 +34,26 @@ def test_a_target_is_judged_against_the_fastest_right_rival():
     assert verdict["unmeasured"] == ["c"]
 
 
+def test_with_rounds_the_sides_take_turns_and_keep_every_sample(monkeypatch):
+    turns = []
+
+    def call(self, row, side, request):
+        if request["command"] == "sample":
+            turns.append(side)
+        return {
+            "status": "ok",
+            "result": [1],
+            "samples": [len(turns)] if turns else [],
+            "notes": {},
+        }
+
+    monkeypatch.setattr(Runner, "_call", call)
+    row = Row("toy", {name: Program("native", "toy:run") for name in (OURS, "native")}, {})
+    sides = Runner(Options(rounds=3)).measure(row)["sides"]
+    assert turns == [OURS, "native"] * 3
+    assert (sides[OURS]["median"], sides["native"]["median"]) == (3, 4)
+
+
 def test_sides_that_are_wrong_fail_or_hang_get_no_time(tmp_path, monkeypatch):
     (tmp_path / "bench" / "programs").mkdir(parents=True)
     programs = Path(report.__file__).with_name("programs")
