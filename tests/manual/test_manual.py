@@ -27,7 +27,7 @@ PAGES = [
 
 
 def run_in_a_new_kernel(cells, folder, monkeypatch, gpu="auto"):
-    if mirror := matplotlib_mirror(required=False):
+    if mirror := matplotlib_mirror(required=any("import matplotlib" in code for _, code in cells)):
         monkeypatch.setenv("TABLAB_PACKAGE_MIRROR", mirror)
     with BrowserKernel(folder, gpu) as kernel:
         for place, code in cells:
