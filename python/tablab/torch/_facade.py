@@ -8,19 +8,27 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-from tablab.torch._tensor import Tensor
+from tablab._engine.dtypes import FLOATING, DType
+from tablab.torch._tensor import Tensor, widened
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def one_op(label: str = "") -> Callable[[_Function], _Function]:
-    """`label` is what a result prints as its `grad_fn`, in place of the last op's name."""
+def one_op(label: str = "", rounds_once: bool = False) -> Callable[[_Function], _Function]:
+    """`label` is what a result prints as its `grad_fn`, in place of the last op's name.
+
+    With `rounds_once`, half types are computed in float32, so no step overflows or loses digits.
+    """
 
     def decorate(function: _Function) -> _Function:
         @wraps(function)
         def call(*arguments: Any, **options: Any) -> Any:
             try:
-                result = function(*arguments, **options)
+                if rounds_once and (half := _half_type_of(*arguments, *options.values())):
+                    wide_options = {name: _widened(each) for name, each in options.items()}
+                    result = function(*map(_widened, arguments), **wide_options).to(half)
+                else:
+                    result = function(*arguments, **options)
             except Exception as error:
                 blame_argument(error, function, arguments, options)
                 raise
@@ -31,6 +39,21 @@ def one_op(label: str = "") -> Callable[[_Function], _Function]:
         return call  # type: ignore[return-value]
 
     return decorate
+
+
+def _half_type_of(*arguments: Any) -> DType | None:
+    """The half type that all floating-point tensors among them have, if there is one."""
+    found = None
+    for each in arguments:
+        if isinstance(each, Tensor) and (dtype := each.dtype).category >= FLOATING:
+            if not dtype.is_half or found not in (None, dtype):
+                return None
+            found = dtype
+    return found
+
+
+def _widened(argument: Any) -> Any:
+    return widened(argument) if isinstance(argument, Tensor) else argument
 
 
 def blame_argument(

@@ -295,5 +295,10 @@ def wrap(array: Array) -> Tensor:
     return tensor
 
 
+def widened(tensor: Tensor) -> Tensor:
+    """Half types as float32, so that a chain of ops rounds once, at its end."""
+    return tensor.float() if tensor._array.layout.dtype.is_half else tensor
+
+
 def wrap_each(arrays: Iterable[Array | None]) -> list[Any]:
     return [None if array is None else wrap(array) for array in arrays]

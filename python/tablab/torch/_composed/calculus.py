@@ -8,6 +8,7 @@ from typing import Any
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.support import Dims, along, reduced_dims, widen
+from tablab.torch._facade import one_op
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -59,12 +60,14 @@ def _trapezoid_areas(y: Tensor, x: Tensor | None, dx: Any, dim: int) -> tuple[Te
 
 
 @op(method=False, aliases=("trapz",))
+@one_op(rounds_once=True)
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Any = None, dim: int = -1) -> Tensor:
     doubled, dim = _trapezoid_areas(y, x, dx, dim)
     return doubled.sum(dim) / 2
 
 
 @op(method=False)
+@one_op(rounds_once=True)
 def cumulative_trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: Any = None, dim: int = -1
 ) -> Tensor:

@@ -7,10 +7,10 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
-from tablab.torch._composed.support import result_dtype, widened
+from tablab.torch._composed.support import result_dtype
 from tablab.torch._facade import one_op
 from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 
 
 def _require_ranks(name: str, *expected: tuple[Tensor, int]) -> None:

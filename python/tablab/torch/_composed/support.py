@@ -35,12 +35,6 @@ def working_dtype(dtype: DType) -> DType:
     return torch.float32 if dtype in (torch.float16, torch.bfloat16) else dtype
 
 
-def widened(input: Tensor) -> Tensor:
-    """Half types as float32, so that a chain of ops rounds once, at its end."""
-    dtype = input.dtype
-    return input.float() if dtype is torch.float16 or dtype is torch.bfloat16 else input
-
-
 def widen(tensor: Tensor) -> tuple[Tensor, DType]:
     """The tensor in the float type to compute in, and the dtype to give the result."""
     dtype = tensor.dtype if is_inexact(tensor.dtype) else torch.get_default_dtype()

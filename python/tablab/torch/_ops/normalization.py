@@ -17,7 +17,7 @@ from tablab.torch._checks import wrap_dim
 from tablab.torch._dtypes import scalar_name
 from tablab.torch._graph import mode, record
 from tablab.torch._ops.derivatives import NORMALIZE
-from tablab.torch._tensor import Tensor, wrap, wrap_each
+from tablab.torch._tensor import Tensor, widened, wrap, wrap_each
 
 
 def _check_floating(dtype: DType, name: str) -> None:
@@ -25,18 +25,14 @@ def _check_floating(dtype: DType, name: str) -> None:
         raise RuntimeError(f"\"{name}\" not implemented for '{scalar_name(dtype)}'")
 
 
-def _wide(tensor: Tensor) -> Tensor:
-    return tensor.float() if tensor._array.layout.dtype.is_half else tensor
-
-
 def _softmax_backward(grad: Tensor, needs: Sequence[bool], result: Tensor, dim: int) -> Tensor:
-    grad, result = _wide(grad), _wide(result)
+    grad, result = widened(grad), widened(result)
     return (grad - (grad * result).sum(dim, True)) * result
 
 
 def _log_softmax_backward(grad: Tensor, needs: Sequence[bool], result: Tensor, dim: int) -> Tensor:
-    grad = _wide(grad)
-    return grad.addcmul(_wide(result).exp(), grad.sum(dim, True), value=-1)
+    grad = widened(grad)
+    return grad.addcmul(widened(result).exp(), grad.sum(dim, True), value=-1)
 
 
 def softmax_of(kind: str, input: Tensor, dim: int, dtype: Any = None) -> Tensor:
@@ -75,7 +71,7 @@ def _recorded_gradients(
     grad: Tensor, input: Tensor, weight: Tensor | None, dims: Shape, eps: float
 ) -> tuple[Tensor, Tensor]:
     """For double backward: the input's gradient, and the weight's before it is summed."""
-    grad, input = _wide(grad), _wide(input)
+    grad, input = widened(grad), widened(input)
     centred = input - input.mean(dims, True)
     scale = ((centred * centred).mean(dims, True) + eps).rsqrt()
     normalized, weighted = centred * scale, _scaled(grad, weight, None)
@@ -291,6 +287,6 @@ def batch_norm(
     def per_channel(tensor: Tensor | None) -> Any:
         return None if tensor is None else tensor.view(shape)
 
-    factor = (_wide(per_channel(running_var)) + eps).rsqrt()
-    normalized = NORMALIZE.call(_wide(input), per_channel(running_mean), factor)
+    factor = (widened(per_channel(running_var)) + eps).rsqrt()
+    normalized = NORMALIZE.call(widened(input), per_channel(running_mean), factor)
     return _scaled(normalized, per_channel(weight), per_channel(bias)).to(input.dtype)

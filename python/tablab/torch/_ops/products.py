@@ -121,8 +121,11 @@ def addmm(
         bias, a, b = input._array, mat1._array, mat2._array
         if (run := _biased_product(bias.layout, a.layout, b.layout)) is not None:
             return wrap(run(bias, a, b))
-    if input.dtype.is_half and input.dtype is mat1.dtype is mat2.dtype and (alpha, beta) != (1, 1):
-        # Scaled terms often cancel, so they are rounded once, at the end.
+    if input.dtype.is_half and input.dtype is mat1.dtype is mat2.dtype:
+        # The terms often cancel, so they are rounded once, at the end.
+        is_layer = mat1.ndim == mat2.ndim == 2 and input.shape == mat2.shape[1:]
+        if is_layer and alpha == beta == 1 and not (mat1.is_sparse or mat2.is_sparse):
+            return linear(mat1, mat2.t(), input)
         wide = addmm(input.float(), mat1.float(), mat2.float(), beta=beta, alpha=alpha)
         return wide.to(input.dtype)
     product = mm(mat1, mat2)

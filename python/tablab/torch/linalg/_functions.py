@@ -12,6 +12,7 @@ from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.matrices import increasing_powers
 from tablab.torch._composed.norms import vector_norm
 from tablab.torch._composed.support import Dims, DType, as_tuple, drop_dims, widen
+from tablab.torch._facade import one_op
 from tablab.torch._tensor import Tensor
 from tablab.torch.linalg._solvers import inv, inv_ex
 from tablab.torch.linalg._spectral import svdvals
@@ -128,7 +129,10 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
             last_product: int = sizes[start] * sizes[at] * sizes[stop]
             return best_split(start, at)[0] + best_split(at, stop)[0] + last_product
 
-        return min(((cost(at), at) for at in range(start + 1, stop)), default=(0, start))
+        # Of equal costs, PyTorch takes the last for three matrices, and the first for more.
+        places = range(start + 1, stop)[:: -1 if len(matrices) == 3 else 1]
+        at = min(places, key=cost, default=start)
+        return cost(at) if places else 0, at
 
     def product(start: int, stop: int) -> Tensor:
         at = best_split(start, stop)[1]
@@ -137,6 +141,7 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     return product(0, len(matrices)).view((*first.shape[:-1], *last.shape[1:]))
 
 
+@one_op(rounds_once=True)
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     return (x.conj() * y).sum(dim)
 

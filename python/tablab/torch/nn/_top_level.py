@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tablab.torch._composed.support import widened
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn import functional as F
 
 _GRID_MODES = ("bilinear", "nearest", "bicubic")

@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tablab.torch as torch
-from tablab.torch._composed.support import widened
 from tablab.torch._facade import not_a_tensor
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 
 import tablab.torch as torch
-from tablab.torch._composed.support import widened
 from tablab.torch._ops import neural
 from tablab.torch._ops.attention import repeat_heads
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.functional._convolution import linear
 from tablab.torch.nn.functional._dropout import dropout
 from tablab.torch.nn.functional._padding import pad

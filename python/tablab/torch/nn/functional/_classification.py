@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import tablab.torch as torch
-from tablab.torch._composed.support import along, widened
+from tablab.torch._composed.support import along
 from tablab.torch._facade import one_op
 from tablab.torch._graph import record
 from tablab.torch._ops import neural
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.functional._activation import logsigmoid
 from tablab.torch.nn.functional._convolution import linear
 from tablab.torch.nn.functional._reduction import choose, reduced
@@ -63,7 +63,7 @@ def _negative_log_likelihood(
     reduction: str,
     smoothing: float = 0.0,
 ) -> Tensor:
-    weighted = log_probs if weight is None else log_probs * weight
+    weighted = log_probs if weight is None else widened(log_probs) * weight
     scores = widened(neural.pick_class(weighted, classes, ignore_index))
     if smoothing:
         spread = widened(weighted).mean(1).masked_fill(classes == ignore_index, 0)
@@ -119,21 +119,22 @@ def cross_entropy(
     if input.shape == target.shape:
         if ignore_index >= 0:
             raise RuntimeError("ignore_index is not supported for floating point target")
-        return reduced(_soft_cross_entropy(input, target, weight, label_smoothing), reduction)
+        return _soft_cross_entropy(input, target, weight, label_smoothing, reduction)
     rows, classes = _as_rows(input, target, weight)
     if reduction == "mean" and weight is None and not label_smoothing:
         whole = neural.mean_cross_entropy(rows, classes, ignore_index)
         if whole is not None:
             return whole
-    log_probs = neural.log_softmax(rows, 1)
+    log_probs = neural.log_softmax(rows if weight is None else widened(rows), 1)
     loss = _negative_log_likelihood(
         log_probs, classes, weight, ignore_index, reduction, label_smoothing
     )
-    return _in_target_shape(loss, input, reduction)
+    return _in_target_shape(loss.to(input.dtype), input, reduction)
 
 
+@one_op(rounds_once=True)
 def _soft_cross_entropy(
-    input: Tensor, target: Tensor, weight: Tensor | None, smoothing: float
+    input: Tensor, target: Tensor, weight: Tensor | None, smoothing: float, reduction: str
 ) -> Tensor:
     if not target.is_floating_point():
         raise RuntimeError(
@@ -146,9 +147,10 @@ def _soft_cross_entropy(
     terms = neural.log_softmax(input, dim) * target
     if weight is not None:
         terms = terms * along(weight, dim, input.ndim)
-    return -terms.sum(dim)
+    return reduced(-terms.sum(dim), reduction)
 
 
+@one_op(rounds_once=True)
 def linear_cross_entropy(
     input: Tensor,
     linear_weight: Tensor,
@@ -228,14 +230,14 @@ def binary_cross_entropy_with_logits(
     x, y = widened(input), widened(target)
     log_probability = logsigmoid(x)
     if pos_weight is not None:
-        log_probability = log_probability * ((pos_weight - 1) * y + 1)
+        log_probability = log_probability * ((widened(pos_weight) - 1) * y + 1)
     losses = (1 - y) * x - log_probability
     losses = losses if weight is None else losses * weight
     loss = reduced(losses, choose(size_average, reduce, reduction))
     return loss.to(torch.promote_types(input.dtype, target.dtype))
 
 
-@one_op()
+@one_op(rounds_once=True)
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -256,6 +258,7 @@ def kl_div(
     return reduced(losses, reduction)
 
 
+@one_op(rounds_once=True)
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -267,6 +270,7 @@ def soft_margin_loss(
     return reduced(-logsigmoid(input * target), choose(size_average, reduce, reduction))
 
 
+@one_op(rounds_once=True)
 def multilabel_soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -290,6 +294,7 @@ def _margin_rows(input: Tensor) -> Tensor:
     return input if input.ndim == 2 else input.reshape(1, -1)
 
 
+@one_op(rounds_once=True)
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -318,6 +323,7 @@ def multi_margin_loss(
     return reduced(losses.reshape(target.shape), choose(size_average, reduce, reduction))
 
 
+@one_op(rounds_once=True)
 def multilabel_margin_loss(
     input: Tensor,
     target: Tensor,

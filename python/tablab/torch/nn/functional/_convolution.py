@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tablab.torch._composed.support import widened
 from tablab.torch._ops import neural
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.common_types import _size_any_t
 from tablab.torch.nn.functional._arguments import is_batched, per_axis, require_tensor, with_rank
 from tablab.torch.nn.functional._padding import pad

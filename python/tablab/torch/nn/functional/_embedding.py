@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 
 import tablab.torch as torch
-from tablab.torch._composed.support import widened
 from tablab.torch._facade import one_op
 from tablab.torch._graph import record
 from tablab.torch._ops import neural
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 
 
 def _padding_row(padding_idx: int | None, rows: int) -> int | None:

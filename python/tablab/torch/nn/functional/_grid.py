@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
-from tablab.torch._composed.support import widened
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.functional._activation import hardtanh
 from tablab.torch.nn.functional._arguments import table
 from tablab.torch.nn.functional._interpolation import cubic_weights

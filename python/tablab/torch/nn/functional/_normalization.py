@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 import tablab.torch as torch
-from tablab.torch._composed.support import along, widened
+from tablab.torch._composed.support import along
 from tablab.torch._facade import one_op
 from tablab.torch._ops import neural
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.functional._arguments import table
 from tablab.torch.nn.functional._padding import pad
 
@@ -135,7 +135,7 @@ def instance_norm(
         for running, statistic in ((running_mean, "mean"), (running_var, "var")):
             if running is not None:
                 observed = getattr(widened(input).flatten(2), statistic)(2)
-                running.copy_((running * (1 - momentum) + observed * momentum).mean(0))
+                running.copy_((widened(running) * (1 - momentum) + observed * momentum).mean(0))
     return group_norm(input, max(input.shape[1], 1), weight, bias, eps)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 import tablab.torch as torch
 from tablab._engine.band import Band
-from tablab.torch._composed.support import along, widened
+from tablab.torch._composed.support import along
 from tablab.torch._ops import neural
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.functional._arguments import is_batched, per_axis, table, with_rank
 from tablab.torch.nn.functional._padding import pad
 

@@ -7,7 +7,9 @@ import warnings
 from tablab.torch._tensor import Tensor
 
 
-def choose(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+def choose(
+    size_average: bool | None, reduce: bool | None, reduction: str, stacklevel: int = 4
+) -> str:
     """The reduction that a call asks for, in today's spelling or the deprecated one."""
     if size_average is None and reduce is None:
         return reduction
@@ -18,7 +20,7 @@ def choose(size_average: bool | None, reduce: bool | None, reduction: str) -> st
     warnings.warn(
         "size_average and reduce args will be deprecated, "
         f"please use reduction='{reduction}' instead.",
-        stacklevel=3,
+        stacklevel=stacklevel,
     )
     return reduction
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import partial
 
 import tablab.torch as torch
-from tablab.torch._composed.support import widened
 from tablab.torch._facade import one_op
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._normalization import pairwise_distance
@@ -36,7 +35,7 @@ def _weighted(losses: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
     return reduced(losses * weight, reduction)
 
 
-@one_op("MseLossBackward0")
+@one_op("MseLossBackward0", rounds_once=True)
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -51,7 +50,7 @@ def mse_loss(
     )
 
 
-@one_op()
+@one_op(rounds_once=True)
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -67,15 +66,13 @@ def l1_loss(
 
 
 def _huber(error: Tensor, delta: float) -> Tensor:
-    wide = widened(error)
-    size = wide.abs()
+    size = error.abs()
     # Large errors stay out of the square, where infinity would make their gradient NaN.
-    near = torch.where(size >= delta, 0, wide)
-    losses = torch.where(size >= delta, delta * (size - 0.5 * delta), 0.5 * near * near)
-    return losses.to(error.dtype) if error.is_floating_point() else losses
+    near = torch.where(size >= delta, 0, error)
+    return torch.where(size >= delta, delta * (size - 0.5 * delta), 0.5 * near * near)
 
 
-@one_op("HuberLossBackward0")
+@one_op("HuberLossBackward0", rounds_once=True)
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -90,7 +87,7 @@ def huber_loss(
     return reduced(losses if weight is None else losses * weight, reduction)
 
 
-@one_op("SmoothL1LossBackward0")
+@one_op("SmoothL1LossBackward0", rounds_once=True)
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -107,6 +104,7 @@ def smooth_l1_loss(
     return reduced(losses, choose(size_average, reduce, reduction))
 
 
+@one_op(rounds_once=True)
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -125,6 +123,7 @@ def poisson_nll_loss(
     return reduced(losses, choose(size_average, reduce, reduction))
 
 
+@one_op(rounds_once=True)
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -150,6 +149,7 @@ def gaussian_nll_loss(
     return reduced(losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction)
 
 
+@one_op(rounds_once=True)
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -169,6 +169,7 @@ def margin_ranking_loss(
     return reduced(losses, choose(size_average, reduce, reduction))
 
 
+@one_op(rounds_once=True)
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -183,6 +184,7 @@ def hinge_embedding_loss(
     return reduced(apart + together, choose(size_average, reduce, reduction))
 
 
+@one_op(rounds_once=True)
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -232,6 +234,7 @@ def triplet_margin_with_distance_loss(
     return reduced((margin + distance(anchor, positive) - far).clamp(min=0), reduction)
 
 
+@one_op(rounds_once=True)
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
