@@ -12,8 +12,7 @@ from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.matrices import increasing_powers
 from tablab.torch._composed.norms import vector_norm
 from tablab.torch._composed.support import Dims, DType, as_tuple, drop_dims, widen
-from tablab.torch._facade import one_op
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.linalg._solvers import inv, inv_ex
 from tablab.torch.linalg._spectral import svdvals
 from tablab.torch.linalg._support import identity_like, require_matrix, require_square
@@ -141,9 +140,9 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     return product(0, len(matrices)).view((*first.shape[:-1], *last.shape[1:]))
 
 
-@one_op(rounds_once=True)
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
-    return (x.conj() * y).sum(dim)
+    total = (widened(x).conj() * widened(y)).sum(dim)
+    return total.to(torch.result_type(x, y)) if total.is_floating_point() else total
 
 
 def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
