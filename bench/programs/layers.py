@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from bench.programs.kit import Trial, parameter, uniform
-from bench.programs.operations import DEVICE, apart, on_device, synchronize, tensor_digest
+from bench.programs.operations import DEVICE, copies, on_device, synchronize, tensor_digest
 
 nn = torch.nn
 
@@ -32,17 +32,18 @@ _OPERATIONS: dict[str, Callable[[Any], Any]] = {
 
 
 def with_gradients(kind: str, shape: Sequence[int]) -> Trial:
-    layer, x = _LAYERS[kind](shape[1]), on_device(uniform("x", shape)).requires_grad_()
+    layer, next_input = _LAYERS[kind](shape[1]), copies(on_device(uniform("x", shape)))
     weights = layer.named_parameters()
     layer.load_state_dict({k: torch.from_numpy(parameter(k, tuple(v.shape))) for k, v in weights})
-    inputs = [x, *layer.to(DEVICE).parameters()]
+    parameters = list(layer.to(DEVICE).parameters())
 
     def step() -> Any:
-        return torch.autograd.grad(layer(x).sin().sum(), inputs)
+        x = next_input().requires_grad_()
+        return torch.autograd.grad(layer(x).sin().sum(), [x, *parameters])
 
-    return Trial(apart(step), synchronize, lambda gradients: tensor_digest(gradients[0]))
+    return Trial(step, synchronize, lambda gradients: tensor_digest(gradients[0]))
 
 
 def forward(kind: str, shape: Sequence[int]) -> Trial:
-    x = on_device(uniform("x", shape, 1, 1))
-    return Trial(apart(lambda: _OPERATIONS[kind](x)), synchronize, tensor_digest)
+    next_input = copies(on_device(uniform("x", shape, 1, 1)))
+    return Trial(lambda: _OPERATIONS[kind](next_input()), synchronize, tensor_digest)

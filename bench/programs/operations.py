@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +12,7 @@ import torch
 from bench.programs.kit import Trial, digest, parameter, uniform
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_STEPS_IN_A_SAMPLE = 10
 
 
 def on_device(values: np.ndarray) -> Any:
@@ -28,21 +29,14 @@ def tensor_digest(tensor: Any) -> list[float]:
     return digest(tensor.detach().cpu().numpy())
 
 
-def apart(work: Callable[[], Any]) -> Callable[[], Any]:
-    """Starts each call's work alone. tablab would fuse equal sums, and read their input once."""
-    if not torch.__name__.startswith("tablab"):
-        return work
-    tape = importlib.import_module("tablab._engine.tape")
-
-    def step() -> Any:
-        output = work()
-        tape.flush()
-        return output
-
-    return step
+def copies(x: Any, count: int = _STEPS_IN_A_SAMPLE) -> Callable[[], Any]:
+    """Gives equal tensors in turn. tablab would fuse the sums of one tensor, and read it once."""
+    return itertools.cycle([x, *(x.clone() for _ in range(count - 1))]).__next__
 
 
-def operation(kind: str, shape: Sequence[int], other: Sequence[int] = ()) -> Callable[[], Any]:
+def operation(
+    kind: str, shape: Sequence[int], other: Sequence[int] = (), summed_copies: int = 1
+) -> Callable[[], Any]:
     if other:
         a, b = on_device(uniform("a", shape)), on_device(uniform("b", other))
         products = {
@@ -53,11 +47,12 @@ def operation(kind: str, shape: Sequence[int], other: Sequence[int] = ()) -> Cal
         return products[kind]
     x = on_device(uniform("x", shape, 2, 0.5))
     weight, bias = (on_device(parameter(name, shape[-1:])) for name in ("weight", "bias"))
+    summed = copies(x, summed_copies if "sum" in kind else 1)
     passes = {
         "elementwise": lambda: torch.tanh(x * 0.5 + 0.25) * x + torch.relu(x - 1) * 2,
-        "sum": lambda: x.sum(),
-        "row_sums": lambda: x.sum(1),
-        "column_sums": lambda: x.sum(0),
+        "sum": lambda: summed().sum(),
+        "row_sums": lambda: summed().sum(1),
+        "column_sums": lambda: summed().sum(0),
         "softmax": lambda: torch.softmax(x, -1),
         "layer_norm": lambda: torch.nn.functional.layer_norm(x, shape[-1:], weight, bias),
     }
@@ -65,4 +60,4 @@ def operation(kind: str, shape: Sequence[int], other: Sequence[int] = ()) -> Cal
 
 
 def operate(**size: Any) -> Trial:
-    return Trial(apart(operation(**size)), synchronize, tensor_digest)
+    return Trial(operation(**size, summed_copies=_STEPS_IN_A_SAMPLE), synchronize, tensor_digest)

@@ -161,18 +161,22 @@ def _geometry(sizes: Shape, is_reduced: tuple[bool, ...]) -> steps.Geometry:
     kept, reduced = part(False), part(True)
     outputs, length = prod(kept[0]), prod(reduced[0])
     innermost = length > 1 and reduced[1][-1] == 1
-    width = 4 if innermost and (outputs == 1 or reduced[0][-1] % 4 == 0) else 1
-    items = -(-length // width)
     wanted_threads = tuning.current().busy_threads
-    # Threads to an output: enough to fill the GPU, if each still has some work.
-    sharers = min(-(-wanted_threads // outputs), -(-items // _STEPS_WORTH_A_THREAD))
+    stride = 4 if innermost and (outputs == 1 or reduced[0][-1] % 4 == 0) else 1
+    # A thread takes four outputs side by side only where enough work is left for all threads.
+    is_plenty = prod(sizes) >= 4 * _STEPS_WORTH_A_THREAD * wanted_threads
+    abreast = 4 if is_plenty and not innermost and kept[0][-1] % 4 == 0 else 1
+    items, teams = -(-length // stride), outputs // abreast
+    # Threads to a team: enough to fill the GPU, if each still has some work.
+    sharers = min(-(-wanted_threads // teams), -(-items // _STEPS_WORTH_A_THREAD))
     sharers = max(sharers, -(-items // _MAX_STEPS_PER_THREAD))
     if innermost:
         lanes = min(threads, tuning.power_of_two_above(max(sharers, min(items // 2, 32))))
     else:
-        columns = min(tuning.power_of_two_above(outputs), 32)
+        columns = min(tuning.power_of_two_above(teams), 32)
         lanes = min(threads // columns, tuning.power_of_two_above(sharers))
     # A second kernel costs more than a few more steps in this one.
     splits = 1 if items <= lanes * 4 * _STEPS_WORTH_A_THREAD else -(-sharers // lanes)
-    chunk = -(-items // (splits * lanes)) * lanes * width
+    chunk = -(-items // (splits * lanes)) * lanes * stride
+    width = stride * abreast
     return steps.Geometry(kept, reduced, innermost, width, lanes, -(-length // chunk), chunk)

@@ -101,8 +101,8 @@ class MapStep(Step):
 class Geometry(NamedTuple):
     """How a reduction's threads cover the flat index: `kept` and `reduced` are (sizes, strides).
 
-    `lanes` threads share one output, each taking `width` elements at a time. The reduced range is
-    cut into `splits` parts of `chunk` elements, and each part has an output of its own.
+    `lanes` threads share an output, each taking `width` neighbouring elements at a time. The
+    reduced range is cut into `splits` parts of `chunk` elements, each with an output of its own.
     """
 
     kept: tuple[Shape, Shape]
@@ -112,6 +112,11 @@ class Geometry(NamedTuple):
     lanes: int
     splits: int
     chunk: int
+
+    @property
+    def abreast(self) -> int:
+        """The outputs that a thread works on."""
+        return 1 if self.reduces_innermost else self.width
 
 
 class ReduceStep(Step):

@@ -105,6 +105,8 @@ class _Body:
 
     def _reduce(self, node: Node, step: ReduceStep) -> None:
         dtype, total = step.outputs[0].dtype, f"total{self._reductions}"
+        if step.geometry.abreast > 1:
+            total = f"totals{self._reductions}[lane]"
         self._reductions += 1
         value = self._read(node.reads[0], step.reads[0])
         value = self._memory.let(registers.convert(value, step.reads[0].dtype, dtype))

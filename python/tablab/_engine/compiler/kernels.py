@@ -94,7 +94,7 @@ def _reduction(
             binding = builder.bind(writes[0].slot, "w", element)
             totals.append(_Total(element, identity, step.operation.wgsl[register], finish, binding))
     outputs = prod(geometry.kept[0])
-    tiles = -(-outputs // (threads // geometry.lanes))
+    tiles = -(-outputs // (threads // geometry.lanes * geometry.abreast))
     builder.parameter(outputs, "outputs")
     builder.parameter(tiles, "tiles")
     builder.parameter(prod(geometry.reduced[0]), "length")
@@ -104,7 +104,8 @@ def _reduction(
     builder.index_function(Pattern(*geometry.reduced), "reduced_index")
     constants = {
         "threads": threads,
-        "width": geometry.width,
+        "abreast": geometry.abreast,
+        "stride": geometry.width // geometry.abreast,
         "reduces_innermost": geometry.reduces_innermost,
         "totals": tuple(totals),
         "body": indent(write_body(builder, nodes, bound, geometry.width), "      "),
