@@ -70,6 +70,12 @@ def check_maps_fuse_into_reductions_and_products():
     assert counted(lambda: (x * 2).exp()).dispatches == 0
 
 
+def check_an_extreme_and_its_place_are_one_dispatch():
+    x, results = torch.tensor([[1.0, 5, 5, 2], [7, 0, 7, -1]]).cuda(), []
+    assert counted(lambda: results.append([y.tolist() for y in x.max(1)])).dispatches == 1
+    assert results == [[[5, 7], [1, 0]]]
+
+
 def check_a_steady_mlp_step():
     model = nn.Sequential(nn.Linear(20, 32), nn.ReLU(), nn.Linear(32, 10))
     counts = steady_step(model, torch.optim.SGD, torch.rand(32, 20), torch.arange(32) % 10)

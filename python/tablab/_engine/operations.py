@@ -22,7 +22,8 @@ class Operation:
     """Operands are first converted to one compute dtype, except those in `fixed`.
 
     `result` is set where it differs from the compute dtype. `cheap` operations may be fused into
-    the end of any routine, even one that repeats their code many times.
+    the end of any routine, even one that repeats their code many times. A reduction by the
+    operation ends with `finish`.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Operation:
         fixed: Mapping[int, DType] | None = None,
         cheap: bool = False,
         faults: bool = False,
+        finish: str = "{}",
     ) -> None:
         self.name = name
         self.numpy = numpy
@@ -45,6 +47,7 @@ class Operation:
         self.fixed = fixed or {}
         self.cheap = cheap
         self.faults = faults
+        self.finish = finish
         OPERATIONS[name] = self
 
 
@@ -237,6 +240,17 @@ for _name, _wraps in {"index": "true", "index_unwrapped": "false"}.items():
 Operation(
     "sort_key", None, "select(f32_rank({0}), 0x7fffffff, f32_isnan({0}))", result=dtypes.int32
 )
+# An int64 with a rank above a place. The least is that of the first NaN, or of the first extreme.
+for _name, _order in {"maximum": "~", "minimum": ""}.items():
+    Operation(
+        f"ranked_for_{_name}",
+        None,
+        f"vec2(u32({{1}}), select(u32({_order}f32_rank({{0}})), 0x80000000u, f32_isnan({{0}})))",
+        f"vec2(u32({{1}}), u32({_order}{{0}}))",
+        result=dtypes.int64,
+        fixed={1: dtypes.int32},
+    )
+Operation("place_of_least", None, i64="i64_min({0}, {1})", finish="vec2({}.x, 0u)")
 _RANDOM = "random_bits({1} + vec2(0u, {2}.y), vec2({0}.x, {2}.x))"
 Operation("random_bits", None, i64=_RANDOM)
 Operation("random_uniform", None, i64=f"random_uniform({_RANDOM}.x)", result=dtypes.float32)

@@ -31,6 +31,8 @@ from tablab._engine.operations import OPERATIONS, Operation
 # A thread adds few enough numbers in a row that rounding errors stay small.
 _MAX_STEPS_PER_THREAD = 128
 _STEPS_WORTH_A_THREAD = 8
+# With this many elements for each thread, four columns at a time still keep all threads busy.
+_PLENTY_PER_THREAD = 4 * _STEPS_WORTH_A_THREAD
 
 
 def reduce(
@@ -68,8 +70,11 @@ def _find_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:
         indices = find(elementwise.values(array), dim, keepdims=True)
         return extreme, transfer.from_values(indices, dtypes.int64, layout.gpu)
     array = elementwise.contiguous(array)
-    found = apply("bitwise_or", apply("eq", array, extreme), apply("isnan", array))
     place = elementwise.positions_along(layout, dim)
+    if layout.dtype.itemsize <= 4 and 8 * layout.size <= _gpu.get_device().max_buffer_bytes:
+        ranked = apply(f"ranked_for_{name}", array, place)
+        return extreme, reduce("place_of_least", ranked, (dim,), True)
+    found = apply("bitwise_or", apply("eq", array, extreme), apply("isnan", array))
     candidates = apply("where", found, place, layout.shape[dim], dtype=dtypes.int32)
     return extreme, elementwise.convert(reduce("minimum", candidates, (dim,), True), dtypes.int64)
 
@@ -136,9 +141,7 @@ def _gpu_reducer(
     ordered = dense(output.shape, wide, True) if ordered.contiguous else ordered
     is_split = geometry.splits > 1
     first = dense((geometry.splits, output.size), wide, True) if is_split else ordered
-    step = steps.ReduceStep(
-        operation, layout.size, read, first, geometry, None if is_split else divisor
-    )
+    step = steps.ReduceStep(operation, layout.size, read, first, geometry, divisor)
 
     def run(array: Array) -> Array:
         result = tape.record(step, array)
@@ -163,8 +166,7 @@ def _geometry(sizes: Shape, is_reduced: tuple[bool, ...]) -> steps.Geometry:
     innermost = length > 1 and reduced[1][-1] == 1
     wanted_threads = tuning.current().busy_threads
     stride = 4 if innermost and (outputs == 1 or reduced[0][-1] % 4 == 0) else 1
-    # A thread takes four outputs side by side only where enough work is left for all threads.
-    is_plenty = prod(sizes) >= 4 * _STEPS_WORTH_A_THREAD * wanted_threads
+    is_plenty = prod(sizes) >= _PLENTY_PER_THREAD * wanted_threads
     abreast = 4 if is_plenty and not innermost and kept[0][-1] % 4 == 0 else 1
     items, teams = -(-length // stride), outputs // abreast
     # Threads to a team: enough to fill the GPU, if each still has some work.

@@ -120,6 +120,8 @@ class Geometry(NamedTuple):
 
 
 class ReduceStep(Step):
+    """Where the geometry has splits, a later step combines them, finishes and divides."""
+
     def __init__(
         self,
         operation: Operation,
@@ -132,7 +134,8 @@ class ReduceStep(Step):
         super().__init__(f"reduce_{operation.name}", size, [read], [opaque(output)], [output])
         self.operation = operation
         self.geometry = geometry
-        self.divisor = divisor
+        self.finish = operation.finish if geometry.splits == 1 else "{}"
+        self.divisor = divisor if geometry.splits == 1 else None
 
 
 class Pattern(NamedTuple):

@@ -33,6 +33,7 @@ IDENTITIES = {
     },
     "minimum": {"f32": "f32_inf()", "i32": "2147483647", "i64": "vec2(0xffffffffu, 0x7fffffffu)"},
 }
+IDENTITIES["place_of_least"] = IDENTITIES["minimum"]
 
 
 class _Total(NamedTuple):
@@ -86,7 +87,7 @@ def _reduction(
     for step, _, writes in nodes:
         if isinstance(step, ReduceStep):
             geometry, register = step.geometry, step.outputs[0].dtype.register
-            finish = "{}"
+            finish = step.finish
             if step.divisor is not None:
                 finish = f"f32_div({{}}, {builder.parameter(step.divisor)})"
             element = registers.TYPES[register]
