@@ -9,9 +9,9 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import compress
 from operator import attrgetter, itemgetter
+from types import MethodType
 from typing import Any, TypeVar, cast
 
 from tablab._engine import dtypes, tape
@@ -52,7 +52,7 @@ def prepare(function: _Function, *kinds: Kind) -> _Function:
     except tape.NotCapturableError:
         return function
     step.is_simple &= None not in kinds
-    run = partial(tape.record, step)
+    run = tape.recorder(step)
     if is_list or not made:
         run = _arranging(step, results)
     written = {write.slot for node in step.nodes for write in node.writes}
@@ -118,7 +118,7 @@ def _arranging(step: CompositeStep, results: Sequence[Array | None] | None) -> A
         return run_for_effect
     assert results is not None
     if None not in results:
-        return partial(tape.record_routine, step)
+        return MethodType(tape.record_routine, step)
     places = iter(range(len(results)))
     arrange = itemgetter(*[-1 if each is None else next(places) for each in results])
     return lambda *operands: arrange([*tape.record_routine(step, *operands), None])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -295,7 +294,7 @@ def _runner(
     reads = [access(kind) for kind in kinds]
     fresh = None if in_place else output
     step = steps.MapStep(operation, compute, output.size, reads, access(output), fresh, replaces)
-    return partial(tape.record, step)
+    return tape.recorder(step)
 
 
 def _host_runner(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -109,7 +108,7 @@ def _product(a: Layout, b: Layout) -> Product:
     if a.dtype.is_half:
         return lambda first, second: convert(widened_matmul(first, second), a.dtype)
     if (step := _vector_step(a, b)) is not None:
-        return partial(tape.record, step)
+        return tape.recorder(step)
     fits = work * a.dtype.itemsize <= _gpu.get_device().max_buffer_bytes
     if not a.dtype.is_floating_point or (1 in (rows, columns, length) and fits):
         return _multiply_and_sum if fits else _in_halves

@@ -61,6 +61,7 @@ class Step:
         self.reads = tuple(reads)
         self.writes = tuple(writes)
         self.outputs = tuple(outputs)
+        self.first_output = outputs[0] if outputs else None
         self.faults = False
         # In multiply-adds, or what would take as long. Zero for steps that cost next to nothing.
         self.work = 0

@@ -11,6 +11,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from sys import getrefcount
+from types import MethodType
 from typing import Any, NamedTuple
 
 from tablab import _gpu
@@ -48,6 +49,7 @@ _generation = 0
 _plan_for = lru_cache(512)(compile_plan)
 # What getrefcount says of a storage that only the tape holds.
 _is_live = max(map(getrefcount, [Storage(0, 0, None)])).__lt__
+_LIVENESS = bytes(map(_is_live, range(256)))
 
 
 class NotCapturableError(Exception):
@@ -89,12 +91,17 @@ def record(step: Step, *operands: Any) -> Array:
     else:
         _record_operands(step, operands)
     key.append(step)
-    if not step.outputs:
+    layout = step.first_output
+    if layout is None:
         return operands[-1]  # type: ignore[no-any-return]
-    layout = step.outputs[0]
     storage = Storage(layout.nbytes, len(storages), None)
     storages.append(storage)
     return Array(storage, layout, 0)
+
+
+def recorder(step: Step) -> Callable[..., Array]:
+    """`record` for this step. Unlike a `partial`, a method is called without leaving Python."""
+    return MethodType(record, step)
 
 
 def record_routine(step: Step, *operands: Any) -> list[Array]:
@@ -166,7 +173,10 @@ def flush(start: bool = True) -> None:
 
 
 def current_plan() -> Plan:
-    live = bytes(map(_is_live, map(getrefcount, _storages)))
+    try:
+        live = bytes(map(getrefcount, _storages)).translate(_LIVENESS)
+    except ValueError:  # A count does not fit in a byte.
+        live = bytes(map(_is_live, map(getrefcount, _storages)))
     return _plan_for(tuple(_key), live, len(_floats), len(_integers))
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from collections import OrderedDict, deque
-from collections.abc import Callable, Sequence
+from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from tablab._gpu.executor import Compilation
 from tablab._gpu.stream import Batch
@@ -66,6 +66,8 @@ class PipelineCache:
         self._released: list[int] = []
         self._listeners: list[Callable[[PipelineEvent], object]] = []
         self._next_id = 1
+        # Replaced whenever a pipeline comes or goes. Recency matters only from one to the next.
+        self.edition = object()
         self._hits = self._misses = self.compilations = self._evictions = self._errors = 0
         self._compile_seconds = 0.0
 
@@ -83,15 +85,12 @@ class PipelineCache:
             self._emit("hit", shader)
         return pipeline
 
-    def acquire_all(self, shaders: Sequence[Shader]) -> list[int]:
-        """As `acquire` for each. Where all are cached, no Python runs for any one of them."""
-        keys = list(map(_key_of, shaders))
-        found: list[Any] = list(map(self._ids.get, keys))
-        if self._listeners or None in found:
-            return list(map(self.acquire, shaders))
-        self._hits += len(found)
-        deque(map(self._ids.move_to_end, keys), 0)
-        return found
+    def acquire_again(self, count: int, edition: object) -> bool:
+        """Whether `count` ids that were acquired under `edition` can simply be used again."""
+        if edition is not self.edition or self._listeners:
+            return False
+        self._hits += count
+        return True
 
     def prepare(self, shader: Shader) -> None:
         """Compile ahead of use. This counts as neither a hit nor a miss."""
@@ -122,6 +121,7 @@ class PipelineCache:
     def shrink(self, size: int) -> None:
         while len(self._ids) > size:
             _, pipeline = self._ids.popitem(last=False)
+            self.edition = object()
             self._evictions += 1
             self._retired.append(pipeline)
             self._emit("evicted", self.shaders[pipeline])
@@ -140,6 +140,7 @@ class PipelineCache:
         self._compile_seconds += compilation.milliseconds / 1000
         if compilation.error is not None:
             self._errors += 1
+            self.edition = object()
             if self._ids.get(_key_of(shader)) == compilation.pipeline:
                 self._retired.append(self._ids.pop(_key_of(shader)))
         kind: EventKind = "compiled" if compilation.error is None else "error"
@@ -153,11 +154,13 @@ class PipelineCache:
         """The device is gone, and its pipelines with it."""
         for table in (self._ids, self.shaders, self._retired, self._released):
             table.clear()
+        self.edition = object()
 
     def _compile(self, shader: Shader) -> int:
         pipeline = self._next_id
         self._next_id += 1
         self.compilations += 1
+        self.edition = object()
         self.shaders[pipeline] = shader
         self._ids[_key_of(shader)] = pipeline
         self._batch.compile(pipeline, shader.source, shader.access)

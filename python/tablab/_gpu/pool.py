@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import insort
+from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tablab._gpu.stream import Batch
 
@@ -20,12 +20,15 @@ def size_class(nbytes: int) -> int:
     return -(-nbytes // step) * step
 
 
-class Demand(NamedTuple):
-    """How many buffers of one size some work needs, and how many of them outlive it."""
+class Demand:
+    """The sizes of the buffers that some work needs, and of those that outlive it."""
 
-    size: int
-    needed: int
-    kept: int
+    def __init__(self, needed: Sequence[int], kept: Sequence[int]) -> None:
+        self.needed = [(size, slice(count)) for size, count in sorted(Counter(needed).items())]
+        self.kept = [(size, slice(count)) for size, count in Counter(kept).items()]
+        self.count = len(needed)
+        self.bytes, self.kept_bytes = sum(needed), sum(kept)
+        self.sizes = set(needed)
 
 
 class Buffer:
@@ -66,8 +69,8 @@ class BufferPool:
         self._count_in_use(size)
         return free.pop(0)
 
-    def lend(self, demands: Sequence[Demand]) -> list[int] | None:
-        """Free buffers for all of the demands, or None. Of each size, the first `kept` are taken.
+    def lend(self, demand: Demand) -> list[int] | None:
+        """Free buffers in order of size, or None. Of each size, the first are those that are kept.
 
         The others stay free, so the work must be queued before anything else takes a buffer.
         """
@@ -75,20 +78,20 @@ class BufferPool:
         if self._poisoned:
             return None
         free_lists = self._free
-        for size, needed, _ in demands:
-            if len(free_lists.get(size, ())) < needed:
-                return None
-        self._clock = clock = self._clock + 1
         identifiers: list[int] = []
-        peak = self.bytes_in_use
-        for size, needed, kept in demands:
-            free = free_lists[size]
-            identifiers += free[:needed]
-            del free[:kept]
-            self._last_used[size] = clock
-            self.bytes_in_use += size * kept
-            peak += size * needed
-        self.peak_bytes_in_use = max(self.peak_bytes_in_use, peak)
+        try:
+            for size, wanted in demand.needed:
+                identifiers += free_lists[size][wanted]
+        except KeyError:
+            return None
+        if len(identifiers) < demand.count:
+            return None
+        for size, taken in demand.kept:
+            del free_lists[size][taken]
+        self._clock += 1
+        self._last_used |= dict.fromkeys(demand.sizes, self._clock)
+        self.peak_bytes_in_use = max(self.peak_bytes_in_use, self.bytes_in_use + demand.bytes)
+        self.bytes_in_use += demand.kept_bytes
         return identifiers
 
     def create(self, size: int) -> int:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -56,43 +58,44 @@ class Plan:
         launches: Sequence[Launch],
         born: dict[int, int],
         live: bytes,
+        data_bytes: int,
         constants: bytes,
         device: _gpu.Device,
     ) -> None:
         self.launches = launches
         self._born = born
-        self._constants = constants
         self._inputs = sorted({slot for each in launches for slot in each.slots} - born.keys())
         sizes, buffers = _assign_buffers(launches, born, live, device)
         kept = {buffer: slot for slot, buffer in buffers.items() if live[slot]}
         # The order in which the pool hands them out.
         order = sorted(range(len(sizes)), key=lambda buffer: (sizes[buffer], buffer not in kept))
         places = {buffer: place for place, buffer in enumerate(order)}
-        kept_counts = Counter(sizes[buffer] for buffer in kept)
-        self._demands = [
-            Demand(size, count, kept_counts[size]) for size, count in sorted(Counter(sizes).items())
-        ]
+        self._demand = Demand(sizes, [sizes[buffer] for buffer in kept])
         self._sizes = sorted(sizes)
         self._temporary = [place for buffer, place in places.items() if buffer not in kept]
         self._kept = [(slot, places[buffer], sizes[buffer]) for buffer, slot in kept.items()]
         self._shaders = list(dict.fromkeys(each.kernel.shader for each in launches))
         self._cannot_fault = not any(shader.access.endswith("f") for shader in self._shaders)
         self._is_routine = False
-        # At each run the holes are filled from: new buffers, input buffers, pipelines, data.
+        self._edition: object = None
         sources = {slot: places[buffer] for slot, buffer in buffers.items()}
         sources.update({slot: len(sizes) + n for n, slot in enumerate(self._inputs)})
-        self._encode(sources, len(sizes) + len(self._inputs), device)
+        self._encode(sources, len(sizes) + len(self._inputs), data_bytes, constants, device)
 
     def run(self, device: _gpu.Device, storages: Sequence[Storage], data: bytes) -> None:
         """Queue the dispatches."""
         pool = device.pool
         # A watcher may allocate in the midst of the plan, so nothing can be merely lent then.
-        lent = None if device.watchers else pool.lend(self._demands)
+        lent = None if device.watchers else pool.lend(self._demand)
         ids = lent or device.take_buffers(self._sizes)
         ids += [storages[slot].buffer.id for slot in self._inputs]
-        fillers = array("I", ids + device.pipelines.acquire_all(self._shaders))
-        fillers.frombytes(data + self._constants)
-        self._words[self._holes] = np.frombuffer(fillers, np.uint32)[self._sources]
+        pipelines = device.pipelines
+        if not pipelines.acquire_again(len(self._shaders), self._edition):
+            edition = pipelines.edition
+            self._pipeline_ids[:] = list(map(pipelines.acquire, self._shaders))
+            self._edition = edition
+        self._fill(*ids, data)
+        words = self._table.take(self._sources).tobytes()
         written = []
         if device.watchers:
             if any(watcher.reads_results for watcher in device.watchers):
@@ -103,14 +106,22 @@ class Plan:
             ]
         for slot, place, size in self._kept:
             storages[slot].buffer = Buffer(pool, ids[place], size)
-        device.enqueue(self._words.tobytes(), len(self._completes), ids, written, self._is_routine)
+        device.enqueue(words, len(self._completes), ids, written, self._is_routine)
         self._is_routine = self._cannot_fault
         for place in () if lent else self._temporary:
             pool.release(ids[place], self._sizes[place])
 
-    def _encode(self, buffers: dict[int, int], first_pipeline: int, device: _gpu.Device) -> None:
+    def _encode(
+        self,
+        buffers: dict[int, int],
+        id_count: int,
+        data_bytes: int,
+        constants: bytes,
+        device: _gpu.Device,
+    ) -> None:
+        """Each word is taken from one table: buffer ids, data, constants, pipelines, the rest."""
+        first_word, first_pipeline = id_count, id_count + (data_bytes + len(constants)) // 4
         pipelines = {shader: first_pipeline + n for n, shader in enumerate(self._shaders)}
-        first_word = first_pipeline + len(pipelines)
         most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
         words: list[int] = []
         holes: dict[int, int] = {}
@@ -130,9 +141,14 @@ class Plan:
                 grid = [min(share, kernel.workgroups - first)]
                 words += stream.encode_dispatch(0, grid, bindings, (first, *kernel.parameters[1:]))
                 self._completes.append(launch if first + share >= kernel.workgroups else None)
-        self._words = np.array(words, np.uint32)
-        self._holes = np.array(list(holes), np.intp)
-        self._sources = np.array(list(holes.values()), np.intp)
+        first_fixed = first_pipeline + len(pipelines)
+        table = bytearray(4 * id_count + data_bytes) + constants + bytes(4 * len(pipelines))
+        table += array("I", words)
+        self._table = np.frombuffer(table, np.uint32)
+        self._pipeline_ids = self._table[first_pipeline:first_fixed]
+        self._fill = partial(Struct(f"{id_count}I{data_bytes}s").pack_into, table, 0)
+        self._sources = np.arange(first_fixed, first_fixed + len(words))
+        self._sources[list(holes)] = list(holes.values())
 
 
 def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: int) -> Plan:
@@ -152,7 +168,8 @@ def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: 
         nodes, kernel = kernels[use.recipe]
         launches.append(Launch(nodes, kernel, [use.slots[slot] for slot in kernel.slots], use))
     born = {slot: steps[number].outputs[output].nbytes for slot, number, output in outline.born}
-    return Plan(launches, born, outline.live, array("q", survey.constants).tobytes(), device)
+    constants = array("q", survey.constants).tobytes()
+    return Plan(launches, born, outline.live, 4 * floats + 8 * integers, constants, device)
 
 
 def _assign_buffers(

@@ -22,7 +22,7 @@ _FEW_PARTS = 8
 
 
 def _unpacked(tensors: Sequence[Tensor], name: str) -> tuple[list[Array], list[Layout]]:
-    if not isinstance(tensors, (list, tuple)):
+    if tensors.__class__ is not list and not isinstance(tensors, (list, tuple)):
         raise TypeError(
             f"{name}(): argument 'tensors' must be tuple of Tensors, not {type(tensors).__name__}"
         )
