@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 import kernel_image
 import notices
+import steady_interpreter
 from steps import ASSETS, PACKAGE, PYODIDE, WEB, digest, run
 
 PYODIDE_FILES = (
@@ -51,6 +52,8 @@ def install_kernel() -> None:
     (ASSETS / "pyodide").mkdir()
     for name in PYODIDE_FILES:
         shutil.copyfile(PYODIDE / name, ASSETS / "pyodide" / name)
+    module = ASSETS / "pyodide" / "pyodide.asm.wasm"
+    module.write_bytes(steady_interpreter.patched(module.read_bytes()))
 
 
 def note_package_sources() -> None:
@@ -115,7 +118,8 @@ def main() -> None:
     lock = digest([WEB / "package-lock.json"])
     when_changed(WEB / "node_modules" / ".stamp", lock, install_node_packages)
     image = kernel_image.identity()
-    when_changed(ASSETS / ".kernel-stamp", image, install_kernel)
+    patch = digest([Path(steady_interpreter.__file__)])
+    when_changed(ASSETS / ".kernel-stamp", image + patch, install_kernel)
     note_package_sources()
     bundle_own_bytecode(image)
     sources = sorted(path for path in (WEB / "src").rglob("*") if path.is_file())
