@@ -22,7 +22,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("--out", type=Path, default=Path("bench-results"), metavar="DIR")
     add("--limit", type=float, metavar="S", help="seconds after which a side counts as hung")
     add("--jobs", type=int, default=max(1, (os.cpu_count() or 1) // 4), help="peers set up at once")
-    add("--rounds", type=int, metavar="N", help="turns that each side takes at being timed")
+    add("--rounds", type=int, metavar="N", help="turns that each side takes; 8 by default")
     add("--list", action="store_true", help="print the rows and their sides")
     arguments = parser.parse_args(words)
     if arguments.rounds is not None and arguments.rounds < 1:

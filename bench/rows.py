@@ -44,7 +44,6 @@ class Row:
     `quick` overrides `size` for a rehearsal. A timed sample is `repeat` steps and one wait.
     `work` is what one full-size step does, so that work / seconds is a rate in `unit`.
     Each number of a side's result must be within `tolerance` of the `reference` side's.
-    The sides are sampled in turn `rounds` times, so that a drift in speed affects all alike.
     `limit` is the seconds after which a side counts as hung.
     """
 
@@ -56,7 +55,6 @@ class Row:
     reference: str = "native"
     tolerance: float = 1e-4
     repeat: int = 1
-    rounds: int = 1
     work: float | None = None
     unit: str = ""
     limit: float = 30

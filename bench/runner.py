@@ -16,7 +16,11 @@ from bench import runtimes
 from bench.rows import BROWSER_PEERS, OURS, Row, Target
 from bench.runtimes.base import Message, ProgramError, Runtime, RuntimeLostError
 
-_SAMPLING_SECONDS = 0.3
+_SAMPLING_SECONDS = 0.6
+# The sides take turns, so that a drift in the host's speed affects all alike.
+_ROUNDS = 8
+# A side whose turns have taken this long has seen as much drift as the others will.
+_ENOUGH_SECONDS = 2
 _QUICK_LIMIT_SECONDS = 300
 
 
@@ -100,10 +104,7 @@ class Runner:
                     side.update(status="unchecked", reason="the reference gave no result")
                 elif reason := disagreement(result, expected, row.tolerance):
                     side.update(status="wrong", reason=reason)
-        for _ in range(self._rounds(row)):
-            for name, side in sides.items():
-                if side["status"] == "ok":
-                    side.update(self._sample(row, name, side.get("samples", [])))
+        self._take_turns(row, sides)
         for name, side in sides.items():
             if row.sides[name].runtime in self._running:
                 self._call(row, name, {"command": "release"})
@@ -130,16 +131,23 @@ class Runner:
     def _size(self, row: Row) -> Message:
         return {**row.size, **row.quick} if self._options.quick else dict(row.size)
 
-    def _rounds(self, row: Row) -> int:
-        return self._options.rounds or (1 if self._options.quick else row.rounds)
+    def _take_turns(self, row: Row, sides: dict[str, Message]) -> None:
+        rounds = self._options.rounds or (1 if self._options.quick else _ROUNDS)
+        seconds = 0 if self._options.quick else _SAMPLING_SECONDS / rounds
+        spent = dict.fromkeys(sides, 0.0)
+        for _ in range(rounds):
+            for name, side in sides.items():
+                if side["status"] == "ok" and spent[name] < _ENOUGH_SECONDS:
+                    started = time.monotonic()
+                    side.update(self._sample(row, name, seconds, side.get("samples", [])))
+                    spent[name] += time.monotonic() - started
 
     def _prepare(self, row: Row, name: str) -> Message:
         program = row.sides[name]
         size = {**self._size(row), **program.arguments}
         return self._call(row, name, {"command": "prepare", "entry": program.entry, "size": size})
 
-    def _sample(self, row: Row, name: str, earlier: list[float]) -> Message:
-        seconds = 0 if self._options.quick else _SAMPLING_SECONDS / self._rounds(row)
+    def _sample(self, row: Row, name: str, seconds: float, earlier: list[float]) -> Message:
         reply = self._call(
             row, name, {"command": "sample", "repeat": row.repeat, "seconds": seconds}
         )

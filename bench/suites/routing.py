@@ -20,7 +20,6 @@ def _row(name: str, kind: str, *shapes: tuple[int, ...]) -> Row:
         quick={"shapes": [[min(size, 8 if len(s) > 2 else 40) for size in s] for s in shapes]},
         targets=[Target(["cpu", "gpu"], 1 / 1.25)],
         reference="cpu",
-        rounds=5,
     )
 
 
@@ -45,7 +44,6 @@ ROWS = [
         quick={"n": 40},
         targets=[Target(["numpy"], 15)],
         reference="numpy",
-        rounds=2,
         work=2e-9 * 512**3,
         unit="GFLOP/s",
     ),

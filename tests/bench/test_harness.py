@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -52,6 +53,21 @@ def test_with_rounds_the_sides_take_turns_and_keep_every_sample(monkeypatch):
     sides = Runner(Options(rounds=3)).measure(row)["sides"]
     assert turns == [OURS, "native"] * 3
     assert (sides[OURS]["median"], sides["native"]["median"]) == (3, 4)
+
+
+def test_a_slow_side_sits_out_the_later_rounds(monkeypatch):
+    clock, turns = [0.0], []
+
+    def call(self, row, side, request):
+        if request["command"] == "sample":
+            turns.append(side)
+            clock[0] += 1.5 if side == "native" else 0.1
+        return {"status": "ok", "result": [1], "samples": [1], "notes": {}}
+
+    monkeypatch.setattr(Runner, "_call", call)
+    monkeypatch.setattr("bench.runner.time", SimpleNamespace(monotonic=lambda: clock[0]))
+    Runner(Options()).measure(Row("toy", dict.fromkeys((OURS, "native"), Program("native", "a:b"))))
+    assert (turns.count(OURS), turns.count("native")) == (8, 2)
 
 
 def test_sides_that_are_wrong_fail_or_hang_get_no_time(tmp_path, monkeypatch):
