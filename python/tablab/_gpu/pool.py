@@ -28,7 +28,6 @@ class Demand:
         self.kept = [(size, slice(count)) for size, count in Counter(kept).items()]
         self.count = len(needed)
         self.bytes, self.kept_bytes = sum(needed), sum(kept)
-        self.sizes = set(needed)
 
 
 class Buffer:
@@ -79,17 +78,17 @@ class BufferPool:
             return None
         free_lists = self._free
         identifiers: list[int] = []
+        self._clock = clock = self._clock + 1
         try:
             for size, wanted in demand.needed:
                 identifiers += free_lists[size][wanted]
+                self._last_used[size] = clock
         except KeyError:
             return None
         if len(identifiers) < demand.count:
             return None
         for size, taken in demand.kept:
             del free_lists[size][taken]
-        self._clock += 1
-        self._last_used |= dict.fromkeys(demand.sizes, self._clock)
         self.peak_bytes_in_use = max(self.peak_bytes_in_use, self.bytes_in_use + demand.bytes)
         self.bytes_in_use += demand.kept_bytes
         return identifiers

@@ -95,7 +95,7 @@ class Plan:
             self._pipeline_ids[:] = list(map(pipelines.acquire, self._shaders))
             self._edition = edition
         self._fill(*ids, data)
-        words = self._table.take(self._sources).tobytes()
+        self._words[self._holes] = self._fillers[self._sources]
         written = []
         if device.watchers:
             if any(watcher.reads_results for watcher in device.watchers):
@@ -106,7 +106,7 @@ class Plan:
             ]
         for slot, place, size in self._kept:
             storages[slot].buffer = Buffer(pool, ids[place], size)
-        device.enqueue(words, len(self._completes), ids, written, self._is_routine)
+        device.enqueue(self._words.tobytes(), len(self._completes), ids, written, self._is_routine)
         self._is_routine = self._cannot_fault
         for place in () if lent else self._temporary:
             pool.release(ids[place], self._sizes[place])
@@ -119,7 +119,7 @@ class Plan:
         constants: bytes,
         device: _gpu.Device,
     ) -> None:
-        """Each word is taken from one table: buffer ids, data, constants, pipelines, the rest."""
+        """The holes are filled from: new buffers, input buffers, data, constants, pipelines."""
         first_word, first_pipeline = id_count, id_count + (data_bytes + len(constants)) // 4
         pipelines = {shader: first_pipeline + n for n, shader in enumerate(self._shaders)}
         most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
@@ -141,14 +141,13 @@ class Plan:
                 grid = [min(share, kernel.workgroups - first)]
                 words += stream.encode_dispatch(0, grid, bindings, (first, *kernel.parameters[1:]))
                 self._completes.append(launch if first + share >= kernel.workgroups else None)
-        first_fixed = first_pipeline + len(pipelines)
-        table = bytearray(4 * id_count + data_bytes) + constants + bytes(4 * len(pipelines))
-        table += array("I", words)
-        self._table = np.frombuffer(table, np.uint32)
-        self._pipeline_ids = self._table[first_pipeline:first_fixed]
-        self._fill = partial(Struct(f"{id_count}I{data_bytes}s").pack_into, table, 0)
-        self._sources = np.arange(first_fixed, first_fixed + len(words))
-        self._sources[list(holes)] = list(holes.values())
+        self._words = np.array(words, np.uint32)
+        self._holes = np.array(list(holes), np.intp)
+        self._sources = np.array(list(holes.values()), np.intp)
+        fillers = bytearray(4 * id_count + data_bytes) + constants + bytes(4 * len(pipelines))
+        self._fillers = np.frombuffer(fillers, np.uint32)
+        self._pipeline_ids = self._fillers[first_pipeline:]
+        self._fill = partial(Struct(f"{id_count}I{data_bytes}s").pack_into, fillers, 0)
 
 
 def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: int) -> Plan:

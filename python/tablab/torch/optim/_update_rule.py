@@ -14,6 +14,7 @@ import tablab.torch as torch
 from tablab._engine import fallback
 from tablab._engine.array import Array
 from tablab._engine.layout import strided
+from tablab.torch._graph import mode
 from tablab.torch._ops.derivatives import BLEND_SQUARE, LERP
 from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.optim.optimizer import Optimizer, ParamsT
@@ -103,9 +104,12 @@ class UpdateRule(Optimizer):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        with torch.no_grad():
+        was_enabled, mode.enabled = mode.enabled, False
+        try:
             for group in self.param_groups:
                 self._step_group(group)
+        finally:
+            mode.enabled = was_enabled
         return loss
 
     def _step_group(self, group: dict[str, Any]) -> None:

@@ -17,6 +17,10 @@ from tablab.torch.nn.functional._reduction import choose, reduced
 
 def _as_rows(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
     """Scores as (samples, classes) and classes as (samples,)."""
+    scores, classes = input._array.layout, target._array.layout
+    is_usual = scores.ndim == 2 and classes.shape == scores.shape[:1] and weight is None
+    if is_usual and classes.dtype is torch.int64:
+        return input, target
     if target.dtype is not torch.int64:
         if target.dtype not in (torch.int32, torch.uint8):
             raise RuntimeError(f"expected target dtype to be Long or Byte, but got {target.dtype}")
