@@ -182,3 +182,22 @@ def check_a_thousand_running_sums_are_one_dispatch():
     x, results = torch.ones(3, 1000).cuda(), []
     assert counted(lambda: results.append(x.cumsum(1).tolist())).dispatches == 1
     assert results == [[list(range(1, 1001))] * 3]
+
+
+def check_a_kept_plan_gets_new_pipelines_after_the_cache_is_cleared():
+    x, results = torch.arange(4.0).cuda(), []
+
+    def work():
+        results.append((x * 3).tolist())
+
+    for _ in range(3):
+        work()
+    gpu.pipelines.clear()
+    counts = counted(work)
+    assert (counts.compilations, counts.plans_made) == (1, 0), counts
+    assert results == [[0, 3, 6, 9]] * 4
+
+
+def check_a_result_with_hundreds_of_views_is_stored():
+    elements = (torch.arange(300.0).cuda() * 2).unbind()
+    assert elements[-1].item() == 598
