@@ -11,16 +11,22 @@ SIDES = (tablab.torch, "cuda"), (torch, "cpu")
 
 
 @pytest.fixture
-def geometries(device, monkeypatch):
+def fresh_plans(device):
+    """For a test that changes what plans are made from."""
+    tape.flush()
+    tape.forget_plans()
+    yield
+    tape.flush()
+    tape.forget_plans()
+
+
+@pytest.fixture
+def geometries(fresh_plans, monkeypatch):
     """Collects the geometries chosen, with little work needed to count as plenty."""
     seen, choose = [], reduction._geometry
-    tape.flush()
-    tape.forget_plans()
     monkeypatch.setattr(reduction, "_PLENTY_PER_THREAD", 0)
     monkeypatch.setattr(reduction, "_geometry", lambda *x: seen.append(choose(*x)) or seen[-1])
-    yield seen
-    tape.flush()
-    tape.forget_plans()
+    return seen
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8", "int64"])
@@ -71,11 +77,8 @@ def test_the_first_of_equal_extremes_is_found(device, dtype, length):
     assert program(*SIDES[0]) == program(*SIDES[1])
 
 
-def test_argmax_of_a_tensor_that_fills_a_buffer(device, monkeypatch):
-    tape.flush()
-    tape.forget_plans()
+def test_argmax_of_a_tensor_that_fills_a_buffer(fresh_plans, device, monkeypatch):
     monkeypatch.setattr(device, "max_buffer_bytes", 4096)
     x = tablab.torch.zeros(2, 512, device="cuda")
     x[0, 300], x[1, 7], x[1, 9] = 1, 1, float("nan")
     assert x.argmax(1).tolist() == [300, 9]
-    tape.forget_plans()
