@@ -2,7 +2,9 @@
 // last binding. The first fault is kept, and Python raises it at the next wait.
 
 fn report_fault(kind: u32, value: vec2<u32>, size: u32) {
-  if (atomicLoad(&fault[0]) == 0u && atomicMax(&fault[0], kind) == 0u) {
+  // The lowest bit claims the record, so that the kind and the value come from one thread.
+  if (atomicLoad(&fault[0]) == 0u && atomicOr(&fault[0], 1u) == 0u) {
+    atomicOr(&fault[0], kind << 1u);
     atomicStore(&fault[1], value.x);
     atomicStore(&fault[2], value.y);
     atomicStore(&fault[3], size);
@@ -18,6 +20,12 @@ fn checked_index(index: vec2<u32>, size: u32, wrap: bool) -> u32 {
     return 0u;
   }
   return position;
+}
+
+// `kind` is a code from _gpu/faults.py.
+fn fault_if(failed: i32, kind: u32, value: vec2<u32>) -> i32 {
+  if (failed != 0) { report_fault(kind, value, 0u); }
+  return failed;
 }
 
 fn check_divisor(is_zero: bool) {

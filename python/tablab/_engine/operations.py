@@ -238,6 +238,14 @@ for _name, _wraps in {"index": "true", "index_unwrapped": "false"}.items():
         faults=True,
     )
 Operation(
+    "check",
+    None,
+    i64="fault_if({0}, {1}.x, {2})",
+    result=dtypes.bool_,
+    fixed={0: dtypes.bool_},
+    faults=True,
+)
+Operation(
     "sort_key", None, "select(f32_rank({0}), 0x7fffffff, f32_isnan({0}))", result=dtypes.int32
 )
 # An int64 with a rank above a place. The least is that of the first NaN, or of the first extreme.

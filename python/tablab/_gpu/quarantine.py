@@ -9,12 +9,11 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Mapping
 
-from tablab._gpu import errors, stream
+from tablab._gpu import errors, faults, stream
 from tablab._gpu.executor import Failure, Report
 from tablab._gpu.pipelines import Shader
 
 _NAMES_SHOWN = 6
-_INDEX_FAULT = 1
 
 
 class Quarantine:
@@ -92,15 +91,9 @@ class Quarantine:
         shader = self._shaders[pipeline]
         if pipeline in broken:
             return errors.ShaderError(f"{shader.name} did not compile: {broken[pipeline]}")
-        if not (fault[0] and shader.access.endswith("f")):
-            return None
-        if fault[0] == _INDEX_FAULT:
-            index = int.from_bytes(fault[1:3], "little", signed=True)
-            return IndexError(
-                f"index {index} is out of bounds for a dimension with size {fault[3]} "
-                f"(on the GPU, in {shader.name} or a later indexing op)"
-            )
-        return RuntimeError(f"ZeroDivisionError (integer division on the GPU, in {shader.name})")
+        if fault[0] and shader.access.endswith("f"):
+            return faults.describe(fault, shader.name)
+        return None
 
     def _describe_failure(self, failure: Failure, words: array[int]) -> Exception:
         dispatches = (c for c in stream.decode(words) if c[0] == stream.DISPATCH)

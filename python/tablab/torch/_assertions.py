@@ -1,12 +1,28 @@
-"""Checks that libraries write in a form which PyTorch's compiler can follow."""
+"""Checks of values: ours, and those that libraries write for PyTorch's compiler to follow."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from tablab.torch._tensor import Tensor
+from tablab._engine import checks
+from tablab.torch._tensor import Tensor, wrap
 
 _Message = Callable[[], object] | None
+
+
+def raise_if(
+    failed: Tensor,
+    message: str,
+    error_type: type[Exception] = RuntimeError,
+    number: Tensor | int = 0,
+) -> Tensor:
+    """Raise if any element is true: at once on the CPU, and by the next read on the GPU.
+
+    `{}` in the message stands for `number` at such an element. The result equals `failed`, and
+    after a failure whatever was computed from it raises again.
+    """
+    detail = number._array if isinstance(number, Tensor) else number
+    return wrap(checks.raise_if(failed._array, error_type, message, detail))
 
 
 def _check_with(error_type: type[Exception], cond: bool, message: _Message = None) -> None:
