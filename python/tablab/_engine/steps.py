@@ -157,6 +157,7 @@ class RoutineStep(Step):
     template hands its first output to `emit(index, value)`, where later maps can be fused.
     If it `emits_often`, their code is repeated many times, so only cheap ones are.
     `numbers` are u32 parameters that follow the inputs at each call, and so are no part of a plan.
+    A routine that works `in_place` has one output, which is not new but given as its last operand.
     """
 
     def __init__(
@@ -175,6 +176,7 @@ class RoutineStep(Step):
         work: int = 0,
         faults: bool = False,
         numbers: Sequence[str] = (),
+        in_place: bool = False,
     ) -> None:
         results = [layout for layout, _ in outputs.values()]
         writes = [opaque(layout) for layout in results]
@@ -182,7 +184,7 @@ class RoutineStep(Step):
             writes[0] = linear(results[0])
         reads = [opaque(layout) for layout, _ in inputs.values()]
         reads += [Access(SCALAR, int32)] * len(numbers)
-        super().__init__(name, results[0].size, reads, writes, results)
+        super().__init__(name, results[0].size, reads, writes, [] if in_place else results)
         self.template = template
         self.numbers = numbers
         self.faults = faults

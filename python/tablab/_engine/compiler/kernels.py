@@ -121,13 +121,14 @@ def _routine(
     reads = operands[: len(operands) - len(step.numbers)]
     for name, (_, word) in zip(step.numbers, operands[len(reads) :], strict=True):
         builder.data(word, name)
-    for (name, element), (slot, word) in zip(step.bindings, reads, strict=False):
-        builder.bind(slot, "r", element, name)
+    given = [(read, "r") for read in reads] + ([] if step.outputs else [(writes[0], "u")])
+    for (name, element), ((slot, word), mode) in zip(step.bindings, given, strict=False):
+        builder.bind(slot, mode, element, name)
         if word == NONE:
             builder.parameter(0, f"{name}_offset")
         else:
             builder.data(word, f"{name}_offset")
-    outputs = list(zip(step.bindings[len(reads) :], writes, strict=True))
+    outputs = list(zip(step.bindings[len(given) :], writes, strict=False))
     for (name, element), (slot, _) in outputs[1:] if step.emit_width else outputs:
         builder.bind(slot, "w", element, name)
     for name, value in step.parameters.items():
