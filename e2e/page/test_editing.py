@@ -120,6 +120,16 @@ def test_find_and_replace(open_tab):
     assert tab.sources()[2] == "f(2, 1)"
 
 
+def test_whole_words_are_found_in_every_script(open_tab):
+    tab = open_tab([code("größe = gr + e_1 + λδ + λ + 'λ'")])
+    tab.press("Control+f")
+    tab.button("Whole word").click()
+    tab.button("Regular expression").click()
+    for query, tally in [("gr", "1 of 1"), ("λ", "1 of 2"), ("e", "No match"), (r"e\_1", "1 of 1")]:
+        tab.page.get_by_label("Find", exact=True).fill(query)
+        expect(tab.page.locator(".find-tally")).to_have_text(tally)
+
+
 def test_the_palette_runs_commands_and_the_theme_is_remembered(abc):
     root = abc.page.locator("html")
     abc.page.emulate_media(color_scheme="dark")

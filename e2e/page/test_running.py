@@ -40,6 +40,51 @@ def test_an_error_off_screen_is_pointed_out(tab):
     tab.button("Go to the cell").click()
     expect(tab.cells.nth(1).locator(".failed-line")).to_be_in_viewport()
 
+    tab.press("k", "Shift+M", "Home", "Control+Enter")
+    expect(tab.kernel_state).to_have_text("Cell 1 failed")
+    tab.kernel_state.click()
+    expect(tab.cells.first.locator("[data-type=error]")).to_be_in_viewport()
+    expect(tab.kernel_state).to_have_text("Ready")
+
+
+def test_the_keys_return_to_the_notebook_after_a_click(tab):
+    write_cells(tab, "import time\nstarts = [1]", "print('begun'); time.sleep(600)", "starts")
+    tab.press("Escape")
+    tab.button("Run all").dblclick()
+    expect(tab.cells.nth(1).locator(".outputs")).to_have_text("begun")
+    tab.press("Space")
+    expect(tab.kernel_state).to_have_text("Running, 1 queued")
+    tab.press("i", "i")
+    expect_states(tab, "done", "failed", "idle")
+    tab.press("Shift+Enter")
+    expect_states(tab, "done", "failed", "done")
+
+
+def test_keys_typed_between_prompts_wait_for_the_next(tab):
+    source = (
+        "import time\nsaid = []\nfor _ in range(4):\n    said.append(input('> ')); time.sleep(0.7)"
+    )
+    cell = tab.start(source)
+    expect(cell.locator(".prompt input")).to_be_focused()
+    tab.page.keyboard.type("one\nnext\nadd\nma")
+    expect(cell.locator(".prompt input")).to_have_value("ma")
+    tab.page.keyboard.type("x\nex")
+    expect(cell).to_have_attribute("data-state", "done")
+    tab.page.keyboard.type("tra dd")
+    expect(cell.locator(".type-ahead")).to_contain_text("ended before it read this")
+    tab.press("Escape")
+    assert tab.sources() == [source, ""]
+    expect(tab.run("said")).to_have_text("['one', 'next', 'add', 'max']")
+
+
+def test_typing_that_outlasts_its_field_is_no_command(tab):
+    cell = tab.start("input()")
+    expect(cell.locator(".prompt input")).to_be_focused()
+    tab.page.keyboard.type("ne")
+    cell.locator(".prompt").evaluate("form => form.remove()")
+    tab.page.keyboard.type("xt\n")
+    assert tab.sources() == ["input()", ""]
+
 
 def test_run_above_and_below(tab):
     write_cells(tab, "order = [1]", "order.append(2)", "order")

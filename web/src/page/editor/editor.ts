@@ -23,11 +23,12 @@ export interface EditorOptions {
   language: "python" | "markdown" | "text";
   /** These take precedence over the standard keys. */
   extensions: Extension;
+  /** In place of an undo history of the editor's own. */
+  history?: Extension;
   onChange(text: string): void;
 }
 
 const STANDARD: Extension = [
-  history(),
   drawSelection(),
   lineNumbers(),
   indentOnInput(),
@@ -39,7 +40,6 @@ const STANDARD: Extension = [
   tooltips({ position: "fixed" }),
   keymap.of([
     ...defaultKeymap,
-    ...historyKeymap,
     indentWithTab,
     { key: "Mod-d", run: selectNextOccurrence, preventDefault: true },
   ]),
@@ -63,6 +63,7 @@ export function createEditorState(options: EditorOptions): EditorState {
     extensions: [
       options.extensions,
       LANGUAGES[options.language],
+      options.history ?? [history(), keymap.of(historyKeymap)],
       STANDARD,
       EditorView.contentAttributes.of({ "aria-label": options.name }),
       EditorView.updateListener.of(({ docChanged, state }) => {

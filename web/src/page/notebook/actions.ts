@@ -1,13 +1,16 @@
-// What the user can do to the selected cells.
+// What the user can do to the selected cells. A folded heading stands for its whole section.
 import type { Cell } from "../../storage";
 import type { CellView } from "./cell";
 import { type CellType, converted, freshId, merged, newCell, splitAt } from "./cell-data";
+import type { Change } from "./history";
 import type { NotebookView } from "./notebook";
+import { FOLD_KEY } from "./sections";
 
 const CLIPBOARD_TYPE = "application/x-tablab-cells";
 
 export class CellActions {
   private clipboard: Cell[] = [];
+  private readonly deleted: { cells: CellView[]; next?: CellView }[] = [];
 
   constructor(private readonly notebook: NotebookView) {}
 
@@ -18,7 +21,12 @@ export class CellActions {
 
   /** The index after the last selected cell. */
   get end(): number {
-    return this.start + this.notebook.selected.length;
+    const { selected, sections } = this.notebook;
+    return Math.max(...selected.map((cell) => sections.endOf(cell)));
+  }
+
+  get cells(): CellView[] {
+    return this.notebook.cells.slice(this.start, this.end);
   }
 
   insert(index: number, type: CellType = "code"): CellView {
@@ -26,11 +34,22 @@ export class CellActions {
   }
 
   delete(): void {
-    this.replace(this.start, this.notebook.selected.length, []);
+    this.deleted.push({ cells: this.cells, next: this.notebook.cells.at(this.end) });
+    this.replace(this.start, this.end - this.start, []);
+  }
+
+  /** Brings back the cells that were deleted last, and leaves all later work as it is. */
+  restoreDeleted(): void {
+    const { notebook } = this;
+    const isGone = (cell: CellView) => !notebook.cells.some(({ data }) => data.id === cell.data.id);
+    const latest = this.deleted.findLast(({ cells }) => cells.every(isGone));
+    if (!latest) return;
+    const place = latest.next ? notebook.cells.indexOf(latest.next) : notebook.cells.length;
+    notebook.splice(place < 0 ? this.end : place, 0, latest.cells);
   }
 
   move(direction: -1 | 1): void {
-    this.moveTo(direction < 0 ? this.start - 1 : this.end + 1);
+    this.moveTo(this.notebook.sections.placeBeyond(this.start, this.end, direction));
   }
 
   /** Puts the selection before the cell that is now at `index`. */
@@ -40,14 +59,14 @@ export class CellActions {
     if (index < 0 || index > cells.length || (index >= start && index <= end)) return;
     const reordered =
       index < start
-        ? [...selected, ...cells.slice(index, start)]
-        : [...cells.slice(end, index), ...selected];
+        ? [...this.cells, ...cells.slice(index, start)]
+        : [...cells.slice(end, index), ...this.cells];
     notebook.splice(Math.min(index, start), reordered.length, reordered);
     notebook.select(active, active === selected[0] ? selected.at(-1) : selected[0]);
   }
 
   copy(): void {
-    this.clipboard = this.notebook.selected.map((cell) => structuredClone(cell.toJSON()));
+    this.clipboard = this.cells.map((cell) => structuredClone(cell.toJSON()));
   }
 
   cut(): void {
@@ -61,7 +80,7 @@ export class CellActions {
   }
 
   duplicate(): void {
-    const cells = this.notebook.selected.map((cell) => cell.toJSON());
+    const cells = this.cells.map((cell) => cell.toJSON());
     this.paste(this.end, cells);
   }
 
@@ -90,46 +109,66 @@ export class CellActions {
 
   /** One selected cell is merged with the next. */
   merge(): void {
-    const { start } = this;
-    const cells = this.notebook.cells.slice(start, Math.max(this.end, start + 2));
-    if (cells.length > 1)
-      this.replace(start, cells.length, [merged(cells.map(({ data }) => data))]);
+    const { notebook, start, end } = this;
+    const next = notebook.cells[end];
+    const last = next && end === start + 1 ? notebook.sections.endOf(next) : end;
+    const cells = notebook.cells.slice(start, last);
+    if (cells.length < 2) return;
+    const whole = merged(cells.map(({ data }) => data));
+    delete whole.metadata[FOLD_KEY];
+    this.replace(start, cells.length, [whole]);
   }
 
+  /** The cells inside a fold keep their types. */
   changeType(type: CellType): void {
     const { notebook } = this;
     const { selected } = notebook;
-    if (selected.every((cell) => cell.type === type)) return;
+    const stays = (cell: CellView) => cell.type === type || cell.element.hidden;
+    if (selected.every(stays)) return;
     const cells = selected.map((cell) =>
-      cell.type === type ? cell : notebook.createCell(converted(cell.data, type)),
+      stays(cell) ? cell : notebook.createCell(converted(cell.data, type)),
     );
     notebook.splice(this.start, selected.length, cells);
   }
 
   makeHeading(level: number): void {
-    this.changeType("markdown");
-    for (const cell of this.notebook.selected) {
-      const marks = /^#*[ \t]*/.exec(cell.source)?.[0] ?? "";
-      cell.replace([{ from: 0, to: marks.length, insert: `${"#".repeat(level)} ` }]);
-    }
+    const { notebook, start } = this;
+    const places = notebook.selected.flatMap((cell, at) => (cell.element.hidden ? [] : start + at));
+    notebook.history.asOneStep(() => {
+      this.changeType("markdown");
+      for (const cell of places.map((place) => notebook.cells[place])) {
+        const marks = /^#*[ \t]*/.exec(cell.source)?.[0] ?? "";
+        cell.replace([{ from: 0, to: marks.length, insert: `${"#".repeat(level)} ` }]);
+      }
+    });
   }
 
   toggleTag(tag: string): void {
-    const { active } = this.notebook;
+    const { active, history } = this.notebook;
+    const setTags = (tags: string[]): Change => {
+      const before = active.tags;
+      active.setMetadata("tags", tags.length ? tags : undefined);
+      return { revert: () => setTags(before) };
+    };
     const others = active.tags.filter((name) => name !== tag);
-    const tags = others.length < active.tags.length ? others : [...others, tag];
-    active.setMetadata("tags", tags.length ? tags : undefined);
+    history.record(setTags(others.length < active.tags.length ? others : [...others, tag]));
   }
 
   clearOutputs(cells: CellView[]): void {
-    for (const cell of this.notebook.codeCells(cells)) cell.clearResults();
+    const { history } = this.notebook;
+    history.asOneStep(() => {
+      for (const cell of this.notebook.codeCells(cells)) {
+        if (cell.outputs.stored.length || cell.data.execution_count)
+          history.record(cell.discardResults());
+        else cell.clearResults();
+      }
+    });
   }
 
-  /** A folded heading runs its whole section. Gives the index after the last cell that runs. */
+  /** Gives the index after the last cell that runs. */
   run(): number {
-    const { notebook } = this;
-    const end = this.end + notebook.sections.foldedUnder(notebook.cells[this.end - 1]).length;
-    notebook.runCells(notebook.cells.slice(this.start, end));
+    const { cells, end } = this;
+    this.notebook.runCells(cells);
     return end;
   }
 

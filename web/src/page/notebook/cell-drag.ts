@@ -26,7 +26,8 @@ export function dragHandle(notebook: NotebookView, actions: CellActions): HTMLEl
     const { top, height } = cell.element.getBoundingClientRect();
     const isBelow = event.clientY > top + height / 2;
     destination?.element.removeAttribute("data-drop");
-    destination = { element: cell.element, index: notebook.cells.indexOf(cell) + Number(isBelow) };
+    const index = isBelow ? notebook.sections.endOf(cell) : notebook.cells.indexOf(cell);
+    destination = { element: cell.element, index };
     cell.element.dataset.drop = isBelow ? "below" : "above";
   });
   notebook.element.addEventListener("drop", (event) => {

@@ -1,11 +1,13 @@
 // The mouse's way to change cells: one of each control, which follows the user around.
 import { ArrowDown, ArrowUp, Check, Ellipsis, Pencil, Plus, Trash2 } from "lucide";
-import { box, button, iconButton } from "../ui/dom";
+import { box, button, firstClick, iconButton } from "../ui/dom";
 import { attachMenu, type MenuItems, openContextMenu } from "../ui/menu";
 import type { CellActions } from "./actions";
 import { dragHandle } from "./cell-drag";
 import { CodeCell } from "./code-cell";
 import type { NotebookView } from "./notebook";
+
+const KEEP_THE_KEYS = "dialog, .menu, .panel, .find-bar, .cell-form, .output";
 
 export function insertButtons(
   actions: CellActions,
@@ -40,6 +42,13 @@ export function attachCellTools(
     if (!isRunButton || !element.contains(document.activeElement))
       element.focus({ preventScroll: true });
   });
+  // A clicked button would keep the keys, and Space or Enter would press it again.
+  const returnKeys = ({ detail }: MouseEvent) => {
+    const holder = document.activeElement;
+    if (detail && holder?.matches("button") && !holder.closest(KEEP_THE_KEYS))
+      notebook.active.element.focus({ preventScroll: true });
+  };
+  addEventListener("click", returnKeys, { capture: true });
   const edit = iconButton(Pencil, "Edit the text", () => notebook.active.edit());
   const finish = iconButton(Check, "Finish editing", () => notebook.run(notebook.active));
   edit.classList.add("when-reading");
@@ -51,7 +60,11 @@ export function attachCellTools(
     finish,
     iconButton(ArrowUp, "Move up", () => actions.move(-1)),
     iconButton(ArrowDown, "Move down", () => actions.move(1)),
-    iconButton(Trash2, "Delete cell", () => actions.delete()),
+    iconButton(
+      Trash2,
+      "Delete cell",
+      firstClick(() => actions.delete()),
+    ),
     more,
   );
   notebook.on("select", () => {

@@ -8,10 +8,13 @@ import { createEditorState, type EditorOptions } from "../editor/editor";
 import { type MatchMark, markMatches } from "../editor/marks";
 import type { OutputContext } from "../outputs/output-view";
 import { box, element, fill } from "../ui/dom";
+import type { History } from "./history";
+import { sharedHistory } from "./text-history";
 
 /** What a cell needs from its notebook. */
 export interface CellOwner extends OutputContext {
   session: Session;
+  history: History;
   changed(cell: CellView, isSource?: boolean): void;
   run(cell: CellView): void;
   stop(cell: CellView): void;
@@ -28,7 +31,7 @@ export class CellView {
   editor: EditorView | null = null;
   protected readonly input = box("cell-input");
   protected isRevealed = false;
-  /** The text, cursor and undo history of an editor that was closed. */
+  /** The text and cursor of an editor that was closed. */
   private closedState: EditorState | null = null;
   private matches: MatchMark[] = [];
 
@@ -97,10 +100,15 @@ export class CellView {
     editor.dispatch({ scrollIntoView: true });
   }
 
-  /** Goes through the editor, so that the change can be undone there. */
-  replace(changes: { from: number; to: number; insert: string }[]): void {
+  /** The editor, wherever the cell is and whether or not its source shows. */
+  liveEditor(): EditorView {
     if (!this.isRevealed) void this.reveal();
-    this.openEditor().dispatch({ changes });
+    return this.openEditor();
+  }
+
+  /** Goes through the editor, which puts the change in the undo history. */
+  replace(changes: { from: number; to: number; insert: string }[]): void {
+    this.liveEditor().dispatch({ changes });
   }
 
   showMatches(matches: MatchMark[]): void {
@@ -138,6 +146,7 @@ export class CellView {
       ...setup,
       text: this.data.source,
       extensions: [this.boundaryKeys(), setup.extensions],
+      history: sharedHistory(this, this.owner.history),
       onChange: (text) => {
         this.data.source = text;
         this.sourceChanged();

@@ -4,11 +4,12 @@ import type { Cell } from "../../storage";
 import { kernelAssistance } from "../editor/assist";
 import { markFailedLine } from "../editor/marks";
 import { OutputArea } from "../outputs/output-area";
-import { box, button, element, fill, icon, label } from "../ui/dom";
+import { box, button, element, fill, firstClick, icon, label } from "../ui/dom";
 import { formatSeconds } from "../ui/format";
 import { type CellOwner, CellView } from "./cell";
 import { drawFormRows } from "./form";
 import { parseForm } from "./form-syntax";
+import type { Change } from "./history";
 
 export type RunState = "idle" | "queued" | "running" | "done" | "failed";
 
@@ -21,6 +22,7 @@ export class CodeCell extends CellView {
   state: RunState = "idle";
   private seconds: number | null = null;
   private ranSource: string | null = null;
+  private runs = 0;
   private isFormEditing = false;
   private hasFailedLine = false;
   private readonly runButton = element("button", { class: "run-button", tabindex: -1 });
@@ -34,7 +36,9 @@ export class CodeCell extends CellView {
   constructor(data: Cell, owner: CellOwner) {
     super(data, owner);
     this.outputs = new OutputArea(data.outputs ?? [], owner);
-    this.runButton.onclick = () => (this.isWaiting ? owner.stop(this) : owner.run(this));
+    this.runButton.onclick = firstClick(() =>
+      this.isWaiting ? owner.stop(this) : owner.run(this),
+    );
   }
 
   get isWaiting(): boolean {
@@ -79,7 +83,10 @@ export class CodeCell extends CellView {
   /** Forgets the last run. `source` is the code of the run that starts now, if one does. */
   clearResults(source: string | null = null): void {
     this.ranSource = source;
-    if (source !== null) this.outputs.holdHeight();
+    if (source !== null) {
+      this.runs++;
+      this.outputs.holdHeight();
+    }
     this.outputs.clear();
     // A fold must not hide what the user has just asked for.
     if (this.data.metadata.collapsed) this.toggleOutputs();
@@ -87,6 +94,23 @@ export class CodeCell extends CellView {
     this.hasFailedLine = false;
     if (!this.isWaiting) this.setState("idle");
     this.setExecutionCount(null);
+  }
+
+  /** Clears the results at the user's wish. A later run's results are never undone or redone. */
+  discardResults(): Change {
+    const [restoreOutputs, count] = [this.outputs.remember(), this.data.execution_count];
+    this.clearResults();
+    const { runs } = this;
+    const restore: Change = {
+      revert: () => {
+        if (runs === this.runs && !this.outputs.stored.length) {
+          restoreOutputs();
+          this.setExecutionCount(count ?? null);
+        }
+        return { revert: () => (runs === this.runs ? this.discardResults() : restore) };
+      },
+    };
+    return restore;
   }
 
   setExecutionCount(count: number | null): void {
@@ -97,8 +121,7 @@ export class CodeCell extends CellView {
 
   markFailure(line: number): void {
     if (this.source !== this.ranSource) return;
-    if (!this.isRevealed) void this.reveal();
-    markFailedLine(this.openEditor(), line);
+    markFailedLine(this.liveEditor(), line);
     this.hasFailedLine = true;
   }
 

@@ -1,7 +1,7 @@
 // Find and replace over the source of all cells.
 import { EditorView } from "@codemirror/view";
 import { CaseSensitive, ChevronDown, ChevronUp, type IconNode, Regex, WholeWord, X } from "lucide";
-import { box, button, element, iconButton, oncePerFrame } from "../ui/dom";
+import { box, button, element, firstClick, iconButton, oncePerFrame } from "../ui/dom";
 import type { CellView } from "./cell";
 import { MarkdownCell } from "./markdown-cell";
 import type { NotebookView } from "./notebook";
@@ -12,6 +12,8 @@ interface Match {
   to: number;
   groups: RegExpExecArray;
 }
+
+const WORD_LETTER = String.raw`[\p{L}\p{M}\p{N}_]`;
 
 function textField(name: string): HTMLInputElement {
   return element("input", { placeholder: name, "aria-label": name, spellcheck: "false" });
@@ -45,7 +47,10 @@ export class FindBar {
       box(
         "find-row",
         button("Replace", () => this.replaceOne()),
-        button("All", () => this.replace(this.matches)),
+        button(
+          "All",
+          firstClick(() => this.replace(this.matches)),
+        ),
         this.tally,
       ),
     );
@@ -94,10 +99,16 @@ export class FindBar {
 
   private pattern(): RegExp | null {
     const text = this.element.hidden ? "" : this.query.value;
-    let source =
+    const source =
       this.regex.ariaPressed === "true" ? text : text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    if (this.wholeWord.ariaPressed === "true") source = `(?<!\\w)(?:${source})(?!\\w)`;
-    return text ? new RegExp(source, this.matchCase.ariaPressed === "true" ? "gm" : "gim") : null;
+    const flags = this.matchCase.ariaPressed === "true" ? "gm" : "gim";
+    if (!text) return null;
+    if (this.wholeWord.ariaPressed !== "true") return new RegExp(source, flags);
+    // Letters of every script need the u flag, which refuses needless escapes such as \_ and \".
+    const strict = source.replace(/\\(.)/g, (whole, sign) =>
+      /[-_"'#&%=:;,<>@!~` ]/.test(sign) ? `\\x${sign.charCodeAt(0).toString(16)}` : whole,
+    );
+    return new RegExp(`(?<!${WORD_LETTER})(?:${strict})(?!${WORD_LETTER})`, `${flags}u`);
   }
 
   private search(): void {
@@ -169,9 +180,11 @@ export class FindBar {
   }
 
   private replace(matches: Match[]): void {
-    for (const [cell, found] of Map.groupBy(matches, (match) => match.cell)) {
-      cell.replace(found.map((match) => ({ ...match, insert: this.textFor(match) })));
-    }
+    this.notebook.history.asOneStep(() => {
+      for (const [cell, found] of Map.groupBy(matches, (match) => match.cell)) {
+        cell.replace(found.map((match) => ({ ...match, insert: this.textFor(match) })));
+      }
+    });
     this.search();
   }
 

@@ -1,4 +1,4 @@
-// The list of cells, the selection, and the undo history of changes to the list.
+// The list of cells, and the selection.
 import { closeCompletion } from "@codemirror/autocomplete";
 import type { Session } from "../../session/session";
 import type { ExecuteReply } from "../../shared/protocol";
@@ -10,6 +10,7 @@ import { type CellOwner, CellView } from "./cell";
 import { newCell } from "./cell-data";
 import { CellGroups } from "./cell-groups";
 import { CodeCell } from "./code-cell";
+import { type Change, History } from "./history";
 import { MarkdownCell } from "./markdown-cell";
 import { RunQueue } from "./run-queue";
 import { Sections } from "./sections";
@@ -30,34 +31,36 @@ const VIEWS = new Map<string, typeof CellView>([
   ["code", CodeCell],
   ["markdown", MarkdownCell],
 ]);
-const UNDO_DEPTH = 200;
 const REVEALED_AT_ONCE = 8;
 
 export class NotebookView implements CellOwner {
   readonly element: HTMLElement;
   readonly queue: RunQueue;
   readonly sections: Sections;
+  readonly history = new History();
   cells: CellView[] = [];
   /** The cell with the cursor. The selection reaches from `anchor` to it. */
   active!: CellView;
   selected: CellView[] = [];
+  /** The cell whose error ended the last run out of sight. */
+  unseenFailure: CodeCell | null = null;
   onHelp = (_text: string) => {};
   private anchor!: CellView;
-  private readonly undone: Splice[] = [];
-  private readonly done: Splice[] = [];
   private readonly events = new EventTarget();
   private readonly groups: CellGroups;
 
   constructor(
     readonly session: Session,
     readonly resolveMedia: ResolveMedia,
-    scroller: HTMLElement,
+    private readonly scroller: HTMLElement,
   ) {
     this.groups = new CellGroups(scroller);
     this.element = this.groups.element;
     this.sections = new Sections(this);
     this.queue = new RunQueue(session);
     this.queue.onChange = () => this.emit("queue");
+    this.queue.onStop = () => this.forgetFailure();
+    session.on("state", (state) => state === "starting" && this.forgetFailure());
     this.queue.onOutput = () => this.emit("change");
     this.queue.onPrompt = (cell) => this.unfoldAround(cell);
     this.queue.onReply = (cell, reply) => this.takeReply(cell, reply);
@@ -70,11 +73,18 @@ export class NotebookView implements CellOwner {
       const isEditing = (target as Element).matches(".cm-content");
       if (cell && (!this.selected.includes(cell) || isEditing)) this.mark(cell, cell);
     });
+    this.element.addEventListener("focusout", () => this.history.endStep());
     this.element.addEventListener("mousedown", (event) => this.selectByMouse(event));
   }
 
   get activeIndex(): number {
     return this.cells.indexOf(this.active);
+  }
+
+  /** Its place in the active cell's text, or null in command mode. */
+  private get cursor(): number | null {
+    const editor = this.active?.editor;
+    return editor?.contentDOM === document.activeElement ? editor.state.selection.main.head : null;
   }
 
   on(name: NotebookEvent, listener: () => void): void {
@@ -97,13 +107,15 @@ export class NotebookView implements CellOwner {
   /** Shows another list of cells. This is no edit, and cannot be undone. */
   load(cells: Cell[]): void {
     const index = Math.max(0, this.activeIndex);
+    const cursor = this.cursor;
     const views = (cells.length ? cells : [newCell("code")]).map((cell) => this.createCell(cell));
     this.apply({ index: 0, removed: this.cells, inserted: views });
-    this.done.length = this.undone.length = 0;
+    this.history.clear();
     this.sections.draw();
     for (const cell of views.slice(0, REVEALED_AT_ONCE)) void cell.reveal();
     const active = views[Math.min(index, views.length - 1)];
     this.mark(active, active);
+    if (cursor !== null) active.edit(Math.min(cursor, active.source.length));
     this.emit("source", "outline");
   }
 
@@ -112,17 +124,15 @@ export class NotebookView implements CellOwner {
     const isEmptied = count === this.cells.length && cells.length === 0;
     const inserted = isEmptied ? [this.createCell(newCell("code"))] : cells;
     const splice = { index, removed: this.cells.slice(index, index + count), inserted };
-    if (this.done.push(splice) > UNDO_DEPTH) this.done.shift();
-    this.undone.length = 0;
-    this.edit(splice);
+    this.history.record(this.edit(splice));
   }
 
   undo(): void {
-    this.reverse(this.done, this.undone);
+    this.showChanged(this.history.go("undo"));
   }
 
   redo(): void {
-    this.reverse(this.undone, this.done);
+    this.showChanged(this.history.go("redo"));
   }
 
   /** Selects in command mode. */
@@ -140,7 +150,7 @@ export class NotebookView implements CellOwner {
   }
 
   runCells(cells: CellView[]): void {
-    hideNotice("cell-failed");
+    this.forgetFailure();
     if (this.active.editor) closeCompletion(this.active.editor);
     for (const cell of cells) {
       if (cell instanceof MarkdownCell && cell.showsSource) cell.finishEditing();
@@ -177,6 +187,14 @@ export class NotebookView implements CellOwner {
     cell.edit(doc.line(Math.min(Math.max(line, 1), doc.lines)).to);
   };
 
+  goToFailure(): void {
+    const cell = this.unseenFailure;
+    this.forgetFailure();
+    if (!cell) return;
+    this.select(cell);
+    cell.element.scrollIntoView({ block: "end" });
+  }
+
   unfoldAround(cell: CellView): void {
     this.sections.unfoldAround(cell);
     this.groups.layOutAround(cell);
@@ -192,19 +210,23 @@ export class NotebookView implements CellOwner {
     for (const name of names) this.events.dispatchEvent(new Event(name));
   }
 
-  private reverse(from: Splice[], to: Splice[]): void {
-    const last = from.pop();
-    if (!last) return;
-    const inverse = { index: last.index, removed: last.inserted, inserted: last.removed };
-    to.push(inverse);
-    this.edit(inverse);
+  private showChanged(cell: CellView | undefined): void {
+    if (cell?.element.isConnected) this.select(cell);
   }
 
-  private edit(splice: Splice): void {
+  private edit(splice: Splice): Change {
+    const { index, removed, inserted } = splice;
     this.apply(splice);
-    const fallback = this.cells[Math.min(splice.index, this.cells.length - 1)];
-    this.select(splice.inserted.at(-1) ?? fallback, splice.inserted[0] ?? fallback);
+    const first = inserted[0] ?? this.cells[Math.min(index, this.cells.length - 1)];
+    if (inserted.length) this.sections.unfoldAround(first);
+    else this.sections.draw();
+    const anchor = first.element.hidden ? (this.neighbour(first, -1) ?? first) : first;
+    this.select(inserted.findLast((cell) => !cell.element.hidden) ?? anchor, anchor);
     this.emit("change", "source", "outline");
+    return {
+      made: removed.length ? inserted.filter((cell) => !removed.includes(cell)) : [],
+      revert: () => this.edit({ index, removed: inserted, inserted: removed }),
+    };
   }
 
   private apply({ index, removed, inserted }: Splice): void {
@@ -218,6 +240,7 @@ export class NotebookView implements CellOwner {
     this.cells = [...this.cells.slice(0, index), ...inserted, ...after];
     this.groups.insert(inserted, after[0]);
     this.queue.cancel(this.codeCells(leaving));
+    if (!this.unseenFailure?.element.isConnected) this.forgetFailure();
   }
 
   private mark(active: CellView, anchor: CellView): void {
@@ -262,28 +285,41 @@ export class NotebookView implements CellOwner {
       if (payload.source === "page") {
         this.onHelp(String(payload.data["text/plain"] ?? ""));
       } else if (index >= 0 && payload.replace) {
-        cell.replace([{ from: 0, to: cell.source.length, insert: payload.text }]);
+        const all = { from: 0, to: cell.source.length, insert: payload.text };
+        this.history.asOneStep(() => cell.replace([all]));
       } else if (index >= 0) {
+        // Whoever is typing meanwhile must not find themselves in command mode.
+        const { active, cursor } = this;
         this.splice(index + 1, 0, [this.createCell(newCell("code", payload.text))]);
+        if (cursor !== null) active.edit();
       }
     }
     if (index >= 0 && reply.status === "error" && reply.ename !== "KeyboardInterrupt") {
-      this.pointToFailure(cell, reply);
+      void this.pointToFailure(cell, reply);
     }
   }
 
-  /** An error off screen would end a run with no sign of why. */
-  private pointToFailure(cell: CodeCell, { ename }: ExecuteReply): void {
-    const { top, bottom } = cell.element.getBoundingClientRect();
-    if (top < innerHeight && bottom > 0) return;
-    const goThere = () => {
-      hideNotice("cell-failed");
-      if (cell.element.isConnected) this.select(cell);
-    };
+  /** An error off screen would end a run with no sign of why. It is the end of its cell. */
+  private async pointToFailure(cell: CodeCell, { ename }: ExecuteReply): Promise<void> {
+    if (!document.hidden) await cell.reveal();
+    const error = [...cell.element.querySelectorAll(".output[data-type=error]")].at(-1);
+    const { top, bottom } = error?.getBoundingClientRect() ?? new DOMRect();
+    const screen = this.scroller.getBoundingClientRect();
+    if (cell.state !== "failed" || (top < screen.bottom - 20 && bottom > screen.top + 20)) return;
+    this.unseenFailure = cell;
+    this.emit("queue");
     showNotice("cell-failed", {
       kind: "error",
       title: `Cell ${this.cells.indexOf(cell) + 1} raised ${ename}.`,
-      actions: { "Go to the cell": goThere },
+      actions: { "Go to the cell": () => this.goToFailure() },
+      onDismiss: () => this.forgetFailure(),
     });
+  }
+
+  private forgetFailure(): void {
+    if (!this.unseenFailure) return;
+    this.unseenFailure = null;
+    hideNotice("cell-failed");
+    this.emit("queue");
   }
 }

@@ -1,5 +1,6 @@
 // The controls by which a running cell asks for a line of text or for files.
 import { box, button, element } from "../ui/dom";
+import type { TypeAhead } from "./type-ahead";
 
 /** Shift+Enter leaves the cursor in a new, empty cell. Nobody is typing there yet. */
 function isTypingElsewhere(target: HTMLElement): boolean {
@@ -19,18 +20,23 @@ export function askForLine(
   prompt: string,
   isPassword: boolean,
   signal: AbortSignal,
+  ahead: TypeAhead,
 ): Promise<string> {
+  const line = ahead.takeLine();
+  if (line !== undefined) return Promise.resolve(line);
   const input = element("input", {
     type: isPassword ? "password" : "text",
     autocomplete: "off",
     spellcheck: "false",
     "aria-label": prompt.trim() || "Input",
   });
+  input.value = ahead.takeRest();
   const form = element("form", { class: "prompt" }, prompt && element("span", {}, prompt), input);
   show(target, form, signal);
   return new Promise((resolve) => {
     form.onsubmit = (event) => {
       event.preventDefault();
+      ahead.listen(target, isPassword);
       form.remove();
       resolve(input.value);
     };

@@ -5,6 +5,7 @@ import { framesInCells } from "../outputs/traceback";
 import { messageOf } from "../ui/format";
 import type { CodeCell } from "./code-cell";
 import { askForFiles, askForLine } from "./prompts";
+import { TypeAhead } from "./type-ahead";
 
 const CLOCK_TICK_MS = 1000;
 const COSTLY_SECONDS = 60;
@@ -16,15 +17,19 @@ export class RunQueue {
   lastRunFailed = false;
   onChange = () => {};
   onOutput = () => {};
+  onStop = () => {};
   onPrompt = (_cell: CodeCell) => {};
   onReply = (_cell: CodeCell, _reply: ExecuteReply) => {};
   /** Each cell's code as it was when the user asked for the run. */
   private readonly waiting = new Map<CodeCell, string>();
+  private readonly ahead = new TypeAhead();
   private isDraining = false;
   private secondsRun = 0;
 
   constructor(private readonly session: Session) {
     session.on("state", (state) => {
+      // A widget's callback can prompt too.
+      if (state !== "busy" && !this.isDraining) this.ahead.end();
       if (state !== "starting") return;
       this.history.clear();
       this.secondsRun = 0;
@@ -71,6 +76,7 @@ export class RunQueue {
   }
 
   stop(): void {
+    this.onStop();
     this.cancel();
     if (this.running || this.session.state !== "starting") this.session.interrupt();
   }
@@ -84,6 +90,7 @@ export class RunQueue {
       if (await this.kernelIsUp()) await this.runNext();
     }
     finished.resolve();
+    this.ahead.end();
     this.isDraining = false;
   }
 
@@ -141,7 +148,8 @@ export class RunQueue {
     try {
       const reply = await this.session.execute(code, {
         onOutput,
-        onInput: (prompt, isPassword, signal) => askForLine(prompts(), prompt, isPassword, signal),
+        onInput: (prompt, isPassword, signal) =>
+          askForLine(prompts(), prompt, isPassword, signal, this.ahead),
         onUpload: (signal) => askForFiles(prompts(), signal),
       });
       const count = reply.execution_count;

@@ -65,6 +65,15 @@ export class OutputArea {
     this.drawSoon();
   }
 
+  /** Gives a function that brings today's outputs back after `clear`. */
+  remember(): () => void {
+    const { entries } = this;
+    return () => {
+      this.entries = entries;
+      this.drawSoon();
+    };
+  }
+
   /** While a cell runs again, the cells below stay where they are. */
   holdHeight(): void {
     const isMeasurable = this.entries.length > 0 && !this.element.closest(".far");

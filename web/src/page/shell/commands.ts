@@ -66,11 +66,16 @@ function fileCommands(workbench: Workbench): (Command | null)[] {
 function editCommands({ notebook, actions, findBar }: Workbench): (Command | null)[] {
   return [
     { label: "Undo cell change", keys: ["z", "Mod-z"], run: () => notebook.undo() },
-    { label: "Redo cell change", keys: ["Shift-z", "Mod-Shift-z"], run: () => notebook.redo() },
+    {
+      label: "Redo cell change",
+      keys: ["Shift-z", "Mod-Shift-z", "Mod-y"],
+      run: () => notebook.redo(),
+    },
+    { label: "Restore deleted cells", run: () => actions.restoreDeleted() },
     null,
     { label: "Insert cell above", keys: ["a"], run: () => actions.insert(actions.start) },
     { label: "Insert cell below", keys: ["b"], run: () => actions.insert(actions.end) },
-    { label: "Cut cells", keys: ["x"], run: () => actions.cut() },
+    { label: "Cut cells", keys: ["x"], once: true, run: () => actions.cut() },
     { label: "Copy cells", keys: ["c"], run: () => actions.copy() },
     { label: "Paste cells below", keys: ["v"], run: () => actions.paste(actions.end) },
     { label: "Paste cells above", keys: ["Shift-v"], run: () => actions.paste(actions.start) },
@@ -95,7 +100,7 @@ function editCommands({ notebook, actions, findBar }: Workbench): (Command | nul
 }
 
 function outputCommands({ notebook, actions }: Workbench): Command[] {
-  const cells = () => notebook.codeCells(notebook.selected);
+  const cells = () => notebook.codeCells(actions.cells);
   const each = (action: (cell: CodeCell) => void) => () => cells().forEach(action);
   const text = () => cells().flatMap((cell) => cell.outputs.stored.map(plainText));
   return [
@@ -106,7 +111,7 @@ function outputCommands({ notebook, actions }: Workbench): Command[] {
       keys: ["Shift-o"],
       run: each((cell) => cell.toggleScrolling()),
     },
-    { label: "Clear output", run: () => actions.clearOutputs(notebook.selected) },
+    { label: "Clear output", run: () => actions.clearOutputs(actions.cells) },
   ];
 }
 
@@ -125,7 +130,7 @@ function cellCommands({ notebook, actions }: Workbench): (Command | null)[] {
       scope: "cells",
       run: () => actions.split(),
     },
-    { label: "Merge cells", keys: ["Shift-m"], run: () => actions.merge() },
+    { label: "Merge cells", keys: ["Shift-m"], once: true, run: () => actions.merge() },
     { label: "Duplicate cells", run: () => actions.duplicate() },
     null,
     { label: "Fold or unfold code", run: toggleCode },

@@ -19,10 +19,7 @@ const HIGH_PYTHON_BYTES = 3 * 2 ** 30;
 
 export class StatusBar {
   readonly element: HTMLElement;
-  private readonly state = element("button", {
-    class: "kernel-state",
-    title: "Go to the running cell",
-  });
+  private readonly state = element("button", { class: "kernel-state" });
   private readonly position = label("position");
   private readonly figures = label("figures");
   private readonly device = element("button", { class: "device", title: "Choose the device" });
@@ -35,12 +32,16 @@ export class StatusBar {
     const { session, queue } = notebook;
     const parts = [this.state, this.position, label("spacer"), this.figures, this.device];
     this.element = element("footer", { class: "status-bar" }, ...parts);
-    this.state.onclick = () => notebook.select(queue.running ?? notebook.active);
+    this.state.onclick = () =>
+      notebook.unseenFailure
+        ? notebook.goToFailure()
+        : notebook.select(queue.running ?? notebook.active);
     attachMenu(this.device, () => this.deviceMenu());
     session.on("state", () => this.drawState());
     session.on("info", () => this.drawDevice());
     session.on("figures", (figures) => this.drawFigures(figures));
     notebook.on("queue", () => this.drawState());
+    notebook.on("outline", () => notebook.unseenFailure && this.drawState());
     notebook.on("select", () => this.drawPosition());
     for (const type of ["focusin", "focusout"]) {
       notebook.element.addEventListener(type, () => this.drawPosition());
@@ -56,11 +57,13 @@ export class StatusBar {
   }
 
   private drawState(): void {
-    const { session, queue } = this.notebook;
+    const { session, queue, cells, unseenFailure } = this.notebook;
     const state = session.state === "idle" && queue.isBusy ? "busy" : session.state;
     const waiting = queue.waitingCount ? `, ${queue.waitingCount} queued` : "";
-    this.state.dataset.state = state;
-    this.state.textContent = STATE_WORDS[state] + waiting;
+    const failed = state === "idle" && unseenFailure && cells.indexOf(unseenFailure) + 1;
+    this.state.dataset.state = failed ? "failed" : state;
+    this.state.textContent = failed ? `Cell ${failed} failed` : STATE_WORDS[state] + waiting;
+    this.state.title = failed ? "Go to the error" : "Go to the running cell";
     if (state !== "starting") return;
     fill(this.figures);
     this.drawDevice();

@@ -36,14 +36,27 @@ export function icon(shape: IconNode): SVGElement {
   return createElement(shape, { class: "icon", "aria-hidden": "true" });
 }
 
+/** For an action that must not happen twice when someone double-clicks by habit. */
+export function firstClick(act: (event: MouseEvent) => void): (event: MouseEvent) => void {
+  return (event) => {
+    if (event.detail < 2) act(event);
+  };
+}
+
 export function button(
   text: string,
   onclick: (event: MouseEvent) => void,
   style: "" | "primary" | "quiet" | "danger" = "",
   shape?: IconNode,
 ): HTMLButtonElement {
-  const attributes = { type: "button", class: `button ${style}`, onclick };
-  return element("button", attributes, shape && icon(shape), element("span", {}, text));
+  const attributes = { type: "button", class: `button ${style}` };
+  const listener = { onclick: style === "primary" ? firstClick(onclick) : onclick };
+  return element(
+    "button",
+    { ...attributes, ...listener },
+    shape && icon(shape),
+    element("span", {}, text),
+  );
 }
 
 export function iconButton(
