@@ -236,7 +236,7 @@ def test_a_failed_flush_poisons_what_an_entry_would_have_written(device, monkeyp
     weight = ours.ones(3, device="cuda")
     weight.grad = ours.ones(3, device="cuda")
     tape.flush()
-    monkeypatch.setattr(tape, "current_plan", lambda: 1 / 0)
+    monkeypatch.setattr(tape.Tape, "plan", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         ours.optim.SGD([weight], 0.1).step()
     monkeypatch.undo()

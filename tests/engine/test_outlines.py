@@ -46,7 +46,7 @@ def test_a_shared_outline_is_the_one_that_would_be_drawn(device, monkeypatch, pr
 
     tape.flush()
     monkeypatch.setattr(plan, "outline_of", checked)
-    monkeypatch.setattr(tape, "_cut", lambda: None)
+    monkeypatch.setattr(tape.Tape, "cut", lambda self: None)
     for sizes in itertools.product((1, 2), (3, 4, 5, 6, 7, 8, 12), (4, 6, 8)):
         tape.rehearse(program(ours, "cuda", *sizes))
     assert len(set(map(id, outlines))) < len(outlines) * 0.8

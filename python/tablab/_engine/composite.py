@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 
 from tablab._engine import dtypes, tape
 from tablab._engine.array import Array, Storage
-from tablab._engine.compiler.nodes import CompositeStep, Decoder, Extent
+from tablab._engine.compiler.nodes import CompositeStep, Decoder
 from tablab._engine.layout import UNALIGNED, Layout
 from tablab._engine.steps import SCALAR, Access, opaque
 
@@ -44,8 +44,10 @@ def prepare(function: _Function, *kinds: Kind) -> _Function:
     if not all(kind.resident and kind.size for kind in kinds if isinstance(kind, Layout)):
         return function
     operands = [_stand_in(kind, place) for place, kind in enumerate(kinds)]
+    recording = tape.Capture(operands)
     try:
-        results, recording = tape.capture(function, operands)
+        with tape.recording_on(recording):
+            results = function(*operands)
         is_list = isinstance(results, list | tuple)
         made = [each for each in (results if is_list else [results]) if each is not None]
         step = _step([each for each in operands if each is not None], made, recording)
@@ -69,16 +71,16 @@ def _stand_in(kind: Kind, place: int) -> Array | _Number | None:
     return Array(Storage(-1, -1, None), kind, offset)
 
 
-def _step(operands: list[Any], results: list[Array], recording: tape.Recording) -> CompositeStep:
-    key, storages, floats, integers, work = recording
+def _step(operands: list[Any], results: list[Array], recording: tape.Capture) -> CompositeStep:
+    floats, integers, work = recording.floats, recording.integers, recording.total_work()
     arrays = {place: each for place, each in enumerate(operands) if isinstance(each, Array)}
     slots = {each.storage.slot: place for place, each in arrays.items()}
     for place, result in enumerate(results, len(operands)):
         is_whole = result.storage.nbytes == result.layout.nbytes and not result.offset
         if not is_whole or slots.setdefault(result.storage.slot, place) != place:
             raise tape.NotCapturableError
-    decoder = Decoder(Extent(len(storages), len(floats), len(integers)), len(arrays))
-    nodes = decoder.decode(key)
+    decoder = Decoder(recording.extent(), len(arrays))
+    nodes = decoder.decode(recording.key)
     constants = {word: bits for bits, word in decoder.constant_words.items()}
     words = {}
     numbers = {id(each): place for place, each in enumerate(operands)}
