@@ -94,9 +94,11 @@ def test_what_is_only_a_name_says_so_when_used():
         part_of(ours, "nn.attention.flex_attention").flex_attention(x, x, x)
     with pytest.raises(NotImplementedError, match="CUDA graphs"):
         ours.cuda.CUDAGraph()
-    for manager in (ours.overrides.TorchFunctionMode, ours.utils.flop_counter.FlopCounterMode):
-        with pytest.raises(NotImplementedError, match="tablab"), manager():
-            pass
+    with (
+        pytest.raises(NotImplementedError, match="tablab"),
+        ours.utils.flop_counter.FlopCounterMode(),
+    ):
+        pass
 
 
 @same_as_pytorch

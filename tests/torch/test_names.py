@@ -66,7 +66,7 @@ def test_a_cuda_default_tensor_type_sets_the_device():
 
 
 def test_a_subclass_is_told_that_its_hook_is_not_called():
-    logged = type("Logged", (tablab.torch.Tensor,), {"__torch_function__": None})
+    logged = type("Logged", (tablab.torch.Tensor,), {"__torch_dispatch__": None})
     for make in (logged, lambda x: x.as_subclass(logged), partial(logged._make_subclass, logged)):
-        with pytest.warns(UserWarning, match=r"never calls Logged\.__torch_function__"):
+        with pytest.warns(UserWarning, match=r"never calls Logged\.__torch_dispatch__"):
             make(tablab.torch.ones(1))

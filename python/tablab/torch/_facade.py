@@ -30,10 +30,14 @@ def one_op(label: str = "", rounds_once: bool = False) -> Callable[[_Function], 
                 else:
                     result = function(*arguments, **options)
             except Exception as error:
+                if meets_first_duck(*arguments, *options.values()):
+                    return call(*arguments, **options)
                 blame_argument(error, function, arguments, options)
                 raise
             if label and result._edge is not None and not (arguments and result is arguments[0]):
-                result._edge[0].label = label
+                node = result._edge[0]
+                node.label = label
+                node.shown_edges = [each._edge for each in arguments if isinstance(each, Tensor)]
             return result
 
         return call  # type: ignore[return-value]
@@ -54,6 +58,13 @@ def _half_type_of(*arguments: Any) -> DType | None:
 
 def _widened(argument: Any) -> Any:
     return widened(argument) if isinstance(argument, Tensor) else argument
+
+
+def meets_first_duck(*arguments: object) -> bool:
+    """Whether a failed call should run again, to reach a `__torch_function__` of no tensor."""
+    from tablab.torch import _torch_function
+
+    return _torch_function.meets_first_duck(arguments)
 
 
 def blame_argument(

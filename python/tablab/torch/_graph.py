@@ -70,9 +70,21 @@ class Node:
     """One step of the backward pass. A node is always numbered after those that it feeds.
 
     `outputs` lists the forms of the results where there are several. `saved` is None once freed.
+    The last node of a composed op has that op's inputs as `shown_edges`, for `next_functions`.
     """
 
-    __slots__ = ("__weakref__", "edges", "hooks", "label", "number", "outputs", "rule", "saved")
+    __slots__ = (
+        "__weakref__",
+        "edges",
+        "hooks",
+        "label",
+        "number",
+        "outputs",
+        "rule",
+        "saved",
+        "shown_edges",
+    )
+    shown_edges: Sequence[Edge | None]
 
     def __init__(
         self, label: str, rule: Rule, edges: Sequence[Edge | None], saved: Sequence[Any] | None
@@ -97,7 +109,7 @@ class Node:
 
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
-        return tuple((edge[0], edge[1]) if edge else (None, 0) for edge in self.edges)
+        return torch.autograd._shown.next_functions(self)
 
     def register_hook(self, hook: Callable[..., Any]) -> HookHandle:
         return HookHandle(self.attached().after, hook)
@@ -155,6 +167,12 @@ class Leaf(Node):
     @property
     def variable(self) -> Tensor | None:
         return self.tensor()
+
+    def name(self) -> str:
+        return "torch::autograd::AccumulateGrad"
+
+
+Leaf.__name__ = "AccumulateGrad"
 
 
 class Saved:

@@ -10,11 +10,13 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from tablab.torch import _mutation
-from tablab.torch._facade import blame_argument
+from tablab.torch._facade import blame_argument, meets_first_duck
 from tablab.torch._tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input"}
+EXPORTED: list[str] = []
+_christened: set[Callable[..., Any]] = set()
 
 
 def op(
@@ -28,10 +30,14 @@ def op(
     """`inplace` may be the in-place form itself; by default that computes and then copies."""
 
     def publish(plain: _Function) -> _Function:
+        own_name = name or plain.__name__
+        _christen(plain, own_name)
         as_method = _with_numpy_spellings(plain)
         as_function = with_out(plain) if function else None
         mutator = _mutation.in_place_form(as_method) if inplace is True else inplace
-        for each in (name or plain.__name__, *aliases):
+        if mutator:
+            _christen(mutator, f"{own_name}_")
+        for each in (own_name, *aliases):
             if function:
                 export(each, as_function)
             if method:
@@ -44,11 +50,19 @@ def op(
     return publish
 
 
+def _christen(function: Callable[..., Any], name: str) -> None:
+    """One function may be published under several names. It keeps the first."""
+    if function not in _christened:
+        function.__name__ = function.__qualname__ = name
+        _christened.add(function)
+
+
 def export(name: str, value: object) -> None:
     if isinstance(value, FunctionType) and value.__name__ == name:
         # Where pickle looks for a function that a model holds.
         value.__module__, value.__qualname__ = "tablab.torch", name
     setattr(sys.modules["tablab.torch"], name, value)
+    EXPORTED.append(name)
 
 
 def with_out(function: _Function) -> _Function:
@@ -68,6 +82,8 @@ def with_out(function: _Function) -> _Function:
                 _respell(options, spellings)
             result = function(*arguments, **options)
         except Exception as error:
+            if meets_first_duck(*arguments, *options.values()):
+                return call(*arguments, **options)
             blame_argument(error, function, arguments, options)
             raise
         return result if out is None else _mutation.fill_out(out, result, function.__name__)

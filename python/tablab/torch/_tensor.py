@@ -60,14 +60,24 @@ class Tensor:
 
     @staticmethod
     def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Any:
-        made = wrap(data._array)
-        made.__class__ = _checked_subclass(cls)
-        return made.requires_grad_(require_grad)
+        return _become(wrap(data._array).requires_grad_(require_grad), cls)
 
     def as_subclass(self, cls: type) -> Any:
-        made = self.view(self.shape)
-        made.__class__ = _checked_subclass(cls)
-        return made
+        """A view of this tensor that is an instance of `cls`."""
+        return _become(torch._ops.strided.alias(self), cls)
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        func: Callable[..., Any],
+        types: Iterable[type],
+        args: Iterable[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        """Gets each op on a subclass. This one runs it, and gives its results that class."""
+        from tablab.torch._torch_function import run_as
+
+        return run_as(cls, func, types, args, kwargs or {})
 
     @property
     def shape(self) -> Size:
@@ -275,11 +285,28 @@ class Tensor:
         __lt__ = __le__ = __gt__ = __ge__ = __add__
 
 
-def _checked_subclass(subclass: type) -> Any:
-    for hook in ("__torch_function__", "__torch_dispatch__"):
-        if hasattr(subclass, hook):
-            warnings.warn(f"tablab never calls {subclass.__name__}.{hook}", stacklevel=3)
-    return subclass
+def disabled_torch_function(
+    func: Callable[..., Any],
+    types: Iterable[type],
+    args: Iterable[Any] = (),
+    kwargs: dict[str, Any] | None = None,
+) -> Any:
+    """As a class's `__torch_function__`, it says that ops treat it as a plain tensor."""
+    from tablab.torch._torch_function import DisableTorchFunctionSubclass
+
+    with DisableTorchFunctionSubclass():
+        return func(*args, **(kwargs or {}))
+
+
+def _become(tensor: Tensor, kind: Any) -> Tensor:
+    if hasattr(kind, "__torch_dispatch__"):
+        warnings.warn(f"tablab never calls {kind.__name__}.__torch_dispatch__", stacklevel=3)
+    if kind is not Tensor and kind.__torch_function__ is not disabled_torch_function:
+        from tablab.torch._torch_function import watch
+
+        watch(tensor)
+    tensor.__class__ = kind
+    return tensor
 
 
 Tensor.__module__ = "torch"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import tablab.torch as torch
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, disabled_torch_function
 
 __all__ = ["DoubleTensor", "FloatTensor", "mm", "sum"]
 
@@ -17,6 +17,7 @@ class SparseTensor(Tensor):
 
     layout = torch.sparse_coo
     is_sparse = True
+    __torch_function__ = staticmethod(disabled_torch_function)
     _places: Tensor
     _entries: Tensor
     _size: torch.Size

@@ -6,10 +6,13 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab._standins.torchvision import _images
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, disabled_torch_function
 
 
 class Image(Tensor):
+    # Ops on an image give plain tensors.
+    __torch_function__ = staticmethod(disabled_torch_function)
+
     def __new__(cls, data: Any, *, dtype: Any = None, device: Any = None) -> Image:
         tensor = _images.pil_to_tensor(data) if _images.is_pil(data) else data
         tensor = torch.as_tensor(tensor, dtype=dtype, device=device)

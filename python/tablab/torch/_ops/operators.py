@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab.torch._facade import meets_first_duck
 from tablab.torch._ops import arithmetic, products
 from tablab.torch._ops import derivatives as ops
 from tablab.torch._tensor import Tensor
@@ -17,11 +18,16 @@ _Binary = Callable[[Any, Any], Any]
 _OPERANDS = (Tensor, float, int, complex, np.number, np.bool_, numbers.Real)
 
 
+def _set(name: str, function: Callable[..., Any]) -> None:
+    function.__name__ = function.__qualname__ = f"__{name}__"
+    setattr(Tensor, function.__name__, function)
+
+
 def _operator(function: _Binary, reflected: bool = False) -> _Binary:
     def call(tensor: Tensor, other: Any) -> Any:
         if other.__class__ is not Tensor and not isinstance(other, _OPERANDS):
             if not isinstance(other, np.ndarray):
-                return NotImplemented
+                return call(tensor, other) if meets_first_duck(other) else NotImplemented
             other = torch.tensor(other)
         return function(other, tensor) if reflected else function(tensor, other)
 
@@ -37,10 +43,10 @@ def _matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def _install(name: str, function: _Binary, in_place: _Binary | None) -> None:
-    setattr(Tensor, f"__{name}__", _operator(function))
-    setattr(Tensor, f"__r{name}__", _operator(function, reflected=True))
+    _set(name, _operator(function))
+    _set(f"r{name}", _operator(function, reflected=True))
     if in_place is not None:
-        setattr(Tensor, f"__i{name}__", _operator(in_place))
+        _set(f"i{name}", _operator(in_place))
 
 
 for _name, _primitive in {
@@ -65,12 +71,13 @@ _install("pow", _pow, lambda input, other: input.pow_(other))
 _install("matmul", _matmul, None)
 
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
-    setattr(Tensor, f"__{_name}__", _operator(ops.BINARY[_name].binary))
-for _name, _function in {
+    _set(_name, _operator(ops.BINARY[_name].binary))
+_OTHERS: dict[str, Callable[..., Any]] = {
     "neg": lambda input: ops.UNARY["neg"].unary(input),
     "invert": lambda input: ops.UNARY["bitwise_not"].unary(input),
     "abs": lambda input: input.abs(),
     "pos": lambda input: input,
     "rdiv": lambda input, other: other / input,
-}.items():
-    setattr(Tensor, f"__{_name}__", _function)
+}
+for _name, _function in _OTHERS.items():
+    _set(_name, _function)

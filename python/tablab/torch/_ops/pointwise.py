@@ -157,6 +157,7 @@ class Pointwise:
                 for (derivative, positions), wanted in zip(parts, needed, strict=False)
             ]
 
+        vars(rule).update(places=places)
         self._rules[needs] = rule, places
         return rule, places
 

@@ -25,6 +25,14 @@ def view_of(input: Tensor, array: Array, name: str, rule: Rule, *saved: Any) -> 
     return result
 
 
+def alias(input: Tensor) -> Tensor:
+    return view_of(input, input._array, "AliasBackward0", _unchanged)
+
+
+def _unchanged(grad: Tensor, needs: Sequence[bool]) -> Tensor:
+    return grad
+
+
 def alias_of(input: Tensor, array: Array) -> Tensor:
     """A view with no gradient rule yet."""
     result = wrap(array)

@@ -7,6 +7,7 @@ from typing import Any
 
 from tablab.torch._tensor import Tensor as _Tensor
 from tablab.torch.autograd import _attributes  # noqa: F401 - it attaches `grad` and the like
+from tablab.torch.autograd import _shown as _shown
 from tablab.torch.autograd._backward import backward, grad
 from tablab.torch.autograd.function import Function
 from tablab.torch.autograd.grad_mode import (

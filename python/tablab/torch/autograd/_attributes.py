@@ -10,7 +10,7 @@ from tablab._engine.dtypes import FLOATING
 from tablab.torch._graph import Edge, HookHandle, Leaf, Node, edge_of
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor, wrap
-from tablab.torch.autograd import _backward
+from tablab.torch.autograd import _backward, _shown
 
 _method = op(function=False)
 
@@ -61,6 +61,10 @@ class _ByIdentity:
 
 
 _frozen_leaves = _ByIdentity()
+
+
+def _set_requires_grad(tensor: Tensor, requires_grad: bool) -> None:
+    requires_grad_(tensor, requires_grad)
 
 
 def _set_grad(tensor: Tensor, grad: Tensor | None) -> None:
@@ -151,9 +155,9 @@ def _retains_grad(tensor: Tensor) -> bool:
 
 
 for _name, _property in {
-    "requires_grad": property(_requires_grad, requires_grad_),  # type: ignore[arg-type]
+    "requires_grad": property(_requires_grad, _set_requires_grad),
     "grad": property(lambda tensor: tensor._grad, _set_grad, lambda t: _set_grad(t, None)),
-    "grad_fn": property(_grad_fn),
+    "grad_fn": property(lambda tensor: (node := _grad_fn(tensor)) and _shown.shown(node)),
     "is_leaf": property(lambda tensor: _grad_fn(tensor) is None),
     "retains_grad": property(_retains_grad),
     "output_nr": property(lambda tensor: (edge_of(tensor) or (None, 0))[1]),

@@ -1,5 +1,5 @@
 """PyTorch's switches between kernel libraries. They can be set, and no result depends on them."""
 
-from tablab.torch.backends import cuda, cudnn, mkl, mkldnn, mps
+from tablab.torch.backends import cpu, cuda, cudnn, mkl, mkldnn, mps
 
-__all__ = ["cuda", "cudnn", "mkl", "mkldnn", "mps"]
+__all__ = ["cpu", "cuda", "cudnn", "mkl", "mkldnn", "mps"]

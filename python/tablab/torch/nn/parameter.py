@@ -5,17 +5,32 @@ from __future__ import annotations
 from typing import Any, Self, cast
 
 import tablab.torch as torch
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, disabled_torch_function
 
 
-class Parameter(Tensor):
+class _ParameterType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        if cls is Parameter and isinstance(instance, Tensor) and "_is_param" in vars(instance):
+            return True
+        return super().__instancecheck__(instance)
+
+
+class Parameter(Tensor, metaclass=_ParameterType):
     """A tensor that a module lists in `parameters()`. It shares the memory of `data`."""
+
+    __torch_function__ = staticmethod(disabled_torch_function)
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         if data is None:
             data = torch.empty(0)
         if not isinstance(data, Tensor):
             raise TypeError(f"Parameter expects a Tensor, but got {type(data).__name__}")
+        if type(data) is not Tensor and data.__torch_function__ is not disabled_torch_function:
+            # It keeps its class, and so its ops.
+            marked = data.detach().requires_grad_(requires_grad)
+            if type(marked) is type(data):
+                vars(marked)["_is_param"] = True
+                return cast(Self, marked)
         return cast(Self, Tensor._make_subclass(cls, data, requires_grad))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -86,6 +101,7 @@ class UninitializedBuffer(UninitializedTensorMixin, Tensor):
     """A buffer whose shape is not known yet."""
 
     cls_to_become = Tensor
+    __torch_function__ = staticmethod(disabled_torch_function)
 
     def __new__(
         cls,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tablab.torch._facade import meets_first_duck
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.common_types import _size_any_t
@@ -14,8 +15,13 @@ from tablab.torch.nn.functional._padding import pad
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
-    require_tensor(input, "linear")
-    return neural.linear(input, weight, bias)
+    try:
+        return neural.linear(input, weight, bias)
+    except AttributeError:
+        if meets_first_duck(input, weight, bias):
+            return linear(input, weight, bias)
+        require_tensor(input, "linear")
+        raise
 
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -1,0 +1,54 @@
+"""Lists the public ops, for those who intercept them."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from functools import cache
+from types import FunctionType
+
+from tablab.torch._interception import Op
+from tablab.torch._registry import EXPORTED
+from tablab.torch._tensor import Tensor
+
+_NAMESPACES = ("nn.functional", "linalg", "fft", "special")
+# They make a tensor's Python object, or are no work on tensors.
+_NOT_OPS = {
+    *("__init__", "__iter__", "as_subclass", "_engine_array", "_number"),
+    *("_assert", "broadcast_shapes", "cond", "from_numpy", "frombuffer", "typename"),
+}
+
+
+@cache
+def public_ops() -> dict[Op, str]:
+    """Each function and method, with the name that users know it by."""
+    names: dict[Op, str] = {}
+    for name, function in _candidates():
+        if isinstance(function, FunctionType):
+            names.setdefault(function, name)
+    return names
+
+
+def _candidates() -> Iterator[tuple[str, object]]:
+    torch = importlib.import_module("tablab.torch")
+    for name in (*EXPORTED, "is_complex", "is_floating_point", "numel"):
+        # An in-place function is also the method, and goes by that name.
+        if name not in _NOT_OPS and not (name.endswith("_") and name in vars(Tensor)):
+            yield f"torch.{name}", getattr(torch, name)
+    for name, member in vars(Tensor).items():
+        if name not in _NOT_OPS:
+            yield f"torch.Tensor.{name}", member
+    for path in _NAMESPACES:
+        module = importlib.import_module(f"tablab.torch.{path}")
+        for name in getattr(module, "__all__", None) or list(vars(module)):
+            if not name.startswith("_"):
+                yield f"torch.{path}.{name}", getattr(module, name)
+    for name in torch._LAZY["nn._top_level"]:
+        yield f"torch.{name}", getattr(torch, name)
+    for name in ("backward", "grad"):
+        yield f"torch.autograd.{name}", getattr(torch.autograd, name)
+
+
+def public_properties() -> dict[str, property]:
+    members = vars(Tensor).items()
+    return {name: each for name, each in members if isinstance(each, property) and name[0] != "_"}

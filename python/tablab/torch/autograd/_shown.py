@@ -1,0 +1,110 @@
+"""A node as `grad_fn` shows it: of a class with PyTorch's name, with `_saved_` attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from tablab.torch._graph import Edge, Leaf, Node, Saved
+from tablab.torch._tensor import Tensor
+
+_PREFIX = "_saved_"
+_OPERANDS = ("self", "other", "tensor2", "value", "result")
+# PyTorch's names for what each of these keeps, in its order here.
+_SAVED_NAMES = {
+    "AddmmBackward0": ("mat1", "mat2"),
+    "BmmBackward0": ("self", "mat2"),
+    "CatBackward0": ("dim",),
+    "ConvolutionBackward0": ("input", "weight"),
+    "CumprodBackward0": ("self", "result", "dim"),
+    "EmbeddingBackward0": ("indices",),
+    "LogSoftmaxBackward0": ("result", "dim"),
+    "MaxBackward0": ("indices", "self_sym_sizes", "dim"),
+    "MaxBackward1": ("self", "result"),
+    "MeanBackward0": ("self_sym_sizes",),
+    "MeanBackward1": ("self_sym_sizes", "dim"),
+    "MinBackward0": ("indices", "self_sym_sizes", "dim"),
+    "MinBackward1": ("self", "result"),
+    "MmBackward0": ("self", "mat2"),
+    "NativeBatchNormBackward0": ("input", "weight"),
+    "NativeLayerNormBackward0": ("input", "weight"),
+    "PermuteBackward0": ("dims",),
+    "ProdBackward0": ("self",),
+    "SoftmaxBackward0": ("result", "dim"),
+    "SumBackward0": ("self_sym_sizes",),
+    "SumBackward1": ("self_sym_sizes", "dim"),
+    "TransposeBackward0": ("dim0", "dim1"),
+    "ViewBackward0": ("self_sym_sizes",),
+}
+
+
+def shown(node: Node) -> Node:
+    """Classes are made only for nodes that someone looks at, so ops pay nothing for them."""
+    kind = type(node)
+    if kind is not Leaf and kind.__name__ != node.label:
+        node.__class__ = _named(node.label, kind.__base__ if _is_shown(kind) else kind)
+    return node
+
+
+def _is_shown(kind: type) -> bool:
+    return "__getattr__" in vars(kind)
+
+
+@cache
+def _named(label: str, base: type[Node]) -> type[Node]:
+    members = {"__getattr__": _saved_attribute, "__dir__": _attributes, "__slots__": ()}
+    return type(label, (base,), members)
+
+
+def next_functions(node: Node) -> tuple[tuple[Node | None, int], ...]:
+    edges: Sequence[Edge | None] = getattr(node, "shown_edges", node.edges)
+    if _is_linear(node) and node.label in ("AddmmBackward0", "MmBackward0"):
+        # PyTorch has a node for the weight's transpose, and lists the bias first.
+        input, weight, bias = edges
+        turned = weight and (Node("TBackward0", tuple, (weight,), ()), 0, weight[2])
+        edges = (bias, input, turned) if node.label == "AddmmBackward0" else (input, turned)
+    return tuple((shown(edge[0]), edge[1]) if edge else (None, 0) for edge in edges)
+
+
+def _is_linear(node: Node) -> bool:
+    return getattr(node.rule, "__name__", "") == "_linear_backward"
+
+
+def _names(node: Node) -> Sequence[str]:
+    if hasattr(node, "shown_edges") and node.label != "BmmBackward0":
+        return ()
+    if (places := getattr(node.rule, "places", None)) is None:
+        is_product = node.label in ("AddmmBackward0", "MmBackward0")
+        return _SAVED_NAMES.get(node.label, ()) if is_product or not _is_linear(node) else ()
+    is_power = node.label.startswith("Pow")
+    return ["exponent" if is_power and place == 1 else _OPERANDS[place] for place in places]
+
+
+def _attributes(node: Node) -> list[str]:
+    return [*object.__dir__(node), *(_PREFIX + name for name in _names(node))]
+
+
+def _saved_attribute(node: Node, attribute: str) -> Any:
+    name = attribute.removeprefix(_PREFIX)
+    if name != attribute and name in (names := _names(node)):
+        value = node.unpack()[names.index(name)]
+        if not isinstance(value, Tensor):
+            return value
+        kept: Saved = (node.saved or ())[names.index(name)]
+        if name == "mat2" and _is_linear(node):
+            return value.t()
+        return _original(kept, value)
+    if name in ("self", "other") and node.label == "MulBackward0":
+        return None
+    if name == "exponent" and node.label == "PowBackward0":
+        # Squaring is an op of its own, with no second operand.
+        return 2
+    raise AttributeError(f"'{node.label}' object has no attribute '{attribute}'")
+
+
+def _original(kept: Saved, unpacked: Tensor) -> Tensor:
+    """A leaf is given as the very tensor that was saved."""
+    node = kept.edge[0] if isinstance(kept.edge, tuple) else None
+    leaf = node.tensor() if isinstance(node, Leaf) else None
+    return leaf if leaf is not None and leaf._array is unpacked._array else unpacked
