@@ -1,5 +1,7 @@
 """Real ipywidgets in the real page."""
 
+import re
+
 from playwright.sync_api import expect
 
 from support.page import code
@@ -102,3 +104,71 @@ def test_the_front_end_loads_on_first_use_and_a_restart_retires_its_widgets(open
     tab.button("Restart").last.click()
     expect(old).to_have_js_property("inert", True)
     expect(tab.run(slider).locator("tablab-widget .widget-readout")).to_have_text("4")
+
+
+def test_what_was_last_on_screen_is_saved_and_exported(tab, open_tab):
+    bar = tab.run("from tqdm.notebook import tqdm\nfor _ in tqdm(range(7)): pass")
+    tab.run("for _ in tqdm(range(3), leave=False): pass")
+    shown = tab.run("""
+        import ipywidgets as w
+        from IPython.display import SVG
+        @w.interact(side=(1, 9))
+        def draw(side=2, kind=["a", "b"]):
+            print("area", side**2)
+            display(SVG(f'<svg width="{side}" height="9"/>'))
+        w.Password("s3" + "cret")
+    """)
+    expect(bar).to_contain_text("7/7")
+    tab.saved()
+    shown.get_by_role("slider").press("ArrowRight")
+    tab.wait_until(lambda: "area 9" in tab.path.read_text())
+    cells = tab.saved().cells
+    assert "7/7" in cells[0].outputs[0].data["text/plain"]
+    assert cells[1].outputs == []
+    assert cells[2].outputs[0].data["text/plain"] == "side: 3\nkind: a"
+    assert "s3cret" not in tab.path.read_text()
+
+    with tab.page.expect_download() as download:
+        tab.menu("File", "Export as HTML")
+    exported = download.value.path().read_text()
+    assert all(part in exported for part in ("7/7", "side: 3", "area 9"))
+    again = open_tab(cells).cells
+    expect(again.first.locator("progress")).to_have_js_property("value", 1)
+    expect(again.nth(2).locator("img")).to_have_js_property("naturalWidth", 3)
+
+
+def test_containers_show_one_page(tab):
+    outputs = tab.run("""
+        import ipywidgets as w
+        def pages(name): return [w.Label(f"{name} one"), w.VBox([w.Label(f"{name} two")])]
+        w.VBox([w.Tab(pages("tab"), titles=["A", "B"]), w.Stack(pages("stack"), selected_index=1),
+                w.Accordion(pages("fold"), titles=["C", "D"])])
+    """)
+    visible = outputs.locator(".widget-label:visible")
+    expect(visible).to_have_text(["tab one", "stack two"])
+    outputs.get_by_role("tab", name="B").click()
+    outputs.get_by_text("C", exact=True).click()
+    expect(visible).to_have_text(["tab two", "stack two", "fold one"])
+
+
+def test_the_status_and_the_variables_follow_callbacks(tab):
+    outputs = tab.run("""
+        import time, ipywidgets as w
+        def count(_):
+            global clicks
+            clicks += 1
+            while clicks == 2: time.sleep(0.05)
+            time.sleep(0.4)
+        clicks, button = 0, w.Button(description="Count")
+        button.on_click(count)
+        button
+    """)
+    tab.button("Variables").click()
+    row = tab.panel.locator(".variable", has_text="clicks")
+    expect(row).to_contain_text("0")
+    outputs.get_by_role("button").dblclick()
+    tab.page.wait_for_timeout(1000)
+    assert tab.kernel_state.inner_text() == "Running"
+    tab.button("Stop").click()
+    expect(row.locator(".variable-details")).to_have_text(re.compile(r"\b2$"))
+    tab.button("Variables").click()

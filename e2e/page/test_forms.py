@@ -63,3 +63,25 @@ def test_a_form_can_run_its_cell(tab):
     expect(outputs).to_have_text("4")
     tab.cells.first.get_by_role("combobox").select_option("21")
     expect(outputs).to_have_text("42")
+
+
+def test_a_field_never_shows_one_value_and_runs_another(open_tab):
+    source = """\
+n = 1 #@param {type:"integer"}
+raw = 1 #@param {type:"raw"}
+size = 2**10 #@param {type:"slider"}"""
+    tab = open_tab([code(source)])
+    whole, raw, size = (tab.cells.locator(".form-field input").nth(i) for i in range(3))
+    expect(size).to_have_value("2**10")
+    whole.press("End")
+    tab.page.keyboard.type("2.5")
+    expect(tab.cells.first).to_contain_text("Not a whole number, so it stays 12.")
+    tab.press("Control+Enter")
+    expect(whole).to_have_value("12")
+    for broken in ["1 +", "a b", "[1, 2", "1; x", "007", "1 # no"]:
+        raw.fill("[3]")
+        raw.fill(broken)
+        expect(raw).to_have_attribute("aria-invalid", "true")
+        raw.blur()
+        expect(raw).to_have_value("[3]")
+    assert tab.sources() == [source.replace("n = 1", "n = 12").replace("raw = 1", "raw = [3]")]

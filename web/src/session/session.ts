@@ -38,7 +38,7 @@ export interface SessionEvents {
 }
 
 const STUCK_AFTER_MS = 2000;
-const BUSY_AFTER_MS = 300;
+const BUSY_AFTER_MS = 100;
 const NO_COMPLETIONS: Completions = { cursor_start: 0, cursor_end: 0, matches: [] };
 const NOT_FOUND: Inspection = { found: false, signature: "", docstring: "" };
 
@@ -54,6 +54,8 @@ export class Session {
   private readonly commOwners = new Map<string, ExecuteHandlers | undefined>();
   private stuckTimer: ReturnType<typeof setTimeout> | undefined;
   private isStuck = false;
+  /** The comm messages that the kernel has not finished with. */
+  private callbacks = 0;
 
   constructor(
     private readonly host: Host,
@@ -137,11 +139,13 @@ export class Session {
     const owner = this.commOwners.get(message.content.comm_id);
     // A slow callback makes the kernel busy, so that Stop is offered. A quick one must not flicker.
     const slow = setTimeout(() => this.state === "idle" && this.setState("busy"), BUSY_AFTER_MS);
+    this.callbacks++;
     try {
       const route = (output: Message) => this.route(output, owner);
       await connection.request("comm_request", message, route, message.msg_id);
     } finally {
       clearTimeout(slow);
+      this.callbacks--;
       if (connection === this.connection) this.finishRequest();
     }
   }
@@ -183,7 +187,7 @@ export class Session {
 
   private finishRequest(): void {
     this.setStuck(false);
-    if (this.state === "busy" && this.cells.length === 0) this.setState("idle");
+    if (this.state === "busy" && this.cells.length + this.callbacks === 0) this.setState("idle");
   }
 
   private route(message: Message, cell = this.lastCell): void {

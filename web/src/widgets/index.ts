@@ -4,13 +4,13 @@ import type { Session } from "../session/session";
 import type { Message } from "../shared/messages";
 import type { StoredOutput } from "../shared/protocol";
 import type { Manager } from "./manager";
-
-export const WIDGET_MIME = "application/vnd.jupyter.widget-view+json";
+import { Stills, WIDGET_MIME } from "./stills";
 
 /** Draws one output inside an Output widget, just as a cell would. */
 export type RenderOutput = (output: StoredOutput) => HTMLElement;
 
 export class Widgets {
+  readonly stills = new Stills();
   private manager: Promise<Manager> | undefined;
   private readonly open = new Set<string>();
 
@@ -25,15 +25,19 @@ export class Widgets {
     });
   }
 
-  /** The view for a WIDGET_MIME value, or null if the kernel has no such widget (a saved one). */
-  render(view: unknown): HTMLElement | null {
+  /** The view for a WIDGET_MIME value, or its still form if the kernel no longer has it. */
+  render(view: unknown): HTMLElement[] {
     const id = String((view as { model_id?: unknown } | null)?.model_id);
     const { manager } = this;
-    if (!manager || !this.open.has(id)) return null;
-    return livingElement("tablab-widget", async (host) => (await manager).show(id, host));
+    if (manager && this.open.has(id))
+      return [livingElement("tablab-widget", async (host) => (await manager).show(id, host))];
+    const data = { [WIDGET_MIME]: { model_id: id } };
+    const outputs = this.stills.outputsFor({ output_type: "display_data", data, metadata: {} });
+    return outputs.map(this.renderOutput);
   }
 
   private receive(message: Message): void {
+    this.stills.receive(message);
     if (message.msg_type === "comm_open") this.open.add(message.content.comm_id);
     if (message.msg_type === "comm_close") this.open.delete(message.content.comm_id);
     this.manager ??= import("./manager").then(({ Manager }) =>

@@ -1,42 +1,25 @@
 // The Output widget. The kernel sends it what it captures (tablab/_kernel/comms.py).
 import { DOMWidgetModel, DOMWidgetView } from "@jupyter-widgets/base";
 import type { OutputMessage, StoredOutput } from "../shared/protocol";
+import { Capture } from "./capture";
 import type { Manager } from "./manager";
 
 const SETTLE_MS = 200;
 
 export class OutputModel extends DOMWidgetModel {
-  private clearBeforeNext = false;
-
   override defaults() {
     return { ...super.defaults(), outputs: [], msg_id: "" };
   }
 
   override initialize(...values: Parameters<DOMWidgetModel["initialize"]>): void {
     super.initialize(...values);
+    const capture = new Capture();
     this.on("msg:custom", (message: OutputMessage) => {
-      this.state_change = this.state_change.then(() => this.capture(message));
+      this.state_change = this.state_change.then(() => {
+        this.set("outputs", capture.add(this.get("outputs"), message));
+        this.save_changes();
+      });
     });
-  }
-
-  private capture({ msg_type, content }: OutputMessage): void {
-    const kept: StoredOutput[] = this.clearBeforeNext ? [] : [...this.get("outputs")];
-    const last = kept.at(-1);
-    this.clearBeforeNext = msg_type === "clear_output" && content.wait;
-    if (this.clearBeforeNext) return;
-    if (msg_type === "clear_output") {
-      kept.length = 0;
-    } else if (
-      msg_type === "stream" &&
-      last?.output_type === "stream" &&
-      last.name === content.name
-    ) {
-      kept[kept.length - 1] = { ...last, text: last.text + content.text };
-    } else {
-      kept.push({ output_type: msg_type, ...content } as StoredOutput);
-    }
-    this.set("outputs", kept);
-    this.save_changes();
   }
 }
 

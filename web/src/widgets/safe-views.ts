@@ -38,7 +38,17 @@ class HTMLMathView extends controls.HTMLMathView {
   }
 }
 
-export const safeViews = { HTMLView, HTMLMathView };
+/** Its buttons have only icons. */
+class PlayView extends controls.PlayView {
+  override render(): void {
+    super.render();
+    this.playPauseButton.title = "Play or pause";
+    this.stopButton.title = "Stop";
+    this.repeatButton.title = "Repeat";
+  }
+}
+
+export const safeViews = { HTMLView, HTMLMathView, PlayView };
 
 // The manager makes this view by itself, so there is no subclass to hand to it.
 ErrorWidgetView.prototype.render = function (this: ErrorWidgetView) {

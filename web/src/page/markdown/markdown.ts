@@ -2,6 +2,7 @@
 import markdownIt from "markdown-it";
 import { highlighted } from "../editor/highlight";
 import { element } from "../ui/dom";
+import type { Formula, MathContext } from "./equations";
 import { mathSyntax } from "./math-syntax";
 import { type ResolveMedia, sanitize } from "./sanitize";
 
@@ -29,6 +30,7 @@ export async function renderMarkdown(
   target: HTMLElement,
   source: string,
   resolve: ResolveMedia,
+  context?: MathContext,
 ): Promise<void> {
   const { nodes, loaded } = sanitize(parser.render(spaceHeadings(source)), resolve);
   for (const code of nodes.querySelectorAll("code[class]")) {
@@ -36,12 +38,9 @@ export async function renderMarkdown(
     code.removeAttribute("class");
   }
   for (const item of nodes.querySelectorAll("li")) drawTask(item);
-  const formulas = nodes.querySelectorAll<HTMLElement>("[data-math]");
+  const formulas = [...nodes.querySelectorAll<HTMLElement>("[data-math]")];
   target.replaceChildren(nodes);
-  if (formulas.length) {
-    const { typeset } = await import("./typeset");
-    for (const node of formulas) typeset(node, node.textContent, node.dataset.math === "display");
-  }
+  if (formulas.length) (await import("./typeset")).typeset(formulas, context);
   await loaded;
 }
 
@@ -52,6 +51,14 @@ function drawTask(item: HTMLElement): void {
   text.deleteData(0, mark[0].length);
   const state = { checked: mark[1] !== " ", "aria-label": text.data || "task" };
   item.prepend(element("input", { type: "checkbox", disabled: true, ...state }), " ");
+}
+
+export function findFormulas(source: string): Formula[] {
+  if (!source.includes("\\")) return [];
+  const tokens = parser.parse(spaceHeadings(source), {}).flatMap((token) => token.children ?? []);
+  return tokens
+    .filter(({ type }) => type.endsWith("math"))
+    .map(({ type, content }) => ({ tex: content, isDisplay: type === "display_math" }));
 }
 
 export function findHeadings(source: string): Heading[] {

@@ -3,13 +3,17 @@ import type { MarkdownIt, StateBlock, StateInline } from "markdown-it";
 
 const DISPLAY = /\$\$([\s\S]+?)\$\$|(\\begin\{([a-zA-Z]+\*?)\}[\s\S]*?\\end\{\3\})/y;
 const INLINE = /\$((?:\\[\s\S]|[^\\$`])+)\$/y;
+const REFERENCE = /(\\(?:eq)?ref\{[^{}]*\})/y;
+const TABLE_RULE = /^[ >|:]*-[-|: ]*$/;
+/** It stands for a bar in a formula while a table is split into cells. */
+const HIDDEN_BAR = "\ufdd0";
 const BLOCK_OPENER = /^(?:\$\$|\\begin\{([a-zA-Z]+\*?)\})/;
 
 function inlineMath(state: StateInline, silent: boolean): boolean {
   if (state.src[state.pos] !== "$" && state.src[state.pos] !== "\\") return false;
-  DISPLAY.lastIndex = INLINE.lastIndex = state.pos;
+  DISPLAY.lastIndex = INLINE.lastIndex = REFERENCE.lastIndex = state.pos;
   const display = DISPLAY.exec(state.src);
-  const match = display ?? INLINE.exec(state.src);
+  const match = display ?? INLINE.exec(state.src) ?? REFERENCE.exec(state.src);
   const end = state.pos + (match?.[0].length ?? 0);
   if (!match || end > state.posMax) return false;
   // "$5 or $10" is about money.
@@ -40,7 +44,37 @@ function blockMath(state: StateBlock, first: number, limit: number, silent: bool
   return true;
 }
 
+function cellsIn(row: string): number {
+  return row
+    .trimEnd()
+    .replace(/^[ >]*\|?|\|$/g, "")
+    .split(/(?<!\\)\|/).length;
+}
+
+/** Only in a row with too many cells, since in "| cost ($) | gain ($) |" there is no formula. */
+function hideBars(source: string): string {
+  const lines = source.split("\n");
+  const formulas = new RegExp(String.raw`\$\$.+?\$\$|${INLINE.source}(?!\d)`, "g");
+  let end = 0;
+  for (const [rule, line] of lines.entries()) {
+    if (rule <= end || !line.includes("|") || !TABLE_RULE.test(line)) continue;
+    end = rule;
+    while (lines[end]?.includes("|")) end++;
+    for (let row = rule - 1; row < end; row++) {
+      if (cellsIn(lines[row]) <= cellsIn(line)) continue;
+      lines[row] = lines[row].replace(formulas, (tex) => tex.replaceAll("|", HIDDEN_BAR));
+    }
+  }
+  return lines.join("\n");
+}
+
 export function mathSyntax(parser: MarkdownIt): void {
+  parser.core.ruler.before("block", "hide_bars", (state) => {
+    state.src = hideBars(state.src);
+  });
+  parser.core.ruler.after("block", "show_bars", ({ tokens }) => {
+    for (const token of tokens) token.content = token.content.replaceAll(HIDDEN_BAR, "|");
+  });
   parser.inline.ruler.before("escape", "math", inlineMath);
   parser.block.ruler.after("fence", "math", blockMath);
   const { escapeHtml } = parser.utils;

@@ -1,6 +1,7 @@
 // Turns a stranger's HTML into nodes that run nothing and fetch nothing from outside.
 import DOMPurify from "dompurify";
 import { label } from "../ui/dom";
+import { keepReadable } from "./contrast";
 
 /** Gives a data URL for an attachment or for a path beside the notebook. */
 export type ResolveMedia = (source: string) => Promise<string>;
@@ -10,7 +11,7 @@ const REMOTE = /^(?:https?:)?\/\//i;
 
 export interface Sanitized {
   nodes: DocumentFragment;
-  /** Settles when the images have their sources. */
+  /** Settles when the images have their sources, and the text its colours. */
   loaded: Promise<unknown>;
 }
 
@@ -39,6 +40,9 @@ export function sanitize(html: string, resolve: ResolveMedia, keepStyles = false
   }
   for (const link of nodes.querySelectorAll("a[href], area[href]")) confineLink(link);
   const media = [...nodes.querySelectorAll("[src]")].map((node) => loadMedia(node, resolve));
+  // Colours are known only once the caller has put the nodes in the page.
+  const tops = [...nodes.children];
+  if (/color|background/i.test(html)) media.push(Promise.resolve().then(() => keepReadable(tops)));
   return { nodes, loaded: Promise.all(media) };
 }
 

@@ -7,7 +7,7 @@ import { OutputArea } from "../outputs/output-area";
 import { box, button, element, fill, firstClick, icon, label } from "../ui/dom";
 import { formatSeconds } from "../ui/format";
 import { type CellOwner, CellView } from "./cell";
-import { drawFormRows } from "./form";
+import { drawFormRows, dropRefusedText } from "./form";
 import { parseForm } from "./form-syntax";
 import type { Change } from "./history";
 
@@ -76,6 +76,7 @@ export class CodeCell extends CellView {
   setState(state: RunState, seconds: number | null = null): void {
     this.state = state;
     this.seconds = seconds;
+    if (state === "queued") dropRefusedText(this.form);
     if (state !== "running" || seconds) void this.outputs.releaseHeight();
     this.drawState();
   }
@@ -208,16 +209,18 @@ export class CodeCell extends CellView {
     fill(this.form, box("form-title", element("strong", {}, form.title), toggle), ...rows);
   }
 
-  private setLiteral(row: number, insert: string): void {
+  private setLiteral(row: number, insert: string): boolean {
     const { source } = this;
     const field = parseForm(source)?.rows[row];
-    if (typeof field !== "object") return;
+    if (typeof field !== "object") return false;
     const [from, to] = [field.from, field.from + field.literal.length];
     // Half-typed code, such as an open quote, would take the field out of the form.
     const edited = parseForm(source.slice(0, from) + insert + source.slice(to))?.rows[row];
-    if (typeof edited !== "object" || edited.from !== from || edited.literal !== insert) return;
+    if (typeof edited !== "object" || edited.from !== from || edited.literal !== insert)
+      return false;
     this.isFormEditing = true;
     this.replace([{ from, to, insert }]);
     this.isFormEditing = false;
+    return true;
   }
 }

@@ -1,7 +1,8 @@
 // A text cell. While it is edited, the rendered text below the editor is a live preview.
 import { EditorView, placeholder } from "@codemirror/view";
 import type { Cell } from "../../storage";
-import { findHeadings, type Heading, renderMarkdown } from "../markdown/markdown";
+import { type Formula, type MathContext, mathContexts } from "../markdown/equations";
+import { findFormulas, findHeadings, type Heading, renderMarkdown } from "../markdown/markdown";
 import { mediaUrl, toDataUrl } from "../ui/blobs";
 import { box } from "../ui/dom";
 import { joinLines } from "../ui/format";
@@ -10,11 +11,20 @@ import { freshId } from "./cell-data";
 
 const PREVIEW_DELAY_MS = 150;
 
+/** Numbers the equations through the notebook, and lets every cell use its macros. */
+export function shareMaths(cells: CellView[]): void {
+  const texts = cells.filter((cell) => cell instanceof MarkdownCell);
+  const contexts = mathContexts(texts.map((cell) => cell.formulas));
+  for (const [index, cell] of texts.entries()) cell.setMaths(contexts[index]);
+}
+
 export class MarkdownCell extends CellView {
   readonly prose = box("prose");
   private rendering: Promise<void> = Promise.resolve();
   private renderedSource: string | null = null;
   private knownHeadings: Heading[] | null = null;
+  private knownFormulas: Formula[] | null = null;
+  private maths: MathContext | undefined;
   private previewTimer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(data: Cell, owner: CellOwner) {
@@ -26,6 +36,19 @@ export class MarkdownCell extends CellView {
   get headings(): Heading[] {
     this.knownHeadings ??= findHeadings(this.source);
     return this.knownHeadings;
+  }
+
+  get formulas(): Formula[] {
+    this.knownFormulas ??= findFormulas(this.source);
+    return this.knownFormulas;
+  }
+
+  setMaths(context: MathContext): void {
+    const isSame = !this.formulas.length || JSON.stringify(context) === JSON.stringify(this.maths);
+    this.maths = context;
+    if (isSame) return;
+    this.renderedSource = null;
+    if (this.isRevealed) this.renderSoon();
   }
 
   get showsSource(): boolean {
@@ -62,16 +85,25 @@ export class MarkdownCell extends CellView {
   }
 
   protected override sourceChanged(): void {
-    this.knownHeadings = null;
+    this.knownHeadings = this.knownFormulas = null;
+    this.renderSoon();
+    super.sourceChanged();
+  }
+
+  private renderSoon(): void {
     clearTimeout(this.previewTimer);
     this.previewTimer = setTimeout(() => void this.render(), PREVIEW_DELAY_MS);
-    super.sourceChanged();
   }
 
   private render(): Promise<void> {
     if (this.renderedSource !== this.data.source) {
       this.renderedSource = this.data.source;
-      this.rendering = renderMarkdown(this.prose, this.source, (source) => this.resolve(source));
+      this.rendering = renderMarkdown(
+        this.prose,
+        this.source,
+        (source) => this.resolve(source),
+        this.maths,
+      );
     }
     return this.rendering;
   }

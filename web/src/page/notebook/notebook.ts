@@ -5,13 +5,14 @@ import type { ExecuteReply } from "../../shared/protocol";
 import type { Cell } from "../../storage";
 import type { ResolveMedia } from "../markdown/sanitize";
 import type { CellLine } from "../outputs/traceback";
+import { oncePerFrame } from "../ui/dom";
 import { hideNotice, showNotice } from "../ui/notices";
 import { type CellOwner, CellView } from "./cell";
 import { newCell } from "./cell-data";
 import { CellGroups } from "./cell-groups";
 import { CodeCell } from "./code-cell";
 import { type Change, History } from "./history";
-import { MarkdownCell } from "./markdown-cell";
+import { MarkdownCell, shareMaths } from "./markdown-cell";
 import { RunQueue } from "./run-queue";
 import { Sections } from "./sections";
 
@@ -64,6 +65,12 @@ export class NotebookView implements CellOwner {
     this.queue.onOutput = () => this.emit("change");
     this.queue.onPrompt = (cell) => this.unfoldAround(cell);
     this.queue.onReply = (cell, reply) => this.takeReply(cell, reply);
+    // A widget is saved as it looks.
+    session.on("comm", () => this.emit("change"));
+    this.on(
+      "outline",
+      oncePerFrame(() => shareMaths(this.cells)),
+    );
     session.on("displayUpdate", (display) => {
       const holders = this.codeCells().filter((cell) => cell.outputs.updateDisplay(display));
       if (holders.length) this.emit("change");
@@ -111,6 +118,7 @@ export class NotebookView implements CellOwner {
     const views = (cells.length ? cells : [newCell("code")]).map((cell) => this.createCell(cell));
     this.apply({ index: 0, removed: this.cells, inserted: views });
     this.history.clear();
+    shareMaths(views);
     this.sections.draw();
     for (const cell of views.slice(0, REVEALED_AT_ONCE)) void cell.reveal();
     const active = views[Math.min(index, views.length - 1)];

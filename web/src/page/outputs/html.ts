@@ -3,6 +3,7 @@ import { Play } from "lucide";
 import { isStaticSite } from "../../storage";
 import { sanitize } from "../markdown/sanitize";
 import { box, button, element, fill } from "../ui/dom";
+import { ICON_STYLES } from "./icon-styles";
 import type { Renderer, RenderRequest } from "./renderer";
 
 const MAX_FRAME_HEIGHT = 4000;
@@ -15,10 +16,12 @@ const SHADOW_STYLE = `
   pre, code { font-family: var(--font-code); font-size: 13px }
   img, video { max-width: 100% }
   a { color: var(--accent) }
-  .missing-media { color: var(--muted); font-style: italic }`;
+  .missing-media { color: var(--muted); font-style: italic }
+  progress { accent-color: var(--accent) }
+  ${ICON_STYLES}`;
 
 const FRAME_PREAMBLE = `<!doctype html>
-  <style>html { overflow-y: hidden } body { margin: 0; display: flow-root; font: 14px system-ui }</style>
+  <style>html { overflow-y: hidden } body { margin: 0; display: flow-root; font: 14px system-ui } ${ICON_STYLES}</style>
   <script>
     new ResizeObserver(() => {
       const height = Math.max(document.documentElement.offsetHeight, document.body?.scrollHeight ?? 0);

@@ -6,6 +6,7 @@ import { box, button, fill, oncePerFrame } from "../ui/dom";
 import { count } from "../ui/format";
 import { type OutputContext, OutputView } from "./output-view";
 import { Terminal } from "./terminal";
+import { asStored } from "./widget";
 
 const OUTPUTS_AT_ONCE = 300;
 const LONGEST_SWAP_MS = 500;
@@ -40,7 +41,7 @@ export class OutputArea {
   }
 
   get stored(): Json[] {
-    return this.entries.map((entry) => entry.output);
+    return this.entries.flatMap(({ output, session }) => asStored(output, session));
   }
 
   /** Nothing is drawn before this. The promise settles when all is in place. */

@@ -1,5 +1,5 @@
 // The output types that the page can show, the most preferred first.
-import { WIDGET_MIME } from "../../widgets";
+import { WIDGET_MIME } from "../../widgets/stills";
 import { renderHtml, renderScript } from "./html";
 import { renderJson } from "./json";
 import type { Renderer } from "./renderer";

@@ -1,5 +1,7 @@
 // Hands widget outputs to the ipywidgets front end.
 import type { Session } from "../../session/session";
+import type { StoredOutput } from "../../shared/protocol";
+import type { Json } from "../../storage";
 import { type RenderOutput, Widgets } from "../../widgets";
 import type { Renderer } from "./renderer";
 
@@ -9,9 +11,14 @@ export function connectWidgets(session: Session, renderOutput: RenderOutput): vo
   widgetsOf.set(session, new Widgets(session, renderOutput));
 }
 
+/** What is saved of an output: of a widget, what it shows now. */
+export function asStored(output: Json, session: Session | null): Json[] {
+  return (session && widgetsOf.get(session)?.stills.outputsFor(output as StoredOutput)) ?? [output];
+}
+
 export const renderWidget: Renderer = (target, { data, session }) => {
-  const view = session && widgetsOf.get(session)?.render(data);
-  if (!view) return false;
-  target.append(view);
+  const views = session && widgetsOf.get(session)?.render(data);
+  if (!views) return false;
+  target.append(...views);
   return {};
 };

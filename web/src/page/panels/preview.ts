@@ -13,7 +13,6 @@ import { MOST_ROWS, previewTable } from "./table-preview";
 
 const LARGEST_FILE = 64 * 2 ** 20;
 const LONGEST_TEXT = 100_000;
-const SEPARATORS = new Map(Object.entries({ csv: ",", tsv: "\t" }));
 
 interface Content {
   nodes: HTMLElement[];
@@ -35,11 +34,10 @@ async function contentOf(file: Blob, name: string): Promise<Content> {
     return only(element(kind, { src: await toDataUrl(file), controls: true }));
   const text = await file.slice(0, LONGEST_TEXT).text();
   if (text.includes("\0")) return only(hint(`This is a binary file of ${formatBytes(file.size)}.`));
-  const extension = name.split(".").pop() ?? "";
+  const extension = name.toLowerCase().split(".").pop() ?? "";
   const isCut = file.size > LONGEST_TEXT;
   const wholeLines = isCut ? text.slice(0, text.lastIndexOf("\n") + 1) : text;
-  const separator = SEPARATORS.get(extension);
-  const table = separator && previewTable(wholeLines, separator);
+  const table = previewTable(wholeLines, name);
   const block = table
     ? element("div", { class: "table-preview", tabindex: 0 }, table)
     : element("pre", { tabindex: 0 }, highlighted(text, extension));

@@ -6,6 +6,8 @@ import { box, element, fill, label } from "../ui/dom";
 import { formatBytes } from "../ui/format";
 import type { Panel } from "./sidebar";
 
+const SETTLE_MS = 200;
+
 function drawVariable({ name, type, shape, dtype, device, bytes, preview }: Variable): HTMLElement {
   const details = [shape, dtype, bytes ? formatBytes(bytes) : "", preview].filter(Boolean);
   return box(
@@ -27,6 +29,14 @@ export class VariablesPanel implements Panel {
 
   constructor(private readonly notebook: NotebookView) {
     notebook.session.on("state", (state) => state === "starting" && this.draw([]));
+    // The kernel sends its figures after a widget's callback too, which is no cell.
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const refreshSoon = () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => this.element.isConnected && this.refresh(), SETTLE_MS);
+    };
+    notebook.session.on("figures", refreshSoon);
+    notebook.session.on("state", refreshSoon);
     this.draw([]);
   }
 

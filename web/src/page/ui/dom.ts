@@ -49,7 +49,8 @@ export function button(
   style: "" | "primary" | "quiet" | "danger" = "",
   shape?: IconNode,
 ): HTMLButtonElement {
-  const attributes = { type: "button", class: `button ${style}` };
+  // In a narrow window, some show only their icon.
+  const attributes = { type: "button", class: `button ${style}`, title: shape && text };
   const listener = { onclick: style === "primary" ? firstClick(onclick) : onclick };
   return element(
     "button",
