@@ -25,9 +25,19 @@ def test_natively(where, seed):
         assert_same_as_pytorch(source, salt, run(tablab.torch, source, where, salt)["seen"])
 
 
-@pytest.mark.parametrize("seed", range(1000, 1005))
+@pytest.mark.filterwarnings("ignore:Casting complex values to real")
+@pytest.mark.parametrize(
+    ("where", "seed"), [*(("cpu", n) for n in range(100)), *(("cuda", n) for n in range(20))]
+)
+def test_complex_numbers_natively(where, seed):
+    source = generate(seed, is_complex=True)
+    for salt in (0, 1):
+        assert_same_as_pytorch(source, salt, run(tablab.torch, source, where, salt)["seen"])
+
+
+@pytest.mark.parametrize("seed", range(1000, 1007))
 def test_in_the_browser(kernel, seed):
-    source = generate(seed)
+    source = generate(seed, is_complex=seed >= 1005)
     for salt in (0, 1):
         scope = f"dict(torch=__import__('torch'), device='cuda', salt={salt})"
         seen = kernel.value(f"scope = {scope}; exec({source!r}, scope); scope['seen']")

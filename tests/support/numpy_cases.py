@@ -40,7 +40,8 @@ _GROUPS = {
     """,
     "complex": """
         z + z; z - x; z * z; z / (z + 1); z * 2j; x * 1j; -z; z.conj(); abs(z); xp.exp(z); z ** 2
-        z ** 3; z ** -2; z ** 0; z ** 1; xp.reciprocal(z)
+        z ** 3; z ** -2; z ** 0; z ** 1; xp.reciprocal(z); xp.sqrt(z); z ** z; xp.log10(z)
+        xp.exp2(z); xp.rint(z); z.prod(0); z.cumsum(1)
         z.real; z.imag; x.imag; xp.angle(z); z == z.conj(); z != 0; xp.isnan(z); z.sum(0); z.mean()
         z.var(); z @ z.T; xp.vdot(z, z); z[::-1, 1::2]; z[m]; xp.where(m, z, 1j); z.astype(bool)
         xp.concatenate([z, x]); xp.full(2, 1 + 2j); z.view(xp.float32); xp.linalg.norm(z)
@@ -176,7 +177,7 @@ _GROUPS = {
         x[1:] += x[:-1]
     """,
     "fallbacks": """
-        d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); xp.sqrt(z)
+        d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); z < z.conj()
         xp.linalg.svdvals(x)
         xp.linalg.eigh(a + a.T).eigenvalues; np.unwrap(v); xp.cov(d)
         x.max(initial=9)

@@ -5,16 +5,20 @@ multiples of 1/8 for long stretches, so comparisons are not decided by rounding.
 """
 
 import random
+import re
 
 import torch
 
 PRELUDE = """
 seen = []
-def note(x): seen.append(x.detach().cpu().double().flatten().tolist())
-def fresh(n, *shape, grad=False):
+def note(x):
+    x = x.detach().cpu()
+    parts = torch.stack([x.real, x.imag]) if x.is_complex() else x
+    seen.append(parts.double().flatten().tolist())
+def fresh(n, *shape, grad=False, unit=1):
     count = 1
     for size in shape: count *= size
-    data = [((i * 7 + n + salt) % 11 - 5) / 2 for i in range(count)]
+    data = [((i * 7 + n + salt) % 11 - 5) / 2 * unit ** (i % 3) for i in range(count)]
     return torch.tensor(data, device=device).view(shape).clone().requires_grad_(grad)
 def apart(target, source):
     shared = (target._base if target._base is not None else target) is (
@@ -43,6 +47,19 @@ STATEMENTS = [
     "({a} * {a}).sum().backward(retain_graph=True)",
     "{a}.sum().backward(retain_graph=True)",
 ]
+# Left out: `conj`, which PyTorch makes a view, and the strides that its transforms give.
+COMPLEX_VALUES = [
+    *["{a}.real", "{a}.imag", "torch.view_as_real({a})", "torch.view_as_complex({a})"],
+    *["torch.view_as_complex({a}.unflatten(-1, (-1, 2)))", "torch.complex({a}.real, {b}.real)"],
+    *["{a} * ({s} + 1j)", "{a} / 2j", "({a} * 1j).conj_physical()", "{a}.to(torch.cfloat) @ {b}"],
+    "torch.fft.fft({a}, 4, {d}).contiguous()",
+    "torch.fft.rfft({a}.real, 4, {d}).contiguous()",
+    "torch.fft.irfft({a}, 4, {d}).contiguous()",
+]
+COMPLEX_STATEMENTS = [
+    *["{a}.mul_(1j)", "{a}[1] = 1 - 2j", "{a}.imag.sub_({s})", "{a}.real.mul_(apart({a}, {b}))"],
+    "({a} * 1j * {a}).imag.sum().backward(retain_graph=True)",
+]
 
 
 def run(library, source, device, salt=0):
@@ -51,18 +68,24 @@ def run(library, source, device, salt=0):
     return scope
 
 
-def generate(seed, length=45):
+def generate(seed, length=45, is_complex=False):
+    values, statements = VALUES, STATEMENTS
+    if is_complex:
+        # A complex `abs` is irrational, and casting to a real dtype warns.
+        values = [each for each in VALUES if not re.search("abs|half|long", each)]
+        values, statements = values + 2 * COMPLEX_VALUES, statements + COMPLEX_STATEMENTS
     rng = random.Random(seed)
     lines = [PRELUDE, "index = torch.tensor([2, 0, 2], device=device)"]
     for n in range(4):
-        lines.append(f"w{n} = fresh({n}, *{rng.choice(SHAPES)}, grad={n % 2 == 0})")
+        unit = 1 + 1j if is_complex and n else 1
+        lines.append(f"w{n} = fresh({n}, *{rng.choice(SHAPES)}, grad={n % 2 == 0}, unit={unit})")
         lines.append(f"v{n} = w{n} * 1")
     scope = run(torch, "\n".join(lines), "cpu")
     for attempt in range(4, 400):
         names = [name for name in scope if name[0] == "v"]
         if len(lines) >= length:
             break
-        kinds = [f"v{attempt} = {value}" for value in VALUES] + STATEMENTS * 2 * (len(names) > 3)
+        kinds = [f"v{attempt} = {value}" for value in values] + statements * 2 * (len(names) > 3)
         line = rng.choice(kinds).format(
             a=rng.choice(names[-6:]),
             b=rng.choice(names),

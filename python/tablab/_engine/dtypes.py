@@ -16,7 +16,7 @@ BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 class DType:
     """`stored` is the NumPy type in memory, and `working` the one that arithmetic uses.
 
-    `register` is "f32", "i32" or "i64", or empty for a type that WebGPU cannot hold.
+    `register` is "f32", "i32", "i64" or "c64", or empty for a type that WebGPU cannot hold.
     """
 
     def __init__(self, name: str, category: int, register: str) -> None:
@@ -57,12 +57,12 @@ float16 = DType("float16", FLOATING, "f32")
 bfloat16 = DType("bfloat16", FLOATING, "f32")
 float32 = DType("float32", FLOATING, "f32")
 float64 = DType("float64", FLOATING, "")
-complex64 = DType("complex64", COMPLEX, "")
+complex64 = DType("complex64", COMPLEX, "c64")
 complex128 = DType("complex128", COMPLEX, "")
 
 BY_NAME = {value.name: value for value in list(globals().values()) if isinstance(value, DType)}
 _BY_NUMPY = {dtype.stored: dtype for dtype in BY_NAME.values() if dtype is not bfloat16}
-_OF_REGISTER = {"f32": float32, "i32": int32, "i64": int64}
+_OF_REGISTER = {"f32": float32, "i32": int32, "i64": int64, "c64": complex64}
 
 
 def from_numpy(dtype: np.dtype[Any]) -> DType:

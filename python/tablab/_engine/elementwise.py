@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -287,14 +289,26 @@ def _runner(
 
     def access(kind: Kind) -> steps.Access:
         if not isinstance(kind, Layout):
-            return steps.Access(steps.SCALAR, compute)
+            return steps.Access(steps.SCALAR, compute.to_real())
         strides = broadcast_strides(kind, output.shape)
         return steps.direct(kind, sizes, [strides[dim] for dim in order])
 
-    reads = [access(kind) for kind in kinds]
+    # The tape holds real numbers, so a complex one goes as two.
+    is_split = tuple(compute.is_complex and not isinstance(kind, Layout) for kind in kinds)
+    if any(is_split):
+        operation = _taking_parts(operation, is_split)
+    reads = [access(k) for k, split in zip(kinds, is_split, strict=True) for _ in range(1 + split)]
     fresh = None if in_place else output
     step = steps.MapStep(operation, compute, output.size, reads, access(output), fresh, replaces)
-    return tape.recorder(step)
+    return partial(_record_in_parts, step) if any(is_split) else tape.recorder(step)
+
+
+_taking_parts = memoize(Operation.taking_parts)
+
+
+def _record_in_parts(step: steps.MapStep, *operands: Operand) -> Array:
+    groups = [(each,) if isinstance(each, Array) else (each.real, each.imag) for each in operands]
+    return tape.record(step, *chain.from_iterable(groups))
 
 
 def _host_runner(

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tablab._engine.dtypes import Values
+
 _ERFC_VANISHES = 26.5
 _SMALLEST_T = 2 / (2 + _ERFC_VANISHES)
 GELU_SLOPE = math.sqrt(2 / math.pi)
@@ -102,3 +104,11 @@ def trunc_divide(a: Any, b: Any) -> Any:
     if np.result_type(a, b).kind == "f":
         return np.trunc(np.divide(a, b))
     return (a - fmod(a, b)) // b
+
+
+def join_parts(real: Values, imaginary: Values) -> Values:
+    """Complex numbers from the real parts of two. `a + 1j * b` would spread infinities as NaN."""
+    shape = np.broadcast_shapes(np.shape(real), np.shape(imaginary))
+    result = np.empty(shape, np.result_type(real, imaginary))
+    result.real, result.imag = real.real, imaginary.real
+    return result

@@ -85,8 +85,13 @@ def put(
         return
     if values.storage is array.storage:
         values = elementwise.clone(values)
-    if not layout.resident or (layout.dtype is dtypes.int64 and combine not in ("", "add")):
+    # Atomics cover one word, which is enough for eight bytes only in a sum.
+    if not layout.resident or (layout.dtype.itemsize == 8 and combine not in ("", "add")):
         _host_put(array, selection, values, combine)
+        return
+    if combine and layout.dtype.is_complex:
+        for target, part in zip(views.parts(array), views.parts(values), strict=True):
+            _store(target, _positions(target, selection), part, combine)
         return
     if combine and layout.dtype.is_half:
         wide = elementwise.clone(array, dtypes.float32)

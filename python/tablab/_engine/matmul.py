@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from tablab import _gpu
 from tablab._engine import (
+    complex_products,
     dtypes,
     elementwise,
     fallback,
@@ -71,6 +73,8 @@ def choose_form(name: str, a: Layout, output: Layout, work: int, host: Product) 
 
 
 def in_float32(dtype: DType, product: Product) -> Product:
+    if dtype.is_complex:
+        return partial(complex_products.by_parts, product)
     wide = dtypes.float32
     return lambda a, b: convert(product(convert(a, wide), convert(b, wide)), dtype)
 
@@ -107,6 +111,8 @@ def _product(a: Layout, b: Layout) -> Product:
         return routed("matmul", output, work, form, matmul)
     if a.dtype.is_half:
         return lambda first, second: convert(widened_matmul(first, second), a.dtype)
+    if a.dtype.is_complex:
+        return partial(complex_products.of_matrices, matmul)
     if (step := _vector_step(a, b)) is not None:
         return tape.recorder(step)
     fits = work * a.dtype.itemsize <= _gpu.get_device().max_buffer_bytes

@@ -1,13 +1,15 @@
 """The elementwise operations: each one's NumPy form, and its WGSL form for each register type.
 
-A bool is an i32 that is 0 or 1, and an i64 is a vec2<u32>. An operation with no form for a
-register falls back to NumPy. The functions named here are in shaders/lib.
+A bool is an i32 that is 0 or 1, an i64 is a vec2<u32>, and a c64 is a vec2<f32>. An operation with
+no form for a register falls back to NumPy. The functions named here are in shaders/lib.
 """
 
 from __future__ import annotations
 
+import copy
+import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +51,17 @@ class Operation:
         self.faults = faults
         self.finish = finish
         OPERATIONS[name] = self
+
+    def taking_parts(self, is_number: Sequence[bool]) -> Operation:
+        """The complex form that takes each of these operands as two real numbers."""
+        places = map("{{{}}}".format, itertools.count())
+        operands = [
+            f"vec2({next(places)}, {next(places)})" if each else next(places) for each in is_number
+        ]
+        variant = copy.copy(self)
+        variant.wgsl = {"c64": self.wgsl["c64"].format(*operands)}
+        variant.fixed = {n + sum(is_number[:n]): dtype for n, dtype in self.fixed.items()}
+        return variant
 
 
 def _cheap(name: str, numpy: Callable[..., Any] | None, *forms: str, **options: Any) -> Operation:
@@ -99,6 +112,8 @@ _cheap("minimum", np.minimum, "f32_min({0}, {1})", "min({0}, {1})", "i64_min({0}
 _cheap("where", np.where, *_everywhere("select({2}, {1}, {0} != 0)"), fixed={0: dtypes.bool_})
 _cheap("reciprocal", lambda x: np.divide(1, x), "f32_div(1.0, {0})")
 _cheap("conj", np.conj, *_everywhere("{0}"))
+_cheap("complex", host_math.join_parts)
+Operation("angle", np.angle)
 
 _division("floor_divide", "f32_floor_divide({0}, {1})")
 _division("trunc_divide", "trunc(f32_div({0}, {1}))")
@@ -228,6 +243,7 @@ Operation(
     "select(0.0, (f32_exp({0}) - f32({1} == {2})) * f32_div({3}, {4}), {2} >= 0)",
     fixed={1: dtypes.int32, 2: dtypes.int32},
 )
+_cheap("times_i_where", None, fixed={0: dtypes.bool_})
 Operation("index_trusted", None, i32="{0} + {1} * {3}")
 for _name, _wraps in {"index": "true", "index_unwrapped": "false"}.items():
     Operation(
@@ -263,3 +279,35 @@ _RANDOM = "random_bits({1} + vec2(0u, {2}.y), vec2({0}.x, {2}.x))"
 Operation("random_bits", None, i64=_RANDOM)
 Operation("random_uniform", None, i64=f"random_uniform({_RANDOM}.x)", result=dtypes.float32)
 Operation("random_normal", None, i64=f"random_normal({_RANDOM})", result=dtypes.float32)
+
+_COMPLEX_FUNCTIONS = """neg conj sign reciprocal sqrt rsqrt exp expm1 log log2 log1p sigmoid
+    sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"""
+_UNRECOGNISED_PAIR = "bitcast<vec2<f32>>(bitcast<vec2<u32>>({1}) ^ vec2(p.zero))"
+# A real result, such as that of `abs`, has a zero imaginary part until the caller converts it.
+for _name, _form in {
+    **{name: OPERATIONS[name].wgsl["f32"] for name in ("copy", "load", "store", "where", "add")},
+    **{name: f"c64_{name}({{0}})" for name in _COMPLEX_FUNCTIONS.split()},
+    **{name: f"i32(c64_{name}({{0}}))" for name in ("isnan", "isinf", "isfinite")},
+    "complex": "vec2({0}.x, {1}.x)",
+    "abs": "vec2(f32_hypot({0}.x, {0}.y), 0.0)",
+    "angle": "vec2(f32_atan2({0}.y, {0}.x), 0.0)",
+    "round": "round({0})",
+    "times_i_where": "select({1}, c64_times_i({1}), {0} != 0)",
+    "sub": f"{{0}} - {_UNRECOGNISED_PAIR}",
+    "mul": "c64_mul({0}, {1})",
+    "div": f"c64_div({{0}}, {_UNRECOGNISED_PAIR})",
+    "pow": "c64_pow({0}, {1})",
+    "square": "c64_mul({0}, {0})",
+    "eq": "i32(c64_equal({0}, {1}))",
+    "ne": "i32(!c64_equal({0}, {1}))",
+    "logical_not": "i32(!c64_nonzero({0}))",
+    "add_scaled": "{0} + c64_mul({2}, {1})",
+    "addcmul": "{0} + c64_mul(c64_mul({3}, {1}), {2})",
+    "addcdiv": "{0} + c64_div(c64_mul({3}, {1}), {2})",
+    "lerp": "c64_lerp({0}, {1}, {2})",
+}.items():
+    OPERATIONS[_name].wgsl["c64"] = _form
+Operation("chirp", None, i32="chirp(u32({0}), u32({1}))", result=dtypes.complex64)
+Operation("untangle", None, fixed={2: dtypes.int32, 3: dtypes.int32}).wgsl["c64"] = (
+    "0.5 * untangle({0}, {1}, u32({2}), u32({3}))"
+)

@@ -89,7 +89,7 @@ def _reducer(
     if not layout.size:
         identity = float(name == "mul") if divisor is None else float("nan")
         return elementwise.constant(output, identity)
-    if not (layout.resident and dtype.register):
+    if not (layout.resident and OPERATIONS[name].wgsl.get(dtype.register)):
         return _host_reducer(OPERATIONS[name], dims, output, divisor)
     if dtype is not layout.dtype and dtype.itemsize < 4:
         return lambda x: reduce(name, elementwise.convert(x, dtype), dims, keep, dtype, divisor)

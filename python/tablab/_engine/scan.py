@@ -26,7 +26,7 @@ def scan(name: str, array: Array, dim: int) -> Array:
     layout = array.layout
     if not layout.size:
         return elementwise.clone(array)
-    if not layout.resident:
+    if not (layout.resident and OPERATIONS[name].wgsl.get(layout.dtype.register)):
         return _on_host(name, array, dim)
     array = elementwise.contiguous(array, dtypes.widened(layout.dtype))
     operands = [array]

@@ -22,6 +22,27 @@ def reinterpret(array: Array, dtype: DType, shape: Shape, strides: Shape, offset
     return Array(array.storage, layout, offset)
 
 
+def as_pairs(array: Array) -> Array:
+    """Complex numbers as real ones, with a last dimension for the two parts."""
+    layout = array.layout
+    strides = (*(2 * stride for stride in layout.strides), 1)
+    return reinterpret(array, layout.dtype.to_real(), (*layout.shape, 2), strides, 2 * array.offset)
+
+
+def from_pairs(array: Array) -> Array:
+    """Undoes `as_pairs`. The last stride must be 1, and the others and the offset even."""
+    layout = array.layout
+    strides = tuple(stride // 2 for stride in layout.strides[:-1])
+    dtype = layout.dtype.to_complex()
+    return reinterpret(array, dtype, layout.shape[:-1], strides, array.offset // 2)
+
+
+def parts(array: Array) -> tuple[Array, Array]:
+    """The real and the imaginary parts."""
+    pairs, last = as_pairs(array), array.layout.ndim
+    return select(pairs, last, 0), select(pairs, last, 1)
+
+
 def permute(array: Array, dims: Shape) -> Array:
     return Array(array.storage, _permuted(array.layout, dims), array.offset)
 

@@ -111,7 +111,7 @@ def inspect(x: Any, *, edge: int = 5) -> Inspection:
     if edge < 0:
         raise ValueError(f"edge must not be negative, but is {edge}")
     tensor = _values.resident(x)
-    if tensor is None or tensor.numel() == 0:
+    if tensor is None or tensor.numel() == 0 or tensor.is_complex():
         return inspect_values(
             _values.to_numpy(x), _values.dtype_name(x), _values.device_name(x), edge
         )

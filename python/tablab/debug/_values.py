@@ -21,9 +21,7 @@ def as_tensor(x: object) -> Tensor | None:
     if isinstance(x, Tensor):
         return x.detach()
     array: Any = getattr(x, "_array", None)
-    # A GPU array of complex64 is held as int64, which is not what its values are.
-    is_plain = isinstance(array, Array) and array.layout.dtype.name == dtype_name(x)
-    return wrap(array) if is_plain else None
+    return wrap(array) if isinstance(array, Array) else None
 
 
 def resident(x: object) -> Tensor | None:

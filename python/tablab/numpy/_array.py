@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tablab._engine import dtypes, elementwise, transfer
+from tablab._engine import elementwise, transfer
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape, dense
 from tablab._engine.memo import memoize
 from tablab.numpy import _types
 from tablab.numpy._attributes import Flags, Flat
-from tablab.numpy._types import COMPLEX64, DEFAULTS, HELD_AS, DType
+from tablab.numpy._types import DEFAULTS, HELD_AS, DType
 
 API_VERSION = "2025.12"
 
@@ -361,8 +361,6 @@ class ndarray:
 
     def _engine_array(self) -> Array:
         """How `torch` comes to share this memory. What a tensor cannot be is copied."""
-        if self.dtype == COMPLEX64:
-            return transfer.from_values(asnumpy(self), dtypes.complex64, self._array.layout.gpu)
         is_lendable = self._writable and min(self.strides, default=0) >= 0
         return self._array if is_lendable else self.copy()._array
 
@@ -384,9 +382,7 @@ def upload(values: Values) -> ndarray:
     order = tuple(reversed(range(values.ndim))) if values.flags.fnc else None
     layout = dense(values.shape, held, _types.has_gpu(), order)
     memory = values if layout.resident else values.copy("A")
-    return ndarray(
-        transfer.from_memory(memory.view(held.stored), layout), _types.STANDARD[values.dtype]
-    )
+    return ndarray(transfer.from_memory(memory, layout), _types.STANDARD[values.dtype])
 
 
 def host_view(array: ndarray) -> Values:

@@ -15,7 +15,7 @@ from tablab._engine.layout import Layout, Shape, dense
 from tablab.numpy import _types
 from tablab.numpy._array import FORMS, asnumpy, host_view, ndarray, upload
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._types import COMPLEX64, DEFAULTS, FLOAT32, HELD_AS, REAL_ON_GPU, DType, resolve
+from tablab.numpy._types import DEFAULTS, FLOAT32, HELD_AS, ON_GPU, REAL_ON_GPU, DType, resolve
 
 
 @implements(np.asarray, np.asanyarray)
@@ -87,18 +87,12 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: object = None) -
     source, wanted = asarray(x), resolve(dtype)
     if source.dtype == wanted:
         return duplicate(source) if copy else source
-    if source.dtype in REAL_ON_GPU and wanted in REAL_ON_GPU:
-        return ndarray(elementwise.clone(source._array, HELD_AS[wanted]), wanted)
-    if source.dtype in REAL_ON_GPU and wanted == COMPLEX64:
-        return join(source, 0)
-    if source.dtype == COMPLEX64 and wanted in REAL_ON_GPU:
-        real, imaginary = parts(source)
-        if wanted.kind == "b":
-            return astype((real != 0) | (imaginary != 0), wanted)
+    if source.dtype not in ON_GPU or wanted not in ON_GPU:
+        return upload(host_view(source).astype(wanted))
+    if source.dtype.kind == "c" and wanted.kind != "b":
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
-        return astype(real, wanted)
-    return upload(host_view(source).astype(wanted))
+    return ndarray(elementwise.clone(source._array, HELD_AS[wanted]), wanted)
 
 
 def as_real(a: Any) -> ndarray:
@@ -112,7 +106,7 @@ def as_real(a: Any) -> ndarray:
 def as_number(a: Any) -> ndarray:
     """As `as_real`, for a form that takes complex64 too."""
     result = a if a.__class__ is ndarray else asarray(a)
-    if result.dtype not in REAL_ON_GPU and result.dtype != COMPLEX64:
+    if result.dtype not in ON_GPU:
         raise NoGpuFormError
     return result
 
@@ -136,22 +130,9 @@ def promoted(*operands: Any) -> list[ndarray]:
 
 def parts(z: ndarray) -> tuple[ndarray, ndarray]:
     """Views of a complex array's real and imaginary parts."""
-    source = z._array
-    half = dtypes.float32 if z.dtype == COMPLEX64 else dtypes.float64
-    strides = tuple(2 * stride for stride in source.layout.strides)
-    real, imaginary = (
-        views.reinterpret(source, half, z.shape, strides, 2 * source.offset + part)
-        for part in (0, 1)
-    )
-    return ndarray(real, half.stored, z._writable), ndarray(imaginary, half.stored, z._writable)
-
-
-def join(real: ndarray, imaginary: ndarray | float) -> ndarray:
-    """complex64 from parts. The imaginary one must broadcast to the real one's shape."""
-    result = empty(real.shape, COMPLEX64)
-    for target, part in zip(parts(result), (real, imaginary), strict=True):
-        elementwise.assign(target._array, part._array if isinstance(part, ndarray) else part)
-    return result
+    real, imaginary = views.parts(z._array)
+    dtype = real.layout.dtype.stored
+    return ndarray(real, dtype, z._writable), ndarray(imaginary, dtype, z._writable)
 
 
 def as_shape(shape: Any) -> Shape:
@@ -183,8 +164,8 @@ def full(
 
 
 def element(number: Any, dtype: DType) -> Any:
-    """A Python number, checked and rounded by NumPy's rules, as the engine holds it."""
-    return np.array(number, dtype).view(HELD_AS[dtype].stored).item()
+    """A Python number, checked and rounded by NumPy's rules."""
+    return np.array(number, dtype).item()
 
 
 @implements(np.zeros)

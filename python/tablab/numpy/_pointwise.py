@@ -10,8 +10,8 @@ import numpy as np
 
 from tablab._engine import elementwise
 from tablab.numpy import _creation, _indexing
-from tablab.numpy._array import FORMS, finished, ndarray, wrap
-from tablab.numpy._creation import as_number, as_real, asarray, join, parts
+from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy._creation import as_number, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._types import BOOL, DEFAULTS, FLOAT32, HELD_AS, promote
 from tablab.numpy._ufuncs import check_shapes, composes, primitive
@@ -162,7 +162,6 @@ composes(np.fmax, "biuf")(lambda a, b: where((a >= b) | (b != b), a, b))
 composes(np.fmin, "biuf")(lambda a, b: where((a <= b) | (b != b), a, b))
 composes(np.divmod, "iuf")(lambda a, b: (a // b, a % b))
 composes(np.reciprocal, "iu")(lambda x: where(abs(x) == 1, x, 0))
-composes(np.reciprocal, "c")(lambda z: 1 / z)
 composes(np.logical_and, "biufc")(lambda a, b: asarray(a, BOOL) & asarray(b, BOOL))
 composes(np.logical_or, "biufc")(lambda a, b: asarray(a, BOOL) | asarray(b, BOOL))
 composes(np.logical_xor, "biufc")(lambda a, b: asarray(a, BOOL) ^ asarray(b, BOOL))
@@ -184,44 +183,6 @@ def _integer_power(base: ndarray, exponent: ndarray) -> ndarray:
     return primitive("pow", base, exponent)
 
 
-def _on_parts(form: Callable[..., Any]) -> Callable[..., ndarray]:
-    def run(*operands: ndarray) -> ndarray:
-        result = form(*(part for operand in operands for part in parts(operand)))
-        return result if isinstance(result, ndarray) else finished(join(*result))
-
-    return run
-
-
-def _complex_divide(a: ndarray, b: ndarray, c: ndarray, d: ndarray) -> tuple[ndarray, ndarray]:
-    """Scaling the divisor keeps its squared size from overflowing or vanishing."""
-    scale = primitive("maximum", abs(c), abs(d))
-    x, y = c / scale, d / scale
-    size = x * x + y * y
-    real, imaginary = (a * x + b * y) / size, (b * x - a * y) / size
-    return where(scale == 0, a, real) / scale, where(scale == 0, b, imaginary) / scale
-
-
-def _complex_exp(a: ndarray, b: ndarray) -> tuple[ndarray, ndarray]:
-    size = primitive("exp", a)
-    return size * primitive("cos", b), where(b == 0, b, size * primitive("sin", b))
-
-
-_COMPLEX_FORMS: dict[np.ufunc, Callable[..., Any]] = {
-    np.add: lambda a, b, c, d: (a + c, b + d),
-    np.subtract: lambda a, b, c, d: (a - c, b - d),
-    np.multiply: lambda a, b, c, d: (a * c - b * d, a * d + b * c),
-    np.divide: _complex_divide,
-    np.square: lambda a, b: (a * a - b * b, a * b + a * b),
-    np.negative: lambda a, b: (-a, -b),
-    np.positive: lambda a, b: (a, b),
-    np.conjugate: lambda a, b: (a, -b),
-    np.exp: _complex_exp,
-    np.absolute: lambda a, b: primitive("hypot", a, b),
-    np.equal: lambda a, b, c, d: (a == c) & (b == d),
-    np.not_equal: lambda a, b, c, d: (a != c) | (b != d),
-    np.isnan: lambda a, b: primitive("isnan", a) | primitive("isnan", b),
-    np.isinf: lambda a, b: primitive("isinf", a) | primitive("isinf", b),
-    np.isfinite: lambda a, b: primitive("isfinite", a) & primitive("isfinite", b),
-}
-for _function, _form in _COMPLEX_FORMS.items():
-    composes(_function, "c")(_on_parts(_form))
+composes(np.absolute, "c")(lambda z: wrap(elementwise.apply("abs", z._array, to=HELD_AS[FLOAT32])))
+composes(np.log10, "c")(_FLOAT_FORMS[np.log10])
+composes(np.exp2, "c")(_FLOAT_FORMS[np.exp2])

@@ -15,7 +15,7 @@ from tablab._engine import matmul as engine_matmul
 from tablab._engine import views
 from tablab.numpy import _creation, _reductions
 from tablab.numpy._array import FORMS, finished, ndarray, wrap
-from tablab.numpy._creation import as_number, asarray, join, parts
+from tablab.numpy._creation import as_number, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._manipulation import pad, stack
 from tablab.numpy._types import BOOL, COMPLEX64, INT32
@@ -42,9 +42,6 @@ def matmul(a: ndarray, b: ndarray) -> ndarray:
         np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     if a.dtype == BOOL:
         return matmul(a.astype(INT32), b.astype(INT32)).astype(BOOL)
-    if a.dtype == COMPLEX64:
-        (p, q), (r, s) = parts(a), parts(b)
-        return join(matmul(p, r) - matmul(q, s), matmul(p, s) + matmul(q, r))
     return wrap(engine_matmul.matmul(a._array, b._array))
 
 

@@ -13,10 +13,10 @@ from tablab._engine import elementwise, reduction, scan
 from tablab._engine.layout import Shape
 from tablab.numpy import _creation, _types, _views
 from tablab.numpy._array import FORMS, finished, ndarray, wrap
-from tablab.numpy._creation import as_number, as_real, asarray, join, parts
+from tablab.numpy._creation import as_number, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements, on_host
 from tablab.numpy._pointwise import where
-from tablab.numpy._types import BOOL, COMPLEX64, FLOAT32, HELD_AS, INT64, REAL_ON_GPU, DType
+from tablab.numpy._types import BOOL, FLOAT32, HELD_AS, INT64, ON_GPU, REAL_ON_GPU, DType
 
 _UINT64 = np.dtype(np.uint64)
 
@@ -36,13 +36,9 @@ def _reduce(
 ) -> ndarray:
     if dtype == _UINT64 and a.dtype.kind != "f":
         return finished(_reduce(name, a, axis, keepdims, INT64).astype(dtype))
-    if dtype == COMPLEX64 and name == "add":
-        halves = parts(asarray(a, dtype))
-        real, imaginary = (_reduce(name, x, axis, keepdims, FLOAT32, divisor) for x in halves)
-        return finished(join(real, imaginary))
-    if dtype not in REAL_ON_GPU:
+    if dtype not in ON_GPU or (a.dtype.kind == "c") > (dtype.kind == "c"):
         raise NoGpuFormError
-    source, dims = as_real(a)._array, axes_of(a, axis)
+    source, dims = as_number(a)._array, axes_of(a, axis)
     if not dims:
         return wrap(elementwise.clone(source, HELD_AS[dtype]))
     return wrap(reduction.reduce(name, source, dims, bool(keepdims), HELD_AS[dtype], divisor))
@@ -62,7 +58,7 @@ def total(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False
 
 @implements(np.prod)
 def product(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> ndarray:
-    a = as_real(a)
+    a = as_number(a)
     return _reduce("mul", a, axis, keepdims, _accumulator(a, dtype))
 
 
@@ -194,7 +190,7 @@ implements(np.nanmin)(_ignoring_nan(smallest, math.inf))
 
 
 def _scan(name: str, a: ndarray, axis: int) -> Any:
-    if a.dtype not in REAL_ON_GPU:
+    if a.dtype not in (ON_GPU if name in ("add", "mul") else REAL_ON_GPU):
         return on_host(getattr(np, name).accumulate, a, axis)
     return wrap(scan.scan(name, a._array, normalize_axis_index(axis, a.ndim)))
 
@@ -204,10 +200,10 @@ FORMS["scan"] = _scan
 
 def _running(name: str) -> Callable[..., ndarray]:
     def form(a: Any, axis: int | None = None, dtype: Any = None) -> ndarray:
-        source = as_real(a)
+        source = as_number(a)
         source = _views.ravel(source) if axis is None or not source.ndim else source
         wanted = _accumulator(source, dtype)
-        wide = as_real(asarray(source, INT64 if wanted == _UINT64 else wanted))
+        wide = as_number(asarray(source, INT64 if wanted == _UINT64 else wanted))
         return asarray(_scan(name, wide, axis or 0), wanted)
 
     return form

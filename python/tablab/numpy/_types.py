@@ -14,14 +14,13 @@ DType = np.dtype[Any]
 BOOL, INT32, INT64 = np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)
 FLOAT32, COMPLEX64 = np.dtype(np.float32), np.dtype(np.complex64)
 
-# A complex64 travels as the 8 bytes of an int64, so views, indexing and joining need no more code.
 HELD_AS: dict[DType, dtypes.DType] = {
-    **{each.stored: each for each in dtypes.BY_NAME.values() if each is not dtypes.bfloat16},
-    COMPLEX64: dtypes.int64,
+    each.stored: each for each in dtypes.BY_NAME.values() if each is not dtypes.bfloat16
 }
 # Equal dtypes are not always one object, and comparing them is slower when they are not.
 STANDARD = {dtype: dtype for dtype in HELD_AS}
-REAL_ON_GPU = frozenset(d for d, held in HELD_AS.items() if held.register and d.kind != "c")
+ON_GPU = frozenset(dtype for dtype, held in HELD_AS.items() if held.register)
+REAL_ON_GPU = ON_GPU - {COMPLEX64}
 NARROWED: dict[DType, DType] = {np.dtype(np.float64): FLOAT32, np.dtype(np.complex128): COMPLEX64}
 DEFAULTS: dict[Any, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
 

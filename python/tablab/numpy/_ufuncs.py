@@ -14,10 +14,10 @@ from tablab._engine.layout import Layout
 from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
 from tablab.numpy import _creation, _indexing, _types
-from tablab.numpy._array import FORMS, finished, ndarray, prepared, wrap
+from tablab.numpy._array import FORMS, ndarray, prepared, wrap
 from tablab.numpy._creation import asarray, kind_of
 from tablab.numpy._dispatch import NoGpuFormError, deliver, lookup, on_host
-from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, HELD_AS, REAL_ON_GPU, DType
+from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, HELD_AS, ON_GPU, REAL_ON_GPU, DType
 
 Composition = Callable[..., Any]
 _Form = TypeVar("_Form", bound=Composition)
@@ -36,7 +36,7 @@ _ENGINE_NAMES: dict[np.ufunc, str] = {
     np.divide: "div",
     np.negative: "neg",
     np.positive: "copy",
-    np.conjugate: "copy",
+    np.conjugate: "conj",
     np.fabs: "abs",
     np.rint: "round",
     np.equal: "eq",
@@ -59,8 +59,6 @@ _REDUCERS: dict[np.ufunc, Any] = {
     np.logical_and: np.all,
     np.logical_or: np.any,
 }
-# Below this, NumPy too raises a complex number to a whole power by multiplying.
-_MOST_FACTORS = 100
 _ACCUMULATORS = {np.add: np.cumsum, np.multiply: np.cumprod}
 
 
@@ -103,7 +101,7 @@ class Ufunc:
     def _update(self, target: ndarray, other: Any) -> Any:
         """`target op= other`."""
         kinds = _described((target, other))
-        if kinds and target._writable and target.dtype in REAL_ON_GPU:
+        if kinds and target._writable and target.dtype in ON_GPU:
             call = prepared(self._function, *kinds)
             if call != self._call:
                 result = call(target, other)
@@ -163,7 +161,7 @@ class Ufunc:
 
     def at(self, a: Any, indices: Any, /, *values: Any) -> None:
         try:
-            if not (isinstance(a, ndarray) and a.dtype in REAL_ON_GPU and len(values) == 1):
+            if not (isinstance(a, ndarray) and a.dtype in ON_GPU and len(values) == 1):
                 raise NoGpuFormError
             if self._function not in (np.add, np.multiply, np.maximum, np.minimum):
                 raise NoGpuFormError
@@ -199,7 +197,7 @@ def _prepare(
     general: Callable[..., Any] = FORMS[function]._call
     arrays = [(kind, layout) for kind, layout in zip(kinds, layouts, strict=True) if layout]
     # A power's form depends on its exponent.
-    if function is np.power or not arrays or any(kind not in REAL_ON_GPU for kind, _ in arrays):
+    if function is np.power or not arrays or any(kind not in ON_GPU for kind, _ in arrays):
         return general
     plan = _plan(function, None, *kinds)
     if not isinstance(plan, _Direct):
@@ -254,16 +252,11 @@ def _power_of_number(base: Any, exponent: Any) -> Any:
     kind, is_whole = base.dtype.kind, exponent.__class__ is int
     if exponent == 2 and (kind in "fc" or (kind in "iu" and is_whole)):
         return FORMS[np.square](base)
-    if exponent == 0.5 and kind == "f":
+    if exponent == 0.5 and kind in "fc":
         return FORMS[np.sqrt](base)
     if is_whole and exponent >= 0 and kind in "iu" and base.dtype in REAL_ON_GPU:
         # With the exponent's sign known, nothing need be read back to check it.
         return primitive("pow", base, _creation.full_like(base, exponent))
-    if is_whole and base.dtype == COMPLEX64 and abs(exponent) < _MOST_FACTORS:
-        result = base.copy() if exponent else _creation.full_like(base, 1)
-        for bit in bin(abs(int(exponent)))[3:]:
-            result = result * result * base if bit == "1" else result * result
-        return finished(1 / result if exponent < 0 else result)
     return None
 
 
@@ -279,12 +272,14 @@ def _plan(function: np.ufunc, dtype: DType | None, *kinds: Any) -> Callable[...,
     if dtype is None:
         loop = tuple(_types.by_default(each, kinds) for each in loop)
     compute, name = loop[0], _ENGINE_NAMES.get(function)
-    takes_gpu_types = all(each in REAL_ON_GPU or each == COMPLEX64 for each in loop)
+    takes_gpu_types = all(each in ON_GPU for each in loop)
     if not takes_gpu_types or len(set(loop[: function.nin])) > 1:
         return _leave_to_numpy
     if form := COMPOSED.get((function, compute.kind)):
         return _composed(form, compute, function.signature is None)
-    if name is None or compute == COMPLEX64 or (name, compute.itemsize) == ("nextafter", 2):
+    if name is None or (name, compute.itemsize) == ("nextafter", 2):
+        return _leave_to_numpy
+    if compute == COMPLEX64 and "c64" not in OPERATIONS[name].wgsl:
         return _leave_to_numpy
     if compute == BOOL:
         name = _FOR_BOOLEANS.get(function, name)
@@ -308,15 +303,15 @@ class _Direct:
 
 
 def _reader(kind: Any, compute: DType) -> Callable[[Any], Any]:
-    """How an operand reaches the engine, which converts between its own real types."""
+    """How an operand reaches the engine, which converts between its own types."""
     if isinstance(kind, np.dtype):
-        if kind in REAL_ON_GPU:
+        if kind in ON_GPU:
             return attrgetter("_array")
         return lambda array: asarray(array, compute)._array
     if compute == np.float16:
         return lambda number: _creation.element(number, compute)
-    if compute.kind == "f":
-        return float
+    if compute.kind in "fc":
+        return float if compute.kind == "f" else complex
     if compute == BOOL:
         return int
     limits = np.iinfo(compute)

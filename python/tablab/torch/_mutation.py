@@ -20,11 +20,6 @@ from tablab.torch._tensor import Tensor
 def begin_write(target: Tensor, sources: Iterable[Any] = ()) -> bool:
     """Check that `target` may be written, and say whether the write must enter the graph."""
     base = target._base
-    if base is not None and base._is_stand_in:
-        raise NotImplementedError(
-            "on the GPU, the real and imaginary parts of a tensor are copies, and cannot be "
-            "written. Build a new tensor with torch.complex, or work on the CPU."
-        )
     if (target if base is None else base)._unversioned:
         target._array.storage.version -= 1
     if not mode.enabled:

@@ -43,8 +43,6 @@ class Tensor:
     _watched: bool
     # Writes through `.data` do not count as changes, as in PyTorch.
     _unversioned = False
-    # A copy that stands in for a view. A write to it would be lost, and so is refused.
-    _is_stand_in = False
 
     __array_priority__ = 1000
     layout = _device.strided

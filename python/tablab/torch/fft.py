@@ -1,4 +1,4 @@
-"""torch.fft. NumPy computes the transforms, so on "cuda" each one counts as a fallback."""
+"""torch.fft: discrete Fourier transforms of any length."""
 
 from __future__ import annotations
 
@@ -9,63 +9,47 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import fourier
+from tablab._engine.layout import Shape
 from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.factories import finish
-from tablab.torch._composed.support import Dims, DType, as_tuple, positions, reduced_dims, widen
+from tablab.torch._composed.support import Dims, DType, as_tuple, reduced_dims, widen
 from tablab.torch._graph import record
-from tablab.torch._host import on_host
 from tablab.torch._registry import with_out
-from tablab.torch._tensor import Tensor
-
-_Dims = tuple[int, ...]
+from tablab.torch._tensor import Tensor, wrap
 
 
-def _complex_to_complex(x: Tensor, dims: _Dims, scale: float, inverse: bool) -> Tensor:
-    """The plain sum over exp(-i...), or over exp(+i...) if inverse, times a scale."""
+# Each of the three is linear, and its gradient is one of them with the other sign.
+def _complex_to_complex(x: Tensor, dims: Shape, sign: int, scale: float) -> Tensor:
+    def rule(grad: Tensor, needs: Sequence[bool]) -> Tensor:
+        return _complex_to_complex(grad, dims, -sign, scale)
 
-    def transform(values: Any) -> Any:
-        if inverse:
-            return np.fft.ifftn(values, axes=dims, norm="forward") * scale
-        return np.fft.fftn(values, axes=dims) * scale
-
-    def rule(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
-        whole = _complex_to_complex(grad, dims, scale, not inverse)
-        return (whole if is_complex else whole.real,)
-
-    is_complex = x.is_complex()
-    result: Tensor = on_host("fft", transform, x)
+    result = wrap(fourier.transform(x._array, dims, sign, scale))
     return record(result, "FftC2CBackward0", (x,), rule)
 
 
-def _real_to_complex(x: Tensor, dims: _Dims, scale: float) -> Tensor:
-    def rule(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
-        whole = _fit(grad, dims[-1], length)
-        return (_complex_to_complex(whole, dims, scale, inverse=True).real,)
+def _real_to_complex(x: Tensor, dims: Shape, sign: int, scale: float) -> Tensor:
+    def rule(grad: Tensor, needs: Sequence[bool], length: int) -> Tensor:
+        once = grad * wrap(fourier.mirror_weights(grad._array.layout, dims[-1], length, 0.5))
+        return _complex_to_real(once, dims, length, -sign, scale)
 
-    length = x.shape[dims[-1]]
-    result: Tensor = on_host("fft", lambda values: np.fft.rfftn(values, axes=dims) * scale, x)
-    return record(result, "FftR2CBackward0", (x,), rule)
+    result = wrap(fourier.from_real(x._array, dims, sign, scale))
+    return record(result, "FftR2CBackward0", (x,), rule, (x.shape[dims[-1]],))
 
 
-def _complex_to_real(x: Tensor, dims: _Dims, scale: float, sizes: Sequence[int]) -> Tensor:
-    def rule(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
-        half = _real_to_complex(grad, dims, scale)
-        index = positions(half, dims[-1])
-        # A frequency that also stands for its mirror image counts twice.
-        half = half * (1 + ((index > 0) & (2 * index < sizes[-1])).int())
-        return (half if is_complex else half.real,)
+def _complex_to_real(x: Tensor, dims: Shape, length: int, sign: int, scale: float) -> Tensor:
+    def rule(grad: Tensor, needs: Sequence[bool]) -> Tensor:
+        half = _real_to_complex(grad, dims, -sign, scale)
+        return half * wrap(fourier.mirror_weights(half._array.layout, dims[-1], length, 2.0))
 
-    is_complex = x.is_complex()
-    result: Tensor = on_host(
-        "fft", lambda values: np.fft.irfftn(values, sizes, dims, "forward") * scale, x
-    )
+    result = wrap(fourier.to_real(x._array, dims, length, sign, scale))
     return record(result, "FftC2RBackward0", (x,), rule)
 
 
 def _fit(x: Tensor, dim: int, length: int) -> Tensor:
     """Trim a dimension, or pad it with zeros."""
-    if x.shape[dim] == length:
-        return x
+    if x.shape[dim] >= length:
+        return x if x.shape[dim] == length else x.narrow(dim, 0, length)
     return torch.constant_pad_nd(x, (0, 0) * (x.ndim - 1 - dim) + (0, length - x.shape[dim]))
 
 
@@ -84,6 +68,8 @@ def _transform(kind: str, input: Tensor, s: Dims, dim: Dims, norm: str | None) -
     wanted = (-1,) * len(dims) if s is None else as_tuple(s)
     if len(set(dims)) != len(dims) or len(wanted) != len(dims):
         raise RuntimeError("FFT dims must be unique, and as many as the given sizes")
+    if not dims and kind not in ("fft", "ifft"):
+        raise RuntimeError(f"{kind}n must transform at least one axis")
     sizes = [input.shape[each] if n == -1 else n for each, n in zip(dims, wanted, strict=True)]
     gives_real = kind in ("irfft", "hfft")
     if gives_real and wanted[-1] == -1:
@@ -93,15 +79,15 @@ def _transform(kind: str, input: Tensor, s: Dims, dim: Dims, norm: str | None) -
     x = widen(input)[0]
     for each, size in zip(dims, sizes, strict=True):
         x = _fit(x, each, size // 2 + 1 if gives_real and each == dims[-1] else size)
-    scale = _scale(norm, sizes, inverse=kind.startswith("i"))
+    sign = 1 if kind.startswith("i") else -1
+    scale = _scale(norm, sizes, inverse=sign > 0)
     if gives_real:
-        return _complex_to_real(x.conj() if kind == "hfft" else x, dims, scale, sizes)
+        return _complex_to_real(x, dims, sizes[-1], sign, scale)
     if kind in ("fft", "ifft"):
-        return _complex_to_complex(x, dims, scale, inverse=kind == "ifft")
+        return _complex_to_complex(x, dims, sign, scale)
     if x.is_complex():
         raise RuntimeError(f"{kind} expects a real input tensor, but got {input.dtype}")
-    half = _real_to_complex(x, dims, scale)
-    return half.conj() if kind == "ihfft" else half
+    return _real_to_complex(x, dims, sign, scale)
 
 
 def _family(kind: str) -> list[Callable[..., Tensor]]:

@@ -24,8 +24,8 @@ _MAX_BLOCKS_PER_THREAD = 4
 _WORK_PER_OP = 32
 
 IDENTITIES = {
-    "add": {"f32": "0.0", "i32": "0", "i64": "vec2(0u)"},
-    "mul": {"f32": "1.0", "i32": "1", "i64": "vec2(1u, 0u)"},
+    "add": {"f32": "0.0", "i32": "0", "i64": "vec2(0u)", "c64": "vec2(0.0)"},
+    "mul": {"f32": "1.0", "i32": "1", "i64": "vec2(1u, 0u)", "c64": "vec2(1.0, 0.0)"},
     "maximum": {
         "f32": "f32_from_bits(0xff800000u)",
         "i32": "i32(-2147483647) - 1",
@@ -89,7 +89,8 @@ def _reduction(
             geometry, register = step.geometry, step.outputs[0].dtype.register
             finish = step.finish
             if step.divisor is not None:
-                finish = f"f32_div({{}}, {builder.parameter(step.divisor)})"
+                divide = "c64_over_real" if register == "c64" else "f32_div"
+                finish = f"{divide}({{}}, {builder.parameter(step.divisor)})"
             element = registers.TYPES[register]
             identity = IDENTITIES[step.operation.name][register]
             binding = builder.bind(writes[0].slot, "w", element)

@@ -43,6 +43,8 @@ class Memory:
         self._bindings: dict[int, str] = {}
         self._blocks: set[int] = set()
         self._atomic: set[int] = set()
+        # Bound as 8-byte elements, which then take one trip to memory and not two.
+        self._wide: set[int] = set()
         by_slot = defaultdict(list)
         for use in uses:
             by_slot[use.slot].append(use)
@@ -77,6 +79,8 @@ class Memory:
         return self.let(registers.decode(f"(({word} >> {shift}) & {mask})", dtype))
 
     def load_at(self, slot: int, index: str, dtype: DType) -> str:
+        if slot in self._wide:
+            return self.let(registers.decode(f"{self._bindings[slot]}[{index}]", dtype))
         bits = registers.load_bits(self._bindings[slot], index, dtype, slot in self._atomic)
         return self.let(registers.decode(bits, dtype))
 
@@ -106,7 +110,7 @@ class Memory:
                 f"atomicOr(&{binding}[{place}], {bits} << {shift});",
             ]
         words = [(index, bits)]
-        if dtype.itemsize == 8:
+        if dtype.itemsize == 8 and slot not in self._wide:
             words = [(f"2u * {index}", f"{bits}.x"), (f"2u * {index} + 1u", f"{bits}.y")]
         form = "atomicStore(&{}[{}], {});" if slot in self._atomic else "{}[{}] = {};"
         return [form.format(binding, place, word) for place, word in words]
@@ -149,6 +153,9 @@ class Memory:
         elif any(use.access.kind == OPAQUE or use.access.dtype.itemsize < 4 for use in writes):
             self._atomic.add(slot)
             element = _ATOMIC
+        elif itemsizes == {8}:
+            self._wide.add(slot)
+            element = "vec2<u32>"
         mode = "r" if not writes else "w" if all(use.mode == "w" for use in uses) else "u"
         self._bindings[slot] = self._builder.bind(slot, mode, element)
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from tablab._engine import dtypes
 from tablab._engine.dtypes import DType
 
-TYPES = {"f32": "f32", "i32": "i32", "i64": "vec2<u32>"}
+TYPES = {"f32": "f32", "i32": "i32", "i64": "vec2<u32>", "c64": "vec2<f32>"}
 
 _DECODE = {
     "float32": "bitcast<f32>({})",
+    "complex64": "bitcast<vec2<f32>>({})",
     "float16": "f16_decode({})",
     "bfloat16": "bf16_decode({})",
     "int64": "{}",
@@ -17,6 +18,7 @@ _DECODE = {
 }
 _ENCODE = {
     "float32": "bitcast<u32>({})",
+    "complex64": "bitcast<vec2<u32>>({})",
     "float16": "f16_encode({})",
     "bfloat16": "bf16_encode({})",
     "int64": "{}",
@@ -32,7 +34,7 @@ _CONVERT = {
     ("i64", "f32"): "i64_to_f32({})",
     ("i64", "i32"): "i32(({}).x)",
 }
-_TRUTH = {"f32": "i32(f32_nonzero({}))", "i32": "i32(({}) != 0)", "i64": "i32(i64_nonzero({}))"}
+_TRUTH = {name: f"i32({name}_nonzero({{}}))" for name in TYPES} | {"i32": "i32(({}) != 0)"}
 # For each floating type, how four neighbours are bound, and the function that widens them.
 QUADS = {
     dtypes.float32: ("vec4<f32>", ""),
@@ -61,6 +63,10 @@ def convert(value: str, source: DType, target: DType) -> str:
         return value
     if target is dtypes.bool_:
         return _TRUTH[source.register].format(value)
+    if source.is_complex:
+        return convert(f"({value}).x", dtypes.float32, target)
+    if target.is_complex:
+        return f"vec2({convert(value, source, dtypes.float32)}, 0.0)"
     return narrow(_CONVERT.get((source.register, target.register), "{}").format(value), target)
 
 

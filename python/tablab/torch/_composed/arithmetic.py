@@ -16,7 +16,7 @@ from tablab.torch._composed.support import (
     widen_pair,
     with_slopes,
 )
-from tablab.torch._ops import derivatives, neural
+from tablab.torch._ops import complex_numbers, derivatives, neural
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
 
@@ -252,7 +252,7 @@ def sgn(input: Tensor) -> Tensor:
 @op()
 def angle(input: Tensor) -> Tensor:
     if input.is_complex():
-        return torch.atan2(input.imag, torch.where(input == 0, 1, input.real))
+        return complex_numbers.phase(input)
     x, dtype = widen(input)
     return torch.where(x.isnan(), x, (x < 0).to(x.dtype) * math.pi).to(dtype)
 

@@ -48,35 +48,51 @@ def refresh_view(view: Tensor) -> None:
     """The storage was written since the view got its history, so take that anew from the base."""
     base = view._base
     assert base is not None
-    was_written = view._stamp != view._array.storage.version
     view._stamp = view._array.storage.version
     if base._edge is None or base._array.storage is not view._array.storage:
         return
     if view._edge is not None and isinstance(base._edge[0], Leaf):
         return
-    if view.dtype is not base.dtype:
-        if was_written:
-            raise RuntimeError(
-                "the real or complex view of a tensor was used after an in-place operation that "
-                "needs a gradient; take the view again"
-            )
-        return
-    saved = _place(base._array), _place(view._array)
-    attach(view, "AsStridedBackward0", (base._edge,), _as_strided_backward, saved)
+    if view.dtype is base.dtype:
+        saved = _place(base._array), _place(view._array)
+        attach(view, "AsStridedBackward0", (base._edge,), _as_strided_backward, saved)
+    else:
+        _attach_in_pairs(
+            view, "AsStridedBackward0", (base._edge,), _as_strided_backward, base, view
+        )
 
 
 def rewrite_base(view: Tensor, edge: Edge | None) -> None:
     """A view was overwritten with values whose gradient goes to `edge`."""
     base = view._base
     assert base is not None
-    if view.dtype is not base.dtype:
-        raise RuntimeError("a real or complex view cannot be written in place with a gradient")
     if edge is None and base._edge is None:
         return
     result = wrap(base._array)
-    saved = _place(base._array), _place(view._array)
-    attach(result, "CopySlices", (base._edge, edge), _split_gradient, saved)
+    if view.dtype is base.dtype:
+        saved = _place(base._array), _place(view._array)
+        attach(result, "CopySlices", (base._edge, edge), _split_gradient, saved)
+    else:
+        _attach_in_pairs(result, "CopySlices", (base._edge, edge), _split_gradient, base, view)
     torch._mutation.adopt_history(base, result)
+
+
+def _attach_in_pairs(
+    result: Tensor, name: str, edges: Sequence[Edge | None], rule: Rule, *tensors: Tensor
+) -> None:
+    """Of a base and its view, one is complex. The rule sees both as the real numbers in memory."""
+    is_complex = [each.is_complex() for each in tensors]
+    places = [_place(views.as_pairs(x._array) if x.is_complex() else x._array) for x in tensors]
+
+    def in_pairs(grad: Tensor, needs: Sequence[bool]) -> list[Tensor | None]:
+        found = rule(torch.view_as_real(grad) if grad.is_complex() else grad, needs, *places)
+        gradients = [found] if isinstance(found, Tensor) else found
+        return [
+            torch.complex(*each.unbind(-1)) if each is not None and was_complex else each
+            for each, was_complex in zip(gradients, is_complex, strict=False)
+        ]
+
+    attach(result, name, edges, in_pairs, ())
 
 
 @op()

@@ -11,9 +11,7 @@ from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import tablab.torch as torch
-from tablab._engine import fallback
-from tablab._engine.array import Array
-from tablab._engine.layout import strided
+from tablab._engine import views
 from tablab.torch._graph import mode
 from tablab.torch._ops.derivatives import BLEND_SQUARE, LERP
 from tablab.torch._tensor import Tensor, wrap
@@ -77,15 +75,8 @@ def options_of(group: dict[str, Any]) -> Options:
 
 
 def as_real(value: Any) -> Any:
-    if not (isinstance(value, Tensor) and value.is_complex()):
-        return value
-    array, layout = value._array, value._array.layout
-    if layout.gpu:
-        # Its bytes are in host memory, and only a CPU tensor can view them as real numbers.
-        fallback.note("optimizer step", layout.dtype)
-        on_host = strided(layout.shape, layout.strides, layout.dtype, False, layout.shift)
-        array = Array(array.storage, on_host, array.offset)
-    return torch.view_as_real(wrap(array))
+    is_complex = isinstance(value, Tensor) and value.is_complex()
+    return wrap(views.as_pairs(value._array)) if is_complex else value
 
 
 class UpdateRule(Optimizer):
@@ -132,9 +123,9 @@ class UpdateRule(Optimizer):
     def _update_complex(
         self, parameter: Tensor, grad: Tensor, state: State, options: Options
     ) -> None:
-        views = {key: as_real(value) for key, value in state.items()}
-        self._update(as_real(parameter), as_real(grad), views, options)
-        state["step"] = views["step"]
+        real_state = {key: as_real(value) for key, value in state.items()}
+        self._update(as_real(parameter), as_real(grad), real_state, options)
+        state["step"] = real_state["step"]
 
     def _state_of(self, parameter: Tensor, options: Options) -> State:
         state: State = self.state[parameter]
