@@ -152,6 +152,10 @@ _GROUPS = {
         xp.linalg.det(a); xp.linalg.slogdet(-a[::-1]); xp.linalg.det(xp.ones((3, 3), xp.float32))
         xp.linalg.cholesky(a @ a.T); xp.linalg.cholesky(a @ a.T, upper=True); xp.linalg.trace(t)
         [xp.linalg.matrix_power(a, e) for e in (0, 5, -2)]; xp.linalg.multi_dot([a, x, y.T])
+        xp.linalg.qr(x); xp.linalg.qr(x.T, "complete"); xp.linalg.qr(x, "r"); xp.linalg.svdvals(x)
+        xp.linalg.eigh(a + a.T).eigenvalues; xp.linalg.eigvalsh(a, "U"); xp.linalg.pinv(x)
+        abs(xp.linalg.svd(x, False).Vh); xp.linalg.lstsq(x.T, v); xp.linalg.lstsq(x, a)
+        xp.linalg.matrix_rank(x); [xp.linalg.norm(x, o) for o in ("nuc", 2, -2)]
     """,
     "fft": """
         [xp.fft.fft(w[:size]) for size in (1, 2, 30, 64, 121, 131, 1000)]
@@ -178,8 +182,7 @@ _GROUPS = {
     """,
     "fallbacks": """
         d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); z < z.conj()
-        xp.linalg.svdvals(x)
-        xp.linalg.eigh(a + a.T).eigenvalues; np.unwrap(v); xp.cov(d)
+        xp.linalg.svdvals(d); xp.linalg.cond(a); np.unwrap(v); xp.cov(d)
         x.max(initial=9)
         xp.modf(x); xp.gcd(i, j); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(i, axis=0)
         np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1)

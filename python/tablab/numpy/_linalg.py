@@ -1,4 +1,4 @@
-"""Norms, and the factorisations that are a short loop of whole-array steps."""
+"""Norms, and NumPy's ways of calling the engine's factorizations."""
 
 from __future__ import annotations
 
@@ -9,17 +9,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tablab._engine import linalg as routines
 from tablab.numpy import _creation, _products
-from tablab.numpy._array import ndarray
-from tablab.numpy._creation import as_inexact, asarray, positions_along
+from tablab.numpy._array import ndarray, wrap
+from tablab.numpy._creation import as_inexact, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._indexing import take_along_axis
-from tablab.numpy._manipulation import concatenate, tril
 from tablab.numpy._pointwise import where
 from tablab.numpy._reductions import axes_of, largest, smallest, total
 from tablab.numpy._types import FLOAT32
-from tablab.numpy._ufuncs import primitive
 from tablab.numpy._views import broadcast_to, expand_dims, moveaxis
+
+_EPSILON = float(np.finfo(np.float32).eps)
+
+
+class EighResult(NamedTuple):
+    eigenvalues: ndarray
+    eigenvectors: ndarray
+
+
+class QRResult(NamedTuple):
+    Q: ndarray
+    R: ndarray
+
+
+class SVDResult(NamedTuple):
+    U: ndarray
+    S: ndarray
+    Vh: ndarray
 
 
 class SlogdetResult(NamedTuple):
@@ -42,6 +58,9 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any
 @implements(np.linalg.matrix_norm)
 def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> ndarray:
     x = as_inexact(x)
+    if ord in ("nuc", 2, -2):
+        values = svdvals(x)[..., None]
+        return {"nuc": total, 2: largest, -2: smallest}[ord](values, (-2, -1), keepdims=keepdims)
     if x.ndim < 2 or not x.size or ord not in ("fro", 1, -1, math.inf, -math.inf):
         raise NoGpuFormError
     if ord == "fro":
@@ -90,59 +109,38 @@ def matrix_power(a: Any, n: int) -> ndarray:
     return result
 
 
-def _square(a: Any) -> ndarray:
+def _matrix(a: Any) -> ndarray:
     """NumPy raises its own errors for the shapes that this refuses."""
     matrix = as_inexact(a)
     if matrix.dtype != FLOAT32 or matrix.ndim < 2 or not matrix.size:
         raise NoGpuFormError
+    return matrix
+
+
+def _square(a: Any) -> ndarray:
+    matrix = _matrix(a)
     if matrix.shape[-1] != matrix.shape[-2]:
         raise NoGpuFormError
     return matrix
 
 
-def _eliminate(work: ndarray) -> tuple[ndarray, ndarray]:
-    """Gaussian elimination with partial pivoting on stacks of [A | B].
-
-    Returns the triangular system and each determinant's sign from the row swaps. Masks keep every
-    step the same shape, so all steps share their kernels.
-    """
-    rows = work.shape[-2]
-    column_shape = (*work.shape[:-1], 1)
-    sign = _creation.ones((*work.shape[:-2], 1, 1))
-    for step in range(rows - 1):
-        candidates = abs(work[..., step : step + 1])
-        below = positions_along(column_shape, work.ndim - 2) >= step
-        chosen = where(below, candidates, -1).argmax(-2, keepdims=True)
-        pivot_row = take_along_axis(work, chosen, -2)
-        row = positions_along(work.shape, work.ndim - 2)
-        work = where(row == chosen, work[..., step : step + 1, :], work)
-        pivot = pivot_row[..., step : step + 1]
-        factors = where(pivot == 0, 0, work[..., step : step + 1] / pivot)
-        work = where(row > step, work - factors * pivot_row, where(row == step, pivot_row, work))
-        sign = where(chosen == step, sign, -sign)
-    return work, sign[..., 0, 0]
+def _right_side(a: ndarray, b: Any) -> ndarray:
+    right = _creation.promoted(a, as_inexact(b))[1]
+    right = _matrix(right[:, None] if right.ndim == 1 else right)
+    if right.shape[-2] != a.shape[-2]:
+        raise NoGpuFormError
+    return right
 
 
 @implements(np.linalg.solve)
 def solve(a: Any, b: Any) -> ndarray:
-    a, b = _creation.promoted(_square(a), as_inexact(b))
-    if b.ndim == 1:
-        return solve(a, b[:, None])[..., 0]
-    size = a.shape[-1]
-    if b.dtype != FLOAT32 or b.ndim < 2 or b.shape[-2] != size or not b.size:
-        raise NoGpuFormError
-    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    joined = concatenate([broadcast_to(each, (*batch, *each.shape[-2:])) for each in (a, b)], -1)
-    work = _eliminate(joined)[0]
-    if (work.diagonal(0, -2, -1) == 0).any():
+    a, b = _square(a), as_inexact(b)
+    right = _right_side(a, b)
+    np.broadcast_shapes(a.shape[:-2], right.shape[:-2])
+    x, status = map(wrap, routines.solve(a._array, right._array))
+    if status.any():
         raise np.linalg.LinAlgError("Singular matrix")
-    x = work[..., size:]
-    for step in reversed(range(size)):
-        column = work[..., step : step + 1]
-        known = x[..., step : step + 1, :] / column[..., step : step + 1, :]
-        row = positions_along(x.shape, x.ndim - 2)
-        x = where(row < step, x - column * known, where(row == step, known, x))
-    return x
+    return x[..., 0] if b.ndim == 1 else x
 
 
 @implements(np.linalg.inv)
@@ -152,32 +150,95 @@ def inv(a: Any) -> ndarray:
 
 @implements(np.linalg.slogdet)
 def slogdet(a: Any) -> SlogdetResult:
-    work, sign = _eliminate(_square(a))
-    pivots = work.diagonal(0, -2, -1)
-    logarithm = primitive("log", abs(pivots)).sum(-1)
-    return SlogdetResult(sign * primitive("sign", pivots).prod(-1), logarithm)
+    return SlogdetResult(*map(wrap, routines.determinant(_square(a)._array)[1:]))
 
 
 @implements(np.linalg.det)
 def det(a: Any) -> ndarray:
-    work, sign = _eliminate(_square(a))
-    pivots = work.diagonal(0, -2, -1)
-    # The plain product is the more exact, but partial products of many pivots can leave the range.
-    logarithms = primitive("log", abs(pivots))
-    by_logarithms = primitive("sign", pivots).prod(-1) * primitive("exp", logarithms.sum(-1))
-    return sign * where(abs(logarithms).sum(-1) < 80, pivots.prod(-1), by_logarithms)
+    return wrap(routines.determinant(_square(a)._array)[0])
 
 
 @implements(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: bool = False) -> ndarray:
     if upper:
         return asarray(cholesky(_square(a).mT).mT)
-    work = tril(_square(a))
-    for step in range(work.shape[-1]):
-        column = work[..., step : step + 1]
-        column = column / column[..., step : step + 1, :] ** 0.5
-        place = positions_along(work.shape, work.ndim - 1)
-        work = where(place > step, work - column * column.mT, where(place == step, column, work))
-    if not (work.diagonal(0, -2, -1) > 0).all():
+    lower, status = map(wrap, routines.cholesky(_square(a)._array))
+    if status.any():
         raise np.linalg.LinAlgError("Matrix is not positive definite")
-    return tril(work)
+    return lower
+
+
+@implements(np.linalg.qr)
+def qr(a: Any, mode: str = "reduced") -> QRResult | ndarray:
+    if mode not in ("reduced", "complete", "r"):
+        raise NoGpuFormError
+    factors = QRResult(*map(wrap, routines.qr(_matrix(a)._array, complete=mode == "complete")))
+    return factors.R if mode == "r" else factors
+
+
+def _is_upper(triangle: str) -> bool:
+    if triangle.upper() not in ("L", "U"):
+        raise NoGpuFormError
+    return triangle.upper() == "U"
+
+
+@implements(np.linalg.eigh)
+def eigh(a: Any, UPLO: str = "L") -> EighResult:
+    return EighResult(*map(wrap, routines.eigh(_square(a)._array, upper=_is_upper(UPLO))))
+
+
+@implements(np.linalg.eigvalsh)
+def eigvalsh(a: Any, UPLO: str = "L") -> ndarray:
+    return wrap(routines.eigvalsh(_square(a)._array, upper=_is_upper(UPLO)))
+
+
+@implements(np.linalg.svd)
+def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | ndarray:
+    return _svd(a, bool(full_matrices)) if compute_uv else svdvals(a)
+
+
+def _svd(a: Any, complete: bool = False) -> SVDResult:
+    return SVDResult(*map(wrap, routines.svd(_matrix(a)._array, complete=complete)))
+
+
+@implements(np.linalg.svdvals)
+def svdvals(x: Any, /) -> ndarray:
+    return wrap(routines.svdvals(_matrix(x)._array))
+
+
+def _inverted(values: ndarray, cutoff: float) -> ndarray:
+    """Singular values up to this share of the largest count as zero."""
+    return where(values > values[..., :1] * float(cutoff), 1 / values, 0)
+
+
+@implements(np.linalg.pinv)
+def pinv(a: Any, rcond: float | None = None) -> ndarray:
+    if rcond is not None and np.ndim(rcond):
+        raise NoGpuFormError
+    u, values, vh = _svd(a)
+    # NumPy factors in float64, where its cutoff of 1e-15 is likewise a few rounding errors.
+    inverses = _inverted(values, 4 * _EPSILON if rcond is None else rcond)
+    return asarray((vh.mT * inverses[..., None, :]) @ u.mT)
+
+
+@implements(np.linalg.lstsq)
+def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[ndarray, ndarray, ndarray, ndarray]:
+    a, b = _matrix(a), as_inexact(b)
+    right = _right_side(a, b)
+    if a.ndim != 2 or right.ndim != 2:
+        raise NoGpuFormError
+    u, values, vh = _svd(a)
+    inverses = _inverted(values, 4 * _EPSILON if rcond is None or rcond < 0 else rcond)
+    x, rank = vh.mT @ (inverses[:, None] * (u.mT @ right)), total(inverses != 0, dtype=np.int32)
+    has_residuals = a.shape[0] > a.shape[1] and rank == a.shape[1]
+    residuals = total((a @ x - right) ** 2, 0) if has_residuals else _creation.zeros(0, FLOAT32)
+    return x[:, 0] if b.ndim == 1 else x, residuals, rank, values
+
+
+@implements(np.linalg.matrix_rank)
+def matrix_rank(A: Any, tol: float | None = None) -> ndarray:
+    if tol is not None and np.ndim(tol):
+        raise NoGpuFormError
+    values = svdvals(A)
+    cutoff = values[..., :1] * (max(np.shape(A)[-2:]) * _EPSILON) if tol is None else float(tol)
+    return total(values > cutoff, -1)

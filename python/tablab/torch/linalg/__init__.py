@@ -1,4 +1,4 @@
-"""torch.linalg. NumPy computes the factorizations, so on "cuda" each counts as a fallback."""
+"""torch.linalg. The engine factors float32 on the GPU, and NumPy does the rest."""
 
 import tablab.torch as _torch
 from tablab.torch._composed import norms as _norms

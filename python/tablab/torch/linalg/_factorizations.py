@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import linalg as routines
+from tablab.torch._assertions import raise_if
 from tablab.torch._composed.support import positions
 from tablab.torch._graph import record
 from tablab.torch._host import on_host
 from tablab.torch._registry import result_tuple
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.linalg import _algorithms
 from tablab.torch.linalg._solvers import solve_triangular
 from tablab.torch.linalg._support import (
     diagonal_of,
-    factor_on_host,
+    factor,
     identity_like,
     raise_on_failure,
     require_matrix,
@@ -46,7 +49,7 @@ def _cholesky_rule(grad: Tensor, needs: Sequence[bool], L: Tensor) -> tuple[Tens
 def cholesky_ex(A: Tensor, *, upper: bool = False, check_errors: bool = False) -> Any:
     require_square("linalg.cholesky", A)
     A = A.mH if upper else A
-    L, info = factor_on_host("linalg.cholesky", _algorithms.cholesky, A)
+    L, info = factor("linalg.cholesky", routines.cholesky, _algorithms.cholesky, A)
     if check_errors:
         problem = (
             "The factorization could not be completed because the input is not positive-definite "
@@ -58,8 +61,8 @@ def cholesky_ex(A: Tensor, *, upper: bool = False, check_errors: bool = False) -
 
 
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
-    factor: Tensor = cholesky_ex(A, upper=upper, check_errors=True)[0]
-    return factor
+    triangle: Tensor = cholesky_ex(A, upper=upper, check_errors=True)[0]
+    return triangle
 
 
 def _qr_rule(grads: Any, needs: Sequence[bool], Q: Tensor, R: Tensor) -> tuple[Tensor]:
@@ -82,7 +85,8 @@ def qr(A: Tensor, mode: str = "reduced") -> Any:
     if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(f"qr received unrecognized mode '{mode}'")
     kind: Any = "complete" if mode == "complete" else "reduced"
-    factors = factor_on_host("linalg.qr", lambda a: np.linalg.qr(a, kind), A)
+    routine = partial(routines.qr, complete=mode == "complete")
+    factors = factor("linalg.qr", routine, lambda a: np.linalg.qr(a, kind), A)
     Q, R = record(factors, "LinalgQrBackward0", (A,), _qr_rule, factors)
     return _QR((A.new_empty(0) if mode == "r" else Q, R))
 
@@ -92,11 +96,12 @@ def apply_reflectors(A: Tensor, tau: Tensor, B: Tensor, adjoint: bool = False) -
     count = tau.shape[-1]
     if count == 0:
         return B + A[..., :0, :0].sum() + tau.sum()  # Keeps them in the graph, as PyTorch does.
-    vectors = A.tril(-1).masked_fill(positions(A, -1) == positions(A, -2), 1)
-    for k in range(count) if adjoint else reversed(range(count)):
-        vector, weight = vectors[..., k, None], tau[..., k, None, None]
-        B = B - (weight.conj() if adjoint else weight) * vector * (vector.mH @ B)
-    return B
+    V = A.tril(-1).masked_fill(positions(A, -1) == positions(A, -2), 1)[..., :count]
+    # Q is I - V (I + W U)^-1 W V^H, with tau on W's diagonal and U the part of V^H V above its own.
+    weighted = (tau.conj() if adjoint else tau).unsqueeze(-1) * V.mH
+    return B - V @ solve_triangular(
+        weighted @ V, weighted @ B, upper=not adjoint, unitriangular=True
+    )
 
 
 def householder_product(A: Tensor, tau: Tensor) -> Tensor:
@@ -110,12 +115,24 @@ def householder_product(A: Tensor, tau: Tensor) -> Tensor:
     return apply_reflectors(A, tau, identity_like(A, rows)[:, :columns].expand(A.shape))
 
 
+def check_pivots(LU: Tensor, pivots: Tensor) -> None:
+    problem = "pivots must be int32 row numbers counted from 1, as lu_factor gives"
+    if pivots.dtype != torch.int32 or pivots.shape != (*LU.shape[:-2], min(LU.shape[-2:])):
+        raise RuntimeError(problem)
+    raise_if((pivots < 1) | (pivots > LU.shape[-2]), problem)
+
+
+def _row_order(pivots: Tensor, size: int) -> Tensor:
+    if pivots.is_cuda and pivots.numel():
+        return wrap(routines.row_order(pivots._array, size)).long()
+    order = on_host("linalg.lu", lambda swaps: _algorithms.row_order(swaps, size), pivots.cpu())
+    return order.to(pivots.device)  # type: ignore[no-any-return]
+
+
 def permutation_matrix(LU: Tensor, pivots: Tensor) -> Tensor:
     size = LU.shape[-2]
-    if pivots.dtype != torch.int32 or ((pivots < 1) | (pivots > size)).any():
-        raise RuntimeError("pivots must be int32 row numbers counted from 1, as lu_factor gives")
-    order = on_host("linalg.lu", lambda swaps: _algorithms.row_order(swaps, size), pivots)
-    return identity_like(LU, size)[order].mT.contiguous()
+    rows = torch.arange(size, device=LU.device).unsqueeze(-1)
+    return (rows == _row_order(pivots, size).unsqueeze(-2)).to(LU.dtype)
 
 
 def triangles(LU: Tensor) -> tuple[Tensor, Tensor]:
@@ -146,7 +163,8 @@ def _lu_rule(grad: Tensor, needs: Sequence[bool], LU: Tensor, pivots: Tensor) ->
 
 def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -> Any:
     require_matrix("linalg.lu_factor", A)
-    LU, pivots, info = factor_on_host("linalg.lu", lambda a: _algorithms.lu_factor(a, pivot), A)
+    routine = partial(routines.lu, pivot=pivot)
+    LU, pivots, info = factor("linalg.lu", routine, lambda a: _algorithms.lu_factor(a, pivot), A)
     if check_errors:
         problem = "U[{0},{0}] is zero and using it on lu_solve would result in a division by zero."
         raise_on_failure("torch.linalg.lu_factor", info, problem)
@@ -169,9 +187,14 @@ def lu_solve(
     require_system("linalg.lu_solve", LU, B, left)
     if not left:
         return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).mH
-    P = permutation_matrix(LU, pivots)
+    check_pivots(LU, pivots)
+    shape = (*torch.broadcast_shapes(LU.shape[:-2], B.shape[:-2]), *B.shape[-2:])
+    order = _row_order(pivots, LU.shape[-1]).unsqueeze(-1).expand(shape)
     if adjoint:
         halfway = solve_triangular(LU.mH, B, upper=False)
-        return P @ solve_triangular(LU.mH, halfway, upper=True, unitriangular=True)
-    halfway = solve_triangular(LU, P.mT @ B, upper=False, unitriangular=True)
-    return solve_triangular(LU, halfway, upper=True)
+        X = solve_triangular(LU.mH, halfway, upper=True, unitriangular=True)
+        return torch.zeros_like(X).scatter_add(-2, order, X)
+    B = B.expand(shape).gather(-2, order)
+    return solve_triangular(
+        LU, solve_triangular(LU, B, upper=False, unitriangular=True), upper=True
+    )

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import linalg as routines
 from tablab.torch._graph import record
 from tablab.torch._registry import result_tuple
 from tablab.torch._tensor import Tensor
 from tablab.torch.linalg import _factorizations, _functions, _solvers, _spectral
 from tablab.torch.linalg._solvers import solve_triangular
-from tablab.torch.linalg._support import factor_on_host, identity_like, require_matrix
+from tablab.torch.linalg._support import factor, identity_like, require_matrix
 
 _Geqrf = result_tuple("geqrf", "a", "tau")
 _LUUnpack = result_tuple("lu_unpack", "P", "L", "U")
@@ -57,12 +58,12 @@ def logdet(input: Tensor) -> Tensor:
 
 
 def geqrf(input: Tensor) -> Any:
-    def factor(matrices: Any) -> tuple[Any, Any]:
+    def on_host(matrices: Any) -> tuple[Any, Any]:
         transposed, tau = np.linalg.qr(matrices, "raw")
         return transposed.mT, tau
 
     require_matrix("geqrf", input)
-    return _Geqrf(factor_on_host("geqrf", factor, input))
+    return _Geqrf(factor("geqrf", routines.reflectors, on_host, input))
 
 
 def ormqr(
@@ -88,6 +89,8 @@ def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
 def lu_unpack(
     LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True
 ) -> Any:
+    if unpack_pivots:
+        _factorizations.check_pivots(LU_data, LU_pivots)
     nothing = LU_data.new_empty(0)
     P = _factorizations.permutation_matrix(LU_data, LU_pivots) if unpack_pivots else nothing
     return _LUUnpack((P, *(_factorizations.triangles(LU_data) if unpack_data else [nothing] * 2)))

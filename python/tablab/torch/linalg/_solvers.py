@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import linalg as routines
 from tablab.torch._graph import record
 from tablab.torch._registry import result_tuple
 from tablab.torch._tensor import Tensor
 from tablab.torch.linalg import _algorithms
 from tablab.torch.linalg._support import (
-    factor_on_host,
+    factor,
     identity_like,
     raise_on_failure,
     require_square,
@@ -32,7 +34,7 @@ def _solve_rule(grad: Tensor, needs: Sequence[bool], A: Tensor, X: Tensor) -> tu
 
 
 def _solve(name: str, A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
-    X, info = factor_on_host(name, _algorithms.solve, A, B)
+    X, info = factor(name, routines.solve, _algorithms.solve, A, B)
     return record(X, "LinalgSolveExBackward0", (A, B), _solve_rule, (A, X)), info
 
 
@@ -90,8 +92,9 @@ def solve_triangular(
     require_system("linalg.solve_triangular", A, B, left)
     if not left:
         return solve_triangular(A.mT, B.mT, upper=not upper, unitriangular=unitriangular).mT
-    X: Tensor = factor_on_host(
+    X: Tensor = factor(
         "linalg.solve_triangular",
+        partial(routines.solve_triangular, upper=upper, unit=unitriangular),
         lambda a, b: _algorithms.substitute(a, b, upper, unitriangular),
         A,
         B,
@@ -100,12 +103,13 @@ def solve_triangular(
     return record(X, "LinalgSolveTriangularBackward0", (A, B), _triangular_rule, saved)
 
 
-def _cofactors(matrices: Any) -> Any:
+def _cofactors(A: Tensor) -> Tensor:
     """det(A) * inv(A).mH by way of the SVD, which also holds for a singular A."""
-    u, s, vh = np.linalg.svd(matrices)
-    others = np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)
-    sign = np.conj(np.linalg.det(u) * np.linalg.det(vh))
-    return (u * (sign[..., None] * others)[..., None, :]) @ vh
+    U, S, Vh = torch.linalg.svd(A)
+    others = torch.where(identity_like(S.unsqueeze(-2)) == 1, 1, S.unsqueeze(-2)).prod(-1)
+    sign = (det(U) * det(Vh)).conj()
+    cofactors: Tensor = (U * (sign.unsqueeze(-1) * others).unsqueeze(-2)) @ Vh
+    return cofactors
 
 
 def _det_rule(grad: Tensor, needs: Sequence[bool], A: Tensor, result: Tensor) -> tuple[Tensor]:
@@ -114,13 +118,13 @@ def _det_rule(grad: Tensor, needs: Sequence[bool], A: Tensor, result: Tensor) ->
     if info.any():
         if torch.is_grad_enabled() and A.requires_grad:
             raise NotImplementedError("linalg.det has no second derivative at a singular matrix")
-        cofactors = factor_on_host("linalg.det", _cofactors, A)
+        cofactors = _cofactors(A)
     return (grad[..., None, None] * cofactors,)
 
 
 def det(A: Tensor) -> Tensor:
     require_square("linalg.det", A)
-    result: Tensor = factor_on_host("linalg.det", np.linalg.det, A)
+    result: Tensor = factor("linalg.det", lambda a: routines.determinant(a)[0], np.linalg.det, A)
     return record(result, "LinalgDetBackward0", (A,), _det_rule, (A, result))
 
 
@@ -133,7 +137,7 @@ def _slogdet_rule(grads: Any, needs: Sequence[bool], A: Tensor, sign: Tensor) ->
 
 def slogdet(A: Tensor) -> Any:
     require_square("linalg.slogdet", A)
-    results = factor_on_host("linalg.slogdet", np.linalg.slogdet, A)
+    results = factor("linalg.slogdet", lambda a: routines.determinant(a)[1:], np.linalg.slogdet, A)
     return _Slogdet(record(results, "LinalgSlogdetBackward0", (A,), _slogdet_rule, (A, results[0])))
 
 

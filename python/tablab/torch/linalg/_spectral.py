@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import linalg as routines
 from tablab.torch._graph import record
 from tablab.torch._registry import result_tuple
 from tablab.torch._tensor import Tensor
-from tablab.torch.linalg._solvers import is_vector_case, solve
+from tablab.torch.linalg._factorizations import qr
+from tablab.torch.linalg._solvers import is_vector_case, solve, solve_triangular
 from tablab.torch.linalg._support import (
     diagonal_of,
+    factor,
     factor_on_host,
     or_zeros,
     require_matrix,
@@ -27,6 +31,8 @@ _SVD = result_tuple("linalg_svd", "U", "S", "Vh")
 _Lstsq = result_tuple("linalg_lstsq", "solution", "residuals", "rank", "singular_values")
 
 _Tolerance = Tensor | float | None
+# What QR leaves of a column that depends on the others, in epsilons of its size.
+_ROUNDING_ERRORS = 8
 
 
 def _over_gaps(numerators: Tensor, values: Tensor) -> Tensor:
@@ -52,11 +58,16 @@ def _eigh_rule(grads: Any, needs: Sequence[bool], values: Tensor, V: Tensor) -> 
     return (V @ inner @ V.mH,)
 
 
-def eigh(A: Tensor, UPLO: Any = "L") -> Any:
-    require_square("linalg.eigh", A)
+def _is_upper(name: str, A: Tensor, UPLO: str) -> bool:
+    require_square(name, A)
     if UPLO.upper() not in ("L", "U"):
         raise RuntimeError(f"Expected UPLO argument to be 'L' or 'U', but got {UPLO}")
-    results = factor_on_host("linalg.eigh", lambda a: np.linalg.eigh(a, UPLO), A)
+    return UPLO.upper() == "U"
+
+
+def eigh(A: Tensor, UPLO: str = "L") -> Any:
+    routine = partial(routines.eigh, upper=_is_upper("linalg.eigh", A, UPLO))
+    results = factor("linalg.eigh", routine, partial(np.linalg.eigh, UPLO=UPLO), A)
     return _Eigh(record(results, "LinalgEighBackward0", (A,), _eigh_rule, results))
 
 
@@ -64,11 +75,11 @@ def _needs_vectors(A: Tensor) -> bool:
     return bool(A.requires_grad and torch.is_grad_enabled())
 
 
-def eigvalsh(A: Tensor, UPLO: Any = "L") -> Any:
+def eigvalsh(A: Tensor, UPLO: str = "L") -> Any:
     if _needs_vectors(A):
         return eigh(A, UPLO)[0]
-    require_square("linalg.eigvalsh", A)
-    return factor_on_host("linalg.eigvalsh", lambda a: np.linalg.eigvalsh(a, UPLO), A)
+    routine = partial(routines.eigvalsh, upper=_is_upper("linalg.eigvalsh", A, UPLO))
+    return factor("linalg.eigvalsh", routine, partial(np.linalg.eigvalsh, UPLO=UPLO), A)
 
 
 @takes_none
@@ -124,7 +135,8 @@ def _svd_rule(grads: Any, needs: Sequence[bool], U: Tensor, S: Tensor, Vh: Tenso
 
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> Any:
     require_matrix("linalg.svd", A)
-    results = factor_on_host("linalg.svd", lambda a: np.linalg.svd(a, full_matrices), A)
+    routine = partial(routines.svd, complete=full_matrices)
+    results = factor("linalg.svd", routine, lambda a: np.linalg.svd(a, full_matrices), A)
     return _SVD(record(results, "LinalgSvdBackward0", (A,), _svd_rule, results))
 
 
@@ -133,7 +145,7 @@ def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     values: Tensor = (
         svd(A, False)[1]
         if _needs_vectors(A)
-        else factor_on_host("linalg.svd", np.linalg.svdvals, A)
+        else factor("linalg.svd", routines.svdvals, np.linalg.svdvals, A)
     )
     return values
 
@@ -190,6 +202,19 @@ def pinv(
     return record(result, "LinalgPinvBackward0", (A,), _pinv_rule, (A, result))
 
 
+def _least_squares(A: Tensor, B: Tensor) -> Tensor:
+    """By QR, which needs full rank. Where R shows that it is lacking, by the SVD."""
+    is_tall = A.shape[-2] >= A.shape[-1]
+    Q, R = qr(A if is_tall else A.mH)
+    noise = _ROUNDING_ERRORS * torch.finfo(A.dtype).eps
+    if not A.numel() or (diagonal_of(R).abs() <= noise * R.abs().amax(-2)).any():
+        return pinv(A, rtol=noise) @ B
+    if is_tall:
+        return solve_triangular(R, Q.mH @ B, upper=True)
+    solution: Tensor = Q @ solve_triangular(R.mH, B, upper=False)
+    return solution
+
+
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None) -> Any:
     """Every driver gives the minimum-norm solution; it only chooses which extras are filled."""
     require_matrix("linalg.lstsq", A)
@@ -201,8 +226,7 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     rows, columns = A.shape[-2:]
     if B.shape[-2] != rows:
         raise RuntimeError("torch.linalg.lstsq: input.size(-2) should match other.size(-2)")
-    rcond = 0.0 if driver == "gels" else rcond
-    X = pinv(A, rtol=rcond) @ B
+    X = _least_squares(A, B) if driver == "gels" else pinv(A, rtol=rcond) @ B
     residuals, sizes = X.real.flatten()[:0].clone(), A.real.new_empty(0)
     rank = A.new_empty(0, dtype=torch.int64)
     if driver != "gels":

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import elementwise
+from tablab._engine.array import Array
+from tablab._engine.linalg import matrices
 from tablab.torch._composed.support import require_inexact
 from tablab.torch._host import on_host
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
 
 
 class LinAlgError(RuntimeError):
@@ -44,11 +47,39 @@ def require_system(name: str, A: Tensor, B: Tensor, left: bool = True) -> None:
 
 
 def raise_on_failure(name: str, info: Tensor, problem: str) -> None:
-    """`info` holds LAPACK's status for each matrix; `problem` may show it as {}."""
-    for position, code in enumerate(info.flatten().tolist()):
-        if code:
-            where = f"(Batch element {position}): " if info.ndim else ""
-            raise LinAlgError(f"{name}: {where}{problem.format(code)}")
+    """`info` holds LAPACK's status for each matrix; `problem` may show it as {}.
+
+    This reads the status at once, as PyTorch does, since programs catch the error to try again.
+    """
+    codes = elementwise.values(info._array).reshape(-1)
+    if codes.any():
+        position = np.flatnonzero(codes)[0]
+        where = f"(Batch element {position}): " if info.ndim else ""
+        raise LinAlgError(f"{name}: {where}{problem.format(codes[position])}")
+
+
+def factor(
+    name: str,
+    routine: Callable[..., Array | Sequence[Array]],
+    function: Callable[..., Any],
+    *tensors: Tensor,
+) -> Any:
+    """The result, or a tuple of them, from the engine's `routine` or else NumPy's `function`."""
+    arrays = [each._array for each in tensors]
+    layout = arrays[0].layout
+    elementwise.check_one_device([each.layout for each in arrays])
+    if matrices.suits(layout):
+        try:
+            results = routine(*arrays)
+        except np.linalg.LinAlgError as error:
+            raise _not_finite(name, error) from None
+    elif layout.gpu and not layout.size:
+        # With nothing to compute, this is no fallback.
+        made = factor_on_host(name, function, *[each.cpu() for each in tensors])
+        return made.cuda() if isinstance(made, Tensor) else tuple(each.cuda() for each in made)
+    else:
+        return factor_on_host(name, function, *tensors)
+    return wrap(results) if isinstance(results, Array) else tuple(map(wrap, results))
 
 
 def factor_on_host(name: str, function: Callable[..., Any], *tensors: Tensor) -> Any:
@@ -72,13 +103,17 @@ def factor_on_host(name: str, function: Callable[..., Any], *tensors: Tensor) ->
                     tuple(map(narrow, results)) if isinstance(results, tuple) else narrow(results)
                 )
         except np.linalg.LinAlgError as error:
-            raise LinAlgError(f"{name}: {error}. The input may hold NaN or infinity.") from None
+            raise _not_finite(name, error) from None
 
     results = on_host(name, run, *tensors)
     if isinstance(results, Tensor):
         return results
     # Pivots and statuses are int32, which 32-bit NumPy cannot tell from its index type.
     return tuple(each.int() if each.dtype == torch.int64 else each for each in results)
+
+
+def _not_finite(name: str, error: Exception) -> LinAlgError:
+    return LinAlgError(f"{name}: {error}. The input may hold NaN or infinity.")
 
 
 def identity_like(A: Tensor, size: int | None = None) -> Tensor:

@@ -1,0 +1,135 @@
+"""The LU factorization with row pivoting, and the systems and determinants that it gives."""
+
+from __future__ import annotations
+
+from math import prod
+
+from tablab import _gpu
+from tablab._engine import elementwise, indexing, tape, views
+from tablab._engine.array import Array
+from tablab._engine.dtypes import int32
+from tablab._engine.layout import Layout, broadcast_shapes
+from tablab._engine.linalg import matrices
+from tablab._engine.linalg.matrices import block, new, one_entry
+from tablab._engine.linalg.triangular import solve_triangular
+from tablab._engine.memo import memoize
+from tablab._engine.steps import RoutineStep
+
+_WIDEST_PANEL = 32
+# One workgroup takes a panel, so a tall one must be narrow to end soon.
+_MOST_PANEL_ELEMENTS = 1 << 19
+
+
+@one_entry
+def lu(a: Array, *, pivot: bool = True) -> list[Array]:
+    """The packed factors, the row swaps counted from 1, and the place of the first zero pivot."""
+    packed, swaps, status = _factor(a, pivot)
+    return [elementwise.copy(packed, new(a.layout.shape)), swaps, status]
+
+
+@one_entry
+def solve(a: Array, b: Array) -> list[Array]:
+    """x with a @ x = b, and the status. A singular system gives infinities or NaN."""
+    packed, swaps, status = _factor(a, True)
+    rows = _reordered(b, row_order(swaps, a.layout.shape[-1]))
+    halfway = solve_triangular(packed, rows, upper=False, unit=True)
+    return [solve_triangular(packed, halfway, upper=True), status]
+
+
+@one_entry
+def determinant(a: Array) -> list[Array]:
+    """The determinant, its sign, and the logarithm of its size."""
+    packed, swaps, _ = _factor(a, True)
+    return tape.record_routine(_determinant(packed.layout, swaps.layout), packed, swaps)
+
+
+def row_order(swaps: Array, rows: int) -> Array:
+    """Which original row each row of the factors came from, as int32."""
+    swaps = elementwise.contiguous(swaps)
+    return tape.record(_row_order(swaps.layout, rows), swaps)
+
+
+def _factor(a: Array, pivot: bool) -> tuple[Array, Array, Array]:
+    space = matrices.Workspace(a)
+    work = space.matrix
+
+    def panel(first: int, last: int) -> None:
+        tape.record(_panel(space.whole.layout, first, last, pivot), space.whole)
+
+    def update(first: int, middle: int, last: int) -> None:
+        done, rest, below = slice(first, middle), slice(middle, last), slice(middle, None)
+        beside = block(work, done, rest)
+        solved = solve_triangular(block(work, done, done), beside, upper=False, unit=True)
+        elementwise.assign(beside, solved)
+        if middle < space.rows:
+            matrices.subtract_product(block(work, below, rest), block(work, below, done), solved)
+
+    space.factor(max(1, min(_MOST_PANEL_ELEMENTS // space.rows, _WIDEST_PANEL)), panel, update)
+    notes = space.notes.layout
+    swaps = views.reinterpret(space.notes, int32, notes.shape, notes.strides, space.notes.offset)
+    status = matrices.first_true(elementwise.apply("eq", matrices.diagonal(work), 0.0))
+    return work, elementwise.copy(swaps, new(notes.shape, int32)), status
+
+
+def _reordered(b: Array, order: Array) -> Array:
+    batch = broadcast_shapes(b.layout.shape[:-2], order.layout.shape[:-1])
+    b = views.expand(b, (*batch, *b.layout.shape[-2:]))
+    rows = views.expand(matrices.as_column(order), b.layout.shape)
+    return indexing.take(b, indexing.along(b.layout, len(batch), rows)._replace(trusted=True))
+
+
+@memoize
+def _panel(whole: Layout, first: int, last: int, pivot: bool) -> RoutineStep:
+    threads = _gpu.get_device().workgroup_size
+    count, (columns, rows) = matrices.count(whole), whole.shape[-2:]
+    lanes = next((each for each in (4, 16, 64) if rows <= 2 * each), threads)
+    return RoutineStep(
+        "lu",
+        "linalg/lu",
+        inputs={},
+        outputs={"work": (whole, "u32")},
+        workgroups=-(-count * lanes // threads),
+        constants={"threads": threads, "lanes": lanes},
+        parameters={
+            "matrices": count,
+            "rows": rows,
+            "columns": columns - 1,
+            "first": first,
+            "last": last,
+            "pivots": pivot,
+        },
+        work=matrices.PANEL_COST * count * rows * (last - first) ** 2,
+        in_place=True,
+    )
+
+
+@memoize
+def _row_order(swaps: Layout, rows: int) -> RoutineStep:
+    threads = _gpu.get_device().workgroup_size
+    count = prod(swaps.shape[:-1])
+    return RoutineStep(
+        "row_order",
+        "linalg/row_order",
+        inputs={"swaps": (swaps, "u32")},
+        outputs={"order": (new((*swaps.shape[:-1], rows), int32), "u32")},
+        workgroups=-(-count // threads),
+        constants={"threads": threads},
+        parameters={"matrices": count, "rows": rows, "count": swaps.shape[-1]},
+    )
+
+
+@memoize
+def _determinant(packed: Layout, swaps: Layout) -> RoutineStep:
+    threads = _gpu.get_device().workgroup_size
+    result = new(packed.shape[:-2])
+    strides, patterns = matrices.walks({"packed": packed})
+    return RoutineStep(
+        "determinant",
+        "linalg/determinant",
+        inputs={"packed": (packed, "f32"), "swaps": (swaps, "u32")},
+        outputs=dict.fromkeys(("value", "signs", "logarithm"), (result, "f32")),
+        workgroups=-(-result.size // threads),
+        constants={"threads": threads},
+        parameters={"matrices": result.size, "size": packed.shape[-1], **strides},
+        patterns=patterns,
+    )

@@ -1,0 +1,70 @@
+// Householder's QR of columns `p.first` to before `p.last`, packed as LAPACK packs it. One team takes
+// a matrix, which is stored by columns, and `p.depth` of its threads share a column. Each reflector's
+// weight goes into one more column.
+
+var<workgroup> partial: array<f32, ${threads}>;
+
+@compute @workgroup_size(${threads})
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+  let member = thread % p.lanes;
+  let lane = member % p.depth;
+  let matrix = (p.first_group + group.x) * (${threads}u / p.lanes) + thread / p.lanes;
+  let column = p.first + member / p.depth;
+  let is_busy = matrix < p.matrices && column < p.last;
+  let base = min(matrix, p.matrices - 1u) * p.rows * (p.columns + 1u);
+  let own = base + min(column, p.last - 1u) * p.rows;
+  let bottom = p.rows - 1u;
+  var own_scale = 0.0;
+  for (var k = p.first; k < p.last; k++) {
+    let current = base + k * p.rows;
+    let end = select(0u, p.rows, is_busy && column >= k);
+    var sums = vec4(0.0);
+    for (var row = k + 1u + lane; row < end; row += 8u * p.depth) {
+#for e in range(8)
+      let row${e} = row + ${e}u * p.depth;
+      let product${e} = work[current + min(row${e}, bottom)] * work[own + min(row${e}, bottom)];
+      sums[${e % 4}] += select(0.0, product${e}, row${e} < end);
+#end
+    }
+    partial[thread] = (sums.x + sums.y) + (sums.z + sums.w);
+    let corner = work[current + k];
+    let top = work[own + k];
+    workgroupBarrier();
+    storageBarrier();
+    var tail = 0.0;
+    var overlap = 0.0;
+    for (var n = 0u; n < p.depth; n++) {
+      tail += partial[thread - member + (k - p.first) * p.depth + n];
+      overlap += partial[thread - lane + n];
+    }
+    let reflects = tail > ${negligible} || f32_isnan(tail);
+    let diagonal = select(corner, f32_copysign(sqrt(corner * corner + tail), f32_neg(corner)), reflects);
+    let weight = select(0.0, f32_div(diagonal - corner, diagonal), reflects);
+    let scale = select(0.0, f32_div(1.0, corner - diagonal), reflects);
+    let amount = weight * (top + overlap * scale);
+    if (column == k) {
+      own_scale = scale;
+      if (is_busy && lane == 0u) {
+        work[own + k] = diagonal;
+        work[base + p.columns * p.rows + k] = weight;
+      }
+    } else if (end > 0u) {
+      if (lane == 0u) { work[own + k] = top - amount; }
+// All loads come before the stores, so that they overlap.
+      for (var row = k + 1u + lane; row < end; row += 8u * p.depth) {
+#for e in range(8)
+        let row${e} = row + ${e}u * p.depth;
+        let x${e} = work[own + min(row${e}, bottom)] - amount * scale * work[current + min(row${e}, bottom)];
+#end
+#for e in range(8)
+        if (row${e} < end) { work[own + row${e}] = x${e}; }
+#end
+      }
+    }
+    storageBarrier();
+    workgroupBarrier();
+  }
+  if (is_busy) {
+    for (var row = column + 1u + lane; row < p.rows; row += p.depth) { work[own + row] *= own_scale; }
+  }
+}

@@ -1,0 +1,189 @@
+"""The GPU's factorizations, judged as LAPACK's own tests judge them: by residuals in epsilons."""
+
+import numpy as np
+import pytest
+
+import tablab.gpu
+import tablab.torch as torch
+from tablab._engine.linalg import elimination, reflections
+from tablab.torch import linalg
+
+EPSILON = np.finfo(np.float32).eps
+# One panel for many matrices, and several panels with a ragged last one.
+SQUARE = [(70, 3, 3), (2, 70, 70)]
+ANY_SHAPE = [*SQUARE, (75, 40), (5, 9)]
+
+
+def with_values(generator, shape, values, symmetric):
+    rank = min(shape[-2:])
+    u, v = (np.linalg.qr(generator.normal(size=(*shape[:-2], n, rank))).Q for n in shape[-2:])
+    return (u * values(rank)) @ (u if symmetric else v).mT
+
+
+def hard_matrices(shape, symmetric=False):
+    """All kinds in one stack, so that they share their kernels."""
+    generator = np.random.default_rng(0)
+    spectra = [
+        lambda n: np.logspace(0, -7, n),
+        lambda n: np.arange(n) < n // 2,
+        lambda n: np.where(np.arange(n) % 3, 1, -2),
+        lambda n: 1 + 1e-6 * np.arange(n),
+    ]
+    plain = generator.normal(size=shape)
+    grading = np.logspace(6, -6, shape[-1])
+    graded = plain * grading
+    if symmetric:
+        plain = plain + plain.mT
+        graded = plain * grading * grading[:, None]
+    kinds = [plain, graded, plain * 1e30, plain * 1e-25, np.ones(shape), np.zeros(shape)]
+    kinds += [with_values(generator, shape, values, symmetric) for values in spectra]
+    return np.stack(kinds).astype(np.float32)
+
+
+def on_gpu(function, *arrays, **options):
+    before = tablab.gpu.stats().fallbacks
+    results = function(*[torch.tensor(each, device="cuda") for each in arrays], **options)
+    assert tablab.gpu.stats().fallbacks == before
+    if isinstance(results, torch.Tensor):
+        return results.cpu().double().numpy()
+    return [each.cpu().double().numpy() for each in results]
+
+
+def size_of(a):
+    return np.linalg.norm(np.asarray(a, np.float64), 2, axis=(-2, -1))
+
+
+def assert_small(residual, scale, epsilons=30):
+    assert (size_of(residual) <= epsilons * EPSILON * scale).all()
+
+
+def assert_orthonormal(q):
+    assert_small(q.mT @ q - np.eye(q.shape[-1]), 1)
+
+
+@pytest.mark.parametrize("shape", SQUARE, ids=str)
+def test_cholesky(shape, device):
+    generator = np.random.default_rng(0)
+    a = with_values(generator, shape, lambda n: np.logspace(0, -5, n), True)
+    grading = np.logspace(8, -8, shape[-1])
+    a = np.stack([a, a * 1e30, a * 1e-25, a * grading * grading[:, None]]).astype(np.float32)
+    lower = on_gpu(linalg.cholesky, a + np.triu(np.full_like(a, np.nan), 1))
+    assert (np.triu(lower, 1) == 0).all()
+    roots = np.sqrt(a.diagonal(0, -2, -1), dtype=np.float64)
+    assert_small((lower @ lower.mT - a) / (roots[..., None] * roots[..., None, :]), 1)
+
+
+@pytest.mark.parametrize("shape", ANY_SHAPE, ids=str)
+def test_lu(shape, device):
+    a = hard_matrices(shape)
+    p, lower, upper = on_gpu(linalg.lu, a)
+    assert abs(lower).max() <= 1
+    assert_small(p @ lower @ upper - a, size_of(a))
+
+
+@pytest.mark.parametrize("shape", SQUARE, ids=str)
+def test_solve_and_determinant(shape, device):
+    a = hard_matrices(shape)[[0, 1, 2, 3, 8, 9]]
+    b = np.random.default_rng(1).normal(size=(shape[-1], 5)).astype(np.float32)
+    x = on_gpu(linalg.solve, a, b)
+    assert_small(a @ x - b, size_of(a) * size_of(x))
+    sign, logarithm = on_gpu(linalg.slogdet, a)
+    expected = np.linalg.slogdet(a.astype(np.float64))
+    assert (sign == expected.sign).all()
+    np.testing.assert_allclose(logarithm, expected.logabsdet, 1e-6, 1e-3)
+
+
+def test_a_determinant_survives_partial_products_out_of_range(device):
+    a = np.diag([1e30, 1e30, -1e-30, 3e-30]).astype(np.float32)
+    assert on_gpu(linalg.det, a) == pytest.approx(-3)
+
+
+@pytest.mark.parametrize("upper", [False, True])
+def test_a_triangular_solve_reads_one_triangle_of_a_view(upper, device):
+    generator = np.random.default_rng(0)
+    a = (generator.normal(size=(140, 140)) + 20 * np.eye(140)).astype(np.float32)
+    b = generator.normal(size=(2, 140, 3)).astype(np.float32)
+    kept = np.triu(a) if upper else np.tril(a)
+
+    def solve(a, b):
+        return linalg.solve_triangular(a[1:, 1:], b[:, 1:], upper=upper)
+
+    x = on_gpu(solve, np.where(kept == 0, np.nan, a), b)
+    assert_small(kept[1:, 1:] @ x - b[:, 1:], size_of(kept) * size_of(x))
+
+
+def assert_qr(a):
+    q, r = on_gpu(linalg.qr, a)
+    assert_orthonormal(q)
+    assert (np.tril(r, -1) == 0).all()
+    lengths = np.linalg.norm(a.astype(np.float64), axis=-2, keepdims=True)
+    assert_small((q @ r - a) / np.where(lengths, lengths, 1), np.sqrt(a.shape[-1]))
+    np.testing.assert_allclose(r[0], np.linalg.qr(a[0]).R, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", ANY_SHAPE, ids=str)
+def test_qr(shape, device):
+    assert_qr(hard_matrices(shape))
+
+
+def test_columns_too_tall_for_one_panel(device, monkeypatch):
+    monkeypatch.setattr(reflections, "_MOST_PANEL_ELEMENTS", 8)
+    monkeypatch.setattr(elimination, "_MOST_PANEL_ELEMENTS", 8)
+    a = hard_matrices((11, 3))
+    assert_qr(a)
+    p, lower, upper = on_gpu(linalg.lu, a)
+    assert_small(p @ lower @ upper - a, size_of(a))
+
+
+@pytest.mark.parametrize("shape", [(70, 3, 3), (70, 70)], ids=str)
+def test_eigh(shape, device):
+    a = hard_matrices(shape, symmetric=True)
+    values, vectors = on_gpu(linalg.eigh, a + np.triu(np.full_like(a, np.nan), 1))
+    assert_orthonormal(vectors)
+    assert (np.diff(values) >= 0).all()
+    assert_small(a @ vectors - vectors * values[..., None, :], size_of(a))
+
+
+@pytest.mark.parametrize("shape", [(70, 3, 3), (75, 40), (5, 9)], ids=str)
+def test_svd(shape, device):
+    a = hard_matrices(shape)
+    u, values, vh = on_gpu(linalg.svd, a)
+    assert_orthonormal(u)
+    assert_orthonormal(vh)
+    assert (np.diff(values) <= 0).all() and (values >= 0).all()
+    rank = values.shape[-1]
+    assert_small((u[..., :rank] * values[..., None, :]) @ vh[..., :rank, :] - a, size_of(a))
+
+
+@pytest.mark.parametrize("shape", [(9, 5), (5, 9)], ids=str)
+@pytest.mark.parametrize("is_deficient", [False, True])
+def test_least_squares_gives_the_shortest_solution(shape, is_deficient, device):
+    generator = np.random.default_rng(0)
+    a, b = (generator.normal(size=each).astype(np.float32) for each in (shape, (shape[0], 2)))
+    if is_deficient:
+        a[:, 3], a[3] = a[:, 0], a[0]
+        a[3, 3] = a[0, 0]
+    x = on_gpu(lambda a, b: linalg.lstsq(a, b).solution, a, b)
+    np.testing.assert_allclose(x, np.linalg.lstsq(a, b, 1e-6)[0], atol=1e-5)
+
+
+def test_failures_raise_at_the_call_and_name_the_matrix(device):
+    batch = torch.stack([torch.eye(3), torch.ones(3, 3)]).cuda()
+    with pytest.raises(linalg.LinAlgError, match=r"Batch element 1.*element 2 is zero.*singular"):
+        linalg.inv(batch)
+    with pytest.raises(linalg.LinAlgError, match="order 2 is not positive-definite"):
+        linalg.cholesky(batch)
+    assert linalg.cholesky_ex(batch).info.tolist() == [0, 2]
+    assert linalg.det(batch).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_value_that_is_not_finite_raises_or_stays_in_its_own_result(bad, device):
+    a = np.stack([np.eye(3, dtype=np.float32) + 1] * 2)
+    a[1, 2, 0] = bad
+    for function in (linalg.cholesky, linalg.eigh, linalg.svd):
+        with pytest.raises(linalg.LinAlgError):
+            on_gpu(function, a)
+    for function in (linalg.det, lambda a: linalg.qr(a).R, lambda a: linalg.lu_factor_ex(a).LU):
+        result = on_gpu(function, a)
+        assert np.isfinite(result[0]).all() and not np.isfinite(result[1]).all()
