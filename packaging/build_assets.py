@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 import kernel_image
 import notices
 import steady_interpreter
-from steps import ASSETS, PACKAGE, PYODIDE, WEB, digest, run
+from steps import ASSETS, PACKAGE, PYODIDE, WEB, check_node, digest, run
 
 PYODIDE_FILES = (
     "pyodide.mjs",
@@ -114,6 +114,7 @@ def bundle_page() -> None:
 
 
 def main() -> None:
+    check_node()
     ASSETS.mkdir(exist_ok=True)
     lock = digest([WEB / "package-lock.json"])
     when_changed(WEB / "node_modules" / ".stamp", lock, install_node_packages)
