@@ -13,17 +13,21 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+import wide_integers
 from steps import PYODIDE, ROOT, WEB, digest, run
 
 REQUIREMENTS = ROOT / "packaging" / "kernel-requirements.txt"
 PREPARE = ROOT / "packaging" / "prepare_python.py"
 SNAPSHOT_SCRIPT = WEB / "make-snapshot.mjs"
+PATCHES = ("wasm_patch.py", "wide_integers.*")
 # Bytecode is valid for one source time. web/src/kernel/archive.ts gives the files this one.
 SOURCE_TIME = 1_000_000_000
 
 
 def identity() -> str:
-    return digest([REQUIREMENTS, PREPARE, SNAPSHOT_SCRIPT, Path(__file__), PYODIDE / "pyodide.mjs"])
+    patches = [path for pattern in PATCHES for path in sorted((ROOT / "packaging").glob(pattern))]
+    own = [REQUIREMENTS, PREPARE, SNAPSHOT_SCRIPT, Path(__file__), *patches]
+    return digest([*own, PYODIDE / "pyodide.mjs"])
 
 
 def build() -> Path:
@@ -68,6 +72,7 @@ def _gather_library(library: Path, wheels: Path) -> None:
     for wheel in wheels.iterdir():
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(library / "site-packages", filter(_is_needed, archive.namelist()))
+    wide_integers.apply(library / "site-packages" / "numpy")
     for path in library.rglob("*.py"):
         os.utime(path, (SOURCE_TIME, SOURCE_TIME))
 

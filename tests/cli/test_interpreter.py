@@ -1,7 +1,7 @@
 """What Chromium's compiler does with Python's main loop, by its own trace."""
 
+import importlib
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from support.command_line import tablab
 from tablab._cli.discovery import find_browser
 from tablab._server.assets import ASSETS
 
-PATCH = runpy.run_path(str(Path(__file__).parents[2] / "packaging" / "steady_interpreter.py"))
+PACKAGING = Path(__file__).parents[2] / "packaging"
 TRACING = "--wasm-sync-tier-up --trace-wasm-compilation-times"
 TRAINING = """
 import torch
@@ -35,6 +35,8 @@ def test_the_main_loop_is_optimised_once_and_stays_so(tmp_path, monkeypatch):
     assert tablab("run", script).stdout == "trained\n"
 
     module = (ASSETS / "pyodide" / "pyodide.asm.wasm").read_bytes()
-    index = PATCH["exported_functions"](module)[PATCH["INTERPRETER"]]
+    monkeypatch.syspath_prepend(PACKAGING)
+    functions = importlib.import_module("wasm_patch").exported_functions(module)
+    index = functions["_PyEval_EvalFrameDefault"]
     tiers = re.findall(rf"#{index} using (\w+), .* bodysize \d{{5}}", trace.read_text())
     assert tiers == ["Liftoff", "TurboFan"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from tablab import _gpu, _page, _standins
@@ -29,4 +30,11 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     kernel = Kernel(options["device"] == "low-power", options.get("headless", False))
     workspace.install()
     thread_pools.install()
+    workspace.after_import("numpy.random.mtrand", _widen_random_integers)
     return kernel
+
+
+def _widen_random_integers(mtrand: ModuleType) -> None:
+    from tablab._kernel import random_integers
+
+    random_integers.install(mtrand)

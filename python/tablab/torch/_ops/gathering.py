@@ -69,7 +69,7 @@ def check_index(index: Tensor, input: Tensor, name: str) -> None:
 
 
 def is_source_for(source: Tensor, input: Tensor) -> bool:
-    """NumPy's default integer has 32 bits in the browser, so int32 serves for int64."""
+    """Libraries in the browser give their indices in 32 bits, so int32 serves for int64."""
     given, wanted = source.dtype, input.dtype
     return given is wanted or (given is dtypes.int32 and wanted is dtypes.int64)
 

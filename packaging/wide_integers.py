@@ -1,0 +1,113 @@
+"""Gives NumPy's wasm32 wheel the 64-bit integers that it has everywhere else.
+
+NumPy's default integer is as wide as a pointer, so sums and products here would wrap at 2**31.
+The default becomes int64 for all code. Indices and counts (`argsort`, `nonzero`, `bincount`) become
+int64 for the user's code alone, since compiled libraries pass theirs to C as 32-bit pointers.
+The wheel is changed, and not wrapped at run time, so that a small call costs what it did.
+"""
+
+from pathlib import Path
+
+from wasm_patch import Edit, patched
+
+SOURCE = Path(__file__).with_suffix(".wat")
+
+# These numbers hold for the wheel that kernel-requirements.txt pins. The names are those of
+# NumPy's C source.
+_FUNCTIONS = {
+    "PyArray_DescrFromType": 664,
+    "Py_DecRef": 699,
+    "discover_descriptor_from_pylong": 3572,
+    "int_default_descriptor": 3573,
+    "int_common_dtype": 3574,
+    "PyArray_NewFromDescr": 3872,
+    "PyArray_FromArray": 3883,
+    "PyArray_ArangeObj": 3899,
+    "_convert_from_any": 3987,
+    "prepare_index": 4327,
+    "where": 4468,
+    "_multiarray_umath_exec": 4507,
+    "PyArray_Scalar": 4676,
+    "ufunc_generic_fastcall": 5667,
+    "mark_pyscalar_operand": 5681,
+    "py_resolve_dtypes_generic": 5696,
+    "reducelike_promote_and_resolve": 5699,
+}
+# Each has its number, and its count of C parameters.
+_GIVING_INDICES = {
+    "bincount": (3731, 4),
+    "ravel_multi_index": (3736, 3),
+    "unravel_index": (3738, 3),
+    "argmax": (4368, 4),
+    "argmin": (4369, 4),
+    "argpartition": (4370, 4),
+    "argsort": (4371, 4),
+    "nonzero": (4391, 2),
+    "searchsorted": (4401, 4),
+    "count_nonzero": (4464, 3),
+    "lexsort": (4469, 4),
+}
+_DTYPE = "call $PyArray_DescrFromType"
+_INDEX_DTYPE_CLASS = "global.get 270"
+
+
+def _seven_to_nine(function: str, instructions: str) -> Edit:
+    return Edit(function, instructions.format("i32.const 7"), instructions.format("i32.const 9"))
+
+
+_EDITS = (
+    _seven_to_nine("discover_descriptor_from_pylong", "{} local.set 0"),
+    _seven_to_nine("discover_descriptor_from_pylong", "{} i32.const 9"),
+    _seven_to_nine("int_default_descriptor", "{}"),
+    _seven_to_nine("PyArray_ArangeObj", "{} " + _DTYPE),
+    _seven_to_nine("_convert_from_any", "{} " + _DTYPE),
+    _seven_to_nine("py_resolve_dtypes_generic", "{} " + _DTYPE),
+    # The array that stands in for a Python integer while a ufunc chooses its loop.
+    _seven_to_nine("_multiarray_umath_exec", "i32.const 0 {} " + _DTYPE),
+    _seven_to_nine("mark_pyscalar_operand", "{} i32.eq"),
+    Edit(
+        "int_common_dtype",
+        f"{_INDEX_DTYPE_CLASS} i32.load local.tee 0",
+        "(call $accumulator (i32.const 0)) i32.load local.tee 0",
+    ),
+    Edit(
+        "ufunc_generic_fastcall",
+        "i32.store offset=2048 i32.const 7",
+        "i64.extend_i32_s i64.store offset=2048 i32.const 9",
+    ),
+    Edit(
+        "reducelike_promote_and_resolve",
+        f"{_INDEX_DTYPE_CLASS} local.get 12 i32.eqz br_if 0",
+        "(call $accumulator (local.get 12)) i32.const 1 br_if 0",
+    ),
+)
+
+_CALLERS_INDEX_TYPE = "np.count_nonzero(()).dtype"
+_PYTHON_EDITS = (
+    ("_core/_type_aliases.py", '"int_": "intp"', '"int_": "int64"'),
+    ("_core/_type_aliases.py", '"uint": "uintp"', '"uint": "uint64"'),
+    ("_array_api_info.py", '"integral": dtype(intp)', '"integral": dtype(int)'),
+    ("_core/numeric.py", "axis, dtype=np.intp", f"axis, dtype={_CALLERS_INDEX_TYPE}"),
+    ("lib/_arraysetops_impl.py", "mask.shape, dtype=np.intp", "mask.shape, dtype=perm.dtype"),
+    ("lib/_arraysetops_impl.py", "([mask.size],)", "(np.intp([mask.size]),)"),
+    ("lib/_histograms_impl.py", "np.int_: np.uint", "np.long: np.ulong"),
+    ("lib/_histograms_impl.py", "ntype = np.dtype(np.intp)", f"ntype = {_CALLERS_INDEX_TYPE}"),
+    ("ma/core.py", "axis=axis, dtype=np.intp", f"axis=axis, dtype={_CALLERS_INDEX_TYPE}"),
+)
+
+
+def apply(numpy: Path) -> None:
+    """Edits the unpacked package."""
+    (extension,) = numpy.glob("_core/_multiarray_umath.*.so")
+    names, source = dict(_FUNCTIONS), SOURCE.read_text(encoding="utf-8")
+    for name, (number, count) in _GIVING_INDICES.items():
+        names[name] = number
+        arguments = " ".join(f"(local.get {place})" for place in range(count))
+        source += f"(func ${name} (param{' i32' * count}) (result i32)\n"
+        source += f"  (call $for_caller (call $original {arguments})))\n"
+    extension.write_bytes(patched(extension.read_bytes(), names, source, _EDITS))
+    for name, old, new in _PYTHON_EDITS:
+        text = (numpy / name).read_bytes()
+        if text.count(old.encode()) != 1:
+            raise SystemExit(f"numpy/{name} has changed: it should have one `{old}`")
+        (numpy / name).write_bytes(text.replace(old.encode(), new.encode()))

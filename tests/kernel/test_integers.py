@@ -1,0 +1,90 @@
+"""Integers in the kernel are 64-bit, as they are in CPython's NumPy."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+from support.shared import shared_path
+
+pytestmark = pytest.mark.browser
+
+CASES = Path(__file__).with_name("integer_cases.py")
+
+
+def test_dtypes_and_values_are_those_of_a_64_bit_machine(page_kernel):
+    expected = runpy.run_path(str(CASES))["outcomes"]()
+    code = f"cases = {{}}\nexec({CASES.read_text()!r}, cases)\ncases.pop('outcomes')()"
+    found = page_kernel.value(code)
+    page_kernel.run("del cases")
+    assert {case: found[case] for case in expected if found[case] != expected[case]} == {}
+
+
+def test_torch_gets_int64(page_kernel):
+    code = """
+        import numpy as np, torch
+        edges = torch.tensor(np.array([[70000], [69999]]))
+        order = torch.from_numpy(np.argsort([2.0, 1.0]))
+        str(edges.dtype), str(order.dtype), (edges[0] * 100000 + edges[1]).item()
+    """
+    assert page_kernel.value(code) == ("torch.int64", "torch.int64", 7000069999)
+
+
+def test_a_library_gets_indices_that_fit_its_pointers(page_kernel):
+    code = """
+        import numpy as np
+        source = "[str(a.dtype) for a in (np.argsort([1]), *np.unique([1.0], 1, 1, 1)[1:])]"
+        library = np.__path__[0].replace("numpy", "compiled/tree.py")
+        [eval(compile(source, file, "eval")) for file in (library, "/mnt/données.py")]
+    """
+    assert page_kernel.value(code) == [["int32"] * 4, ["int64"] * 4]
+
+
+def test_converted_indices_are_freed(page_kernel):
+    code = """
+        import contextlib, sys, numpy as np
+        def use(x=np.arange(6.0).reshape(2, 3), good=np.array([[1]]), bad=np.array([2**32])):
+            x[good, good], x.take(good), x.argmax(), x.T.argsort(), np.nonzero(x)
+            with contextlib.suppress(IndexError):
+                x[good, bad]
+            with contextlib.suppress(IndexError):
+                x.take(bad)
+            return sys.getrefcount(good), sys.getrefcount(bad)
+        first, before = use(), sys.getallocatedblocks()
+        {use() for _ in range(2000)} == {first}, sys.getallocatedblocks() - before < 500
+    """
+    assert page_kernel.value(code) == (True, True)
+
+
+def test_pandas_works_and_counts_in_64_bits(page_kernel):
+    shared_path("wheels")
+    code = """
+        import numpy as np, pandas as pd
+        days = pd.date_range("2020-01-01", periods=6)
+        frame = pd.DataFrame({"key": [2, 1, 2, 1, 3, 3], "step": np.arange(6), "ms": 1.7e12}, days)
+        names = pd.DataFrame({"key": [1, 2], "name": ["a", "b"]})
+        [part.tolist() for part in (
+            frame.ms.astype(int)[:1],
+            frame.groupby("key").step.sum(),
+            frame.groupby("key").step.rank(),
+            frame.merge(names).sort_values(["name", "step"]).step,
+            frame.step.resample("3D").sum(),
+            frame.step.rolling(2).sum().dropna(),
+            frame.step.iloc[np.argsort([3, 1, 2])],
+            frame.set_index(["key", "step"]).ms.unstack().count(axis=1),
+            pd.cut(frame.step, 2).value_counts(),
+            (frame.key > 1).cumsum()[-1:] * 2**31,
+        )]
+    """
+    assert page_kernel.value(code, timeout=240) == [
+        [1_700_000_000_000],
+        [4, 2, 9],
+        [1, 1, 2, 2, 1, 2],
+        [1, 3, 0, 2],
+        [3, 12],
+        [1, 3, 5, 7, 9],
+        [1, 2, 0],
+        [2, 2, 2],
+        [3, 3],
+        [2**33],
+    ]
