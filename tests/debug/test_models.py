@@ -238,3 +238,12 @@ def test_detect_anomaly_names_a_backward_nan(place):
             pytest.raises(RuntimeError, match="Earlier, log produced NaN"),
         ):
             ((x - 1).log() ** 2).sum().backward()
+
+
+def test_detect_anomaly_reports_the_same_line_each_time():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        for _ in range(3):
+            with torch.autograd.detect_anomaly():
+                torch.tensor([-1.0]).log()
+    assert sum("log produced NaN" in str(each.message) for each in caught) == 3

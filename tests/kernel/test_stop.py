@@ -50,6 +50,45 @@ def test_stop_in_a_gpu_wait_leaves_the_result_right(page_kernel):
     assert page_kernel.value("y.sum().item()") == 512
 
 
+@pytest.mark.parametrize(
+    ("device", "optimizer"),
+    [("cpu", "torch.optim.SGD"), ("cuda", "torch.optim.SGD"), ("cuda", "Reading")],
+)
+def test_stop_waits_for_the_end_of_an_optimizer_step(page_kernel, device, optimizer):
+    code = f"""import torch
+class Reading(torch.optim.Optimizer):
+    def __init__(self, groups, lr):
+        super().__init__(groups, {{}})
+    def step(self):
+        for weight in weights:
+            weight.data -= weight.grad.item()
+weights = [torch.zeros(1, device={device!r}, requires_grad=True) for _ in range(60)]
+for weight in weights:
+    weight.grad = torch.ones_like(weight)
+optimizer = {optimizer}([{{"params": [weight]}} for weight in weights], 1.0)
+optimizer.step()
+print("started")
+while True:
+    optimizer.step()"""
+    assert stop_after_marker(page_kernel, code)[0]["ename"] == "KeyboardInterrupt"
+    assert page_kernel.value("len({weight.item() for weight in weights})") == 1
+
+
+def test_stop_in_a_line_search_takes_the_trial_step_back(page_kernel):
+    code = """import torch
+weight, calls = torch.ones(1, requires_grad=True), []
+def closure():
+    if calls:
+        print("started")
+        while True: pass
+    calls.append(None)
+    (loss := weight.square().sum()).backward()
+    return loss
+torch.optim.LBFGS([weight], line_search_fn="strong_wolfe").step(closure)"""
+    assert stop_after_marker(page_kernel, code)[0]["ename"] == "KeyboardInterrupt"
+    assert page_kernel.value("weight.item()") == 1
+
+
 def test_a_cell_can_catch_stop_and_go_on(page_kernel):
     code = """try:
     print('started')

@@ -67,6 +67,17 @@ PROGRAMS = {
         with ThreadPoolExecutor(1, initializer=variable.set, initargs=("pool's",)) as pool:
             result = seen, pool.submit(variable.get).result(), variable.get()
     """,
+    "PyTorch's modes": """
+        import torch
+        def modes():
+            return torch.is_grad_enabled(), torch.is_inference_mode_enabled()
+        with ThreadPoolExecutor(1) as pool:
+            with torch.inference_mode():
+                result = [pool.submit(modes).result(), modes()]
+            pool.submit(torch.set_grad_enabled, False).result()
+        with ThreadPoolExecutor(1, initializer=torch.set_grad_enabled, initargs=[False]) as pool:
+            result += pool.submit(modes).result(), modes()
+    """,
     "a task submits another": """
         with ThreadPoolExecutor(2, initializer=int) as pool:
             result = pool.submit(lambda: pool.submit(abs, -3).result()).result()

@@ -1,4 +1,7 @@
-"""Runs the programs beside this file. Arguments: `real` or `ours`, and a folder for the results."""
+"""Runs the programs beside this file. Arguments: the side, and a folder for the results.
+
+The side is `real`, `ours`, or `no_gpu` for ours on a machine without one.
+"""
 
 import importlib
 import sys
@@ -6,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tablab import _standins
+from tablab import _gpu, _standins
 
 
 def main(side, folder):
-    if side == "ours":
+    if side == "no_gpu":
+        _gpu.install_executor(lambda: None)
+    if side != "real":
         _standins.install()
     found = {"library": np.array(importlib.import_module("torch").__name__)}
     for module in map(importlib.import_module, ("architectures", "trainers")):

@@ -7,8 +7,9 @@ from safetensors.numpy import load_file
 pytestmark = pytest.mark.slow
 
 
-def test_outputs_gradients_tokens_and_trained_weights(folder):
-    expected, actual = (dict(np.load(folder / f"{side}.npz")) for side in ("real", "ours"))
+@pytest.mark.parametrize("ours", ["ours", "no_gpu"])
+def test_outputs_gradients_tokens_and_trained_weights(folder, ours):
+    expected, actual = (dict(np.load(folder / f"{side}.npz")) for side in ("real", ours))
     assert actual.keys() == expected.keys()
     for label in expected.keys() - {"library"}:
         slack = 1e-5 * np.abs(expected[label]).max() + 1e-7

@@ -3,6 +3,7 @@
 import diffusers
 import lightning
 import peft
+import tokenizers
 import transformers
 
 import torch
@@ -26,6 +27,16 @@ def with_trainer_and_lora(side, folder):
     yield "loss", torch.tensor(trainer.train().training_loss)
     trainer.train(resume_from_checkpoint=str(folder / side / "trainer" / "checkpoint-2"))
     yield "merged", trainer.model.merge_and_unload().eval()(torch.arange(5)[None]).logits
+
+
+def with_pipeline(side, folder):
+    words = tokenizers.models.WordLevel({str(number): number for number in range(50)}, "0")
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizers.Tokenizer(words))
+    model = str(folder / "real" / "LlamaForCausalLM")
+    yield (
+        "features",
+        torch.tensor(transformers.pipeline("feature-extraction", model, tokenizer=tokenizer)("7")),
+    )
 
 
 def with_diffusers(side, folder):
@@ -57,10 +68,8 @@ def with_lightning(side, folder):
     lightning.seed_everything(0)
     pairs = torch.utils.data.TensorDataset(torch.randn(16, 2), torch.randn(16, 1))
     batches = torch.utils.data.DataLoader(pairs, 4, shuffle=True)
-    accelerator = "gpu" if side == "ours" else "cpu"
-    trainer = lightning.Trainer(
-        max_epochs=2, accelerator=accelerator, default_root_dir=folder / side
-    )
+    trainer = lightning.Trainer(max_epochs=2, default_root_dir=folder / side)
+    assert (trainer.strategy.root_device.type != "cpu") == (side == "ours")
     trainer.fit(Regression(2), batches, batches)
     yield "error", trainer.callback_metrics["error"]
     saved = Regression.load_from_checkpoint(trainer.checkpoint_callback.best_model_path)
@@ -68,6 +77,6 @@ def with_lightning(side, folder):
 
 
 def results(side, folder):
-    for program in (with_trainer_and_lora, with_diffusers, with_lightning):
+    for program in (with_trainer_and_lora, with_pipeline, with_diffusers, with_lightning):
         for label, tensor in program(side, folder):
             yield f"{program.__name__} {label}", tensor

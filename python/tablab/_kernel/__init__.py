@@ -24,7 +24,8 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     host.connect(host_bridge)
     _page.ask = lambda method, **arguments: host.call(method, **arguments).value
     interrupts.install()
-    executor = None if options["device"] == "cpu" else BrowserExecutor(gpu_bridge, host.raise_stop)
+    has_gpu = options["device"] != "cpu"
+    executor = BrowserExecutor(gpu_bridge, interrupts.stop_waiting) if has_gpu else None
     _gpu.install_executor(lambda: executor)
     _standins.install()
     kernel = Kernel(options["device"] == "low-power", options.get("headless", False))

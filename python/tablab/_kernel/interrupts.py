@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from tablab import _stop
 from tablab._kernel import host
 
 # Their bookkeeping must not be cut in half. Where they wait, they check for Stop themselves.
@@ -33,6 +34,13 @@ def run_stoppable(action: Callable[[], object]) -> None:
     action()
 
 
+def stop_waiting() -> None:
+    """Stop has ended a wait for the GPU. If this returns, the wait goes on."""
+    if not _stop.postpone(host.raise_stop):
+        host.raise_stop()
+    host.bridge.clearStop()
+
+
 def _on_stop(signal_number: int, frame: FrameType | None) -> None:
     """Where this returns, Stop stays pending, and the page signals again several times a second."""
     if not host.bridge.stopRequested():
@@ -50,7 +58,7 @@ def _on_stop(signal_number: int, frame: FrameType | None) -> None:
         # A background task has no entry point below it, but it has a cell's function.
         in_user_code = in_user_code or function in _ENTRY_POINTS or module == "__main__"
         frame = frame.f_back
-    if in_user_code:
+    if in_user_code and not _stop.postpone(host.raise_stop):
         host.raise_stop()
 
 

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import contextvars
 import logging
+import sys
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from tablab._kernel.workspace import after_import
 
+if TYPE_CHECKING:
+    from tablab.torch._thread_modes import Modes
+
+_torch_modes: contextvars.ContextVar[Modes | None] = contextvars.ContextVar("torch_modes")
 _last_initialized: weakref.ref[Any] | None = None
 
 
@@ -29,12 +35,30 @@ def _submit(pool: Any, task: Callable[..., Any], /, *arguments: Any, **options: 
         raise RuntimeError("cannot schedule new futures after shutdown")
     future: Future[Any] = Future()
     try:
-        future.set_result(_worker_context(pool).run(task, *arguments, **options))
+        context = _worker_context(pool)
+        future.set_result(context.run(_with_own_modes, partial(task, *arguments, **options)))
     except KeyboardInterrupt:
         raise  # Stop is meant for the cell, and would be lost in a future.
     except BaseException as error:
         future.set_exception(error)
     return future
+
+
+def _with_own_modes(action: Callable[[], object]) -> object:
+    """A thread has its own grad mode and default device. They are kept with its context."""
+    callers = _swap_modes(_torch_modes.get(None))
+    try:
+        return action()
+    finally:
+        _torch_modes.set(_swap_modes(callers))
+
+
+def _swap_modes(wanted: Modes | None) -> Modes | None:
+    if "tablab.torch" not in sys.modules:
+        return None
+    from tablab.torch import _thread_modes
+
+    return _thread_modes.swap(wanted or _thread_modes.of_new_thread())
 
 
 def _worker_context(pool: Any) -> contextvars.Context:
@@ -47,7 +71,7 @@ def _worker_context(pool: Any) -> contextvars.Context:
     if _last_initialized is None or _last_initialized() is not pool:
         _last_initialized, pool._context = None, contextvars.Context()
         try:
-            pool._context.run(worker.initialize)
+            pool._context.run(_with_own_modes, worker.initialize)
         except (Exception, SystemExit) as error:
             logging.getLogger("concurrent.futures").critical(
                 "Exception in initializer:", exc_info=True

@@ -83,7 +83,13 @@ from tablab.torch.autograd.grad_mode import (  # noqa: E402
 # Names that load their module on first use, as all sub-packages do. It keeps `import torch` quick.
 _LAZY = {
     "_C": ["PyTorchFileReader"],
-    "_assertions": ["_check", "_check_tensor_all", "_check_tensor_all_with", "_check_with"],
+    "_assertions": [
+        "_assert_async",
+        "_check",
+        "_check_tensor_all",
+        "_check_tensor_all_with",
+        "_check_with",
+    ],
     "_compat": [
         "are_deterministic_algorithms_enabled",
         "get_device_module",

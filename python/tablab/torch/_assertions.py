@@ -25,6 +25,12 @@ def raise_if(
     return wrap(checks.raise_if(failed._array, error_type, message, detail))
 
 
+def _assert_async(input: Tensor, assert_msg: str = "") -> None:
+    if input.numel() != 1:
+        raise RuntimeError(f"Boolean value of a Tensor with {input.numel()} values is ambiguous")
+    raise_if(input == 0, assert_msg or "Expected Tensor with single nonzero value, but got zero")
+
+
 def _check_with(error_type: type[Exception], cond: bool, message: _Message = None) -> None:
     if not isinstance(cond, bool):
         raise TypeError(f"cond must be a bool, but got {type(cond)}")

@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import os
+import threading
 from collections.abc import Mapping
 from typing import IO, Any, NamedTuple, Self
 
@@ -32,6 +33,8 @@ _DTYPES = {
 }
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 _METADATA = "__metadata__"
+# transformers reads from a pool, whose threads share a file's position and the GPU's queue.
+_reading = threading.RLock()
 
 
 class SafetensorError(Exception):
@@ -89,10 +92,11 @@ class Reader:
 
     def get_tensor(self, name: str) -> Any:
         entry = self._find(name)
-        self._file.seek(self._data_start + entry.start)
-        tensor = read_elements(self._file, math.prod(entry.shape), _DTYPES[entry.code])
-        tensor = tensor.view(entry.shape).detach()
-        return tensor.numpy() if self._as_numpy else tensor.to(self._device)
+        with _reading:
+            self._file.seek(self._data_start + entry.start)
+            tensor = read_elements(self._file, math.prod(entry.shape), _DTYPES[entry.code])
+            tensor = tensor.view(entry.shape).detach()
+            return tensor.numpy() if self._as_numpy else tensor.to(self._device)
 
     def get_tensors(self) -> dict[str, Any]:
         return {name: self.get_tensor(name) for name in self.offset_keys()}
@@ -119,7 +123,8 @@ class _Slice:
         return self._entry.code
 
     def __getitem__(self, index: Any) -> Any:
-        return self._reader.get_tensor(self._name)[index]
+        with _reading:
+            return self._reader.get_tensor(self._name)[index]
 
 
 class safe_open(Reader):

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tablab._engine.transfer import share
 from tablab._standins.safetensors import torch as _tensors
-from tablab.torch import from_numpy
+from tablab.torch._tensor import wrap
 
 _Arrays = Mapping[str, NDArray[Any]]
 
 
 def _as_tensors(arrays: _Arrays) -> dict[str, Any]:
-    return {name: from_numpy(np.asarray(array, order="C")) for name, array in arrays.items()}
+    return {name: wrap(share(np.asarray(array, order="C"))) for name, array in arrays.items()}
 
 
 def save(tensor_dict: _Arrays, metadata: Mapping[str, str] | None = None) -> bytes:

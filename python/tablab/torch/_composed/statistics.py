@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import tablab.torch as torch
@@ -13,22 +14,54 @@ from tablab.torch._composed.support import (
     real_dtype,
     reduced_dims,
     widen,
-    with_slopes,
 )
 from tablab.torch._facade import one_op
+from tablab.torch._graph import record
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
+# Powers of two, which scale without rounding. They keep float32's squares and their sums in range.
+_LARGE, _SMALL, _SHIFT = 2.0**44, 2.0**-24, 2.0**76
 
-def _root(variance: Tensor) -> Tensor:
-    """A square root whose slope at zero is zero, as std's is."""
-    with torch.no_grad():
-        root = variance.sqrt()
-    return with_slopes(
-        "StdBackward0",
-        root,
-        (variance, lambda _, root: 0.5 / root.masked_fill(root == 0, math.inf)),
-    )
+
+def _moments(
+    x: Tensor, dims: tuple[int, ...], freedom: float, is_root: bool
+) -> tuple[Tensor, Tensor]:
+    """The variance or its root, and the mean, without gradients."""
+    scale = None
+    if x.dtype in (torch.float32, torch.complex64) and x.numel():
+        if x.is_cuda:
+            peak = x.abs().amax(dims, keepdim=True)
+            scale = torch.ones_like(peak).masked_fill(peak > _LARGE, 1 / _SHIFT)
+            scale = scale.masked_fill(peak < _SMALL, _SHIFT)
+            x = x * scale
+        else:
+            x = x.to(torch.promote_types(x.dtype, torch.float64))
+    mean = x.mean(dims, keepdim=True)
+    centred = (x - mean).abs() if x.is_complex() else x - mean
+    spread = centred.square().sum(dims, keepdim=True) / freedom
+    spread = spread.sqrt() if is_root else spread
+    if scale is None:
+        return spread, mean
+    return (spread / scale if is_root else spread / scale / scale), mean / scale
+
+
+def _spread_rule(
+    grad: Tensor,
+    needs: Sequence[bool],
+    x: Tensor,
+    root: Tensor | None,
+    dims: tuple[int, ...],
+    freedom: float,
+) -> tuple[Tensor]:
+    """The slope of std is zero where std is."""
+    centred = x - x.mean(dims, keepdim=True)
+    slope = centred * 2 if root is None else centred / root.masked_fill(root == 0, math.inf)
+    return (grad * (slope / freedom),)
+
+
+def _mean_rule(grad: Tensor, needs: Sequence[bool], shape: Sequence[int]) -> tuple[Tensor]:
+    return ((grad * (grad.numel() / max(math.prod(shape), 1))).expand(shape),)
 
 
 def _spread_and_mean(
@@ -38,7 +71,7 @@ def _spread_and_mean(
     unbiased: bool | None,
     keepdim: bool,
     correction: float | None,
-) -> tuple[Tensor, Tensor]:
+) -> Tensor | tuple[Tensor, Tensor]:
     if not is_inexact(input.dtype):
         raise RuntimeError(f"{name} only supports floating point and complex dtypes")
     if isinstance(dim, bool):
@@ -51,11 +84,17 @@ def _spread_and_mean(
     freedom = math.prod(x.shape[each] for each in dims) - correction
     if freedom <= 0:
         warnings.warn(f"{name}(): degrees of freedom is <= 0.", stacklevel=4)
-    mean = x.mean(dims, keepdim=True)
-    centred = (x - mean).abs() if x.is_complex() else x - mean
-    spread = centred.square().sum(dims, keepdim) / max(freedom, 0)
-    spread = _root(spread) if name.startswith("std") else spread
-    return spread.to(real_dtype(dtype)), drop_dims(mean, dims, keepdim).to(dtype)
+    freedom, is_root = max(freedom, 0), name.startswith("std")
+    with torch.no_grad():
+        spread, mean = _moments(x, dims, freedom, is_root)
+        spread, mean = spread.to(real_dtype(x.dtype)), mean.to(x.dtype)
+    saved = x, spread if is_root else None, dims, freedom
+    record(spread, "StdBackward0" if is_root else "VarBackward0", (x,), _spread_rule, saved)
+    spread = drop_dims(spread, dims, keepdim).to(real_dtype(dtype))
+    if not name.endswith("mean"):
+        return spread
+    record(mean, "MeanBackward1", (x,), _mean_rule, (x.shape,))
+    return spread, drop_dims(mean, dims, keepdim).to(dtype)
 
 
 def _publish(name: str) -> None:
@@ -67,11 +106,11 @@ def _publish(name: str) -> None:
         *,
         correction: float | None = None,
     ) -> Any:
-        both = _spread_and_mean(name, input, dim, unbiased, keepdim, correction)
-        return both if name.endswith("mean") else both[0]
+        return _spread_and_mean(name, input, dim, unbiased, keepdim, correction)
 
     function.__name__ = function.__qualname__ = name
-    op(method=not name.endswith("mean"))(one_op("VarBackward0" * (name == "var"))(function))
+    label = {"var": "VarBackward0", "std": "StdBackward0"}.get(name, "")
+    op(method=not name.endswith("mean"))(one_op(label)(function))
 
 
 for _name in ("var", "std", "var_mean", "std_mean"):

@@ -180,12 +180,12 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
     return to(input, other)
 
 
-@op(function=False, aliases=["share_memory_"])
+@op(function=False)
 def pin_memory(input: Tensor, device: Any = None) -> Tensor:
     return input
 
 
-@op(function=False, aliases=["is_shared", "is_inference"])
+@op(function=False, aliases=["is_inference"])
 def is_pinned(input: Tensor) -> bool:
     return False
 

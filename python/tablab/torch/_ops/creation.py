@@ -12,7 +12,7 @@ from tablab._engine import dtypes, elementwise, fallback, hollow, transfer, view
 from tablab._engine.array import Array
 from tablab._engine.dtypes import FLOATING, INTEGER, DType
 from tablab._engine.layout import Layout, dense, reach
-from tablab.torch import _device
+from tablab.torch import _device, _sharing
 from tablab.torch._checks import shape_argument
 from tablab.torch._device import GPU, META, dimension_order, resolve
 from tablab.torch._dtypes import (
@@ -194,7 +194,7 @@ def arange(
 def from_numpy(array: Any) -> Tensor:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"expected np.ndarray (got {type(array).__name__})")
-    return wrap(transfer.share(np.asarray(array)))
+    return wrap(transfer.share(_sharing.writable(np.asarray(array))))
 
 
 def _as_numbers(data: Any) -> tuple[Any, DType | None]:
@@ -285,7 +285,7 @@ def asarray(
 def frombuffer(
     buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
-    memory = np.frombuffer(buffer, dtype.stored, count, offset)
+    memory = _sharing.writable(np.frombuffer(buffer, dtype.stored, count, offset))
     return _finish(transfer.share(memory, dtype), requires_grad)
 
 

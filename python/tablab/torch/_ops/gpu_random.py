@@ -28,6 +28,13 @@ def manual_seed(seed: int) -> None:
     _default.seed, _default.draws = seed % 2**64, 0
 
 
+def swap_stream(stream: Stream) -> Stream:
+    """Make this the default, and give the one that was."""
+    global _default
+    before, _default = _default, stream
+    return before
+
+
 def initial_seed() -> int:
     return _default.seed
 

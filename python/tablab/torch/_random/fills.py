@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tablab.torch as torch
+from tablab.torch._assertions import raise_if
 from tablab.torch._random import gpu
 from tablab.torch._random.generator import Generator, cpu_stream
 from tablab.torch._registry import op
@@ -161,10 +162,9 @@ def bernoulli_(
         return self.copy_(_unit(self, generator) < p)
     _require_floating(p, "bernoulli_")
     chance = p.detach().to(self.device).expand(self.shape)
+    raise_if(chance.clamp(0, 1) != chance, "bernoulli expects probabilities between 0 and 1")
     if self.is_cuda:
         return self.copy_(gpu.uniform(self.shape, torch.float32, generator) < chance)
-    if not ((chance >= 0) & (chance <= 1)).all():
-        raise RuntimeError("Expected p_in >= 0 && p_in <= 1 to be true, but got false.")
     stream = cpu_stream(generator)
     draw: Callable[[int], Any] = stream.doubles if p.dtype is torch.float64 else stream.floats
     return self.copy_(_laid_out(draw(self.numel()), self) < chance)

@@ -97,7 +97,8 @@ class _Listener:
         what = "received NaN in its input" if inherited else "produced NaN"
         message = f"{self._name.strip('_') or 'an op'} {what} at {user_line()}"
         self.first = self.first or message
-        warnings.warn(message, NaNWarning, stacklevel=1)
+        # With no registry, in which Python would note the warning and never show it again.
+        warnings.warn_explicit(message, NaNWarning, "torch.autograd.detect_anomaly", 0)
 
 
 def listen(enabled: bool) -> None:

@@ -122,11 +122,12 @@ def set_rng_state(new_state: Tensor, device: Any = "cuda") -> None:
 
 
 def get_rng_state_all() -> list[Tensor]:
-    return [get_rng_state()]
+    return [get_rng_state() for _ in range(device_count())]
 
 
 def set_rng_state_all(new_states: list[Tensor]) -> None:
-    set_rng_state(*new_states)
+    for number, state in enumerate(new_states):
+        set_rng_state(state, number)
 
 
 class Event:

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import tablab.torch as torch
+from tablab import _stop
 from tablab._engine import views
 from tablab.torch._graph import mode
 from tablab.torch._ops.derivatives import BLEND_SQUARE, LERP
@@ -94,7 +95,7 @@ class UpdateRule(Optimizer):
         loss = None
         if closure is not None:
             with torch.enable_grad():
-                loss = closure()
+                loss = _stop.stoppable(closure)
         was_enabled, mode.enabled = mode.enabled, False
         try:
             for group in self.param_groups:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tablab.torch as torch
+from tablab import _stop
 from tablab.torch._tensor import Tensor
 from tablab.torch.optim._line_search import Probe, strong_wolfe
 from tablab.torch.optim._update_rule import Rate, State, check_options
@@ -68,7 +69,7 @@ class LBFGS(Optimizer):
         def evaluate() -> tuple[Any, Tensor]:
             state["func_evals"] += 1
             with torch.enable_grad():
-                loss = closure()
+                loss = _stop.stoppable(closure)
             return loss, self._flat_gradient()
 
         with torch.no_grad():
@@ -153,9 +154,11 @@ class LBFGS(Optimizer):
 
         def probe(length: float) -> Probe:
             self._move(direction, length)
-            loss, gradient = evaluate()
-            for parameter, value in zip(self._params, origin, strict=True):
-                parameter.copy_(value)
+            try:
+                loss, gradient = evaluate()
+            finally:
+                for parameter, value in zip(self._params, origin, strict=True):
+                    parameter.copy_(value)
             return Probe(length, float(loss), gradient, float(_dot(gradient, direction)))
 
         return strong_wolfe(probe, start, length, _largest(direction), budget)

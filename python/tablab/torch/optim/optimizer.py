@@ -9,6 +9,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from tablab import _stop
 from tablab._engine import tape
 from tablab.torch._tensor import Tensor
 from tablab.torch.utils.hooks import RemovableHandle
@@ -38,7 +39,7 @@ def _with_step_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
             changed = hook(optimizer, args, kwargs)
             if changed is not None:
                 args, kwargs = changed
-        loss = step(*args, **kwargs)
+        loss = _stop.whole(step, *args, **kwargs)
         for hook in optimizer._hooks_of("step_post"):
             hook(optimizer, args, kwargs)
         tape.boundary()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._assertions import raise_if
 from tablab.torch._composed.support import along
 from tablab.torch._facade import one_op
 from tablab.torch._graph import record
@@ -195,10 +196,10 @@ def binary_cross_entropy(
         raise RuntimeError(f"Found dtype {target.dtype} but expected {input.dtype}")
     x, y = widened(input), widened(target)
     with torch.no_grad():
-        # On the GPU a check would cost a read; a bad probability gives NaN there.
-        for name, values in () if x.is_cuda else (("input", x), ("target", y)):
-            if not ((values >= 0) & (values <= 1)).all():
-                raise RuntimeError(f"all elements of {name} should be between 0 and 1")
+        for name, values in (("input", x), ("target", y)):
+            raise_if(
+                values.clamp(0, 1) != values, f"all elements of {name} should be between 0 and 1"
+            )
         losses = (y - 1) * (-x).log1p().clamp(min=-100) - y * x.log().clamp(min=-100)
     losses = record(
         losses, "BinaryCrossEntropyBackward0", (x, y), _binary_cross_entropy_rule, (x, y)
@@ -342,6 +343,7 @@ def multilabel_margin_loss(
             f"inconsistent target size: {list(target.shape)} for input of size: {list(input.shape)}"
         )
     labels = target.reshape(rows.shape)
+    raise_if((labels < -1) | (labels >= rows.shape[1]), "target {} is out of range", number=labels)
     listed = (labels < 0).cumsum(1) == 0
     labels = labels * listed
     is_label = torch.zeros_like(rows).scatter_add(1, labels, listed.to(rows.dtype)) > 0

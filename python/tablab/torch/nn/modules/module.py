@@ -421,7 +421,8 @@ class Module(Hookable, Stateful):
         return self._cast(torch.bfloat16)
 
     def share_memory(self) -> Self:
-        """There is one process, so the memory is shared already."""
+        for tensor in (*self.parameters(), *self.buffers()):
+            tensor.share_memory_()
         return self
 
     def compile(self, *args: Any, **kwargs: Any) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import copy
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,8 +9,9 @@ from typing import Any, Generic, TypeVar
 
 from tablab.torch._random.generator import Generator
 from tablab.torch.utils.data._collate import default_collate, default_convert
+from tablab.torch.utils.data._fetcher import END, Fetcher
 from tablab.torch.utils.data._workers import Worker
-from tablab.torch.utils.data.dataset import IterableDataset, collated_batch, samples_at
+from tablab.torch.utils.data.dataset import IterableDataset
 from tablab.torch.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
@@ -111,62 +110,47 @@ class DataLoader(Generic[_Sample]):
         return len(self.dataset if self._index_sampler is None else self._index_sampler)
 
     def __iter__(self) -> Iterator[Any]:
+        fetcher = Fetcher(
+            self.dataset,
+            self.collate_fn,
+            self.worker_init_fn,
+            self.batch_sampler is not None,
+            self.batch_size,
+            self.drop_last,
+        )
         if isinstance(self.dataset, IterableDataset):
-            workers = self._start_workers()
-            batches = self._take_turns(workers) if workers else self._stream(self.dataset)
-            return _BaseDataLoaderIter(self, batches)
+            workers = self._start_workers(fetcher)
+            return _BaseDataLoaderIter(self, _take_turns(workers) if workers else fetcher.stream())
         indices = iter(self._index_sampler)
-        workers = self._start_workers()
+        workers = self._start_workers(fetcher)
         if not workers:
-            return _BaseDataLoaderIter(self, map(self._fetch, indices))
+            return _BaseDataLoaderIter(self, map(fetcher.fetch, indices))
         # PyTorch sends workers their first indices at once, so that is when shuffling draws.
         indices = itertools.chain(list(itertools.islice(indices, 1)), indices)
-        return _BaseDataLoaderIter(self, map(self._fetch_as, itertools.cycle(workers), indices))
+        return _BaseDataLoaderIter(self, map(Worker.fetch, itertools.cycle(workers), indices))
 
-    def _start_workers(self) -> list[Worker]:
+    def _start_workers(self, fetcher: Fetcher) -> list[Worker]:
         if self._workers:
+            for worker in self._workers:
+                worker.forget_turns()
             return self._workers
         # Drawn even with no workers to seed, as in PyTorch.
-        base_seed = draw_seed(self.generator)
-        workers = []
-        for number in range(self.num_workers):
-            iterable = isinstance(self.dataset, IterableDataset)
-            dataset = copy.copy(self.dataset) if iterable else self.dataset
-            workers.append(Worker(number, self.num_workers, base_seed, dataset))
-            if self.worker_init_fn is not None:
-                with workers[-1]:
-                    self.worker_init_fn(number)
+        base_seed, count = draw_seed(self.generator), self.num_workers
+        workers = [Worker(number, count, base_seed, fetcher) for number in range(count)]
         if self.persistent_workers:
             self._workers = workers
         return workers
 
-    def _fetch(self, index: Any) -> Any:
-        if self.batch_sampler is None:
-            return self.collate_fn(self.dataset[index])
-        if self.collate_fn is default_collate and isinstance(index, list):
-            batch = collated_batch(self.dataset, index)
-            if batch is not None:
-                return batch
-        return self.collate_fn(samples_at(self.dataset, index))
 
-    def _fetch_as(self, worker: Worker, index: Any) -> Any:
-        with worker:
-            return self._fetch(index)
-
-    def _stream(self, dataset: Iterable[Any]) -> Iterator[Any]:
-        if self.batch_size is not None:
-            dataset = BatchSampler(dataset, self.batch_size, self.drop_last)
-        yield from map(self.collate_fn, dataset)
-
-    def _take_turns(self, workers: list[Worker]) -> Iterator[Any]:
-        waiting = deque((worker, self._stream(worker.dataset)) for worker in workers)
-        while waiting:
-            worker, batches = waiting.popleft()
-            with contextlib.suppress(StopIteration):
-                with worker:
-                    batch = next(batches)
-                waiting.append((worker, batches))
-                yield batch
+def _take_turns(workers: list[Worker]) -> Iterator[Any]:
+    for worker in workers:
+        worker.run(Fetcher.rewind)
+    waiting = deque(workers)
+    while waiting:
+        worker = waiting.popleft()
+        if (batch := worker.fetch(None)) is not END:
+            waiting.append(worker)
+            yield batch
 
 
 class _BaseDataLoaderIter:

@@ -1,0 +1,34 @@
+"""The settings that PyTorch keeps for each thread, for what stands in for a thread or a process."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tablab.torch import _device
+from tablab.torch._graph import mode
+
+# Anomaly detection is one switch for the whole process.
+_NAMES = [name for name in type(mode).__slots__ if name != "anomaly"]
+
+
+class Modes(NamedTuple):
+    settings: tuple[object, ...]
+    default_devices: tuple[_device.device, ...]
+
+
+def of_new_thread() -> Modes:
+    fresh = type(mode)()
+    return Modes(tuple([getattr(fresh, name) for name in _NAMES]), (_device.CPU,))
+
+
+def current() -> Modes:
+    return Modes(tuple([getattr(mode, name) for name in _NAMES]), tuple(_device._default_stack))
+
+
+def swap(modes: Modes) -> Modes:
+    """Put these in force, and give those that were."""
+    before = current()
+    for name, value in zip(_NAMES, modes.settings, strict=True):
+        setattr(mode, name, value)
+    _device._default_stack[:] = modes.default_devices
+    return before
