@@ -201,6 +201,12 @@ SMALL = {
     ),
     "products": lambda t, y: MATRIX @ y + y.dot(MATRIX) + (np.outer(y, y) @ MATRIX)[1] + y @ y,
     "einsum": lambda t, y: np.einsum("ij,j,k->i", MATRIX, y, y) + np.trace(np.diag(y)),
+    "einsum's forms": lambda t, y: (
+        np.einsum("...ii->...i", np.outer(y, y) * MATRIX) + np.einsum(MATRIX, [0, 1], y, [0])
+    ),
+    "matrix powers": lambda t, y: sum(
+        np.linalg.matrix_power(MATRIX / 4 + np.diag(y + 2), n)[0] for n in (-2, 0, 3)
+    ),
     "vectors": lambda t, y: np.append(np.cross(y[:3], [1, 2, 3]), np.linalg.norm(y[1:])),
     "tables": lambda t, y: (
         np.interp(y * 1.2, POINTS[::8], TABLE[::8], left=3)

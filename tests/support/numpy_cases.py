@@ -87,6 +87,7 @@ _GROUPS = {
         xp.roll(v, xp.asarray(2)); xp.tile(v, xp.asarray([2, 1])); xp.zeros(xp.asarray([2, 1]))
         xp.pad(v, xp.asarray([1, 2])); xp.moveaxis(t, xp.asarray([0, 1]), xp.asarray([2, 0]))
         xp.atleast_2d(v); xp.pad(x, ((1, 0), (2, 3)), constant_values=7); xp.pad(x, 6, "reflect")
+        [xp.pad(x[:n], (11, 2), mode) for mode in ("symmetric", "reflect", "edge") for n in (1, 3)]
         xp.pad(v, (1, 2), "wrap"); xp.diff(x, 2); xp.diff(m, axis=0); xp.diff(i, prepend=0); list(x)
         np.lib.stride_tricks.sliding_window_view(x, (2, 3)); np.shape(t); np.size(t, 1); len(x)
         xp.shares_memory(v[::2], v[1::2]); xp.shares_memory(x, x.T); xp.shares_memory(x, y)
@@ -121,6 +122,7 @@ _GROUPS = {
     """,
     "sampled": """
         xp.gradient(x); xp.gradient(t, 0.5, 2, axis=(0, 2)); xp.gradient(i[0]); xp.gradient(z, 3)
+        xp.gradient(x, [0, 1, 3, 7], axis=0); xp.gradient(x, 2, [0, 1, 3, 4, 8], edge_order=2)
         xp.trapezoid(x); xp.trapezoid(x, y[:, 0], axis=0); xp.trapezoid(i, y); xp.polyval(v, x)
         xp.interp(x, xp.sort(v), y[0]); xp.interp(s, [0, 1, 1.5], [2, 2, 5], -1, 9)
         xp.interp(v, [-3, 0, 3], [np.inf, 1, -np.inf])
@@ -141,6 +143,7 @@ _GROUPS = {
         [xp.convolve(x.ravel(), v[:w], mode) for mode in ("full", "same", "valid") for w in (3, 4)]
         xp.einsum("ij,kj", x, y); xp.einsum("ii->i", a); xp.einsum("ii", a); xp.einsum("ij->", x)
         xp.einsum("...j,jk->k...", t, x); xp.einsum("bij,bkj,k->bi", t, t, v[:3])
+        xp.einsum(x, [0, 1], v, [1], [0]); xp.einsum("ij,jk", m, m.T)
         xp.einsum("ji", x); xp.kron(x, v); xp.kron(i, t)
         [xp.correlate(z[0], z[1, :w], mode) for mode in ("full", "same", "valid") for w in (2, 5)]
         xp.einsum("ij,ij->ij", x[:1], y); xp.einsum("i,j", v, v); xp.vecdot(x, y, axis=0)

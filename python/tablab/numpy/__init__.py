@@ -15,6 +15,7 @@ from tablab.numpy import (  # noqa: F401  (importing a module registers its func
     _creation,
     _dispatch,
     _indexing,
+    _joining,
     _manipulation,
     _pointwise,
     _products,

@@ -13,7 +13,7 @@ from tablab.numpy import _creation, _types
 from tablab.numpy._array import FORMS, ndarray
 from tablab.numpy._creation import as_shape, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements, on_host
-from tablab.numpy._manipulation import column_stack, concatenate, stack
+from tablab.numpy._joining import column_stack, concatenate, stack
 from tablab.numpy._types import FLOAT32, INT64
 from tablab.numpy._views import broadcast_arrays
 

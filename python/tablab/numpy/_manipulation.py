@@ -1,82 +1,22 @@
-"""Joining, repeating and rearranging arrays."""
+"""Repeating, padding and rearranging arrays."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from tablab._algorithms import rearranging
 from tablab.numpy import _creation, _views
 from tablab.numpy._array import FORMS, ndarray
 from tablab.numpy._creation import as_shape, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._indexing import fill_diagonal, take
 from tablab.numpy._pointwise import where
-from tablab.numpy._types import BOOL, DEFAULTS, INT64, promote
+from tablab.numpy._primitives import ARRAYS
+from tablab.numpy._types import DEFAULTS, INT64, promote
 from tablab.numpy._views import broadcast_to, expand_dims, ravel
-
-
-def along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
-    return (*[slice(None)] * axis, slice(start, stop))
-
-
-@implements(np.concatenate)
-def concatenate(arrays: Sequence[Any], /, axis: int | None = 0) -> ndarray:
-    pieces = [ravel(each) if axis is None else asarray(each) for each in arrays]
-    if not pieces:
-        raise ValueError("need at least one array to concatenate")
-    if not pieces[0].ndim:
-        raise ValueError("zero-dimensional arrays cannot be concatenated")
-    pieces = _creation.promoted(*pieces)
-    dim = normalize_axis_index(axis or 0, pieces[0].ndim)
-    shapes = [piece.shape for piece in pieces]
-    if len({(len(shape), shape[:dim], shape[dim + 1 :]) for shape in shapes}) > 1:
-        raise ValueError(f"arrays of shapes {shapes} cannot be concatenated along axis {dim}")
-    length = sum(shape[dim] for shape in shapes)
-    result = _creation.empty((*shapes[0][:dim], length, *shapes[0][dim + 1 :]), pieces[0].dtype)
-    start = 0
-    for piece in pieces:
-        result[along(dim, start, start + piece.shape[dim])] = piece
-        start += piece.shape[dim]
-    return result
-
-
-@implements(np.stack)
-def stack(arrays: Sequence[Any], axis: int = 0) -> ndarray:
-    pieces = [asarray(each) for each in arrays]
-    if len({piece.shape for piece in pieces}) > 1:
-        raise ValueError("all input arrays must have the same shape")
-    return concatenate([expand_dims(piece, axis) for piece in pieces], axis)
-
-
-@implements(np.hstack)
-def hstack(tup: Sequence[Any]) -> ndarray:
-    pieces = [FORMS[np.atleast_1d](each) for each in tup]
-    return concatenate(pieces, int(any(piece.ndim > 1 for piece in pieces)))
-
-
-@implements(np.vstack)
-def vstack(tup: Sequence[Any]) -> ndarray:
-    return concatenate([FORMS[np.atleast_2d](each) for each in tup])
-
-
-@implements(np.dstack)
-def dstack(tup: Sequence[Any]) -> ndarray:
-    return concatenate([FORMS[np.atleast_3d](each) for each in tup], 2)
-
-
-@implements(np.column_stack)
-def column_stack(tup: Sequence[Any]) -> ndarray:
-    pieces = map(asarray, tup)
-    return concatenate([each.reshape(-1, 1) if each.ndim < 2 else each for each in pieces], 1)
-
-
-@implements(np.append)
-def append(arr: Any, values: Any, axis: int | None = None) -> ndarray:
-    return concatenate([arr, values], axis)
 
 
 @implements(np.tile)
@@ -108,13 +48,9 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> ndarray:
 
 @implements(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> ndarray:
-    result = source = asarray(a)
-    if axis is None:
-        return roll(ravel(source), shift, 0).reshape(source.shape)
-    dims = normalize_axis_tuple(axis, source.ndim, allow_duplicate=True)
-    for step, dim in np.broadcast(np.asarray(shift), dims):
-        cut = -int(step) % max(source.shape[dim], 1)
-        result = concatenate([result[along(dim, cut, None)], result[along(dim, 0, cut)]], dim)
+    source = asarray(a)
+    shifts, axes = rearranging.paired_shifts(np.asarray(shift), axis, source.ndim)
+    result = rearranging.roll(ARRAYS, source, shifts, axes)
     return result.copy() if result is source else result
 
 
@@ -132,7 +68,7 @@ def ifftshift(x: Any, axes: Any = None) -> ndarray:
 
 @implements(np.pad)
 def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> ndarray:
-    result = source = asarray(array)
+    source = asarray(array)
     if isinstance(pad_width, dict) or np.ndim(constant_values) or not source.ndim:
         raise NoGpuFormError
     widths = [as_shape(pair) for pair in np.broadcast_to(pad_width, (source.ndim, 2))]
@@ -142,12 +78,10 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
         result = _creation.full(shape, constant_values, source.dtype)
         result[tuple(slice(before, before + size) for size, (before, _) in pairs)] = source
         return result
-    if mode not in ("edge", "wrap", "reflect", "symmetric") or constant_values:
+    if mode not in rearranging.PADDING_MODES or constant_values:
         raise NoGpuFormError
-    pad_indices: Any = np.pad
-    for dim, (size, width) in enumerate(pairs):
-        result = take(result, pad_indices(np.arange(size), width, mode), dim)
-    return result
+    result = rearranging.pad(ARRAYS, source, mode, widths)
+    return result.copy() if result is source else result
 
 
 def _diagonal_offsets(m: Any) -> tuple[ndarray, ndarray]:
@@ -192,24 +126,6 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     grids = [asarray(x).reshape(shape) for x, shape in zip(xi, shapes, strict=True)]
     grids = grids if sparse else list(_views.broadcast_arrays(*grids))
     return tuple(grid.copy() if copy else grid for grid in grids)
-
-
-@implements(np.diff)
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> ndarray:
-    result = asarray(a)
-    if n == 0:
-        return result
-    if operator.index(n) < 0 or not result.ndim:
-        raise NoGpuFormError
-    dim = normalize_axis_index(axis, result.ndim)
-    edge = (*result.shape[:dim], 1, *result.shape[dim + 1 :])
-    pieces = [asarray(each) for each in (prepend, result, append) if each is not None]
-    if len(pieces) > 1:
-        result = concatenate([x if x.ndim else broadcast_to(x, edge) for x in pieces], dim)
-    for _ in range(n):
-        later, earlier = result[along(dim, 1, None)], result[along(dim, None, -1)]
-        result = later != earlier if result.dtype == BOOL else later - earlier
-    return result
 
 
 @implements(np.copyto)

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import math
-import string
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from tablab import devices  # noqa: F401  (it supplies the SIMD matmul where there is no GPU)
+from tablab._algorithms import einsum as summation
+from tablab._algorithms import products
 from tablab._engine import matmul as engine_matmul
-from tablab._engine import views
 from tablab.numpy import _creation, _reductions
 from tablab.numpy._array import FORMS, finished, ndarray, wrap
 from tablab.numpy._creation import as_number, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._manipulation import pad, stack
+from tablab.numpy._manipulation import pad
+from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._types import BOOL, COMPLEX64, INT32
 from tablab.numpy._ufuncs import composes
-from tablab.numpy._views import moveaxis, ravel
-
-_Term = tuple[ndarray, str]
+from tablab.numpy._views import broadcast_arrays, moveaxis, ravel
 
 
 def _factors(*operands: Any) -> list[ndarray]:
@@ -63,16 +59,7 @@ implements(np.linalg.matmul)(lambda x1, x2, /: FORMS[np.matmul](x1, x2))
 @implements(np.tensordot, np.linalg.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> ndarray:
     a, b = _factors(a, b)
-    pair = axes if np.iterable(axes) else (range(a.ndim - axes, a.ndim), range(axes))
-    left, right = (normalize_axis_tuple(dims, x.ndim) for dims, x in zip(pair, (a, b), strict=True))
-    summed = [a.shape[dim] for dim in left]
-    if summed != [b.shape[dim] for dim in right]:
-        raise ValueError(f"shape-mismatch for sum: {a.shape} and {b.shape} over axes {axes}")
-    a, b = moveaxis(a, left, range(-len(left), 0)), moveaxis(b, right, range(len(right)))
-    rows, columns = a.shape[: a.ndim - len(left)], b.shape[len(right) :]
-    length = math.prod(summed)
-    flat = matmul(a.reshape(math.prod(rows), length), b.reshape(length, math.prod(columns)))
-    return finished(flat.reshape((*rows, *columns)))
+    return finished(products.tensordot(ARRAYS, a, b, *products.paired_axes(axes, a.ndim, b.ndim)))
 
 
 @implements(np.dot)
@@ -109,10 +96,8 @@ def cross(a: Any, b: Any, *, axis: int = -1) -> ndarray:
     u, v = (moveaxis(each, axis, -1) for each in _factors(a, b))
     if u.shape[-1] != 3 or v.shape[-1] != 3:
         raise NoGpuFormError
-    components = [
-        u[..., i] * v[..., j] - u[..., j] * v[..., i] for i, j in ((1, 2), (2, 0), (0, 1))
-    ]
-    return stack(components, axis)
+    u, v = broadcast_arrays(u, v)
+    return moveaxis(products.cross(ARRAYS, u, v, u.ndim - 1), -1, axis)
 
 
 @implements(np.trace)
@@ -143,100 +128,15 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> ndarray:
 
 @implements(np.kron)
 def kron(a: Any, b: Any) -> ndarray:
-    a, b = as_number(a), as_number(b)
-    left, right = ((1,) * (max(a.ndim, b.ndim) - x.ndim) + x.shape for x in (a, b))
-    blocks = a.reshape([n for size in left for n in (size, 1)])
-    within = b.reshape([n for size in right for n in (1, size)])
-    product: ndarray = blocks * within
-    return product.reshape([m * n for m, n in zip(left, right, strict=True)])
+    return products.kron(as_number(a), as_number(b))
 
 
 @implements(np.einsum)
-def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> ndarray:
+def einsum(*args: Any, optimize: Any = False) -> ndarray:
     """The order of contraction is always optimised."""
-    if not isinstance(subscripts, str):
-        raise NoGpuFormError
+    is_spelled = isinstance(args[0], str)
+    equation, operands = (args[0], args[1:]) if is_spelled else summation.from_sublists(args)
     arrays = _factors(*operands)
-    # NumPy checks the call, on operands with one element each.
-    np.einsum(subscripts, *(np.zeros((1,) * each.ndim) for each in arrays))
-    labels, output = _spell_out(subscripts, [each.ndim for each in arrays])
-    terms = [_take_diagonals(*term) for term in zip(arrays, labels, strict=True)]
-    sizes = _label_sizes(terms)
-    while len(terms) > 1:
-        first, second = _cheapest_pair(terms, sizes)
-        others = [term for place, term in enumerate(terms) if place not in (first, second)]
-        needed = output + "".join(names for _, names in others)
-        terms = [*others, _contract(terms[first], terms[second], needed, sizes)]
-    return finished(_arranged(_summed(terms[0], output), output))
-
-
-def _spell_out(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]:
-    """Each operand's labels and the result's, with letters in place of any ellipsis."""
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    words = inputs.split(",")
-    widths = [
-        rank - len(word) + 3 * ("..." in word) for word, rank in zip(words, ranks, strict=True)
-    ]
-    spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
-    leading = spare[: max(widths)]
-    if not arrow:
-        output = "..." + "".join(sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1))
-    labels = [
-        word.replace("...", leading[len(leading) - width :])
-        for word, width in zip(words, widths, strict=True)
-    ]
-    return labels, output.replace("...", leading)
-
-
-def _take_diagonals(a: ndarray, labels: str) -> _Term:
-    sizes: dict[str, int] = {}
-    strides = dict.fromkeys(labels, 0)
-    for label, size, stride in zip(labels, a.shape, a._array.layout.strides, strict=True):
-        if sizes.setdefault(label, size) != size:
-            raise ValueError(f"einsum: the dimensions labelled {label!r} differ in one operand")
-        strides[label] += stride
-    view = views.restride(a._array, tuple(sizes.values()), tuple(strides.values()), a._array.offset)
-    return ndarray(view, a.dtype), "".join(sizes)
-
-
-def _label_sizes(terms: Sequence[_Term]) -> dict[str, int]:
-    sizes: dict[str, int] = {}
-    for a, labels in terms:
-        for label, size in zip(labels, a.shape, strict=True):
-            sizes[label] = np.broadcast_shapes(sizes.get(label, 1), size)[0]
-    return sizes
-
-
-def _cheapest_pair(terms: Sequence[_Term], sizes: dict[str, int]) -> tuple[int, int]:
-    def work(pair: tuple[int, int]) -> int:
-        return math.prod(sizes[label] for label in {*terms[pair[0]][1], *terms[pair[1]][1]})
-
-    return min(((i, j) for j in range(len(terms)) for i in range(j)), key=work)
-
-
-def _summed(term: _Term, needed: str) -> _Term:
-    a, labels = term
-    dims = tuple(dim for dim, label in enumerate(labels) if label not in needed)
-    kept = "".join(label for label in labels if label in needed)
-    return (_reductions.total(a, dims, a.dtype) if dims else a), kept
-
-
-def _arranged(term: _Term, order: Sequence[str]) -> ndarray:
-    return term[0].transpose([term[1].index(label) for label in order])
-
-
-def _contract(first: _Term, second: _Term, needed: str, sizes: dict[str, int]) -> _Term:
-    first, second = _summed(first, needed + second[1]), _summed(second, needed + first[1])
-    batch = [x for x in first[1] if x in second[1] and x in needed]
-    summed = [x for x in first[1] if x in second[1] and x not in needed]
-    rows = [x for x in first[1] if x not in second[1]]
-    columns = [x for x in second[1] if x not in first[1]]
-
-    def matrices(term: _Term, *groups: list[str]) -> ndarray:
-        order = [label for group in groups for label in group]
-        full = FORMS[np.broadcast_to](_arranged(term, order), [sizes[label] for label in order])
-        return asarray(full.reshape([math.prod(sizes[x] for x in group) for group in groups]))
-
-    product = matmul(matrices(first, batch, rows, summed), matrices(second, batch, summed, columns))
-    labels = "".join(batch + rows + columns)
-    return product.reshape([sizes[label] for label in labels]), labels
+    # NumPy is the stricter, so it checks the call, on operands with one element each.
+    np.einsum(equation, *(np.zeros((1,) * each.ndim) for each in arrays))
+    return finished(summation.einsum(ARRAYS, equation, arrays))

@@ -2,36 +2,46 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from tablab._algorithms import calculus
 from tablab.numpy import _creation
 from tablab.numpy._array import finished, ndarray
 from tablab.numpy._creation import as_inexact, as_number, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._manipulation import along, concatenate, diff
 from tablab.numpy._pointwise import where
+from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._sorting import searchsorted
-from tablab.numpy._types import FLOAT32
+from tablab.numpy._types import FLOAT32, INT64
+
+
+@implements(np.diff)
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> ndarray:
+    a = asarray(a)
+    if not a.ndim:
+        raise NoGpuFormError
+    ends = [None if end is None else asarray(end) for end in (prepend, append)]
+    return calculus.diff(ARRAYS, a, normalize_axis_index(axis, a.ndim), operator.index(n), *ends)
 
 
 @implements(np.gradient)
 def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: int = 1) -> Any:
-    """On evenly spaced samples."""
     f = as_inexact(f)
     dims = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
-    steps = spacings * len(dims) if len(spacings) == 1 else spacings or (1,) * len(dims)
-    is_even = len(steps) == len(dims) and not any(map(np.ndim, steps))
-    if not is_even or edge_order != 1 or min((f.shape[dim] for dim in dims), default=0) < 2:
+    is_shared = len(spacings) < 2 and not any(map(np.ndim, spacings))
+    steps = (spacings or (1,)) * len(dims) if is_shared else spacings
+    if not dims or len(steps) != len(dims) or any(map(np.iscomplexobj, steps)):
         raise NoGpuFormError
 
     def slope(dim: int, step: Any) -> ndarray:
-        step = step.item() if isinstance(step, np.generic) else step
-        middle = (f[along(dim, 2, None)] - f[along(dim, None, -2)]) / (2 * step)
-        first, last = (diff(f[along(dim, *ends)], 1, dim) / step for ends in ((0, 2), (-2, None)))
-        return asarray(concatenate([first, middle, last], dim), f.dtype)
+        spacing = as_number(step) if np.ndim(step) or isinstance(step, ndarray) else float(step)
+        if isinstance(spacing, ndarray) and spacing.dtype.kind in "bu":
+            spacing = asarray(spacing, INT64)
+        return asarray(calculus.gradient(ARRAYS, f, spacing, dim, edge_order), f.dtype)
 
     slopes = tuple(map(slope, dims, steps))
     return slopes if len(slopes) > 1 else slopes[0]
@@ -39,13 +49,11 @@ def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: int = 1) -> A
 
 @implements(np.trapezoid)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> ndarray:
-    y = as_number(y)
-    dim = normalize_axis_index(axis, y.ndim)
-    if x is not None:
-        x = as_number(x)
-        dx = diff(x)[(..., *[None] * (y.ndim - dim - 1))] if x.ndim == 1 else diff(x, 1, axis)
-    areas: ndarray = dx * (y[along(dim, 1, None)] + y[along(dim, None, -1)]) / 2.0
-    return areas.sum(axis)
+    y, x = as_number(y), None if x is None else as_number(x)
+    if x is not None and x.ndim not in (1, y.ndim):
+        raise NoGpuFormError
+    doubled = calculus.doubled_areas(ARRAYS, y, x, dx, normalize_axis_index(axis, y.ndim))
+    return (doubled / 2.0).sum(axis)
 
 
 @implements(np.interp)

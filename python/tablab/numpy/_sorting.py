@@ -14,7 +14,7 @@ from tablab.numpy._array import asnumpy, ndarray, upload, wrap
 from tablab.numpy._creation import as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._indexing import flatnonzero, take_along_axis
-from tablab.numpy._manipulation import concatenate, diff
+from tablab.numpy._joining import concatenate
 from tablab.numpy._pointwise import where
 from tablab.numpy._types import BOOL, COMPLEX64, INT32, INT64
 from tablab.numpy._views import ravel
@@ -135,7 +135,7 @@ def _unique(x: Any, equal_nan: bool) -> UniqueAllResult:
     inverse = _creation.empty(flat.shape, INT64)
     places = indexing.along(inverse._array.layout, 0, order._array)
     indexing.put(inverse._array, places, (is_new.cumsum() - 1)._array, distinct=True)
-    counts = diff(concatenate([starts, upload(np.array([flat.size], INT64))]))
+    counts = concatenate([starts[1:], upload(np.array([flat.size], INT64))])[: starts.size] - starts
     return UniqueAllResult(ordered[starts], order[starts], inverse.reshape(source.shape), counts)
 
 

@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from tablab._algorithms import rearranging
+from tablab._algorithms.primitives import with_size
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
 from tablab.sim._trace.array import FUNCTIONS, LEFT_TO_NUMPY, Traced, apply, concrete, lift, varies
 from tablab.sim._trace.node import literal
+from tablab.sim._trace.primitives import TRACED
 
 _Function = Callable[..., Any]
 
@@ -144,34 +147,25 @@ def _flip(a: Traced, axis: Any = None) -> Traced:
 
 @provides("roll")
 def _roll(a: Traced, shift: Any, axis: Any = None) -> Any:
-    if axis is None:
-        return _roll(a.flatten(), shift, 0).reshape(a.shape)
-    node = a.node
-    for amount, each in np.broadcast(shift, axis):
-        node = build.roll(node, int(amount), int(each))
-    return Traced(node)
+    return rearranging.roll(TRACED, a, *rearranging.paired_shifts(shift, axis, a.ndim))
 
 
 @provides("pad")
 def _pad(a: Traced, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Traced:
-    if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
+    widths = np.broadcast_to(pad_width, (a.ndim, 2)).tolist()
+    if np.min(widths, initial=0) < 0:
+        raise ValueError("np.pad takes no negative width")
+    if mode in rearranging.PADDING_MODES:
+        return rearranging.pad(TRACED, a, mode, widths).copy()
+    if mode != "constant":
         raise refusal(f"`np.pad` has no mode {mode!r} in a model.", "Use `np.concatenate`.")
-    pad: _Function = np.pad
     values = Traced(build.broadcast(lift(constant_values), (a.ndim, 2)))
-    for axis, (before, after) in enumerate(np.broadcast_to(pad_width, (a.ndim, 2))):
-        size = a.shape[axis]
-        sources = pad(np.arange(size), (before, after), mode)
-        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
-        sides = [
-            [
-                full_like(a, values[axis, side], float, edge)
-                if mode == "constant"
-                else along(a, axis, slice(source, source + 1))
-                for source in run
-            ]
-            for side, run in enumerate((sources[:before], sources[before + size :]))
-        ]
-        a = concatenate([*sides[0], a, *sides[1]], axis)
+    for axis, pair in enumerate(widths):
+        before, after = (
+            TRACED.broadcast(values[axis, side], with_size(a.shape, axis, width))
+            for side, width in enumerate(pair)
+        )
+        a = concatenate([before, a, after], axis)
     return a
 
 

@@ -7,13 +7,13 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
+from tablab._algorithms import einsum as summation
+from tablab._algorithms import products
 from tablab.sim._errors import refusal
-from tablab.sim._trace import build
-from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, lift, varies
+from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, varies
 from tablab.sim._trace.functions import concatenate, provides, traced
-from tablab.sim._trace.node import Node
+from tablab.sim._trace.primitives import TRACED
 
 
 @provides("dot")
@@ -27,14 +27,7 @@ def _dot(a: Any, b: Any) -> Any:
 @provides("tensordot", varying_only=True)
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = traced(a), traced(b)
-    pairs = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
-    left, right = (
-        normalize_axis_tuple(each, x.ndim) for each, x in zip(pairs, (a, b), strict=True)
-    )
-    letters = [chr(ord("a") + i) for i in range(a.ndim + b.ndim)]
-    for i, j in zip(left, right, strict=True):
-        letters[a.ndim + j] = letters[i]
-    return _einsum("".join([*letters[: a.ndim], ",", *letters[a.ndim :]]), a, b)
+    return products.tensordot(TRACED, a, b, *products.paired_axes(axes, a.ndim, b.ndim))
 
 
 @provides("inner", varying_only=True)
@@ -45,10 +38,16 @@ def _inner(a: Any, b: Any) -> Any:
 
 @provides("kron", varying_only=True)
 def _kron(a: Any, b: Any) -> Any:
-    rank = max(traced(a).ndim, traced(b).ndim)
-    a, b = (traced(x)[(None,) * (rank - traced(x).ndim)] for x in (a, b))
-    product = a[(slice(None), None) * rank] * b[(None, slice(None)) * rank]
-    return product.reshape(np.multiply(a.shape, b.shape, dtype=int))
+    return products.kron(traced(a), traced(b))
+
+
+@provides("matrix_power", varying_only=True)
+def _matrix_power(a: Traced, n: int) -> Any:
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise ValueError(f"np.linalg.matrix_power needs square matrices, got shape {a.shape}")
+    if n == 0:
+        return TRACED.broadcast(traced(np.eye(a.shape[-1])), a.shape)
+    return products.matrix_power(a if n > 0 else _solve(a, np.eye(len(a))), abs(n))
 
 
 @provides("multi_dot", varying_only=True)
@@ -58,29 +57,17 @@ def _multi_dot(arrays: Sequence[Any]) -> Any:
 
 @provides("cross")
 def _cross(a: Any, b: Any, *, axis: int = -1) -> Traced:
-    u, v = (FUNCTIONS["moveaxis"](operand, axis, 0) for operand in (a, b))
-    if len(u) != 3 or len(v) != 3:
-        raise ValueError("np.cross needs vectors of three components")
-    parts = [(u[i - 2] * v[i - 1] - u[i - 1] * v[i - 2]).node for i in range(3)]
-    return Traced(build.stack(parts, axis))
+    u, v = (FUNCTIONS["moveaxis"](operand, axis, -1) for operand in (a, b))
+    rank = max(u.ndim, v.ndim)
+    u, v = (each[(None,) * (rank - each.ndim)] for each in (u, v))
+    return traced(FUNCTIONS["moveaxis"](products.cross(TRACED, u, v, rank - 1), -1, axis))
 
 
 @provides("einsum")
-def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Traced:
-    if "." in subscripts:
-        raise refusal("`np.einsum` takes no `...` in a model.", "Name every axis.")
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    every = sorted(set(inputs) - {","})
-    kept = list(output) if arrow else [name for name in every if inputs.count(name) == 1]
-    names = kept + [name for name in every if name not in kept]
-    product: Node | None = None
-    for term, node in zip(inputs.split(","), map(lift, operands), strict=True):
-        sizes = dict(zip(term, node.shape, strict=True))
-        shape = tuple(sizes.get(name, 1) for name in names)
-        factor = build.view(node, shape, [(0, 1, names.index(name)) for name in term])
-        product = factor if product is None else build.elementwise("multiply", product, factor)
-    assert product is not None
-    return Traced(build.reduce("add", product, range(len(kept), len(names)), False))
+def _einsum(*args: Any, optimize: Any = False) -> Traced:
+    is_spelled = isinstance(args[0], str)
+    equation, operands = (args[0], args[1:]) if is_spelled else summation.from_sublists(args)
+    return summation.einsum(TRACED, equation, [traced(operand) for operand in operands])
 
 
 @provides("solve")

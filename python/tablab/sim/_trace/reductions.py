@@ -6,11 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from tablab._algorithms import calculus
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
 from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, lift, varies
-from tablab.sim._trace.functions import along, concatenate, full_like, provides, traced
+from tablab.sim._trace.functions import along, concatenate, provides, traced
+from tablab.sim._trace.primitives import TRACED
 
 
 def _reduce(
@@ -60,44 +63,29 @@ def _scan(op: str, a: Traced, axis: int | None = None) -> Any:
 @provides("diff")
 def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     a = traced(a)
-    edge = along(a, axis, slice(1))
-    parts = [part for part in (prepend, a, append) if part is not None]
-    a = concatenate([p if traced(p).ndim else full_like(edge, p, float) for p in parts], axis)
-    for _ in range(n):
-        a = along(a, axis, slice(1, None)) - along(a, axis, slice(-1))
-    return a
+    ends = [None if end is None else traced(end) for end in (prepend, append)]
+    return calculus.diff(TRACED, a, normalize_axis_index(axis, a.ndim), n, *ends)
 
 
 @provides("gradient")
-def _gradient(f: Traced, *spacing: Any, axis: Any = None, edge_order: int = 1) -> Any:
-    axes = list(range(f.ndim) if axis is None else np.ravel(axis))
+def _gradient(f: Any, *spacing: Any, axis: Any = None, edge_order: int = 1) -> Any:
+    f = traced(f)
+    axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
     steps = spacing if len(spacing) > 1 else (spacing or (1.0,)) * len(axes)
     slopes = [
-        _slope(f.swapaxes(each, -1), traced(step), edge_order).swapaxes(each, -1)
+        calculus.gradient(TRACED, f, traced(step), each, edge_order)
         for each, step in zip(axes, steps, strict=True)
     ]
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-def _slope(f: Traced, step: Traced, edge_order: int) -> Any:
-    """Along the last axis, from the parabola through each point and its two neighbours."""
-    gaps = _diff(step) if step.ndim else Traced(build.broadcast(step.node, (f.shape[-1] - 1,)))
-    chords = _diff(f) / gaps
-    first, last = chords[..., :1], chords[..., -1:]
-    bend = _diff(chords) / (gaps[1:] + gaps[:-1])
-    if edge_order == 2:
-        first, last = first - bend[..., :1] * gaps[0], last + bend[..., -1:] * gaps[-1]
-    if step.ndim:
-        return concatenate([first, chords[..., :-1] + bend * gaps[:-1], last], -1)
-    return concatenate([first, (f[..., 2:] - f[..., :-2]) / (2 * step), last], -1)
-
-
 @provides("trapezoid", varying_only=True)
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    y = FUNCTIONS["moveaxis"](y, axis, -1)
-    if x is not None and traced(x).ndim != 1:
-        raise refusal("`np.trapezoid` needs `x` to be 1-D in a model.", "Use slices and `np.sum`.")
-    return _sum((y[..., 1:] + y[..., :-1]) * (dx if x is None else _diff(x)), -1) / 2
+    y, x = traced(y), None if x is None else traced(x)
+    if x is not None and x.ndim not in (1, y.ndim):
+        raise refusal("`np.trapezoid` needs `x` to be 1-D or like `y`.", "Use `np.broadcast_to`.")
+    axis = normalize_axis_index(axis, y.ndim)
+    return _sum(calculus.doubled_areas(TRACED, y, x, dx, axis), axis) / 2
 
 
 @provides("average", varying_only=True)

@@ -4,7 +4,6 @@ from tablab.torch._composed import (  # noqa: F401
     arithmetic,
     calculus,
     comparisons,
-    einsum,
     factories,
     forwarded,
     histograms,

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab._algorithms import rearranging
 from tablab.torch._checks import shape_argument, wrap_dim
 from tablab.torch._composed.support import as_tuple, copy_of, resized
 from tablab.torch._facade import one_op
 from tablab.torch._graph import record
+from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -104,18 +106,16 @@ def repeat_interleave(
 def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] = ()) -> Tensor:
     shifts, dims = as_tuple(shifts), as_tuple(() if dims is None else dims)
     if not dims and len(shifts) == 1:
-        return roll(input.flatten(), shifts, 0).view(input.shape)
+        return rearranging.roll(TENSORS, input, shifts, None)
     if not shifts or len(shifts) != len(dims):
         raise RuntimeError(
             f"shifts and dimensions must align. shifts: {len(shifts)}, dims:{len(dims)}"
         )
     if input.numel() == 0:
         return input.clone()
-    for shift, dim in zip(shifts, dims, strict=True):
-        length = input.size(dim)
-        head, tail = input.split([length - shift % length, shift % length], dim)
-        input = torch.cat([tail, head], dim)
-    return input
+    if not input.ndim:
+        raise IndexError(f"Dimension specified as {dims[0]} but tensor has no dimensions")
+    return rearranging.roll(TENSORS, input, shifts, [wrap_dim(dim, input.ndim) for dim in dims])
 
 
 @op()

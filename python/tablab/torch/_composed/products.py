@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab._algorithms import einsum as summation
+from tablab._algorithms import products
 from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.support import result_dtype
 from tablab.torch._facade import one_op
+from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor, widened
 
@@ -131,27 +134,12 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
             a = a.sum(i, keepdim=True, dtype=a.dtype)
         elif a.shape[i] == 1 != b.shape[j]:
             b = b.sum(j, keepdim=True, dtype=b.dtype)
-        elif a.shape[i] != b.shape[j]:
-            raise RuntimeError(
-                f"contracted dimensions need to match, but first has size {a.shape[i]} in dim {i} "
-                f"and second has size {b.shape[j]} in dim {j}"
-            )
-    row_dims = [dim for dim in range(a.ndim) if dim not in left]
-    column_dims = [dim for dim in range(b.ndim) if dim not in right]
-    rows, columns = [a.shape[dim] for dim in row_dims], [b.shape[dim] for dim in column_dims]
-    depth = math.prod(a.shape[dim] for dim in left)
-    a = a.permute(row_dims + left).reshape(math.prod(rows), depth)
-    b = b.permute(right + column_dims).reshape(depth, math.prod(columns))
-    return (a @ b).view(rows + columns)
+    return products.tensordot(TENSORS, a, b, left, right)
 
 
 @op()
 def kron(input: Tensor, other: Tensor) -> Tensor:
-    ndim = max(input.ndim, other.ndim)
-    outside, inside = ((1,) * (ndim - each.ndim) + tuple(each.shape) for each in (input, other))
-    left = input.reshape([each for size in outside for each in (size, 1)])
-    right = other.reshape([each for size in inside for each in (1, size)])
-    return (left * right).reshape([m * n for m, n in zip(outside, inside, strict=True)])
+    return products.kron(input, other)
 
 
 @op()
@@ -162,10 +150,17 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
         dim = input.shape.index(3)
     if input.ndim != other.ndim:
         raise RuntimeError("linalg.cross: inputs must have the same number of dimensions.")
-    if not input.size(dim) == other.size(dim) == 3:
-        raise RuntimeError(
-            f"linalg.cross: inputs dimension {dim} must have length 3. Got {input.size(dim)} and "
-            f"{other.size(dim)}"
-        )
-    (a, b, c), (x, y, z) = widened(input).unbind(dim), widened(other).unbind(dim)
-    return torch.stack([b * z - c * y, c * x - a * z, a * y - b * x], dim).to(input.dtype)
+    axis = wrap_dim(dim, input.ndim)
+    return products.cross(TENSORS, widened(input), widened(other), axis).to(input.dtype)
+
+
+@op(method=False)
+def einsum(*args: Any) -> Tensor:
+    """Sums of products, over the subscripts that the equation's result lacks."""
+    if len(args) < 2:
+        raise ValueError("einsum(): must specify the equation string and at least one operand")
+    is_spelled = not isinstance(args[0], Tensor)
+    equation, operands = (args[0], args[1:]) if is_spelled else summation.from_sublists(args)
+    if len(operands) == 1 and isinstance(operands[0], Sequence):
+        operands = operands[0]
+    return summation.einsum(TENSORS, equation, operands)

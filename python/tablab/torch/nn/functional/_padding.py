@@ -5,12 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
-import numpy as np
-
 import tablab.torch as torch
+from tablab._algorithms import rearranging
 from tablab.torch._facade import one_op
+from tablab.torch._primitives import TENSORS
 from tablab.torch._tensor import Tensor
-from tablab.torch.nn.functional._arguments import table
+
+_MODES = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
 @one_op()
@@ -35,7 +36,7 @@ def pad(
             )
     if mode == "constant":
         return torch.constant_pad_nd(input, sides, value or 0)
-    if mode not in ("reflect", "replicate", "circular"):
+    if mode not in _MODES:
         raise NotImplementedError(f"Unrecognised padding mode {mode}")
     if value:
         raise RuntimeError(f'Padding mode "{mode}" doesn\'t take in value argument')
@@ -44,27 +45,15 @@ def pad(
             f"Padding size {len(sides)} is not supported for {input.ndim}D input in mode {mode}: "
             "one or two leading dimensions must be left unpadded"
         )
-    result = input
     for dim, (before, after) in pairs.items():
-        if before or after:
-            sources = _sources(mode, input.shape[dim], before, after)
-            result = result.index_select(dim, table(sources, input))
-    return input.clone() if result is input else result
-
-
-def _sources(mode: str, size: int, before: int, after: int) -> np.ndarray:
-    """For each padded position, the input position that it repeats."""
-    positions = np.arange(-before, size + after)
-    if mode == "replicate":
-        return positions.clip(0, size - 1)
-    if mode == "reflect":
-        if max(before, after) >= size:
+        size = input.shape[dim]
+        if mode == "reflect" and max(before, after) >= size:
             raise RuntimeError(
                 "Padding size should be less than the corresponding input dimension, "
                 f"but got padding ({before}, {after}) for a dimension of size {size}"
             )
-        return np.asarray(size - 1 - np.abs(size - 1 - np.abs(positions)))
-    if max(before, after) > size:
-        raise RuntimeError("Padding value causes wrapping around more than once.")
-    start, stop = max(-before, 0), size + min(after, 0)
-    return (positions - start) % max(stop - start, 1) + start
+        if mode == "circular" and max(before, after) > size:
+            raise RuntimeError("Padding value causes wrapping around more than once.")
+    widths = [pairs.get(dim, (0, 0)) for dim in range(-input.ndim, 0)]
+    result = rearranging.pad(TENSORS, input, _MODES[mode], widths)
+    return input.clone() if result is input else result

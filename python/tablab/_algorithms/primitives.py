@@ -1,0 +1,84 @@
+"""What a front end supplies to the algorithms."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class ArrayLike(Protocol):
+    """What tensors, GPU arrays and traced values all spell in the same way."""
+
+    @property
+    def shape(self) -> Sequence[int]: ...
+    @property
+    def ndim(self) -> int: ...
+    def reshape(self, shape: Sequence[int], /) -> Self: ...
+    def __getitem__(self, key: Any, /) -> Self: ...
+    def __add__(self, other: Any, /) -> Self: ...
+    def __sub__(self, other: Any, /) -> Self: ...
+    def __mul__(self, other: Any, /) -> Self: ...
+    def __truediv__(self, other: Any, /) -> Self: ...
+    def __matmul__(self, other: Any, /) -> Self: ...
+    def __eq__(self, other: Any, /) -> Self: ...  # type: ignore[override]
+    def __ne__(self, other: Any, /) -> Self: ...  # type: ignore[override]
+
+
+A = TypeVar("A", bound=ArrayLike)
+
+
+class Primitives(ABC, Generic[A]):
+    """Those with a body are there to be replaced where the front end has a quicker way."""
+
+    # What the front end raises for arguments that do not fit each other.
+    error: type[Exception] = ValueError
+
+    @abstractmethod
+    def is_bool(self, a: A) -> bool: ...
+
+    @abstractmethod
+    def cast(self, a: A, like: A) -> A:
+        """`a` in the dtype of `like`."""
+
+    @abstractmethod
+    def permute(self, a: A, axes: Sequence[int]) -> A: ...
+
+    @abstractmethod
+    def broadcast(self, a: A, shape: Sequence[int]) -> A: ...
+
+    @abstractmethod
+    def diagonal(self, a: A, first: int, second: int) -> A:
+        """The two axes go, and their diagonal comes last."""
+
+    @abstractmethod
+    def concat(self, parts: Sequence[A], axis: int) -> A: ...
+
+    @abstractmethod
+    def take(self, a: A, places: NDArray[np.intp], axis: int) -> A:
+        """The slices at these places, which are known beforehand."""
+
+    @abstractmethod
+    def sum(self, a: A, axes: Sequence[int]) -> A: ...
+
+    def narrow(self, a: A, axis: int, start: int, count: int) -> A:
+        return a[(*[slice(None)] * axis, slice(start, start + count))]
+
+    def split(self, a: A, axis: int, counts: Sequence[int]) -> Sequence[A]:
+        return [self.narrow(a, axis, sum(counts[:n]), count) for n, count in enumerate(counts)]
+
+    def rotate(self, a: A, axis: int, shift: int) -> A:
+        """A new array, in which the last `shift` slices have moved to the front."""
+        return self.concat(self.split(a, axis, (a.shape[axis] - shift, shift))[::-1], axis)
+
+
+def with_size(shape: Sequence[int], axis: int, size: int) -> tuple[int, ...]:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def along(vector: A, axis: int, ndim: int) -> A:
+    """A vector, shaped to broadcast along one axis."""
+    return vector.reshape(with_size([1] * ndim, axis, vector.shape[0]))

@@ -1,0 +1,56 @@
+"""Products that come down to matmul or to a broadcast product."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from tablab._algorithms.primitives import A, Primitives
+
+
+def paired_axes(axes: Any, first_rank: int, second_rank: int) -> tuple[Sequence[int], ...]:
+    """NumPy's `axes` for `tensordot`, which is a count or a pair, as two lists."""
+    left, right = axes if isinstance(axes, Iterable) else (range(-axes, 0), range(axes))
+    return normalize_axis_tuple(left, first_rank), normalize_axis_tuple(right, second_rank)
+
+
+def tensordot(ops: Primitives[A], a: A, b: A, left: Sequence[int], right: Sequence[int]) -> A:
+    summed, others = [a.shape[axis] for axis in left], [b.shape[axis] for axis in right]
+    if summed != others:
+        raise ops.error(f"contracted dimensions need to match, but are {summed} and {others}")
+    row_axes = [axis for axis in range(a.ndim) if axis not in left]
+    column_axes = [axis for axis in range(b.ndim) if axis not in right]
+    rows, columns = [a.shape[axis] for axis in row_axes], [b.shape[axis] for axis in column_axes]
+    a = ops.permute(a, [*row_axes, *left]).reshape((math.prod(rows), math.prod(summed)))
+    b = ops.permute(b, [*right, *column_axes]).reshape((math.prod(summed), math.prod(columns)))
+    return (a @ b).reshape(rows + columns)
+
+
+def kron(a: A, b: A) -> A:
+    ndim = max(a.ndim, b.ndim)
+    outside, inside = ((*[1] * (ndim - each.ndim), *each.shape) for each in (a, b))
+    blocks = a.reshape([n for size in outside for n in (size, 1)])
+    within = b.reshape([n for size in inside for n in (1, size)])
+    return (blocks * within).reshape([m * n for m, n in zip(outside, inside, strict=True)])
+
+
+def cross(ops: Primitives[A], u: A, v: A, axis: int) -> A:
+    """Of arrays that have one rank."""
+    if not u.shape[axis] == v.shape[axis] == 3:
+        raise ops.error(
+            f"cross: inputs dimension {axis} must have length 3. Got {u.shape[axis]} and "
+            f"{v.shape[axis]}"
+        )
+    (a, b, c), (x, y, z) = ops.split(u, axis, (1, 1, 1)), ops.split(v, axis, (1, 1, 1))
+    return ops.concat([b * z - c * y, c * x - a * z, a * y - b * x], axis)
+
+
+def matrix_power(base: A, exponent: int) -> A:
+    """By squaring. The first power is `base` itself, and there is no lower one."""
+    result = base
+    for bit in f"{exponent:b}"[1:]:
+        result = result @ result @ base if bit == "1" else result @ result
+    return result

@@ -1,0 +1,58 @@
+"""Rolling, and padding with an array's own elements."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import NDArray
+
+from tablab._algorithms.primitives import A, Primitives
+
+# By NumPy's names.
+PADDING_MODES = ("edge", "wrap", "reflect", "symmetric")
+
+
+def roll(ops: Primitives[A], a: A, shifts: Sequence[int], axes: Sequence[int] | None) -> A:
+    """With no axes, the array is rolled as one long row."""
+    if axes is None:
+        flat = a.reshape((math.prod(a.shape),))
+        return roll(ops, flat, [sum(shifts)], [0]).reshape(a.shape)
+    for shift, axis in zip(shifts, axes, strict=True):
+        a = ops.rotate(a, axis, shift % max(a.shape[axis], 1))
+    return a
+
+
+def paired_shifts(shift: Any, axis: Any, ndim: int) -> tuple[list[int], list[int] | None]:
+    """NumPy's arguments for `roll`, which broadcast against each other, as two lists."""
+    pairs = list(np.broadcast(shift, 0 if axis is None else axis))
+    axes = None if axis is None else [normalize_axis_index(each, ndim) for _, each in pairs]
+    return [int(each) for each, _ in pairs], axes
+
+
+def pad(ops: Primitives[A], a: A, mode: str, widths: Iterable[Sequence[int]]) -> A:
+    """`widths` has two for each axis, and a negative one crops. With all zero, this is `a`."""
+    for axis, (before, after) in enumerate(widths):
+        if before or after:
+            if not a.shape[axis]:
+                raise ops.error(f"can't extend empty axis {axis} using modes other than 'constant'")
+            a = ops.take(a, _sources(mode, a.shape[axis], before, after), axis)
+    return a
+
+
+def _sources(mode: str, size: int, before: int, after: int) -> NDArray[np.intp]:
+    """For each padded position, the one that it repeats."""
+    places = np.arange(-before, size + after, dtype=np.intp)
+    if mode == "edge":
+        return places.clip(0, size - 1)
+    if mode == "wrap":
+        start, stop = max(-before, 0), size + min(after, 0)
+        return (places - start) % max(stop - start, 1) + start
+    # A symmetric mirror repeats the edge, and a reflection does not.
+    repeats_edge = int(mode == "symmetric")
+    period = max(2 * (size - 1 + repeats_edge), 1)
+    places %= period
+    return np.minimum(places, period - repeats_edge - places)

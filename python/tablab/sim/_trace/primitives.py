@@ -1,0 +1,48 @@
+"""The tracer's nodes as the primitives of `tablab._algorithms`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tablab._algorithms.primitives import Primitives
+from tablab.sim._trace import build
+from tablab.sim._trace.array import Traced
+
+
+class _TracedPrimitives(Primitives[Traced]):
+    def is_bool(self, a: Traced) -> bool:
+        return a.node.is_bool
+
+    def cast(self, a: Traced, like: Traced) -> Traced:
+        return a != 0 if like.node.is_bool else a
+
+    def permute(self, a: Traced, axes: Sequence[int]) -> Traced:
+        return Traced(build.transpose(a.node, axes))
+
+    def broadcast(self, a: Traced, shape: Sequence[int]) -> Traced:
+        return Traced(build.broadcast(a.node, tuple(shape)))
+
+    def diagonal(self, a: Traced, first: int, second: int) -> Traced:
+        others, size = [n for n in range(a.ndim) if n not in (first, second)], a.shape[first]
+        squares = self.permute(a, [*others, first, second])
+        return squares.reshape((*squares.shape[:-2], size * size))[..., :: size + 1]
+
+    def concat(self, parts: Sequence[Traced], axis: int) -> Traced:
+        return Traced(build.concat([part.node for part in parts], axis))
+
+    def take(self, a: Traced, places: NDArray[np.intp], axis: int) -> Traced:
+        # Runs of neighbours become slices, for which a shader needs no table.
+        runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
+        return self.concat([self.narrow(a, axis, int(run[0]), len(run)) for run in runs], axis)
+
+    def sum(self, a: Traced, axes: Sequence[int]) -> Traced:
+        return Traced(build.reduce("add", a.node, axes, False))
+
+    def rotate(self, a: Traced, axis: int, shift: int) -> Traced:
+        return Traced(build.roll(a.node, shift, axis))
+
+
+TRACED = _TracedPrimitives()
