@@ -144,8 +144,15 @@ def test_seeds_and_states_repeat_a_draw(name):
         ("x.long().random_(-2**63, 2**62) / 2**62", scipy.stats.uniform(-2, 3)),
         ("x.bernoulli_(0.3)", scipy.stats.bernoulli(0.3)),
         ("x.geometric_(0.3)", scipy.stats.geom(0.3)),
-        ("t.poisson(x + 4)", scipy.stats.poisson(4)),
-        ("t.binomial(x + 9, x + 0.25)", scipy.stats.binom(9, 0.25)),
+        *[(f"t._standard_gamma(x + {a})", scipy.stats.gamma(a)) for a in (0.1, 1, 1e8)],
+        ("t.distributions.Beta(x + 0.5, 3).sample()", scipy.stats.beta(0.5, 3)),
+        ("t.distributions.Beta(x + 1e-3, 2e-3).sample().round()", scipy.stats.bernoulli(1 / 3)),
+        *[(f"t.poisson(x + {r})", scipy.stats.poisson(r)) for r in (0.01, 9.9, 10, 77.7, 1e7)],
+        ("t.poisson(x.double() + 4)", scipy.stats.poisson(4)),
+        *[
+            (f"t.binomial(x + {n}, x + {p})", scipy.stats.binom(n, p))
+            for n, p in [(9, 0.25), (20, 0.5), (99, 0.8), (1e9, 3e-9), (1e7, 0.3), (5, 1)]
+        ],
         ("x.new_tensor([1, 2, 1, 0]).multinomial(len(x), True)", scipy.stats.binom(2, 0.5)),
         ("x.new_tensor([1, 2, 1, 0]).expand(len(x), 4).multinomial(1)", scipy.stats.binom(2, 0.5)),
     ],
@@ -161,11 +168,29 @@ def test_gpu_samples_have_the_right_distribution(code, reference):
     assert np.abs(below - reference.cdf(values)).max() < 0.0138
 
 
+def test_the_gpu_has_the_gamma_distributions_tails_and_their_slopes():
+    shapes = np.float32([1e-4, 0.05, 0.3, 1, 2.5, 7, 40, 1e3, 1e5])[:, None]
+    tails = np.array([1e-9, 1e-4, 0.02, 0.3, 0.5, 0.7, 0.98, 0.9999])
+    x = scipy.stats.gamma(shapes).isf(tails).astype(np.float32).clip(1e-30)
+    a, wide = shapes.astype(float), x.astype(float)
+    operands = [ours.tensor(each, device="cuda") for each in np.broadcast_arrays(shapes, x)]
+    lower, upper = scipy.stats.gamma.cdf(wide, a), scipy.stats.gamma.sf(wide, a)
+    np.testing.assert_allclose(ours.igamma(*operands).cpu(), lower, 3e-5)
+    np.testing.assert_allclose(ours.igammac(*operands).cpu(), upper, 3e-5)
+    step = 1e-4 * np.minimum(a, np.sqrt(a))
+    change = scipy.stats.gamma.isf(upper, a + step) - scipy.stats.gamma.isf(upper, a - step)
+    slopes = ours._standard_gamma_grad(*operands).cpu()
+    np.testing.assert_allclose(slopes, change / (2 * step), 1e-4)
+
+
 def test_gpu_draws_stay_on_the_gpu_and_leave_the_cpu_stream_alone():
     state, before = ours.get_rng_state(), gpu.stats()
     order = ours.randperm(500, device="cuda")
     ours.randint(9, (5,), device="cuda")
     ours.empty(5, device="cuda").half().uniform_().bernoulli_(0.5).normal_()
+    shapes = ours.ones(5, device="cuda", requires_grad=True)
+    ours.distributions.Dirichlet(shapes, validate_args=False).rsample()[0].backward()
+    ours.binomial(ours.poisson(shapes), shapes / 2)
     assert (gpu.stats().readbacks, gpu.stats().fallbacks) == (before.readbacks, before.fallbacks)
     assert order.tolist() != sorted(order.tolist()) == list(range(500))
     assert ours.equal(ours.get_rng_state(), state)
@@ -187,7 +212,7 @@ def test_gpu_draws_stay_on_the_gpu_and_leave_the_cpu_stream_alone():
         "(x / x).multinomial(2, True)",
         "(x + 1).multinomial(4)",
         "t.normal(x, x - 1)",
-        "t.poisson(x - 1)",
+        "t.poisson(x - 1).cpu()",
         "x.requires_grad_().uniform_()",
     ],
 )

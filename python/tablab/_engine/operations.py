@@ -311,3 +311,10 @@ Operation("chirp", None, i32="chirp(u32({0}), u32({1}))", result=dtypes.complex6
 Operation("untangle", None, fixed={2: dtypes.int32, 3: dtypes.int32}).wgsl["c64"] = (
     "0.5 * untangle({0}, {1}, u32({2}), u32({3}))"
 )
+# A sampler's first operand is a key for each element.
+Operation("random_gamma", None, "random_gamma({0}, {1})", fixed={0: dtypes.int64})
+Operation("random_poisson", None, "random_poisson({0}, {1})", fixed={0: dtypes.int64})
+Operation("random_binomial", None, "random_binomial({0}, {1}, {2})", fixed={0: dtypes.int64})
+Operation("gamma_quantile_slope", None, "gamma_quantile_slope({0}, {1})")
+Operation("igamma", None, "gamma_tails({0}, {1}).x")
+Operation("igammac", None, "gamma_tails({0}, {1}).y")

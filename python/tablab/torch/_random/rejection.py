@@ -1,26 +1,29 @@
-"""Samplers whose number of draws depends on the values drawn. They run on the host.
+"""Samplers whose number of draws depends on the values drawn.
 
-On "cpu" they go one element at a time, which is what reproduces PyTorch's stream. On "cuda" there
-is no stream to match, so NumPy's vectorised samplers run from a seed that the GPU draws.
+On "cpu" they go one element at a time, which is what reproduces PyTorch's stream. On "cuda" each
+element draws for itself. In float64 there, NumPy's samplers run from a seed that the GPU draws.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import tablab.torch as torch
+from tablab._engine import dtypes, elementwise
+from tablab.torch._assertions import raise_if
+from tablab.torch._graph import record
 from tablab.torch._host import on_host
 from tablab.torch._random import gpu
 from tablab.torch._random.factories import with_zero_gradient
 from tablab.torch._random.generator import Generator, cpu_stream
 from tablab.torch._random.mersenne import Mersenne
 from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
 
 
 def _one_gamma(stream: Mersenne, shape: float) -> float:
@@ -66,19 +69,29 @@ def _one_poisson(stream: Mersenne, rate: float) -> float:
             return events
 
 
-def _with_numpy(
+def _all_at_once(
     name: str, draw: Callable[..., Any], generator: Generator | None, *parameters: Tensor
 ) -> Tensor:
+    """By the engine's sampler of that name, or else by NumPy's `draw`."""
+
     def sample(*arrays: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(draw(source, *arrays), arrays[0].dtype)
 
-    if parameters[0].is_cuda:
+    layout = parameters[0]._array.layout
+    if not all(each.is_floating_point() for each in parameters):
+        raise RuntimeError(f"{name} only supports floating-point dtypes, but got {layout.dtype}")
+    if layout.resident:
+        keys = gpu.bits(torch.broadcast_shapes(*[each.shape for each in parameters]), generator)
+        arrays = [each._array for each in (keys, *parameters)]
+        return wrap(
+            elementwise.apply(f"random_{name}", *arrays, dtype=dtypes.float32, to=layout.dtype)
+        )
+    if layout.gpu:
         source = np.random.default_rng(int(gpu.bits((), generator)) % (1 << 64))
     else:
         source = cpu_stream(generator).numpy()
-    values: Any = on_host(name, sample, *(parameter.detach() for parameter in parameters))
-    result: Tensor = values.to(parameters[0].dtype)
-    return result
+    values: Tensor = on_host(name, sample, *(parameter.detach() for parameter in parameters))
+    return values.to(layout.dtype)
 
 
 def _one_by_one(
@@ -89,13 +102,48 @@ def _one_by_one(
     return torch.tensor(values, dtype=parameter.dtype, device="cpu").reshape(parameter.shape)
 
 
-def standard_gamma(shape: Tensor, generator: Generator | None = None) -> Tensor:
-    """Gamma samples of unit rate, with no gradient."""
-    if shape.is_cuda:
-        sample = _with_numpy("gamma", np.random.Generator.standard_gamma, generator, shape)
+def _quantile_slope(sample: Tensor, shape: Tensor) -> Tensor:
+    """How a sample moves with the shape at a fixed quantile (Figurnov et al., 2018).
+
+    It is minus the derivative of the CDF's power series, over the density. That takes about
+    sqrt(shape) terms, so a large shape is treated as normal.
+    """
+    if sample._array.layout.resident:
+        arrays = sample._array, shape._array
+        return wrap(elementwise.apply("gamma_quantile_slope", *arrays, dtype=dtypes.float32))
+    x, order = (values.detach().cpu().double() for values in (sample, shape))
+    is_large, as_normal = order > 1e6, (1 + x / order) / 2
+    digamma = torch.digamma(order)
+    term, slope = (~is_large).double(), torch.zeros_like(x)
+    while (term > 1e-15 * slope.abs()).any():
+        digamma = digamma + 1 / order
+        term = term * x / order
+        slope = slope + term * (digamma - x.log())
+        order = order + 1
+    return torch.where(is_large, as_normal, slope).to(sample.dtype).to(sample.device)
+
+
+@op(method=False)
+def _standard_gamma_grad(input: Tensor, output: Tensor) -> Tensor:
+    """The derivative of a gamma sample, `output`, by its shape."""
+    return _quantile_slope(output, input).to(output.dtype)
+
+
+def _gamma_rule(
+    grad: Tensor, needs: Sequence[bool], shape: Tensor, sample: Tensor
+) -> tuple[Tensor]:
+    return (grad * _standard_gamma_grad(shape, sample),)
+
+
+@op(method=False)
+def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Gamma samples of unit rate, differentiable in the shape."""
+    if input.is_cuda:
+        sample = _all_at_once("gamma", np.random.Generator.standard_gamma, generator, input)
     else:
-        sample = _one_by_one(_one_gamma, generator, shape)
-    return sample.clamp(min=torch.finfo(shape.dtype).tiny)
+        sample = _one_by_one(_one_gamma, generator, input)
+    sample = sample.clamp(min=torch.finfo(input.dtype).tiny)
+    return record(sample, "StandardGammaBackward0", (input,), _gamma_rule, (input, sample))
 
 
 def _numpy_poisson(source: np.random.Generator, rate: NDArray[Any]) -> Any:
@@ -104,10 +152,10 @@ def _numpy_poisson(source: np.random.Generator, rate: NDArray[Any]) -> Any:
 
 @op(method=False)
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
-    if not ((input >= 0) & input.isfinite()).all():
-        raise RuntimeError("invalid Poisson rate, expected rate to be non-negative")
+    problem = "invalid Poisson rate, expected rate to be non-negative"
+    rates = input.masked_fill(raise_if(~((input >= 0) & input.isfinite()), problem), 0)
     if input.is_cuda:
-        sample = _with_numpy("poisson", _numpy_poisson, generator, input)
+        sample = _all_at_once("poisson", _numpy_poisson, generator, rates)
     else:
         sample = _one_by_one(_one_poisson, generator, input)
     return with_zero_gradient(sample, "PoissonBackward0", input)
@@ -120,4 +168,4 @@ def _numpy_binomial(source: np.random.Generator, count: NDArray[Any], chance: ND
 @op(method=False)
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
     """The one sampler whose "cpu" numbers are not PyTorch's."""
-    return _with_numpy("binomial", _numpy_binomial, generator, count, prob)
+    return _all_at_once("binomial", _numpy_binomial, generator, count, prob)

@@ -6,38 +6,22 @@ import math
 from typing import Any, ClassVar
 
 import tablab.torch as torch
-from tablab.torch._graph import record
-from tablab.torch._random.rejection import standard_gamma
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, widened
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.utils import broadcast_all
 
 
-def _sample_slope(sample: Tensor, shape: Tensor) -> Tensor:
-    """How a sample moves with the shape at a fixed quantile (Figurnov et al., 2018).
-
-    It is minus the derivative of the CDF's power series, over the density. That takes about
-    sqrt(shape) terms, so a large shape is treated as normal.
-    """
-    x, order = (values.detach().cpu().double() for values in (sample, shape))
-    is_large, as_normal = order > 1e6, (1 + x / order) / 2
-    digamma = torch.digamma(order)
-    term, slope = (~is_large).double(), torch.zeros_like(x)
-    while (term > 1e-15 * slope.abs()).any():
-        digamma = digamma + 1 / order
-        term = term * x / order
-        slope = slope + term * (digamma - x.log())
-        order = order + 1
-    return torch.where(is_large, as_normal, slope).to(sample.dtype).to(sample.device)
-
-
-def _gamma_sample(shape: Tensor) -> Tensor:
-    def rule(grad: Tensor, needs: Any, sample: Tensor, shape: Tensor) -> tuple[Tensor]:
-        return (grad * _sample_slope(sample, shape),)
-
-    sample = standard_gamma(shape)
-    return record(sample, "StandardGammaBackward0", (shape,), rule, (sample, shape))
+def _proportional_gammas(shape: Tensor) -> Tensor:
+    """Gamma samples up to a factor along the last dimension, so that not all of them underflow."""
+    if not shape.is_cuda:
+        return torch._standard_gamma(shape.double())
+    # Below 1, a sample is one for the shape plus 1, times a uniform number to the power 1 / shape.
+    shape = widened(shape)
+    is_small = shape < 1
+    powers = (torch.empty_like(shape).exponential_() / -shape).masked_fill(~is_small, 0)
+    largest = powers.detach().amax(-1, keepdim=True)
+    return torch._standard_gamma(shape + is_small) * (powers - largest).exp()
 
 
 def _log_beta(concentration: Tensor) -> Tensor:
@@ -69,7 +53,9 @@ class Gamma(Distribution):
         return ((self.concentration - 1) / self.rate).clamp(min=0)
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
-        sample = _gamma_sample(self.concentration.expand(self._extended_shape(sample_shape)))
+        sample = torch._standard_gamma(
+            self.concentration.expand(self._extended_shape(sample_shape))
+        )
         return (sample / self.rate).clamp(min=torch.finfo(sample.dtype).tiny)
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -150,8 +136,7 @@ class Dirichlet(Distribution):
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
         """The gradient is unbiased, but not the same estimator as PyTorch's."""
         shape = self.concentration.expand(self._extended_shape(sample_shape))
-        # In doubles, or small concentrations would underflow in every class at once.
-        gammas = _gamma_sample(shape.double())
+        gammas = _proportional_gammas(shape)
         shares = (gammas / gammas.sum(-1, keepdim=True)).to(shape.dtype)
         limits = torch.finfo(shape.dtype)
         return shares.clamp(limits.tiny, 1 - limits.eps / 2)
@@ -239,7 +224,7 @@ class StudentT(Distribution):
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
         shape = self._extended_shape(sample_shape)
         normal = self.df.new_empty(shape).normal_()
-        chi_square = 2 * _gamma_sample((self.df / 2).expand(shape))
+        chi_square = 2 * torch._standard_gamma((self.df / 2).expand(shape))
         return self.loc + self.scale * normal * torch.rsqrt(chi_square / self.df)
 
     def _log_normaliser(self) -> Tensor:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import elementwise
 from tablab._engine.host_math import erfc
 from tablab.torch._composed.support import Operand, widen, widen_pair, with_slopes
 from tablab.torch._host import on_host
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.special._approximation import (
     Fitted,
     evaluate,
@@ -188,8 +189,10 @@ def _regularized_gamma(name: str, input: Tensor, other: Tensor, upper: bool) -> 
         density = ((a - 1) * x.log() - x - gammaln(a)).exp()
         return -density if upper else density
 
-    # The number of terms depends on the data, so this one runs on the host.
-    result = on_host(name, lambda a, x: _incomplete_gamma(a, x, upper), a, x)
+    if a._array.layout.resident:
+        result = wrap(elementwise.apply(name, a._array, x.to(a.device)._array))
+    else:
+        result = on_host(name, lambda a, x: _incomplete_gamma(a, x, upper), a, x)
     return with_slopes("IgammaBackward0", result, (a, slope_in_a), (x, slope_in_x)).to(dtype)
 
 

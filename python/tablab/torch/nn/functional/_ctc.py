@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NoReturn
 
 import tablab.torch as torch
-from tablab.torch._tensor import Tensor
+from tablab._engine import alignments
+from tablab._engine.alignments import IMPOSSIBLE
+from tablab.torch._graph import record
+from tablab.torch._tensor import Tensor, widened, wrap
 from tablab.torch.nn.functional._reduction import reduced
 
-# Stands for log(0) in the alignment sums, where -inf would make gradients NaN.
-_IMPOSSIBLE = -1e30
+_Lengths = Tensor | Sequence[int] | int
 
 
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
-    input_lengths: Any,
-    target_lengths: Any,
+    input_lengths: _Lengths,
+    target_lengths: _Lengths,
     blank: int = 0,
     reduction: str = "mean",
     zero_infinity: bool = False,
@@ -35,55 +39,67 @@ def ctc_loss(
         raise RuntimeError(f"Expected input_lengths to be between 0 and {steps}, but got {frames}")
     if not 0 <= blank < classes:
         raise RuntimeError("blank must be in label range")
-    device = log_probs.device
-    states = _ctc_states(targets.to(device).long(), sizes, blank)
-    active = torch.arange(steps, device=device).unsqueeze(1) < torch.tensor(frames, device=device)
-    lengths = torch.tensor(sizes, device=device)
-    losses = -_ctc_likelihood(log_probs, states, active[: max(frames)], lengths)
-    # PyTorch's gradient also holds the softmax term, which log_softmax's backward pass cancels.
-    mass = torch.where(active.unsqueeze(2), log_probs, -math.inf).exp().sum((0, 2))
-    losses = losses + (mass - mass.detach())
-    losses = losses.masked_fill(losses > -_IMPOSSIBLE / 2, 0 if zero_infinity else math.inf)
+    starts = _target_starts(targets, sizes)
+    table = torch.tensor([frames, sizes, starts], dtype=torch.int64, device=log_probs.device)
+    labels = _state_labels(targets.to(log_probs.device), table, max(sizes), blank)
+    losses = _losses(widened(log_probs), labels, table)
+    losses = losses.masked_fill(losses > -IMPOSSIBLE / 2, 0 if zero_infinity else math.inf)
     if reduction == "mean":
-        return (losses / lengths.clamp(min=1)).mean()
-    return reduced(losses if batched else losses.squeeze(0), reduction)
+        return (losses / table[1].clamp(min=1)).mean().to(log_probs.dtype)
+    return reduced(losses if batched else losses.squeeze(0), reduction).to(log_probs.dtype)
 
 
-def _ctc_states(targets: Tensor, sizes: list[int], blank: int) -> Tensor:
-    """Each target with blanks around and between its labels, padded with blanks."""
+def _target_starts(targets: Tensor, sizes: list[int]) -> list[int]:
+    """Where each sample's labels start among the flattened targets."""
     if targets.ndim == 1 and len(sizes) > 1:
-        rows = list(targets.split(sizes))
-    else:
-        rows = list(targets.reshape(len(sizes), targets.shape[-1]).unbind(0))
-    states = targets.new_full((len(sizes), 2 * max(sizes) + 1), blank)
-    for sample, (row, size) in enumerate(zip(rows, sizes, strict=True)):
-        if not 0 <= size <= row.shape[0]:
-            raise RuntimeError(
-                f"Expected a target of length {size}, but it has {row.shape[0]} labels"
-            )
-        states[sample, 1 : 2 * size : 2] = row[:size]
-    return states
+        if min(sizes) < 0 or sum(sizes) != len(targets):
+            raise RuntimeError(f"Expected targets of {sizes} labels, but they have {len(targets)}")
+        return list(accumulate(sizes[:-1], initial=0))
+    length = targets.shape[-1]
+    if targets.numel() != len(sizes) * length or not 0 <= min(sizes) <= max(sizes) <= length:
+        raise RuntimeError(
+            f"Expected targets of {sizes} labels, but they have the shape {list(targets.shape)}"
+        )
+    return [sample * length for sample in range(len(sizes))]
 
 
-def _ctc_likelihood(log_probs: Tensor, states: Tensor, active: Tensor, lengths: Tensor) -> Tensor:
-    count = states.shape[1]
-    emissions = log_probs.gather(2, states.expand(log_probs.shape[0], -1, -1)).clamp(
-        min=_IMPOSSIBLE
-    )
-    # A path may skip the blank between two different labels.
-    two_back = torch.cat([states[:, :2], states], 1)[:, :count]
-    cannot_skip = states == two_back
-    border = log_probs.new_full((states.shape[0], 2), _IMPOSSIBLE)
-    paths = log_probs.new_full(states.shape, _IMPOSSIBLE)
-    paths[:, 0] = 0
-    removed = log_probs.new_zeros((states.shape[0], 1))
-    for emission, running in zip(emissions.unbind(0), active.unbind(0), strict=False):
-        shifted = torch.cat([border, paths], 1)
-        skipping = shifted[:, :count].masked_fill(cannot_skip, _IMPOSSIBLE)
-        arrived = torch.stack([paths, shifted[:, 1:-1], skipping]).logsumexp(0) + emission
-        paths = torch.where(running.unsqueeze(1), arrived, paths)
-        # Keeping the best path at zero keeps the precision of the others.
-        best = paths.detach().amax(1, keepdim=True)
-        paths, removed = paths - best, removed + best
-    last_two = torch.stack([2 * lengths + 1, 2 * lengths + 2], 1)
-    return torch.cat([border, paths], 1).gather(1, last_two).logsumexp(1) + removed.squeeze(1)
+def _state_labels(targets: Tensor, table: Tensor, longest: int, blank: int) -> Tensor:
+    """Each target with blanks around and between its labels, padded with blanks."""
+    labels = table.new_full((table.shape[1], 2 * longest + 1), blank)
+    if longest:
+        places = torch.arange(longest, device=table.device)
+        is_padding = places >= table[1, :, None]
+        given = targets.flatten()[(places + table[2, :, None]).masked_fill(is_padding, 0)]
+        labels[:, 1::2] = given.long().masked_fill(is_padding, blank)
+    return labels
+
+
+def _losses(log_probs: Tensor, labels: Tensor, table: Tensor) -> Tensor:
+    emissions = log_probs.detach().gather(2, labels.expand(len(log_probs), -1, -1)).contiguous()
+    directions = 2 if log_probs.requires_grad and torch.is_grad_enabled() else 1
+    results = alignments.walk(emissions._array, labels._array, table._array, directions)
+    likelihoods, arrivals = map(wrap, results)
+    saved = log_probs, labels, table, emissions, arrivals
+    return record(-likelihoods, "CtcLossBackward0", (log_probs,), _rule, saved)
+
+
+def _rule(
+    grad: Tensor,
+    needs: Sequence[bool],
+    log_probs: Tensor,
+    labels: Tensor,
+    table: Tensor,
+    emissions: Tensor,
+    arrivals: Tensor,
+) -> tuple[Tensor]:
+    frames, states = (torch.arange(n, device=grad.device) for n in emissions.shape[::2])
+    weights = (arrivals[0] + arrivals[1] + emissions).clamp(min=IMPOSSIBLE)
+    visits = weights.masked_fill(states > 2 * table[1, :, None], -math.inf).softmax(2)
+    # PyTorch's gradient also holds the softmax term, which log_softmax's backward pass cancels.
+    slopes = log_probs.detach().exp().scatter_add(2, labels.expand(visits.shape), -visits)
+    slopes = slopes.masked_fill((frames[:, None] >= table[0]).unsqueeze(2), 0)
+    return (grad[:, None] * record(slopes, "CtcLossBackwardBackward0", (log_probs,), _refuse),)
+
+
+def _refuse(grad: Tensor, needs: Sequence[bool]) -> NoReturn:
+    raise RuntimeError("derivative for aten::_ctc_loss_backward is not implemented")
