@@ -6,7 +6,7 @@
 @group(0) @binding(3) var<storage, read> schedule: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> records: array<u32>;
 @group(0) @binding(5) var<storage, read_write> output: array<f32>;
-// The most time that a member has left, and whether any has ended early.
+// The most time that a member has left, and the highest ending but FINISHED.
 @group(0) @binding(6) var<storage, read_write> summary: array<atomic<u32>, 2>;
 #if events
 @group(0) @binding(7) var<storage, read_write> hits: array<f32>;
@@ -93,7 +93,7 @@ fn suspend() {
   if (ending == RUNNING) {
     atomicMax(&summary[0], bitcast<u32>(max(job.span.x - clock.x, 1e-30)));
   } else if (ending != FINISHED) {
-    atomicStore(&summary[1], 1u);
+    atomicMax(&summary[1], ending);
   }
 }
 
@@ -139,18 +139,18 @@ fn moment(size: f32, fraction: f32) -> vec2<f32> {
 #end
 
 #if not method.error and not events
-fn plain_step(n: u32, y: State) -> State {
+fn whole_step(n: u32, y: State, is_plain: bool) -> State {
   let h = job.direction * job.dt;
   noise_step = n;
   noise_scale = inverseSqrt(job.dt);
-  return take_step(job.start + f32(n) * h, h, y);
+  return take_step(job.start + f32(n) * h, h, y, is_plain);
 }
 
 #if saves_each_step
 // Nothing but steps and their saves, up to `end` or to a state that is not finite.
 fn sprint(end: u32) -> bool {
   for (var n = steps; n < end; n++) {
-    let y = plain_step(n, state);
+    let y = whole_step(n, state, false);
     if (!is_finite(y)) { break; }
     state = y;
     carry = next_carry;
@@ -165,19 +165,29 @@ fn sprint(end: u32) -> bool {
 fn sprint(end: u32) -> bool {
   var y = state;
   let first_carry = carry;
-  let turns = (end - steps) / ${unrolled}u;
-  for (var turn = 0u; turn < turns; turn++) {
-    #for i in range(unrolled)
-    y = plain_step(steps + ${unrolled}u * turn + ${i}u, y);
-    carry = next_carry;
+  for (var n = steps; n < end;) {
+    let base = y;
+    let stop = n + min(end - n, ${stretch}u - n % ${stretch}u);
+    #if unrolled > 1
+    for (; stop - n >= ${unrolled}u; n += ${unrolled}u) {
+      #for i in range(unrolled)
+      y = whole_step(n + ${i}u, y, true);
+      carry = next_carry;
+      #end
+    }
+    #end
+    for (; n < stop; n++) {
+      y = whole_step(n, y, true);
+      carry = next_carry;
+    }
+    // The sum of the changes has the finer digits, unless it outweighs what is left of the state.
+    #for i in states
+    let sum${i} = carrying_add(base[${i}], 0.0, carry[${i}]);
+    let is_finer${i} = abs(carry[${i}]) < abs(y[${i}]) && f32_isfinite(y[${i}]);
+    y[${i}] = select(y[${i}], sum${i}.x, is_finer${i});
+    carry[${i}] = select(0.0, sum${i}.y, is_finer${i});
     #end
   }
-  #if unrolled > 1
-  for (var n = steps + ${unrolled}u * turns; n < end; n++) {
-    y = plain_step(n, y);
-    carry = next_carry;
-  }
-  #end
   if (!is_finite(y)) {
     carry = first_carry;
     return false;
@@ -198,6 +208,8 @@ fn run() {
     #if not method.error and not events
     var end = min(job.steps - 1u, steps + min(job.call.x - work, job.steps - steps));
     #if not saves_each_step
+    // Stretches end at the same steps wherever dispatches do.
+    end += min(job.steps - 1u - end, (${stretch}u - end % ${stretch}u) % ${stretch}u);
     if (saved < job.saves) { end = min(end, schedule[saved].x); }
     #end
     if (may_sprint && end > steps) {
@@ -223,7 +235,7 @@ fn run() {
     noise_scale = inverseSqrt(fixed_size(steps));
     #end
     let h = job.direction * size;
-    let step = Step(t, h, state, take_step(t, h, state));
+    let step = Step(t, h, state, take_step(t, h, state, false));
 
     #if method.error
     let error = error_of(step);

@@ -19,6 +19,8 @@
 
 var<private> t: f32;
 var<private> h: f32;
+// From 0 to 1, and spread evenly over any run of steps.
+var<private> dither: f32;
 var<workgroup> partial: array<f32, ${threads}>;
 
 fn scratch_element(i: i32) -> u32 { return member * ${scratch_size}u + u32(i); }
@@ -28,14 +30,27 @@ fn prepare(place: Place) {
   #if method.error
   let size = controls[member].size;
   let elapsed = controls[member].clock.x;
+  let step = controls[member].steps;
   #else
   let size = fixed_size(job.call.x);
   let elapsed = f32(job.call.x) * job.dt;
-  noise_step = job.call.x;
+  let step = job.call.x;
+  noise_step = step;
   noise_scale = inverseSqrt(size);
   #end
+  dither = f32((step * 0x9e3779b9u + 0x80000000u) >> 8u) * ${2.0**-24};
   h = job.direction * size;
   t = job.start + job.direction * elapsed + bitcast<f32>(job.call.z) * h;
+}
+
+// Rounds away from the nearest float as often as the remainder is a share of the gap. Changes below
+// the state's resolution then add up, without the memory traffic of a carry.
+fn unbiased_add(total: f32, change: f32) -> f32 {
+  let sum = carrying_add(total, 0.0, change);
+  let bits = bitcast<i32>(sum.x);
+  let beyond = bitcast<f32>(bits + select(-1, 1, (bits ^ bitcast<i32>(sum.y)) >= 0));
+  let is_exact = abs(change) < abs(total) && abs(sum.x) > 1e-30 && f32_isfinite(sum.x);
+  return select(sum.x, beyond, is_exact && abs(sum.y) > dither * abs(beyond - sum.x));
 }
 
 fn combine(a: f32, b: f32) -> f32 { return ${combine}; }
@@ -71,6 +86,9 @@ fn advance${g}(cell: i32) -> array<vec3<f32>, ${len(group.starts)}> {
     let carry = select(slopes[slope_element(${method.stages}u, i)], 0.0, job.call.x == 0u);
     let change = ${weighted(weights_of(start), slope_of)};
     results[${run}] = vec3(slope, carrying_add(base[element(i)], carry, change));
+    #elif ends_step
+    let change = ${weighted(weights_of(start), slope_of)};
+    results[${run}] = vec3(slope, unbiased_add(base[element(i)], change), 0.0);
     #else
     results[${run}] = vec3(slope, base[element(i)] + ${weighted(weights_of(start), slope_of)}, 0.0);
     #end

@@ -52,3 +52,13 @@ fn carrying_add(total: f32, carry: f32, change: f32) -> vec2<f32> {
   let sum = opaque(total + gain);
   return vec2(sum, gain - opaque(sum - total));
 }
+
+// Whether a divisor has overflowed, or is so small that what it divides may have become zero.
+fn is_extreme(x: f32) -> bool {
+  let size = bitcast<u32>(x) & 0x7fffffffu;
+  return size - 1u < 0x0d800000u || size - 0x7e800000u <= 0x01000000u;
+}
+#if is_wide
+
+#include sim/wide
+#end

@@ -7,16 +7,19 @@ var<private> k${stage}: State;
 var<private> carry: State;
 var<private> next_carry: State;
 
-fn finish_step(y: State, h: f32) -> State {
+// A plain step only adds its change to the carry, for `sprint` to settle later.
+fn finish_step(y: State, h: f32, is_plain: bool) -> State {
   var end: State;
   #for i in states
-  #if carries
-  let sum${i} = carrying_add(y[${i}], carry[${i}], ${weighted(table_of(i).b, slopes_of(i))});
-  end[${i}] = sum${i}.x;
-  next_carry[${i}] = sum${i}.y;
-  #else
-  end[${i}] = y[${i}] + ${weighted(table_of(i).b, slopes_of(i))};
-  #end
+  let change${i} = ${weighted(table_of(i).b, slopes_of(i))};
+  if (is_plain) {
+    end[${i}] = y[${i}] + change${i};
+    next_carry[${i}] = carry[${i}] + change${i};
+  } else {
+    let sum = carrying_add(y[${i}], carry[${i}], change${i});
+    end[${i}] = sum.x;
+    next_carry[${i}] = sum.y;
+  }
   #end
   return end;
 }
@@ -85,14 +88,14 @@ fn substitute(right: State) -> State {
 #end
 
 // A method that reuses its last stage finds k0 set already.
-fn take_step(t: f32, h: f32, y: State) -> State {
+fn take_step(t: f32, h: f32, y: State, is_plain: bool) -> State {
   var point = y;
   #if method.rosenbrock
   let rate = factorize(t, h, y);
   #end
   #for stage in range(method.reuses_last_stage, method.stages)
   #if method.reuses_last_stage and stage == method.stages - 1
-  point = finish_step(y, h);
+  point = finish_step(y, h, is_plain);
   #elif stage
   #for i in states
   point[${i}] = y[${i}] + ${weighted(table_of(i).a[stage], slopes_of(i))};
@@ -107,7 +110,7 @@ fn take_step(t: f32, h: f32, y: State) -> State {
   k${stage} = substitute(k${stage});
   #end
   #end
-  return ${"point" if method.reuses_last_stage else "finish_step(y, h)"};
+  return ${"point" if method.reuses_last_stage else "finish_step(y, h, is_plain)"};
 }
 
 struct Step { t: f32, h: f32, start: State, end: State }

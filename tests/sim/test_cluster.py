@@ -75,7 +75,6 @@ def test_float64_members_choose_their_own_steps_on_workers(client):
 
 
 def test_an_error_on_a_worker_reaches_the_caller(client):
-    with pytest.raises(OverflowError, match="float32"):
-        sim.solve(
-            eq.decay, (0, 1), None, params={"rate": 1e50}, sweep={"y0": [1, 2]}, client=client
-        )
+    options = {"sweep": {"rate": [1, 2]}, "events": [lambda t, y: y[0]] * 33, "device": "gpu"}
+    with pytest.raises(ValueError, match="at most 32 events"):
+        sim.solve(eq.decay, (0, 1), [1], client=client, **options)

@@ -17,18 +17,6 @@ def test_a_million_steps_keep_time_in_bounded_dispatches(device):
     assert device.dispatches - before > 10
 
 
-@pytest.mark.parametrize(
-    ("copies", "options"), [(1, {"dt": 0.001}), (1, {"max_step": 0.001}), (40, {"dt": 0.001})]
-)
-def test_changes_below_the_resolution_of_the_state_add_up(copies, options):
-    rates = np.tile([0.01, 1], copies)
-    method = "euler" if "dt" in options else "rk45"
-    run = sim.solve(
-        lambda t, y: rates, (0, 2), 1000 + 0 * rates, method=method, t_eval=[1, 2], **options, **GPU
-    )
-    np.testing.assert_allclose(run.y, 1000 + np.outer(rates, [1, 2]), atol=1e-4, rtol=0)
-
-
 def test_the_adaptive_clock_counts_steps_far_below_float32_resolution():
     def f(t, y):
         # From t = 4096, where float32 resolves 5e-4, the second state needs steps under 1e-4.
@@ -118,35 +106,6 @@ def test_an_adaptive_run_keeps_every_step_across_dispatches():
     np.testing.assert_allclose(run.y[0], np.exp(-run.t), atol=2e-5)
 
 
-def test_float32_limits_are_reported():
-    with pytest.warns(RuntimeWarning, match="resolves only"):
-        sim.solve(lambda t, y: np.cos(t), (1e9, 1e9 + 1), [0], dt=0.1, **GPU)
-    with pytest.warns(RuntimeWarning, match="zero in float32"):
-        sim.solve(eq.decay, (0, 1), [1], params={"rate": 1e-50}, dt=0.1, **GPU)
-    with pytest.warns(RuntimeWarning, match=r"sweep\['rate'\] is zero in float32"):
-        sim.solve(eq.decay, (0, 1), [1], sweep={"rate": [1e-50, 0]}, dt=0.1, **GPU)
-    with pytest.warns(RuntimeWarning, match="beyond the range of float32"):
-        sim.solve(lambda t, y: np.array([1e-45, 1]) * y * y, (0, 1), [1e18, 0], dt=0.1, **GPU)
-    with pytest.raises(OverflowError, match="float64"):
-        sim.solve(eq.decay, (0, 1), [1], params={"rate": 1e50}, dt=0.1, **GPU)
-    far = sim.solve(eq.decay, (1e9, 1e9 + 1), [1], dt=0.1, **GPU)
-    assert far.y[0, -1] == pytest.approx(np.exp(-1), abs=1e-6)
-
-
-@pytest.mark.filterwarnings("error")
-def test_an_overflow_that_would_silently_drop_a_force_is_reported():
-    def orbit(t, state, mu=1.327e20):
-        return np.concatenate([state[2:], -mu * state[:2] / np.linalg.norm(state[:2]) ** 3])
-
-    earth, comet = [1.5e11, 0, 0, 3e4], [1e13, 0, 0, 3e3]
-    with pytest.warns(RuntimeWarning, match=r"entry \[2\] .* should be -1.327e-06"):
-        sim.solve(orbit, (0, 1e7), None, dt=1e5, sweep={"y0": [earth, comet]}, **GPU)
-    # This overflow changes nothing.
-    sim.solve(lambda t, y: 1 / (1 + np.exp(y)), (0, 1), [1e7], dt=0.5, **GPU)
-    run = sim.solve(orbit, (0, 1e7), earth, dt=1e5, **GPU)
-    np.testing.assert_allclose(run.y_final, eq.reference(orbit, (0, 1e7), earth, [1e7])[:, 0], 1e-4)
-
-
 @pytest.mark.parametrize("t_eval", [None, [8]])
 def test_a_step_that_lands_exactly_on_a_removable_singularity_goes_on(t_eval):
     def gate(t, y, ratio=lambda x: x / np.expm1(x)):
@@ -204,7 +163,7 @@ MILLION = {"rho": np.full(1_000_000, 28.0)}
         ({"dt": 1e-12}, ValueError, "steps"),
         ({"dt": None, "method": "rk4"}, ValueError, "needs dt"),
         ({"y0": [1, np.nan, 1]}, ValueError, r"y0\[1\] is nan"),
-        ({"y0": [1, 1e300, 1]}, ValueError, "inf in float32"),
+        ({"y0": [1, 1e300, 1]}, ValueError, "y0 is beyond the range of float32"),
         ({"y0": []}, ValueError, "empty"),
         ({"y0": [1j, 0, 0]}, TypeError, "real numbers"),
         ({"sweep": {"y0": [[1, 1, 1], [1, 1, np.inf]]}}, ValueError, r"\[1, 2\] is inf"),

@@ -444,7 +444,7 @@ def adds_to_a_real_array(t, y):
 def test_what_cannot_be_traced_shows_its_line_and_the_form_to_use(f, line, advice):
     originals = np.zeros, np.array, np.diag, math.sin, scipy.interpolate.PPoly.__call__, zeros
     with pytest.raises(sim.TraceError) as caught:
-        sim.solve(f, (0, 1), [1, 2], dt=0.1)
+        sim.solve(f, (0, 1), [1, 2], dt=0.1, **GPU)
     assert line in str(caught.value)
     assert advice in str(caught.value)
     now = np.zeros, np.array, np.diag, math.sin, scipy.interpolate.PPoly.__call__, zeros
@@ -470,7 +470,7 @@ def test_a_mistake_on_one_path_is_raised_at_once():
     with pytest.raises(NameError, match="misspelt"):
         sim.solve(lambda t, y: y if t < 9 else misspelt, (0, 1), [1])  # noqa: F821
     with pytest.raises(ZeroDivisionError):
-        sim.solve(eq.decay, (0, 1), [1], events=lambda t, y: y[0] if t < 9 else 1 / 0)
+        sim.solve(eq.decay, (0, 1), [1], events=lambda t, y: y[0] if t < 9 else 1 / 0, **GPU)
 
 
 def test_a_value_kept_from_an_earlier_call_is_never_taken_for_the_state():
@@ -481,8 +481,8 @@ def test_a_value_kept_from_an_earlier_call_is_never_taken_for_the_state():
         return earlier - y
 
     for _ in range(3):
-        with pytest.raises(sim.TraceError, match="earlier call"):
-            sim.solve(lagging, (0, 1), [1], dt=0.1)
+        with pytest.raises(sim.TraceError, match="stores a value"):
+            sim.solve(lagging, (0, 1), [1], dt=0.1, **GPU)
 
 
 def test_a_scalar_model_may_return_a_number_on_one_path_and_an_array_on_another():
@@ -494,12 +494,12 @@ def test_random_numbers_are_not_frozen_silently():
     sim.solve(lambda t, y: y + 0.5, (0, 1), [1], dt=0.1)  # the same program, but repeatable
     for _ in range(2):
         with pytest.raises(sim.TraceError, match="noise=g"):
-            sim.solve(lambda t, y: y + RANDOM.normal(), (0, 1), [1], dt=0.1)
+            sim.solve(lambda t, y: y + RANDOM.normal(), (0, 1), [1], dt=0.1, **GPU)
 
 
 def test_an_argument_that_is_not_honoured_is_named():
     with pytest.raises(TypeError, match="initial"):
-        sim.solve(lambda t, y: y * np.sum(y, initial=3), (0, 1), [1, 2], dt=0.1)
+        sim.solve(lambda t, y: y * np.sum(y, initial=3), (0, 1), [1, 2], dt=0.1, **GPU)
     with pytest.raises(TypeError, match="no parameter named 'rhoo'"):
         sim.solve(eq.lorenz, (0, 1), [1, 1, 1], params={"rhoo": 3})
 
@@ -511,4 +511,4 @@ def test_a_write_that_would_be_lost_fails():
         return weights * y
 
     with pytest.raises(ValueError, match="read-only"):
-        sim.solve(f, (0, 1), [1, 2], dt=0.1)
+        sim.solve(f, (0, 1), [1, 2], dt=0.1, **GPU)

@@ -44,6 +44,26 @@ def read_dtype(dtype: Any) -> np.dtype[Any]:
     return found
 
 
+def beyond_float32(arrays: Mapping[str, object]) -> str | None:
+    """The name of the first array that float32 would make infinite, or all zero."""
+    limits = np.finfo(np.float32)
+    for name, values in arrays.items():
+        array = np.asarray(values)
+        if array.dtype == np.float64 and array.size:
+            largest = max(array.max(), -array.min())
+            if 0 < largest < limits.tiny or limits.max < largest < math.inf:
+                return name
+    return None
+
+
+def widen(name: str, options: Mapping[str, object]) -> np.dtype[np.float64]:
+    problem = f"{name} is beyond the range of float32"
+    if options["device"] == "gpu" or options["dtype"] is not None:
+        raise ValueError(f'{problem}. Change the units, or pass dtype="float64".')
+    warn(f'This model runs on the CPU: {problem}. Pass dtype="float64" to accept that.')
+    return np.dtype(np.float64)
+
+
 def read_state(y0: Any, dtype: np.dtype[Any]) -> Array:
     if y0 is None:
         raise TypeError('y0 can be None only when sweep has a "y0"')
@@ -73,8 +93,6 @@ def read_sweep(sweep: Mapping[str, Any] | None, shape: Shape, dtype: np.dtype[An
         size = values.size // members
         rows[name] = (row, values.shape[1:])
         table[row : row + size] = values.reshape(members, size).T
-        if values.dtype.itemsize > dtype.itemsize and _is_all_too_small(values):
-            warn(f'sweep[{name!r}] is zero in float32. Change the units, or pass dtype="float64".')
         if name == "y0":
             if (values.shape[1:] or (1,)) != shape:
                 raise ValueError(f'sweep["y0"] needs shape {(members, *shape)}, got {values.shape}')
@@ -182,11 +200,6 @@ def _numbers(values: Any, name: str) -> Array:
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got {array.dtype}")
     return array
-
-
-def _is_all_too_small(values: Array) -> bool:
-    tiny = np.finfo(np.float32).tiny
-    return bool(values.size and abs(values.flat[-1]) < tiny and 0 < abs(values).max() < tiny)
 
 
 def _require_finite(values: Array, name: str) -> None:

@@ -7,13 +7,10 @@ and however often it runs, so Dask can repeat the parts of a worker that dies.
 from __future__ import annotations
 
 import threading
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tablab.sim import _dispatch
-from tablab.sim._problem import Hits, Ledger, Outcome, Problem, Progress, check_output_size
+from tablab.sim._problem import Outcome, Problem, Progress, check_output_size, joined
 
 _PARTS_PER_WORKER = 4
 # Fits the 128 MiB that every GPU allows in one buffer.
@@ -35,14 +32,15 @@ def run_on_cluster(client: Any, problem: Problem, progress: Progress) -> Outcome
     futures = []
     try:
         for first in range(0, members, size):
-            sweep = replace(problem.sweep, table=problem.sweep.table[:, first : first + size])
-            part = replace(problem, sweep=sweep, first_member=first)
+            part = problem.part(slice(first, first + size))
             futures.append(client.submit(solve_part, _Sealed(part), pure=False))
         parts = {}
         for future in as_completed(futures, loop=client.loop):
             parts[future.key] = future.result()
             progress(len(parts) / len(futures))
-        return _merge([parts[future.key] for future in futures])
+        whole = joined([parts[future.key] for future in futures])
+        whole.layout += f", in {len(parts)} parts on Dask"
+        return whole
     finally:
         client.cancel(futures)
 
@@ -65,14 +63,3 @@ def _part_size(problem: Problem, workers: int) -> int:
     member_bytes = (states * (problem.system.size + 2) + len(problem.sweep.table)) * 4
     shared_out = -(-problem.sweep.members // (_PARTS_PER_WORKER * max(workers, 1)))
     return max(min(shared_out, _PART_BYTES // member_bytes), 1)
-
-
-def _merge(parts: list[Outcome]) -> Outcome:
-    merged = Outcome(
-        np.concatenate([part.states() for part in parts]),
-        Ledger(*map(np.concatenate, zip(*(part.ledger() for part in parts), strict=True))),
-        Hits(*map(np.concatenate, zip(*(part.hits() for part in parts), strict=True))),
-    )
-    merged.device = "+".join(sorted({part.device for part in parts}))
-    merged.layout = f"{parts[0].layout}, in {len(parts)} parts on Dask"
-    return merged

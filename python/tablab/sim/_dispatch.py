@@ -55,18 +55,18 @@ def _on_gpu(
     device: _gpu.Device, problem: Problem, progress: Progress, check: Callable[[], None]
 ) -> Outcome:
     check_output_size(problem, device.max_buffer_bytes, "one buffer of this GPU")
-    running = _prepare(device, problem)
-
-    def meanwhile() -> None:
-        check()
-        precision.check_clock(problem)
-        precision.check_range(problem)
-
-    running.run(progress, meanwhile)
+    precision.check_clock(problem)
+    is_wide = precision.needs_wide_range(problem)
+    running = _prepare(device, problem, is_wide)
+    running.run(progress, check)
+    if running.program.is_watched and len(running.failures()):
+        del running
+        running = _prepare(device, problem, is_wide=True)
+        running.run(progress, lambda: None)
     return running
 
 
-def _prepare(device: _gpu.Device, problem: Problem) -> EnsembleRun | FieldRun:
+def _prepare(device: _gpu.Device, problem: Problem, is_wide: bool) -> EnsembleRun | FieldRun:
     settings, programs = problem.settings, problem.system.programs
     key = (
         settings.method.name,
@@ -77,10 +77,11 @@ def _prepare(device: _gpu.Device, problem: Problem) -> EnsembleRun | FieldRun:
         settings.atol.shape,
         problem.sweep.rows.get("y0"),
         device.workgroup_size,
+        is_wide,
     )
     if key not in programs and problem.system.size <= SMALL_SYSTEM:
         try:
-            programs[key] = EnsembleProgram(problem)
+            programs[key] = EnsembleProgram(problem, is_wide)
         except NeedsCpuError as reason:
             if settings.events or settings.method.rosenbrock:
                 raise
@@ -92,5 +93,5 @@ def _prepare(device: _gpu.Device, problem: Problem) -> EnsembleRun | FieldRun:
     from tablab.sim._device.field_program import FieldProgram
 
     if key not in programs:
-        programs[key] = FieldProgram(problem, device.workgroup_size)
+        programs[key] = FieldProgram(problem, device.workgroup_size, is_wide)
     return FieldRun(device, problem, programs[key])

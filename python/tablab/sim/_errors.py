@@ -8,7 +8,7 @@ import traceback
 import warnings
 from types import FrameType
 
-_LIBRARIES = ("tablab", "numpy", "scipy")
+LIBRARIES = ("tablab", "numpy", "scipy")
 
 # A frame of the user's code, and the number of a line in it.
 Place = tuple[FrameType, int]
@@ -27,7 +27,7 @@ class NeedsCpuError(ValueError):
 
 
 def is_library(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in LIBRARIES
 
 
 def current_place() -> Place:

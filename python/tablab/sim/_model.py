@@ -12,12 +12,13 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from tablab.sim import _arguments, _dispatch
-from tablab.sim._errors import NeedsCpuError
+from tablab.sim import _arguments, _dispatch, _untraced
+from tablab.sim._errors import NeedsCpuError, TraceError, warn
 from tablab.sim._names import StateNames, check_names
-from tablab.sim._problem import Problem, Sweep
+from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Progress, Sweep
 from tablab.sim._progress import ProgressBar
 from tablab.sim._solution import Details, Solution
+from tablab.sim._system import System
 from tablab.sim._trace.equations import Equations, Function
 from tablab.sim._tracer import OutdatedError, Trace, Tracer
 
@@ -136,16 +137,29 @@ class Model:
             options["y0"] = sweep["y0"][0]
         elif "y0" in changes and "y0" in sweep and "sweep" not in changes:
             raise ValueError("y0 is swept in this model, so a new y0 would have no effect")
+        if "sweep" in changes:
+            self._wide_sweep = _arguments.beyond_float32({f"sweep[{n!r}]": sweep[n] for n in sweep})
+        too_wide = self._wide_sweep or _arguments.beyond_float32({"y0": options["y0"]})
+        if too_wide and dtype == np.float32:
+            dtype = _arguments.widen(too_wide, options)
         self._y0 = _arguments.read_state(options["y0"], dtype)
-        if "sweep" in changes or "dtype" in changes:
+        if "sweep" in changes or dtype != self._sweep.table.dtype:
             self._sweep = _arguments.read_sweep(sweep, self._y0.shape, dtype)
         events = options["events"]
         self._events = [events] if callable(events) else list(events or ())
         self._settings = _arguments.read_settings(
-            options, self._events, self._y0.shape, self._sweep
+            {**options, "dtype": dtype}, self._events, self._y0.shape, self._sweep
         )
         swept = {name: rows for name, rows in self._sweep.rows.items() if name != "y0"}
-        equations = Equations(self._f, options["noise"], self._events, self._y0.shape, swept)
+        is_light = not self._sweep.is_ensemble and self._y0.size <= SMALL_SYSTEM
+        equations = Equations(
+            self._f,
+            options["noise"],
+            self._events,
+            self._y0.shape,
+            swept,
+            refuses_logs=is_light and options["device"] != "gpu",
+        )
         if equations != self._tracer.equations:
             self._tracer = Tracer(equations)
         check_names(options["names"], len(self._y0))
@@ -154,36 +168,86 @@ class Model:
     def _run(self, started: float, likely: Trace | None) -> Solution:
         if tuple(map(_arguments.read_event, self._events)) != self._settings.events:
             self._change({"events": self._events})
+        seed = self._options["seed"] if self._options["noise"] else None
+        if self._options["noise"] and seed is None:
+            seed = secrets.randbits(63)
+        bar = ProgressBar(self._options["progress"])
+        try:
+            problem, outcome = self._outcome(likely, seed, bar)
+        finally:
+            bar.close()
+        solution = self._solution(started, problem, outcome, seed)
+        if len(outcome.failures()):
+            warn(solution.message)
+        return solution
+
+    def _outcome(
+        self, likely: Trace | None, seed: int | None, bar: Progress
+    ) -> tuple[Problem, Outcome]:
         tracer, params = self._tracer, self.params
         if likely is not None:
             # The GPU may refuse an old trace for what an edit has mended since.
-            with suppress(OutdatedError, NeedsCpuError, OverflowError):
-                return self._solve(started, likely, partial(tracer.check_current, likely, params))
-        trace = tracer.trace(params)
-        return self._solve(started, trace, partial(tracer.check_repeatable, trace, params))
-
-    def _solve(self, started: float, trace: Trace, check: Callable[[], None]) -> Solution:
-        options, settings = self._options, self._settings
-        seed = options["seed"]
-        if options["noise"] is None:
-            seed, key = None, [0, 0]
-        else:
-            seed = secrets.randbits(63) if seed is None else seed
-            key = np.random.SeedSequence(seed).generate_state(2).tolist()
-        problem = Problem(
-            trace.system, trace.constants, self._y0, self._sweep, settings, (key[0], key[1])
-        )
-        bar = ProgressBar(options["progress"])
+            with suppress(OutdatedError, NeedsCpuError):
+                return self._solve(likely, partial(tracer.check_current, likely, params), seed, bar)
         try:
-            if options["client"] is None:
-                outcome = _dispatch.run(problem, bar, check)
-            else:
-                from tablab.sim._cluster import run_on_cluster
+            trace = tracer.trace(params)
+        except Exception as error:
+            # A misspelt name on a path that is seldom taken is better found now.
+            if self._settings.device == "gpu" or type(error) is NameError:
+                raise
+            reason = error
+        else:
+            try:
+                return self._solve(
+                    trace, partial(tracer.check_repeatable, trace, params), seed, bar
+                )
+            except TraceError as error:
+                if self._settings.device == "gpu":
+                    raise
+                reason = error
+        problem = self._untraced(seed, reason)
+        return problem, _untraced.run(problem, tracer.equations.memory(params), bar)
 
-                check()
-                outcome = run_on_cluster(options["client"], problem, bar)
-        finally:
-            bar.close()
+    def _problem(self, system: System, constants: list[Any], seed: int | None) -> Problem:
+        key = [0, 0] if seed is None else np.random.SeedSequence(seed).generate_state(2).tolist()
+        return Problem(system, constants, self._y0, self._sweep, self._settings, (key[0], key[1]))
+
+    def _untraced(self, seed: int | None, reason: Exception) -> Problem:
+        equations, settings = self._tracer.equations, self._settings
+        memory = equations.memory(self.params)
+        system = _untraced.system_of(equations, self.params, self._y0, self._sweep, settings)
+        problem = self._problem(*system, seed)
+        _untraced.try_once(problem, memory)
+        if settings.device == "auto" and settings.dtype == np.float32:
+            warn(_untraced.notice(reason))
+        return problem
+
+    def _solve(
+        self, trace: Trace, check: Callable[[], None], seed: int | None, bar: Progress
+    ) -> tuple[Problem, Outcome]:
+        problem = self._problem(trace.system, trace.constants, seed)
+        if self._options["client"] is None:
+            outcome = _dispatch.run(problem, bar, check)
+        else:
+            from tablab.sim._cluster import run_on_cluster
+
+            check()
+            outcome = run_on_cluster(self._options["client"], problem, bar)
+        may_repeat = trace.system.tape.is_guarded and self._settings.device != "gpu"
+        if not may_repeat or not len(failed := outcome.failures()):
+            return problem, outcome
+        memory = self._tracer.equations.memory(self.params)
+        problem = self._untraced(seed, _untraced.caught_error(memory, len(failed)))
+        if len(failed) == self._sweep.members:
+            return problem, _untraced.run(problem, memory, bar)
+        return problem, outcome.with_members(
+            failed, _untraced.run(problem.part(failed), memory, bar)
+        )
+
+    def _solution(
+        self, started: float, problem: Problem, outcome: Outcome, seed: int | None
+    ) -> Solution:
+        options, settings = self._options, self._settings
         is_adaptive = settings.method.error is not None
         details = Details(
             method=settings.method.name,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +54,14 @@ class Sweep:
     def members(self) -> int:
         return int(self.table.shape[1])
 
+    @cached_property
+    def extremes(self) -> list[float]:
+        """The smallest size that is not zero and the largest, in a sample of the members."""
+        sample = abs(self.table[:, np.linspace(0, self.members - 1, 16).astype(int)])
+        sample = sample.max(0) if len(sample) > 4 * SMALL_SYSTEM else sample
+        sizes = sample[(sample > 0) & (sample < np.inf)]
+        return [float(sizes.min()), float(sizes.max())] if sizes.size else []
+
 
 @dataclass(frozen=True, eq=False)
 class Settings:
@@ -79,6 +88,11 @@ class Problem:
     seed: tuple[int, int]
     # Of the whole ensemble, when this is a part of it. It selects the noise.
     first_member: int = 0
+
+    def part(self, members: slice | Array) -> Problem:
+        first = members.start if isinstance(members, slice) else int(members[0])
+        sweep = replace(self.sweep, table=self.sweep.table[:, members])
+        return replace(self, sweep=sweep, first_member=self.first_member + first)
 
 
 class Ledger(NamedTuple):
@@ -121,6 +135,23 @@ class Outcome:
     def hits(self) -> Hits:
         return self._hits
 
+    def failures(self) -> Array:
+        """The members that failed."""
+        if self.all_finished:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(self.ledger().ending > Ending.EVENT)
+
+    def with_members(self, members: Array, other: Outcome) -> Outcome:
+        """With these members' results taken from another run."""
+        mixed = self.on_host()
+        for ours, theirs in zip(mixed._arrays(), other.on_host()._arrays(), strict=True):
+            ours[members] = theirs
+        mixed.device = "+".join(sorted({self.device, other.device}))
+        return mixed
+
+    def _arrays(self) -> list[Array]:
+        return [self._states, *self._ledger, *self._hits]
+
     def on_host(self) -> Outcome:
         """With everything read, so that it can be pickled."""
         read = Outcome(self.states(), self.ledger(), self.hits())
@@ -138,6 +169,17 @@ class Outcome:
     def ranked(self, ranks: Array) -> Array:
         """The values at these places (any, states, saves) in the members' order, NaN last."""
         return np.take_along_axis(np.sort(self.states(), 0), ranks, 0)
+
+
+def joined(parts: Sequence[Outcome]) -> Outcome:
+    whole = Outcome(
+        np.concatenate([part.states() for part in parts]),
+        Ledger(*map(np.concatenate, zip(*(part.ledger() for part in parts), strict=True))),
+        Hits(*map(np.concatenate, zip(*(part.hits() for part in parts), strict=True))),
+    )
+    whole.device = "+".join(sorted({part.device for part in parts}))
+    whole.layout = parts[0].layout
+    return whole
 
 
 def check_output_size(problem: Problem, limit: int, where: str) -> None:

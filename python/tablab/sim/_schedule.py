@@ -13,7 +13,7 @@ from tablab.sim._trace.node import Array
 # A time this close to the end of a step, as a share of the step, is the end of the step.
 _SNAP = 1e-6
 _MAX_FIXED_STEPS = 2**32 - 2
-# Plain float32 sums are off by at most 6e-5 of the state after this many steps.
+# Roundings that are unbiased add up to about 1e-6 of the state in this many steps.
 _PLAIN_STEPS = 1024
 
 
@@ -35,7 +35,7 @@ class Schedule:
                 raise ValueError(f"dt={dt} makes {self.span / dt:.3g} steps; the most is 2**32 - 2")
             self.steps = max(1, math.ceil(self.span / dt - _SNAP))
             self.last_dt = self.span - (self.steps - 1) * dt
-        # Whether each step's rounding error is carried into the next, at a cost in speed.
+        # Whether a large system carries each step's rounding error into the next, at some cost.
         self.is_long = self.steps > _PLAIN_STEPS
         self.is_chosen = t_eval is not None
         # An adaptive run that saves its own steps cannot know how many there will be.

@@ -273,7 +273,14 @@ class Solution:
     def _moments(self) -> tuple[Array, Array, Array]:
         if not self._is_ensemble:
             raise ValueError("statistics are taken over the members of a sweep; this is one run")
-        return self._outcome.moments()
+        moments = self._outcome.moments()
+        if missing := self._members - int(moments[0].min()):
+            times = self._schedule.times[(moments[0] < self._members).any(0)]
+            warn(
+                f"The statistics leave out up to {missing:,} of {self._members:,} members, which "
+                f"had stopped, from t = {times[0]:.7g} on. `status` and `message` say why."
+            )
+        return moments
 
     def _per_event(self, select: Callable[[Hits], Array]) -> list[Array] | None:
         if not self._hits.counts.size:

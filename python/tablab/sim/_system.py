@@ -7,20 +7,24 @@ from math import prod
 from typing import Any
 
 from tablab.sim._trace.derivative import differentiate
-from tablab.sim._trace.node import Node, literal
+from tablab.sim._trace.node import MOVES, Node, in_order, literal
+from tablab.sim._trace.removable import with_limits
 from tablab.sim._trace.tape import Tape, replay
+
+_NO_FACTORS = {"add", "subtract", "maximum", "minimum", "less", "less_equal", "equal", "not_equal"}
 
 
 class System:
     def __init__(self, tape: Tape) -> None:
         self.tape = tape
         outputs = replay(tape)
-        self.derivative = outputs.pop("derivative")
+        self.derivative = with_limits(outputs.pop("derivative"))
         self.events = outputs.pop("events", None)
         self.resets = {int(name.split()[1]): node for name, node in outputs.items()}
         self.shape = self.derivative.shape
         self.size = self.derivative.size
         self.reads_time = any(op == "time" for op, *_ in tape.instructions)
+        self.is_plain = any(op == "python" for op, *_ in tape.instructions)
         self.noises = sum(prod(shape) for op, _, shape, _ in tape.instructions if op == "noise")
         self.constant_shapes = [shape for op, _, shape, _ in tape.instructions if op == "constant"]
         # Of the constants of the last trace that was seen to be repeatable.
@@ -30,15 +34,25 @@ class System:
     @cached_property
     def tangent(self) -> Node:
         """The change of the derivative along the inputs `d_time` and `d_state`."""
-        return differentiate(
-            self.derivative, Node("d_time", (), ()), Node("d_state", (), self.shape)
-        )
+        rates = {"time": Node("d_time", (), ()), "state": Node("d_state", (), self.shape)}
+        return differentiate(self.derivative, lambda leaf: rates.get(leaf.op))
 
     @cached_property
     def event_slopes(self) -> Node:
         """How fast each event function changes along a trajectory."""
         assert self.events is not None
-        return differentiate(self.events, literal(1), self.derivative)
+        rates = {"time": literal(1), "state": self.derivative}
+        return differentiate(self.events, lambda leaf: rates.get(leaf.op))
+
+    @cached_property
+    def factor_slots(self) -> set[int]:
+        """The constants that scale something. A tiny one that is only added is harmless."""
+        factors: set[Node] = set()
+        outputs = [self.derivative, *filter(None, [self.events]), *self.resets.values()]
+        for node in reversed(in_order(outputs)):
+            if node in factors or node.op not in MOVES | _NO_FACTORS:
+                factors.update(() if node.op in _NO_FACTORS else node.args)
+        return {node.detail for node in factors if node.op == "constant"}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return system_for, (self.tape,)

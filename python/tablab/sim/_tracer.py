@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tablab.sim._errors import TraceError
 from tablab.sim._system import System, system_for
-from tablab.sim._trace.equations import Equations, name_of
+from tablab.sim._trace.equations import DRAWS, Equations, name_of
 
 
 class OutdatedError(Exception):
@@ -58,14 +58,12 @@ class Tracer:
         if not self._take(params).is_like(trace):
             raise TraceError(
                 f"{name_of(self.equations.derivative)} gives different results for the same "
-                "arguments, so it draws random numbers or keeps state. It is traced, not called "
-                "at each step: for random forcing pass noise=g, or a table to np.interp."
+                f"arguments, so it draws random numbers or keeps state. {DRAWS}"
             )
         trace.system.repeatable_hash = hash(trace.numbers)
 
     def _take(self, params: Mapping[str, Any]) -> Trace:
-        tape, constants = self.equations.trace(params)
-        last = self._last
+        recording = self.equations.trace(params)
+        last, tape = self._last, recording.tape
         system = last.system if last and last.system.tape == tape else system_for(tape)
-        numbers = tuple([c.hex() if type(c) is float else c.tobytes() for c in constants])
-        return Trace(system, constants, numbers)
+        return Trace(system, recording.constants, recording.numbers)

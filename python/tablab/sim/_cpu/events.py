@@ -28,7 +28,9 @@ class EventTracker:
         system, settings = problem.system, problem.settings
         assert system.events is not None
         self._values = Function(system.events, problem)
-        self._slopes = Function(system.event_slopes, problem)
+        self._derivative = Function(system.derivative, problem)
+        self._slopes = self._changes if system.is_plain else Function(system.event_slopes, problem)
+        self._instant = 1e-9 * settings.max_step
         self._resets = {i: Function(node, problem) for i, node in system.resets.items()}
         self._directions, self._terminal = np.array(settings.events).T[..., None]
         self._forward = settings.schedule.direction
@@ -94,6 +96,13 @@ class EventTracker:
         self._scanned[members] = np.where(watches, after, 0)
         self._rebounding[:, members[~watches]] = resetting[:, ~watches]
         return np.where(watches, np.nan, reach), state, ending
+
+    def _changes(self, t: Array, y: Array, inputs: Inputs) -> Array:
+        """They have the signs of the slopes."""
+        h = self._forward * np.maximum(self._instant, 1e-12 * abs(t))
+        ahead = self._values(t + h, y + h * self._derivative(t, y.copy(), inputs), inputs)
+        changes: Array = (ahead - self._values(t, y, inputs)) / h
+        return changes
 
     def _values_at(self, step: Step, fraction: Array) -> Array:
         return self._values(step.t + fraction * step.h, step.at(fraction), step.inputs)

@@ -30,7 +30,9 @@ def integrate(problem: Problem, progress: Progress) -> Outcome:
         while len(members := np.flatnonzero(run.ending == Ending.RUNNING)):
             run.attempt(members)
             progress(float(run.elapsed[members].min()) / problem.settings.schedule.span)
-        return run.outcome()
+        outcome = run.outcome()
+    outcome.layout = "plain Python" if problem.system.is_plain else outcome.layout
+    return outcome
 
 
 class _Run:

@@ -14,6 +14,8 @@ from tablab.sim._trace.node import Array, Node
 
 Inputs = dict[str, Array]
 
+_ROOT_EPSILON = 2.0**-26
+
 
 class Function:
     """A node of the system, as a function of the time and the state."""
@@ -61,7 +63,8 @@ class Stepper:
         self._method = problem.settings.method
         system = problem.system
         self.derivative = Function(system.derivative, problem)
-        self._tangent = Function(system.tangent, problem) if self._method.rosenbrock else None
+        is_exact = self._method.rosenbrock and not system.is_plain
+        self._tangent = Function(system.tangent, problem) if is_exact else None
         self._swept = problem.sweep.table.astype(np.float64)
         self._noises = system.noises
 
@@ -89,17 +92,23 @@ class Stepper:
                 slope += implicit.time_weights[i] * h * rate
                 slope = np.einsum("mij,jm->im", inverse, slope)
             slopes[i] = slope
-        end = y + h * _blend([table.b for table in method.tables], slopes)
+        if method.reuses_last_stage:
+            end = point
+        else:
+            end = y + h * _blend([table.b for table in method.tables], slopes)
         return Step(method, t, h, y, end, slopes, inputs)
 
     def _linearize(self, t: Array, h: Array, y: Array, inputs: Inputs) -> tuple[Array, Array]:
         """The inverse of (I / gamma - h J) for each member, and df/dt."""
-        assert self._tangent is not None and self._method.rosenbrock is not None
+        assert self._method.rosenbrock is not None
         size, members = y.shape
         directions = np.tile(np.eye(size + 1), members)
         wide = {name: value.repeat(size + 1, 1) for name, value in inputs.items()}
-        wide.update(d_state=directions[:-1], d_time=directions[-1])
-        columns = self._tangent(t.repeat(size + 1), y.repeat(size + 1, 1), wide)
+        if self._tangent is None:
+            columns = self._differences(t, h, y, directions, inputs, wide)
+        else:
+            wide.update(d_state=directions[:-1], d_time=directions[-1])
+            columns = self._tangent(t.repeat(size + 1), y.repeat(size + 1, 1), wide)
         # A square root has no slope at zero. Step control makes up for the wrong entry.
         columns = np.where(np.isfinite(columns), columns, 0).reshape(size, members, size + 1)
         jacobian = columns[..., :-1].transpose(1, 0, 2)
@@ -109,6 +118,20 @@ class Stepper:
         inverse = np.linalg.inv(matrix)
         inverse[singular] = np.nan
         return inverse, columns[..., -1]
+
+    def _differences(
+        self, t: Array, h: Array, y: Array, directions: Array, inputs: Inputs, wide: Inputs
+    ) -> Array:
+        settings, count = self._problem.settings, len(y) + 1
+        slope = self.derivative(t, y, inputs)
+        floor = settings.atol.reshape(-1, 1) / max(settings.rtol, 1e-6)
+        moves = _ROOT_EPSILON * np.vstack([np.maximum(abs(y), floor) + 1e-100, h])
+        moves[-1] = np.copysign(np.minimum(_ROOT_EPSILON * np.maximum(abs(t), abs(h)), abs(h)), h)
+        start = np.vstack([y, t])
+        sizes = ((start + moves) - start).T.ravel()
+        moved = start.repeat(count, 1) + directions * sizes
+        changes = self.derivative(moved[-1], moved[:-1], wide) - slope.repeat(count, 1)
+        return np.asarray(changes / sizes)
 
 
 def weigh(weights: Row, slopes: Array) -> Array:

@@ -25,7 +25,7 @@ class EnsembleRun(DeviceOutcome):
 
     def __init__(self, device: Device, problem: Problem, program: EnsembleProgram) -> None:
         super().__init__(device, problem, flags=2)
-        self._program = program
+        self.program = program
         settings = problem.settings
         self._records = device.allocate(4 * program.record_rows * self._members)
         self._log_shape = (
@@ -39,7 +39,7 @@ class EnsembleRun(DeviceOutcome):
 
     def run(self, progress: Progress, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` is called once the GPU has work to do."""
-        gpu, problem, program = self._gpu, self._problem, self._program
+        gpu, problem, program = self._gpu, self._problem, self.program
         schedule = problem.settings.schedule
         most = program.most_steps
         if schedule.is_open:
@@ -61,8 +61,8 @@ class EnsembleRun(DeviceOutcome):
                 gpu.submit()
                 meanwhile()
             gpu.read(summary, news)
-            time_left, any_ended_early = struct.unpack("fI", news)
-            self.all_finished = not any_ended_early
+            time_left, self._worst_ending = struct.unpack("fI", news)
+            self.all_finished = not self._worst_ending
             if schedule.is_open:
                 self._collect_own_steps()
             if not time_left:
@@ -71,6 +71,9 @@ class EnsembleRun(DeviceOutcome):
             progress(1 - time_left / schedule.span)
             gpu.write(summary, memoryview(bytes(4)))
             is_first = False
+
+    def failures(self) -> Array:
+        return super().failures() if self._worst_ending > Ending.EVENT else np.empty(0, np.intp)
 
     def states(self) -> Array:
         if self._own_steps:
@@ -92,7 +95,7 @@ class EnsembleRun(DeviceOutcome):
     def hits(self) -> Hits:
         if self._log is None:
             return super().hits()
-        count = self._rows(self._program.rows["hits"], self._log_shape[0]).view(np.uint32)
+        count = self._rows(self.program.rows["hits"], self._log_shape[0]).view(np.uint32)
         log = inputs.download(self._gpu, self._log, self._log_shape).transpose(3, 0, 1, 2)
         with np.errstate(all="ignore"):  # slots that were never written hold anything
             return Hits(count.T.astype(np.int64), log[..., :2].sum(-1, np.float64), log[..., 2:])
@@ -102,7 +105,7 @@ class EnsembleRun(DeviceOutcome):
         return inputs.download(self._gpu, self._records, (count, members), first * members)
 
     def _collect_own_steps(self) -> None:
-        saved = int(self._rows(self._program.rows["saved"], 1).view(np.uint32)[0, 0])
+        saved = int(self._rows(self.program.rows["saved"], 1).view(np.uint32)[0, 0])
         self._own_steps.append(inputs.download(self._gpu, self.output, (saved, self._size + 2)))
         elapsed = self._own_steps[-1][:, :2].sum(1, np.float64)
         earlier = elapsed[:0] if self.step_elapsed is None else self.step_elapsed

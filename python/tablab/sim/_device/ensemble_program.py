@@ -9,6 +9,7 @@ from tablab.sim._device import formulas
 from tablab.sim._device.index import Index
 from tablab.sim._device.inputs import Constants
 from tablab.sim._device.lowering import Block, Scalar
+from tablab.sim._device.wide import Watched, Wide
 from tablab.sim._errors import NeedsCpuError
 from tablab.sim._problem import Problem
 from tablab.sim._trace.node import Node
@@ -22,10 +23,12 @@ _MAX_EVENTS = 32
 _SERIAL_OPERATIONS = 20_000_000
 # Mesa's software adapter silently leaves every loop after 65,535 turns in one thread.
 _LOOP_TURNS = 24_000
-_LOOPING = ("pow", "fmod", "remainder", "floor_divide")
+_LOOPING = ("f32_pow(", "wide_power(", "f32_fmod(", "f32_remainder(", "f32_floor_divide(")
 # Counting the turns of a loop costs a tenth of a step as cheap as this.
 _CHEAP_STEP = 150
 _UNROLLED_STEPS = 4
+# Cheap steps settle their rounding errors together, after this many.
+_STRETCH = 64
 
 
 class _Function(NamedTuple):
@@ -33,16 +36,20 @@ class _Function(NamedTuple):
     lines: list[str]
     results: list[str]
     cost: int
+    is_wide: bool
 
 
 class EnsembleProgram:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, is_wide: bool) -> None:
         system, settings = problem.system, problem.settings
         method, size, events = settings.method, system.size, settings.events
         check_implicit_size(problem)
         if len(events) > _MAX_EVENTS:
             raise NeedsCpuError(f"the GPU follows at most {_MAX_EVENTS} events")
-        self.constants = Constants(system.constant_shapes, [system.shape, settings.atol.shape])
+        self.constants = Constants(
+            system.constant_shapes, [system.shape, settings.atol.shape], is_wide
+        )
+        self._is_wide, self.is_watched = is_wide, False
         self._own_rows: set[int] = set()
         self._column, self._time_column = 0, size
         functions = [self._function("derivative", system.derivative)]
@@ -52,8 +59,7 @@ class EnsembleProgram:
             functions.append(self._function("event_values", system.events))
             functions.append(self._function("event_slopes", system.event_slopes))
             functions += [self._function(f"reset_{j}", node) for j, node in system.resets.items()]
-        carries = settings.schedule.is_long or method.error is not None
-        fields = _record_fields(problem, carries)
+        fields = _record_fields(problem)
         self.rows = {name: row for row, (name, _) in enumerate(fields)} | {"hits": len(fields)}
         self.record_rows = len(fields) + len(events)
 
@@ -66,14 +72,13 @@ class EnsembleProgram:
         states = range(size)
         source = wgsl.render(
             "sim/ensemble",
-            **formulas.template_values(method),
+            **formulas.template_values(method, is_wide or any(f.is_wide for f in functions)),
             size=size,
             states=states,
             table_of=lambda i: method.tables[i * len(method.tables) // size],
             slopes_of=lambda i: lambda stage: f"k{stage}[{i}]",
             functions=functions,
             fields=fields,
-            carries=carries,
             rows=self.rows,
             own_rows=sorted(self._own_rows),
             initial=[
@@ -84,6 +89,7 @@ class EnsembleProgram:
             is_open=settings.schedule.is_open,
             saves_each_step=not settings.schedule.is_chosen,
             unrolled=_UNROLLED_STEPS if self.step_cost <= _CHEAP_STEP else 1,
+            stretch=_STRETCH if self.step_cost <= _CHEAP_STEP * _UNROLLED_STEPS else 1,
             events=events,
             resets=list(system.resets),
             resettable=sum(1 << j for j in system.resets),
@@ -95,22 +101,28 @@ class EnsembleProgram:
         )
         self.shader = Shader(f"sim {method.name}", source, "rrruuu" + "u" * bool(events))
 
-        turns += 1 + 8 * method.stages * sum(source.count(f"= f32_{op}(") for op in _LOOPING)
+        turns += 1 + 8 * method.stages * sum(source.count(f"= {call}") for call in _LOOPING)
         self.most_steps = min(_SERIAL_OPERATIONS // self.step_cost, _LOOP_TURNS // turns)
 
     def _function(self, name: str, node: Node) -> _Function:
-        block = Block(self._load)
+        block = Wide(self._load) if self._is_wide else Watched(self._load)
         results = block.every(node)
-        return _Function(name, block.lines, results, block.cost)
+        if isinstance(block, Watched) and block.alarm:
+            if name == "derivative":
+                self.is_watched = True
+            else:  # an event that is NaN would just never happen
+                block = Wide(self._load)
+                results = block.every(node)
+        return _Function(name, block.lines, results, block.cost, isinstance(block, Wide))
 
     def _jacobian(self, tangent: Node, size: int) -> _Function:
         """Column after column, and last the derivative by time. Zeros fold away."""
-        block = Block(self._load)
+        block = Wide(self._load) if self._is_wide else Block(self._load)
         results = []
         for self._column in range(size + 1):
             block.forget_values()
             results += block.every(tangent)
-        return _Function("jacobian", block.lines, results, block.cost)
+        return _Function("jacobian", block.lines, results, block.cost, self._is_wide)
 
     def _load(self, node: Node, position: Index) -> Scalar:
         match node.op:
@@ -139,14 +151,13 @@ def check_implicit_size(problem: Problem) -> None:
         raise NeedsCpuError(f"rosenbrock takes at most {_MAX_IMPLICIT_STATES} states on the GPU")
 
 
-def _record_fields(problem: Problem, carries: bool) -> list[tuple[str, str]]:
+def _record_fields(problem: Problem) -> list[tuple[str, str]]:
     """The variables of ensemble.wgsl that outlive a dispatch. The ledger's come first."""
     method, states = problem.settings.method, range(problem.system.size)
     fields = [("ending", "u32"), ("steps", "u32"), ("rejected", "u32")]
     fields += [(name, "f32") for name in ("clock.x", "clock.y", *(f"state[{i}]" for i in states))]
     fields.append(("saved", "u32"))
-    if carries:
-        fields += [(f"carry[{i}]", "f32") for i in states]
+    fields += [(f"carry[{i}]", "f32") for i in states]
     if method.error:
         fields += [("proposal", "f32"), ("was_rejected", "u32")]
     if method.reuses_last_stage:

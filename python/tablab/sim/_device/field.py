@@ -61,7 +61,7 @@ class FieldRun(DeviceOutcome):
         if problem.sweep.members > most:
             raise NeedsCpuError(f"a sweep of a large system has at most {most} members on the GPU")
         super().__init__(device, problem, flags=problem.sweep.members)
-        self._program = program
+        self.program = program
         self._method, self._schedule = problem.settings.method, problem.settings.schedule
         self._state_bytes = 4 * self._members * self._size
         self._state = device.allocate(self._state_bytes)
@@ -69,7 +69,7 @@ class FieldRun(DeviceOutcome):
 
     def run(self, progress: Progress, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` is called before any step is queued."""
-        gpu, problem, program = self._gpu, self._problem, self._program
+        gpu, problem, program = self._gpu, self._problem, self.program
         inline, data = program.constants.pack([*problem.constants, problem.settings.atol], gpu)
         self._job = inputs.job_record(problem, inline)
         self._shared = [data, inputs.sweep_buffer(gpu, problem)]
@@ -98,16 +98,16 @@ class FieldRun(DeviceOutcome):
     def _stages(self, state: Buffer, targets: Sequence[Buffer], control: Buffer) -> list[Call]:
         calls: list[Call] = []
         for stage, source, target, node in zip(
-            self._program.stages, [state, *targets], targets, self._method.nodes, strict=False
+            self.program.stages, [state, *targets], targets, self._method.nodes, strict=False
         ):
             job = [0, 1, _bits(node), *self._job[3:]]
             reads = [*self._shared, source, control, self._scratch]
-            calls += [(kernel, reads, job) for kernel in self._program.passes]
+            calls += [(kernel, reads, job) for kernel in self.program.passes]
             calls.append((stage, [*reads, state, self._slopes, target], job))
         return calls
 
     def _run_fixed(self, progress: Progress) -> None:
-        gpu, program, schedule = self._gpu, self._program, self._schedule
+        gpu, program, schedule = self._gpu, self.program, self._schedule
         failures = self._flags
         dispatches = self._method.stages * (len(program.passes) + 1)
         pacer = Pacer(
@@ -141,7 +141,7 @@ class FieldRun(DeviceOutcome):
             targets = [self._points[1] if (stages - i) % 2 == 0 else end for i in range(stages)]
             advance.append(self._record(self._stages(start, targets, failures)))
             buffers = [*self._shared, self.output, start, end, self._slopes, failures]
-            save.append(self._record([(self._program.save, buffers, self._job)]))
+            save.append(self._record([(self.program.save, buffers, self._job)]))
         save_steps, fractions = self._schedule.places
         last = int(np.searchsorted(save_steps, np.uint32(steps.stop)))
         due = save_steps[self._saved : last].tolist()[::-1]
@@ -152,7 +152,7 @@ class FieldRun(DeviceOutcome):
                 self._saved += 1
 
     def _run_adaptive(self, progress: Progress) -> None:
-        gpu, program, settings = self._gpu, self._program, self._problem.settings
+        gpu, program, settings = self._gpu, self.program, self._problem.settings
         controls = np.zeros(self._members, _CONTROL)
         first_step = settings.first_step or _FIRST_STEP_SHARE * self._schedule.span
         controls["size"], controls["saved"] = min(first_step, settings.max_step), self._saved

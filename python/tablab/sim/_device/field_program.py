@@ -11,6 +11,7 @@ from tablab.sim._device.field_plan import runs_by_length, stored_nodes
 from tablab.sim._device.index import Index, variable
 from tablab.sim._device.inputs import Constants
 from tablab.sim._device.lowering import Block, Scalar
+from tablab.sim._device.wide import Watched, Wide
 from tablab.sim._errors import NeedsCpuError
 from tablab.sim._problem import SMALL_SYSTEM, Problem
 from tablab.sim._trace.node import Node
@@ -41,14 +42,15 @@ class _Group(NamedTuple):
 
 
 class FieldProgram:
-    def __init__(self, problem: Problem, threads: int) -> None:
+    def __init__(self, problem: Problem, threads: int, is_wide: bool) -> None:
         system, settings = problem.system, problem.settings
         method = self._method = settings.method
         check_implicit_size(problem)
         if settings.events:
             raise NeedsCpuError(f"events need a system of at most {SMALL_SYSTEM} states on the GPU")
         self._size, self._threads = system.size, threads
-        self.constants = Constants(system.constant_shapes, [settings.atol.shape])
+        self.constants = Constants(system.constant_shapes, [settings.atol.shape], is_wide)
+        self._is_wide, self.is_watched = is_wide, False
         stored = stored_nodes(system.derivative)
         if len(stored) > _MOST_PASSES:
             raise NeedsCpuError(f"the model needs {len(stored)} passes over its arrays per stage")
@@ -83,7 +85,7 @@ class FieldProgram:
     def _shader(self, template: str, kind: str, access: str, **values: object) -> Shader:
         source = wgsl.render(
             f"sim/field_{template}",
-            **formulas.template_values(self._method),
+            **formulas.template_values(self._method, self._is_wide),
             **values,
             kind=kind,
             size=self._size,
@@ -97,8 +99,7 @@ class FieldProgram:
             (node.args[0], node.args[0].shape[-1]) if node.op == "reduce" else (node, 1)
         )
         row, column = variable("row", 0, node.size - 1), variable("column", 0, columns - 1)
-        block = Block(self._load, self._scratch)
-        result = block.flat(source, row.affine(columns, 0).plus(column))
+        block, (result,) = self._lower(source, [row.affine(columns, 0).plus(column)])
         offset = sum(earlier.size for earlier in self._scratch)
         self._scratch[node] = offset
         self._stage_cost += source.size * (block.cost + 4)
@@ -116,10 +117,15 @@ class FieldProgram:
         )
         return Kernel(shader, node.size if is_wide else -(-node.size // self._threads))
 
+    def _lower(self, node: Node, positions: list[Index]) -> tuple[Block, list[str]]:
+        block = (Wide if self._is_wide else Watched)(self._load, self._scratch)
+        results = [block.flat(node, position) for position in positions]
+        self.is_watched |= isinstance(block, Watched) and block.alarm is not None
+        return block, results
+
     def _group(self, derivative: Node, length: int, starts: list[int]) -> _Group:
-        block = Block(self._load, self._scratch)
         cell = variable("cell", 0, length - 1)
-        results = [block.flat(derivative, cell.affine(1, start)) for start in starts]
+        block, results = self._lower(derivative, [cell.affine(1, start) for start in starts])
         return _Group(length, starts, block.lines, results, block.cost)
 
     def _stage(self, stage: int, groups: list[_Group], cells: int, atol: str) -> Kernel:
@@ -133,6 +139,7 @@ class FieldProgram:
             stage=stage,
             is_last=is_last,
             carries=is_last and self._carries,
+            ends_step=stage == method.stages - 1 - method.reuses_last_stage,
             measures_error=is_last and method.error is not None,
             groups=groups,
             cells=cells,

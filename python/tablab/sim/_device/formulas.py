@@ -56,10 +56,11 @@ def _polynomial(coefficients: Row) -> str:
     return f"({expression})"
 
 
-def template_values(method: Method) -> dict[str, object]:
+def template_values(method: Method, is_wide: bool) -> dict[str, object]:
     is_mixed = not method.rosenbrock and min(method.tables[0].b) < 0
     return {
         "method": method,
+        "is_wide": is_wide,
         "endings": list(Ending),
         "safety": SAFETY,
         "min_factor": MIN_FACTOR,

@@ -13,7 +13,6 @@ import numpy as np
 
 from tablab._gpu import Buffer, Device
 from tablab.sim._device.index import Index
-from tablab.sim._errors import warn
 from tablab.sim._problem import Problem
 from tablab.sim._schedule import Schedule
 from tablab.sim._trace.node import Array, Node, Shape, literal_value
@@ -25,15 +24,19 @@ JOB_WORDS = _JOB.size // 4
 # kept to 256 words because a large system sends it with every stage.
 _INLINE_VALUES = 256 - JOB_WORDS
 _INLINE_ARRAY = 64
-_FLOAT32 = np.finfo(np.float32)
 
 _resident: WeakKeyDictionary[object, tuple[Device, int, Buffer]] = WeakKeyDictionary()
 
 
 class Constants:
-    """Where each constant lives. The model's own come first, then the solver's `extra` ones."""
+    """Where each constant lives. The model's own come first, then the solver's `extra` ones.
 
-    def __init__(self, shapes: Sequence[Shape], extra: Sequence[Shape]) -> None:
+    For wide code, each number of the model is a pair: see shaders/sim/wide.wgsl.
+    """
+
+    def __init__(self, shapes: Sequence[Shape], extra: Sequence[Shape], is_wide: bool) -> None:
+        self._is_wide = is_wide
+        shapes = [(*shape, 2) for shape in shapes] if is_wide else shapes
         self._places: list[tuple[bool, int]] = []
         self._literals: dict[Node, int] = {}
         self.first_extra = len(shapes)
@@ -47,6 +50,9 @@ class Constants:
                 self.stored_size += size
 
     def load(self, node: Node, position: Index) -> str:
+        if node.op == "constant" and self._is_wide:
+            first, second = (self.read(node.detail, position.affine(2, i)) for i in (0, 1))
+            return f"wide_of({first}, {second})"
         if node.op == "constant":
             return self.read(node.detail, position)
         if node not in self._literals:
@@ -65,6 +71,9 @@ class Constants:
 
     def pack(self, values: Sequence[Any], device: Device) -> tuple[bytes, Buffer]:
         """The tail of the job record, and the `data` buffer."""
+        if self._is_wide:
+            pairs = [np.stack(np.frexp(value), -1) for value in values[: self.first_extra]]
+            values = [*pairs, *values[self.first_extra :]]
         inline: list[float] = []
         stored: list[Array] = []
         for value, (is_inline, _) in zip(values, self._places, strict=True):
@@ -74,21 +83,11 @@ class Constants:
                 inline.append(value)
             else:
                 inline += value.ravel().tolist()
-        for value in values[: self.first_extra]:
-            if isinstance(value, float) and 0 < abs(value) < 1.2e-38:
-                warn(f'{value:g} is zero in float32. Change the units, or pass dtype="float64".')
         stored += [literal_value(node).ravel() for node in self._literals]
-        try:
-            record = struct.pack(f"<{len(inline)}f", *inline)
-            if not stored:
-                return record, device.allocate(4)
-            with np.errstate(over="raise"):
-                return record, upload(device, np.concatenate(stored, dtype=np.float32))
-        except (OverflowError, FloatingPointError):
-            raise OverflowError(
-                f"the model holds a number beyond float32 ({_FLOAT32.max:.3g}). "
-                'Change the units, or pass dtype="float64".'
-            ) from None
+        record = array("f", inline).tobytes()
+        if not stored:
+            return record, device.allocate(4)
+        return record, upload(device, np.concatenate(stored, dtype=np.float32))
 
 
 def job_record(problem: Problem, inline: bytes) -> list[int]:

@@ -6,6 +6,7 @@ gives a stencil, whose text does not grow with the grid.
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Mapping
 
@@ -20,6 +21,7 @@ from tablab.sim._trace.node import Node, literal_value
 Scalar = str | float
 Coordinates = tuple[Index, ...]
 Loader = Callable[[Node, Index], Scalar]
+Stored = Mapping[Node, int]
 
 MAX_LINES = 8000
 _RECURSION_LIMIT = 20_000
@@ -61,6 +63,7 @@ _FORMS = {
 }
 # Roughly how many instructions a library function is, against one for an operator.
 _CALL_COST = 30
+_CALLS = re.compile(r"wide|narrow|(f32\()?f32_")
 
 
 def text(value: Scalar) -> str:
@@ -75,7 +78,7 @@ def text(value: Scalar) -> str:
 class Block:
     """A run of `let` statements. `load` reads the leaves, and the nodes listed in `stored`."""
 
-    def __init__(self, load: Loader, stored: Mapping[Node, int] | None = None) -> None:
+    def __init__(self, load: Loader, stored: Stored | None = None) -> None:
         self._load = load
         self._stored = stored or {}
         self._names: dict[str, str] = {}
@@ -88,7 +91,7 @@ class Block:
 
     @property
     def cost(self) -> int:
-        return sum(_CALL_COST if "f32_" in expression else 1 for expression in self._names)
+        return sum(_CALL_COST if _CALLS.match(expression) else 1 for expression in self._names)
 
     def bind(self, expression: str) -> str:
         if len(self._names) >= MAX_LINES:
@@ -104,7 +107,7 @@ class Block:
         try:
             # A loop in the model makes a graph as deep as it has turns.
             sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-            return text(self._element(node, self.indexer.unravel(position, node.shape)))
+            return self._result(self._element(node, self.indexer.unravel(position, node.shape)))
         finally:
             sys.setrecursionlimit(limit)
 
@@ -114,6 +117,12 @@ class Block:
 
     def every(self, node: Node) -> list[str]:
         return [self.flat(node, Index(i)) for i in range(node.size)]
+
+    def _result(self, value: Scalar) -> str:
+        return text(value)
+
+    def _position(self, value: Scalar) -> str:
+        return self.bind(f"i32({value})")
 
     def _element(self, node: Node, at: Coordinates) -> Scalar:
         value = self._values.get((node, at))
@@ -147,7 +156,7 @@ class Block:
                 found = self._element(node.args[1], at)
                 if isinstance(found, float):
                     return self._element(source, (Index(int(found)),))
-                name = self.bind(f"i32({found})")
+                name = self._position(found)
                 return self._element(source, (variable(name, 0, source.size - 1),))
             case "reduce":
                 total = self._element(source, (*at, Index(0)))
@@ -220,6 +229,9 @@ class Block:
                 return chosen
             case ("power", base, float(exponent)) if (2 * exponent) % 1 == 0:
                 return self._power(base, exponent)
+        return self._emit(op, *operands)
+
+    def _emit(self, op: str, *operands: Scalar) -> Scalar:
         return self.bind(_FORMS[op].format(*map(text, operands)))
 
     def _power(self, base: Scalar, exponent: float) -> Scalar:

@@ -1,67 +1,50 @@
-"""Warns where float32 cannot hold a problem's times or its intermediate values."""
+"""Tells where float32 cannot hold a problem's times or the values inside its model."""
 
 from __future__ import annotations
 
-import numpy as np
+import math
 
-from tablab.sim._errors import warn
+from tablab.sim._errors import NeedsCpuError, warn
 from tablab.sim._problem import SMALL_SYSTEM, Problem
-from tablab.sim._trace.evaluate import Evaluator
 from tablab.sim._trace.node import Array
 
-# A float32 time may be this share of a step away from the true one before it is worth a warning.
-_CLOCK_SLACK = 0.5
-# Six factors of this size, or of its inverse, stay within float32.
-_ORDINARY = 1e6
-# A GPU may flush the reciprocal of anything larger to zero.
-_LARGEST, _SMALLEST = 2.0**126, 2.0**-126
-_REMEDY = 'pass dtype="float64"'
+# How far a float32 time may be from the true one, as a share of a step and of the whole run.
+_STEP_SLACK, _SPAN_SLACK = 0.5, 1e-5
+# Three factors of this size, or of its inverse, stay within float32.
+_ORDINARY = 1e12
+_REPRESENTABLE = 1e37
 
 
 def check_clock(problem: Problem) -> None:
     schedule = problem.settings.schedule
     resolution = max(abs(schedule.start), abs(schedule.end)) * 2.0**-24
-    step = schedule.dt or schedule.span / 1e3
-    if problem.system.reads_time and resolution > _CLOCK_SLACK * step:
-        warn(
-            f"The model reads t, which float32 resolves only to {resolution:.2g} in this t_span. "
-            f"Measure time from a nearer origin, or {_REMEDY}."
-        )
-
-
-def check_range(problem: Problem) -> None:
-    """In SI units `r**3` can overflow, which would make a force zero with no other sign.
-
-    This looks at the start of the first and the last member of a small system.
-    """
-    system, sweep = problem.system, problem.sweep
-    if system.size > SMALL_SYSTEM or len(sweep.table) > 4 * SMALL_SYSTEM or system.noises:
+    slack = min(_STEP_SLACK * (schedule.dt or math.inf), _SPAN_SLACK * schedule.span)
+    if not problem.system.reads_time or resolution <= slack:
         return
-    swept = sweep.table[:, :: max(sweep.members - 1, 1)]
-    numbers = [*problem.y0.ravel().tolist(), *swept.ravel().tolist()]
-    for value in problem.constants:
-        numbers += [value] if type(value) is float else value.flat[:SMALL_SYSTEM].tolist()
-    if all(1 / _ORDINARY < abs(number) < _ORDINARY for number in numbers if number):
-        return
-    swept = swept.astype(np.float64)
-    state = problem.y0.reshape(-1, 1).astype(np.float64)
-    if "y0" in sweep.rows:
-        state = swept[sweep.rows["y0"][0] :][: system.size]
-    inputs = {"time": np.array([problem.settings.schedule.start]), "state": state, "swept": swept}
-    with np.errstate(all="ignore"):
-        (exact,) = Evaluator([system.derivative], problem.constants)(inputs)
-        constants = [_narrowed(value) for value in problem.constants]
-        (found,) = Evaluator([system.derivative], constants, _narrowed)(inputs)
-        is_lost = (abs(exact) > 1e-30) & ~(abs(found - exact) <= 1e-3 * abs(exact))
-    if is_lost.any():
-        at = tuple(np.argwhere(is_lost)[0].tolist())
-        warn(
-            f"A value inside the model is beyond the range of float32: entry {list(at[:-1])} of "
-            f"the derivative starts as {found[at]:.4g}, and should be {exact[at]:.4g}. "
-            f"Change the units, or {_REMEDY}."
-        )
+    reason = f"it reads t, which float32 resolves only to {resolution:.2g} in this t_span"
+    if problem.settings.device != "gpu":
+        raise NeedsCpuError(reason)
+    warn(f'The model may be wrong: {reason}. Measure time from nearer, or pass dtype="float64".')
 
 
-def _narrowed(values: Array) -> Array:
-    size = abs(values)
-    return np.where(size > _LARGEST, values * np.inf, np.where(size < _SMALLEST, 0.0, values))
+def needs_wide_range(problem: Problem) -> bool:
+    """Whether products may leave float32, as they do among planets or atoms in SI units."""
+    if _has_unusual([*_sizes(problem.y0), *problem.sweep.extremes], _ORDINARY):
+        return True
+    factors = problem.system.factor_slots
+    for slot, value in enumerate(problem.constants):
+        sizes = [abs(value)] if type(value) is float else _sizes(value)
+        if _has_unusual(sizes, _ORDINARY if slot in factors else _REPRESENTABLE):
+            return True
+    return False
+
+
+def _sizes(values: Array) -> list[float]:
+    """The tails of a pulse on a grid are tiny and harmless, so a large array gives its peak."""
+    if values.size > SMALL_SYSTEM:
+        return [max(float(values.max()), -float(values.min()))]
+    return [abs(value) for value in values.ravel().tolist()]
+
+
+def _has_unusual(sizes: list[float], limit: float) -> bool:
+    return any(0 < size < 1 / limit or limit < size < math.inf for size in sizes)

@@ -74,6 +74,16 @@ def apply(op: str, *operands: Any) -> Traced:
     return Traced(build.elementwise(op, *nodes))
 
 
+def subtract(a: Any, b: Any) -> Traced:
+    """Near zero, `exp(x) - 1` would be all rounding, and so would a rate that divides by it."""
+    for one, other in ((b, a), (a, b)):
+        is_one = type(one) in (int, float) and one == 1
+        if is_one and isinstance(other, Traced) and other.node.op == "exp":
+            change = Traced(build.elementwise("expm1", *other.node.args))
+            return change if one is b else -change
+    return apply("subtract", a, b)
+
+
 def power(base: Any, exponent: Any) -> Traced:
     # Parameters have other types than these, so their values never shape the program.
     if type(exponent) in (int, float) and abs(exponent) <= 16 and (2 * exponent) % 1 == 0:
@@ -128,6 +138,11 @@ class Traced:
         else:
             parent, _, write = self._link
             parent.node = write(parent.node, node)
+
+    @property
+    def base(self) -> Traced:
+        """The array that owns the elements."""
+        return self if self._link is None else self._link[0].base
 
     def derive(self, read: Callable[[Node], Node], write: Callable[[Node, Node], Node]) -> Traced:
         """A view. `write(old, new)` gives this array's node after the view became `new`."""
@@ -350,7 +365,7 @@ class Traced:
         return self // other, self % other
 
     __add__, __radd__, __iadd__ = _operator(partial(apply, "add"))
-    __sub__, __rsub__, __isub__ = _operator(partial(apply, "subtract"))
+    __sub__, __rsub__, __isub__ = _operator(subtract)
     __mul__, __rmul__, __imul__ = _operator(partial(apply, "multiply"))
     __truediv__, __rtruediv__, __itruediv__ = _operator(partial(apply, "divide"))
     __floordiv__, __rfloordiv__, __ifloordiv__ = _operator(partial(apply, "floor_divide"))

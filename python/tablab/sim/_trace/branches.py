@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import math
 from collections.abc import Callable
+from types import TracebackType
 
 from tablab.sim._errors import NoValueError, TraceError, is_library, places_of, refusal, source_line
 from tablab.sim._trace import build
@@ -32,7 +33,7 @@ class _Explorer:
         try:
             result = self._run()
         except Exception as error:
-            if not _is_dead_end(error):
+            if not is_dead_end(error, error.__traceback__):
                 raise
             self.dead_ends.append(error)
         taken, conditions = self._taken, self._conditions
@@ -111,11 +112,10 @@ def _join(condition: Node, chosen: Node | None, otherwise: Node | None) -> Node 
     return build.elementwise("where", condition, chosen or missing, otherwise or missing)
 
 
-def _is_dead_end(error: Exception) -> bool:
+def is_dead_end(error: BaseException, last: TracebackType | None) -> bool:
     """Whether real numbers would meet the same error on this path."""
     if isinstance(error, NoValueError | UnboundLocalError | ZeroDivisionError):
         return True
-    last = error.__traceback__
     while last is not None and last.tb_next is not None:
         last = last.tb_next
     if last is None or is_library(last.tb_frame):

@@ -66,12 +66,13 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
 }
 
 
-def differentiate(output: Node, d_time: Node, d_state: Node) -> Node:
-    """The rate at which `output` changes when the time and the state change at these rates."""
+def differentiate(output: Node, rate_of: Callable[[Node], Node | None]) -> Node:
+    """The rate at which `output` changes, given that of each leaf which does."""
     tangents: dict[Node, Node] = {}
     for node in in_order([output]):
-        if node.op in ("time", "state"):
-            tangents[node] = d_time if node.op == "time" else d_state
+        if not node.args:
+            if (rate := rate_of(node)) is not None:
+                tangents[node] = rate
         elif node.op not in _FLAT and any(arg in tangents for arg in node.args):
             tangents[node] = _tangent(node, [tangents.get(arg) for arg in node.args])
     return tangents.get(output) or _zeros(output)

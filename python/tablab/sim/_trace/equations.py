@@ -3,48 +3,77 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tablab.sim._errors import NoValueError, TraceError, places_of, refusal
-from tablab.sim._trace import branches, build, tape
+from tablab.sim._trace import branches, build, tape, watch
 from tablab.sim._trace import linear_algebra as linear_algebra  # these three fill the tables
 from tablab.sim._trace import reductions as reductions
 from tablab.sim._trace import ufuncs as ufuncs
 from tablab.sim._trace.array import Traced, lift, object_array_places
-from tablab.sim._trace.node import Node, Shape
+from tablab.sim._trace.memory import Changes, Memory
+from tablab.sim._trace.node import Array, Node, Shape
 from tablab.sim._trace.patches import Namespace, patched
+from tablab.sim._trace.plain import PythonCall, as_array
+from tablab.sim._trace.reach import read_code
 
 Function = Callable[..., Any]
+
+
+# The kinds of stored value that are tried before a model counts as having memory.
+_MOST_PROBES = 16
+_STORES = "It is traced, not called at each step: make that value a state, or set it at an event."
+DRAWS = "For random forcing pass noise=g, or a table to np.interp."
 
 
 class _Integer(int):
     """Marks a parameter, which must stay data where a literal exponent would not."""
 
 
+class Recording(NamedTuple):
+    tape: tape.Tape
+    constants: list[Any]
+
+    @property
+    def numbers(self) -> tuple[str | bytes, ...]:
+        """The constants in a form that compares exactly, NaN included."""
+        return tuple([c.hex() if type(c) is float else c.tobytes() for c in self.constants])
+
+
 @dataclass(frozen=True)
 class Equations:
+    """A tape's outputs are "derivative", "events" and, for an event i with a reset, "reset i"."""
+
     derivative: Function
     noise: Function | None
     events: Sequence[Function]
     shape: Shape
     # The first row and the shape of each swept parameter.
     swept: Mapping[str, tuple[int, Shape]]
+    # Whether a model that only keeps a log or a count is refused too, so that they come out right.
+    refuses_logs: bool = False
     # The modules whose code has failed with the usual patches, and gets the wider ones.
     _namespaces: dict[int, Namespace] = field(default_factory=dict, compare=False)
 
-    def trace(self, params: Mapping[str, Any]) -> tuple[tape.Tape, list[Any]]:
-        """The outputs are "derivative", "events" and, for each event i with a reset, "reset i"."""
+    def memory(self, params: Mapping[str, Any]) -> Memory:
+        return Memory([self.derivative, self.noise, *self.events, *params.values()])
+
+    def trace(self, params: Mapping[str, Any]) -> Recording:
         while True:
             try:
                 with patched(self._namespaces.values()):
-                    return self._record(params)
+                    return self._without_memory(params)
             except Exception as error:
                 modules = {id(frame.f_globals): frame.f_globals for frame, _ in places_of(error)}
+                modules |= {id(f.__globals__): f.__globals__ for f in self.memory(params).functions}
                 if modules.keys() <= self._namespaces.keys():
                     if (plainer := _plainer(error)) is None:
                         raise
@@ -53,51 +82,133 @@ class Equations:
             finally:
                 object_array_places.clear()
 
-    def _record(self, params: Mapping[str, Any]) -> tuple[tape.Tape, list[Any]]:
-        shape = self.shape
-        time, state = Node("time", (), ()), Node("state", (), shape)
+    def untraced(self, params: Mapping[str, Any], sample: tuple[float, Array, Array]) -> Recording:
+        """A tape that calls the functions. `sample` is a time, a state and a member's sweep."""
+        time, state, leaves = self._leaves()
+
+        def call(function: Function, shape: Shape | None) -> Node:
+            names = _accepted(function, [*params, *leaves])
+            shared = {name: params[name] for name in names if name not in leaves}
+            own = {name: leaves[name] for name in names if name in leaves}
+            if shape is None:
+                t, y, row = sample
+                values = {n: row[a.detail :][: a.size].reshape(a.shape) for n, a in own.items()}
+                shape = as_array(function(t, y.copy(), **shared, **values)).shape
+            caller = PythonCall(function, shared, list(own), shape, partial(_read, function, shape))
+            return Node("python", (time, state, *own.values()), shape, caller)
+
+        self._check_names([*params, *leaves])
+        inputs = (time, state, *leaves.values())
+        return Recording(*tape.record(self._outputs(call), inputs, "", False))
+
+    def _without_memory(self, params: Mapping[str, Any]) -> Recording:
+        memory = self.memory(params)
+        recording, changes = self._record(params, memory)
+        if not changes:
+            return recording
+        draws = any(map(memory.draws_numbers, changes))
+        if draws or self.refuses_logs or self._reads(params, memory, changes, recording, set()):
+            problem = "draws random numbers" if draws else "stores a value for its later calls"
+            place = watch.storing_place(memory, partial(self._record_paths, params, memory, []))
+            raise refusal(f"The model {problem}.", DRAWS if draws else _STORES, place)
+        memory.apply(changes[0])
+        return recording
+
+    def _reads(
+        self,
+        params: Mapping[str, Any],
+        memory: Memory,
+        changes: list[Changes],
+        first: Recording,
+        tried: set[str],
+    ) -> bool:
+        """Whether the model gives another trace after any of these changes, or of their sequels."""
+        for change in changes:
+            if (kind := memory.kind_of(change)) in tried:
+                continue
+            tried.add(kind)
+            try:
+                memory.apply(memory.after_many_calls(change))
+                later = self.memory(params)
+                again, sequels = self._record(params, later)
+                is_new = again.tape != first.tape or again.numbers != first.numbers
+                if is_new or len(tried) > _MOST_PROBES:
+                    return True
+                if self._reads(params, later, sequels, first, tried):
+                    return True
+            except Exception:
+                return True
+            finally:
+                memory.undo()
+        return False
+
+    def _record(self, params: Mapping[str, Any], memory: Memory) -> tuple[Recording, list[Changes]]:
+        """Every path starts from the same memory. What each did to it is undone, and listed."""
+        codes = [read_code(function.__code__) for function in memory.functions]
+        has_except = any(code.has_except for code in codes)
+        may_swallow = has_except or any(code.has_with for code in codes)
+        changes: list[Changes] = []
+        with watch.no_swallowed_errors(memory) if may_swallow else nullcontext():
+            outputs, inputs, dead_ends = self._record_paths(params, memory, changes)
+        if has_except:
+            events = [outputs["events"]] if self.events else []
+            outputs["derivative"] = watch.undefined_where_it_may_raise(
+                outputs["derivative"], events
+            )
+        dead_end = branches.describe(dead_ends[0]) if dead_ends else ""
+        return Recording(*tape.record(outputs, inputs, dead_end, has_except)), changes
+
+    def _record_paths(
+        self, params: Mapping[str, Any], memory: Memory, changes: list[Changes]
+    ) -> tuple[dict[str, Node], tuple[Node, ...], list[Exception]]:
+        time, state, leaves = self._leaves()
         shared = {name: _as_data(value) for name, value in params.items()}
-        leaves = {name: Node("swept", (), size, row) for name, (row, size) in self.swept.items()}
-        unused = {*shared, *leaves}
         dead_ends: list[Exception] = []
 
-        def call(function: Function) -> Node:
+        def call(function: Function, shape: Shape | None) -> Node:
             names = _accepted(function, [*shared, *leaves])
-            unused.difference_update(names)
 
             def run() -> Node:
                 values = {n: Traced(leaves[n]) if n in leaves else shared[n] for n in names}
-                result = function(Traced(time), Traced(state), **values)
-                if result is None:
-                    raise NoValueError(
-                        f"{name_of(function)} returned None; it must return its result"
-                    )
-                return lift(result)
+                try:
+                    result = function(Traced(time), Traced(state), **values)
+                    return lift(_not_none(result, function))
+                finally:
+                    if change := memory.undo():
+                        changes.append(change)
 
             result, errors = branches.all_paths(run)
+            if errors and shape == ():  # an event that is NaN would just never happen
+                raise errors[0]
             dead_ends.extend(errors)
-            return result
+            return result if shape is None else _fit(result, shape, function)
 
-        def watch(event: Function) -> Node:
-            before = len(dead_ends)
-            value = _fit(call(event), (), event)
-            if len(dead_ends) > before:  # an event that is NaN would just never happen
-                raise dead_ends[before]
-            return value
+        self._check_names([*shared, *leaves])
+        return self._outputs(call), (time, state, *leaves.values()), dead_ends
 
-        outputs = {"derivative": _fit(call(self.derivative), shape, self.derivative)}
+    def _leaves(self) -> tuple[Node, Node, dict[str, Node]]:
+        swept = {name: Node("swept", (), size, row) for name, (row, size) in self.swept.items()}
+        return Node("time", (), ()), Node("state", (), self.shape), swept
+
+    def _outputs(self, call: Callable[[Function, Shape | None], Node]) -> dict[str, Node]:
+        outputs = {"derivative": call(self.derivative, self.shape)}
         if self.noise is not None:
-            strength = call(self.noise)
+            strength = call(self.noise, None)
             outputs["derivative"] = _add_noise(outputs["derivative"], strength, self.noise)
         if self.events:
-            outputs["events"] = build.stack([watch(event) for event in self.events])
+            outputs["events"] = build.stack([call(event, ()) for event in self.events])
         for i, event in enumerate(self.events):
             if (reset := getattr(event, "reset", None)) is not None:
-                outputs[f"reset {i}"] = _fit(call(reset), shape, reset)
+                outputs[f"reset {i}"] = call(reset, self.shape)
+        return outputs
+
+    def _check_names(self, names: list[str]) -> None:
+        resets = [getattr(event, "reset", None) for event in self.events]
+        unused = set(names)
+        for function in filter(None, (self.derivative, self.noise, *self.events, *resets)):
+            unused.difference_update(_accepted(function, names) if unused else ())
         if unused:
             raise TypeError(f"{name_of(self.derivative)} has no parameter named {min(unused)!r}")
-        dead_end = branches.describe(dead_ends[0]) if dead_ends else ""
-        return tape.record(outputs, (time, state, *leaves.values()), dead_end)
 
 
 def name_of(function: Function) -> str:
@@ -140,11 +251,29 @@ def _plainer(error: Exception) -> TraceError | None:
     )
 
 
-def _fit(result: Node, shape: Shape, function: Function) -> Node:
-    if result.shape != shape and not result.size == np.prod(shape) == 1:
+def _not_none(result: object, function: Function) -> object:
+    if result is None:
+        raise NoValueError(f"{name_of(function)} returned None; it must return its result")
+    return result
+
+
+def _check_shape(found: Shape, shape: Shape, function: Function) -> None:
+    if found != shape and not math.prod(found) == math.prod(shape) == 1:
         wanted = f"y0 has shape {shape}" if shape else "an event function returns one number"
-        raise ValueError(f"{name_of(function)} returned shape {result.shape}, but {wanted}")
+        raise ValueError(f"{name_of(function)} returned shape {found}, but {wanted}")
+
+
+def _fit(result: Node, shape: Shape, function: Function) -> Node:
+    _check_shape(result.shape, shape, function)
     return build.reshape(result, shape)
+
+
+def _read(function: Function, shape: Shape, result: object) -> Array:
+    array = as_array(_not_none(result, function))
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name_of(function)} must return real numbers, got {array.dtype}")
+    _check_shape(array.shape, shape, function)
+    return array.reshape(shape)
 
 
 def _add_noise(drift: Node, strength: Node, function: Function) -> Node:

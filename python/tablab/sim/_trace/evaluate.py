@@ -141,6 +141,7 @@ _STRUCTURAL: dict[str, Callable[[Node], Operation]] = {
     "update": _update,
     "concat": _concat,
     "take": _take,
+    "python": lambda node: node.detail,
     "reshape": lambda node: lambda x: x.reshape((*node.shape, x.shape[-1])),
     "roll": lambda node: lambda x: np.roll(x, node.detail[1], node.detail[0]),
     "reduce": lambda node: lambda x: getattr(np, node.detail).reduce(x, -2),

@@ -17,13 +17,14 @@ Operations
     take      elements of a 1-D argument, at the positions in the second
     reduce    over the last axis, by the ufunc named in `detail`
     reshape
+    python    a function that is not traced; `detail` calls it
 
 Every value is a float. Truth values are 0 and 1.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import prod
 from typing import Any
 
@@ -80,3 +81,13 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
         else:
             done[pending.pop()] = None
     return list(done)
+
+
+def rebuilt(output: Node, change: Callable[[Node, Node], Node]) -> Node:
+    """A copy of the graph. `change` gets each node and its copy, and gives the one to use."""
+    copies: dict[Node, Node] = {}
+    for node in in_order([output]):
+        args = tuple(copies[arg] for arg in node.args)
+        copy = node if args == node.args else Node(node.op, args, node.shape, node.detail)
+        copies[node] = change(node, copy)
+    return copies[output]

@@ -19,10 +19,12 @@ class Tape(NamedTuple):
     outputs: tuple[tuple[str, int], ...]
     # What the model does on a path where its result is NaN, if it has such a path.
     dead_end: str
+    # Whether the result is also NaN where the model might catch an error.
+    is_guarded: bool
 
 
 def record(
-    outputs: Mapping[str, Node], inputs: Collection[Node], dead_end: str
+    outputs: Mapping[str, Node], inputs: Collection[Node], dead_end: str, is_guarded: bool
 ) -> tuple[Tape, list[Any]]:
     """The tape, in which equal computations appear once, and the values of its constants."""
     numbers: dict[Instruction, int] = {}
@@ -31,10 +33,7 @@ def record(
     for node in in_order(outputs.values()):
         instruction: Instruction
         if not node.args and node.op in ("time", "state", "swept") and node not in inputs:
-            raise TraceError(
-                "the model reads a value that it stored during an earlier call. It is traced, not "
-                "called at each step: make that value a state, or compute it again."
-            )
+            raise TraceError("The model reads a value that it stored during an earlier call.")
         if node.op != "known":
             instruction = (node.op, tuple([place[a] for a in node.args]), node.shape, node.detail)
         elif node.size > 1 and not any(node.detail.strides):
@@ -47,7 +46,7 @@ def record(
             constants.append(node.detail if node.shape else float(node.detail))
         place[node] = numbers.setdefault(instruction, len(numbers))
     ends = tuple([(name, place[node]) for name, node in outputs.items()])
-    return Tape(tuple(numbers), ends, dead_end), constants
+    return Tape(tuple(numbers), ends, dead_end, is_guarded), constants
 
 
 def replay(tape: Tape) -> dict[str, Node]:

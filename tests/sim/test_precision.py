@@ -1,0 +1,105 @@
+"""Numbers that float32 cannot hold, or can hardly tell apart, still give the right trajectory."""
+
+import numpy as np
+import pytest
+from scipy.special import exprel
+
+from support import equations as eq
+from support.equations import GPU, on_both
+from tablab import sim
+
+
+@pytest.mark.parametrize(
+    ("copies", "options"),
+    [
+        (1, {"dt": 0.001}),
+        (1, {"dt": 0.002}),
+        (1, {"dt": 0.002, "t_eval": None}),
+        (1, {"max_step": 0.001}),
+        (40, {"dt": 0.001}),
+        (40, {"dt": 0.004}),
+        (40, {"max_step": 0.01}),
+    ],
+)
+def test_changes_below_the_resolution_of_the_state_add_up(copies, options):
+    rates = np.tile([0.002, -1, 0], copies)
+    options = {"method": "euler" if "dt" in options else "rk45", "t_eval": [1, 2], **options}
+    run = sim.solve(lambda t, y: rates, (0, 2), 1000 + 0 * rates, **options, **GPU)
+    # One rounding of 1000 is up to 3e-5.
+    tolerance = 1e-4 if copies == 1 or options.get("dt") == 0.001 else 2e-4
+    np.testing.assert_allclose(run.y, 1000 + np.outer(rates, run.t), atol=tolerance, rtol=0)
+    assert (run.y[2] == 1000).all()
+
+
+def test_a_decay_keeps_its_relative_accuracy():
+    run = sim.solve(eq.decay, (0, 60), [1], method="euler", dt=0.5, t_eval=[60], **GPU)
+    assert run.y.item() == pytest.approx(0.5**120, rel=1e-5, abs=0)
+
+
+def orbit(t, state, mu=1.327e20):
+    return np.concatenate([state[2:], -mu * state[:2] / np.linalg.norm(state[:2]) ** 3])
+
+
+def argon_pair(t, state):
+    distance, speed = state
+    force = 24 * 1.65e-21 * (2 * 3.4e-10**12 / distance**13 - 3.4e-10**6 / distance**7)
+    return [speed, force / 3.3e-26]
+
+
+def outgrowing(t, y):
+    return np.stack([10 * y[0], y[0] / np.sqrt(1 + y[0] ** 2)])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("f", "end", "y0"),
+    [
+        (orbit, 1e9, [6e12, 0, 5e3, 3e3]),
+        (argon_pair, 1e-12, [4e-10, 0]),
+        (outgrowing, 6, [1, 0]),
+        (outgrowing, 6, [[1] * 40, [0] * 40]),
+        (lambda t, y: np.array([1e-45, -1e45]) * y[0] * y[::-1], 1e8, [1e-9, 1e36]),
+    ],
+)
+def test_products_may_leave_the_range_of_float32(f, end, y0):
+    run = sim.solve(f, (0, end), y0, dt=end / 1000, t_eval=[end], **GPU)
+    np.testing.assert_allclose(run.y, eq.reference(f, (0, end), y0, [end], atol=1e-40), rtol=2e-4)
+
+
+def test_states_and_times_beyond_float32_go_to_the_cpu():
+    with pytest.warns(RuntimeWarning, match="runs on the CPU: it reads t"):
+        run = sim.solve(lambda t, y: np.cos(t), (1e6, 1e6 + 1), [0], dt=0.1)
+    assert run.y[0, -1] == pytest.approx(np.sin(1e6 + 1) - np.sin(1e6), abs=1e-6)
+    with pytest.warns(RuntimeWarning, match="resolves only"):
+        sim.solve(lambda t, y: np.cos(t), (1e9, 1e9 + 1), [0], dt=0.1, **GPU)
+    far = sim.solve(eq.decay, (1e9, 1e9 + 1), [1], dt=0.1, **GPU)
+    assert far.y[0, -1] == pytest.approx(np.exp(-1), abs=1e-6)
+    with pytest.warns(RuntimeWarning, match="y0 is beyond"):
+        assert sim.solve(eq.decay, (0, 1), [1e50], dt=0.1).y[0, -1] == pytest.approx(1e50 / np.e)
+    with pytest.warns(RuntimeWarning, match=r"sweep\['rate'\] is beyond"):
+        run = sim.solve(eq.decay, (0, 1e50), [1], sweep={"rate": [1e-50, 0]}, dt=1e49)
+    assert run.y[:, 0, -1] == pytest.approx([1 / np.e, 1])
+
+
+@pytest.mark.parametrize(
+    ("copies", "options"),
+    [(1, {"method": "rosenbrock", "rtol": 1e-6}), (1, {"rtol": 1e-6}), (40, {"dt": 0.25})],
+)
+@pytest.mark.parametrize("start", [0.0, 1.0])
+def test_a_removable_zero_is_passed_even_from_the_start(start, copies, options):
+    def cell(t, y, ratio=lambda x: x / (np.exp(x) - 1)):
+        return [-0.25 + 0 * y[0], 13.4 * ratio(y[0] / 13.4) - y[1]]
+
+    y0 = np.outer([start, 0], np.ones(copies))
+    run = sim.solve(cell, (0, 8), y0, t_eval=[8], **options, **GPU)
+    expected = eq.reference(cell, (0, 8), y0, [8], ratio=lambda x: 1 / exprel(x))
+    np.testing.assert_allclose(run.y, expected, rtol=1e-4)
+
+
+@on_both
+def test_a_failure_warns_and_statistics_count_what_they_leave_out(where):
+    options = {"sweep": {"y0": [0.1, 1, 0.2]}, "t_eval": [0.5, 2], **where}
+    with pytest.warns(RuntimeWarning, match=r"Member 1 stopped because .* at t = (1|0\.99)"):
+        run = sim.solve(lambda t, y: y**2, (0, 2), None, **options)
+    with pytest.warns(RuntimeWarning, match="leave out up to 1 of 3 members.* t = 2 on"):
+        assert run.mean()[0, 1] == pytest.approx((1 / 8 + 1 / 3) / 2, rel=1e-3)
