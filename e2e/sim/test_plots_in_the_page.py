@@ -1,12 +1,15 @@
 """Plots and sliders, as a user meets them."""
 
+import numpy as np
 import pytest
 from nbformat.v4 import new_code_cell, new_output
 from playwright.sync_api import expect
 
 from support.page import saved_output
+from support.shared import shared_path
 from tablab import sim
-from tablab.sim._plot.figure import PLOT_MIME
+from tablab.sim._plot import series
+from tablab.sim._plot.figure import PLOT_MIME, Caption
 
 DECAY = """
     import time
@@ -122,3 +125,71 @@ def test_a_plot_is_drawn_in_the_posix_locale(open_tab):
     language = "Object.defineProperty(Navigator.prototype, 'language', {value: 'en-US@posix'})"
     tab = open_tab([new_code_cell("", outputs=[output])], script=language)
     expect(tab.page.locator(".plot canvas")).to_be_visible()
+
+
+def test_sliders_keep_their_start_values_and_figures_do_not_pile_up(tab):
+    shared_path("wheels")
+    outputs = tab.run("""
+        import matplotlib.pyplot as plt
+        from tablab import sim
+        seen = []
+        def draw(sol):
+            seen.append(sol.params)
+            print("run", len(seen))
+            return plt.plot(sol.t, sol.y[0])
+        def f(t, y, transmission_rate=0.0003, rho=28, n=3): return -y
+        ranges = {"transmission_rate": (0, 1), "rho": (1, 80), "n": (1, 10)}
+        controls = sim.interact(f, (0, 1), [1], dt=0.1, device="cpu", sliders=ranges, plot=draw)
+    """)
+    expect(outputs.get_by_role("slider")).to_have_count(3)
+    name = outputs.get_by_text("transmission_rate")
+    assert name.evaluate("label => label.scrollWidth <= label.clientWidth")
+    expect(tab.run("seen")).to_have_text("[{'transmission_rate': 0.0003, 'rho': 28, 'n': 3}]")
+    tab.run("controls.sliders['rho'].value = 28.01")
+    expect(outputs).to_contain_text("run 2")
+    outputs.get_by_role("slider").last.press("ArrowRight")
+    expect(outputs).to_contain_text("run 3")
+    expect(outputs.locator("img")).to_have_count(1)
+    expect(tab.run("seen[-1]['rho'], len(seen), plt.get_fignums()")).to_have_text("(28.01, 3, [])")
+
+
+def test_pointing_zooming_and_turning(open_tab):
+    def shown(figure):
+        return saved_output(figure._repr_mimebundle_())
+
+    options = {"dt": 0.1, "device": "cpu"}
+    rates = sim.solve(lambda t, y, k: k + 0 * y, (0, 1), [0], sweep={"k": range(11)}, **options)
+    t = np.arange(90_000.0)
+    wave = series.draw(t, [series.Series("y", np.sin(t / 10)[None])], Caption(""), None, {})
+    helix = sim.solve(lambda t, y: [-y[1], y[0], 1], (0, 9), [1, 0, 0], **options)
+    figures = [rates.plot(kind="time"), rates.plot(), wave, helix.plot(kind="3d")]
+    tab = open_tab([shown(figure) for figure in figures])
+
+    def point(index, across, down):
+        area = tab.cells.nth(index).locator(".u-over")
+        size = area.bounding_box()
+        area.hover(position={"x": size["width"] * across, "y": size["height"] * down})
+        return tab.cells.nth(index).locator(".u-legend .u-value:visible")
+
+    expect(point(0, 0.99, 0.01).last).to_have_text("10 (member 10, k = 10)")
+    expect(point(0, 0.99, 0.98).last).to_have_text("0 (member 0, k = 0)")
+    expect(point(1, 0.99, 0.5).last).to_have_text("5 (50%: 2.5 to 7.5; 90%: 0.5 to 9.5)")
+    for _ in range(2):
+        point(2, 0.5, 0.5)
+        tab.page.mouse.down()
+        point(2, 0.53, 0.5)
+        tab.page.mouse.up()
+    times = set()
+    for across in np.linspace(0.1, 0.9, 9):
+        time, value = map(float, point(2, across, 0.5).all_text_contents())
+        assert value == pytest.approx(np.sin(time / 10), abs=1e-4)
+        times.add(time)
+    assert len(times) == 9
+    assert np.ptp(list(times)) < 100
+
+    canvas = tab.cells.last.locator("canvas")
+    first = picture(canvas)
+    canvas.drag_to(canvas, target_position={"x": 30, "y": 30})
+    tab.wait_until(lambda: picture(canvas) != first)
+    canvas.dblclick()
+    tab.wait_until(lambda: picture(canvas) == first)

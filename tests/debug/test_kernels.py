@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 
 import pytest
 
@@ -49,6 +50,8 @@ def test_a_profile_accounts_for_all_the_work(device, monkeypatch, tmp_path, cloc
     assert sum(profile.fallbacks.values()) == gpu.stats().fallbacks - before.fallbacks > 0
     assert profile.peak_bytes >= before.bytes_in_use + 3 * 16384
     assert "<svg" in profile._repr_html_()
+    profile.events += profile.compiles * 50
+    assert float(re.search(r"compiles: \d+, (\S+) ms", repr(profile))[1]) <= profile.milliseconds
     assert not device.watchers
 
     profile.export(tmp_path / "trace.json")

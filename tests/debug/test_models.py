@@ -247,3 +247,31 @@ def test_detect_anomaly_reports_the_same_line_each_time():
             with torch.autograd.detect_anomaly():
                 torch.tensor([-1.0]).log()
     assert sum("log produced NaN" in str(each.message) for each in caught) == 3
+
+
+@pytest.mark.parametrize("filler", [-np.inf, -1e9, np.finfo(np.float32).min])
+def test_a_mask_is_no_issue_but_what_comes_after_it_is(device, filler):
+    scores = torch.ones(4, 4, device="cuda")
+    masked = scores.masked_fill(scores.triu(1).bool(), float(filler))
+    with trace("mine"):
+        trace.log("mine", "masked", data=[masked, masked.cpu().numpy()])
+        assert trace.first_issue is None
+        trace.log("mine", "blown", data=masked * torch.tensor([3e7, 1, 1, 1], device="cuda"))
+    assert trace.first_issue.message == "blown"
+
+
+def test_a_long_trace_shows_its_end_and_its_issues():
+    with trace("mine", history=900):
+        for i in range(1000):
+            trace.log("mine", f"entry {i}.", data=np.array([np.nan if i % 400 == 50 else 1]))
+    for shown in (repr(trace), trace._repr_html_()):
+        assert all(part in shown for part in ("last 900 of 1,000", "entry 450.", "entry 999."))
+
+
+def test_a_misspelt_preset_or_category_is_pointed_out():
+    for slip, meant in [("atention", "attention"), ("layres", "layers"), ("Quick", "quick")]:
+        with pytest.raises(ValueError, match=f"did you mean '{meant}'"):
+            trace(slip)
+    with pytest.warns(UserWarning, match="'logits'"), trace("attn, logit, verbose"):
+        pass
+    assert "nothing was logged under logit, verbose" in repr(trace)

@@ -215,3 +215,15 @@ def test_requests_goes_through_the_server(kernel, site):
     kernel.server.permissions.grant(Permission("private-host", site.address))
     assert kernel.value(code) == {"a": 1}
     assert (site.requests[0].body, site.requests[1].headers["Cookie"]) == (b"[1]", "who=me")
+
+
+def test_pip_upgrades_and_writes_its_list_to_a_file(kernel, index):
+    for version in ("1.0", "2.0", "3.0"):
+        index.publish("aging", version)
+    kernel.run("%pip install aging==1.0\nimport aging")
+    assert "imported already" in printed(kernel, "%pip install -U aging>=1,<3")
+    assert "aging==2.0" in kernel.printed("%pip freeze | grep aging")
+    kernel.run("%pip install -qU aging numpy\n%pip install -U aging\n%pip freeze > frozen.txt")
+    lines = (kernel.server.folder / "frozen.txt").read_text().split()
+    assert [line for line in lines if "aging=" in line and "pack" not in line] == ["aging==3.0"]
+    assert "comes with tablab" in kernel.printed("%pip install --upgrade numpy")

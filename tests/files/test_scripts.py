@@ -96,6 +96,10 @@ LINES = [
     "!ls -l",
     "files = !ls",
     "x?",
+    "!{x}",
+    "# !{x} \\",
+    "display(x)",
+    "await x",
     "# why?",
     "!echo it's (",
     "!ls \\\n  -l",
@@ -146,3 +150,19 @@ def test_an_exported_script_runs_in_plain_python(tmp_path, capsys):
     main(["export", "ipynb", str(tmp_path / "a.py"), "--output", str(tmp_path / "b.ipynb")])
     sources = [cell.source for cell in nbformat.read(tmp_path / "b.ipynb", 4).cells]
     assert sources == [cell.source for cell in cells]
+
+
+def test_display_await_and_any_shell_line_survive_an_export(tmp_path):
+    sources = [
+        "from __future__ import annotations\nimport asyncio\ntotal = 1\ndisplay(total)",
+        "cmd = 'ls'\n!{cmd}\n!$cmd -l\na, b = !{cmd}\n# !!! only a comment",
+        "async def two(): return 2\ntask = asyncio.ensure_future(two())\nawait asyncio.sleep(0)",
+        '%%time\ntotal += await task\nsize: int = len("""\n a""")\n\nif total:\n    !{cmd}',
+        "async with asyncio.timeout(9):\n    display(total + size)",
+    ]
+    content = serialize(new_notebook([{"cell_type": "code", "source": s} for s in sources]), "a.py")
+    assert cells_of(content) == [("code", source) for source in sources]
+    (tmp_path / "a.py").write_bytes(content)
+    for flags in ([], ["-S"]):
+        printed = subprocess.check_output([sys.executable, *flags, tmp_path / "a.py"], text=True)
+        assert printed == "1\n6\n"

@@ -12,7 +12,8 @@ from PIL import Image
 from support import equations as eq
 from support.equations import event
 from tablab import debug, sim
-from tablab.sim._plot.figure import PLOT_MIME
+from tablab.sim._plot import series
+from tablab.sim._plot.figure import PLOT_MIME, Caption
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -56,10 +57,10 @@ def test_a_phase_portrait_of_an_oscillator_is_an_ellipse():
 def test_an_ensemble_is_a_band_whose_members_stay_on_the_gpu(device):
     run = sim.solve(eq.decay, (0, 1), [1], dt=0.1, sweep={"rate": np.linspace(0, 2, 10_001)})
     before = device.bytes_read
-    (series,) = parts(run.plot())[2]["series"]
+    (band,) = parts(run.plot())[2]["series"]
     assert device.bytes_read - before < 2000
-    np.testing.assert_allclose(numbers(series["lines"][0]), np.exp(-run.t), atol=1e-5)
-    np.testing.assert_allclose(numbers(series["bands"][0][1]), np.exp(-0.1 * run.t), atol=1e-5)
+    np.testing.assert_allclose(numbers(band["lines"][0]), np.exp(-run.t), atol=1e-5)
+    np.testing.assert_allclose(numbers(band["bands"][0][1]), np.exp(-0.1 * run.t), atol=1e-5)
     assert "24 of 10,001 members" in parts(run.plot(kind="time"))[1]
     assert len(parts(run.plot(member=3))[2]["series"][0]["lines"]) == 1
 
@@ -106,3 +107,54 @@ def test_failed_flat_and_backward_runs_can_be_drawn():
     ):
         with pytest.raises(ValueError, match=message):
             flat.plot(**options)
+
+
+def all_text(figure):
+    return " ".join(text.text or "" for text in parts(figure)[0].iter(f"{SVG}text"))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_plot_says_what_it_leaves_out():
+    options = {"sweep": {"y0": np.arange(10) / 10 + 0.03}, "device": "cpu"}
+    ends_only = sim.solve(lambda t, y: -y, (0, 2), None, **options)
+    for kind in ("band", "time"):
+        with pytest.raises(ValueError, match=r"t_eval=np.linspace\(0, 2, 200\)"):
+            ends_only.plot(kind=kind)
+    # y0 / (1 - y0 t) blows up before t = 2 if y0 > 0.5.
+    blown = sim.solve(lambda t, y: y**2, (0, 2), None, t_eval=np.linspace(0, 2, 9), **options)
+    assert "10 members, falling to 5" in all_text(blown.plot())
+    assert "5 of the 10" in parts(blown.plot(title="Mine"))[2]["note"]
+    assert parts(blown.plot(member=0))[2]["note"] == ""
+    assert "Member 9 stopped" in all_text(blown.plot(member=9))
+    name = "a_state_with_a_very_long_name"
+    failed = sim.solve(lambda t, y: np.log(-y), (0, 1), [1, 1], names=[name, "b"], device="cpu")
+    for kind in ("time", "phase"):
+        assert "not finite" in all_text(failed.plot(kind=kind))
+    assert float(parts(failed.plot())[0].get("width")) > 64 + 572 + 6 * len(name)
+
+
+@pytest.mark.parametrize("samples_per_turn", [200, 7.3])
+def test_a_long_run_is_true_at_any_zoom(samples_per_turn):
+    t = np.arange(400_000.0)
+    wave = np.sin(2 * np.pi * t / samples_per_turn)
+    live = parts(series.draw(t, [series.Series("y", wave[None])], Caption(""), None, {}))[2]
+    assert len(json.dumps(live)) < 2e6
+    if samples_per_turn == 200:
+        times, [line] = numbers(live["detail"]["t"], "<f8"), live["detail"]["series"][0]["lines"]
+        np.testing.assert_allclose(np.interp(t, times, numbers(line)), wave, atol=0.02)
+    else:
+        [[low, high]] = live["series"][0]["bands"]
+        assert not live["series"][0]["lines"]
+        np.testing.assert_allclose([-numbers(low), numbers(high)], 1, atol=0.01)
+        assert "t_eval" in live["note"]
+
+
+def test_a_helix_in_three_dimensions():
+    run = sim.solve(lambda t, y: [-y[1], y[0], 1], (0, 13), [1, 0, 0], dt=0.01, device="cpu")
+    _, texts, live = parts(run.plot(kind="3d"))
+    x, y, z = numbers(live["curves"][0]["points"]).reshape(-1, 3).T
+    expected = [np.cos(run.t), np.sin(run.t), run.t / 6.5 - 1]
+    np.testing.assert_allclose([x, y, z], expected, atol=1e-3)
+    assert "y[2]: 0 to 13" in texts
+    with pytest.raises(ValueError, match="3 quantities"):
+        run.plot("y[0]", "y[1]", kind="3d")

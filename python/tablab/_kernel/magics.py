@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import re
 import shlex
 from typing import Any
 
@@ -11,6 +12,9 @@ from IPython.core.error import UsageError
 from IPython.core.magic import needs_local_scope, no_var_expand, output_can_be_silenced
 
 from tablab._kernel import timing
+
+# In `%pip install`, `numpy>=2` is a requirement, and no redirect. Quoted words are passed over.
+_BOUNDED = re.compile(r"""'[^']*'|"[^"]*"|(?<!\S)([a-zA-Z][^\s'"<>|;&]*[<>]=?\d[^\s'"|;&]*)""")
 
 
 def install(shell: Any) -> None:
@@ -23,8 +27,9 @@ def install(shell: Any) -> None:
 
     def pip(line: str) -> None:
         """Install packages that are pure Python or have a wasm build: `%pip install NAME`."""
-        # `numpy>=2` is a requirement here, and no redirect.
-        run(shlex.join(["pip", *shlex.split(line, comments=True)]), "pip failed")
+        if "install" in line:
+            line = _BOUNDED.sub(lambda word: shlex.quote(word[1]) if word[1] else word[0], line)
+        run(f"pip {line}", "pip failed")
 
     def conda(line: str) -> None:
         """Not available in a browser. Use `%pip install`."""

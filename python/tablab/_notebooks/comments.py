@@ -14,7 +14,8 @@ _LIKE_A_MARKER = re.compile(r"(?:# )*# ?%%(?:\s.*)?")
 _MAGIC_LINE = re.compile(
     r"(?P<indent>[ \t]*)(?P<hashes>(?:# )*)"
     r"(?P<magic>%%?[a-zA-Z].*|! ?[\w./].*|[\w.]+ ?= ?[%!][a-zA-Z].*"
-    r"|(?P<help>[\w.]+\?\??|\?\??[\w.]+))"
+    # As comments these could be anyone's, so they count only after a stand-in.
+    r"|(?P<vague>[\w.*]+\?\??|\?\??[\w.*]+|!(?!=).*|\w[\w., ]*= *(?:!(?!=)|%[a-zA-Z]).*))"
 )
 # The body of these is Python, which the script should still run.
 _WRAPPING_MAGIC = re.compile(r"%%(?:time|timeit|capture|prun)\b")
@@ -49,7 +50,7 @@ def write_code(source: str) -> str:
         magic = _MAGIC_LINE.fullmatch(line) if place == "statement" else None
         if is_continued:
             line = f"# {line}"
-        elif magic and not (magic["help"] and magic["hashes"]):
+        elif magic and not (magic["vague"] and magic["hashes"]):
             if not magic["hashes"] and (stand_in := _stand_in(magic)):
                 lines.append(stand_in)
             line = f"{magic['indent']}# {magic['hashes']}{magic['magic']}"
@@ -77,8 +78,10 @@ def read_code(body: str) -> str:
             if has_stand_in:
                 lines.pop()
             # On its own, `# why?` is only a comment.
-            if has_stand_in or not magic["help"]:
+            if has_stand_in or not magic["vague"]:
                 line = magic["indent"] + magic["hashes"][2:] + magic["magic"]
+            else:
+                is_magic = False
         elif place != "string" and line.startswith("# #") and _LIKE_A_MARKER.fullmatch(line):
             line = line[2:]
         is_continued = is_magic and line.endswith("\\")
@@ -105,7 +108,7 @@ def _stand_in(magic: re.Match[str]) -> str | None:
     timed = _TIMED.fullmatch(magic["magic"])
     if timed and _is_balanced(timed[1]):
         return magic["indent"] + timed[1] + _STAND_IN
-    return f"{magic['indent']}pass{_STAND_IN}" if magic["indent"] or magic["help"] else None
+    return f"{magic['indent']}pass{_STAND_IN}" if magic["indent"] or magic["vague"] else None
 
 
 def _is_balanced(line: str) -> bool:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tablab._notebooks import comments, model
+from tablab._notebooks import comments, model, standalone
 from tablab._notebooks.model import Cell, Notebook
 
 _KIND = re.compile(r"\[(markdown|md|raw)\]")
@@ -38,7 +38,8 @@ def parse(text: str) -> tuple[Notebook, Layout]:
 
 
 def serialize(notebook: Notebook, before: Notebook | None, layout: Layout) -> str:
-    """`before` is the notebook that was read from `layout`."""
+    """`before` is the notebook that was read from `layout`. Without one, this is an export."""
+    adapter = standalone.Adapter()
     cells, old_cells = notebook["cells"], before["cells"] if before else []
     was_plain = len(layout.blocks) == 1 and layout.blocks[0].marker is None
     starts_bare = bool(layout.blocks) and layout.blocks[0].marker is None
@@ -46,6 +47,8 @@ def serialize(notebook: Notebook, before: Notebook | None, layout: Layout) -> st
     for cell, index in zip(cells, model.match_cells(cells, old_cells), strict=True):
         is_first, is_last = cell is cells[0], cell is cells[-1]
         marker, body, ending = _write_marker(cell), _write_body(cell), "\n" if is_last else "\n\n"
+        if before is None and cell["cell_type"] == "code":
+            body = adapter.adapt(body)
         if index is not None:
             old, block = old_cells[index], layout.blocks[index]
             if block.marker and _write_marker(old) == marker:
@@ -90,7 +93,8 @@ def _read_cell(block: Block, is_plain: bool) -> Cell:
     if kind := _KIND.search(block.marker or ""):
         cell_type = "raw" if kind[1] == "raw" else "markdown"
         return {"cell_type": cell_type, "source": comments.read_prose(body), "metadata": metadata}
-    return {"cell_type": "code", "source": comments.read_code(body), "metadata": metadata}
+    source = comments.read_code(standalone.restore(body))
+    return {"cell_type": "code", "source": source, "metadata": metadata}
 
 
 def _write_body(cell: Cell) -> str:

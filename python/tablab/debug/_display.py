@@ -8,12 +8,18 @@ from typing import NamedTuple
 
 ACCENT = "#4c7bf3"
 _GOOD, _BAD = "#1a9a57", "#e0443e"
-_MAX_ROWS = 200
+_FIRST_ROWS, _NOTABLE_ROWS, _LAST_ROWS = 50, 50, 150
 
 
 class Table(NamedTuple):
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]
+    # Of a long table, these rows are shown besides its start and its end.
+    notable: Sequence[int] = ()
+
+
+def _gap(table: Table, count: int) -> list[str]:
+    return [f"({count:,} more)", *[""] * (len(table.headers) - 1)]
 
 
 class View(NamedTuple):
@@ -37,9 +43,14 @@ def show(value: object) -> str:
 
 
 def _cells(table: Table) -> list[list[str]]:
-    rows = [list(map(show, row)) for row in table.rows[:_MAX_ROWS]]
-    if len(table.rows) > _MAX_ROWS:
-        rows.append([f"and {len(table.rows) - _MAX_ROWS} more", *[""] * (len(table.headers) - 1)])
+    places = range(len(table.rows))
+    shown = {*places[:_FIRST_ROWS], *table.notable[:_NOTABLE_ROWS], *places[-_LAST_ROWS:]}
+    rows, expected = [], 0
+    for place in sorted(shown):
+        if place > expected:
+            rows.append(_gap(table, place - expected))
+        rows.append(list(map(show, table.rows[place])))
+        expected = place + 1
     return rows
 
 

@@ -47,6 +47,16 @@ class KernelTime:
     milliseconds: float
 
 
+def _time_covered(events: list[ProfileEvent]) -> float:
+    """Shaders compile side by side, so their times cannot be added up."""
+    covered = reached = 0.0
+    for event in sorted(events, key=lambda event: event.start):
+        end = event.start + event.duration
+        covered += max(end - max(event.start, reached), 0)
+        reached = max(reached, end)
+    return covered
+
+
 @dataclass(repr=False)
 class Profile(Displayed):
     """What `profile` measured. It is filled in when the `with` block ends.
@@ -128,9 +138,7 @@ class Profile(Displayed):
             if events := self._of_kind(kind):
                 moved = sum(event.nbytes for event in events)
                 size = f", {format_bytes(moved)}" if moved else ""
-                notes.append(
-                    f"{kind}s: {len(events)}{size}, {sum(e.duration for e in events):.1f} ms"
-                )
+                notes.append(f"{kind}s: {len(events)}{size}, {_time_covered(events):.1f} ms")
         listed = ", ".join(f"{name} ({count})" for name, count in self.fallbacks.items())
         notes += [
             f"fallbacks to the CPU: {listed or 'none'}",
@@ -226,9 +234,9 @@ class _Recorder(Watcher):
             self._compiling[event.source] = self.now()
         elif event.milliseconds is not None:
             start = self._compiling.pop(event.source, max(self.now() - event.milliseconds, 0))
-            self._result.events.append(
-                ProfileEvent("compile", event.name, start, event.milliseconds)
-            )
+            # One that began before the profile counts only from there.
+            duration = min(event.milliseconds, self.now() - start)
+            self._result.events.append(ProfileEvent("compile", event.name, start, duration))
 
     def collect(self) -> None:
         """Read the timestamps, and place them on the profile's clock."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections import deque
+import difflib
+import warnings
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,7 +14,8 @@ from tablab.debug import _values
 from tablab.debug._display import Displayed, Table, View, show
 from tablab.debug._health import MAX_ABS, issues_of
 from tablab.debug._inspect import Inspection, inspect
-from tablab.debug._trace_sources import DeviceSource, ModelSource
+from tablab.debug._masks import without_mask
+from tablab.debug._trace_sources import DeviceSource, ModelSource, ReadBack
 from tablab.debug._watching import unwatched, watching
 
 CATEGORIES = (
@@ -68,18 +71,39 @@ def _describe(data: Any) -> str:
     return "" if data is None else show(data)
 
 
-def _summarise(data: Any, found: list[Inspection]) -> Any:
+def _summarise(data: Any, found: list[ReadBack]) -> Any:
     """Replace arrays by their statistics, so that the history holds no GPU memory."""
     if isinstance(data, dict):
         return {key: _summarise(value, found) for key, value in data.items()}
     if isinstance(data, list | tuple):
         return [_summarise(item, found) for item in data]
-    if _values.is_array(data):
-        if not isinstance(data, Inspection):
-            with unwatched():
-                data = inspect(data)
+    if isinstance(data, Inspection):
+        data = ReadBack(None, data)
+    elif _values.is_array(data):
+        with unwatched():
+            data = ReadBack(data, inspect(data))
+    if isinstance(data, ReadBack):
         found.append(data)
+        return data.inspection
     return data
+
+
+def _check_spelling(names: list[str], may_be_preset: bool) -> None:
+    """Any name can be a category of one's own, so only a near miss is taken for a slip."""
+    for name in (name.removeprefix("-") for name in names):
+        if name in (*CATEGORIES, "all"):
+            continue
+        presets = difflib.get_close_matches(name.lower(), PRESETS, 1, 0.78)
+        if presets and may_be_preset and names == [name]:
+            raise ValueError(
+                f"there is no preset {name!r}: did you mean {presets[0]!r}? For a category of your "
+                f"own, pass [{name!r}]"
+            )
+        if near := difflib.get_close_matches(name.lower(), CATEGORIES, 1, 0.75) or presets:
+            warnings.warn(
+                f"{name!r} is taken for a category of your own. Did you mean {near[0]!r}?",
+                stacklevel=3,
+            )
 
 
 def _names(categories: str | Iterable[str]) -> list[str]:
@@ -98,6 +122,9 @@ class Tracer(Displayed):
         self.enabled = False
         self.step = 0
         self.first_issue: TraceEntry | None = None
+        self._first_mask: TraceEntry | None = None
+        self._counts: Counter[str] = Counter()
+        self._included: set[str] = set()
         self._entries: deque[TraceEntry] = deque(maxlen=1000)
         self._models: dict[Any, ModelSource] = {}
         self._running = contextlib.ExitStack()
@@ -132,8 +159,9 @@ class Tracer(Displayed):
         if history < 1:
             raise ValueError(f"history must be at least 1, but is {history}")
         source = None if model is None or model in self._models else ModelSource(self, model)
-        self.disable()
         names = _names(() if categories is None else categories)
+        _check_spelling(names, may_be_preset=isinstance(categories, str) and preset is None)
+        self.disable()
         if preset is not None or all(name.startswith("-") for name in names):
             names += settings["categories"]
         self._included = {name for name in names if not name.startswith("-")}
@@ -208,21 +236,29 @@ class Tracer(Displayed):
         """Add an entry under any category. Nothing is computed unless the entry is wanted."""
         if not self.enabled or not self.wants(category, layer):
             return
-        found: list[Inspection] = []
+        found: list[ReadBack] = []
         data = _summarise(data, found)
-        # Tensors of zeros are common inside healthy models.
-        issues = [
-            issue
-            for each in found
-            for issue in issues_of(each, self._max_abs)
-            if not issue.startswith("all zeros")
-        ]
+        issues, has_mask = [], False
+        for each in found:
+            if own := self._issues_of(each.inspection):
+                is_mask = not self._issues_of(without_mask(each.values, each.inspection))
+                has_mask |= is_mask
+                issues += [] if is_mask else own
         entry = TraceEntry(category, message, layer, self.step, data, issues)
         self._entries.append(entry)
+        self._counts[category] += 1
+        if has_mask and self._first_mask is None:
+            self._first_mask = entry
         if issues and self.first_issue is None:
             self.first_issue = entry
         if self._echo:
             print(entry)
+
+    def _issues_of(self, found: Inspection) -> list[str]:
+        """Tensors of zeros are common inside healthy models."""
+        return [
+            each for each in issues_of(found, self._max_abs) if not each.startswith("all zeros")
+        ]
 
     def history(self, category: str | None = None, *, layer: int | None = None) -> list[TraceEntry]:
         """The entries kept, oldest first."""
@@ -233,7 +269,8 @@ class Tracer(Displayed):
     def clear(self) -> None:
         """Empty the history and go back to step 0."""
         self._entries.clear()
-        self.first_issue = None
+        self._counts.clear()
+        self.first_issue = self._first_mask = None
         self.step = 0
         for source in self._models.values():
             source.has_run = False
@@ -244,12 +281,21 @@ class Tracer(Displayed):
             for e in self._entries
         ]
         notes = [f"first issue: {self.first_issue}"] if self.first_issue else []
-        title = f"Trace ({'on' if self.enabled else 'off'}), {len(rows)} entries"
+        if self._first_mask:
+            notes.append(f"first taken for a mask, and so for no issue: {self._first_mask}")
+        if unused := self._included - {*CATEGORIES, "all", *self._counts}:
+            notes.append(
+                f"nothing was logged under {', '.join(sorted(unused))}; the presets are "
+                f"{', '.join(PRESETS)}"
+            )
+        total = self._counts.total()
+        kept = f"the last {len(rows):,} of " if len(rows) < total else ""
+        notable = [place for place, entry in enumerate(self._entries) if entry.issues]
         return View(
-            title,
-            False if notes else None,
+            f"Trace ({'on' if self.enabled else 'off'}), {kept}{total:,} entries",
+            False if self.first_issue else None,
             notes,
-            [Table(["step", "category", "layer", "message", "data"], rows)],
+            [Table(["step", "category", "layer", "message", "data"], rows, notable)],
         )
 
 

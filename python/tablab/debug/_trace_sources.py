@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import time
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,14 @@ _ROLES = {
     "logits": re.compile("lm_head"),
 }
 _CACHE_NAME = re.compile("cache|past|kv")
+
+
+@dataclass(frozen=True)
+class ReadBack:
+    """An array's statistics, with the array itself where that is still to be had."""
+
+    values: object
+    inspection: Inspection
 
 
 def _layer_number(path: str) -> int | None:
@@ -186,15 +195,14 @@ class DeviceSource(Watcher):
         data = {"workgroups": math.prod(dispatch.command[2:5]), "outputs": outputs}
         self._tracer.log("kernels", dispatch.shader.name, data=data)
 
-    def _read(self, dispatch: Dispatch, written: Written) -> Inspection | str:
+    def _read(self, dispatch: Dispatch, written: Written) -> ReadBack | str:
         dtype = dtypes.BY_NAME[written.dtype]
         memory = np.empty(math.prod(written.shape), dtype.stored)
         buffer = stream.dispatch_buffers(dispatch.command)[written.binding]
         if failure := _gpu.get_device().peek(buffer, memory.view(np.uint8).data):
             return f"failed: {failure}"
-        return inspect_values(
-            dtypes.decode(memory, dtype).reshape(written.shape), dtype.name, "cuda:0"
-        )
+        values = dtypes.decode(memory, dtype).reshape(written.shape)
+        return ReadBack(values, inspect_values(values, dtype.name, "cuda:0"))
 
     def transferred(self, kind: str, nbytes: int, started: float) -> None:
         self._tracer.log("buffers", f"{kind} of {format_bytes(nbytes)}", data={"bytes": nbytes})

@@ -3,14 +3,25 @@ import type { Renderer } from "../page/outputs/renderer";
 import { type FieldData, FieldPlayer } from "./field";
 import "./plots.css";
 import { SeriesChart, type SeriesData } from "./series";
+import { type SpaceData, SpaceView } from "./space";
 
-type PlotData = (SeriesData | FieldData) & { description: string };
+type PlotData = (SeriesData | FieldData | SpaceData) & { description: string; note?: string };
+
+interface View {
+  kind: string;
+  show(plot: PlotData): void | Promise<void>;
+  destroy(): void;
+}
+
+const VIEWS = { series: SeriesChart, field: FieldPlayer, space: SpaceView };
 
 export const render: Renderer = async (target, { data, signal }) => {
   const root = document.createElement("figure");
   root.className = "plot";
-  target.append(root);
-  let view: SeriesChart | FieldPlayer | undefined;
+  const note = document.createElement("p");
+  note.className = "plot-note";
+  target.append(root, note);
+  let view: View | undefined;
   signal.addEventListener("abort", () => view?.destroy());
 
   // A view outlives updates, so that a slider neither restarts an animation nor makes it flicker.
@@ -19,10 +30,10 @@ export const render: Renderer = async (target, { data, signal }) => {
     if (view?.kind !== plot.kind) {
       view?.destroy();
       root.replaceChildren();
-      view = plot.kind === "field" ? new FieldPlayer(root) : new SeriesChart(root);
+      view = new VIEWS[plot.kind](root) as View;
     }
-    if (view instanceof FieldPlayer) await view.show(plot as FieldData);
-    else view?.show(plot as SeriesData);
+    note.textContent = String(plot.note ?? "");
+    await view.show(plot);
   }
 
   try {

@@ -9,10 +9,11 @@ import { Comm, unflatten } from "./comm";
 import type { RenderOutput } from "./index";
 import { OutputModel, OutputView } from "./output";
 import { inlineHtml, safeViews } from "./safe-views";
+import { sliderViews } from "./sliders";
 
 const MODULES = new Map<string, object>([
   ["@jupyter-widgets/base", base],
-  ["@jupyter-widgets/controls", { ...controls, ...safeViews }],
+  ["@jupyter-widgets/controls", { ...controls, ...safeViews, ...sliderViews }],
   ["@jupyter-widgets/output", { OutputModel, OutputView }],
 ]);
 

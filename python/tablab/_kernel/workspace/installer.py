@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import importlib.metadata
 import json
+import sys
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,43 @@ def install_packages(
         _run_to_the_end(installing)
     except (ValueError, OSError) as error:
         raise PackageError(str(error)) from None
+
+
+def upgraded(requirement: str, pre: bool) -> str:
+    """A requirement that only the newest version meets, if an older one is installed."""
+    from micropip import transaction
+
+    try:
+        wanted = transaction.Requirement(requirement)
+        installed = importlib.metadata.distribution(wanted.name)
+    except (ValueError, importlib.metadata.PackageNotFoundError):
+        return requirement
+    name, version = catalog.canonical(wanted.name), installed.version
+    if wanted.url or not wanted.specifier.contains(version, prereleases=True):
+        return requirement
+    is_bundled = (installed.read_text("INSTALLER") or "").strip() != "micropip"
+    if is_bundled or catalog.packages().get(name, {}).get("version") == version:
+        print(
+            f"{name} {version} is the build that comes with tablab. To replace it, name a version."
+        )
+        return requirement
+    wanted.specifier &= f">{version}"
+    wanted.specifier.prereleases = pre or None
+    try:
+        wanted.specifier &= f"=={transaction.find_wheel(_project(name), wanted).version}"
+    except ValueError:
+        return requirement
+    except PackageError as error:
+        print(f"{name} stays at {version}: {error}", file=sys.stderr)
+        return requirement
+    return str(wanted)
+
+
+def _project(name: str) -> object:
+    from micropip.package_index import ProjectInfo
+
+    files = json.loads(catalog.call("packages.index", name=name).data)
+    return ProjectInfo.from_simple_json_api({"name": name, "files": files})
 
 
 def adapt_micropip(micropip: Any) -> None:
@@ -81,8 +119,7 @@ def adapt_micropip(micropip: Any) -> None:
     async def query(name: str, index_urls: object, **_: object) -> Any:
         if index_urls != package_index.DEFAULT_INDEX_URLS:
             raise PackageError("a cell cannot choose the index: set PIP_INDEX_URL for tablab")
-        files = json.loads(catalog.call("packages.index", name=name).data)
-        return package_index.ProjectInfo.from_simple_json_api({"name": name, "files": files})
+        return _project(name)
 
     def find_or_explain(project: Any, requirement: Any) -> Any:
         try:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import importlib.metadata
 import re
+import sys
 from pathlib import Path
 from typing import NoReturn
 
 from tablab import _standins
 from tablab._kernel.workspace import catalog
 from tablab._kernel.workspace.catalog import PackageError
-from tablab._kernel.workspace.installer import install_packages
+from tablab._kernel.workspace.installer import install_packages, upgraded
 from tablab._notebooks import needs
 
 # They concern building, caching or pip's own messages, and so change nothing here.
@@ -43,7 +44,6 @@ def run(words: list[str]) -> None:
     parser.add_argument("names", nargs="*")
     parser.add_argument("-r", "--requirement", action="append", default=[])
     parser.add_argument("-q", "--quiet", action="count")
-    # A fresh install takes the newest version anyway, and the bundled packages are fixed.
     parser.add_argument("-U", "--upgrade", action="store_true")
     parser.add_argument("--force-reinstall", action="store_true")
     parser.add_argument("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
@@ -53,6 +53,8 @@ def run(words: list[str]) -> None:
     options = parser.parse_intermixed_args(words)
     names = options.names + [line for path in options.requirement for line in _read(Path(path))]
     if options.command in ("list", "freeze"):
+        if options.names:
+            raise PackageError(f"{options.command} takes no names, but got {options.names[0]}")
         _list(" " if options.command == "list" else "==")
     elif not names:
         raise PackageError(f"{options.command} needs the name of a package")
@@ -70,14 +72,29 @@ def _install(requirements: list[str], options: argparse.Namespace) -> None:
     wanted = _without_built_ins(requirements)
     if wanted and options.index_url:
         raise PackageError("a cell cannot choose the index: set PIP_INDEX_URL for tablab")
-    if wanted:
-        install_packages(
-            wanted,
-            deps=not options.no_deps,
-            pre=options.pre,
-            reinstall=options.force_reinstall,
-            quiet=bool(options.quiet),
-        )
+    if not wanted:
+        return
+    before = _versions()
+    install_packages(
+        [upgraded(each, options.pre) for each in wanted] if options.upgrade else wanted,
+        deps=not options.no_deps,
+        pre=options.pre,
+        reinstall=options.force_reinstall or options.upgrade,
+        quiet=bool(options.quiet),
+    )
+    changed = {name for name, now in _versions().items() if before.get(name, now) != now}
+    for name in sorted(changed):
+        files = importlib.metadata.files(name) or ()
+        if any(file.parts[0].removesuffix(".py") in sys.modules for file in files):
+            print(
+                f"{name} {before[name]} is imported already, and stays in use. Restart the kernel, "
+                "and install before you import.",
+                file=sys.stderr,
+            )
+
+
+def _versions() -> dict[str, str]:
+    return {each.name: each.version for each in importlib.metadata.distributions()}
 
 
 def _without_built_ins(requirements: list[str]) -> list[str]:
@@ -102,7 +119,7 @@ def _read(path: Path) -> list[str]:
 
 
 def _list(separator: str) -> None:
-    found = {each.name: each.version for each in importlib.metadata.distributions()}
+    found = _versions()
     width = max(map(len, found)) if separator == " " else 0
     for name in sorted(found, key=str.lower):
         print(f"{name:{width}}{separator}{found[name]}")

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 # web/src/plots reads this type. Saved notebooks hold it, so a change of format needs a new number.
 PLOT_MIME = "application/vnd.tablab.plot.v1+json"
+
+
+class Caption(NamedTuple):
+    """`note` goes under the plot. It says what the picture alone would hide, such as a failure."""
+
+    title: str
+    note: str = ""
 
 
 class Figure:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tablab.sim._plot import raster, series
-from tablab.sim._plot.figure import Figure
+from tablab.sim._plot import raster, series, space, thinning
+from tablab.sim._plot.figure import Caption, Figure
 from tablab.sim._plot.svg import Axes, Range, range_of
 from tablab.sim._trace.node import Array
 
@@ -43,12 +44,25 @@ class Request:
     def is_ensemble(self) -> bool:
         return self.solution._is_ensemble and self.member is None
 
+    @property
+    def members(self) -> list[int]:
+        """The few that a picture can hold."""
+        count = self.solution._members
+        spread = np.linspace(0, count - 1, min(count, _MOST_MEMBERS)).round().astype(int)
+        return [int(each) for each in spread] if self.member is None else [self.member]
+
+    def caption(self, default_title: str = "") -> Caption:
+        solution = self.solution
+        if self.member is not None and solution._is_ensemble:
+            note = solution.reason(self.member) if solution.status[self.member] < 0 else ""
+        else:
+            note = "" if solution.success else solution.message
+        return Caption(self.title or default_title, note)
+
     def values(self, quantity: Quantity) -> Array:
-        """(members, ..., times), for the few members that a picture can hold."""
+        """(members, ..., times)."""
         states = self.solution.y if self.solution._is_ensemble else self.solution.y[None]
-        spread = np.linspace(0, len(states) - 1, min(len(states), _MOST_MEMBERS)).round()
-        members = spread.astype(int) if self.member is None else [self.member]
-        return np.array([self.pick(quantity, states[member]) for member in members])
+        return np.array([self.pick(quantity, states[member]) for member in self.members])
 
     def pick(self, quantity: Quantity, states: Array) -> Array:
         if isinstance(quantity, str):
@@ -74,7 +88,33 @@ def plot(request: Request, kind: str | None) -> Figure:
         raise ValueError(f"a {kind} plot needs all the members of a sweep")
     if not len(request.solution.t) and kind != "bifurcation":
         raise ValueError(f"nothing was saved to plot. {request.solution.message}")
+    if kind not in ("field", "bifurcation"):
+        _check_course(request)
     return _KINDS[kind](request)
+
+
+def _check_course(request: Request) -> None:
+    schedule = request.solution._schedule
+    if (
+        not (schedule.is_chosen or schedule.is_open or schedule.steps)
+        and len(request.solution.t) < 3
+    ):
+        raise ValueError(
+            "this run saved only its start and its end, so its course cannot be drawn. Solve it "
+            f"with t_eval=np.linspace({schedule.start:g}, {schedule.end:g}, 200)"
+        )
+
+
+def _sample_title(request: Request) -> str:
+    shown, members = len(request.members), request.solution._members
+    return f"{shown} of {members:,} members" if request.is_ensemble and shown < members else ""
+
+
+def _member_name(solution: Solution, member: int) -> str:
+    sweep = solution._sweep
+    numbers = [(name, row) for name, (row, shape) in sweep.rows.items() if not shape]
+    values = [f"{name} = {sweep.table[row][member]:.4g}" for name, row in numbers[:3]]
+    return ", ".join([f"member {member}", *values])
 
 
 def _label(quantity: Quantity) -> str:
@@ -106,6 +146,8 @@ def _lines(label: str, values: Array) -> list[tuple[str, Array]]:
         raise ValueError(
             f'{label} has shape {shape}: name some of its entries, or use kind="field"'
         )
+    if np.iscomplexobj(values):
+        return _lines(f"Re {label}", values.real) + _lines(f"Im {label}", values.imag)
     by_entry = np.moveaxis(values, 0, -2)
     return [
         (f"{label}[{','.join(map(str, index))}]" if index else label, by_entry[index])
@@ -119,41 +161,63 @@ def _time(request: Request) -> Figure:
         for quantity in _quantities(request, _MOST_LINES)
         for line in _lines(_label(quantity), request.values(quantity))
     ]
-    shown, members = len(found[0].lines), request.solution._members
-    note = f"{shown} of {members:,} members" if request.is_ensemble and shown < members else ""
-    title = request.title or note
-    return series.draw(request.solution.t, found, title, request.limits, request.points)
+    solution, caption = request.solution, request.caption(_sample_title(request))
+    names = [_member_name(solution, each) for each in request.members if request.is_ensemble]
+    return series.draw(solution.t, found, caption, request.limits, request.points, names)
 
 
 def _band(request: Request) -> Figure:
-    solution = request.solution
-    quantiles = solution.quantile(_QUANTILES)
-    found = []
-    for quantity in _quantities(request, _MOST_LINES):
-        if isinstance(quantity, str):
-            values = np.array([request.pick(quantity, level) for level in quantiles])
-        else:
-            values = np.nanquantile([request.pick(quantity, y) for y in solution.y], _QUANTILES, 0)
-        for label, levels in _lines(_label(quantity), values):
-            bands = [(levels[0], levels[4]), (levels[1], levels[3])]
-            found.append(series.Series(label, levels[2:3], bands))
-    title = request.title or f"Median, middle 50% and middle 90% of {solution._members:,} members"
-    return series.draw(solution.t, found, title, request.limits, request.points)
+    solution, found = request.solution, []
+    # The caption says how many members are left out.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        quantiles = solution.quantile(_QUANTILES)
+        fewest, most = int(solution._moments[0].min()), int(solution._moments[0].max())
+        for quantity in _quantities(request, _MOST_LINES):
+            if isinstance(quantity, str):
+                values = np.array([request.pick(quantity, level) for level in quantiles])
+            else:
+                each = np.array([request.pick(quantity, y) for y in solution.y], np.float64)
+                fewest = min(fewest, int((~np.isnan(each)).sum(0).min()))
+                values = np.nanquantile(each, _QUANTILES, 0)
+            for label, levels in _lines(_label(quantity), values):
+                bands = [(levels[0], levels[4]), (levels[1], levels[3])]
+                found.append(series.Series(label, levels[2:3], bands))
+    count = f"{most:,} members" + (f", falling to {fewest:,}" if fewest < most else "")
+    title, note = request.caption(f"Median, middle 50% and middle 90% of {count}")
+    if fewest < solution._members and (request.title or not note):
+        left = f"As few as {fewest:,} of the {solution._members:,} members remain to be counted."
+        note = f"{left} {note}".strip()
+    return series.draw(solution.t, found, Caption(title, note), request.limits, request.points)
+
+
+def _orbits(request: Request, dimensions: int) -> tuple[list[str], Array, bool]:
+    """Labels, points as (dimensions, members, times), and whether lines may join those."""
+    quantities = _quantities(request, dimensions)
+    values = [request.values(quantity) for quantity in quantities]
+    if [each.ndim for each in values] != [2] * dimensions or any(map(np.iscomplexobj, values)):
+        raise ValueError(f"this plot needs {dimensions} quantities, each one real number at a time")
+    curves, t = np.array(values), request.solution.t
+    most = _PHASE_POINTS // curves.shape[1]
+    kept = thinning.faithful(t, curves.reshape(-1, len(t)), most)
+    points = curves[..., :: -(-len(t) // most)] if kept is None else curves[..., kept]
+    return [_label(each) for each in quantities], points, kept is not None
 
 
 def _phase(request: Request) -> Figure:
-    quantities = _quantities(request, 2)
-    curves = [request.values(quantity) for quantity in quantities]
-    if [each.ndim for each in curves] != [2, 2]:
-        raise ValueError("a phase portrait needs two quantities, each one number at a time")
-    stride = -(-curves[0].size // _PHASE_POINTS)
-    axes = Axes(range_of(curves[:1], 0.05), request.limits or range_of(curves[1:], 0.05), 480, 360)
-    for i, (x, y) in enumerate(zip(*curves, strict=True)):
-        axes.line(x[::stride], y[::stride], series.color_of(i), 0.8)
-    x_label, y_label = map(_label, quantities)
-    return Figure(
-        f"{y_label} against {x_label}", axes.render(request.title or "", x_label, y_label)
-    )
+    if len(request.quantities) == 3:
+        return _space(request)
+    (x_label, y_label), (across, up), is_joined = _orbits(request, 2)
+    axes = Axes(range_of([across], 0.05), request.limits or range_of([up], 0.05), 480, 360)
+    for i, (x, y) in enumerate(zip(across, up, strict=True)):
+        axes.curve(x, y, series.color_of(i), is_joined)
+    caption = request.caption(_sample_title(request))
+    return Figure(f"{y_label} against {x_label}", axes.render(caption, x_label, y_label))
+
+
+def _space(request: Request) -> Figure:
+    if request.limits is not None:
+        raise ValueError("a 3-D plot takes no limits")
+    return space.draw(*_orbits(request, 3), request.caption(_sample_title(request)))
 
 
 def _field(request: Request) -> Figure:
@@ -184,17 +248,19 @@ def _field(request: Request) -> Figure:
     axes.color_bar(scale)
     live = {
         "kind": "field",
-        "title": request.title or label,
+        **request.caption(label)._asdict(),
         "t": t[chosen].tolist(),
         "frames": raster.encode_png(frames.reshape(-1, width), scale),
         "scale": scale._asdict(),
     }
-    title = f"{request.title or label} at t = {t[-1]:.4g}"
-    return Figure(f"the field {label}", axes.render(title, "", ""), live)
+    title, note = request.caption(label)
+    still = axes.render(Caption(f"{title} at t = {t[-1]:.4g}", note), "", "")
+    return Figure(f"the field {label}", still, live)
 
 
 def _history(request: Request, label: str, values: Array) -> Figure:
     """A 1-D field, with time running to the right."""
+    _check_course(request)
     t, size = request.solution.t, len(values)
     order = np.argsort(t)
     even = np.linspace(t.min(), t.max(), _FIELD_SIDE)
@@ -204,7 +270,7 @@ def _history(request: Request, label: str, values: Array) -> Figure:
     axes = Axes(range_of([t]), (-0.5, size - 0.5))
     axes.image(raster.encode_png(picture, scale))
     axes.color_bar(scale)
-    return Figure(f"{label} over time", axes.render(request.title or label, "t", "index"))
+    return Figure(f"{label} over time", axes.render(request.caption(label), "t", "index"))
 
 
 def _bifurcation(request: Request) -> Figure:
@@ -224,13 +290,14 @@ def _bifurcation(request: Request) -> Figure:
     axes = Axes(across, up)
     axes.image(raster.encode_png(density, raster.Scale(0, darkest, raster.INK)))
     label = _label(quantity)
-    return Figure(f"{label} against {name}", axes.render(request.title or "", name, label))
+    return Figure(f"{label} against {name}", axes.render(request.caption(), name, label))
 
 
 _KINDS = {
     "time": _time,
     "band": _band,
     "phase": _phase,
+    "3d": _space,
     "field": _field,
     "bifurcation": _bifurcation,
 }

@@ -8,13 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tablab.sim._plot.figure import Figure
+from tablab.sim._plot import thinning
+from tablab.sim._plot.figure import Caption, Figure
 from tablab.sim._plot.svg import Axes, Range, range_of
 from tablab.sim._trace.node import Array
 
 COLORS = ("#5b6ee8", "#e8743b", "#19a979", "#d6457f", "#13a4b4", "#a463f2", "#b8960c", "#8a8f9c")
 
-_BUCKETS = 600
+# A notebook stores this many numbers for zooming, which take about 1.5 MB.
+_MOST_VALUES = 300_000
+_RANGES = 1500
+_FEW_TIMES = 8
 
 
 class Series(NamedTuple):
@@ -24,6 +28,10 @@ class Series(NamedTuple):
     lines: Array
     bands: Sequence[tuple[Array, Array]] = ()
 
+    @property
+    def curves(self) -> list[Array]:
+        return [*(edge for band in self.bands for edge in band), *self.lines]
+
 
 def color_of(index: int) -> str:
     return COLORS[index % len(COLORS)]
@@ -32,62 +40,94 @@ def color_of(index: int) -> str:
 def draw(
     t: Array,
     series: Sequence[Series],
-    title: str,
+    caption: Caption,
     limits: Range | None,
     points: Mapping[str, tuple[Any, Any]],
+    members: Sequence[str] = (),
 ) -> Figure:
-    curves = np.concatenate([[*each.lines, *(e for b in each.bands for e in b)] for each in series])
-    kept = _outline(curves)
-    kept = kept[::-1] if t[0] > t[-1] else kept
-    t = t[kept]
+    """`members` names the rows of each quantity's `lines`."""
+    if t[0] > t[-1]:
+        t, series = t[::-1], [_at(each, slice(None, None, -1)) for each in series]
+    curves = np.concatenate([each.curves for each in series])
+    kept = thinning.outline(curves)
+    shown = [_at(each, kept) for each in series]
+    description = f"{', '.join(each.label for each in series)} over time"
+    svg = _still(t[kept], shown, caption, limits, points)
+    if points:
+        return Figure(description, svg)
+    data = {"kind": "series", **caption._asdict(), "limits": limits, "members": list(members)}
+    if len(kept) == len(t):
+        return Figure(description, svg, data | _packed(t, series))
+    closer = thinning.faithful(t, curves, _MOST_VALUES // (len(curves) + 2))
+    if closer is None:
+        return Figure(description, svg, data | _as_ranges(t, series, caption))
+    detail = _packed(t[closer], [_at(each, closer) for each in series])
+    return Figure(description, svg, data | _packed(t[kept], shown) | {"detail": detail})
+
+
+def pack(values: Array, dtype: str = "<f4") -> str:
+    with np.errstate(over="ignore"):
+        return base64.b64encode(values.astype(dtype).tobytes()).decode()
+
+
+def _at(series: Series, places: Array | slice) -> Series:
+    bands = [(low[places], high[places]) for low, high in series.bands]
+    return Series(series.label, series.lines[:, places], bands)
+
+
+def _packed(t: Array, series: Sequence[Series]) -> dict[str, object]:
+    packed = [
+        {
+            "label": label,
+            "color": color_of(i),
+            "lines": [pack(line) for line in lines],
+            "bands": [[pack(edge) for edge in band] for band in bands],
+        }
+        for i, (label, lines, bands) in enumerate(series)
+    ]
+    return {"t": pack(t, "<f8"), "series": packed}
+
+
+def _as_ranges(t: Array, series: Sequence[Series], caption: Caption) -> dict[str, object]:
+    """Curves that swing too often to be stored become the range that they fill."""
+    ranges = []
+    for each in series:
+        buckets = thinning.in_buckets(np.array(each.curves), _RANGES)
+        edges = np.fmin.reduce(buckets, (0, 2)), np.fmax.reduce(buckets, (0, 2))
+        ranges.append(Series(each.label, np.empty((0, 0)), [edges]))
+    times = thinning.in_buckets(t[None], _RANGES)[0]
+    note = (
+        f"{caption.note} The curves swing too often to be stored, so this is their range over "
+        f"every {times.shape[1]:,} samples. For the waveform, save a shorter stretch with t_eval."
+    )
+    return _packed(times.mean(1), ranges) | {"note": note.strip()}
+
+
+def _still(
+    t: Array,
+    series: Sequence[Series],
+    caption: Caption,
+    limits: Range | None,
+    points: Mapping[str, tuple[Any, Any]],
+) -> str:
     dots = {label: np.array(pair, np.float64) for label, pair in points.items()}
+    curves = [curve for each in series for curve in each.curves]
     axes = Axes(
         range_of([t, *(x for x, _ in dots.values())]),
-        limits or range_of([curves, *(y for _, y in dots.values())], 0.05),
+        limits or range_of([*curves, *(y for _, y in dots.values())], 0.05),
     )
-    live = []
-    for i, (label, lines, bands) in enumerate(series):
+    for i, (_, lines, bands) in enumerate(series):
         for low, high in bands:
-            axes.band(t, low[kept], high[kept], color_of(i))
+            axes.band(t, low, high, color_of(i))
         for line in lines:
-            axes.line(t, line[kept], color_of(i), 1 if len(lines) == 1 else 0.5)
-        live.append(
-            {
-                "label": label,
-                "color": color_of(i),
-                "lines": [_pack(line[kept], "<f4") for line in lines],
-                "bands": [[_pack(edge[kept], "<f4") for edge in band] for band in bands],
-            }
-        )
+            axes.line(t, line, color_of(i), 1 if len(lines) == 1 else 0.5)
+            # Between so few times, the straight lines say little.
+            if len(t) <= _FEW_TIMES:
+                axes.dots(t, line, color_of(i))
     labels = [each.label for each in series]
     legend = [(label, color_of(i)) for i, label in enumerate(labels)]
     for i, (label, (x, y)) in enumerate(dots.items()):
         axes.dots(x, y, color_of(labels.index(label) if label in labels else len(labels) + i))
         legend += [] if label in labels else [(label, color_of(len(labels) + i))]
     axes.legend(legend)
-    data = {
-        "kind": "series",
-        "title": title,
-        "t": _pack(t, "<f8"),
-        "series": live,
-        "limits": limits,
-    }
-    description = f"{', '.join(labels)} over time"
-    return Figure(description, axes.render(title, "t", ""), None if dots else data)
-
-
-def _outline(curves: Array) -> Array:
-    """Fewer times that draw the same picture: the extremes of each curve in each short stretch."""
-    count = curves.shape[1]
-    if count <= 4 * _BUCKETS:
-        return np.arange(count)
-    width = -(-count // _BUCKETS)
-    padded = np.pad(np.nan_to_num(curves), ((0, 0), (0, -count % width)), "edge")
-    buckets = padded.reshape(len(curves), -1, width)
-    extremes = np.stack([buckets.argmin(2), buckets.argmax(2)]) + np.arange(0, count, width)
-    return np.unique(np.append(extremes.clip(0, count - 1), (0, count - 1)))
-
-
-def _pack(values: Array, dtype: str) -> str:
-    with np.errstate(over="ignore"):
-        return base64.b64encode(values.astype(dtype).tobytes()).decode()
+    return axes.render(caption, "t", "")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 from html import escape
 
 import numpy as np
 
+from tablab.sim._plot.figure import Caption
 from tablab.sim._plot.raster import Scale
 from tablab.sim._trace.node import Array
 
@@ -15,6 +17,9 @@ Range = tuple[float, float]
 
 _LEFT, _TOP, _RIGHT, _BOTTOM = 64, 40, 84, 44
 _TEXT, _FRAME, _GRID = "#1b1f2a", "#c3c8d3", "#eceef3"
+_NOTE = "#855300"
+# Wide enough for the letters of most names, at the size of the labels.
+_LETTER, _LINE = 7.5, 16
 
 
 def range_of(arrays: Sequence[Array], margin: float = 0.0) -> Range:
@@ -34,7 +39,10 @@ def _ticks(ends: Range) -> list[tuple[float, str]]:
 
 
 class Axes:
-    def __init__(self, x: Range, y: Range, width: float = 572, height: float = 280) -> None:
+    def __init__(
+        self, x: Range, y: Range, width: float = 572, height: float = 280, is_framed: bool = True
+    ) -> None:
+        self._is_framed, self._right = is_framed, float(_RIGHT)
         self._x, self._y, self._width, self._height = x, y, width, height
         self._marks: list[str] = []
         self._notes: list[str] = []
@@ -43,10 +51,20 @@ class Axes:
         style = f'fill="none" stroke="{color}" stroke-width="1.4" stroke-opacity="{opacity:.2f}"'
         self._marks.append(f'<path d="{self._path(x, y)}" {style} stroke-linejoin="round"/>')
 
-    def dots(self, x: Array, y: Array, color: str) -> None:
+    def curve(self, x: Array, y: Array, color: str, is_joined: bool) -> None:
+        """A line, or where that would cut corners, only its points."""
+        if is_joined and len(x) > 1:
+            self.line(x, y, color, 0.8)
+        else:
+            self.dots(x, y, color, 1.5 if len(x) > 1 else 5)
+
+    def label(self, x: Array, y: Array, text: str) -> None:
+        self._notes.append(_text(self._across(x), self._down(y) + 4, text, "middle"))
+
+    def dots(self, x: Array, y: Array, color: str, size: float = 5) -> None:
         path = "".join(f"M{a:.1f} {b:.1f}h0" for a, b in self._points(x, y)[0].tolist())
         self._marks.append(
-            f'<path d="{path}" stroke="{color}" stroke-width="5" stroke-linecap="round"/>'
+            f'<path d="{path}" stroke="{color}" stroke-width="{size}" stroke-linecap="round"/>'
         )
 
     def band(self, x: Array, low: Array, high: Array, color: str) -> None:
@@ -65,6 +83,7 @@ class Axes:
             x, y = self._width + 8, 10 + 18 * i
             self._notes.append(f'<rect x="{x}" y="{y - 6}" width="10" height="3" fill="{color}"/>')
             self._notes.append(_text(x + 14, y, label, "start"))
+            self._right = max(self._right, 30 + _LETTER * len(label))
 
     def color_bar(self, scale: Scale) -> None:
         x, last = self._width + 10, len(scale.colors) - 1
@@ -79,9 +98,36 @@ class Axes:
             _text(x + 16, self._height, f"{scale.low:.3g}", "start"),
         ]
 
-    def render(self, title: str, x_label: str, y_label: str) -> str:
+    def render(self, caption: Caption, x_label: str, y_label: str) -> str:
         width, height = self._width, self._height
-        grid, labels = [], [_text(width / 2, -16, title, "middle", ' font-size="14"')]
+        whole_width = _LEFT + width + self._right
+        title = textwrap.wrap(caption.title, int((width + 2 * _LEFT) / _LETTER))
+        note = textwrap.wrap(caption.note, int((whole_width - _LEFT) / (_LETTER - 1)))
+        top = _TOP + _LINE * max(len(title) - 1, 0)
+        labels = [
+            _text(width / 2, -_LINE * (len(title) - i), line, "middle", ' font-size="14"')
+            for i, line in enumerate(title)
+        ]
+        labels += [
+            _text(0, height + _BOTTOM + _LINE * i + 10, line, "start", f' fill="{_NOTE}"')
+            for i, line in enumerate(note)
+        ]
+        labels.append(_text(width / 2, height + 36, x_label, "middle"))
+        labels.append(_text(-height / 2, -50, y_label, "middle", ' transform="rotate(-90)"'))
+        outer = whole_width, top + height + _BOTTOM + _LINE * len(note)
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{outer[0]:g}" height="{outer[1]:g}" '
+            f'viewBox="0 0 {outer[0]:g} {outer[1]:g}" font-family="sans-serif" font-size="12">'
+            f'<rect width="100%" height="100%" fill="#fff"/>'
+            f'<g transform="translate({_LEFT} {top})" fill="{_TEXT}">'
+            f"{self._frame() if self._is_framed else ''}"
+            f'<svg width="{width:g}" height="{height:g}">{"".join(self._marks)}</svg>'
+            f"{''.join(labels + self._notes)}</g></svg>"
+        )
+
+    def _frame(self) -> str:
+        width, height = self._width, self._height
+        grid, labels = [], []
         for value, label in _ticks(self._x):
             x = self._across(value)
             grid.append(f"M{x:.1f} 0v{height:g}")
@@ -90,17 +136,9 @@ class Axes:
             y = self._down(value)
             grid.append(f"M0 {y:.1f}h{width:g}")
             labels.append(_text(-6, y + 4, label, "end"))
-        labels.append(_text(width / 2, height + 36, x_label, "middle"))
-        labels.append(_text(-height / 2, -50, y_label, "middle", ' transform="rotate(-90)"'))
-        outer = _LEFT + width + _RIGHT, _TOP + height + _BOTTOM
-        size = f'width="{width:g}" height="{height:g}"'
         return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{outer[0]:g}" height="{outer[1]:g}" '
-            f'viewBox="0 0 {outer[0]:g} {outer[1]:g}" font-family="sans-serif" font-size="12">'
-            f'<rect width="100%" height="100%" fill="#fff"/>'
-            f'<g transform="translate({_LEFT} {_TOP})" fill="{_TEXT}">'
-            f'<path d="{"".join(grid)}" stroke="{_GRID}"/><svg {size}>{"".join(self._marks)}</svg>'
-            f'<rect {size} fill="none" stroke="{_FRAME}"/>{"".join(labels + self._notes)}</g></svg>'
+            f'<path d="{"".join(grid)}" stroke="{_GRID}"/>{"".join(labels)}'
+            f'<rect width="{width:g}" height="{height:g}" fill="none" stroke="{_FRAME}"/>'
         )
 
     def _across(self, x: Array | float) -> Array:
