@@ -17,6 +17,7 @@ from tablab.numpy import (  # noqa: F401  (importing a module registers its func
     _indexing,
     _joining,
     _manipulation,
+    _namespace,
     _pointwise,
     _products,
     _reductions,
@@ -64,7 +65,7 @@ _INSTEAD_OF_CUPY = {
 def __getattr__(name: str) -> _typing.Any:
     if name in _INSTEAD_OF_CUPY:
         raise AttributeError(f"{__name__} lacks CuPy's {name}: {_INSTEAD_OF_CUPY[name]}")
-    value = globals()[name] = _dispatch.counterpart(_np, name, __name__)
+    value = globals()[name] = _namespace.counterpart(_np, name, __name__)
     return value
 
 

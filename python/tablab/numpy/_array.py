@@ -1,4 +1,8 @@
-"""The array class, and its way to and from NumPy memory. Its methods call the registered forms."""
+"""The array class, and its way to and from NumPy memory.
+
+Its methods are the package's functions, which in turn make arrays. That is the package's one import
+cycle, so they are reached through `package`, at the time of the call.
+"""
 
 from __future__ import annotations
 
@@ -8,41 +12,32 @@ from typing import Any
 
 import numpy as np
 
+import tablab.numpy as package
 from tablab._engine import elementwise, transfer
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape, dense
-from tablab._engine.memo import memoize
 from tablab.numpy import _types
 from tablab.numpy._attributes import Flags, Flat
 from tablab.numpy._types import DEFAULTS, HELD_AS, DType
 
 API_VERSION = "2025.12"
 
-# Our form of each NumPy function and ufunc, and of what an array needs beyond them.
-FORMS: dict[Any, Any] = {}
-
 _OPERANDS = (bool, int, float, complex, list, tuple, np.ndarray, np.generic)
 _DLPACK_CPU = (1, 0)
-
-
-@memoize
-def prepared(ufunc: np.ufunc, *kinds: Any) -> Callable[..., Any]:
-    """The quickest way to call a ufunc on such operands.
-
-    Each is described by two `kinds`: a dtype and a layout, or a Python type and None.
-    """
-    call: Callable[..., Any] = FORMS["prepare"](ufunc, kinds[::2], kinds[1::2])
-    return call
 
 
 def _defers_to(other: object) -> bool:
     return not (isinstance(other, _OPERANDS) or hasattr(other, "_engine_array"))
 
 
+def _in_general(ufunc: np.ufunc, other: object, *operands: object) -> Any:
+    return NotImplemented if _defers_to(other) else package._ufuncs.form_of(ufunc)(*operands)
+
+
 def _unary(ufunc: np.ufunc) -> Callable[[ndarray], ndarray]:
     def method(self: ndarray) -> Any:
-        return prepared(ufunc, self.dtype, self._array.layout)(self)
+        return package._ufuncs.prepared(ufunc, self.dtype, self._array.layout)(self)
 
     return method
 
@@ -53,8 +48,9 @@ def _binary(ufunc: np.ufunc) -> Callable[[ndarray, Any], ndarray]:
         if kind is ndarray:
             kind, layout = other.dtype, other._array.layout
         elif kind not in DEFAULTS:
-            return NotImplemented if _defers_to(other) else FORMS[ufunc](self, other)
-        return prepared(ufunc, self.dtype, self._array.layout, kind, layout)(self, other)
+            return _in_general(ufunc, other, self, other)
+        call = package._ufuncs.prepared(ufunc, self.dtype, self._array.layout, kind, layout)
+        return call(self, other)
 
     return method
 
@@ -63,8 +59,9 @@ def _reflected(ufunc: np.ufunc) -> Callable[[ndarray, Any], ndarray]:
     def method(self: ndarray, other: Any) -> Any:
         kind = other.__class__
         if kind not in DEFAULTS:
-            return NotImplemented if _defers_to(other) else FORMS[ufunc](other, self)
-        return prepared(ufunc, kind, None, self.dtype, self._array.layout)(other, self)
+            return _in_general(ufunc, other, other, self)
+        call = package._ufuncs.prepared(ufunc, kind, None, self.dtype, self._array.layout)
+        return call(other, self)
 
     return method
 
@@ -73,14 +70,14 @@ def _in_place(ufunc: np.ufunc) -> Callable[[ndarray, Any], ndarray]:
     def method(self: ndarray, other: Any) -> Any:
         if _defers_to(other) or not (self._writable or self.ndim):
             return NotImplemented
-        return FORMS[ufunc]._update(self, other)
+        return package._ufuncs.form_of(ufunc)._update(self, other)
 
     return method
 
 
 def _method(function: Any) -> Callable[..., ndarray]:
     def method(self: ndarray, *args: Any, **kwargs: Any) -> Any:
-        return (FORMS.get(function) or FORMS["lookup"](function))(self, *args, **kwargs)
+        return package._dispatch.lookup(function)(self, *args, **kwargs)
 
     method.__doc__ = f"As `numpy.{function.__name__}`."
     return method
@@ -103,7 +100,7 @@ class ndarray:
         """As `empty`. This package passes an engine array in place of the shape, to wrap it."""
         array, writable = shape, _writable
         if array.__class__ is not Array:
-            made = FORMS[np.empty](shape, dtype)
+            made = package._creation.empty(shape, dtype)
             array, dtype, writable = made._array, made.dtype, True
         self._array: Array = array
         self._writable = writable
@@ -187,7 +184,7 @@ class ndarray:
     ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
     diagonal, trace, dot = _method(np.diagonal), _method(np.trace), _method(np.dot)
     clip, round, repeat = _method(np.clip), _method(np.round), _method(np.repeat)
-    conj = conjugate = _method(np.conjugate)
+    conj = conjugate = _unary(np.conjugate)
     choose = _method(np.choose)
 
     def astype(
@@ -205,43 +202,42 @@ class ndarray:
                 f"Cannot cast array data from {self.dtype!r} to {np.dtype(dtype)!r} "
                 f"according to the rule {casting!r}"
             )
-        result: ndarray = FORMS[np.astype](self, dtype, copy=copy, device=device)
-        return result if order == "K" else FORMS[np.asarray](result, None, order)
+        result = package._creation.astype(self, dtype, copy=copy, device=device)
+        return result if order == "K" else package._creation.asarray(result, None, order)
 
     def compress(self, condition: Any, *args: Any, **kwargs: Any) -> ndarray:
-        result: ndarray = FORMS[np.compress](condition, self, *args, **kwargs)
+        result: ndarray = package._dispatch.lookup(np.compress)(condition, self, *args, **kwargs)
         return result
 
     def reshape(self, *shape: Any, **options: Any) -> ndarray:
-        result: ndarray = FORMS[np.reshape](self, _unpacked(shape), **options)
-        return result
+        return package._views.reshape(self, _unpacked(shape), **options)
 
     def transpose(self, *axes: Any) -> ndarray:
-        result: ndarray = FORMS[np.transpose](self, _unpacked(axes) if axes else None)
+        result: ndarray = package._dispatch.lookup(np.transpose)(
+            self, _unpacked(axes) if axes else None
+        )
         return result
 
     def flatten(self, order: str = "C") -> ndarray:
         return self.ravel(order).copy()
 
     def copy(self, order: str = "C") -> ndarray:
-        result: ndarray = FORMS[np.copy](self, order)
-        return result
+        return package._creation.duplicate(self, order)
 
     def view(self, dtype: Any = None) -> ndarray:
         """The same memory, as another dtype if one is given."""
         if isinstance(dtype, type) and issubclass(dtype, ndarray | np.ndarray):
             raise TypeError("a GPU array can be viewed as another dtype, but not as another class")
-        result: ndarray = FORMS["view"](self, self.dtype if dtype is None else np.dtype(dtype))
-        return result
+        return package._views.reinterpret(self, self.dtype if dtype is None else np.dtype(dtype))
 
     def fill(self, value: Any) -> None:
         self[...] = value
 
     def sort(self, axis: int = -1, *args: Any, **kwargs: Any) -> None:
-        self[...] = FORMS[np.sort](self, operator.index(axis), *args, **kwargs)
+        self[...] = package._dispatch.lookup(np.sort)(self, operator.index(axis), *args, **kwargs)
 
     def partition(self, kth: Any, axis: int = -1) -> None:
-        self[...] = FORMS[np.partition](self, kth, operator.index(axis))
+        self[...] = package._dispatch.lookup(np.partition)(self, kth, operator.index(axis))
 
     def set(self, values: Values) -> None:
         """Upload NumPy data of this shape and dtype into the array."""
@@ -275,11 +271,10 @@ class ndarray:
         return self
 
     def __getitem__(self, key: Any) -> ndarray:
-        result: ndarray = FORMS["getitem"](self, key)
-        return result
+        return package._indexing.getitem(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        FORMS["setitem"](self, key, value)
+        package._indexing.setitem(self, key, value)
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -330,7 +325,7 @@ class ndarray:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FORMS[np.asarray], (asnumpy(self),)
+        return package._dispatch.lookup(np.asarray), (asnumpy(self),)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Values:
         if copy is False:
@@ -338,17 +333,15 @@ class ndarray:
         return asnumpy(self).astype(dtype or self.dtype, copy=False)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return getattr(FORMS["lookup"](ufunc), method)(*inputs, **options)
+        return getattr(package._ufuncs.form_of(ufunc), method)(*inputs, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return FORMS["lookup"](function)(*args, **kwargs)
+        return package._dispatch.lookup(function)(*args, **kwargs)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         if api_version not in (None, "2021.12", "2022.12", "2023.12", "2024.12", API_VERSION):
             raise ValueError(f"version {api_version!r} of the Array API is not supported")
-        import tablab.numpy
-
-        return tablab.numpy
+        return package
 
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         """DLPack has no way to lend a WebGPU buffer, so other libraries get a copy on the CPU."""

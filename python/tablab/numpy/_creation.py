@@ -13,7 +13,7 @@ from tablab._engine import dtypes, elementwise, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.layout import Layout, Shape, dense
 from tablab.numpy import _types
-from tablab.numpy._array import FORMS, asnumpy, host_view, ndarray, upload
+from tablab.numpy._array import asnumpy, host_view, ndarray, upload
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._types import DEFAULTS, FLOAT32, HELD_AS, ON_GPU, REAL_ON_GPU, DType, resolve
 
@@ -335,11 +335,19 @@ def _leaf_types(value: Any) -> set[type]:
     return found
 
 
+def _stacked(rows: list[ndarray]) -> ndarray:
+    if len({row.shape for row in rows}) > 1:
+        raise ValueError("all input arrays must have the same shape")
+    result = empty((len(rows), *rows[0].shape), rows[0].dtype)
+    for place, row in enumerate(rows):
+        elementwise.assign(views.select(result._array, 0, place), row._array)
+    return result
+
+
 def _from_host(value: Any, wanted: DType | None) -> ndarray:
     leaves = _leaf_types(value)
     if ndarray in leaves:
-        stacked: ndarray = FORMS[np.stack](promoted(*value))
-        return stacked
+        return _stacked(promoted(*value))
     if wanted is None and leaves <= DEFAULTS.keys():
         wanted = _types.promote(*leaves) if leaves else FLOAT32
     if value.__class__ in DEFAULTS:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,10 +12,11 @@ import numpy as np
 from tablab._engine import elementwise, fallback
 from tablab._engine.dtypes import Values
 from tablab.numpy import _types
-from tablab.numpy._array import FORMS, host_view, ndarray, upload
+from tablab.numpy._array import host_view, ndarray, upload
 from tablab.numpy._types import HELD_AS
 
 _Form = TypeVar("_Form", bound=Callable[..., Any])
+_FORMS: dict[object, Callable[..., Any]] = {}
 
 
 class NoGpuFormError(Exception):
@@ -28,32 +28,22 @@ def implements(*functions: Any) -> Callable[[_Form], _Form]:
 
     def register(form: _Form) -> _Form:
         for function in functions:
-            FORMS[function] = _guarded(function, form)
+            _FORMS[function] = _guarded(function, form)
         return form
 
     return register
 
 
 def lookup(function: Any) -> Callable[..., Any]:
-    if function not in FORMS:
-        if isinstance(function, np.ufunc):
-            FORMS[function] = FORMS["ufunc"](function)
-        else:
-            FORMS[function] = _named(functools.partial(on_host, function), function, function)
-    form: Callable[..., Any] = FORMS[function]
-    return form
+    """Our form of one of NumPy's functions, or else a stand-in that leaves it to NumPy."""
+    if function not in _FORMS:
+        _FORMS[function] = _named(functools.partial(on_host, function), function, function)
+    return _FORMS[function]
 
 
-FORMS["lookup"] = lookup
-
-
-def counterpart(module: ModuleType, name: str, our_name: str) -> Any:
-    """Our form of one of NumPy's functions. Its types and constants serve as they are."""
-    if name.startswith("_") or not hasattr(module, name):
-        raise AttributeError(f"module {our_name!r} has no attribute {name!r}")
-    value = getattr(module, name)
-    is_function = callable(value) and not isinstance(value, type)
-    return lookup(value) if is_function or name in ("finfo", "iinfo") else value
+def check_shapes(operands: Any) -> None:
+    """Raises NumPy's error for shapes that do not broadcast, in place of the engine's."""
+    np.broadcast_shapes(*(getattr(operand, "shape", ()) for operand in operands))
 
 
 def check_writable(target: ndarray) -> None:

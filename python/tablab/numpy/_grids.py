@@ -10,10 +10,11 @@ import numpy as np
 
 from tablab._engine.dtypes import Values
 from tablab.numpy import _creation, _types
-from tablab.numpy._array import FORMS, ndarray
+from tablab.numpy._array import ndarray
 from tablab.numpy._creation import as_shape, asarray
-from tablab.numpy._dispatch import NoGpuFormError, implements, on_host
+from tablab.numpy._dispatch import NoGpuFormError, implements, lookup, on_host
 from tablab.numpy._joining import column_stack, concatenate, stack
+from tablab.numpy._manipulation import meshgrid
 from tablab.numpy._types import FLOAT32, INT64
 from tablab.numpy._views import broadcast_arrays
 
@@ -24,7 +25,7 @@ def indices(dimensions: Any, dtype: Any = INT64, sparse: bool = False) -> Any:
     if not shape:
         raise NoGpuFormError
     axes = [_creation.arange(size).astype(dtype, copy=False) for size in shape]
-    grids = FORMS[np.meshgrid](*axes, copy=False, sparse=sparse, indexing="ij")
+    grids = meshgrid(*axes, copy=False, sparse=sparse, indexing="ij")
     return grids if sparse else stack(grids)
 
 
@@ -73,7 +74,7 @@ def _joiner(original: Any, join: Callable[[list[ndarray]], ndarray], most_dims: 
         items = tuple(_open_grid(each) if isinstance(each, slice) else each for each in items)
         if isinstance(items[0], str) or max(map(np.ndim, items)) > most_dims:
             return on_host(original.__getitem__, items)
-        return join([FORMS[np.atleast_1d](each) for each in _creation.promoted(*items)])
+        return join([lookup(np.atleast_1d)(each) for each in _creation.promoted(*items)])
 
     return Builder(build, original)
 

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from tablab._algorithms.primitives import along
 from tablab._engine import dtypes, elementwise, indexing, tape, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape
 from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _views
-from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import asarray
-from tablab.numpy._dispatch import NoGpuFormError, check_writable, implements
-from tablab.numpy._types import BOOL, DEFAULTS, INT64, DType
+from tablab.numpy._dispatch import NoGpuFormError, check_shapes, check_writable, implements
+from tablab.numpy._joining import stack
+from tablab.numpy._types import BOOL, DEFAULTS, HELD_AS, INT64, DType, promote
 from tablab.numpy._views import outline
 
 Key = tuple[Any, ...]
@@ -48,13 +50,10 @@ def setitem(a: ndarray, key: Any, value: Any) -> None:
     source = asarray(value, a.dtype)
     mask = entries[0]
     if len(entries) == 1 and source.size == 1 and _is_mask(mask) and mask.shape == a.shape:
-        _assign(a._array, a.dtype, FORMS[np.where](mask, source.reshape(()), a))
+        _assign(a._array, a.dtype, where(mask, source.reshape(()), a))
         return
     base, selection = _select(a, entries)
     indexing.put(base, selection, _fitted(source, selection.shape))
-
-
-FORMS.update(getitem=getitem, setitem=setitem)
 
 
 def combine_at(a: ndarray, key: Any, value: Any, operation: str) -> None:
@@ -65,6 +64,28 @@ def combine_at(a: ndarray, key: Any, value: Any, operation: str) -> None:
         raise NoGpuFormError
     base, selection = _select(a, entries)
     indexing.put(base, selection, _fitted(asarray(value, a.dtype), selection.shape), operation)
+
+
+@implements(np.where)
+def _where_or_nonzero(condition: Any, /, *choices: Any) -> Any:
+    if len(choices) == 1:
+        raise ValueError("either both or neither of x and y should be given")
+    return where(condition, *choices) if choices else nonzero(condition)
+
+
+def where(condition: Any, x: Any, y: Any) -> ndarray:
+    choices = [each if each.__class__ in DEFAULTS else asarray(each) for each in (x, y)]
+    dtype = promote(*map(_creation.kind_of, choices))
+    mask = asarray(condition, BOOL)
+    operands = [
+        asarray(each, dtype)._array if isinstance(each, ndarray) else _creation.element(each, dtype)
+        for each in choices
+    ]
+    try:
+        return wrap(elementwise.apply("where", mask._array, *operands, dtype=HELD_AS[dtype]), dtype)
+    except RuntimeError:
+        check_shapes([mask, *choices])
+        raise
 
 
 @implements(np.nonzero)
@@ -84,7 +105,7 @@ def flatnonzero(a: Any) -> ndarray:
 def argwhere(a: Any) -> Any:
     if not asarray(a).ndim:
         raise NoGpuFormError
-    return FORMS[np.stack](nonzero(a), 1)
+    return stack(nonzero(a), 1)
 
 
 @implements(np.take)
@@ -130,7 +151,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
     is_plain = isinstance(arr, ndarray) and axis is not None and places.dtype.kind in "iu"
     if not is_plain or places.ndim != arr.ndim:
         raise NoGpuFormError
-    key = list(FORMS[np.indices](arr.shape, sparse=True))
+    key = [along(_creation.arange(size), dim, arr.ndim) for dim, size in enumerate(arr.shape)]
     key[normalize_axis_index(axis, arr.ndim)] = places
     arr[tuple(key)] = values
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tablab.numpy import _creation
-from tablab.numpy._array import FORMS, ndarray
+from tablab.numpy._array import ndarray
 from tablab.numpy._creation import asarray
-from tablab.numpy._dispatch import implements
+from tablab.numpy._dispatch import implements, lookup
 from tablab.numpy._views import expand_dims, ravel
 
 
@@ -50,18 +50,18 @@ def stack(arrays: Sequence[Any], axis: int = 0) -> ndarray:
 
 @implements(np.hstack)
 def hstack(tup: Sequence[Any]) -> ndarray:
-    pieces = [FORMS[np.atleast_1d](each) for each in tup]
+    pieces = [lookup(np.atleast_1d)(each) for each in tup]
     return concatenate(pieces, int(any(piece.ndim > 1 for piece in pieces)))
 
 
 @implements(np.vstack)
 def vstack(tup: Sequence[Any]) -> ndarray:
-    return concatenate([FORMS[np.atleast_2d](each) for each in tup])
+    return concatenate([lookup(np.atleast_2d)(each) for each in tup])
 
 
 @implements(np.dstack)
 def dstack(tup: Sequence[Any]) -> ndarray:
-    return concatenate([FORMS[np.atleast_3d](each) for each in tup], 2)
+    return concatenate([lookup(np.atleast_3d)(each) for each in tup], 2)
 
 
 @implements(np.column_stack)

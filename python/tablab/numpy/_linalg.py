@@ -14,7 +14,7 @@ from tablab.numpy import _creation, _products
 from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import as_inexact, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._pointwise import where
+from tablab.numpy._indexing import where
 from tablab.numpy._reductions import axes_of, largest, smallest, total
 from tablab.numpy._types import FLOAT32
 from tablab.numpy._views import broadcast_to, expand_dims, moveaxis

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tablab._algorithms import rearranging
-from tablab.numpy import _creation, _views
-from tablab.numpy._array import FORMS, ndarray
+from tablab.numpy import _creation, _indexing, _views
+from tablab.numpy._array import ndarray
 from tablab.numpy._creation import as_shape, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._indexing import fill_diagonal, take
-from tablab.numpy._pointwise import where
+from tablab.numpy._indexing import fill_diagonal, take, where
 from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._types import DEFAULTS, INT64, promote
 from tablab.numpy._views import broadcast_to, expand_dims, ravel
@@ -135,4 +134,4 @@ def copyto(dst: Any, src: Any, *, where: Any = True) -> None:
     source = asarray(src, promote(dst.dtype, type(src)) if type(src) in DEFAULTS else None)
     if not np.can_cast(source.dtype, dst.dtype, "same_kind"):
         raise NoGpuFormError
-    dst[...] = source if where is True else FORMS[np.where](where, asarray(source, dst.dtype), dst)
+    dst[...] = source if where is True else _indexing.where(where, asarray(source, dst.dtype), dst)

@@ -9,34 +9,13 @@ from typing import Any
 import numpy as np
 
 from tablab._engine import elementwise
-from tablab.numpy import _creation, _indexing
-from tablab.numpy._array import FORMS, ndarray, wrap
+from tablab.numpy import _creation
+from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import as_number, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._types import BOOL, DEFAULTS, FLOAT32, HELD_AS, promote
-from tablab.numpy._ufuncs import check_shapes, composes, primitive
-
-
-@implements(np.where)
-def _where_or_nonzero(condition: Any, /, *choices: Any) -> Any:
-    if len(choices) == 1:
-        raise ValueError("either both or neither of x and y should be given")
-    return where(condition, *choices) if choices else _indexing.nonzero(condition)
-
-
-def where(condition: Any, x: Any, y: Any) -> ndarray:
-    choices = [each if each.__class__ in DEFAULTS else asarray(each) for each in (x, y)]
-    dtype = promote(*map(_creation.kind_of, choices))
-    mask = asarray(condition, BOOL)
-    operands = [
-        asarray(each, dtype)._array if isinstance(each, ndarray) else _creation.element(each, dtype)
-        for each in choices
-    ]
-    try:
-        return wrap(elementwise.apply("where", mask._array, *operands, dtype=HELD_AS[dtype]), dtype)
-    except RuntimeError:
-        check_shapes([mask, *choices])
-        raise
+from tablab.numpy._indexing import where
+from tablab.numpy._types import BOOL, FLOAT32, HELD_AS
+from tablab.numpy._ufuncs import composes, form_of, primitive
 
 
 @implements(np.select)
@@ -63,7 +42,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
         low = None if low.__class__ is int and low <= limits.min else low
         high = None if high.__class__ is int and high >= limits.max else high
     for function, bound in ((np.maximum, low), (np.minimum, high)):
-        result = result if bound is None else FORMS[function](result, bound)
+        result = result if bound is None else form_of(function)(result, bound)
     return result.copy() if result is source else result
 
 
@@ -96,7 +75,7 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
     a, b = map(as_number, _creation.promoted(a, b))
     if a.dtype.kind not in "fc":
         raise NoGpuFormError
-    close: ndarray = (abs(a - b) <= abs(b) * rtol + atol) & FORMS[np.isfinite](b) | (a == b)
+    close: ndarray = (abs(a - b) <= abs(b) * rtol + atol) & primitive("isfinite", b) | (a == b)
     return close | ((a != a) & (b != b)) if equal_nan else close
 
 

@@ -11,13 +11,13 @@ from tablab._algorithms import einsum as summation
 from tablab._algorithms import products
 from tablab._engine import matmul as engine_matmul
 from tablab.numpy import _creation, _reductions
-from tablab.numpy._array import FORMS, finished, ndarray, wrap
+from tablab.numpy._array import finished, ndarray, wrap
 from tablab.numpy._creation import as_number, asarray
-from tablab.numpy._dispatch import NoGpuFormError, implements
+from tablab.numpy._dispatch import NoGpuFormError, implements, lookup
 from tablab.numpy._manipulation import pad
 from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._types import BOOL, COMPLEX64, INT32
-from tablab.numpy._ufuncs import composes
+from tablab.numpy._ufuncs import composes, form_of
 from tablab.numpy._views import broadcast_arrays, moveaxis, ravel
 
 
@@ -53,7 +53,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> ndarray:
     return _vector_dot(*(moveaxis(each, axis, -1) for each in _factors(x1, x2)))
 
 
-implements(np.linalg.matmul)(lambda x1, x2, /: FORMS[np.matmul](x1, x2))
+implements(np.linalg.matmul)(lambda x1, x2, /: form_of(np.matmul)(x1, x2))
 
 
 @implements(np.tensordot, np.linalg.tensordot)
@@ -114,7 +114,9 @@ def convolve(a: Any, v: Any, mode: str = "full") -> ndarray:
     margins = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
     if mode not in margins or signal.size * taps.size >= 2**30:
         raise NoGpuFormError
-    windows = FORMS[np.lib.stride_tricks.sliding_window_view](pad(signal, margins[mode]), len(taps))
+    windows = lookup(np.lib.stride_tricks.sliding_window_view)(
+        pad(signal, margins[mode]), len(taps)
+    )
     return matmul(windows, taps[::-1])
 
 

@@ -12,10 +12,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from tablab._engine import elementwise, reduction, scan
 from tablab._engine.layout import Shape
 from tablab.numpy import _creation, _types, _views
-from tablab.numpy._array import FORMS, finished, ndarray, wrap
+from tablab.numpy._array import finished, ndarray, wrap
 from tablab.numpy._creation import as_number, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements, on_host
-from tablab.numpy._pointwise import where
+from tablab.numpy._indexing import where
+from tablab.numpy._joining import concatenate
 from tablab.numpy._types import BOOL, FLOAT32, HELD_AS, INT64, ON_GPU, REAL_ON_GPU, DType
 
 _UINT64 = np.dtype(np.uint64)
@@ -189,13 +190,10 @@ implements(np.nanmax)(_ignoring_nan(largest, -math.inf))
 implements(np.nanmin)(_ignoring_nan(smallest, math.inf))
 
 
-def _scan(name: str, a: ndarray, axis: int) -> Any:
+def accumulate(name: str, a: ndarray, axis: int) -> Any:
     if a.dtype not in (ON_GPU if name in ("add", "mul") else REAL_ON_GPU):
         return on_host(getattr(np, name).accumulate, a, axis)
     return wrap(scan.scan(name, a._array, normalize_axis_index(axis, a.ndim)))
-
-
-FORMS["scan"] = _scan
 
 
 def _running(name: str) -> Callable[..., ndarray]:
@@ -204,7 +202,7 @@ def _running(name: str) -> Callable[..., ndarray]:
         source = _views.ravel(source) if axis is None or not source.ndim else source
         wanted = _accumulator(source, dtype)
         wide = as_number(asarray(source, INT64 if wanted == _UINT64 else wanted))
-        return asarray(_scan(name, wide, axis or 0), wanted)
+        return asarray(accumulate(name, wide, axis or 0), wanted)
 
     return form
 
@@ -221,7 +219,7 @@ def _cumulative(name: str, identity: int) -> Callable[..., ndarray]:
         shape = list(result.shape)
         shape[axis or 0] = 1
         first = _creation.full(shape, identity, result.dtype)
-        return asarray(FORMS[np.concatenate]([first, result], axis or 0))
+        return concatenate([first, result], axis or 0)
 
     return form
 

@@ -13,7 +13,7 @@ from tablab.numpy import _creation
 from tablab.numpy._array import finished, ndarray
 from tablab.numpy._creation import as_inexact, as_number, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._pointwise import where
+from tablab.numpy._indexing import where
 from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._sorting import searchsorted
 from tablab.numpy._types import FLOAT32, INT64

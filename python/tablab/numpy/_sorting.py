@@ -13,9 +13,8 @@ from tablab.numpy import _creation
 from tablab.numpy._array import asnumpy, ndarray, upload, wrap
 from tablab.numpy._creation import as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._indexing import flatnonzero, take_along_axis
+from tablab.numpy._indexing import flatnonzero, take_along_axis, where
 from tablab.numpy._joining import concatenate
-from tablab.numpy._pointwise import where
 from tablab.numpy._types import BOOL, COMPLEX64, INT32, INT64
 from tablab.numpy._views import ravel
 

@@ -12,8 +12,8 @@ from tablab.numpy import _creation, _indexing, _reductions
 from tablab.numpy._array import asnumpy, ndarray
 from tablab.numpy._creation import as_inexact, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
+from tablab.numpy._indexing import where
 from tablab.numpy._joining import concatenate, stack
-from tablab.numpy._pointwise import where
 from tablab.numpy._sampled import diff
 from tablab.numpy._sorting import searchsorted, sort
 from tablab.numpy._types import FLOAT32, INT32, INT64

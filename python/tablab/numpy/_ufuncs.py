@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -10,13 +11,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tablab._engine import elementwise
-from tablab._engine.layout import Layout
 from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
-from tablab.numpy import _creation, _indexing, _types
-from tablab.numpy._array import FORMS, ndarray, prepared, wrap
+from tablab.numpy import _creation, _indexing, _reductions, _types, _views
+from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import asarray, kind_of
-from tablab.numpy._dispatch import NoGpuFormError, deliver, lookup, on_host
+from tablab.numpy._dispatch import NoGpuFormError, check_shapes, deliver, lookup, on_host
 from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, HELD_AS, ON_GPU, REAL_ON_GPU, DType
 
 Composition = Callable[..., Any]
@@ -122,7 +122,7 @@ class Ufunc:
         outs = [*inputs[self.nin :], *(out if isinstance(out, tuple) else [out])]
         outs = [each for each in outs if each is not None]
         if self._function is np.vecdot and others.keys() == {"axis"} and dtype is None and not outs:
-            return FORMS[np.linalg.vecdot](*inputs, **others)
+            return self(*(_views.moveaxis(each, others["axis"], -1) for each in inputs))
         where = others.pop("where", True)
         if others or self.nout > 1 or len(outs) > 1 or len(inputs) < self.nin:
             raise NoGpuFormError
@@ -137,7 +137,7 @@ class Ufunc:
         if result.shape != target.shape and result.ndim > target.ndim:
             raise ValueError(f"output of shape {target.shape} cannot hold shape {result.shape}")
         if where is not True:
-            result = FORMS[np.where](where, asarray(result, target.dtype), target)
+            result = _indexing.where(where, asarray(result, target.dtype), target)
         return deliver(result, target)
 
     def reduce(self, array: Any, axis: Any = 0, *args: Any, **options: Any) -> Any:
@@ -149,7 +149,7 @@ class Ufunc:
         if self._function in _ACCUMULATORS and not args and "out" not in options:
             return lookup(_ACCUMULATORS[self._function])(array, axis=axis, **options)
         if self._function in (np.maximum, np.minimum) and not (args or options):
-            return FORMS["scan"](self.__name__, asarray(array), axis)
+            return _reductions.accumulate(self.__name__, asarray(array), axis)
         return on_host(self._function.accumulate, array, axis, *args, **options)
 
     def reduceat(self, *args: Any, **options: Any) -> Any:
@@ -173,8 +173,7 @@ class Ufunc:
             on_host(self._function.at, a, indices, *values)
 
 
-FORMS["ufunc"] = Ufunc
-FORMS.update({each: Ufunc(each) for each in vars(np).values() if isinstance(each, np.ufunc)})
+form_of = functools.cache(Ufunc)
 
 
 def _described(inputs: Sequence[Any]) -> list[Any]:
@@ -190,11 +189,14 @@ def _described(inputs: Sequence[Any]) -> list[Any]:
     return kinds
 
 
-def _prepare(
-    function: np.ufunc, kinds: Sequence[Any], layouts: Sequence[Layout | None]
-) -> Callable[..., Any]:
-    """Where one engine operation does all the work, a call that has nothing left to decide."""
-    general: Callable[..., Any] = FORMS[function]._call
+@memoize
+def prepared(function: np.ufunc, *described: Any) -> Callable[..., Any]:
+    """The quickest way to call a ufunc: where one engine operation will do, with nothing to decide.
+
+    Each operand is described twice: by a dtype and a layout, or by a Python type and None.
+    """
+    kinds, layouts = described[::2], described[1::2]
+    general: Callable[..., Any] = form_of(function)._call
     arrays = [(kind, layout) for kind, layout in zip(kinds, layouts, strict=True) if layout]
     # A power's form depends on its exponent.
     if function is np.power or not arrays or any(kind not in ON_GPU for kind, _ in arrays):
@@ -221,14 +223,6 @@ def _prepare(
     return with_number
 
 
-FORMS["prepare"] = _prepare
-
-
-def check_shapes(operands: Any) -> None:
-    """Raises NumPy's error for shapes that do not broadcast, in place of the engine's."""
-    np.broadcast_shapes(*(getattr(operand, "shape", ()) for operand in operands))
-
-
 def _compute(function: np.ufunc, inputs: Any, dtype: DType | None) -> Any:
     operands = [
         x if x.__class__ is ndarray or x.__class__ in DEFAULTS else asarray(x) for x in inputs
@@ -251,9 +245,9 @@ def _power_of_number(base: Any, exponent: Any) -> Any:
     """A cheaper or more exact form for this exponent, if there is one."""
     kind, is_whole = base.dtype.kind, exponent.__class__ is int
     if exponent == 2 and (kind in "fc" or (kind in "iu" and is_whole)):
-        return FORMS[np.square](base)
+        return form_of(np.square)(base)
     if exponent == 0.5 and kind in "fc":
-        return FORMS[np.sqrt](base)
+        return form_of(np.sqrt)(base)
     if is_whole and exponent >= 0 and kind in "iu" and base.dtype in REAL_ON_GPU:
         # With the exponent's sign known, nothing need be read back to check it.
         return primitive("pow", base, _creation.full_like(base, exponent))

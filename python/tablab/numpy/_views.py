@@ -13,9 +13,9 @@ from tablab._engine.dtypes import Values
 from tablab._engine.layout import Layout
 from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _types
-from tablab.numpy._array import FORMS, ndarray
+from tablab.numpy._array import ndarray
 from tablab.numpy._creation import asarray
-from tablab.numpy._dispatch import implements
+from tablab.numpy._dispatch import implements, lookup
 from tablab.numpy._types import HELD_AS, DType
 
 # An address that is never read. A stand-in's distance from it is its offset in elements.
@@ -82,9 +82,9 @@ for _function in (
 for _function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
     implements(_function)(_for_each(_function))
 
-broadcast_to: Callable[..., ndarray] = FORMS[np.broadcast_to]
-moveaxis: Callable[..., ndarray] = FORMS[np.moveaxis]
-expand_dims: Callable[..., ndarray] = FORMS[np.expand_dims]
+broadcast_to: Callable[..., ndarray] = lookup(np.broadcast_to)
+moveaxis: Callable[..., ndarray] = lookup(np.moveaxis)
+expand_dims: Callable[..., ndarray] = lookup(np.expand_dims)
 
 
 @implements(np.flip)
@@ -156,7 +156,7 @@ def imag(val: Any) -> ndarray:
     return broadcast_to(_creation.zeros((), z.dtype), z.shape)
 
 
-def _reinterpreted(a: ndarray, dtype: DType) -> ndarray:
+def reinterpret(a: ndarray, dtype: DType) -> ndarray:
     source, held = a._array, HELD_AS.get(dtype)
     if held is None or (a.device != "cpu" and bool(held.register) != source.layout.resident):
         raise TypeError(f"cannot view {a.dtype} as {dtype}: they are not in one kind of memory")
@@ -173,9 +173,6 @@ def _reinterpreted(a: ndarray, dtype: DType) -> ndarray:
     steps = tuple(stride // dtype.itemsize for stride in strides)
     view = views.reinterpret(source, held, shape, steps, start // dtype.itemsize)
     return ndarray(view, dtype, a._writable)
-
-
-FORMS["view"] = _reinterpreted
 
 
 @implements(np.may_share_memory)

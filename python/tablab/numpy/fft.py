@@ -6,11 +6,11 @@ import typing as _typing
 
 import numpy as _np
 
-from tablab.numpy import _dispatch, _fft  # noqa: F401  (importing it registers its functions)
+from tablab.numpy import _fft, _namespace  # noqa: F401  (importing it registers its functions)
 
 
 def __getattr__(name: str) -> _typing.Any:
-    return _dispatch.counterpart(_np.fft, name, __name__)
+    return _namespace.counterpart(_np.fft, name, __name__)
 
 
 def __dir__() -> list[str]:
