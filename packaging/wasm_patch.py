@@ -11,7 +11,7 @@ from typing import NamedTuple
 from steps import output_of
 
 _HEADER_BYTES = 8
-_TYPES, _IMPORTS, _SIGNATURES, _EXPORTS, _CODE = 1, 2, 3, 7, 10
+_TYPES, _IMPORTS, _SIGNATURES, _GLOBALS, _EXPORTS, _CODE = 1, 2, 3, 6, 7, 10
 _FUNCTION, _TABLE, _MEMORY, _GLOBAL = range(4)
 
 
@@ -84,12 +84,12 @@ class _Module:
                 found[name.decode()] = index
         return found
 
-    def adopt_types(self, other: "_Module") -> int:
-        """Appends the other's types, and gives the index that the first one gets."""
-        own, added = _Reader(self.sections[_TYPES]), _Reader(other.sections[_TYPES])
-        first = own.number()
-        self.sections[_TYPES] = _encode(first + added.number()) + own.rest() + added.rest()
-        return first
+    def count(self, section: int) -> int:
+        return _Reader(self.sections[section]).number()
+
+    def extend(self, section: int, other: "_Module") -> None:
+        own, added = _Reader(self.sections[section]), _Reader(other.sections.get(section, b"\0"))
+        self.sections[section] = _encode(own.number() + added.number()) + own.rest() + added.rest()
 
     def binary(self) -> bytes:
         count = _encode(len(self.bodies))
@@ -104,8 +104,8 @@ def exported_functions(binary: bytes) -> dict[str, int]:
 
 
 def patched(binary: bytes, names: Mapping[str, int], source: str, edits: Sequence[Edit]) -> bytes:
-    """`source` lists functions. One whose name the module has takes its place, and may call the
-    displaced one as `$original`. The others are added."""
+    """`source` lists globals, then functions. A function whose name the module has takes its
+    place, and may call the displaced one as `$original`. The rest is added."""
     module = _Module(binary)
     imported = len(list(module.imports(_FUNCTION)))
     known = module.numbers(_FUNCTION) | dict(names)
@@ -117,17 +117,24 @@ def patched(binary: bytes, names: Mapping[str, int], source: str, edits: Sequenc
         for name, text in definitions
     ]
     texts += [f"(func {text}\n)" for edit in edits for text in (edit.old, edit.new)]
-    patch = _assembled("\n".join(texts), places | known, module.numbers(_GLOBAL))
+    variables = module.numbers(_GLOBAL)
+    first_variable = len(list(module.imports(_GLOBAL))) + module.count(_GLOBALS)
+    for place, declared in enumerate(re.finditer(r"^\(global \$(\w+).*", source, re.M)):
+        variables[declared[1]] = first_variable + place
+        texts.append(declared[0])
+    patch = _assembled("\n".join(texts), places | known, variables)
 
     snippets = [_split(body)[1][:-1] for body in patch.bodies[len(definitions) :]]
     for edit, old, new in zip(edits, snippets[::2], snippets[1::2], strict=True):
         place = known[edit.function] - imported
-        variables, code = _split(module.bodies[place])
+        own_variables, code = _split(module.bodies[place])
         if old and code.count(old) != 1:
             raise SystemExit(f"{edit.function} has changed: it should have one `{edit.old}`")
-        module.bodies[place] = variables + code.replace(old, new, 1)
+        module.bodies[place] = own_variables + code.replace(old, new, 1)
 
-    first_type = module.adopt_types(patch)
+    first_type = module.count(_TYPES)
+    module.extend(_TYPES, patch)
+    module.extend(_GLOBALS, patch)
     for name, body, signature in zip(places, patch.bodies, patch.signatures, strict=False):
         module.signatures.append(first_type + signature)
         if name in known:

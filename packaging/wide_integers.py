@@ -1,8 +1,8 @@
 """Gives NumPy's wasm32 wheel the 64-bit integers that it has everywhere else.
 
 NumPy's default integer is as wide as a pointer, so sums and products here would wrap at 2**31.
-The default becomes int64 for all code. Indices and counts (`argsort`, `nonzero`, `bincount`) become
-int64 for the user's code alone, since compiled libraries pass theirs to C as 32-bit pointers.
+It becomes int64, and so do indices and counts (`argsort`, `nonzero`, `bincount`), for the callers
+that tablab/_kernel/integers.py chooses. int64 serves as an index for all.
 The wheel is changed, and not wrapped at run time, so that a small call costs what it did.
 """
 
@@ -26,6 +26,7 @@ _FUNCTIONS = {
     "_convert_from_any": 3987,
     "prepare_index": 4327,
     "where": 4468,
+    "_set_numpy_warn_if_no_mem_policy": 4503,
     "_multiarray_umath_exec": 4507,
     "PyArray_Scalar": 4676,
     "ufunc_generic_fastcall": 5667,
@@ -49,36 +50,39 @@ _GIVING_INDICES = {
 }
 _DTYPE = "call $PyArray_DescrFromType"
 _INDEX_DTYPE_CLASS = "global.get 270"
+# The least width of a caller that gets int64: for `int` as a type, and for arrays of integers.
+_AS_TYPE, _AS_VALUE = "(call $integer (i32.const 1))", "(call $integer (i32.const 2))"
 
 
-def _seven_to_nine(function: str, instructions: str) -> Edit:
-    return Edit(function, instructions.format("i32.const 7"), instructions.format("i32.const 9"))
+def _widen(function: str, instructions: str, integer: str) -> Edit:
+    return Edit(function, instructions.format("i32.const 7"), instructions.format(integer))
 
 
 _EDITS = (
-    _seven_to_nine("discover_descriptor_from_pylong", "{} local.set 0"),
-    _seven_to_nine("discover_descriptor_from_pylong", "{} i32.const 9"),
-    _seven_to_nine("int_default_descriptor", "{}"),
-    _seven_to_nine("PyArray_ArangeObj", "{} " + _DTYPE),
-    _seven_to_nine("_convert_from_any", "{} " + _DTYPE),
-    _seven_to_nine("py_resolve_dtypes_generic", "{} " + _DTYPE),
-    # The array that stands in for a Python integer while a ufunc chooses its loop.
-    _seven_to_nine("_multiarray_umath_exec", "i32.const 0 {} " + _DTYPE),
-    _seven_to_nine("mark_pyscalar_operand", "{} i32.eq"),
+    _widen("discover_descriptor_from_pylong", "{} local.set 0", _AS_VALUE),
+    _widen("discover_descriptor_from_pylong", "{} i32.const 9", _AS_VALUE),
+    _widen("PyArray_ArangeObj", "{} " + _DTYPE, _AS_VALUE),
+    _widen("_convert_from_any", "{} " + _DTYPE, _AS_TYPE),
+    # How a ufunc chooses its loop for a Python integer. It remembers that for all callers.
+    _widen("int_default_descriptor", "{}", "i32.const 9"),
+    _widen("py_resolve_dtypes_generic", "{} " + _DTYPE, "i32.const 9"),
+    _widen("_multiarray_umath_exec", "i32.const 0 {} " + _DTYPE, "i32.const 9"),
+    _widen("mark_pyscalar_operand", "{} i32.eq", "i32.const 9"),
     Edit(
         "int_common_dtype",
         f"{_INDEX_DTYPE_CLASS} i32.load local.tee 0",
-        "(call $accumulator (i32.const 0)) i32.load local.tee 0",
+        f"i32.const 9 {_DTYPE} i32.load offset=4 local.tee 0",
     ),
     Edit(
         "ufunc_generic_fastcall",
         "i32.store offset=2048 i32.const 7",
-        "i64.extend_i32_s i64.store offset=2048 i32.const 9",
+        f"i64.extend_i32_s i64.store offset=2048 {_AS_TYPE}",
     ),
     Edit(
         "reducelike_promote_and_resolve",
-        f"{_INDEX_DTYPE_CLASS} local.get 12 i32.eqz br_if 0",
-        "(call $accumulator (local.get 12)) i32.const 1 br_if 0",
+        f"{_INDEX_DTYPE_CLASS} local.get 12 i32.eqz",
+        "(call $accumulator (local.get 12)) local.tee 8 local.get 8 br_if 0 drop "
+        f"{_INDEX_DTYPE_CLASS} local.get 12 i32.eqz",
     ),
 )
 

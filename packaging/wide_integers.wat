@@ -5,8 +5,59 @@
 ;;   a dtype     scalar type 8, byte order 14, number 16
 ;;   a scalar    value 8
 
-;; Where the class of the dtype that sums a given type is kept. Unsigned types have even numbers.
+;; The table of tablab/_kernel/integers.py, and its last answer.
+(global $widths (mut i32) (i32.const 0))
+(global $last_file (mut i32) (i32.const 0))
+(global $last_width (mut i32) (i32.const 0))
+
+;; Only NumPy's own tests had a use for this function. It now takes that table.
+(func $_set_numpy_warn_if_no_mem_policy (param $module i32) (param $widths i32) (result i32)
+  (global.set $widths (call $Py_NewRef (local.get $widths)))
+  (call $Py_NewRef (global.get $_Py_NoneStruct)))
+
+(func $Py_NewRef (param $object i32) (result i32)
+  ;; A count from 2**30 up marks an immortal object.
+  (if (i32.lt_u (i32.load (local.get $object)) (i32.const 0x40000000))
+    (then (i32.store (local.get $object) (i32.add (i32.load (local.get $object)) (i32.const 1)))))
+  (local.get $object))
+
+;; The table's width for the nearest Python frame that has one. A frame has its code at 0, its
+;; caller at 4, and at 38 its owner, which from 3 up marks an entry from C.
+(func $callers_width (result i32)
+  (local $frame i32) (local $width i32)
+  (if (global.get $widths)
+    (then (local.set $frame (i32.load offset=52 (call $PyThreadState_Get)))))
+  (loop $next
+    (if (i32.eqz (local.get $frame)) (then (return (i32.const 2))))
+    (if (i32.lt_u (i32.load8_u offset=38 (local.get $frame)) (i32.const 3))
+      (then
+        (local.set $width
+          (call $width_of (i32.load offset=80 (i32.and (i32.load (local.get $frame)) (i32.const -2)))))
+        (if (i32.ge_s (local.get $width) (i32.const 0)) (then (return (local.get $width))))))
+    (local.set $frame (i32.load offset=4 (local.get $frame)))
+    (br $next))
+  (unreachable))
+
+(func $width_of (param $file i32) (result i32)
+  (local $width i32)
+  (if (i32.ne (local.get $file) (global.get $last_file))
+    (then
+      ;; A small integer, which needs no release.
+      (local.set $width (call $PyObject_GetItem (global.get $widths) (local.get $file)))
+      (if (i32.eqz (local.get $width)) (then (call $PyErr_Clear) (return (i32.const 2))))
+      (call $Py_DecRef (global.get $last_file))
+      (global.set $last_file (call $Py_NewRef (local.get $file)))
+      (global.set $last_width (call $PyLong_AsLong (local.get $width)))))
+  (global.get $last_width))
+
+;; The default integer, in a place where callers of this width or more get int64.
+(func $integer (param $least_width i32) (result i32)
+  (select (i32.const 9) (i32.const 7) (i32.ge_s (call $callers_width) (local.get $least_width))))
+
+;; Where the class of the dtype that sums a given type is kept, or 0 to leave the choice to NumPy.
+;; Unsigned types have even numbers.
 (func $accumulator (param $type i32) (result i32)
+  (if (i32.eqz (call $callers_width)) (then (return (i32.const 0))))
   (select (i32.const 9) (i32.const 10)
     (i32.or (i32.eqz (local.get $type)) (i32.and (local.get $type) (i32.const 1))))
   (i32.add (call $PyArray_DescrFromType) (i32.const 4)))
@@ -24,7 +75,7 @@
   (local $value i64)
   (if (i32.eq (i32.load offset=12 (local.get $array)) (i32.const 1))
     (then
-      (i32.store (local.get $array) (i32.add (i32.load (local.get $array)) (i32.const 1)))
+      (drop (call $Py_NewRef (local.get $array)))
       (local.set $step (i32.load (i32.load offset=20 (local.get $array)))))
     (else
       ;; Flag 1 asks for C order.
@@ -134,33 +185,11 @@
       (i32.ne (local.tee $parts (i32.add (local.get $parts) (i32.const 12))) (local.get $end))))
   (i32.const -1))
 
-;; Whether the nearest Python frame that is not NumPy's own belongs to a cell or a user's module:
-;; everything else is in /lib/python3.14/site-packages, or beside it.
-(func $is_called_by_user (result i32)
-  (local $frame i32) (local $file i32)
-  (local.set $frame (i32.load offset=52 (call $PyThreadState_Get)))
-  (loop $next
-    (if (i32.eqz (local.get $frame)) (then (return (i32.const 0))))
-    ;; Owners from 3 up mark an entry from C, which has no code.
-    (if (i32.lt_u (i32.load8_u offset=38 (local.get $frame)) (i32.const 3))
-      (then
-        (local.set $file (i32.load offset=80 (i32.and (i32.load (local.get $frame)) (i32.const -2))))
-        ;; A string has its length at 8 and its text at 20. These are "/lib/pyt" and "s/numpy/".
-        (if (i32.or (i32.lt_u (i32.load offset=8 (local.get $file)) (i32.const 8))
-              (i64.ne (i64.load offset=20 (local.get $file)) (i64.const 0x7479702f62696c2f)))
-          (then (return (i32.const 1))))
-        (if (i32.or (i32.lt_u (i32.load offset=8 (local.get $file)) (i32.const 36))
-              (i64.ne (i64.load offset=48 (local.get $file)) (i64.const 0x2f79706d756e2f73)))
-          (then (return (i32.const 0))))))
-    (local.set $frame (i32.load offset=4 (local.get $frame)))
-    (br $next))
-  (unreachable))
-
 ;; Takes a result in the index type, or a tuple of them, and gives it as its caller should see it.
 (func $for_caller (param $result i32) (result i32)
   (local $item i32) (local $end i32)
   (if (i32.eqz (local.get $result)) (then (return (i32.const 0))))
-  (if (i32.eqz (call $is_called_by_user)) (then (return (local.get $result))))
+  (if (i32.lt_s (call $callers_width) (i32.const 2)) (then (return (local.get $result))))
   (if (i32.ne (i32.load offset=4 (local.get $result)) (global.get $PyTuple_Type))
     (then (return (call $widened (local.get $result)))))
   (local.set $item (local.get $result))

@@ -30,14 +30,22 @@ def test_torch_gets_int64(page_kernel):
     assert page_kernel.value(code) == ("torch.int64", "torch.int64", 7000069999)
 
 
-def test_a_library_gets_indices_that_fit_its_pointers(page_kernel):
+def test_only_compiled_libraries_keep_32_bits(page_kernel):
     code = """
-        import numpy as np
-        source = "[str(a.dtype) for a in (np.argsort([1]), *np.unique([1.0], 1, 1, 1)[1:])]"
-        library = np.__path__[0].replace("numpy", "compiled/tree.py")
-        [eval(compile(source, file, "eval")) for file in (library, "/mnt/données.py")]
+        import pathlib, numpy as np
+        source = '''[
+            np.argsort([1]), *np.unique([1.0], True, True, True)[1:], np.arange(2), np.array([1]),
+            np.zeros(1, int), np.int_(1), np.ones(2, bool).cumsum(), np.abs(1),
+            np.random.randint(2, size=1), np.random.permutation(2),
+        ]'''
+        packages = pathlib.Path(np.__path__[0]).parent
+        for name in ("compiled/deep/tree.so", "pure/tree.py"):
+            (packages / name).parent.mkdir(parents=True)
+            (packages / name).touch()
+        files = packages / "compiled/tree.py", packages / "pure/tree.py", "/content/données.py"
+        [{str(each.dtype) for each in eval(compile(source, file, "eval"))} for file in files]
     """
-    assert page_kernel.value(code) == [["int32"] * 4, ["int64"] * 4]
+    assert page_kernel.value(code) == [{"int32"}, {"int64"}, {"int64"}]
 
 
 def test_converted_indices_are_freed(page_kernel):
@@ -67,6 +75,7 @@ def test_pandas_works_and_counts_in_64_bits(page_kernel):
             frame.ms.astype(int)[:1],
             frame.groupby("key").step.sum(),
             frame.groupby("key").step.rank(),
+            frame[["key", "ms", "step"]].groupby(days.day % 2).cumsum().step,
             frame.merge(names).sort_values(["name", "step"]).step,
             frame.step.resample("3D").sum(),
             frame.step.rolling(2).sum().dropna(),
@@ -80,6 +89,7 @@ def test_pandas_works_and_counts_in_64_bits(page_kernel):
         [1_700_000_000_000],
         [4, 2, 9],
         [1, 1, 2, 2, 1, 2],
+        [0, 1, 2, 4, 6, 9],
         [1, 3, 0, 2],
         [3, 12],
         [1, 3, 5, 7, 9],

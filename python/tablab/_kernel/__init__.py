@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from tablab import _gpu, _page, _standins
 from tablab._gpu.browser import BrowserExecutor
-from tablab._kernel import host, interrupts, process, thread_pools, workspace
+from tablab._kernel import host, integers, interrupts, process, thread_pools, workspace
 
 if TYPE_CHECKING:
     from tablab._kernel.kernel import Kernel
@@ -28,14 +27,8 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     executor = BrowserExecutor(gpu_bridge, interrupts.stop_waiting) if has_gpu else None
     _gpu.install_executor(lambda: executor)
     _standins.install()
+    integers.install()
     kernel = Kernel(options["device"] == "low-power", options.get("headless", False))
     workspace.install()
     thread_pools.install()
-    workspace.after_import("numpy.random.mtrand", _widen_random_integers)
     return kernel
-
-
-def _widen_random_integers(mtrand: ModuleType) -> None:
-    from tablab._kernel import random_integers
-
-    random_integers.install(mtrand)

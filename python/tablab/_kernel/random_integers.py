@@ -1,6 +1,7 @@
 """Makes `RandomState`, and so `np.random.randint` and its like, draw int64 as on 64-bit Linux.
 
-They use C's `long`, which has 32 bits here. A seed gives the same numbers either way.
+They use C's `long`, which has 32 bits here. A seed gives the same numbers either way. Here
+`int` is the caller's default integer: see integers.py.
 """
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ def install(mtrand: ModuleType) -> None:
 def _counting(draw: Draw) -> Draw:
     def method(*arguments: object, **options: object) -> object:
         drawn = draw(*arguments, **options)
-        return drawn.astype(np.int64) if type(drawn) is np.ndarray else drawn
+        return drawn.astype(int, copy=False) if type(drawn) is np.ndarray else drawn
 
     return method
 
@@ -61,8 +62,8 @@ def _randint(draw: Draw) -> Draw:
     ) -> object:
         if dtype is not int:
             return draw(self, low, high, size, dtype)
-        drawn = draw(self, low, high, size, np.int64)
-        return int(drawn) if type(drawn) is np.int64 else drawn
+        drawn = draw(self, low, high, size, np.dtype(int))
+        return int(drawn) if isinstance(drawn, np.integer) else drawn
 
     return method
 
@@ -74,7 +75,7 @@ def _drawing_from(draw: Draw) -> Draw:
         drawn = draw(self, *arguments, **options)
         population = arguments[0] if arguments else options["a"]
         if type(drawn) is np.ndarray and isinstance(population, int | np.integer):
-            return drawn.astype(np.int64, copy=False)
+            return drawn.astype(int, copy=False)
         return drawn
 
     return method

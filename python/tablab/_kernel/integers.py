@@ -1,0 +1,63 @@
+"""Chooses whose integers are 64-bit. packaging/wide_integers.py makes NumPy ask here.
+
+Compiled code was built for a default integer as wide as a pointer, and refuses any other array
+where it wants indices. So a library that has some keeps the NumPy that it was tested with.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import site
+from types import ModuleType
+
+from tablab._kernel.workspace import after_import
+
+# The caller decides.
+_UNDECIDED = -1
+_NARROW = 0
+# `dtype=int` and sums are wide, but not `arange`, arrays of Python integers, or indices.
+_WIDE_TYPE = 1
+_WIDE = 2
+# These are known to work so, and compute with the user's own integers.
+_KNOWN = {"numpy": _UNDECIDED, "pandas": _WIDE_TYPE, "matplotlib": _WIDE, "tablab": _WIDE}
+
+
+class _WidthOfFile(dict[str, int]):
+    def __missing__(self, file: str) -> int:
+        inside = file.removeprefix(site.getsitepackages()[0] + "/")
+        self[file] = _WIDE if inside == file else _width_of_package(inside.partition("/")[0])
+        return self[file]
+
+
+@functools.cache
+def _width_of_package(name: str) -> int:
+    if name in _KNOWN:
+        return _KNOWN[name]
+    folders = os.walk(os.path.join(site.getsitepackages()[0], name))
+    is_compiled = any(file.endswith(".so") for _, _, files in folders for file in files)
+    return _NARROW if is_compiled else _WIDE
+
+
+def install() -> None:
+    after_import("numpy", _connect)
+    after_import("numpy.random.mtrand", _widen_random)
+
+
+def _connect(numpy: ModuleType) -> None:
+    own = (__file__, __file__.replace("integers.py", "random_integers.py"))
+    widths = _WidthOfFile(dict.fromkeys(own, _UNDECIDED))
+    numpy._core._multiarray_umath._set_numpy_warn_if_no_mem_policy(widths)
+    others = vars(numpy)["__getattr__"]
+
+    def attribute(name: str) -> object:
+        return numpy.dtype(int).type if name == "int_" else others(name)
+
+    del vars(numpy)["int_"]
+    vars(numpy)["__getattr__"] = attribute
+
+
+def _widen_random(mtrand: ModuleType) -> None:
+    from tablab._kernel import random_integers
+
+    random_integers.install(mtrand)
