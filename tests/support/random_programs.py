@@ -101,3 +101,22 @@ def generate(seed, length=45, is_complex=False):
     lines += [f"note({name})" for name in scope if name[0] == "v"]
     lines += [f"note(w{n}.grad if w{n}.grad is not None else w{n} * 0)" for n in (0, 2)]
     return "\n".join(lines)
+
+
+AS_FUNCTION = """
+def apart(target, source): return source.clone()
+def program(w0, w1, w2, w3):
+    seen = []
+    def note(x): seen.append(x.flatten().clone())
+    {body}
+    return torch.cat(seen)
+"""
+
+
+def generate_function(seed):
+    """For function transforms: it defines `program` and its `inputs`, and never calls backward."""
+    lines = generate(seed).removeprefix(PRELUDE).strip().splitlines()[:-2]
+    outside = [line for line in lines if line.startswith(("index", "w")) and line[:4] != "with"]
+    body = [line for line in lines if line not in outside and "backward" not in line]
+    inputs = "inputs = [each.detach() for each in (w0, w1, w2, w3)]"
+    return "\n".join([PRELUDE, *outside, inputs, AS_FUNCTION.format(body="\n    ".join(body))])

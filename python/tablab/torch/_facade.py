@@ -9,6 +9,7 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from tablab._engine.dtypes import FLOATING, DType
+from tablab.torch._graph import Unbatchable
 from tablab.torch._tensor import Tensor, widened
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -71,6 +72,8 @@ def blame_argument(
     error: Exception, function: Callable[..., Any], arguments: Any, options: dict[str, Any]
 ) -> None:
     """If a call failed for want of a tensor, say so. Checking beforehand would slow every op."""
+    if isinstance(error, Unbatchable):
+        return
     try:
         signature = inspect.signature(function)
         given = signature.bind(*arguments, **options).arguments

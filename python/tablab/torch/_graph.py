@@ -22,20 +22,24 @@ Rule = Callable[..., Any]
 _Result = TypeVar("_Result")
 
 
+class Unbatchable(RuntimeError):
+    """An op has no way to work on a whole batch of `vmap`, and may be run for each sample."""
+
+
 class _Mode:
-    __slots__ = ("anomaly", "enabled", "inference", "packing", "retaining")
+    __slots__ = ("anomaly", "enabled", "inference", "packing", "transforms")
 
     def __init__(self) -> None:
         self.enabled = True
         self.inference = self.anomaly = False
-        # Whether a backward pass keeps its graph unasked, because vmap will walk it again.
-        self.retaining = False
+        # How many calls of vmap, and levels of forward mode, are running.
+        self.transforms = 0
         # The pack and unpack hooks for saved tensors.
         self.packing: tuple[Callable[[Tensor], Any], Callable[[Any], Tensor]] | None = None
 
 
 mode = _Mode()
-_sequence = itertools.count().__next__
+next_number = itertools.count().__next__
 _random_bits = random.Random(0).getrandbits
 
 
@@ -52,7 +56,7 @@ class Hooks:
 
 class HookHandle:
     def __init__(self, hooks: dict[int, Callable[..., Any]], hook: Callable[..., Any]) -> None:
-        self.id = _sequence()
+        self.id = next_number()
         self._hooks = hooks
         hooks[self.id] = hook
 
@@ -93,7 +97,7 @@ class Node:
         self.rule = rule
         self.edges = edges
         self.saved = saved
-        self.number = _sequence()
+        self.number = next_number()
         self.outputs: Sequence[Layout | None] | None = None
         self.hooks: Hooks | None = None
         if not _random_bits(4) and self.__class__ is Node:

@@ -16,6 +16,9 @@ from tablab.torch._dtypes import can_cast, scalar_name
 from tablab.torch._graph import Leaf, edge_of, mode
 from tablab.torch._tensor import Tensor
 
+# The in-place ops that compute their result apart and then copy it, with the op that does so.
+COMPUTED_FORMS: dict[Callable[..., Tensor], Callable[..., Tensor]] = {}
+
 
 def begin_write(target: Tensor, sources: Iterable[Any] = ()) -> bool:
     """Check that `target` may be written, and say whether the write must enter the graph."""
@@ -104,6 +107,7 @@ def in_place_form(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             adopt_history(input, result.to(input.dtype))
         return input
 
+    COMPUTED_FORMS[mutate] = function
     return mutate
 
 

@@ -17,6 +17,22 @@ _NOT_OPS = {
     *("__init__", "__iter__", "as_subclass", "_engine_array", "_number"),
     *("_assert", "broadcast_shapes", "cond", "from_numpy", "frombuffer", "typename"),
 }
+# They tell something about a tensor, or belong to autograd.
+_NOT_COMPUTING = {
+    *("size", "stride", "storage_offset", "dim", "numel", "element_size", "get_device", "__len__"),
+    *("is_floating_point", "is_complex", "is_signed", "is_contiguous", "data_ptr", "result_type"),
+    *("item", "tolist", "numpy", "__array__", "__dlpack__", "storage", "untyped_storage"),
+    *("__bool__", "__int__", "__float__", "__complex__", "__index__", "__repr__", "__format__"),
+    *("__reduce_ex__", "__deepcopy__", "requires_grad_", "retain_grad", "register_hook"),
+    *("register_post_accumulate_grad_hook", "backward", "grad"),
+}
+
+
+@cache
+def computing_ops() -> list[Op]:
+    """Those that a function transform must see."""
+    names = public_ops().items()
+    return [each for each, name in names if name.rpartition(".")[2] not in _NOT_COMPUTING]
 
 
 @cache

@@ -16,6 +16,8 @@ from tablab.torch._tensor import Tensor
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input"}
 EXPORTED: list[str] = []
+# Each op as it was written, without the wrappers that users call.
+DECLARED: dict[str, Callable[..., Any]] = {}
 _christened: set[Callable[..., Any]] = set()
 
 
@@ -32,6 +34,7 @@ def op(
     def publish(plain: _Function) -> _Function:
         own_name = name or plain.__name__
         _christen(plain, own_name)
+        DECLARED.setdefault(own_name, plain)
         as_method = _with_numpy_spellings(plain)
         as_function = with_out(plain) if function else None
         mutator = _mutation.in_place_form(as_method) if inplace is True else inplace

@@ -10,6 +10,7 @@ import tablab.torch as torch
 from tablab._engine import elementwise
 from tablab._engine.array import Array, HollowStorage
 from tablab._engine.dtypes import DType
+from tablab._engine.layout import Layout
 from tablab.torch import _device
 from tablab.torch._checks import wrap_dim
 from tablab.torch._device import Size
@@ -76,6 +77,11 @@ class Tensor:
         from tablab.torch._torch_function import run_as
 
         return run_as(cls, func, types, args, kwargs or {})
+
+    @property
+    def _layout(self) -> Layout:
+        """Unlike `_array`, a tensor under `vmap` has one too."""
+        return self._array.layout
 
     @property
     def shape(self) -> Size:
@@ -322,7 +328,7 @@ def wrap(array: Array) -> Tensor:
 
 def widened(tensor: Tensor) -> Tensor:
     """Half types as float32, so that a chain of ops rounds once, at its end."""
-    return tensor.float() if tensor._array.layout.dtype.is_half else tensor
+    return tensor.float() if tensor.dtype.is_half else tensor
 
 
 def wrap_each(arrays: Iterable[Array | None]) -> list[Any]:

@@ -30,7 +30,7 @@ def _complex_to_complex(x: Tensor, dims: Shape, sign: int, scale: float) -> Tens
 
 def _real_to_complex(x: Tensor, dims: Shape, sign: int, scale: float) -> Tensor:
     def rule(grad: Tensor, needs: Sequence[bool], length: int) -> Tensor:
-        once = grad * wrap(fourier.mirror_weights(grad._array.layout, dims[-1], length, 0.5))
+        once = grad * wrap(fourier.mirror_weights(grad._layout, dims[-1], length, 0.5))
         return _complex_to_real(once, dims, length, -sign, scale)
 
     result = wrap(fourier.from_real(x._array, dims, sign, scale))
@@ -40,7 +40,7 @@ def _real_to_complex(x: Tensor, dims: Shape, sign: int, scale: float) -> Tensor:
 def _complex_to_real(x: Tensor, dims: Shape, length: int, sign: int, scale: float) -> Tensor:
     def rule(grad: Tensor, needs: Sequence[bool]) -> Tensor:
         half = _real_to_complex(grad, dims, -sign, scale)
-        return half * wrap(fourier.mirror_weights(half._array.layout, dims[-1], length, 2.0))
+        return half * wrap(fourier.mirror_weights(half._layout, dims[-1], length, 2.0))
 
     result = wrap(fourier.to_real(x._array, dims, length, sign, scale))
     return record(result, "FftC2RBackward0", (x,), rule)

@@ -142,6 +142,12 @@ def cond(
     return true_fn(*operands) if pred else false_fn(*operands)
 
 
+@op()
+def _is_all_true(input: Tensor) -> Tensor:
+    """As `all`, but under `vmap` it covers every sample, so that a check can read it."""
+    return input.all()
+
+
 @op(method=False)
 def _assert(condition: Any, message: str) -> None:
     if not condition:

@@ -72,7 +72,7 @@ for _name in ("and", "or", "xor"):
 @op(method=False)
 def result_type(tensor: Any, other: Any) -> DType:
     return common_dtype(
-        each._array.layout if isinstance(each, Tensor) else type(each) for each in (tensor, other)
+        each._layout if isinstance(each, Tensor) else type(each) for each in (tensor, other)
     )
 
 
@@ -247,7 +247,7 @@ def _publish_scaled(name: str, primitive: Pointwise) -> None:
         ) -> Tensor:
             if legacy is not None:  # Older optimizers put the value first.
                 value, tensor1, tensor2 = tensor1, tensor2, legacy
-            if not input._array.layout.dtype.is_floating_point and isinstance(value, float):
+            if not input.is_floating_point() and isinstance(value, float):
                 common = torch.promote_types(input.dtype, result_type(tensor1, tensor2))
                 value = int(value) if common.category < FLOATING else value
             return run(input, tensor1, tensor2, value)

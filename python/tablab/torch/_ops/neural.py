@@ -56,18 +56,20 @@ def _embedding_backward(
     table = grad.new_zeros(shape)
     if padding_idx is not None:
         grad = grad.masked_fill((ids == padding_idx).unsqueeze(-1), 0)
-    return put(table, _rows(table._array, ids._array), grad, "add")
+    return put(table, _rows(table._layout, ids._array), grad, "add")
 
 
-def _rows(table: Array, ids: Array) -> Selection:
-    return indexing.fancy(table.layout, (0,), [ids], wrap=False)
+def _rows(table: Layout, ids: Array) -> Selection:
+    return indexing.fancy(table, (0,), [ids], wrap=False)
 
 
 @memoize
 def _row_taker(table: Layout, ids: Layout) -> Callable[[Array, Array], Array]:
     if table.ndim != 2:
         raise RuntimeError("'weight' must be 2-D")
-    return composite.prepare(lambda whole, at: indexing.take(whole, _rows(whole, at)), table, ids)
+    return composite.prepare(
+        lambda whole, at: indexing.take(whole, _rows(whole.layout, at)), table, ids
+    )
 
 
 def embedding(weight: Tensor, ids: Tensor, padding_idx: int | None = None) -> Tensor:

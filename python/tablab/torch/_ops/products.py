@@ -166,8 +166,8 @@ def _linear_gradients(for_input: bool, for_weight: bool, for_bias: bool, *kinds:
 
 
 def _linear_backward(grad: Tensor, needs: Sequence[bool], input: Any, weight: Any) -> Any:
-    upstream = grad._array
-    if not (mode.enabled or upstream.layout.dtype.is_complex):
+    if not (mode.enabled or grad.is_complex()):
+        upstream = grad._array
         x, w = None if input is None else input._array, None if weight is None else weight._array
         run = _linear_gradients(*needs, upstream.layout, x and x.layout, w and w.layout)
         return wrap_each(run(upstream, x, w))

@@ -14,7 +14,7 @@ from tablab.torch._graph import Edge, Leaf, Node, Rule, attach, edge_of, mode
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor, wrap
 
-_Place = tuple[Shape, Shape, int]
+Place = tuple[Shape, Shape, int]
 
 
 def view_of(input: Tensor, array: Array, name: str, rule: Rule, *saved: Any) -> Tensor:
@@ -26,10 +26,10 @@ def view_of(input: Tensor, array: Array, name: str, rule: Rule, *saved: Any) -> 
 
 
 def alias(input: Tensor) -> Tensor:
-    return view_of(input, input._array, "AliasBackward0", _unchanged)
+    return view_of(input, input._array, "AliasBackward0", unchanged)
 
 
-def _unchanged(grad: Tensor, needs: Sequence[bool]) -> Tensor:
+def unchanged(grad: Tensor, needs: Sequence[bool]) -> Tensor:
     return grad
 
 
@@ -54,7 +54,7 @@ def refresh_view(view: Tensor) -> None:
     if view._edge is not None and isinstance(base._edge[0], Leaf):
         return
     if view.dtype is base.dtype:
-        saved = _place(base._array), _place(view._array)
+        saved = place_of(base._array), place_of(view._array)
         attach(view, "AsStridedBackward0", (base._edge,), _as_strided_backward, saved)
     else:
         _attach_in_pairs(
@@ -70,10 +70,10 @@ def rewrite_base(view: Tensor, edge: Edge | None) -> None:
         return
     result = wrap(base._array)
     if view.dtype is base.dtype:
-        saved = _place(base._array), _place(view._array)
-        attach(result, "CopySlices", (base._edge, edge), _split_gradient, saved)
+        saved = place_of(base._array), place_of(view._array)
+        attach(result, "CopySlices", (base._edge, edge), split_gradient, saved)
     else:
-        _attach_in_pairs(result, "CopySlices", (base._edge, edge), _split_gradient, base, view)
+        _attach_in_pairs(result, "CopySlices", (base._edge, edge), split_gradient, base, view)
     torch._mutation.adopt_history(base, result)
 
 
@@ -82,7 +82,7 @@ def _attach_in_pairs(
 ) -> None:
     """Of a base and its view, one is complex. The rule sees both as the real numbers in memory."""
     is_complex = [each.is_complex() for each in tensors]
-    places = [_place(views.as_pairs(x._array) if x.is_complex() else x._array) for x in tensors]
+    places = [place_of(views.as_pairs(x._array) if x.is_complex() else x._array) for x in tensors]
 
     def in_pairs(grad: Tensor, needs: Sequence[bool]) -> list[Tensor | None]:
         found = rule(torch.view_as_real(grad) if grad.is_complex() else grad, needs, *places)
@@ -115,10 +115,12 @@ def as_strided(input: Tensor, size: Any, stride: Any, storage_offset: int | None
 
 
 def restrided(input: Tensor, array: Array, name: str) -> Tensor:
-    return view_of(input, array, name, _as_strided_backward, _place(input._array), _place(array))
+    return view_of(
+        input, array, name, _as_strided_backward, place_of(input._array), place_of(array)
+    )
 
 
-def _place(array: Array) -> _Place:
+def place_of(array: Array) -> Place:
     return array.layout.shape, array.layout.strides, array.offset
 
 
@@ -131,7 +133,7 @@ def _may_overlap(shape: Shape, strides: Shape) -> bool:
     return False
 
 
-def _spread(values: Tensor, place: _Place, start: int, length: int) -> Tensor:
+def _spread(values: Tensor, place: Place, start: int, length: int) -> Tensor:
     """Flat memory from `start`, in which each of `values` is added at its place."""
     shape, strides, offset = place
     memory = values.new_zeros(length)
@@ -142,12 +144,12 @@ def _spread(values: Tensor, place: _Place, start: int, length: int) -> Tensor:
     return memory.index_put_((places,), values, accumulate=True)
 
 
-def _extent(*places: _Place) -> tuple[int, int]:
+def _extent(*places: Place) -> tuple[int, int]:
     start = min(offset for _, _, offset in places)
     return start, max(offset + reach(*geometry)[1] for *geometry, offset in places) + 1 - start
 
 
-def _as_strided_backward(grad: Tensor, needs: Sequence[bool], source: _Place, view: _Place) -> Any:
+def _as_strided_backward(grad: Tensor, needs: Sequence[bool], source: Place, view: Place) -> Any:
     shape, strides, offset = source
     if 0 in shape or 0 in view[0]:
         return grad.new_zeros(shape)
@@ -158,7 +160,7 @@ def _as_strided_backward(grad: Tensor, needs: Sequence[bool], source: _Place, vi
     return memory.as_strided(shape, strides, offset - start)
 
 
-def _split_gradient(grad: Tensor, needs: Sequence[bool], base: _Place, view: _Place) -> Any:
+def split_gradient(grad: Tensor, needs: Sequence[bool], base: Place, view: Place) -> Any:
     """The overwritten part's gradient goes to what was written, and the rest to the old base."""
     if 0 in view[0]:
         return grad, grad.new_zeros(view[0])

@@ -30,7 +30,7 @@ def _items(key: Any) -> Sequence[Any]:
     return key if is_short_list and any(isinstance(item, _NOT_NUMBERS) for item in key) else (key,)
 
 
-def _normalized(item: Any) -> Any:
+def normalized(item: Any) -> Any:
     """An int, a slice, None, ..., or an index tensor."""
     if item.__class__ in (int, slice) or item is None or item is ...:
         return item
@@ -58,7 +58,7 @@ def _dims_used(item: Any) -> int:
     return int(item is not None and item is not ...)
 
 
-def _basic(input: Tensor, items: Sequence[Any]) -> Tensor:
+def basic_view(input: Tensor, items: Sequence[Any]) -> Tensor:
     """The view for ints, slices and None. Dimensions past the items stay whole."""
     array = input._array
     sizes, steps, offset = array.layout.shape, array.layout.strides, array.offset
@@ -84,13 +84,13 @@ def _basic(input: Tensor, items: Sequence[Any]) -> Tensor:
         dim += 1
     result = views.restride(array, (*shape, *sizes[dim:]), (*strides, *steps[dim:]), offset)
     name = "SelectBackward0" if items and items[-1].__class__ is int else "SliceBackward0"
-    return part_of(input, result, name, _basic, items)
+    return part_of(input, result, name, basic_view, items)
 
 
-def _parse(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
+def parse(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
     """The view that the basic items give, and the index tensors by the view's dimensions."""
-    items = [_normalized(item) for item in _items(key)]
-    spare = input._array.layout.ndim - sum(map(_dims_used, items))
+    items = [normalized(item) for item in _items(key)]
+    spare = input.ndim - sum(map(_dims_used, items))
     if spare < 0:
         raise IndexError(f"too many indices for tensor of dimension {input.ndim}")
     basic: list[Any] = []
@@ -110,7 +110,7 @@ def _parse(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
             dim += item.__class__ is not int
     if tensors and all(item is _ALL for item in basic):
         return input, tensors
-    return _basic(input, basic), tensors
+    return basic_view(input, basic), tensors
 
 
 def _frozen(item: slice) -> slice:
@@ -121,7 +121,7 @@ def _frozen(item: slice) -> slice:
     return slice(*[each if each is None else operator.index(each) for each in bounds])
 
 
-def _check_mask(view: Tensor, dim: int, mask: Tensor) -> None:
+def check_mask(view: Tensor, dim: int, mask: Tensor) -> None:
     if mask.ndim and mask.shape != view.shape[dim : dim + mask.ndim]:
         raise IndexError(
             f"The shape of the mask {list(mask.shape)} does not match the shape of the indexed "
@@ -133,7 +133,7 @@ def _selection(view: Tensor, tensors: dict[int, Tensor]) -> Selection:
     indices: dict[int, Tensor] = {}
     for dim, tensor in tensors.items():
         if tensor.dtype in _MASK_DTYPES:
-            _check_mask(view, dim, tensor)
+            check_mask(view, dim, tensor)
             indices.update(enumerate(tensor.nonzero(as_tuple=True), dim))
         elif tensor.dtype.category != dtypes.INTEGER:
             raise IndexError("tensors used as indices must be long, int, byte or bool tensors")
@@ -151,11 +151,11 @@ def _selection(view: Tensor, tensors: dict[int, Tensor]) -> Selection:
 def getitem(input: Tensor, key: Any) -> Tensor:
     if key.__class__ is int and input._array.layout.ndim:
         return select(input, 0, key)
-    view, tensors = _parse(input, key)
+    view, tensors = parse(input, key)
     return take(view, _selection(view, tensors), "IndexBackward0") if tensors else view
 
 
-def _fitted(values: Tensor, shape: Sequence[int]) -> Tensor:
+def fitted(values: Tensor, shape: Sequence[int]) -> Tensor:
     """Leading dimensions of size 1 may be dropped, as NumPy allows."""
     given = values.shape
     while values.ndim > len(shape) and values.shape[0] == 1:
@@ -169,13 +169,13 @@ def _fitted(values: Tensor, shape: Sequence[int]) -> Tensor:
     return values
 
 
-def _assign(view: Tensor, tensors: dict[int, Tensor], value: Any, accumulate: bool) -> None:
+def assign(view: Tensor, tensors: dict[int, Tensor], value: Any, accumulate: bool) -> None:
     masks = [tensor for tensor in tensors.values() if tensor.dtype in _MASK_DTYPES]
     is_one_mask = len(masks) == len(tensors) == 1
     if is_one_mask and not accumulate and not getattr(value, "ndim", 0):
         # Filling needs no count of the mask, and so no wait for the GPU.
         ((dim, mask),) = tensors.items()
-        _check_mask(view, dim, mask)
+        check_mask(view, dim, mask)
         mask = mask.reshape((*mask.shape, *[1] * (view.ndim - dim - mask.ndim)))
         view.masked_fill_(mask.to(view.device, dtypes.bool_), value)
         return
@@ -187,7 +187,7 @@ def _assign(view: Tensor, tensors: dict[int, Tensor], value: Any, accumulate: bo
             "Index put requires the source and destination dtypes match, got "
             f"{view.dtype} for the destination and {value.dtype} for the source."
         )
-    value = _fitted(value, selection.shape).to(view)
+    value = fitted(value, selection.shape).to(view)
     put(view, selection, value, "add" if accumulate else "", distinct=is_one_mask)
 
 
@@ -195,11 +195,11 @@ def _assign(view: Tensor, tensors: dict[int, Tensor], value: Any, accumulate: bo
 def setitem(input: Tensor, key: Any, value: Any) -> None:
     if isinstance(value, np.ndarray | list | tuple):
         raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
-    view, tensors = _parse(input, key)
+    view, tensors = parse(input, key)
     if tensors:
-        _assign(view, tensors, value, accumulate=False)
+        assign(view, tensors, value, accumulate=False)
     elif isinstance(value, Tensor):
-        view.copy_(_fitted(value, view.shape))
+        view.copy_(fitted(value, view.shape))
     else:
         view.fill_(value)
 
@@ -216,7 +216,7 @@ def index_put_(
         raise IndexError(f"too many indices for tensor of dimension {input.ndim} (got {dim})")
     if not dim:
         raise IndexError("index_put needs at least one index with a dimension")
-    _assign(input, tensors, values, accumulate)
+    assign(input, tensors, values, accumulate)
     return input
 
 

@@ -63,11 +63,11 @@ def reshaped(input: Tensor, shape: Shape, name: str = "ViewBackward0") -> Tensor
 
 @memoize
 def _viewed(layout: Layout, wanted: Shape) -> Layout | None:
-    return views.reshaped(layout, _resolved(wanted, layout.size))
+    return views.reshaped(layout, resolved(wanted, layout.size))
 
 
 @memoize
-def _resolved(shape: Shape, size: int) -> Shape:
+def resolved(shape: Shape, size: int) -> Shape:
     if shape.count(-1) > 1:
         raise RuntimeError("only one dimension can be inferred")
     known = prod(each for each in shape if each != -1)
@@ -76,10 +76,10 @@ def _resolved(shape: Shape, size: int) -> Shape:
             f"cannot reshape tensor of 0 elements into shape {list(shape)} because the "
             "unspecified dimension size -1 can be any value and is ambiguous"
         )
-    resolved = tuple(size // (known or 1) if each == -1 else each for each in shape)
-    if prod(resolved) != size or min(resolved, default=0) < 0:
+    sizes = tuple(size // (known or 1) if each == -1 else each for each in shape)
+    if prod(sizes) != size or min(sizes, default=0) < 0:
         raise RuntimeError(f"shape '{list(shape)}' is invalid for input of size {size}")
-    return resolved
+    return sizes
 
 
 @op()
@@ -87,7 +87,7 @@ def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
     array, wanted = input._array, shape_argument(sizes if shape is None else [shape])
     layout = _viewed(array.layout, wanted)
     if layout is None:
-        return reshaped(input, _resolved(wanted, array.layout.size))
+        return reshaped(input, resolved(wanted, array.layout.size))
     viewed = Array(array.storage, layout, array.offset)
     return view_of(input, viewed, "ViewBackward0", _reshape_back, array.layout.shape)
 
@@ -207,12 +207,12 @@ for _name, _getter in {
 @_method
 def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
     array = input._array
-    shape = _expanded_shape(array.layout.shape, shape_argument(sizes if size is None else [size]))
+    shape = expanded_shape(array.layout.shape, shape_argument(sizes if size is None else [size]))
     return view_of(input, views.expand(array, shape), "ExpandBackward0", pass_through)
 
 
 @memoize
-def _expanded_shape(own: Shape, wanted: Shape) -> Shape:
+def expanded_shape(own: Shape, wanted: Shape) -> Shape:
     added = len(wanted) - len(own)
     if added < 0 or min(wanted[:added], default=0) < 0:
         raise RuntimeError(f"a tensor of size {list(own)} cannot be expanded to {list(wanted)}")
@@ -266,7 +266,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return view_of(input, array, "UnsqueezeBackward0", _reshape_back, layout.shape)
 
 
-def _embed(
+def embed(
     grad: Tensor, needs: Sequence[bool], shape: Shape, function: Callable[..., Tensor], *rest: Any
 ) -> Tensor:
     whole = grad.new_zeros(shape)
@@ -278,14 +278,14 @@ def part_of(
     input: Tensor, array: Array, name: str, function: Callable[..., Tensor], *rest: Any
 ) -> Tensor:
     """A view of distinct elements, which `function(input, *rest)` would also give."""
-    return view_of(input, array, name, _embed, input._array.layout.shape, function, *rest)
+    return view_of(input, array, name, embed, input._array.layout.shape, function, *rest)
 
 
 def _existing_dim(input: Tensor, dim: int, name: str) -> int:
-    if not input._array.layout.ndim:
+    if not (ndim := input._layout.ndim):
         error = IndexError if name in ("select", "unbind") else RuntimeError
         raise error(f"{name}() cannot be applied to a 0-dim tensor.")
-    return wrap_dim(dim, input._array.layout.ndim)
+    return wrap_dim(dim, ndim)
 
 
 @op()

@@ -51,8 +51,8 @@ def _correlate_backward(
     groups: int,
     sizes: Shape,
 ) -> Any:
-    upstream, x, w = grad._array, None if images is None else images._array, weight._array
-    if not (mode.enabled or upstream.layout.dtype.is_complex):
+    if not (mode.enabled or grad.is_complex()):
+        upstream, x, w = grad._array, None if images is None else images._array, weight._array
         kinds = upstream.layout, x and x.layout, w.layout
         return wrap_each(
             _correlation_gradients(window, groups, sizes, tuple(needs), *kinds)(upstream, x, w)
@@ -123,9 +123,9 @@ def convolution(
     groups: int,
 ) -> Tensor:
     window, sizes = _convolution_window(
-        input._array.layout,
-        weight._array.layout,
-        None if bias is None else bias._array.layout,
+        input._layout,
+        weight._layout,
+        None if bias is None else bias._layout,
         tuple(stride),
         tuple(padding),
         tuple(dilation),
@@ -133,7 +133,7 @@ def convolution(
         transposed,
         groups,
     )
-    if bias is not None and input._array.layout.dtype.is_half:
+    if bias is not None and input.dtype.is_half:
         # The bias joins the sum before it is rounded.
         settings = stride, padding, dilation, transposed, output_padding, groups
         return convolution(input.float(), weight.float(), bias.float(), *settings).to(input.dtype)
@@ -236,7 +236,7 @@ def _max_pool_backward(
         run = _unpooler(shape, window, grad._array.layout, places._array.layout)
         return wrap(run(grad._array, places._array))
     planes = grad.new_zeros(*shape[:2], prod(shape[2:]))
-    selection = _winners(planes._array, places._array)
+    selection = _winners(planes._layout, places._array)
     return put(planes, selection, grad.flatten(2), _merging(window), True).view(shape)
 
 
@@ -245,7 +245,7 @@ def _unpooler(shape: Shape, window: Window, *kinds: Layout) -> Callable[[Array, 
     def unpool(grad: Array, places: Array) -> Array:
         flat = dense((*shape[:2], prod(shape[2:])), grad.layout.dtype, grad.layout.gpu)
         planes = elementwise.full(flat, 0)
-        selection = _winners(planes, places)
+        selection = _winners(planes.layout, places)
         values = elementwise.reshape(grad, selection.shape)
         indexing.put(planes, selection, values, _merging(window), True)
         return elementwise.reshape(planes, shape)
@@ -253,10 +253,10 @@ def _unpooler(shape: Shape, window: Window, *kinds: Layout) -> Callable[[Array, 
     return composite.prepare(unpool, *kinds)
 
 
-def _winners(planes: Array, places: Array) -> indexing.Selection:
+def _winners(planes: Layout, places: Array) -> indexing.Selection:
     shape = places.layout.shape
     flat = elementwise.reshape(places, (*shape[:2], prod(shape[2:])))
-    return indexing.along(planes.layout, 2, flat)._replace(trusted=True)
+    return indexing.along(planes, 2, flat)._replace(trusted=True)
 
 
 def _merging(window: Window) -> str:

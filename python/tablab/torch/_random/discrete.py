@@ -14,8 +14,8 @@ from tablab.torch._tensor import Tensor
 
 def _check_weights(weights: Tensor) -> None:
     """One read on the GPU. Without it, a diverged model would go on producing plausible ids."""
-    valid = ((weights >= 0) & weights.isfinite()).all()
-    if valid & (weights > 0).any(-1).all():
+    valid = ((weights >= 0) & weights.isfinite())._is_all_true()
+    if valid & (weights > 0).any(-1)._is_all_true():
         return
     if not valid:
         raise RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")

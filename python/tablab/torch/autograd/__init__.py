@@ -48,7 +48,7 @@ class Variable(metaclass=_VariableType):
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("functional", "graph", "profiler"):
+    if name in ("forward_ad", "functional", "graph", "profiler"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("gradcheck", "gradgradcheck"):
         module = importlib.import_module(f"{__name__}.gradcheck")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
 from sys import getrefcount
 from typing import Any
@@ -12,11 +12,14 @@ import tablab.torch as torch
 from tablab._engine import dtypes, elementwise, transfer
 from tablab._engine.array import Array
 from tablab._engine.layout import Layout, dense
-from tablab.torch._graph import Edge, Hooks, Leaf, Node, Saved, edge_of, mode
+from tablab.torch._graph import Edge, Hooks, Leaf, Node, Saved, Unbatchable, edge_of, mode
+from tablab.torch._ops.strided import split_gradient
+from tablab.torch._ops.views import embed
 from tablab.torch._tensor import Tensor, wrap
-from tablab.torch.autograd import _anomaly
+from tablab.torch.autograd import _anomaly, _parts
 
 Gradient = Tensor | None
+_OF_PARTS = frozenset({embed, split_gradient})
 
 
 def backward(
@@ -54,11 +57,8 @@ def grad(
 ) -> tuple[Any, ...]:
     wanted = _as_sequence(inputs)
     if is_grads_batched:
-        options: dict[str, Any] = {"allow_unused": allow_unused, "retain_graph": True}
-        options.update(create_graph=create_graph, materialize_grads=materialize_grads)
-        seeds = zip(*_as_sequence(grad_outputs), strict=True)
-        columns = zip(*[grad(outputs, wanted, seed, **options) for seed in seeds], strict=True)
-        return tuple(None if each[0] is None else torch.stack(each) for each in columns)
+        settings = retain_graph, create_graph, only_inputs, allow_unused, False, materialize_grads
+        return _for_each_seed(lambda seeds: grad(outputs, wanted, seeds, *settings), grad_outputs)
     roots = _roots(outputs, grad_outputs)
     edges = _edges(wanted)
     found = _Pass(edges, retain_graph, create_graph).run(roots)
@@ -74,12 +74,25 @@ def grad(
     return tuple(results)
 
 
+def _for_each_seed(run: Callable[[Any], Sequence[Gradient]], seeds: Any) -> tuple[Gradient, ...]:
+    from tablab.torch.func import vmap
+
+    gradients: list[Gradient] = []
+
+    def used(own: Sequence[Tensor]) -> dict[int, Tensor]:
+        gradients.extend(run(own))
+        return {place: each for place, each in enumerate(gradients) if each is not None}
+
+    stacked = vmap(used)(_as_sequence(seeds))
+    return tuple(stacked.get(place) for place in range(len(gradients)))
+
+
 class _Pass:
     """With `wanted` edges it collects their gradients; without, it fills each leaf's `.grad`."""
 
     def __init__(self, wanted: Sequence[Edge] | None, retain: bool | None, create: bool) -> None:
         self._wanted = None if wanted is None else {edge[0] for edge in wanted}
-        self._retain = mode.retaining or (create if retain is None else retain)
+        self._retain = create if retain is None else retain
         self._create = create
         self._useful: set[Node] | None = None
         self._pending: dict[Node, list[Gradient]] = {}
@@ -87,6 +100,8 @@ class _Pass:
         self._at_leaves: dict[Node, list[Gradient]] | None = {} if wanted is None else None
         self._last_feeders: dict[Node, int] = {}
         self._queue: list[tuple[float, int, Node]] = []
+        # Gradients that nothing else holds, and so may be changed in place.
+        self._own: dict[Node, Tensor] = {}
         self._found: dict[tuple[Node, int], Gradient] = {}
 
     def run(self, roots: list[tuple[Edge, Tensor]]) -> dict[tuple[Node, int], Gradient]:
@@ -102,6 +117,7 @@ class _Pass:
                     self._visit(node)
                 else:
                     self._give_leaves_turns()
+            self._own.clear()
             for leaf, holder in (self._at_leaves or {}).items():
                 _reach_leaf(leaf, holder)
         finally:
@@ -132,8 +148,8 @@ class _Pass:
             if edge is None or gradient is None:
                 continue
             node, index, layout = edge
-            if gradient._array.layout is not layout:
-                gradient = _conform(gradient, layout, node)
+            if gradient.__class__ is not Tensor or gradient._array.layout is not layout:
+                gradient = conform(gradient, layout, node.label)
             pending = self._at_leaves if node.__class__ is Leaf and node.hooks is None else None
             if pending is None:
                 pending = self._pending
@@ -166,8 +182,19 @@ class _Pass:
         if hooks is not None:
             for hook in list(hooks.before.values()):
                 gradients = list(hook(tuple(gradients)) or gradients)
-        given = gradients[0] if node.outputs is None else _complete(node, gradients)
-        results = node.rule(given, (*map(bool, edges),), *node.unpack())
+        given: Any = gradients[0] if node.outputs is None else _complete(node, gradients)
+        rule, needs, saved = node.rule, (*map(bool, edges),), node.unpack()
+        is_own = self._own and self._own.pop(node, None) is given
+        if rule in _OF_PARTS and hooks is None and not mode.anomaly:
+            is_own = is_own and node not in (self._wanted or ())
+            if self._pass_part(node, edges, given, bool(is_own), saved):
+                return
+        try:
+            results = rule(given, needs, *saved)
+        except Unbatchable as error:
+            from tablab.torch.func._rules.gradients import apply_again
+
+            results = apply_again(rule, (given, needs, *saved), error)
         if isinstance(results, Tensor):
             results = (results,)
         if node.saved and not self._retain and Saved in map(type, node.saved):
@@ -178,6 +205,38 @@ class _Pass:
         if mode.anomaly:
             _check_for_nan(node, results)
         self._send(edges, results)
+        if rule in _OF_PARTS and hooks is None and edges[0] and results[0] is not given:
+            self._note_own(edges[0])
+
+    def _holder(self, edge: Edge) -> list[Gradient] | None:
+        return self._pending.get(edge[0]) or (self._at_leaves or {}).get(edge[0])
+
+    def _note_own(self, edge: Edge) -> None:
+        """The gradient there was just made by the rule of a view, or is a sum with that."""
+        holder = self._holder(edge)
+        if holder is not None and (whole := holder[edge[1]]) is not None and whole.numel():
+            self._own[edge[0]] = whole
+
+    def _pass_part(
+        self, node: Node, edges: Sequence[Edge | None], grad: Tensor, is_own: bool, saved: list[Any]
+    ) -> bool:
+        """Whether the gradient of a view could be passed on without a new one of the whole."""
+        if (edge := edges[0]) is None:
+            return False
+        if node.rule is split_gradient:
+            if not is_own or (written := _parts.take_part(grad, *saved)) is None:
+                return False
+            self._send(edges, (grad, written))
+            self._note_own(edge)
+            return True
+        whole, holder = self._own.get(edge[0]), self._holder(edge)
+        if whole is None or holder is None or holder[edge[1]] is not whole:
+            return False
+        try:
+            _parts.add_part(whole, grad, *saved)
+        except Unbatchable:
+            return False
+        return True
 
 
 def _complete(node: Node, gradients: list[Gradient]) -> Any:
@@ -194,20 +253,20 @@ def zeros_for(layout: Layout) -> Tensor:
     return wrap(elementwise.full(dense(layout.shape, layout.dtype, layout.gpu), 0))
 
 
-def _conform(gradient: Tensor, layout: Layout, node: Node) -> Tensor:
+def conform(gradient: Tensor, layout: Layout, label: str) -> Tensor:
     """Undo broadcasting and promotion."""
-    given = gradient._array.layout
+    given = gradient._layout
     if given.shape != layout.shape:
         added = given.ndim - layout.ndim
         pairs = list(enumerate(zip(given.shape[added:], layout.shape, strict=False), added))
         if added < 0 or any(size not in (1, full) for _, (full, size) in pairs):
             raise RuntimeError(
-                f"an invalid gradient was passed to {node.label}: got {list(given.shape)} but "
+                f"an invalid gradient was passed to {label}: got {list(given.shape)} but "
                 f"expected a shape compatible with {list(layout.shape)}"
             )
         dims = [*range(added), *(dim for dim, (full, size) in pairs if size != full)]
         gradient = gradient.sum(dims)
-        if gradient._array.layout.shape != layout.shape:
+        if gradient._layout.shape != layout.shape:
             gradient = gradient.reshape(layout.shape)
     if given.dtype is not layout.dtype or given.gpu is not layout.gpu:
         if given.dtype.is_complex and not layout.dtype.is_complex:
@@ -324,15 +383,19 @@ def _roots(outputs: Any, gradients: Any) -> list[tuple[Edge, Tensor]]:
             raise RuntimeError(
                 f"element {place} of tensors does not require grad and does not have a grad_fn"
             )
-        if seed is None:
-            if tensor.numel() != 1 or tensor.is_complex():
-                raise RuntimeError("grad can be implicitly created only for scalar outputs")
-            layout = tensor._array.layout
-            seed = wrap(elementwise.full(dense(layout.shape, layout.dtype, layout.gpu), 1))
-        elif seed.shape != tensor.shape:
-            raise RuntimeError(
-                f"Mismatch in shape: grad_output[{place}] has a shape of {seed.shape} and "
-                f"output[{place}] has a shape of {tensor.shape}."
-            )
-        roots.append((edge, seed))
+        roots.append((edge, seed_for(tensor, seed, place)))
     return roots
+
+
+def seed_for(output: Tensor, seed: Gradient, place: int) -> Tensor:
+    if seed is None:
+        if output.numel() != 1 or output.is_complex():
+            raise RuntimeError("grad can be implicitly created only for scalar outputs")
+        layout = output._layout
+        return wrap(elementwise.full(dense(layout.shape, layout.dtype, layout.gpu), 1))
+    if seed.shape != output.shape:
+        raise RuntimeError(
+            f"Mismatch in shape: grad_output[{place}] has a shape of {seed.shape} and "
+            f"output[{place}] has a shape of {output.shape}."
+        )
+    return seed

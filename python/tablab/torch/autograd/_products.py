@@ -50,33 +50,49 @@ def push_forward(
     return product
 
 
-def _basis(tensor: Tensor) -> list[Tensor]:
-    index = torch.arange(tensor.numel(), device=tensor.device).view(tensor.shape)
-    return [(index == position).to(tensor.dtype) for position in range(tensor.numel())]
+def unit_vectors(tensors: _Tensors) -> list[Tensor]:
+    """A stack for each tensor. Across them, entry k is 1 at the kth element of all, and else 0."""
+    total, start, stacks = sum(each.numel() for each in tensors), 0, []
+    for each in tensors:
+        entries = torch.arange(total, device=each.device).view(-1, *[1] * each.ndim)
+        places = torch.arange(start, start + each.numel(), device=each.device).view(each.shape)
+        stacks.append((entries == places).to(each.dtype))
+        start += each.numel()
+    return stacks
 
 
-def _assemble(parts: _Tensors, dim: int, output: Tensor, input: Tensor) -> Tensor:
-    shape = (*output.shape, *input.shape)
-    return torch.stack(parts, dim).reshape(shape) if parts else input.new_zeros(shape)
+def _blocks(stacks: _Tensors, outputs: _Tensors, inputs: _Tensors) -> list[list[Tensor]]:
+    """From one stack of rows for each input."""
+    parts = [stack.split([each.numel() for each in outputs]) for stack in stacks]
+    return [
+        [rows[i].reshape((*output.shape, *x.shape)) for rows, x in zip(parts, inputs, strict=True)]
+        for i, output in enumerate(outputs)
+    ]
 
 
-def jacobian_blocks(
-    outputs: _Tensors, inputs: _Tensors, create_graph: bool, forward: bool, strict: bool = False
+def batched_rows(
+    outputs: _Tensors, inputs: _Tensors, create_graph: bool, chunk_size: int | None = None
 ) -> list[list[Tensor]]:
-    """blocks[i][j] is the derivative of output i by input j: one pass for each row or column."""
-    blocks: list[list[Tensor]] = [[] for _ in outputs]
-    if forward:
-        product = push_forward(outputs, inputs, create_graph, strict)
-        zeros = [torch.zeros_like(each) for each in inputs]
-        for j, input in enumerate(inputs):
-            columns = [product([*zeros[:j], unit, *zeros[j + 1 :]]) for unit in _basis(input)]
-            for i, output in enumerate(outputs):
-                blocks[i].append(_assemble([each[i] for each in columns], -1, output, input))
-        return blocks
-    for i, output in enumerate(outputs):
-        rows = [
-            pull_back([output], inputs, [unit], create_graph, strict) for unit in _basis(output)
-        ]
-        for j, input in enumerate(inputs):
-            blocks[i].append(_assemble([each[j] for each in rows], 0, output, input))
+    """blocks[i][j] is the derivative of output i by input j, from one backward pass."""
+    from tablab.torch.func import vmap
+
+    def row(*units: Tensor) -> list[Tensor]:
+        return pull_back(outputs, inputs, units, create_graph)
+
+    return _blocks(vmap(row, chunk_size=chunk_size)(*unit_vectors(outputs)), outputs, inputs)
+
+
+def single_rows(
+    outputs: _Tensors, inputs: _Tensors, create_graph: bool, strict: bool
+) -> list[list[Tensor]]:
+    """The same from a pass for each row, which takes less memory and shows hooks plain tensors."""
+    blocks = []
+    for output in outputs:
+        places = torch.arange(output.numel(), device=output.device).view(output.shape)
+        units = ((places == place).to(output.dtype) for place in range(output.numel()))
+        rows = [pull_back([output], inputs, [unit], create_graph, strict) for unit in units]
+        columns = zip(*rows, strict=True) if rows else [() for _ in inputs]
+        pairs = zip(columns, inputs, strict=True)
+        stacks = [torch.stack(each) if each else x.new_zeros(0) for each, x in pairs]
+        blocks += _blocks(stacks, [output], inputs)
     return blocks

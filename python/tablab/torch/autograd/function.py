@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
+from tablab._engine.layout import Layout
 from tablab.torch import _mutation
-from tablab.torch._graph import attach, edges_of, mode, record
-from tablab.torch._tensor import Tensor, wrap
+from tablab.torch._batched import physical
+from tablab.torch._graph import mode, record
+from tablab.torch._tensor import Tensor
+from tablab.torch.autograd._backward import zeros_for
 from tablab.torch.autograd.grad_mode import no_grad
 
 
@@ -20,6 +23,7 @@ class FunctionCtx:
         self._dirty: Sequence[Tensor] = ()
         self._constant: Sequence[Tensor] = ()
         self._materializes = True
+        self._for_forward: tuple[Any, ...] = ()
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         for place, tensor in enumerate(tensors):
@@ -29,6 +33,9 @@ class FunctionCtx:
                     f"{type(tensor).__name__}"
                 )
         self.saved_tensors = tensors
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        self._for_forward = tensors
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         self._dirty = tensors
@@ -41,11 +48,40 @@ class FunctionCtx:
 
 
 class _UserRule:
-    def __init__(self, function: type[Function], context: FunctionCtx, inputs: int) -> None:
-        self._function, self._context, self._inputs = function, context, inputs
-        self.takes_none = not context._materializes
+    takes_none = is_users = True
+
+    def __init__(
+        self,
+        function: type[Function],
+        context: FunctionCtx,
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+    ) -> None:
+        self._function, self._context, self._inputs = function, context, len(inputs)
+        self._input_forms, self._output_forms = (
+            [x._layout if isinstance(x, Tensor) else None for x in each]
+            for each in (inputs, outputs)
+        )
+        if function.jvp is not Function.jvp:
+            self.push = self._push
+
+    def _complete(self, given: Sequence[Any], forms: Sequence[Layout | None]) -> list[Any]:
+        return [
+            zeros_for(form) if each is None and form and self._context._materializes else each
+            for each, form in zip(given, forms, strict=True)
+        ]
+
+    def _push(self, tangents: Sequence[Tensor | None]) -> Sequence[Any]:
+        context = self._context
+        context.saved_tensors = context._for_forward
+        try:
+            results = self._function.jvp(context, *self._complete(tangents, self._input_forms))
+        finally:
+            context.saved_tensors = context._for_forward = ()
+        return results if isinstance(results, tuple | list) else (results,)
 
     def __call__(self, grads: Sequence[Any], needs: Sequence[bool], *saved: Any) -> Sequence[Any]:
+        grads = self._complete(grads, self._output_forms)
         self._context.saved_tensors = saved
         try:
             results = self._function.backward(self._context, *grads)
@@ -71,26 +107,30 @@ class Function:
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
         raise NotImplementedError("You must implement the backward function for autograd.Function.")
 
+    @staticmethod
+    def jvp(ctx: Any, *grad_inputs: Any) -> Any:
+        """The outputs' tangents. Without it, forward mode differentiates `backward`."""
+        raise NotImplementedError("You must implement the jvp function for autograd.Function.")
+
     @classmethod
     def apply(cls, *inputs: Any, **options: Any) -> Any:
         if cls.setup_context is not None:
             bound = inspect.signature(cls.forward).bind(*inputs, **options)
             bound.apply_defaults()
             inputs, options = bound.args, bound.kwargs
-        edges = edges_of(inputs)
-        context = FunctionCtx(tuple(edge is not None for edge in edges))
+        context = FunctionCtx(tuple(isinstance(x, Tensor) and x.requires_grad for x in inputs))
         with no_grad():
             if cls.setup_context is None:
                 result = cls.forward(context, *inputs, **options)
             else:
                 result = cls.forward(*inputs, **options)
                 cls.setup_context(context, inputs, result)
-        if not (mode.enabled and any(edges)):
+        if not (mode.enabled and any(context.needs_input_grad)):
             return result
         given = result if isinstance(result, tuple) else (result,)
         # New tensor objects, since an output may be an input or a view of one.
         fresh = [
-            wrap(each._array)
+            each.detach()
             if isinstance(each, Tensor) and not _is_among(each, context._constant)
             else None
             for each in given
@@ -101,11 +141,15 @@ class Function:
             if new is not None and (_is_among(old, context._dirty) or not _is_among(old, inputs))
         }
         saved = [renamed.get(id(each), each) for each in context.saved_tensors]
-        rule = _UserRule(cls, context, len(inputs))
-        node = attach(fresh, f"{cls.__name__}Backward", edges, rule, saved)
-        # The backward pass takes the same care before a user's rule as before a hook.
-        node.attached()
-        node.outputs = [x._array.layout if isinstance(x, Tensor) else None for x in given]
+        # Only forward mode uses these, at once. Kept longer, they would hold the graph in a cycle.
+        kept = context._for_forward if mode.transforms else ()
+        context._for_forward = tuple(renamed.get(id(each), each) for each in kept)
+        rule = _UserRule(cls, context, inputs, given)
+        record(fresh, f"{cls.__name__}Backward", inputs, rule, saved)
+        for each in fresh:
+            if each is not None and each._edge is not None:
+                # The backward pass takes the same care before a user's rule as before a hook.
+                each._edge[0].attached()
         outputs = [_settle(old, new, context) for old, new in zip(given, fresh, strict=True)]
         context.saved_tensors = context._dirty = context._constant = ()
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
@@ -141,8 +185,8 @@ def _settle(old: Any, new: Tensor | None, context: FunctionCtx) -> Any:
         return old.detach() if isinstance(old, Tensor) else old
     if not _is_among(old, context._dirty):
         return new
-    _mutation.begin_write(old)
-    _mutation.adopt_history(old, new)
+    _mutation.begin_write(physical(old))
+    _mutation.adopt_history(physical(old), physical(new))
     return old
 
 

@@ -1,4 +1,4 @@
-"""torch.autograd.functional. `vectorize` is only about speed, and changes nothing here."""
+"""torch.autograd.functional."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
-from tablab.torch.autograd._products import jacobian_blocks, pull_back, push_forward
+from tablab.torch.autograd._products import batched_rows, pull_back, push_forward, single_rows
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
@@ -97,6 +97,14 @@ def _is_forward(strategy: str) -> bool:
     return strategy == "forward-mode"
 
 
+def _blocks(
+    outputs: Sequence[Tensor], call: _Call, create_graph: bool, strict: bool, vectorize: bool
+) -> list[list[Tensor]]:
+    if vectorize and not strict:
+        return batched_rows(outputs, call.inputs, create_graph)
+    return single_rows(outputs, call.inputs, create_graph, strict)
+
+
 def jacobian(
     func: _Function,
     inputs: Any,
@@ -105,8 +113,15 @@ def jacobian(
     vectorize: bool = False,
     strategy: str = "reverse-mode",
 ) -> Any:
+    if _is_forward(strategy) and not strict:
+        from tablab.torch.func import jacfwd
+
+        tensors = _tensors(inputs, "inputs")
+        numbers = tuple(range(len(tensors))) if isinstance(inputs, tuple) else 0
+        with torch.set_grad_enabled(create_graph):
+            return jacfwd(func, numbers, randomness="same")(*tensors)
     call = _Call(func, inputs, create_graph)
-    blocks = jacobian_blocks(call.outputs, call.inputs, create_graph, _is_forward(strategy), strict)
+    blocks = _blocks(call.outputs, call, create_graph, strict, vectorize)
     return _like(call.result, [_like(inputs, row) for row in blocks])
 
 
@@ -119,5 +134,5 @@ def hessian(
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
     call, forward = _Call(func, inputs, create_graph), _is_forward(outer_jacobian_strategy)
-    blocks = jacobian_blocks(call.gradient(strict), call.inputs, create_graph, forward, strict)
+    blocks = _blocks(call.gradient(strict), call, create_graph, strict, vectorize or forward)
     return _like(inputs, [_like(inputs, row) for row in blocks])

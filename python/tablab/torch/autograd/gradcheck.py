@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
-from tablab.torch.autograd._products import jacobian_blocks, pull_back
+from tablab.torch.autograd._products import batched_rows, pull_back, single_rows
 
-# These choose how PyTorch runs its check, or add checks of machinery that tablab does not have.
+# These only choose how PyTorch runs its check.
 _IRRELEVANT_OPTIONS = {"nondet_tol", "fast_mode", "check_undefined_grad", "check_grad_dtypes"}
 
 
@@ -49,6 +50,28 @@ def _numerical_columns(run: Callable[[], list[Tensor]], input: Tensor, eps: floa
     return columns
 
 
+def _forward_blocks(
+    func: Callable[..., Any], inputs: Sequence[Any], variables: Sequence[Tensor]
+) -> list[list[Tensor]]:
+    from tablab.torch.func import jacfwd
+
+    def of_real(*values: Tensor) -> list[Tensor]:
+        given = {
+            id(old): torch.view_as_complex(new) if old.is_complex() else new
+            for old, new in zip(variables, values, strict=True)
+        }
+        return _real_outputs(func(*[given.get(id(each), each) for each in inputs]))
+
+    real = [each.detach() for each in _real_outputs(variables)]
+    return [
+        [
+            torch.complex(*block.unbind(-1)) if variable.is_complex() else block
+            for block, variable in zip(row, variables, strict=True)
+        ]
+        for row in jacfwd(of_real, tuple(range(len(real))))(*real)
+    ]
+
+
 def gradcheck(
     func: Callable[..., Any],
     inputs: Any,
@@ -57,8 +80,13 @@ def gradcheck(
     atol: float = 1e-5,
     rtol: float = 1e-3,
     raise_exception: bool = True,
+    check_backward_ad: bool = True,
+    check_forward_ad: bool = False,
+    check_batched_grad: bool = False,
+    check_batched_forward_grad: bool = False,
     **options: Any,
 ) -> bool:
+    """Compare the derivatives of `func` at `inputs` with central differences."""
     for name, value in options.items():
         if value and name not in _IRRELEVANT_OPTIONS:
             raise NotImplementedError(f"gradcheck does not support {name}={value!r}")
@@ -71,9 +99,16 @@ def gradcheck(
     def run() -> list[Tensor]:
         return _real_outputs(func(*_as_tuple(inputs)))
 
-    blocks = jacobian_blocks(run(), variables, create_graph=False, forward=False)
+    jacobians = []
+    if check_backward_ad:
+        jacobians.append(single_rows(run(), variables, create_graph=False, strict=False))
+    if check_batched_grad:
+        jacobians.append(batched_rows(run(), variables, create_graph=False))
+    if check_forward_ad or check_batched_forward_grad:
+        jacobians.append(_forward_blocks(func, _as_tuple(inputs), variables))
     for j, variable in enumerate(variables):
-        for i, parts in enumerate(zip(*_numerical_columns(run, variable, eps), strict=True)):
+        columns = enumerate(zip(*_numerical_columns(run, variable, eps), strict=True))
+        for (i, parts), blocks in itertools.product(columns, jacobians):
             analytical = blocks[i][j]
             numerical = torch.stack(parts, -1).reshape(analytical.shape).to(analytical.dtype)
             if torch.allclose(analytical, numerical, rtol, atol):
@@ -90,6 +125,7 @@ def gradcheck(
 def gradgradcheck(
     func: Callable[..., Any], inputs: Any, grad_outputs: Any = None, **options: Any
 ) -> bool:
+    """`gradcheck` for the second derivatives."""
     arguments = _as_tuple(inputs)
     if grad_outputs is None:
         outputs = _differentiable(func(*arguments))

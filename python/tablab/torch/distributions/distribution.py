@@ -120,7 +120,7 @@ class Distribution:
 
     def _require(self, what: str, value: Tensor, constraint: Constraint) -> None:
         with torch.no_grad():
-            if not constraint.check(value).all():
+            if not constraint.check(value)._is_all_true():
                 raise ValueError(
                     f"Expected {what} (Tensor of shape {tuple(value.shape)}) of distribution "
                     f"{self!r} to satisfy the constraint {constraint!r}, but found invalid "

@@ -10,7 +10,11 @@ from tablab.torch.func._derivatives import (
     linearize,
     vjp,
 )
-from tablab.torch.func._modules import functional_call, stack_module_state
+from tablab.torch.func._modules import (
+    functional_call,
+    replace_all_batch_norm_modules_,
+    stack_module_state,
+)
 from tablab.torch.func._vmap import vmap
 
 __all__ = [
@@ -22,6 +26,7 @@ __all__ = [
     "jacrev",
     "jvp",
     "linearize",
+    "replace_all_batch_norm_modules_",
     "stack_module_state",
     "vjp",
     "vmap",

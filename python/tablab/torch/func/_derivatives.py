@@ -1,4 +1,4 @@
-"""Derivatives of functions, on top of autograd. Forward mode is reverse mode applied twice."""
+"""Derivatives of functions, on top of autograd and forward mode."""
 
 from __future__ import annotations
 
@@ -7,12 +7,37 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._batched import keep_samples_apart, physical
+from tablab.torch._graph import Leaf, Node, edge_of, next_number
 from tablab.torch._tensor import Tensor
-from tablab.torch.autograd._products import jacobian_blocks, pull_back, push_forward
-from tablab.torch.utils._pytree import arranged_like, tree_leaves, tree_map
+from tablab.torch.autograd import _tangents
+from tablab.torch.autograd._products import batched_rows, pull_back, push_forward, unit_vectors
+from tablab.torch.autograd.forward_ad import dual_level, make_dual, unpack_dual
+from tablab.torch.func._vmap import vmap
+from tablab.torch.utils._pytree import arranged_like, tree_leaves, tree_map, tree_map_only
 
 _Argnums = int | tuple[int, ...]
 _Function = Callable[..., Any]
+
+
+def _positions(argnums: _Argnums, args: Sequence[Any]) -> list[int]:
+    numbers = (argnums,) if isinstance(argnums, int) else argnums
+    if not all(-len(args) <= number < len(args) for number in numbers):
+        raise RuntimeError(f"Got argnums={argnums}, but only {len(args)} positional inputs")
+    return [number % len(args) for number in numbers]
+
+
+def _with_aux(output: Any) -> tuple[Any, Any]:
+    if not (isinstance(output, tuple) and len(output) == 2):
+        raise RuntimeError("output of function f should be (output, aux) if has_aux is True")
+    return output
+
+
+def _outputs(output: Any) -> list[Tensor]:
+    outputs = tree_leaves(output)
+    if not all(isinstance(each, Tensor) for each in outputs):
+        raise RuntimeError("Expected f(*args) to return only Tensors; use has_aux for the rest")
+    return outputs
 
 
 class _Trace:
@@ -21,27 +46,20 @@ class _Trace:
     def __init__(
         self, func: _Function, args: Sequence[Any], kwargs: Any, argnums: _Argnums, has_aux: bool
     ) -> None:
-        numbers = (argnums,) if isinstance(argnums, int) else argnums
-        if not all(-len(args) <= number < len(args) for number in numbers):
-            raise RuntimeError(f"Got argnums={argnums}, but only {len(args)} positional inputs")
-        arguments = list(args)
+        numbers, arguments = _positions(argnums, args), list(args)
         self._is_recording = torch.is_grad_enabled()
-        self._own_leaves: list[Tensor] = []
+        self._own_leaves: set[Node] = set()
+        self._start = next_number()
+        keep_samples_apart()
         with torch.enable_grad():
             for number in numbers:
                 arguments[number] = tree_map(self._stand_in, arguments[number])
             self.output, self.aux = func(*arguments, **kwargs), None
         if has_aux:
-            if not (isinstance(self.output, tuple) and len(self.output) == 2):
-                raise RuntimeError(
-                    "output of function f should be (output, aux) if has_aux is True"
-                )
-            self.output, self.aux = self.output
+            self.output, self.aux = _with_aux(self.output)
         chosen = tuple(arguments[number] for number in numbers)
         self.arguments = chosen[0] if isinstance(argnums, int) else chosen
-        self.inputs, self.outputs = tree_leaves(self.arguments), tree_leaves(self.output)
-        if not all(isinstance(each, Tensor) for each in self.outputs):
-            raise RuntimeError("Expected f(*args) to return only Tensors; use has_aux for the rest")
+        self.inputs, self.outputs = tree_leaves(self.arguments), _outputs(self.output)
         self.is_nested = self.reaches_outside(self.outputs)
 
     def _stand_in(self, value: Any) -> Tensor:
@@ -49,25 +67,24 @@ class _Trace:
             raise ValueError(f"Can only differentiate with respect to Tensors, got {type(value)}")
         if value.requires_grad and self._is_recording:
             return value.view(value.shape)
-        self._own_leaves.append(value.detach().requires_grad_())
-        return self._own_leaves[-1]
+        made = _tangents.twin(value, keeps_history=False)
+        leaf = physical(made).requires_grad_()
+        assert leaf._edge is not None
+        self._own_leaves.add(leaf._edge[0])
+        return made
 
     def reaches_outside(self, tensors: Sequence[Tensor]) -> bool:
         """Whether an enclosing transform, or plain autograd, may differentiate these."""
         if not self._is_recording:
             return False
-        own = {id(leaf) for leaf in self._own_leaves}
-        if any(each.requires_grad and each.is_leaf and id(each) not in own for each in tensors):
-            return True
-        pending = [each.grad_fn for each in tensors if each.grad_fn is not None]
-        seen = set(pending)
+        pending = [edge[0] for edge in map(edge_of, _tangents.with_tangents(tensors)) if edge]
+        seen = set(self._own_leaves)
         while pending:
-            node = pending.pop()
-            if hasattr(node, "variable") and id(node.variable) not in own:
-                return True
-            parents = {parent for parent, _ in node.next_functions if parent is not None} - seen
-            seen |= parents
-            pending += parents
+            if (node := pending.pop()) not in seen:
+                if node.__class__ is Leaf or node.number < self._start:
+                    return True
+                seen.add(node)
+                pending += [edge[0] for edge in node.edges if edge]
         return False
 
     def release(self, tree: Any) -> Any:
@@ -75,7 +92,7 @@ class _Trace:
 
         def release_one(value: Any) -> Any:
             is_loose = isinstance(value, Tensor) and not self.reaches_outside([value])
-            return value.detach() if is_loose else value
+            return _tangents.twin(value, keeps_history=False) if is_loose else value
 
         return tree_map(release_one, tree)
 
@@ -86,6 +103,8 @@ class _Trace:
 
 
 def grad_and_value(func: _Function, argnums: _Argnums = 0, has_aux: bool = False) -> _Function:
+    """The function that gives the gradient of the scalar `func`, and its value."""
+
     @functools.wraps(func, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
         trace = _Trace(func, args, kwargs, argnums, has_aux)
@@ -96,13 +115,14 @@ def grad_and_value(func: _Function, argnums: _Argnums = 0, has_aux: bool = False
             )
         seed = [torch.ones_like(trace.output)]
         found = pull_back(trace.outputs, trace.inputs, seed, trace.is_nested)
-        value = trace.output if trace.is_nested else trace.output.detach()
+        value = trace.output if trace.is_nested else _tangents.twin(trace.output, False)
         return arranged_like(trace.arguments, found), trace.with_aux(has_aux, value)
 
     return differentiated
 
 
 def grad(func: _Function, argnums: _Argnums = 0, has_aux: bool = False) -> _Function:
+    """The function that gives the gradient of the scalar `func`."""
     both = grad_and_value(func, argnums, has_aux)
 
     @functools.wraps(func, updated=())
@@ -121,6 +141,7 @@ def _vectors_for(name: str, tree: Any, tensors: Sequence[Tensor]) -> list[Tensor
 
 
 def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> Any:
+    """`func(*primals)`, and a function that multiplies cotangents by its Jacobian."""
     trace = _Trace(func, primals, {}, tuple(range(len(primals))), has_aux)
 
     def product(
@@ -128,7 +149,7 @@ def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> Any:
     ) -> Any:
         vectors = _vectors_for("cotangents", cotangents, trace.outputs)
         if create_graph is None:
-            is_needed = trace.is_nested or any(each.requires_grad for each in vectors)
+            is_needed = trace.is_nested or trace.reaches_outside(vectors)
             create_graph = is_needed and torch.is_grad_enabled()
         found = pull_back(trace.outputs, trace.inputs, vectors, create_graph)
         return arranged_like(trace.arguments, found)
@@ -136,48 +157,89 @@ def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> Any:
     return trace.with_aux(has_aux, trace.release(trace.output), product)
 
 
-def jvp(func: _Function, primals: Any, tangents: Any, *, has_aux: bool = False) -> Any:
+def jvp(
+    func: _Function, primals: Any, tangents: Any, *, strict: bool = False, has_aux: bool = False
+) -> Any:
+    """`func(*primals)`, and its derivative in the direction of `tangents`, by forward mode."""
     if not isinstance(primals, tuple):
         raise RuntimeError("jvp(f, primals, tangents): Expected primals to be a tuple.")
-    trace = _Trace(func, primals, {}, tuple(range(len(primals))), has_aux)
-    vectors = _vectors_for("tangents", tangents, trace.inputs)
-    is_needed = trace.is_nested or trace.reaches_outside(vectors)
-    found = push_forward(trace.outputs, trace.inputs, is_needed)(vectors)
-    return trace.with_aux(has_aux, trace.release(trace.output), arranged_like(trace.output, found))
+    inputs = tree_leaves(primals)
+    if not all(isinstance(each, Tensor) for each in (*inputs, *tree_leaves(tangents))):
+        raise RuntimeError("jvp(f, primals, tangents): Expected them to only contain Tensors")
+    vectors = _vectors_for("tangents", tangents, inputs)
+    with dual_level():
+        output = func(*arranged_like(primals, map(make_dual, inputs, vectors)))
+        output, aux = _with_aux(output) if has_aux else (output, None)
+        pairs = [unpack_dual(each) for each in _outputs(output)]
+        aux = tree_map_only(Tensor, lambda each: unpack_dual(each).primal, aux)
+    if strict and any(tangent is None for _, tangent in pairs):
+        raise RuntimeError(
+            "jvp(f, primals, tangents, strict=True): an output is independent of them"
+        )
+    values = arranged_like(output, [value for value, _ in pairs])
+    # Tangents share memory freely, which a caller must not see.
+    slopes = [torch.zeros_like(x) if slope is None else slope.clone() for x, slope in pairs]
+    return (values, arranged_like(output, slopes), aux)[: 2 + has_aux]
 
 
-def _jacobian(func: _Function, argnums: _Argnums, has_aux: bool, forward: bool) -> _Function:
+def jacrev(
+    func: _Function, argnums: _Argnums = 0, *, has_aux: bool = False, chunk_size: int | None = None
+) -> _Function:
+    """The function that gives the Jacobian of `func`, from one batched backward pass."""
+
     @functools.wraps(func, updated=())
     def differentiated(*args: Any) -> Any:
         trace = _Trace(func, args, {}, argnums, has_aux)
-        blocks = jacobian_blocks(trace.outputs, trace.inputs, trace.is_nested, forward)
+        blocks = batched_rows(trace.outputs, trace.inputs, trace.is_nested, chunk_size)
         rows = (arranged_like(trace.arguments, row) for row in blocks)
         return trace.with_aux(has_aux, arranged_like(trace.output, rows))
 
     return differentiated
 
 
-def jacrev(
-    func: _Function, argnums: _Argnums = 0, *, has_aux: bool = False, chunk_size: int | None = None
-) -> _Function:
-    return _jacobian(func, argnums, has_aux, forward=False)
-
-
 def jacfwd(
     func: _Function, argnums: _Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
 ) -> _Function:
-    if randomness == "different":
-        raise NotImplementedError(
-            "jacfwd calls the function once: randomness cannot be 'different'"
-        )
-    return _jacobian(func, argnums, has_aux, forward=True)
+    """The function that gives the Jacobian of `func`, from one batched forward pass."""
+
+    @functools.wraps(func, updated=())
+    def differentiated(*args: Any) -> Any:
+        numbers = _positions(argnums, args)
+        chosen = tuple(args[number] for number in numbers)
+        inputs = tree_leaves(chosen)
+
+        def of_chosen(*values: Any) -> Any:
+            given = dict(zip(numbers, values, strict=True))
+            result = func(*[given.get(number, each) for number, each in enumerate(args)])
+            return result if has_aux else (result, ())
+
+        def column(*units: Tensor) -> Any:
+            return jvp(of_chosen, chosen, arranged_like(chosen, units), has_aux=True)[1:]
+
+        stacks, aux = vmap(column, randomness=randomness)(*unit_vectors(inputs))
+        template = chosen[0] if isinstance(argnums, int) else chosen
+
+        def row(stack: Tensor) -> Any:
+            parts = stack.movedim(0, -1).split([each.numel() for each in inputs], -1)
+            pairs = zip(parts, inputs, strict=True)
+            return arranged_like(
+                template, [a.reshape((*stack.shape[1:], *b.shape)) for a, b in pairs]
+            )
+
+        blocks = tree_map(row, stacks)
+        return (blocks, tree_map(lambda each: each[0], aux)) if has_aux else blocks
+
+    return differentiated
 
 
 def hessian(func: _Function, argnums: _Argnums = 0) -> _Function:
+    """The function that gives the second derivatives of `func`."""
+    # Here two reverse passes take less Python time than a forward one over a reverse one.
     return jacrev(jacrev(func, argnums), argnums)
 
 
 def linearize(func: _Function, *primals: Any) -> tuple[Any, _Function]:
+    """`func(*primals)`, and a function that multiplies its Jacobian by tangents."""
     trace = _Trace(func, primals, {}, tuple(range(len(primals))), has_aux=False)
     product = push_forward(trace.outputs, trace.inputs, trace.is_nested)
 

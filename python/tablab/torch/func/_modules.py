@@ -7,6 +7,7 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
+from tablab.torch.nn.modules.batchnorm import _BatchNorm
 
 
 def _slots(module: Any) -> dict[str, tuple[dict[str, Any], str]]:
@@ -67,6 +68,15 @@ def functional_call(
         for name in given.keys() & slots.keys():
             table, key = slots[name]
             table[key] = originals[name]
+
+
+def replace_all_batch_norm_modules_(root: Any) -> Any:
+    """Make every batch norm use the statistics of its input, so that it can run under `vmap`."""
+    for module in root.modules():
+        if isinstance(module, _BatchNorm) and module.track_running_stats:
+            module.running_mean = module.running_var = module.num_batches_tracked = None
+            module.track_running_stats = False
+    return root
 
 
 def stack_module_state(models: Sequence[Any]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:

@@ -1,4 +1,4 @@
-"""vmap, as a loop over the batch. On the GPU the loop only records work, and never waits."""
+"""vmap calls the function once, on tensors that hide their batch dimension."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 import tablab.torch as torch
-from tablab.torch._graph import mode
+from tablab.torch._batched import Level, levels_of
 from tablab.torch._replay import RandomState
 from tablab.torch._tensor import Tensor
-from tablab.torch.utils._pytree import arranged_like, spread_over, tree_leaves
+from tablab.torch.func import _rules  # noqa: F401 - it registers the batching rules
+from tablab.torch.func._batching import running, undecided
+from tablab.torch.utils._pytree import spread_over, tree_flatten, tree_unflatten
 
 
 def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
@@ -31,19 +33,14 @@ def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
     return int(sizes.pop())
 
 
-def _slices(leaf: Any, dim: int | None, size: int) -> Any:
+def _shown(level: Level, result: Any, dim: int | None) -> Any:
     if dim is None:
-        return [leaf] * max(size, 1)
-    # An empty batch still needs one call, to learn the shapes of the results.
-    return [leaf.select(dim, index) for index in range(size)] or [leaf.sum(dim, dtype=leaf.dtype)]
-
-
-def _stacked(column: tuple[Any, ...], dim: int | None, size: int) -> Any:
-    if dim is None:
-        return column[0]
-    if not isinstance(column[0], Tensor):
-        raise ValueError(f"vmap: the function must only return Tensors, got {type(column[0])}")
-    return torch.stack(column, dim).narrow(dim, 0, size)
+        if isinstance(result, Tensor) and level in levels_of(result):
+            raise ValueError("vmap: can not return a batched tensor when its out_dim is None")
+        return result
+    if not isinstance(result, Tensor):
+        raise ValueError(f"vmap: the function must only return Tensors, got {type(result)}")
+    return level.rows(result).movedim(0, dim) if dim else level.rows(result)
 
 
 def vmap(
@@ -54,34 +51,56 @@ def vmap(
     *,
     chunk_size: int | None = None,
 ) -> Callable[..., Any]:
+    """Turn a function of one sample into one of a batch, which lies along `in_dims`.
+
+    `chunk_size` bounds memory, by taking that many samples at a time.
+    """
     if randomness not in ("error", "different", "same"):
         raise RuntimeError("Only allowed values for randomness are error, different or same")
+    if chunk_size is not None and chunk_size <= 0:
+        raise ValueError(f"vmap: chunk_size should be None or greater than 0. (got {chunk_size})")
+
+    def run(call: Callable[[list[Any]], Any], pairs: list[tuple[Any, Any]], size: int) -> Any:
+        level = Level(size, randomness)
+        with running(level):
+            samples = [
+                leaf if dim is None else level.wrap(leaf.movedim(dim, 0) if dim else leaf)
+                for leaf, dim in pairs
+            ]
+            Level.opened.append(level)
+            undecided.append(level)
+            try:
+                result = call(samples)
+            finally:
+                Level.opened.pop()
+                undecided.pop()
+            is_single = isinstance(result, Tensor) and isinstance(out_dims, tuple)
+            dims = spread_over(out_dims, (result,) if is_single else result, "vmap: out_dims")
+            leaves, spec = tree_flatten(result)
+            return [_shown(level, *pair) for pair in zip(leaves, dims, strict=True)], dims, spec
 
     @functools.wraps(func, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, dims = tree_leaves(args), spread_over(in_dims, args, "vmap: in_dims")
-        size = _batch_size(leaves, dims)
-        columns = [_slices(leaf, dim, size) for leaf, dim in zip(leaves, dims, strict=True)]
-        start, results, was_retaining = RandomState(), [], mode.retaining
-        try:
-            for number, row in enumerate(zip(*columns, strict=True), 1):
-                if randomness == "same":
-                    start.restore()
-                mode.retaining = was_retaining or number < size
-                results.append(func(*arranged_like(args, row), **kwargs))
-        finally:
-            mode.retaining = was_retaining
-        if randomness == "error" and not start.is_current():
-            raise RuntimeError(
-                "vmap: called random operation while in randomness error mode. Please either use "
-                "the 'same' or 'different' randomness flags on vmap or perform the randomness "
-                "operation out of vmap"
-            )
-        is_single = isinstance(results[0], Tensor) and isinstance(out_dims, tuple)
-        targets = spread_over(
-            out_dims, (results[0],) if is_single else results[0], "vmap: out_dims"
-        )
-        outputs = zip(zip(*map(tree_leaves, results), strict=True), targets, strict=True)
-        return arranged_like(results[0], [_stacked(column, dim, size) for column, dim in outputs])
+        leaves, spec = tree_flatten(args)
+        dims = spread_over(in_dims, args, "vmap: in_dims")
+        size, pairs = _batch_size(leaves, dims), list(zip(leaves, dims, strict=True))
+
+        def call(samples: list[Any]) -> Any:
+            return func(*tree_unflatten(samples, spec), **kwargs)
+
+        if chunk_size is None or size <= chunk_size:
+            results, _, structure = run(call, pairs, size)
+            return tree_unflatten(results, structure)
+        chunks, random_state = [], RandomState()
+        for start in range(0, size, chunk_size):
+            count = min(chunk_size, size - start)
+            parts = [(x if dim is None else x.narrow(dim, start, count), dim) for x, dim in pairs]
+            if randomness == "same":
+                random_state.restore()
+            results, dims, structure = run(call, parts, count)
+            chunks.append(results)
+        columns = zip(zip(*chunks, strict=True), dims, strict=True)
+        joined = [each[0] if dim is None else torch.cat(each, dim) for each, dim in columns]
+        return tree_unflatten(joined, structure)
 
     return mapped

@@ -18,7 +18,7 @@ from tablab.torch.nn.functional._reduction import choose, reduced
 
 def _as_rows(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
     """Scores as (samples, classes) and classes as (samples,)."""
-    scores, classes = input._array.layout, target._array.layout
+    scores, classes = input._layout, target._layout
     is_usual = scores.ndim == 2 and classes.shape == scores.shape[:1] and weight is None
     if is_usual and classes.dtype is torch.int64:
         return input, target

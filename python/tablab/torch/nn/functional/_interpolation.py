@@ -82,7 +82,7 @@ def _band(
 
 
 def _resize(input: Tensor, dim: int, band: Band, is_bytes: bool) -> Tensor:
-    if band.suits(input._array.layout):
+    if band.suits(input._layout):
         return neural.band_sums(input, dim, band)
     positions = band.starts + np.arange(band.widest)[:, None]
     return (_resample_bytes if is_bytes else _resample)(input, dim, positions, band.weights)

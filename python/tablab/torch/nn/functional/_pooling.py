@@ -94,7 +94,7 @@ def _window_sums(
     input: Tensor, dim: int, count: int, size: int, width: int, step: int, side: int
 ) -> Tensor:
     band = _sliding_band(count, size, width, step, side)
-    if band.suits(input._array.layout):
+    if band.suits(input._layout):
         return neural.band_sums(input, dim, band)
     after = max((count - 1) * step + width - side - size, 0)
     if side or after:
@@ -201,7 +201,7 @@ def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Tensor:
     result = widened(input)
     for dim, count in enumerate(counts, input.ndim - rank):
         band = _adaptive_band(input.shape[dim], count)
-        if band.suits(result._array.layout):
+        if band.suits(result._layout):
             totals = neural.band_sums(result, dim, band)
         else:
             positions, real = _adaptive_windows(input.shape[dim], count)

@@ -135,7 +135,7 @@ def gaussian_nll_loss(
     """The negative log-likelihood of `target` under a normal with mean `input`."""
     if not isinstance(var, Tensor):
         var = torch.full_like(input, var)
-    if (var < 0).any():
+    if not (~(var < 0))._is_all_true():
         raise ValueError("var has negative entry/entries")
     if var.shape == input.shape[:-1] and var.shape != input.shape:
         var = var.unsqueeze(-1)

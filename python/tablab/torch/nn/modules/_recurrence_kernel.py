@@ -14,6 +14,7 @@ from tablab._engine import dtypes, tape, transfer, tuning
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
 from tablab._engine.steps import RoutineStep
+from tablab.torch._graph import mode as graph_mode
 from tablab.torch._graph import record
 from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.nn.modules import _recurrence
@@ -47,7 +48,8 @@ class _Stretch(NamedTuple):
 
 
 def applies(sizes: Sequence[int], driven: Tensor, state: State, weight: Tensor) -> bool:
-    if len(sizes) < _FEWEST_STEPS or not driven.numel():
+    # The kernel has no batching rule and no forward rule, and the plain steps have both.
+    if len(sizes) < _FEWEST_STEPS or not driven.numel() or graph_mode.transforms:
         return False
     if not all(each.is_cuda and each.dtype is torch.float32 for each in (driven, weight, *state)):
         return False

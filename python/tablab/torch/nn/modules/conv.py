@@ -8,7 +8,7 @@ from typing import Any
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn import functional as F
 from tablab.torch.nn.common_types import _size_any_t
-from tablab.torch.nn.functional._convolution import conv, conv_transpose, padding_pairs
+from tablab.torch.nn.functional._convolution import padding_pairs
 from tablab.torch.nn.modules.lazy import LazyModuleMixin
 from tablab.torch.nn.modules.linear import _reset_by_fan_in
 from tablab.torch.nn.modules.module import Module
@@ -16,6 +16,8 @@ from tablab.torch.nn.modules.utils import _describe, _new_parameter, _ntuple
 from tablab.torch.nn.parameter import UninitializedParameter
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
+_CONVOLUTIONS = {1: F.conv1d, 2: F.conv2d, 3: F.conv3d}
+_TRANSPOSED = {1: F.conv_transpose1d, 2: F.conv_transpose2d, 3: F.conv_transpose3d}
 
 
 class _ConvNd(Module):
@@ -122,9 +124,8 @@ class _Conv(_ConvNd):
                 input, [side for pair in reversed(pairs) for side in pair], self.padding_mode
             )
             padding = 0
-        return conv(
-            self._rank, input, weight, bias, self.stride, padding, self.dilation, self.groups
-        )
+        conv = _CONVOLUTIONS[self._rank]
+        return conv(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)
@@ -178,7 +179,7 @@ class _ConvTransposeNd(_ConvNd):
             else self._padding_to_reach(input, output_size)
         )
         geometry = (self.stride, self.padding, extra, self.groups, self.dilation)
-        return conv_transpose(self._rank, input, self.weight, self.bias, *geometry)
+        return _TRANSPOSED[self._rank](input, self.weight, self.bias, *geometry)
 
 
 class _LazyConv(LazyModuleMixin, _ConvNd):

@@ -1,0 +1,37 @@
+"""Gradients through many small views of one tensor, in time that is linear in their number.
+
+Each view's own rule makes a gradient of the whole tensor's size. Where the pass alone holds that
+gradient, the next view changes its part in place instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tablab._engine.layout import Shape, is_dense, reach
+from tablab.torch._ops.strided import Place
+from tablab.torch._tensor import Tensor
+
+
+def add_part(
+    whole: Tensor, grad: Tensor, shape: Shape, function: Callable[..., Tensor], *rest: Any
+) -> None:
+    """For a view that was read."""
+    function(whole, *rest).add_(grad)
+
+
+def take_part(whole: Tensor, base: Place, view: Place) -> Tensor | None:
+    """For a view that was overwritten: its gradient, which is cleared in `whole`.
+
+    None where `whole` does not lie in memory as the base did.
+    """
+    layout, (shape, strides, offset) = whole._layout, view
+    start = offset - base[2]
+    is_inside = start >= 0 and start + reach(shape, strides)[1] < layout.size
+    if layout.strides != base[1] or 0 in shape or not (is_inside and is_dense(layout)):
+        return None
+    part = whole.as_strided(shape, strides, whole.storage_offset() + start)
+    written = part.clone()
+    part.zero_()
+    return written
