@@ -53,12 +53,7 @@ fn stage${radix}(own: vec2<u32>, side: u32, done: u32) {
 #end
     if (done > 1u) {
 #for n in range(1, radix)
-#if n & (n - 1)
-      let w${n} = c64_mul(w${n & (n - 1)}, w${n & -n});
-#else
-      let w${n} = root_of_unity(${n}u * k, ${radix}u * done);
-#end
-      v${n} = c64_mul(v${n}, w${n});
+      v${n} = c64_mul(v${n}, root_of_unity(${n}u * k, ${radix}u * done));
 #end
     }
 #for line in lines
