@@ -48,13 +48,10 @@ fn stage${radix}(own: vec2<u32>, side: u32, done: u32) {
   let count = p.span / ${radix}u;
   for (var first = own.y; first < count; first += ${threads}u / p.lines) {
     let k = first % done;
-#for n in range(radix)
-    var v${n} = held[slot(side, own.x, first + ${n}u * count)];
-#end
-    if (done > 1u) {
-#for n in range(1, radix)
-      v${n} = c64_mul(v${n}, root_of_unity(${n}u * k, ${radix}u * done));
-#end
+    var v = array<vec2<f32>, ${radix}>();
+    for (var n = 0u; n < ${radix}u; n++) {
+      v[n] = held[slot(side, own.x, first + n * count)];
+      if (n > 0u && done > 1u) { v[n] = c64_mul(v[n], root_of_unity(n * k, ${radix}u * done)); }
     }
 #for line in lines
     ${line}

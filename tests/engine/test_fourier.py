@@ -7,6 +7,7 @@ import tablab.numpy as xp
 import tablab.torch
 import torch
 from tablab import gpu
+from tablab._engine import fourier_passes, memo
 
 RANDOM = np.random.default_rng(0)
 # One stage, several, odd radices, several passes, and large primes alone and as factors.
@@ -40,8 +41,15 @@ def test_any_length_is_within_a_few_roundings(device, length, axis):
         assert_transform(name, signal(*shape), n=length, axis=axis)
 
 
-def test_a_long_signal_takes_three_passes(device):
-    assert_transform("fft", signal(2**19))
+def test_the_workgroups_of_a_real_gpu(device, monkeypatch):
+    monkeypatch.setattr(fourier_passes, "_MOST_POINTS_IN_SOFTWARE", 2048)
+    memo.forget_all()
+    try:
+        for shape in ((70, 2), (3, 2048), (1024, 3), (2**19,)):
+            assert_transform("fftn", signal(*shape))
+        assert_transform("irfft", signal(3, 2049))
+    finally:
+        memo.forget_all()
 
 
 @pytest.mark.parametrize(
@@ -64,7 +72,7 @@ def test_a_row_is_untouched_by_its_neighbours(device):
 def test_lengths_with_the_same_primes_share_a_shader(device):
     xp.fft.fft(xp.asarray(signal(3, 64))).get()
     before = gpu.pipelines.stats().misses
-    for length in (8, 32, 512):
+    for length in (8, 32, 256):
         xp.fft.fft(xp.asarray(signal(5, length))).get()
     assert gpu.pipelines.stats().misses == before
 

@@ -25,6 +25,8 @@ Form = Literal["complex", "real", "half"]
 # A butterfly costs its radix for each point. Past these, Bluestein's method is about as quick.
 _PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31)
 _MOST_POINTS = 2048
+# SwiftShader takes seconds to compile a kernel with much workgroup memory.
+_MOST_POINTS_IN_SOFTWARE = 256
 _POINTS_PER_THREAD = 8
 # Reading fewer neighbouring complex numbers than this wastes part of each trip to memory.
 _NEIGHBOURS = 4
@@ -114,8 +116,10 @@ def step(
 
 def _room() -> int:
     """The complex numbers that a workgroup can hold twice over."""
-    limit = _gpu.get_device().adapter.limits["maxComputeWorkgroupStorageSize"]
-    return min(_MOST_POINTS, tuning.power_of_two_above(limit // 16 + 1) // 2)
+    adapter = _gpu.get_device().adapter
+    fitting = adapter.limits["maxComputeWorkgroupStorageSize"] // (2 * dtypes.complex64.itemsize)
+    most = _MOST_POINTS_IN_SOFTWARE if adapter.is_software else _MOST_POINTS
+    return min(most, 1 << fitting.bit_length() - 1)
 
 
 def _element(form: Form) -> str:
@@ -140,14 +144,15 @@ def _stages(span: int) -> dict[int, int]:
 
 @cache
 def _butterfly(radix: int) -> tuple[str, ...]:
-    """WGSL for the transform y0, y1, ... of v0, v1, ...
+    """WGSL for the transform y0, y1, ... of the array v.
 
     Opposite points share a cosine and a sine, and so do opposite terms.
     """
     pairs = range(1, (radix + 1) // 2)
-    lines = [f"let sum{n} = v{n} + v{radix - n}; let gap{n} = v{n} - v{radix - n};" for n in pairs]
-    middle = [] if radix % 2 else [(f"v{radix // 2}", radix // 2)]
-    evens = [("v0", 0), *((f"sum{n}", n) for n in pairs), *middle]
+    lines = [f"let sum{n} = v[{n}] + v[{radix - n}];" for n in pairs]
+    lines += [f"let gap{n} = v[{n}] - v[{radix - n}];" for n in pairs]
+    middle = [] if radix % 2 else [(f"v[{radix // 2}]", radix // 2)]
+    evens = [("v[0]", 0), *((f"sum{n}", n) for n in pairs), *middle]
     for k in range(radix // 2 + 1):
         angle = math.tau * k / radix
         even = _weighted_sum((name, math.cos(angle * n)) for name, n in evens)
