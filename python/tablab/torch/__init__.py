@@ -5,11 +5,11 @@ from __future__ import annotations
 import builtins as _builtins
 import importlib as _importlib
 import importlib.util as _importlib_util
+import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from tablab import devices as _devices  # noqa: F401  (it routes heavy ops on CPU tensors)
@@ -160,18 +160,22 @@ _LAZY = {
 
 
 def is_tensor(obj: object) -> _builtins.bool:
+    """Whether the object is a tensor."""
     return isinstance(obj, Tensor)
 
 
 def is_floating_point(input: Tensor) -> _builtins.bool:
+    """Whether the dtype is a real floating-point one."""
     return input.is_floating_point()
 
 
 def is_complex(input: Tensor) -> _builtins.bool:
+    """Whether the dtype is a complex one."""
     return input.is_complex()
 
 
 def numel(input: Tensor) -> _builtins.int:
+    """The number of elements."""
     return input.numel()
 
 
@@ -189,14 +193,7 @@ def _load(name: str) -> _Any:
     raise AttributeError(f"module 'torch' has no attribute '{name}' in tablab")
 
 
-if _TYPE_CHECKING:
-    from collections.abc import Callable as _Callable
-
-    from tablab.torch import cuda as cuda
-    from tablab.torch import linalg as linalg
-
-    # Not a `def`: in an import cycle mypy would use its signature before analysing it.
-    __getattr__: _Callable[[str], _Callable[..., Tensor]]
-
+if _typing.TYPE_CHECKING:
+    from tablab.torch._functions import *  # noqa: F403
 else:
     __getattr__ = _load

@@ -149,8 +149,6 @@ class Batched(Tensor):
     def numel(self) -> int:
         return self._layout.size
 
-    ndimension, nelement = dim, numel
-
     def is_floating_point(self) -> bool:
         return self.rows.is_floating_point()
 

@@ -78,10 +78,12 @@ def resolve(named: Any) -> device:
 
 
 def get_default_device() -> device:
+    """The device on which new tensors are made when none is named."""
     return _default_stack[-1]
 
 
 def set_default_device(device: Any) -> None:
+    """Make new tensors on this device when none is named."""
     _default_stack[0] = CPU if device is None else resolve(device)
 
 

@@ -27,10 +27,12 @@ class Float8(DType):
 
 
 def get_default_dtype() -> DType:
+    """The dtype that Python floats and new floating-point tensors get."""
     return _default
 
 
 def set_default_dtype(d: DType) -> None:
+    """Choose the dtype that Python floats and new floating-point tensors get."""
     global _default
     if not (isinstance(d, DType) and d.is_floating_point):
         raise TypeError("only floating-point types are supported as the default type")
@@ -62,6 +64,7 @@ def of_number_type(kind: type) -> DType | None:
 
 
 def promote_types(type1: DType, type2: DType) -> DType:
+    """The smallest dtype that holds values of both."""
     if type1 is type2:
         return type1
     low, high = sorted((type1, type2), key=lambda each: (each.category, each.itemsize))
@@ -97,6 +100,7 @@ def common_dtype(kinds: Iterable[Layout | type]) -> DType:
 
 
 def can_cast(from_: DType, to: DType) -> bool:
+    """Whether a result of one dtype may be written into a tensor of the other."""
     return from_.category <= to.category
 
 

@@ -38,6 +38,7 @@ def set_printoptions(
     profile: str | None = None,
     sci_mode: bool | None = None,
 ) -> None:
+    """Choose how tensors are printed."""
     if profile is not None:
         if profile not in _PROFILES:
             raise ValueError(f"profile must be one of {list(_PROFILES)}, got {profile!r}")

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from tablab.torch import _mutation
 from tablab.torch._facade import blame_argument, meets_first_duck
+from tablab.torch._summaries import SUMMARIES
 from tablab.torch._tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -18,7 +19,6 @@ _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "in
 EXPORTED: list[str] = []
 # Each op as it was written, without the wrappers that users call.
 DECLARED: dict[str, Callable[..., Any]] = {}
-_christened: set[Callable[..., Any]] = set()
 
 
 def op(
@@ -33,31 +33,46 @@ def op(
 
     def publish(plain: _Function) -> _Function:
         own_name = name or plain.__name__
-        _christen(plain, own_name)
+        plain.__name__ = plain.__qualname__ = own_name
+        plain.__doc__ = plain.__doc__ or SUMMARIES.get(own_name)
         DECLARED.setdefault(own_name, plain)
         as_method = _with_numpy_spellings(plain)
         as_function = with_out(plain) if function else None
         mutator = _mutation.in_place_form(as_method) if inplace is True else inplace
         if mutator:
-            _christen(mutator, f"{own_name}_")
+            mutator.__name__ = mutator.__qualname__ = f"{own_name}_"
+            mutator.__doc__ = f"`{own_name}`, in place."
         for each in (own_name, *aliases):
-            if function:
-                export(each, as_function)
+            if as_function:
+                export(each, renamed(as_function, each))
             if method:
-                setattr(Tensor, each, as_method)
+                setattr(Tensor, each, renamed(as_method, each))
             if mutator:
-                setattr(Tensor, f"{each}_", mutator)
-                export(f"{each}_", mutator)
+                own = renamed(mutator, f"{each}_")
+                setattr(Tensor, f"{each}_", own)
+                export(f"{each}_", own)
         return plain
 
     return publish
 
 
-def _christen(function: Callable[..., Any], name: str) -> None:
-    """One function may be published under several names. It keeps the first."""
-    if function not in _christened:
-        function.__name__ = function.__qualname__ = name
-        _christened.add(function)
+def attribute(getter: _Function) -> _Function:
+    """Publish a function as a property of `Tensor`."""
+    setattr(Tensor, getter.__name__, property(getter))
+    return getter
+
+
+def renamed(function: _Function, name: str) -> _Function:
+    """An alias is a function of its own, so that help and `__torch_function__` see its name."""
+    if function.__name__ == name:
+        return function
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        return function(*arguments, **options)
+
+    call.__name__ = call.__qualname__ = name
+    return call  # type: ignore[return-value]
 
 
 def export(name: str, value: object) -> None:

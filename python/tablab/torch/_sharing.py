@@ -57,4 +57,5 @@ def share_memory_(input: Tensor) -> Tensor:
 
 @op(function=False)
 def is_shared(input: Tensor) -> bool:
+    """Whether its memory is shared with other processes."""
     return input.is_cuda or id(input._array.storage.host) in _shared

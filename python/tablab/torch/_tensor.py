@@ -1,4 +1,7 @@
-"""The Tensor class: its state and attributes. Ops attach themselves through `_registry.op`."""
+"""The Tensor class: its state and attributes.
+
+Ops attach themselves through `_registry.op`, and `_methods.pyi` declares them for type checkers.
+"""
 
 from __future__ import annotations
 
@@ -16,14 +19,16 @@ from tablab.torch._checks import wrap_dim
 from tablab.torch._device import Size
 
 if TYPE_CHECKING:
-    from tablab.torch._graph import Edge, Node
+    from tablab.torch._graph import Edge
+    from tablab.torch._methods import Methods
+else:
+    Methods = object
 
 
-class Tensor:
-    """`_edge` is where its gradient goes. `_base` is the tensor that it is a view of.
+class Tensor(Methods):
+    """An array of numbers of one dtype, on the CPU or the GPU, that autograd can differentiate.
 
-    `_watched` is the ops' quick test: the tensor requires grad, or is a view whose base might.
-    A watched view's `_stamp` is the storage version for which its edge holds.
+    Make one with `torch.tensor`, `torch.from_numpy`, or a factory such as `torch.zeros`.
     """
 
     __slots__ = (
@@ -37,10 +42,14 @@ class Tensor:
         "_watched",
     )
     _array: Array
+    # The tensor that it is a view of.
     _base: Tensor | None
+    # Where its gradient goes.
     _edge: Edge | None
     _grad: Tensor | None
+    # For a watched view, the storage version for which its edge holds.
     _stamp: int
+    # The ops' quick test: it requires grad, or is a view whose base might.
     _watched: bool
     # Writes through `.data` do not count as changes, as in PyTorch.
     _unversioned = False
@@ -85,6 +94,7 @@ class Tensor:
 
     @property
     def shape(self) -> Size:
+        """The size of each dimension."""
         layout = self._array.layout
         shape = layout.public_shape
         if shape.__class__ is not Size:
@@ -93,36 +103,44 @@ class Tensor:
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements."""
         return self._array.layout.dtype
 
     @property
     def device(self) -> _device.device:
+        """Where the tensor is: "cpu", "cuda" or "meta"."""
         if self._array.layout.gpu:
             return _device.GPU
         return _device.META if self.is_meta else _device.CPU
 
     @property
     def ndim(self) -> int:
+        """The number of dimensions."""
         return self._array.layout.ndim
 
     @property
     def is_cuda(self) -> bool:
+        """Whether it is on the GPU."""
         return self._array.layout.gpu
 
     @property
     def is_cpu(self) -> bool:
+        """Whether it is on the CPU."""
         return self.device is _device.CPU
 
     @property
     def is_meta(self) -> bool:
+        """Whether it has only a shape and a dtype, and no values."""
         return self._array.storage.__class__ is HollowStorage
 
     @property
     def itemsize(self) -> int:
+        """The bytes in one element."""
         return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
+        """The bytes in all elements."""
         return self._array.layout.nbytes
 
     @property
@@ -130,6 +148,7 @@ class Tensor:
         return self._array.storage.version
 
     def size(self, dim: int | None = None) -> Any:
+        """The shape, or the size of one dimension."""
         layout = self._array.layout
         if dim is None:
             return self.shape
@@ -138,36 +157,52 @@ class Tensor:
         return layout.shape[wrap_dim(dim, layout.ndim)]
 
     def stride(self, dim: int | None = None) -> Any:
+        """How many elements apart neighbours lie in memory, along each dimension or one."""
         strides = self._array.layout.strides
         return strides if dim is None else strides[wrap_dim(dim, len(strides))]
 
     def storage_offset(self) -> int:
+        """How many elements into its memory the tensor starts."""
         return self._array.offset
 
     def dim(self) -> int:
+        """The number of dimensions."""
         return self._array.layout.ndim
 
     def numel(self) -> int:
+        """The number of elements."""
         return self._array.layout.size
 
-    ndimension, nelement = dim, numel
+    def ndimension(self) -> int:
+        """As `dim`."""
+        return self.dim()
+
+    def nelement(self) -> int:
+        """As `numel`."""
+        return self.numel()
 
     def element_size(self) -> int:
+        """The bytes in one element."""
         return self.dtype.itemsize
 
     def get_device(self) -> int:
+        """0 on the GPU, and -1 on the CPU."""
         return 0 if self.is_cuda else -1
 
     def is_floating_point(self) -> bool:
+        """Whether the dtype is a real floating-point one."""
         return self._array.layout.dtype.is_floating_point
 
     def is_complex(self) -> bool:
+        """Whether the dtype is a complex one."""
         return self._array.layout.dtype.is_complex
 
     def is_signed(self) -> bool:
+        """Whether the dtype can hold negative numbers."""
         return self.dtype.is_signed
 
     def is_contiguous(self, memory_format: Any = _device.contiguous_format) -> bool:
+        """Whether the elements lie in memory in order, with no gaps."""
         if memory_format in (_device.contiguous_format, _device.preserve_format):
             return self._array.layout.contiguous
         if self.ndim != (4 if memory_format is _device.channels_last else 5):
@@ -184,6 +219,7 @@ class Tensor:
         return (id(array.storage) << 36) + array.offset * self.itemsize
 
     def item(self) -> Any:
+        """The one element as a Python number. It waits for the GPU."""
         array = self._array
         if array.layout.size != 1:
             raise RuntimeError(
@@ -192,6 +228,7 @@ class Tensor:
         return elementwise.values(array).item()
 
     def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers. It waits for the GPU."""
         return elementwise.values(self._array).tolist()
 
     def __len__(self) -> int:
@@ -256,37 +293,6 @@ class Tensor:
         from tablab.torch._serialization import deepcopy_tensor
 
         return deepcopy_tensor(self, memo)
-
-    if TYPE_CHECKING:
-        # These are attached by `_ops` and `autograd`.
-        requires_grad: bool
-        is_leaf: bool
-        retains_grad: bool
-        grad: Tensor | None
-        grad_fn: Node | None
-        data: Tensor
-        T: Tensor
-        mT: Tensor
-        H: Tensor
-        mH: Tensor
-        real: Tensor
-        imag: Tensor
-        numpy: Callable[..., Any]
-
-        def __getattr__(self, name: str) -> Callable[..., Tensor]: ...
-        def __getitem__(self, key: Any) -> Tensor: ...
-        def __setitem__(self, key: Any, value: Any) -> None: ...
-        def __neg__(self) -> Tensor: ...
-        def __add__(self, other: Any) -> Tensor: ...
-        def __eq__(self, other: Any) -> Tensor: ...  # type: ignore[override]
-        def __ne__(self, other: Any) -> Tensor: ...  # type: ignore[override]
-
-        __pos__ = __abs__ = __invert__ = __neg__
-        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = __add__
-        __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __add__
-        __matmul__ = __rmatmul__ = __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = __add__
-        __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __add__
-        __lt__ = __le__ = __gt__ = __ge__ = __add__
 
 
 def disabled_torch_function(

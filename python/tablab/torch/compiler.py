@@ -40,6 +40,7 @@ class OptimizedModule(Module):
 
 
 def compile(model: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """The model or function, to be run as it is: all code is fused here."""
     if unknown := set(options) - set(_OPTIONS):
         raise TypeError(f"compile() got an unexpected keyword argument {unknown.pop()!r}")
     if callable(options.get("backend")):

@@ -90,6 +90,17 @@ def _transform(kind: str, input: Tensor, s: Dims, dim: Dims, norm: str | None) -
     return _real_to_complex(x, dims, sign, scale)
 
 
+_KINDS = {
+    "fft": "The discrete Fourier transform",
+    "ifft": "The inverse Fourier transform",
+    "rfft": "The Fourier transform of real values, without its mirrored half",
+    "irfft": "The real values that have this half spectrum",
+    "hfft": "The real spectrum of a Hermitian signal that is given by half",
+    "ihfft": "Half of the Hermitian signal that has this real spectrum",
+}
+_EXTENTS = {"": "one dimension", "2": "two dimensions", "n": "any number of dimensions"}
+
+
 def _family(kind: str) -> list[Callable[..., Tensor]]:
     """One kind of transform in one, two and any number of dimensions."""
 
@@ -105,6 +116,7 @@ def _family(kind: str) -> list[Callable[..., Tensor]]:
     functions: dict[str, Callable[..., Tensor]] = {"": one, "2": two, "n": many}
     for suffix, function in functions.items():
         function.__name__ = function.__qualname__ = kind + suffix
+        function.__doc__ = f"{_KINDS[kind]}, along {_EXTENTS[suffix]}."
     return [with_out(function) for function in functions.values()]
 
 
@@ -123,11 +135,13 @@ def _frequencies(values: Any, dtype: DType | None, options: dict[str, Any]) -> T
 
 @with_out
 def fftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    """The frequency of each element of an `fft` of `n` samples that are `d` apart."""
     return _frequencies(np.fft.fftfreq(n, d), dtype, options)
 
 
 @with_out
 def rfftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    """The frequency of each element of an `rfft` of `n` samples that are `d` apart."""
     return _frequencies(np.fft.rfftfreq(n, d), dtype, options)
 
 
@@ -138,8 +152,10 @@ def _shift(input: Tensor, dim: Dims, direction: int) -> Tensor:
 
 
 def fftshift(input: Tensor, dim: Dims = None) -> Tensor:
+    """A spectrum reordered so that frequency 0 is in the middle."""
     return _shift(input, dim, 1)
 
 
 def ifftshift(input: Tensor, dim: Dims = None) -> Tensor:
+    """The inverse of `fftshift`."""
     return _shift(input, dim, -1)

@@ -35,6 +35,7 @@ def sum(
     dtype: DType | None = None,
     mask: _Mask = None,
 ) -> Tensor:
+    """The total of the elements where `mask` is true."""
     return _filled(input, mask, 0).sum(dim, bool(keepdim), dtype=dtype)
 
 
@@ -46,6 +47,7 @@ def prod(
     dtype: DType | None = None,
     mask: _Mask = None,
 ) -> Tensor:
+    """The product of the elements where `mask` is true."""
     result = _filled(input, mask, 1)
     for each in sorted(reduced_dims(dim, input.ndim), reverse=True) or [0]:
         result = result.prod(each, bool(keepdim), dtype=dtype)
@@ -53,10 +55,12 @@ def prod(
 
 
 def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, mask: _Mask = None) -> Tensor:
+    """The running total of the elements where `mask` is true."""
     return _filled(input, mask, 0).cumsum(dim, dtype=dtype or input.dtype)
 
 
 def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, mask: _Mask = None) -> Tensor:
+    """The running product of the elements where `mask` is true."""
     return _filled(input, mask, 1).cumprod(dim, dtype=dtype or input.dtype)
 
 
@@ -74,6 +78,7 @@ def _extreme(name: str, identity: str) -> Any:
         return getattr(kept, name)(dim, bool(keepdim)).to(kept.dtype)  # Indices too, in PyTorch.
 
     reduce.__name__ = reduce.__qualname__ = name
+    reduce.__doc__ = f"`torch.{name}` of the elements where `mask` is true."
     return reduce
 
 
@@ -91,6 +96,7 @@ def mean(
     dtype: DType | None = None,
     mask: _Mask = None,
 ) -> Tensor:
+    """The average of the elements where `mask` is true."""
     if not is_inexact(dtype or input.dtype):
         raise ValueError("mean(): the dtype must be a floating point or complex one")
     x, dtype = widen(_filled(input, mask, 0, dtype))
@@ -105,6 +111,7 @@ def median(
     dtype: DType | None = None,
     mask: _Mask = None,
 ) -> Tensor:
+    """The middle one of the elements where `mask` is true."""
     dtype = dtype or input.dtype
     result: Tensor = _filled(widen(input)[0], mask, math.nan).nanmedian(dim, keepdim)[0]
     if not is_inexact(dtype) and result.isnan().any():
@@ -120,6 +127,7 @@ def logsumexp(
     dtype: DType | None = None,
     mask: _Mask = None,
 ) -> Tensor:
+    """`torch.logsumexp` of the elements where `mask` is true."""
     return _ignoring("amax", input, mask, dtype).logsumexp(dim, keepdim).to(dtype or input.dtype)
 
 
@@ -131,6 +139,7 @@ def logaddexp(
     input_mask: _Mask = None,
     other_mask: _Mask = None,
 ) -> Tensor:
+    """`torch.logaddexp`, leaving out the elements where a mask is false."""
     first = _ignoring("amax", input, input_mask, dtype)
     return first.logaddexp(_ignoring("amax", other, other_mask, dtype)).to(first.dtype)
 
@@ -144,6 +153,7 @@ def norm(
     dtype: DType | None = None,
     mask: _Mask = None,
 ) -> Tensor:
+    """The `ord`-norm of the elements where `mask` is true."""
     kept = _filled(input, mask, math.inf if ord == -math.inf else 0)
     return vector_norm(kept, ord, dim, bool(keepdim), dtype=dtype)
 
@@ -158,6 +168,7 @@ def var(
     dtype: DType | None = None,
     mask: _Mask = None,
 ) -> Tensor:
+    """The variance of the elements where `mask` is true."""
     correction = int(unbiased is None or unbiased) if correction is None else correction
     x, natural = widen(input)
     centred = _filled(x - mean(x, dim, keepdim=True, mask=mask), mask, 0).abs()
@@ -166,21 +177,25 @@ def var(
 
 
 def std(input: Tensor, *args: Any, dtype: DType | None = None, **kwargs: Any) -> Tensor:
+    """The standard deviation of the elements where `mask` is true."""
     x, natural = widen(input)
     return var(x, *args, **kwargs).sqrt().to(dtype or natural)
 
 
 def softmax(input: Tensor, dim: int, *, dtype: DType | None = None, mask: _Mask = None) -> Tensor:
+    """`torch.softmax` among the elements where `mask` is true."""
     return _ignoring("amax", input, mask, dtype).softmax(dim)
 
 
 def log_softmax(
     input: Tensor, dim: int, *, dtype: DType | None = None, mask: _Mask = None
 ) -> Tensor:
+    """`torch.log_softmax` among the elements where `mask` is true."""
     return _ignoring("amax", input, mask, dtype).log_softmax(dim)
 
 
 def softmin(input: Tensor, dim: int, *, dtype: DType | None = None, mask: _Mask = None) -> Tensor:
+    """`softmax` of the negated elements where `mask` is true."""
     return softmax(-input, dim, dtype=dtype, mask=mask)
 
 
@@ -193,5 +208,6 @@ def normalize(
     dtype: DType | None = None,
     mask: _Mask = None,
 ) -> Tensor:
+    """The input over the `ord`-norm of its elements where `mask` is true."""
     lengths = norm(input, ord, dim, keepdim=True, dtype=dtype, mask=mask)
     return _filled(input, mask, 0) / lengths.clamp(min=eps)

@@ -35,7 +35,9 @@ def has_torch_function_variadic(*arguments: object) -> bool:
     return has_torch_function(arguments)
 
 
-has_torch_function_unary = has_torch_function_variadic
+def has_torch_function_unary(argument: object) -> bool:
+    """`has_torch_function` for one argument."""
+    return has_torch_function((argument,))
 
 
 def handle_torch_function(

@@ -19,18 +19,22 @@ def manual_seed(seed: Any) -> Generator:
 
 
 def seed() -> int:
+    """Seed the generators unpredictably, and give that seed."""
     return manual_seed(fresh_seed()).initial_seed()
 
 
 def initial_seed() -> int:
+    """The seed that the CPU's generator started from."""
     return default_generator.initial_seed()
 
 
 def get_rng_state() -> Tensor:
+    """The state of the CPU's generator, as bytes in a tensor."""
     return default_generator.get_state()
 
 
 def set_rng_state(new_state: Tensor) -> None:
+    """Restore the CPU's generator from `get_rng_state`."""
     default_generator.set_state(new_state)
 
 

@@ -29,6 +29,7 @@ def save(
     pickle_protocol: int = DEFAULT_PROTOCOL,
     _use_new_zipfile_serialization: bool = True,
 ) -> None:
+    """Write tensors, or anything that pickles, to a file that PyTorch can load too."""
     _check_pickle_module(pickle_module)
     if not _use_new_zipfile_serialization:
         raise NotImplementedError("tablab does not support _use_new_zipfile_serialization=False")

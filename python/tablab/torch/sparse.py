@@ -100,19 +100,19 @@ class SparseTensor(Tensor):
     def cuda(self, *args: Any, **kwargs: Any) -> SparseTensor:
         return self._with(self._entries.cuda(*args, **kwargs))
 
-    def cpu(self) -> SparseTensor:
+    def cpu(self, memory_format: Any = None) -> SparseTensor:
         return self.to("cpu")
 
-    def float(self) -> SparseTensor:
+    def float(self, memory_format: Any = None) -> SparseTensor:
         return self.to(torch.float32)
 
-    def double(self) -> SparseTensor:
+    def double(self, memory_format: Any = None) -> SparseTensor:
         return self.to(torch.float64)
 
     def detach(self) -> SparseTensor:
         return self._with(self._entries.detach())
 
-    def clone(self) -> SparseTensor:
+    def clone(self, *, memory_format: Any = None) -> SparseTensor:
         return self._with(self._entries.clone())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> SparseTensor:
@@ -205,6 +205,7 @@ def from_dense(input: Tensor) -> SparseTensor:
 
 
 def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
+    """The product of a sparse matrix and a dense one."""
     if mat1.dim() != 2 or mat2.dim() != 2 or mat1.shape[1] != mat2.shape[0]:
         raise RuntimeError(
             f"mat1 and mat2 shapes cannot be multiplied ({list(mat1.shape)} and {list(mat2.shape)})"
@@ -217,6 +218,7 @@ def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
 
 
 def sum(input: SparseTensor, dim: int | None = None) -> Tensor:
+    """The total of a sparse tensor's entries, over `dim` or everything."""
     if dim is None or input.dim() == 1:
         return input._entries.sum()
     kept = [each for each in range(input.dim()) if each != dim % input.dim()]
@@ -225,8 +227,10 @@ def sum(input: SparseTensor, dim: int | None = None) -> Tensor:
 
 
 def FloatTensor(indices: Tensor, values: Tensor, size: Any = None) -> SparseTensor:
+    """The old way to make a sparse tensor from indices, values and a size."""
     return sparse_coo_tensor(indices, values, size, dtype=torch.float32)
 
 
 def DoubleTensor(indices: Tensor, values: Tensor, size: Any = None) -> SparseTensor:
+    """The old way to make a sparse tensor from indices, values and a size."""
     return sparse_coo_tensor(indices, values, size, dtype=torch.float64)

@@ -84,6 +84,7 @@ def assert_close(
     check_stride: bool = False,
     msg: str | Callable[[str], str] | None = None,
 ) -> None:
+    """Raise unless two tensors, or nests of them, agree within a tolerance."""
     if (rtol is None) != (atol is None):
         raise ValueError("Both 'rtol' and 'atol' must be either specified or omitted")
     for first, second, path in _pairs(actual, expected, ""):

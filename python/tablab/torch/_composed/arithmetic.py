@@ -25,6 +25,7 @@ _Frexp = result_tuple("frexp", "mantissa", "exponent")
 
 @op()
 def positive(input: Tensor) -> Tensor:
+    """The tensor itself, as `+input`."""
     if input.dtype == torch.bool:
         raise RuntimeError("The `+` operator, on a bool tensor is not supported.")
     return input
@@ -32,16 +33,19 @@ def positive(input: Tensor) -> Tensor:
 
 @op(inplace=True)
 def square(input: Tensor) -> Tensor:
+    """Each element times itself."""
     return input.long() if input.dtype == torch.bool else input**2
 
 
 @op(method=False)
 def rsub(input: Tensor, other: Operand, *, alpha: complex = 1) -> Tensor:
+    """`other - alpha * input`."""
     return torch.sub(*reversed(promote(input, other)), alpha=alpha)
 
 
 @op(inplace=True)
 def frac(input: Tensor) -> Tensor:
+    """What is left of each element after `trunc`."""
     if not input.is_floating_point():
         raise NotImplementedError(f"frac is not implemented for {input.dtype}")
     return input - input.detach().trunc()
@@ -49,22 +53,26 @@ def frac(input: Tensor) -> Tensor:
 
 @op(inplace=True)
 def deg2rad(input: Tensor) -> Tensor:
+    """Degrees as radians."""
     return input * (math.pi / 180)
 
 
 @op(inplace=True)
 def rad2deg(input: Tensor) -> Tensor:
+    """Radians as degrees."""
     return input * (180 / math.pi)
 
 
 @op(inplace=True)
 def exp2(input: Tensor) -> Tensor:
+    """2 to the power of each element."""
     x, dtype = widen(input)
     return torch.pow(2.0, x).to(dtype)
 
 
 @op(inplace=True)
 def log10(input: Tensor) -> Tensor:
+    """The base-10 logarithm of each element."""
     x, dtype = widen(input)
     if x.device.type == "cpu" and x.dtype == torch.float32:
         x = x.double()  # So that powers of ten give whole numbers.
@@ -79,6 +87,7 @@ def log10(input: Tensor) -> Tensor:
 
 @op(inplace=True)
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
+    """`input * 2**other`."""
     x, exponent, dtype = widen_pair(input, other)
     # In two steps, since 2 ** exponent alone may overflow where the product does not.
     half = (exponent.detach() / 2).trunc().nan_to_num(0, 0, 0)
@@ -87,6 +96,7 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 @op()
 def frexp(input: Tensor) -> Any:
+    """Each element as a mantissa between 0.5 and 1 in size, and a power of 2."""
     if not input.is_floating_point():
         raise RuntimeError("torch.frexp() only supports floating-point dtypes")
     x, dtype = widen(input)
@@ -107,6 +117,7 @@ def _half_rank(x: Tensor) -> Tensor:
 
 @op(inplace=True)
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    """The float that follows each element in the direction of `other`."""
     if not result_dtype(input, other).is_half:
         return derivatives.NEXT_AFTER.binary(input, other)
     # A step of float32, in which halves are computed, would round away.
@@ -123,12 +134,14 @@ def nextafter(input: Tensor, other: Tensor) -> Tensor:
 
 @op(inplace=True)
 def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """`input ** exponent` in double precision."""
     is_complex = result_dtype(input, exponent).is_complex
     return torch.pow(*promote(input, exponent, torch.complex128 if is_complex else torch.float64))
 
 
 @op(inplace=True)
 def sinc(input: Tensor) -> Tensor:
+    """`sin(pi * input) / (pi * input)`, and 1 at 0."""
     x, dtype = widen(input)
     angle = x * math.pi
     # Near zero the series avoids 0/0, and the cancellation in the quotient's derivative.
@@ -140,6 +153,7 @@ def sinc(input: Tensor) -> Tensor:
 
 @op(inplace=True)
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """The inverse of `sigmoid`. `eps` keeps the input that far from 0 and 1."""
     x, dtype = widen(input)
 
     def slope(x: Tensor, _: Tensor) -> Tensor:
@@ -154,6 +168,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 @op(inplace=True)
 def xlogy(input: Operand, other: Operand) -> Tensor:
+    """`input * log(other)`, and 0 where `input` is 0."""
     x, y, dtype = widen_pair(input, other)
     with torch.no_grad():
         result = torch.where((x == 0) & ~y.isnan(), 0, x * y.log())
@@ -180,28 +195,33 @@ def _log_add(name: str, input: Tensor, other: Tensor, log_of_base: float) -> Ten
 
 @op()
 def logaddexp(input: Tensor, other: Tensor) -> Tensor:
+    """`log(exp(input) + exp(other))`, without overflow."""
     return _log_add("LogaddexpBackward0", input, other, 1.0)
 
 
 @op()
 def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """`log2(2**input + 2**other)`, without overflow."""
     return _log_add("Logaddexp2Backward0", input, other, math.log(2))
 
 
 @op()
 def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair of elements. NaN loses."""
     x, y = promote(input, other)
     return torch.where((x >= y) | y.isnan(), x, y)
 
 
 @op()
 def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair of elements. NaN loses."""
     x, y = promote(input, other)
     return torch.where((x <= y) | y.isnan(), x, y)
 
 
 @op(inplace=True)
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 for a negative element, 1 for a positive one, and `values` at 0."""
     if input.dtype != values.dtype:
         raise RuntimeError("heaviside is not yet implemented for tensors with different dtypes.")
     return torch.where(input == 0, values, (input > 0).to(input.dtype))
@@ -211,6 +231,7 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
+    """A copy with NaN and the infinities replaced by finite numbers."""
     if input.is_complex():
         parts = (nan_to_num(part, nan, posinf, neginf) for part in (input.real, input.imag))
         return torch.complex(*parts)
@@ -224,6 +245,7 @@ def nan_to_num(
 
 @op(inplace=True)
 def gcd(input: Tensor, other: Tensor) -> Tensor:
+    """The greatest common divisor of each pair of integers."""
     a, b = torch.broadcast_tensors(*promote(input, other))
     if is_inexact(a.dtype) or a.dtype == torch.bool:
         raise NotImplementedError(f"gcd is not implemented for {a.dtype}")
@@ -237,12 +259,14 @@ def gcd(input: Tensor, other: Tensor) -> Tensor:
 
 @op(inplace=True)
 def lcm(input: Tensor, other: Tensor) -> Tensor:
+    """The least common multiple of each pair of integers."""
     divisor = gcd(input, other)
     return (input // torch.where(divisor == 0, 1, divisor) * other).abs()
 
 
 @op(inplace=True)
 def sgn(input: Tensor) -> Tensor:
+    """As `sign`, and for a complex element the one of size 1 with its phase."""
     if not input.is_complex():
         return input.sign()
     size = input.abs()
@@ -251,6 +275,7 @@ def sgn(input: Tensor) -> Tensor:
 
 @op()
 def angle(input: Tensor) -> Tensor:
+    """The phase of each element, in radians."""
     if input.is_complex():
         return complex_numbers.phase(input)
     x, dtype = widen(input)
@@ -259,16 +284,19 @@ def angle(input: Tensor) -> Tensor:
 
 @op(method=False)
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
+    """Complex numbers with these sizes and phases."""
     return torch.complex(abs * angle.cos(), abs * angle.sin())
 
 
 @op()
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    """Exponentials, scaled so that they sum to 1 along `dim`."""
     return neural.softmax(input if dtype is None else input.to(dtype), dim)
 
 
 @op()
 def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    """The logarithm of `softmax`, computed without underflow."""
     return neural.log_softmax(input if dtype is None else input.to(dtype), dim)
 
 

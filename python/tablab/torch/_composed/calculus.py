@@ -23,6 +23,7 @@ def diff(
     prepend: Tensor | None = None,
     append: Tensor | None = None,
 ) -> Tensor:
+    """The differences between neighbours along `dim`, taken `n` times."""
     if input.ndim == 0:
         raise RuntimeError("diff expects input to be at least one-dimensional")
     result = calculus.diff(TENSORS, input, wrap_dim(dim, input.ndim), n, prepend, append)
@@ -45,6 +46,7 @@ def _trapezoid_areas(y: Tensor, x: Tensor | None, dx: Any, dim: int) -> tuple[Te
 @op(method=False, aliases=("trapz",))
 @one_op(rounds_once=True)
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Any = None, dim: int = -1) -> Tensor:
+    """The integral along `dim`, by the trapezoid rule."""
     doubled, dim = _trapezoid_areas(y, x, dx, dim)
     return doubled.sum(dim) / 2
 
@@ -54,6 +56,7 @@ def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Any = None, dim: int = 
 def cumulative_trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: Any = None, dim: int = -1
 ) -> Tensor:
+    """The running integral along `dim`, by the trapezoid rule."""
     doubled, dim = _trapezoid_areas(y, x, dx, dim)
     return doubled.cumsum(dim) / 2
 
@@ -71,6 +74,7 @@ def _derivative(values: Tensor, spacing: Any, dim: int, edge_order: int) -> Tens
 def gradient(
     input: Tensor, *, spacing: Any = None, dim: Dims = None, edge_order: int = 1
 ) -> tuple[Tensor, ...]:
+    """The slope of sampled values along each dimension, by central differences."""
     dims = reduced_dims(dim, input.ndim)
     if not isinstance(spacing, Sequence):
         spacing = [1 if spacing is None else spacing] * len(dims)

@@ -25,11 +25,13 @@ def finish(values: Tensor, dtype: DType | None, options: dict[str, Any]) -> Tens
 
 @op(method=False)
 def scalar_tensor(s: complex, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    """A number as a tensor with no dimensions."""
     return torch.full((), s, dtype=dtype or torch.get_default_dtype(), **options)
 
 
 @op(method=False)
 def eye(n: int, m: int | None = None, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    """A matrix with ones on its diagonal and zeros elsewhere."""
     m = n if m is None else m
     if n < 0 or m < 0:
         raise RuntimeError(f"n and m must be greater or equal to 0, got {n} and {m}")
@@ -40,6 +42,7 @@ def eye(n: int, m: int | None = None, *, dtype: DType | None = None, **options: 
 
 @op(method=False)
 def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **options: Any) -> Tensor:
+    """As `empty`, with the dimensions in memory in the given order."""
     if sorted(physical_layout) != list(range(len(size))):
         raise RuntimeError(f"physical_layout {physical_layout} is not a permutation of the dims")
     strides, step = [0] * len(size), 1
@@ -81,6 +84,7 @@ def _from_doubles(values: Any, dtype: DType, options: dict[str, Any]) -> Tensor:
 def linspace(
     start: Operand, end: Operand, steps: int, *, dtype: DType | None = None, **options: Any
 ) -> Tensor:
+    """`steps` evenly spaced numbers, with both ends included."""
     first, last, dtype = _spacing_arguments("linspace", start, end, steps, dtype)
     if not is_inexact(dtype):
         first, last = math.trunc(first), math.trunc(last)
@@ -98,6 +102,7 @@ def logspace(
     dtype: DType | None = None,
     **options: Any,
 ) -> Tensor:
+    """`base` to the power of each number of a `linspace`."""
     first, last, dtype = _spacing_arguments("logspace", start, end, steps, dtype)
     if steps > 1 and not dtype.is_complex:
         rounded = torch.tensor([first, last], dtype=torch.float64, device="cpu").to(dtype)
@@ -110,6 +115,7 @@ def logspace(
 def inclusive_range(
     start: float, end: float, step: float = 1, *, dtype: DType | None = None, **options: Any
 ) -> Tensor:
+    """As `arange`, but it includes the end. Prefer `arange`."""
     if step == 0 or (end - start) * step < 0:
         raise RuntimeError("step must be nonzero, and lead from start to end")
     values = start + step * np.arange(math.floor((end - start) / step) + 1, dtype=np.float64)
@@ -124,6 +130,7 @@ def _index_pairs(pairs: Any, dtype: DType | None, options: dict[str, Any]) -> Te
 def tril_indices(
     row: int, col: int, offset: int = 0, *, dtype: DType | None = None, **options: Any
 ) -> Tensor:
+    """The rows and columns of a matrix's lower triangle."""
     return _index_pairs(np.tril_indices(row, offset, col), dtype, options)
 
 
@@ -131,11 +138,13 @@ def tril_indices(
 def triu_indices(
     row: int, col: int, offset: int = 0, *, dtype: DType | None = None, **options: Any
 ) -> Tensor:
+    """The rows and columns of a matrix's upper triangle."""
     return _index_pairs(np.triu_indices(row, offset, col), dtype, options)
 
 
 @op(method=False)
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """Each vector spread over the grid that all of them span."""
     if len(tensors) == 1 and isinstance(tensors[0], Sequence):
         tensors = tuple(tensors[0])
     if indexing not in (None, "ij", "xy"):
@@ -154,6 +163,7 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
 
 @op(method=False)
 def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """A row for each way to pick one element from each vector."""
     if any(tensor.ndim != 1 for tensor in tensors):
         raise RuntimeError("cartesian_prod: Expect 1D vectors")
     if len(tensors) == 1:
@@ -163,6 +173,7 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
 
 @op(method=False)
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """A row for each way to choose `r` elements of a vector."""
     if input.ndim != 1 or r < 0:
         raise RuntimeError(f"Expect a 1D vector and r >= 0, but got {input.shape} and {r}")
     if r == 0:

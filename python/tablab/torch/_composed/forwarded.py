@@ -2,62 +2,236 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
+import tablab.torch as torch
 from tablab.torch._registry import op
+from tablab.torch._tensor import Tensor
 
 
-def _forward(name: str, module: str, target: str | None = None) -> Callable[..., Any]:
-    @functools.cache
-    def load() -> Any:
-        return getattr(importlib.import_module(f"tablab.torch.{module}"), target or name)
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return load()(*args, **kwargs)
-
-    call.__name__ = call.__qualname__ = name
-    return call
+@op(inplace=True)
+def digamma(input: Tensor) -> Tensor:
+    """As `special.digamma`."""
+    return torch.special.digamma(input)
 
 
-for _name, _target in {
-    "digamma": "digamma",
-    "erfinv": "erfinv",
-    "i0": "i0",
-    "igamma": "gammainc",
-    "igammac": "gammaincc",
-    "lgamma": "gammaln",
-    "mvlgamma": "multigammaln",
-}.items():
-    op(inplace=True)(_forward(_name, "special", _target))
-
-for _name, _target in {
-    "det": "det",
-    "inverse": "inv",
-    "matrix_exp": "matrix_exp",
-    "matrix_power": "matrix_power",
-    "orgqr": "householder_product",
-    "slogdet": "slogdet",
-}.items():
-    op()(_forward(_name, "linalg", _target))
-
-for _name in (
-    *("cholesky", "cholesky_inverse", "cholesky_solve", "geqrf", "logdet", "lu", "lu_solve"),
-    *("ormqr", "pinverse", "qr", "svd", "triangular_solve"),
-):
-    op()(_forward(_name, "linalg._legacy"))
-
-for _name in ("chain_matmul", "lu_unpack", "pca_lowrank", "svd_lowrank"):
-    op(method=False)(_forward(_name, "linalg._legacy"))
-
-op(method=False)(_forward("sparse_coo_tensor", "sparse"))
-op(method=False)(_forward("spmm", "sparse", "mm"))
-
-_polygamma = op(method=False)(_forward("polygamma", "special"))
+@op(inplace=True)
+def erfinv(input: Tensor) -> Tensor:
+    """As `special.erfinv`."""
+    return torch.special.erfinv(input)
 
 
-@op(function=False, inplace=True)
-def polygamma(input: Any, n: int) -> Any:
-    return _polygamma(n, input)
+@op(inplace=True)
+def i0(input: Tensor) -> Tensor:
+    """As `special.i0`."""
+    return torch.special.i0(input)
+
+
+@op(inplace=True)
+def igamma(input: Tensor, other: Tensor) -> Tensor:
+    """As `special.gammainc`."""
+    return torch.special.gammainc(input, other)
+
+
+@op(inplace=True)
+def igammac(input: Tensor, other: Tensor) -> Tensor:
+    """As `special.gammaincc`."""
+    return torch.special.gammaincc(input, other)
+
+
+@op(inplace=True)
+def lgamma(input: Tensor) -> Tensor:
+    """As `special.gammaln`."""
+    return torch.special.gammaln(input)
+
+
+@op(inplace=True)
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """As `special.multigammaln`."""
+    return torch.special.multigammaln(input, p)
+
+
+@op()
+def det(input: Tensor) -> Tensor:
+    """As `linalg.det`."""
+    return torch.linalg.det(input)
+
+
+@op()
+def inverse(input: Tensor) -> Tensor:
+    """As `linalg.inv`."""
+    return torch.linalg.inv(input)
+
+
+@op()
+def matrix_exp(A: Tensor) -> Tensor:
+    """As `linalg.matrix_exp`."""
+    return torch.linalg.matrix_exp(A)
+
+
+@op()
+def matrix_power(input: Tensor, n: int) -> Tensor:
+    """As `linalg.matrix_power`."""
+    return torch.linalg.matrix_power(input, n)
+
+
+@op()
+def orgqr(input: Tensor, tau: Tensor) -> Tensor:
+    """As `linalg.householder_product`."""
+    return torch.linalg.householder_product(input, tau)
+
+
+@op()
+def slogdet(input: Tensor) -> Any:
+    """As `linalg.slogdet`."""
+    return torch.linalg.slogdet(input)
+
+
+@op()
+def cholesky(input: Tensor, upper: bool = False) -> Tensor:
+    """The older `linalg.cholesky`."""
+    return torch.linalg._legacy.cholesky(input, upper)
+
+
+@op()
+def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
+    """The inverse of a matrix, from its Cholesky factor."""
+    return torch.linalg._legacy.cholesky_inverse(input, upper)
+
+
+@op()
+def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
+    """Solve for the right-hand side `input`, given the Cholesky factor `input2`."""
+    return torch.linalg._legacy.cholesky_solve(input, input2, upper)
+
+
+@op()
+def geqrf(input: Tensor) -> Any:
+    """A QR factorization, packed as reflectors and their scales."""
+    return torch.linalg._legacy.geqrf(input)
+
+
+@op()
+def logdet(input: Tensor) -> Tensor:
+    """The logarithm of the determinant, or NaN where that is negative."""
+    return torch.linalg._legacy.logdet(input)
+
+
+@op()
+def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> Any:
+    """The older `linalg.lu_factor`."""
+    return torch.linalg._legacy.lu(A, pivot, get_infos)
+
+
+@op()
+def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
+    """The older `linalg.lu_solve`, with the right-hand side first."""
+    return torch.linalg._legacy.lu_solve(b, LU_data, LU_pivots)
+
+
+@op()
+def ormqr(
+    input: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False
+) -> Tensor:
+    """Multiply `other` by the orthogonal matrix that `geqrf` packed."""
+    return torch.linalg._legacy.ormqr(input, tau, other, left, transpose)
+
+
+@op()
+def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    """The older `linalg.pinv`."""
+    return torch.linalg._legacy.pinverse(input, rcond)
+
+
+@op()
+def qr(input: Tensor, some: bool = True) -> Any:
+    """The older `linalg.qr`."""
+    return torch.linalg._legacy.qr(input, some)
+
+
+@op()
+def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> Any:
+    """The older `linalg.svd`, which gives `V` and not its transpose."""
+    return torch.linalg._legacy.svd(input, some, compute_uv)
+
+
+@op()
+def triangular_solve(
+    b: Tensor, A: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> Any:
+    """The older `linalg.solve_triangular`, with the right-hand side first."""
+    return torch.linalg._legacy.triangular_solve(b, A, upper, transpose, unitriangular)
+
+
+@op(method=False)
+def chain_matmul(*matrices: Tensor) -> Tensor:
+    """The product of several matrices, in the cheapest order."""
+    return torch.linalg._legacy.chain_matmul(*matrices)
+
+
+@op(method=False)
+def lu_unpack(
+    LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True
+) -> Any:
+    """`P`, `L` and `U`, from what `linalg.lu_factor` packed."""
+    return torch.linalg._legacy.lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots)
+
+
+@op(method=False)
+def pca_lowrank(
+    A: Tensor, q: int | None = None, center: bool = True, niter: int = 2
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The `q` main components of a matrix's rows, by a randomized method."""
+    return torch.linalg._legacy.pca_lowrank(A, q, center, niter)
+
+
+@op(method=False)
+def svd_lowrank(
+    A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The `q` largest singular values and their vectors, by a randomized method."""
+    return torch.linalg._legacy.svd_lowrank(A, q, niter, M)
+
+
+@op(method=False)
+def sparse_coo_tensor(
+    indices: Any,
+    values: Any,
+    size: Sequence[int] | None = None,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+    check_invariants: bool | None = None,
+    is_coalesced: bool | None = None,
+) -> Tensor:
+    """A sparse tensor with `values` at the places that the columns of `indices` give."""
+    return torch.sparse.sparse_coo_tensor(
+        indices,
+        values,
+        size,
+        dtype=dtype,
+        device=device,
+        requires_grad=requires_grad,
+        check_invariants=check_invariants,
+        is_coalesced=is_coalesced,
+    )
+
+
+@op(method=False)
+def spmm(mat1: Tensor, mat2: Tensor) -> Tensor:
+    """As `sparse.mm`."""
+    return torch.sparse.mm(mat1, mat2)
+
+
+@op(method=False)
+def polygamma(n: int, input: Tensor) -> Tensor:
+    """As `special.polygamma`."""
+    return torch.special.polygamma(n, input)
+
+
+@op(function=False, inplace=True, name="polygamma")
+def _polygamma_method(input: Tensor, n: int) -> Tensor:
+    """The `n`th derivative of `digamma`."""
+    return polygamma(n, input)

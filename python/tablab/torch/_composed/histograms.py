@@ -17,6 +17,7 @@ _Histogramdd = result_tuple("histogramdd", "hist", "bin_edges")
 
 @op()
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """How often each non-negative integer occurs, or the sum of its weights."""
     problem = "bincount only supports 1-d non-negative integral inputs."
     if input.ndim != 1 or (input.is_floating_point() and len(input)):
         raise RuntimeError(problem)
@@ -47,6 +48,7 @@ def _outer_edges(values: Tensor, given: Sequence[float] | None, margin: float) -
 
 @op()
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
+    """The counts of elements in equal bins between `min` and `max`."""
     if bins <= 0:
         raise RuntimeError(f"bins must be > 0, but got {bins}")
     x, _ = widen(input.detach().flatten())
@@ -77,6 +79,7 @@ def histogramdd(
     weight: Tensor | None = None,
     density: bool = False,
 ) -> Any:
+    """The histogram of points with several coordinates, and the edges of its bins."""
     if input.ndim < 2:
         raise RuntimeError("torch.histogramdd: input tensor should have at least 2 dimensions")
     points = input.detach().flatten(0, -2)

@@ -34,6 +34,7 @@ def _require_mask(name: str, mask: Tensor) -> None:
 
 @op()
 def take(input: Tensor, index: Tensor) -> Tensor:
+    """The elements at these positions of the flattened tensor."""
     if index.dtype not in (torch.int64, torch.int32):
         raise RuntimeError(f"take(): Expected a long tensor for index, but got {index.dtype}")
     return input.flatten()[index.flatten()].view(index.shape)
@@ -41,6 +42,7 @@ def take(input: Tensor, index: Tensor) -> Tensor:
 
 @op(inplace=True)
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    """A copy with `source` written, or added, at these positions of the flattened tensor."""
     if index.numel() != source.numel():
         raise IndexError("put_(): Expected source and index to have the same number of elements")
     flat = input.flatten().index_put((index.flatten(),), source.flatten(), accumulate)
@@ -49,6 +51,7 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
 
 @op()
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """As `gather`, with indices that broadcast, such as `argsort` gives."""
     if dim is None:
         return take(input, indices.flatten())
     if input.ndim != indices.ndim:
@@ -62,6 +65,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
 
 @op()
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """A vector of the elements where `mask` is true. It waits for the GPU."""
     _require_mask("masked_select", mask)
     values, mask = torch.broadcast_tensors(input, mask)
     return values.flatten()[mask.flatten()]
@@ -69,6 +73,7 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
 
 @op(inplace=True)
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """A copy with the elements of `source`, in turn, wherever `mask` is true."""
     _require_mask("masked_scatter", mask)
     if input.dtype != source.dtype:
         raise RuntimeError("masked_scatter: expected self and source to have same dtypes")
@@ -93,6 +98,7 @@ def _spread_index(name: str, input: Tensor, dim: int, index: Tensor, source: Ten
 
 @op(inplace=True)
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """A copy with the slices of `source` written along `dim`, at the places in `index`."""
     target, source = torch.atleast_1d(input), torch.atleast_1d(source)
     dim = wrap_dim(dim, target.ndim)
     spread = _spread_index("index_copy_", target, dim, index, source)
@@ -101,6 +107,7 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
 
 @op(inplace=True)
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
+    """A copy with `value` in the slices along `dim` that `index` names."""
     if index.ndim > 1:
         raise RuntimeError("Index has to be a vector/scalar")
     target = torch.atleast_1d(input)
@@ -120,6 +127,7 @@ def index_reduce(
     *,
     include_self: bool = True,
 ) -> Tensor:
+    """As `index_add`, combining by "prod", "mean", "amax" or "amin"."""
     target, source = torch.atleast_1d(input), torch.atleast_1d(source)
     dim = wrap_dim(dim, target.ndim)
     spread = _spread_index("index_reduce_", target, dim, index, source)
@@ -173,6 +181,7 @@ def _scatter_select(start: Tensor, dim: int, index: Tensor, src: Tensor, reduce:
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
+    """As `scatter`, combining by "sum", "prod", "mean", "amax" or "amin"."""
     reduce = {"max": "amax", "min": "amin"}.get(reduce, reduce)
     if reduce not in ("sum", "prod", "mean", "amax", "amin"):
         raise RuntimeError(f"reduce must be either sum, prod, mean, amax or amin, got {reduce}")
@@ -210,6 +219,7 @@ def _replace(whole: Tensor, part: Tensor, src: Tensor) -> Tensor:
 
 @op()
 def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
+    """A copy with `src` in place of the slice that `select` would give."""
     result = copy_of(input)
     return _replace(result, result.select(dim, index), src)
 
@@ -223,6 +233,7 @@ def slice_scatter(
     end: int | None = None,
     step: int = 1,
 ) -> Tensor:
+    """A copy with `src` in place of `start:end:step` along `dim`."""
     result = copy_of(input)
     return _replace(result, slice_along(result, dim, slice(start, end, step)), src)
 
@@ -231,6 +242,7 @@ def slice_scatter(
 def diagonal_scatter(
     input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> Tensor:
+    """A copy with `src` in place of the view that `diagonal` would give."""
     result = copy_of(input)
     return _replace(result, result.diagonal(offset, dim1, dim2), src)
 
@@ -243,6 +255,7 @@ def as_strided_scatter(
     stride: Sequence[int],
     storage_offset: int | None = None,
 ) -> Tensor:
+    """A copy with `src` in place of the view that `as_strided` would give."""
     if input.storage_offset() or not input.is_contiguous():
         raise NotImplementedError("as_strided_scatter needs a contiguous input with no offset")
     result = copy_of(input)
@@ -251,11 +264,13 @@ def as_strided_scatter(
 
 @op(method=False)
 def fill(input: Tensor, value: Operand) -> Tensor:
+    """A tensor like `input`, with `value` everywhere."""
     return input.clone().fill_(value)
 
 
 @op(method=False)
 def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """Positions in a flattened tensor of this shape, as an index for each dimension."""
     if is_inexact(indices.dtype) or indices.dtype == torch.bool:
         raise TypeError(f"expected 'indices' to be integer dtype, but got {indices.dtype}")
     sizes = as_tuple(shape)

@@ -34,6 +34,7 @@ def resize_(input: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
 
 @op()
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: Any = None) -> Tensor:
+    """`resize_` to the shape of `the_template`."""
     return resize_(input, the_template.shape, memory_format=memory_format)
 
 
@@ -45,26 +46,31 @@ def resize(input: Tensor, *sizes: Any) -> Tensor:
 
 @op(function=False)
 def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    """`reshape` with the shape of `tensor`."""
     return input.reshape(tensor.shape)
 
 
 @op(function=False)
 def storage(input: Tensor) -> TypedStorage:
+    """The memory behind the tensor, as elements of its dtype."""
     return TypedStorage.of(input)
 
 
 @op(function=False)
 def untyped_storage(input: Tensor) -> UntypedStorage:
+    """The memory behind the tensor, as bytes."""
     return TypedStorage.of(input).untyped()
 
 
 @op(function=False)
 def apply_(input: Tensor, function: Callable[[Any], Any]) -> Tensor:
+    """Replace each element by what a Python function gives for it."""
     return map_(input, input, lambda value, _: function(value))
 
 
 @op(function=False)
 def map_(input: Tensor, tensor: Tensor, function: Callable[[Any, Any], Any]) -> Tensor:
+    """Replace each element by what a Python function gives for it and that of `tensor`."""
     if input.is_cuda or input.requires_grad:
         raise RuntimeError("apply_ and map_ need a CPU tensor that does not require grad")
     others = tensor.expand(input.shape).flatten().tolist()
@@ -84,6 +90,7 @@ def _export_device(input: Tensor) -> Any:
 
 @op(method=False)
 def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor that shares the memory of another library's array."""
     if isinstance(ext_tensor, Tensor):
         return ext_tensor.detach()
     if hasattr(ext_tensor, "_engine_array"):
@@ -93,6 +100,7 @@ def from_dlpack(ext_tensor: Any) -> Tensor:
 
 @op(method=False)
 def typename(obj: Any) -> Any:
+    """The name of a tensor's legacy type, or of any other object's class."""
     if isinstance(obj, Tensor):
         return obj.type()
     named = obj if hasattr(obj, "__qualname__") else type(obj)
@@ -101,22 +109,26 @@ def typename(obj: Any) -> Any:
 
 @op(method=False)
 def get_device(input: Tensor) -> int:
+    """0 for a tensor on the GPU, and -1 on the CPU."""
     return input.get_device()
 
 
 @op(method=False)
 def is_signed(input: Tensor) -> bool:
+    """Whether the dtype can hold negative numbers."""
     return input.is_signed()
 
 
 @op(function=False)
 def is_set_to(input: Tensor, tensor: Tensor) -> bool:
+    """Whether both show the same memory in the same way."""
     first, second = ((each.data_ptr(), each.shape, each.stride()) for each in (input, tensor))
     return first == second and input.numel() > 0
 
 
 @op(function=False, aliases=["to_sparse_coo"])
 def to_sparse(input: Tensor) -> Tensor:
+    """The nonzero elements as a sparse COO tensor."""
     from tablab.torch.sparse import from_dense
 
     return from_dense(input)
@@ -124,6 +136,7 @@ def to_sparse(input: Tensor) -> Tensor:
 
 @op(function=False)
 def to_dense(input: Tensor) -> Tensor:
+    """The tensor with all its elements stored."""
     return input
 
 
@@ -139,6 +152,7 @@ def cond(
     false_fn: Callable[..., Any],
     operands: Sequence[Any] = (),
 ) -> Any:
+    """Call one of two functions on `operands`, as `pred` decides."""
     return true_fn(*operands) if pred else false_fn(*operands)
 
 

@@ -18,28 +18,33 @@ from tablab.torch._tensor import Tensor
 
 @op(method=False)
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """The tensors joined side by side."""
     parts = [torch.atleast_1d(tensor) for tensor in tensors]
     return torch.cat(parts, int(bool(parts) and parts[0].ndim > 1))
 
 
 @op(method=False, aliases=("row_stack",))
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """The tensors joined one below another."""
     return torch.cat([torch.atleast_2d(tensor) for tensor in tensors], 0)
 
 
 @op(method=False)
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """The tensors joined along a third dimension."""
     return torch.cat([torch.atleast_3d(tensor) for tensor in tensors], 2)
 
 
 @op(method=False)
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Vectors and matrices joined as the columns of one matrix."""
     return hstack([each.reshape(each.numel(), 1) if each.ndim < 2 else each for each in tensors])
 
 
 @op(function=False)
 @one_op("RepeatBackward0")
 def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> Tensor:
+    """A copy of the whole tensor, repeated this many times along each dimension."""
     counts = tuple(shape_argument(sizes) if repeats is None else repeats)
     if len(counts) < input.ndim:
         raise RuntimeError(
@@ -56,6 +61,7 @@ def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> 
 
 @op()
 def tile(input: Tensor, *sizes: Any, dims: Sequence[int] | None = None) -> Tensor:
+    """The whole tensor repeated this many times along each of its last dimensions."""
     counts = tuple(shape_argument(sizes) if dims is None else dims)
     return repeat(input, (1,) * (input.ndim - len(counts)) + counts)
 
@@ -80,6 +86,7 @@ def repeat_interleave(
     *,
     output_size: int | None = None,
 ) -> Tensor:
+    """Each element or slice repeated where it stands."""
     if repeats is None:
         return _repeated_indices(input, output_size)
     if dim is None:
@@ -104,6 +111,7 @@ def repeat_interleave(
 
 @op()
 def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] = ()) -> Tensor:
+    """The elements moved along `dims`, with those that fall off one end put at the other."""
     shifts, dims = as_tuple(shifts), as_tuple(() if dims is None else dims)
     if not dims and len(shifts) == 1:
         return rearranging.roll(TENSORS, input, shifts, None)
@@ -120,6 +128,7 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] =
 
 @op()
 def fliplr(input: Tensor) -> Tensor:
+    """A copy with the columns in reverse order."""
     if input.ndim < 2:
         raise RuntimeError("Input must be >= 2-d.")
     return input.flip((1,))
@@ -127,6 +136,7 @@ def fliplr(input: Tensor) -> Tensor:
 
 @op()
 def flipud(input: Tensor) -> Tensor:
+    """A copy with the rows in reverse order."""
     if input.ndim < 1:
         raise RuntimeError("Input must be >= 1-d.")
     return input.flip((0,))
@@ -134,6 +144,7 @@ def flipud(input: Tensor) -> Tensor:
 
 @op()
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """A copy turned by `k` quarter turns in the plane of two dimensions."""
     if len(dims) != 2 or input.ndim < 2 or len({wrap_dim(dim, input.ndim) for dim in dims}) != 2:
         raise RuntimeError(f"expected two different rotation dims, but got {tuple(dims)}")
     if k % 2:
@@ -143,6 +154,7 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 
 @op(method=False)
 def constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) -> Tensor:
+    """A copy with `value` added on both sides, from the last dimension backward."""
     if len(pad) % 2 or len(pad) > 2 * input.ndim:
         raise RuntimeError(
             f"Length of pad must be even and at most twice the {input.ndim} dimensions of the "

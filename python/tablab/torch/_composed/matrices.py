@@ -21,17 +21,20 @@ def _diagonal_numbers(name: str, input: Tensor) -> Tensor:
 @op(inplace=True)
 @one_op("TrilBackward0")
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """A copy with zeros above the given diagonal."""
     return input.masked_fill(_diagonal_numbers("tril", input) > diagonal, 0)
 
 
 @op(inplace=True)
 @one_op("TriuBackward0")
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """A copy with zeros below the given diagonal."""
     return input.masked_fill(_diagonal_numbers("triu", input) < diagonal, 0)
 
 
 @op()
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """Matrices that have the last dimension of `input` on their diagonals."""
     dims = (wrap_dim(dim1, input.ndim + 1), wrap_dim(dim2, input.ndim + 1))
     if dims[0] == dims[1]:
         raise RuntimeError(f"diagonal dimensions cannot be identical {dim1}, {dim2}")
@@ -45,6 +48,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 
 @op()
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The matrix with a vector on its diagonal, or the diagonal of a matrix."""
     if input.ndim not in (1, 2):
         raise RuntimeError(f"diag(): Supports 1D or 2D tensors. Got {input.ndim}D")
     return diag_embed(input, diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
@@ -52,11 +56,13 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
 
 @op()
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    """The matrix with the flattened tensor on its diagonal."""
     return diag_embed(input.flatten(), offset)
 
 
 @op()
 def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
     if input.ndim != 2:
         raise RuntimeError(f"trace: expected a matrix, but got tensor with dim {input.ndim}")
     return input.diagonal().sum()
@@ -64,6 +70,7 @@ def trace(input: Tensor) -> Tensor:
 
 @op(function=False)
 def fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = False) -> Tensor:
+    """Set the main diagonal to `fill_value`, in place."""
     if input.ndim < 2:
         raise RuntimeError("dimensions must larger than 1")
     if input.ndim > 2 and len(set(input.shape)) > 1:
@@ -81,6 +88,7 @@ def fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = False) -> Te
 
 @op(method=False)
 def block_diag(*tensors: Tensor) -> Tensor:
+    """One matrix with these along its diagonal, and zeros elsewhere."""
     if not tensors:
         return torch.empty((1, 0))
     if any(tensor.ndim > 2 for tensor in tensors):
@@ -99,6 +107,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
 
 @op(method=False)
 def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    """The matrix whose columns are powers of a vector."""
     if x.ndim != 1:
         raise RuntimeError("x must be a one-dimensional tensor.")
     powers = increasing_powers(x, len(x) if N is None else N)

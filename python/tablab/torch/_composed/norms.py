@@ -57,6 +57,7 @@ def vector_norm(
     *,
     dtype: DType | None = None,
 ) -> Tensor:
+    """The `ord`-norm of the elements over `dim`, or of all of them."""
     require_inexact("linalg.vector_norm", x)
     if dtype is not None and torch.promote_types(x.dtype, dtype) != dtype:
         raise RuntimeError(f"linalg.vector_norm: {x.dtype} cannot become {dtype} without narrowing")
@@ -86,6 +87,7 @@ def norm(
     keepdim: bool = False,
     dtype: DType | None = None,
 ) -> Tensor:
+    """The `p`-norm over `dim`, or of everything."""
     if p == "nuc":
         from tablab.torch import linalg
 
@@ -99,11 +101,13 @@ def norm(
 
 @op()
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """The `p`-norm of `input - other`."""
     return vector_norm(input - other, p)
 
 
 @op(inplace=True)
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    """A copy in which no slice along `dim` has a `p`-norm above `maxnorm`."""
     if p <= 0 or maxnorm < 0 or input.ndim < 2:
         raise RuntimeError("renorm: needs p > 0, maxnorm >= 0 and at least 2 dimensions")
     x, dtype = widen(input)
@@ -119,6 +123,7 @@ def cdist(
     p: float = 2.0,
     compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
 ) -> Tensor:
+    """The `p`-norm distance from each row of one tensor to each row of the other."""
     if x1.ndim < 2 or x2.ndim < 2 or x1.shape[-1] != x2.shape[-1]:
         raise RuntimeError(
             "cdist needs tensors of at least 2 dimensions with the same number of columns, but "

@@ -19,6 +19,7 @@ _RESULTS = {
 
 @op()
 def msort(input: Tensor) -> Tensor:
+    """The elements in order along the first dimension."""
     return input.sort(dim=0)[0]
 
 
@@ -40,6 +41,7 @@ def _chosen(name: str, input: Tensor, indices: Tensor, dim: int, keepdim: bool) 
 
 @op()
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    """The `k`th smallest element along `dim`, counted from 1, and its index."""
     _, order, dim = _sorted_along("kthvalue", input, dim)
     if not 1 <= k <= order.shape[dim]:
         raise RuntimeError(f"kthvalue(): selected number k out of range for dimension {dim}")
@@ -72,16 +74,19 @@ def _median_of_all(name: str, input: Tensor) -> Tensor:
 
 @op()
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The middle element, or the lower of two. With `dim`, values and indices."""
     return _median("median", input, dim, keepdim)
 
 
 @op()
 def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """As `median`, leaving NaN out."""
     return _median("nanmedian", input, dim, keepdim)
 
 
 @op()
 def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Any:
+    """The commonest element along `dim`, and an index of it."""
     values, order, dim = _sorted_along("mode", input, dim)
     index = positions(values, dim)
     run_starts = torch.where(values != values.roll(1, dim), index, 0).cummax(dim)[0]

@@ -26,6 +26,7 @@ def _require_ranks(name: str, *expected: tuple[Tensor, int]) -> None:
 @op()
 @one_op("DotBackward0")
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    """The sum of the products of two vectors' elements."""
     _require_ranks("dot", (input, 1), (tensor, 1))
     if input.dtype != tensor.dtype:
         raise RuntimeError(
@@ -39,24 +40,28 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
 
 @op()
 def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """As `dot`, with the first vector conjugated."""
     return dot(input.conj(), other)
 
 
 @op()
 @one_op("MvBackward0")
 def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """The product of a matrix and a vector."""
     _require_ranks("mv", (input, 2), (vec, 1))
     return input @ vec
 
 
 @op(aliases=("ger",))
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """The matrix of each element of one vector times each of the other."""
     _require_ranks("outer", (input, 1), (vec2, 1))
     return input.unsqueeze(1) * vec2
 
 
 @op()
 def inner(input: Tensor, other: Tensor) -> Tensor:
+    """The sums of products over the last dimension of each."""
     if input.ndim == 0 or other.ndim == 0:
         return input * other
     if input.shape[-1] != other.shape[-1]:
@@ -82,11 +87,13 @@ def _accumulate(input: Tensor, product: Tensor, beta: Any, alpha: Any) -> Tensor
 
 @op(inplace=True)
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    """`beta * input + alpha * (mat @ vec)`."""
     return _accumulate(input, mv(widened(mat), widened(vec)), beta, alpha).to(mat.dtype)
 
 
 @op(inplace=True)
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    """`beta * input + alpha * outer(vec1, vec2)`."""
     dtype = torch.promote_types(input.dtype, result_dtype(vec1, vec2))
     return _accumulate(input, outer(widened(vec1), widened(vec2)), beta, alpha).to(dtype)
 
@@ -95,6 +102,7 @@ def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Any = 1, alpha: Any
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Tensor:
+    """`beta * input + alpha * bmm(batch1, batch2)`."""
     return _accumulate(input, torch.bmm(widened(batch1), widened(batch2)), beta, alpha).to(
         batch1.dtype
     )
@@ -104,6 +112,7 @@ def baddbmm(
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Tensor:
+    """`beta * input + alpha * bmm(batch1, batch2).sum(0)`."""
     _require_ranks("addbmm", (batch1, 3), (batch2, 3))
     if len(batch1) != len(batch2):
         raise RuntimeError("batch1 and batch2 must have same number of batches")
@@ -124,6 +133,7 @@ def _contracted_dims(dims: Any) -> tuple[list[int], list[int]]:
 
 @op(method=False)
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """The sums of products over paired dimensions of two tensors."""
     left, right = _contracted_dims(dims)
     if len(left) != len(right):
         raise RuntimeError("both dimension lists should have same length")
@@ -139,11 +149,13 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
 
 @op()
 def kron(input: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product: a copy of `other` scaled by each element of `input`."""
     return products.kron(input, other)
 
 
 @op()
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product of vectors of length 3."""
     if dim is None:
         if 3 not in input.shape:
             raise RuntimeError("no dimension of size 3 in input")

@@ -28,12 +28,14 @@ _Cummin = result_tuple("cummin", "values", "indices")
 
 @op()
 def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The smallest and the largest value, over `dim` or everything."""
     dims = () if dim is None else dim
     return _Aminmax((input.amin(dims, keepdim), input.amax(dims, keepdim)))
 
 
 @op()
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """How many elements are not zero, over `dim` or everything."""
     return (input != 0).sum(dim)
 
 
@@ -41,6 +43,7 @@ def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
 def nansum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
+    """As `sum`, leaving NaN out."""
     return input.masked_fill(input.isnan(), 0).sum(dim, keepdim, dtype=dtype)
 
 
@@ -48,6 +51,7 @@ def nansum(
 def nanmean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
+    """As `mean`, leaving NaN out."""
     require_inexact("nanmean()", input)
     x, dtype = widen(input if dtype is None else input.to(dtype))
     return (nansum(x, dim, keepdim) / (~x.isnan()).sum(dim, keepdim)).to(dtype)
@@ -56,6 +60,7 @@ def nanmean(
 @op()
 @one_op("LogsumexpBackward0")
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """`log(sum(exp(input)))` over `dim`, without overflow."""
     x, dtype = widen(input)
     dims = reduced_dims(dim, x.ndim)
     if x.numel() == 0:
@@ -93,16 +98,19 @@ def _running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Te
 
 @op()
 def cummax(input: Tensor, dim: int) -> Any:
+    """The largest element so far along `dim`, and its index."""
     return _Cummax(_running_extreme(input, dim, largest=True))
 
 
 @op()
 def cummin(input: Tensor, dim: int) -> Any:
+    """The smallest element so far along `dim`, and its index."""
     return _Cummin(_running_extreme(input, dim, largest=False))
 
 
 @op()
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    """`log(cumsum(exp(input)))` along `dim`, without overflow."""
     require_inexact("logcumsumexp", input)
     dim = wrap_dim(dim, input.ndim)
     if input.ndim == 0:

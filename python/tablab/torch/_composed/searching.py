@@ -34,6 +34,7 @@ def searchsorted(
     side: str | None = None,
     sorter: Tensor | None = None,
 ) -> Tensor:
+    """Where each value would go in a sorted sequence, to keep it sorted."""
     if side not in (None, "left", "right") or (right and side == "left"):
         raise RuntimeError(f"torch.searchsorted(): side={side!r} is invalid with right={right}")
     rows, values = (each.detach() for each in promote(sorted_sequence, input))
@@ -53,6 +54,7 @@ def searchsorted(
 def bucketize(
     input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
 ) -> Tensor:
+    """The number of the interval between `boundaries` that each element lies in."""
     if boundaries.ndim != 1:
         raise RuntimeError(f"boundaries tensor must be 1 dimension, but got dim({boundaries.ndim})")
     return searchsorted(boundaries, input, out_int32=out_int32, right=right)
@@ -62,6 +64,7 @@ def bucketize(
 def isin(
     elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False
 ) -> Tensor:
+    """True where an element occurs among `test_elements`."""
     values, candidates = (each.detach() for each in promote(elements, test_elements))
     candidates = candidates.flatten()
     if len(candidates) <= 16:
@@ -74,11 +77,13 @@ def isin(
 
 @op()
 def argwhere(input: Tensor) -> Tensor:
+    """The indices of the nonzero elements, a row for each."""
     return input.nonzero()
 
 
 @op()
 def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    """As `nonzero`, cut or padded to `size` rows."""
     if size < 0:
         raise RuntimeError("nonzero_static: 'size' must be an non-negative integer")
     found = input.nonzero()[:size]
@@ -134,6 +139,7 @@ def unique(
     return_counts: bool = False,
     dim: int | None = None,
 ) -> Any:
+    """The distinct elements or slices in order, and if asked their inverse and counts."""
     return _distinct(input, dim, True, return_inverse, return_counts)
 
 
@@ -141,4 +147,5 @@ def unique(
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
+    """As `unique`, but it only merges equal neighbours."""
     return _distinct(input, dim, False, return_inverse, return_counts)

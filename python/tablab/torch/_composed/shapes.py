@@ -16,16 +16,19 @@ from tablab.torch._tensor import Tensor
 
 @op()
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """A view that repeats the tensor to fill `size`."""
     return input.expand(size)
 
 
 @op()
 def ravel(input: Tensor) -> Tensor:
+    """All elements as one contiguous vector."""
     return input.contiguous().view(-1)
 
 
 @op()
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """A view with one dimension split into several."""
     dim = wrap_dim(dim, input.ndim)
     sizes, length = list(sizes), input.shape[dim]
     known = math.prod(size for size in sizes if size != -1)
@@ -41,6 +44,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 @op(aliases=("moveaxis",))
 def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """A view with some dimensions moved, and the others in their old order."""
     sources = [wrap_dim(dim, input.ndim) for dim in as_tuple(source)]
     targets = [wrap_dim(dim, input.ndim) for dim in as_tuple(destination)]
     if not len(sources) == len(targets) == len(set(sources)) == len(set(targets)):
@@ -58,11 +62,13 @@ def movedim(input: Tensor, source: int | Sequence[int], destination: int | Seque
 
 @op()
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """A view with two dimensions exchanged."""
     return input.transpose(axis0, axis1)
 
 
 @op()
 def adjoint(input: Tensor) -> Tensor:
+    """The conjugate transpose of the last two dimensions."""
     return input.mT.conj()
 
 
@@ -79,21 +85,25 @@ def _at_least(ndim: int, tensors: Sequence[Any]) -> Any:
 
 @op(method=False)
 def atleast_1d(*tensors: Any) -> Any:
+    """Each tensor with at least one dimension."""
     return _at_least(1, tensors)
 
 
 @op(method=False)
 def atleast_2d(*tensors: Any) -> Any:
+    """Each tensor with at least two dimensions."""
     return _at_least(2, tensors)
 
 
 @op(method=False)
 def atleast_3d(*tensors: Any) -> Any:
+    """Each tensor with at least three dimensions."""
     return _at_least(3, tensors)
 
 
 @op(function=False)
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
+    """The sum over the dimensions that broadcasting from `size` would add."""
     shape = tuple(shape_argument(size))
     padded = (1,) * (input.ndim - len(shape)) + shape
     if len(padded) > input.ndim or any(
@@ -111,10 +121,21 @@ def slice_along(tensor: Tensor, dim: int, part: slice) -> Tensor:
 
 
 @op()
-def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
+def tensor_split(
+    input: Tensor,
+    indices_or_sections: Any = None,
+    dim: int = 0,
+    *,
+    indices: Sequence[int] | None = None,
+    sections: int | None = None,
+) -> tuple[Tensor, ...]:
+    """Views of parts along `dim`: this many of them, or cut at these indices."""
     if input.ndim == 0:
         raise RuntimeError("tensor_split expected at least a 1-dimensional tensor")
-    cuts = indices_or_sections
+    given = [each for each in (indices_or_sections, indices, sections) if each is not None]
+    if len(given) != 1:
+        raise TypeError("tensor_split() takes either indices or a number of sections")
+    (cuts,) = given
     cuts = cuts.tolist() if isinstance(cuts, Tensor) else cuts
     if not isinstance(cuts, Sequence):
         sections = operator.index(cuts)
@@ -139,16 +160,19 @@ def _split_evenly(name: str, input: Tensor, cuts: Any, dim: int, rank: int) -> t
 
 @op()
 def hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """`tensor_split` across the columns."""
     return _split_evenly("hsplit", input, indices_or_sections, int(input.ndim > 1), 1)
 
 
 @op()
 def vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """`tensor_split` across the rows."""
     return _split_evenly("vsplit", input, indices_or_sections, 0, 2)
 
 
 @op()
 def dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """`tensor_split` across the third dimension."""
     return _split_evenly("dsplit", input, indices_or_sections, 2, 3)
 
 
@@ -156,11 +180,13 @@ def dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 def slice_copy(
     input: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Tensor:
+    """A copy of `start:end:step` along `dim`."""
     return copy_of(slice_along(input, dim, slice(start, end, step)))
 
 
 @op(method=False)
 def alias_copy(input: Tensor) -> Tensor:
+    """A copy of the tensor."""
     return copy_of(input)
 
 
@@ -171,6 +197,9 @@ def _copying(view: str) -> Callable[..., Any]:
         return copy_of(result) if isinstance(result, Tensor) else tuple(map(copy_of, result))
 
     copy.__name__ = copy.__qualname__ = f"{view}_copy"
+    copy.__doc__ = f"As `{view}`, but a copy and no view."
+    # It takes the view's arguments, which `inspect` finds through this.
+    vars(copy)["__wrapped__"] = getattr(Tensor, view)
     return copy
 
 

@@ -18,16 +18,19 @@ def _window(kind: str, length: int, periodic: bool, **options: Any) -> Tensor:
 
 @op(method=False)
 def hann_window(window_length: int, periodic: bool = True, **options: Any) -> Tensor:
+    """A raised cosine that falls to 0 at its ends."""
     return _window("hann", window_length, periodic, **options)
 
 
 @op(method=False)
 def bartlett_window(window_length: int, periodic: bool = True, **options: Any) -> Tensor:
+    """A triangle that falls to 0 at its ends."""
     return _window("bartlett", window_length, periodic, **options)
 
 
 @op(method=False)
 def blackman_window(window_length: int, periodic: bool = True, **options: Any) -> Tensor:
+    """A window of three cosine terms, with low side lobes."""
     return _window("blackman", window_length, periodic, **options)
 
 
@@ -39,6 +42,7 @@ def hamming_window(
     beta: float = 0.46,
     **options: Any,
 ) -> Tensor:
+    """A raised cosine that stays above 0 at its ends."""
     return _window("general_cosine", window_length, periodic, a=(alpha, beta), **options)
 
 
@@ -46,6 +50,7 @@ def hamming_window(
 def kaiser_window(
     window_length: int, periodic: bool = True, beta: float = 12.0, **options: Any
 ) -> Tensor:
+    """A window whose `beta` trades the main lobe's width for lower side lobes."""
     return _window("kaiser", window_length, periodic, beta=beta, **options)
 
 
@@ -77,6 +82,7 @@ def stft(
     onesided: bool | None = None,
     return_complex: bool | None = None,
 ) -> Tensor:
+    """The Fourier transform of each of a signal's overlapping frames."""
     from tablab.torch import fft
     from tablab.torch.nn import functional
 
@@ -107,6 +113,7 @@ def istft(
     length: int | None = None,
     return_complex: bool = False,
 ) -> Tensor:
+    """The signal whose `stft` this is."""
     from tablab.torch import fft
 
     if not input.is_complex() or input.ndim not in (2, 3):

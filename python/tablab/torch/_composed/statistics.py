@@ -135,6 +135,7 @@ def cov(
     fweights: Tensor | None = None,
     aweights: Tensor | None = None,
 ) -> Tensor:
+    """The covariance matrix of variables that are the rows of `input`."""
     if input.ndim > 2 or input.dtype == torch.bool:
         raise RuntimeError("cov(): expected a numeric input with two or fewer dimensions")
     x, dtype = widen(torch.atleast_2d(input))
@@ -153,6 +154,7 @@ def cov(
 
 @op()
 def corrcoef(input: Tensor) -> Tensor:
+    """The correlation matrix of variables that are the rows of `input`."""
     x, dtype = widen(input)
     covariance = cov(x)
     if covariance.ndim == 0:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import tablab.torch as torch
 from tablab._engine.dtypes import DType as DType
@@ -12,11 +12,11 @@ from tablab.torch._graph import record
 from tablab.torch._tensor import Tensor
 
 Operand: TypeAlias = "Tensor | complex"
-Dims: TypeAlias = "int | Sequence[int] | None"
+Dims: TypeAlias = int | Sequence[int] | None
 
 
 def result_dtype(first: Operand, second: Operand) -> DType:
-    return cast(DType, torch.result_type(first, second))
+    return torch.result_type(first, second)
 
 
 def is_inexact(dtype: DType) -> bool:

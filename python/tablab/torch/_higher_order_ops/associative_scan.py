@@ -16,7 +16,7 @@ def associative_scan(
     reverse: bool = False,
     combine_mode: str = "pointwise",
 ) -> Any:
-    combine = combine_fn if combine_mode == "pointwise" else torch.func.vmap(combine_fn)  # type: ignore[attr-defined]
+    combine = combine_fn if combine_mode == "pointwise" else torch.func.vmap(combine_fn)
     leaves = [leaf.movedim(dim, 0) for leaf in tree_leaves(xs)]
     leaves = [leaf.flip(0) for leaf in leaves] if reverse else leaves
     reach = 1

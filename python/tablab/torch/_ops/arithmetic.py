@@ -71,6 +71,7 @@ for _name in ("and", "or", "xor"):
 
 @op(method=False)
 def result_type(tensor: Any, other: Any) -> DType:
+    """The dtype that arithmetic on these two gives."""
     return common_dtype(
         each._layout if isinstance(each, Tensor) else type(each) for each in (tensor, other)
     )
@@ -97,6 +98,7 @@ def add_(input: Tensor, other: Any, legacy_other: Any = None, *, alpha: Any = 1)
 
 @op(inplace=add_)
 def add(input: Any, other: Any, legacy_other: Any = None, *, alpha: Any = 1) -> Tensor:
+    """`input + alpha * other`, element by element."""
     if legacy_other is not None:
         alpha, other = other, legacy_other
     if alpha == 1:
@@ -112,6 +114,7 @@ def sub_(input: Tensor, other: Any, legacy_other: Any = None, *, alpha: Any = 1)
 
 @op(inplace=sub_, aliases=["subtract"])
 def sub(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
+    """`input - alpha * other`, element by element."""
     return ops.SUB.binary(input, other) if alpha == 1 else add(input, other, alpha=-alpha)
 
 
@@ -130,11 +133,13 @@ def div_(input: Tensor, other: Any, *, rounding_mode: str | None = None) -> Tens
 
 @op(inplace=div_, aliases=["divide", "true_divide"])
 def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
+    """`input / other`. `rounding_mode` may be "floor" or "trunc"."""
     return _division(rounding_mode).binary(input, other)
 
 
 @op(inplace=True)
 def pow(input: Any, exponent: Any) -> Tensor:
+    """`input ** exponent`, element by element."""
     if exponent.__class__ in (int, float):
         if input.is_floating_point():
             if exponent in _SIMPLE_POWERS:
@@ -146,6 +151,7 @@ def pow(input: Any, exponent: Any) -> Tensor:
 
 @op(inplace=True, aliases=["absolute"])
 def abs(input: Tensor) -> Tensor:
+    """The size of each element, without its sign or phase."""
     if input.is_complex():
         return torch._ops.complex_numbers.magnitude(input)
     return ops.ABS.unary(input)
@@ -153,11 +159,13 @@ def abs(input: Tensor) -> Tensor:
 
 @op(inplace=True)
 def sign(input: Tensor) -> Tensor:
+    """-1, 0 or 1, by the sign of each element."""
     return input.clone() if input.dtype is dtypes.bool_ else ops.SIGN.unary(input)
 
 
 @op(inplace=True)
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """Each element rounded to `decimals` places. A half goes to the even side."""
     if not decimals:
         return ops.ROUND.unary(input)
     wide = input.float() if input.dtype.is_half else input
@@ -183,6 +191,7 @@ def clamp_(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
 
 @op(inplace=clamp_, aliases=["clip"])
 def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    """Each element held between `min` and `max`, either of which may be left out."""
     for primitive, bound in _bounds(min, max):
         input = primitive.binary(input, bound)
     return input
@@ -190,11 +199,13 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
 
 @op(inplace=lambda input, min: clamp_(input, min=min))
 def clamp_min(input: Tensor, min: Any) -> Tensor:
+    """Each element, raised to `min` where it is lower."""
     return clamp(input, min=min)
 
 
 @op(inplace=lambda input, max: clamp_(input, max=max))
 def clamp_max(input: Tensor, max: Any) -> Tensor:
+    """Each element, lowered to `max` where it is higher."""
     return clamp(input, max=max)
 
 
@@ -206,14 +217,16 @@ def _checked_mask(mask: Tensor, name: str) -> Tensor:
 
 @op(method=False)
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
+    """`input` where `condition` holds and else `other`. Alone, the indices where it holds."""
     if input is None and other is None:
         return torch.nonzero(condition, as_tuple=True)
     return ops.WHERE.call(_checked_mask(condition, "where"), input, other)
 
 
 @op(function=False, name="where")
-def where_method(input: Tensor, condition: Tensor, other: Any) -> Any:
-    return where(condition, input, other)
+def where_method(input: Tensor, condition: Tensor, other: Any) -> Tensor:
+    """This tensor where `condition` holds, and else `other`."""
+    return ops.WHERE.call(_checked_mask(condition, "where"), input, other)
 
 
 def _filling(input: Tensor, value: Any) -> Any:
@@ -231,12 +244,14 @@ def masked_fill_(input: Tensor, mask: Tensor, value: Any) -> Tensor:
 
 @op(inplace=masked_fill_)
 def masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
+    """A copy with `value` wherever `mask` is true."""
     mask = _checked_mask(mask, "masked_fill")
     return ops.MASKED_FILL.call(mask, _filling(input, value), input)
 
 
 @op(inplace=lambda input, end, weight: ops.LERP.in_place(input, end, weight))
 def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
+    """`input + weight * (end - input)`."""
     return ops.LERP.call(input, end, weight)
 
 

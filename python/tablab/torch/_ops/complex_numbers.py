@@ -70,19 +70,25 @@ def from_parts(real: Tensor, imag: Tensor) -> Tensor:
 
 @op()
 def conj(input: Tensor) -> Tensor:
+    """The complex conjugate of each element."""
     return CONJUGATE.unary(input) if input.is_complex() else input
 
 
-op(name="conj_physical", inplace=True)(conj)
+@op(inplace=True)
+def conj_physical(input: Tensor) -> Tensor:
+    """As `conj`, which is never lazy here."""
+    return conj(input)
 
 
 @op(aliases=["resolve_neg"])
 def resolve_conj(input: Tensor) -> Tensor:
+    """The tensor itself, since conjugation and negation are never lazy here."""
     return input
 
 
 @op(aliases=["is_neg"])
 def is_conj(input: Tensor) -> bool:
+    """False, since conjugation and negation are never lazy here."""
     return False
 
 

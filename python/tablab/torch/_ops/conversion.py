@@ -40,6 +40,7 @@ def _copied(input: Tensor, layout: Layout, name: str) -> Tensor:
 
 @op()
 def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
+    """A copy with its own memory. Gradients flow back through it."""
     own = input._array.layout
     if memory_format is None:
         return _copied(input, elementwise.dense_like(own, own.dtype, own.gpu), "CloneBackward0")
@@ -48,6 +49,7 @@ def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 @_method
 def contiguous(input: Tensor, memory_format: Any = _device.contiguous_format) -> Tensor:
+    """The tensor itself if its elements lie in order, and else a copy in which they do."""
     if input.is_contiguous(memory_format):
         return input
     own = input._array.layout
@@ -65,6 +67,7 @@ def to(
     copy: bool = False,
     memory_format: Any = None,
 ) -> Tensor:
+    """The tensor on another device or in another dtype. It is copied only if that differs."""
     flags = 0
     for target in targets:
         if isinstance(target, DType | type):
@@ -129,6 +132,7 @@ def _publish_cast(name: str, dtype: DType) -> None:
             return input
         return to(input, dtype=dtype, memory_format=memory_format)
 
+    cast.__doc__ = f"The tensor as {dtype.name}. It is copied only if it has another dtype."
     op(function=False, name=name)(cast)
 
 
@@ -151,6 +155,7 @@ for _name, _dtype in {
 
 @_method
 def cpu(input: Tensor, memory_format: Any = None) -> Tensor:
+    """The tensor on the CPU. From the GPU it is a copy, and waits."""
     return to(input, device=_device.CPU, memory_format=memory_format)
 
 
@@ -158,11 +163,13 @@ def cpu(input: Tensor, memory_format: Any = None) -> Tensor:
 def cuda(
     input: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None
 ) -> Tensor:
+    """The tensor on the GPU."""
     return to(input, device="cuda" if device is None else device, memory_format=memory_format)
 
 
 @op(function=False, name="type")
 def type_(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """The name of the tensor's legacy type, or the tensor converted to the given one."""
     if dtype is None:
         return f"torch.{'cuda.' * input.is_cuda}{scalar_name(input.dtype)}Tensor"
     if isinstance(dtype, str):
@@ -177,21 +184,25 @@ def type_(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
 
 @_method
 def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """The tensor with the dtype and device of `other`."""
     return to(input, other)
 
 
 @op(function=False)
 def pin_memory(input: Tensor, device: Any = None) -> Tensor:
+    """The tensor itself: uploads need no special memory here."""
     return input
 
 
 @op(function=False, aliases=["is_inference"])
 def is_pinned(input: Tensor) -> bool:
+    """False: tablab has no pinned memory and no inference tensors."""
     return False
 
 
 @_method
 def numpy(input: Tensor, *, force: bool = False) -> Any:
+    """An array that shares a CPU tensor's memory. `force` first detaches and downloads."""
     if force:
         input = cpu(input.detach())
     if not input.is_cpu:
@@ -232,6 +243,7 @@ def _overwritten(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor | None, Te
 
 @_method
 def copy_(input: Tensor, other: Any, non_blocking: bool = False) -> Tensor:
+    """Overwrite the elements with those of `other`, which is broadcast and converted."""
     if isinstance(other, Tensor) and other._array.storage is input._array.storage:
         _mutation.refuse_partial_overlap(input._array, other._array)
     tracked = _mutation.begin_write(input, (other,))
@@ -246,6 +258,7 @@ def copy_(input: Tensor, other: Any, non_blocking: bool = False) -> Tensor:
 
 @op()
 def fill_(input: Tensor, value: Any) -> Tensor:
+    """Set every element to `value`, in place."""
     if not isinstance(value, Tensor):
         value = checked_element(value, input.dtype)
         if 0 in input.stride():
@@ -261,6 +274,7 @@ def fill_(input: Tensor, value: Any) -> Tensor:
 
 @op()
 def zero_(input: Tensor) -> Tensor:
+    """Set every element to 0, in place."""
     return fill_(input, 0)
 
 
@@ -272,6 +286,7 @@ def set_(
     size: Any = None,
     stride: Any = None,
 ) -> Tensor:
+    """Make this tensor show the memory of `source`."""
     if source is None:
         source = input.new_empty(0)
     elif size is not None:

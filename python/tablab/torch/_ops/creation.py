@@ -123,6 +123,7 @@ for _name, _value in {"empty": None, "zeros": 0, "ones": 1}.items():
 
 @_function
 def full(size: Any, fill_value: Any, *, requires_grad: bool = False, **options: Any) -> Tensor:
+    """A tensor of this size, filled with `fill_value`. It takes `dtype` and `device`."""
     if isinstance(fill_value, Tensor):
         fill_value = fill_value.item()
     if options.get("dtype") is None:
@@ -135,16 +136,19 @@ def full(size: Any, fill_value: Any, *, requires_grad: bool = False, **options: 
 def full_like(
     input: Tensor, fill_value: Any, *, requires_grad: bool = False, **options: Any
 ) -> Tensor:
+    """`fill_value` everywhere, with the shape, dtype and device of `input`."""
     return _filled_like(input, fill_value, requires_grad, options)
 
 
 @_method
 def new_full(input: Tensor, size: Any, fill_value: Any, **options: Any) -> Tensor:
+    """As `torch.full`, with this tensor's dtype and device."""
     return full(size, fill_value, **_inherit(input, options))
 
 
 @_function
 def empty_strided(size: Any, stride: Any, *, requires_grad: bool = False, **options: Any) -> Tensor:
+    """As `empty`, with the given strides."""
     shape, strides = shape_argument([size]), shape_argument([stride])
     count = 0 if 0 in shape else reach(shape, strides)[1] + 1
     whole = _blank(_new_layout((count,), **options), options.get("device"))
@@ -153,6 +157,7 @@ def empty_strided(size: Any, stride: Any, *, requires_grad: bool = False, **opti
 
 @_method
 def new_empty_strided(input: Tensor, size: Any, stride: Any, **options: Any) -> Tensor:
+    """As `torch.empty_strided`, with this tensor's dtype and device."""
     return empty_strided(size, stride, **_inherit(input, options))
 
 
@@ -160,6 +165,7 @@ def new_empty_strided(input: Tensor, size: Any, stride: Any, **options: Any) -> 
 def arange(
     start: Any = 0, end: Any = None, step: Any = 1, *, requires_grad: bool = False, **options: Any
 ) -> Tensor:
+    """The numbers from `start` up to but not including `end`, `step` apart."""
     if end is None:
         start, end = 0, start
     start, end, step = (
@@ -192,6 +198,7 @@ def arange(
 
 @_function
 def from_numpy(array: Any) -> Tensor:
+    """A CPU tensor that shares the array's memory."""
     if not isinstance(array, np.ndarray):
         raise TypeError(f"expected np.ndarray (got {type(array).__name__})")
     return wrap(transfer.share(_sharing.writable(np.asarray(array))))
@@ -231,6 +238,7 @@ def tensor(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
+    """A new tensor with a copy of `data`: a number, nested lists, or an array."""
     if hasattr(data, "_engine_array"):
         source = wrap(data._array if isinstance(data, Tensor) else data._engine_array())
         return source.to(device, dtype, copy=True).requires_grad_(requires_grad)
@@ -256,6 +264,7 @@ def tensor(
 
 @_function
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """`data` as a tensor, which shares its memory where dtype and device allow."""
     if isinstance(data, Tensor):
         return data.to(device, dtype)
     if hasattr(data, "_engine_array"):
@@ -274,6 +283,7 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
+    """As `as_tensor`, with a choice of whether to copy."""
     result = as_tensor(obj, dtype, device)
     result = result.clone() if copy else result
     if requires_grad is None or requires_grad == result.requires_grad:
@@ -285,12 +295,14 @@ def asarray(
 def frombuffer(
     buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
+    """A vector that shares the memory of a bytes-like object."""
     memory = _sharing.writable(np.frombuffer(buffer, dtype.stored, count, offset))
     return _finish(transfer.share(memory, dtype), requires_grad)
 
 
 @_method
 def new_tensor(input: Tensor, data: Any, **options: Any) -> Tensor:
+    """As `torch.tensor`, with this tensor's dtype and device."""
     return tensor(data, **_inherit(input, options))
 
 
@@ -306,6 +318,7 @@ def legacy_tensor(dtype: DType, *arguments: Any, device: Any = None, size: Any =
 
 @_method
 def new(input: Tensor, *arguments: Any, **options: Any) -> Tensor:
+    """A tensor from sizes or data, with this one's dtype and device."""
     return legacy_tensor(input.dtype, *arguments, **{"device": input.device, **options})
 
 

@@ -118,6 +118,7 @@ _bad_index_is_runtime_error = _IndexErrorAsRuntimeError()
 
 @op()
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    """Elements picked along `dim`: for dim 0, `out[i, j] = input[index[i, j], j]`."""
     input = _at_least_1d(input)
     selection = _along(input, dim, index, "gather")
     with _bad_index_is_runtime_error:
@@ -163,6 +164,7 @@ def scatter_(
 
 @op(inplace=scatter_)
 def scatter(input: Tensor, dim: int, index: Tensor, src: Any = None, **options: Any) -> Tensor:
+    """A copy with `src` written along `dim`: for dim 0, at `[index[i, j], j]`."""
     return scatter_(input.clone(), dim, index, src, **options)
 
 
@@ -172,6 +174,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 
 @op(inplace=scatter_add_)
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """As `scatter`, but it adds `src` to what is there."""
     return scatter_add_(input.clone(), dim, index, src)
 
 
@@ -201,6 +204,7 @@ def _slices(input: Tensor, dim: int, index: Tensor, name: str) -> Selection:
 
 @op()
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The slices along `dim` that the vector `index` names."""
     source = _at_least_1d(input)
     result = take(source, _slices(source, dim, index, "index_select"), "IndexSelectBackward0")
     return result if input.ndim else result.view(())
@@ -223,11 +227,13 @@ def index_add_(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha:
 
 @op(inplace=index_add_)
 def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Tensor:
+    """A copy with the slices of `source` added along `dim`, at the places in `index`."""
     return index_add_(input.clone(), dim, index, source, alpha=alpha)
 
 
 @op()
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The indices of the nonzero elements, a row for each. It waits for the GPU."""
     flat = wrap(indexing.nonzero(input._array))
     columns = []
     for size in reversed(input.shape[1:]):

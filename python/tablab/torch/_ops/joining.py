@@ -43,6 +43,7 @@ def _unpacked(tensors: Sequence[Tensor], name: str) -> tuple[list[Array], list[L
 
 @op(method=False, aliases=["concat", "concatenate"])
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """The tensors joined end to end along a dimension that they have."""
     arrays, layouts = _unpacked(tensors, "cat")
     prepare = _remembered_joiner if len(arrays) <= _FEW_PARTS else _joiner
     join, dim, sizes = prepare(operator.index(dim), *layouts)
@@ -98,6 +99,7 @@ _remembered_joiner = memoize(_joiner)
 
 @op(method=False)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Tensors of one shape, joined along a new dimension."""
     arrays, layouts = _unpacked(tensors, "stack")
     elementwise.check_one_device(layouts)
     shape = layouts[0].shape

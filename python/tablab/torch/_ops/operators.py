@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,20 +14,23 @@ from tablab.torch._ops import arithmetic, products
 from tablab.torch._ops import derivatives as ops
 from tablab.torch._tensor import Tensor
 
-_Binary = Callable[[Any, Any], Any]
+_Binary = Callable[[Any, Any], Tensor]
 _OPERANDS = (Tensor, float, int, complex, np.number, np.bool_, numbers.Real)
+# Python takes it up itself, so no user of an operator sees it.
+_NOT_IMPLEMENTED = cast(Tensor, NotImplemented)
 
 
 def _set(name: str, function: Callable[..., Any]) -> None:
     function.__name__ = function.__qualname__ = f"__{name}__"
+    function.__annotations__.setdefault("return", "Tensor")
     setattr(Tensor, function.__name__, function)
 
 
 def _operator(function: _Binary, reflected: bool = False) -> _Binary:
-    def call(tensor: Tensor, other: Any) -> Any:
+    def call(tensor: Tensor, other: Any) -> Tensor:
         if other.__class__ is not Tensor and not isinstance(other, _OPERANDS):
             if not isinstance(other, np.ndarray):
-                return call(tensor, other) if meets_first_duck(other) else NotImplemented
+                return call(tensor, other) if meets_first_duck(other) else _NOT_IMPLEMENTED
             other = torch.tensor(other)
         return function(other, tensor) if reflected else function(tensor, other)
 

@@ -15,6 +15,7 @@ from tablab.torch._tensor import Tensor, wrap
 def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = False
 ) -> Tensor:
+    """The indices that put the elements along `dim` in order."""
     dim = wrap_dim(dim, input.ndim)
     if input.is_complex():
         raise RuntimeError("Sort does not support complex dtypes")
@@ -27,12 +28,14 @@ def argsort(
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = False
 ) -> Any:
+    """The elements along `dim` in order, and where each came from."""
     indices = argsort(input, dim, descending)
     return result_tuple("sort", "values", "indices")(input.gather(dim, indices), indices)
 
 
 @op()
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    """The `k` largest or smallest elements along `dim`, and their indices."""
     dim, k = wrap_dim(dim, input.ndim), operator.index(k)
     if not 0 <= k <= (input.shape[dim] if input.ndim else 1):
         raise RuntimeError("selected index k out of range")

@@ -79,6 +79,7 @@ def _product_as(out_dtype: DType | None, a: Tensor, b: Tensor) -> Tensor:
 
 @op()
 def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """`input @ other`, for vectors, matrices, and stacks of matrices that broadcast."""
     if not (isinstance(input, Tensor) and isinstance(other, Tensor)):
         raise TypeError("matmul(): both arguments must be Tensors")
     if not (input.ndim and other.ndim):
@@ -95,6 +96,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 
 @op()
 def mm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
+    """The product of two matrices."""
     if input.ndim != 2 or mat2.ndim != 2:
         raise RuntimeError(f"{'self' if input.ndim != 2 else 'mat2'} must be a matrix")
     return _product_as(out_dtype, input, mat2)
@@ -103,6 +105,7 @@ def mm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
 @op()
 @one_op("BmmBackward0")
 def bmm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
+    """The products of two equally long stacks of matrices."""
     if input.ndim != 3 or mat2.ndim != 3 or len(input) != len(mat2):
         raise RuntimeError(
             "bmm needs two 3D tensors with the same batch size, but got "
@@ -115,6 +118,7 @@ def bmm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
 def addmm(
     input: Tensor, mat1: Any, mat2: Any, *legacy: Tensor, beta: Any = 1, alpha: Any = 1
 ) -> Tensor:
+    """`beta * input + alpha * (mat1 @ mat2)`."""
     if legacy:  # Older programs write x.addmm_(beta, alpha, mat1, mat2).
         beta, alpha, (mat1, mat2) = mat1, mat2, legacy
     if not (mode.enabled or mat1.is_sparse or mat2.is_sparse) and alpha == beta == 1:

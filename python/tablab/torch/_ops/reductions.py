@@ -45,6 +45,7 @@ def _sum_backward(
 
 @op()
 def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The total over `dim`, or of everything."""
     layout, dims = input._array.layout, _reduced_dims(input, dim)
     dtype = summed_dtype(layout.dtype) if dtype is None else as_dtype(dtype)
     result = wrap(reduce("add", input._array, dims, keepdim, dtype))
@@ -54,6 +55,7 @@ def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = N
 
 @op()
 def mean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The average over `dim`, or of everything."""
     layout, dims = input._array.layout, _reduced_dims(input, dim)
     dtype = layout.dtype if dtype is None else as_dtype(dtype)
     if dtype.category < FLOATING:
@@ -83,6 +85,7 @@ def _prod_backward(grad: Tensor, needs: Sequence[bool], input: Tensor, dims: Sha
 
 @op()
 def prod(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The product over `dim`, or of everything."""
     dims = _reduced_dims(input, None if dim is None else wrap_dim(dim, input.ndim))
     dtype = summed_dtype(input.dtype) if dtype is None else as_dtype(dtype)
     result = wrap(reduce("mul", input._array, dims, keepdim, dtype))
@@ -186,6 +189,7 @@ def _sums_from_the_end(input: Tensor, dim: int) -> Tensor:
 
 @op(inplace=True)
 def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    """The running total along `dim`."""
     input, result, dim = _running("add", input, dim, dtype)
     return record(result, "CumsumBackward0", (input,), lambda g, _: _sums_from_the_end(g, dim))
 
@@ -205,6 +209,7 @@ def _cumprod_backward(
 
 @op(inplace=True)
 def cumprod(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    """The running product along `dim`."""
     input, result, dim = _running("mul", input, dim, dtype)
     return record(result, "CumprodBackward0", (input,), _cumprod_backward, (input, result, dim))
 

@@ -97,6 +97,7 @@ def _attach_in_pairs(
 
 @op()
 def as_strided(input: Tensor, size: Any, stride: Any, storage_offset: int | None = None) -> Tensor:
+    """A view of the same memory with any sizes, strides and offset."""
     array = input._array
     shape, strides = shape_argument([size]), shape_argument([stride])
     offset = array.offset if storage_offset is None else storage_offset

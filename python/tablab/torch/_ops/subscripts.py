@@ -224,4 +224,5 @@ def index_put_(
 def index_put(
     input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
 ) -> Tensor:
+    """A copy with `values` written, or added, at `input[indices]`."""
     return index_put_(input.clone(), indices, values, accumulate)

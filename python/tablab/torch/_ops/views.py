@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import wraps
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -20,8 +21,8 @@ from tablab.torch._device import Size
 from tablab.torch._dtypes import as_dtype
 from tablab.torch._graph import record
 from tablab.torch._ops.conversion import pass_through
-from tablab.torch._ops.strided import alias_of, restrided, view_of
-from tablab.torch._registry import op
+from tablab.torch._ops.strided import alias_of, as_strided, restrided, view_of
+from tablab.torch._registry import attribute, op
 from tablab.torch._tensor import Tensor, wrap
 
 _method = op(function=False)
@@ -32,6 +33,7 @@ _FEW_PARTS = 8
 def _restriding(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The in-place form of a view op: the tensor itself takes the new shape."""
 
+    @wraps(function)
     def mutate(input: Tensor, *arguments: Any, **options: Any) -> Tensor:
         _mutation.begin_write(input)
         result = function(input, *arguments, **options)
@@ -84,6 +86,7 @@ def resolved(shape: Shape, size: int) -> Shape:
 
 @op()
 def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
+    """The same elements in another shape, as a view if it can be. One size may be -1."""
     array, wanted = input._array, shape_argument(sizes if shape is None else [shape])
     layout = _viewed(array.layout, wanted)
     if layout is None:
@@ -94,6 +97,7 @@ def reshape(input: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
 
 @_method
 def view(input: Tensor, *sizes: Any, size: Any = None, dtype: DType | None = None) -> Tensor:
+    """The same memory in another shape or dtype. One size may be -1."""
     if dtype is not None or (sizes and isinstance(sizes[0], DType)):
         return _view_as_dtype(input, as_dtype(dtype or sizes[0]))
     array = input._array
@@ -133,16 +137,19 @@ def _view_as_dtype(input: Tensor, dtype: DType) -> Tensor:
 
 @_method
 def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """`view` with the shape of `other`."""
     return view(input, other.shape)
 
 
 @_method
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """`reshape` with the shape of `other`."""
     return reshape(input, other.shape)
 
 
 @op()
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """The dimensions from `start_dim` to `end_dim` merged into one."""
     shape = input._array.layout.shape
     first, last = wrap_dim(start_dim, len(shape)), wrap_dim(end_dim, len(shape))
     if first > last:
@@ -158,6 +165,7 @@ def _permute_back(grad: Tensor, needs: Sequence[bool], dims: Shape) -> Tensor:
 
 @op()
 def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
+    """A view with the dimensions in the given order."""
     dims = shape_argument(order if dims is None else [dims])
     if len(dims) != input.ndim:
         raise RuntimeError(
@@ -175,6 +183,7 @@ def _transpose_back(grad: Tensor, needs: Sequence[bool], first: int, second: int
 
 @_view_op(aliases=["swapdims"])
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """A view with two dimensions exchanged."""
     array = input._array
     ndim = array.layout.ndim
     first, second = wrap_dim(dim0, ndim), wrap_dim(dim1, ndim)
@@ -184,28 +193,41 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 @_view_op()
 def t(input: Tensor) -> Tensor:
+    """A view of a matrix with rows and columns exchanged."""
     if input.ndim > 2:
         raise RuntimeError(f"t() expects a tensor with <= 2 dimensions, but self is {input.ndim}D")
     return transpose(input, 0, -1)
 
 
-def _matrix_transpose(input: Tensor) -> Tensor:
+@attribute
+def T(input: Tensor) -> Tensor:
+    """A view with the dimensions in reverse order."""
+    return permute(input, range(input.ndim)[::-1])
+
+
+@attribute
+def mT(input: Tensor) -> Tensor:
+    """A view with the last two dimensions exchanged."""
     if input.ndim == 1:
         raise RuntimeError("tensor.mT is only supported on matrices or batches of matrices.")
     return transpose(input, -2, -1) if input.ndim else input
 
 
-for _name, _getter in {
-    "T": lambda input: permute(input, range(input.ndim)[::-1]),
-    "mT": _matrix_transpose,
-    "H": lambda input: t(input).conj(),
-    "mH": lambda input: _matrix_transpose(input).conj(),
-}.items():
-    setattr(Tensor, _name, property(_getter))
+@attribute
+def H(input: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+    return t(input).conj()
+
+
+@attribute
+def mH(input: Tensor) -> Tensor:
+    """The conjugate transpose of the last two dimensions."""
+    return mT(input).conj()
 
 
 @_method
 def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
+    """A view that repeats dimensions of size 1, with no copy. -1 keeps a size."""
     array = input._array
     shape = expanded_shape(array.layout.shape, shape_argument(sizes if size is None else [size]))
     return view_of(input, views.expand(array, shape), "ExpandBackward0", pass_through)
@@ -231,22 +253,26 @@ def expanded_shape(own: Shape, wanted: Shape) -> Shape:
 
 @_method
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """`expand` to the shape of `other`."""
     return expand(input, other.shape)
 
 
 @op(method=False, name="broadcast_shapes")
 def _broadcast_shapes(*shapes: Any) -> Size:
+    """The shape that tensors of these shapes broadcast to."""
     return Size(broadcast_shapes(*[shape_argument([shape]) for shape in shapes]))
 
 
 @op(method=False)
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Views of the tensors, all expanded to one shape."""
     shape = broadcast_shapes(*[tensor.shape for tensor in tensors])
     return tuple(each if each.shape == shape else expand(each, shape) for each in tensors)
 
 
 @_view_op()
 def squeeze(input: Tensor, dim: Any = None, *more: int) -> Tensor:
+    """A view without the dimensions of size 1, or without the named ones among them."""
     array = input._array
     shape, strides = array.layout.shape, array.layout.strides
     dims = (
@@ -261,6 +287,7 @@ def squeeze(input: Tensor, dim: Any = None, *more: int) -> Tensor:
 
 @_view_op()
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """A view with a new dimension of size 1 at `dim`."""
     layout = input._array.layout
     array = views.unsqueeze(input._array, wrap_dim(dim, layout.ndim + 1))
     return view_of(input, array, "UnsqueezeBackward0", _reshape_back, layout.shape)
@@ -290,6 +317,7 @@ def _existing_dim(input: Tensor, dim: int, name: str) -> int:
 
 @op()
 def narrow(input: Tensor, dim: int, start: Any, length: int) -> Tensor:
+    """A view of `length` slices along `dim`, from `start`."""
     dim, start = _existing_dim(input, dim, "narrow"), operator.index(start)
     size, length = input.shape[dim], operator.index(length)
     if not -size <= start <= size:
@@ -305,6 +333,7 @@ def narrow(input: Tensor, dim: int, start: Any, length: int) -> Tensor:
 
 @op()
 def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """A view of one slice along `dim`, without that dimension."""
     dim, index = _existing_dim(input, dim, "select"), operator.index(index)
     size = input._array.layout.shape[dim]
     if not -size <= index < size:
@@ -315,6 +344,7 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
 
 @op()
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """A view of the diagonal of two dimensions, which becomes the last one."""
     array = input._array
     shape, strides = array.layout.shape, array.layout.strides
     first, second = wrap_dim(dim1, len(shape)), wrap_dim(dim2, len(shape))
@@ -334,6 +364,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
 
 @_method
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """A view of the windows of `size` along a dimension, `step` apart."""
     dim = wrap_dim(dimension, input.ndim)
     if not input.ndim:
         return unfold(unsqueeze(input, 0), 0, size, step)[0]
@@ -346,7 +377,10 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
 
 
 @op(aliases=["split_with_sizes", "unsafe_split"])
-def split(input: Tensor, split_size_or_sections: Any = None, dim: int = 0, **named: Any) -> Any:
+def split(
+    input: Tensor, split_size_or_sections: Any = None, dim: int = 0, **named: Any
+) -> tuple[Tensor, ...]:
+    """Views of consecutive parts along `dim`, of one size or of the listed sizes."""
     sizes = split_size_or_sections
     if named:
         sizes = named.pop("split_size", named.pop("split_sizes", sizes))
@@ -389,7 +423,8 @@ def _join(grads: Sequence[Tensor], needs: Sequence[bool], join: Any, dim: int) -
 
 
 @op(aliases=["unsafe_chunk"])
-def chunk(input: Tensor, chunks: int, dim: int = 0) -> Any:
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of up to `chunks` parts of equal size along `dim`. The last may be smaller."""
     if chunks <= 0:
         raise RuntimeError(f"chunk expects `chunks` to be greater than 0, got: {chunks}")
     total = input.shape[_existing_dim(input, dim, "chunk")]
@@ -397,7 +432,8 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> Any:
 
 
 @op()
-def unbind(input: Tensor, dim: int = 0) -> Any:
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """A view of each slice along `dim`."""
     dim, array = _existing_dim(input, dim, "unbind"), input._array
     parts = [alias_of(input, views.select(array, dim, n)) for n in range(input.shape[dim])]
     return record(tuple(parts), "UnbindBackward0", (input,), _join, (torch.stack, dim))
@@ -405,6 +441,7 @@ def unbind(input: Tensor, dim: int = 0) -> Any:
 
 @op()
 def flip(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
+    """A copy with the order reversed along the given dimensions."""
     dims = wrap_dims(shape_argument(order if dims is None else [dims]), input.ndim)
     array = input._array
     for dim in dims if input.ndim else ():
@@ -413,4 +450,6 @@ def flip(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
     return record(result, "FlipBackward0", (input,), lambda grad, _: flip(grad, dims))
 
 
-Tensor.as_strided_ = _restriding(Tensor.as_strided)  # type: ignore[attr-defined]
+_as_strided_in_place = _restriding(as_strided)
+_as_strided_in_place.__doc__ = "`as_strided`, in place."
+op(function=False, name="as_strided_")(_as_strided_in_place)

@@ -57,6 +57,7 @@ def multinomial(
     *,
     generator: Generator | None = None,
 ) -> Tensor:
+    """Indices drawn in proportion to the weights in each row."""
     if input.dim() not in (1, 2):
         raise RuntimeError("prob_dist must be 1 or 2 dim")
     if not input.is_floating_point():

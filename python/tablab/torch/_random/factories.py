@@ -62,21 +62,25 @@ def _normal(blank: Tensor, requires_grad: bool, generator: Generator | None) -> 
 
 @_factory
 def rand(*shape: Any, generator: Generator | None = None, **options: Any) -> Tensor:
+    """Uniform random numbers in [0, 1). It takes `dtype` and `device`."""
     return _uniform(*_blank(shape_argument(shape), options), generator)
 
 
 @_function
 def rand_like(input: Tensor, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    """As `rand`, with the shape, dtype and device of `input`."""
     return _uniform(*_blank_like(input, options), generator)
 
 
 @_factory
 def randn(*shape: Any, generator: Generator | None = None, **options: Any) -> Tensor:
+    """Standard normal random numbers. It takes `dtype` and `device`."""
     return _normal(*_blank(shape_argument(shape), options), generator)
 
 
 @_function
 def randn_like(input: Tensor, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    """As `randn`, with the shape, dtype and device of `input`."""
     return _normal(*_blank_like(input, options), generator)
 
 
@@ -105,6 +109,7 @@ def randint(*arguments: Any, generator: Generator | None = None, **options: Any)
 def randint_like(
     input: Tensor, *bounds: Any, generator: Generator | None = None, **options: Any
 ) -> Tensor:
+    """As `randint`, with the shape, dtype and device of `input`."""
     low, high = _bounds("randint_like", list(bounds), options)
     blank, requires_grad = _blank_like(input, options)
     return random_(blank, low, high, generator=generator).requires_grad_(requires_grad)
@@ -112,6 +117,7 @@ def randint_like(
 
 @_factory
 def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    """The integers from 0 to `n - 1` in random order."""
     if n < 0:
         raise RuntimeError(f"n must be non-negative, got {n}")
     options["dtype"] = options.get("dtype") or torch.int64
@@ -142,6 +148,7 @@ def normal(
     generator: Generator | None = None,
     **options: Any,
 ) -> Tensor:
+    """Normal random numbers with these means and standard deviations."""
     tensors = [value for value in (mean, std) if isinstance(value, Tensor)]
     if size is not None:
         blank, requires_grad = _blank(size, options)
@@ -164,6 +171,7 @@ def normal(
 def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None
 ) -> Tensor:
+    """1 with the probability in each element, and else 0."""
     sample = bernoulli_(
         input.new_empty(input.shape), input if p is None else p, generator=generator
     )

@@ -57,6 +57,7 @@ def _unit(tensor: Tensor, generator: Generator | None) -> Tensor:
 def uniform_(
     self: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None, **ends: Any
 ) -> Tensor:
+    """Fill with uniform random numbers from `a` up to `b`."""
     # PyTorch calls the ends `from` and `to`, and one of those is a keyword.
     low, high = float(ends.pop("from", a)), float(ends.pop("to", b))
     if ends:
@@ -90,6 +91,7 @@ def uniform_(
 def normal_(
     self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
+    """Fill with normal random numbers."""
     mean, std = float(mean), float(std)
     if not std >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std:g}")
@@ -154,6 +156,7 @@ def random_(self: Tensor, *ends: Any, generator: Generator | None = None, **name
 def bernoulli_(
     self: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None
 ) -> Tensor:
+    """Fill with 1 with probability `p`, and else 0."""
     if not isinstance(p, Tensor):
         if not 0 <= p <= 1:
             raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p:g}")
@@ -172,6 +175,7 @@ def bernoulli_(
 
 @_method
 def exponential_(self: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Fill with exponential random numbers of rate `lambd`."""
     if not lambd > 0:
         raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd:g}")
     _require_floating(self, "exponential_")
@@ -182,6 +186,7 @@ def exponential_(self: Tensor, lambd: float = 1.0, *, generator: Generator | Non
 def cauchy_(
     self: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
+    """Fill with Cauchy random numbers."""
     if not sigma > 0:
         raise RuntimeError(f"cauchy_ expects sigma > 0.0, but found sigma={sigma:g}")
     _require_floating(self, "cauchy_")
@@ -192,6 +197,7 @@ def cauchy_(
 def log_normal_(
     self: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Generator | None = None
 ) -> Tensor:
+    """Fill with random numbers whose logarithms are normal with this `mean` and `std`."""
     if not std > 0:
         raise RuntimeError(f"log_normal_ expects std > 0.0, but found std={std:g}")
     _require_floating(self, "log_normal_")
@@ -204,6 +210,7 @@ def log_normal_(
 
 @_method
 def geometric_(self: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Fill with the number of trials up to a success of probability `p`."""
     if not 0 < p < 1:
         raise RuntimeError(f"geometric_ expects p to be in (0, 1), but got p={p:g}")
     trials = torch.ceil(_unit(self, generator).log() / math.log1p(-p))

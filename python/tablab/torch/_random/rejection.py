@@ -152,6 +152,7 @@ def _numpy_poisson(source: np.random.Generator, rate: NDArray[Any]) -> Any:
 
 @op(method=False)
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """A Poisson count for each rate."""
     problem = "invalid Poisson rate, expected rate to be non-negative"
     rates = input.masked_fill(raise_if(~((input >= 0) & input.isfinite()), problem), 0)
     if input.is_cuda:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tablab._engine.dtypes import FLOATING
 from tablab.torch._graph import Edge, HookHandle, Leaf, Node, edge_of
-from tablab.torch._registry import op
+from tablab.torch._registry import attribute, op
 from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.autograd import _backward, _shown
 
@@ -16,6 +16,7 @@ _method = op(function=False)
 
 
 def _requires_grad(tensor: Tensor) -> bool:
+    """Whether autograd records the ops on it."""
     return tensor._watched and edge_of(tensor) is not None
 
 
@@ -26,6 +27,7 @@ def _grad_fn(tensor: Tensor) -> Node | None:
 
 @_method
 def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
+    """Choose whether autograd records the ops on this leaf."""
     if bool(requires_grad) == _requires_grad(input):
         return input
     if not requires_grad:
@@ -67,6 +69,11 @@ def _set_requires_grad(tensor: Tensor, requires_grad: bool) -> None:
     requires_grad_(tensor, requires_grad)
 
 
+def _grad(tensor: Tensor) -> Tensor | None:
+    """The sum of the gradients that backward passes have brought it, or None."""
+    return tensor._grad
+
+
 def _set_grad(tensor: Tensor, grad: Tensor | None) -> None:
     if grad is not None:
         if not isinstance(grad, Tensor):
@@ -81,6 +88,7 @@ def _set_grad(tensor: Tensor, grad: Tensor | None) -> None:
 
 
 def _data(tensor: Tensor) -> Tensor:
+    """The same memory, out of autograd's sight. Prefer `detach`."""
     alias = wrap(tensor._array)
     alias._unversioned = True
     return alias
@@ -99,11 +107,13 @@ def _set_data(tensor: Tensor, data: Tensor) -> None:
 
 @op()
 def detach(input: Tensor) -> Tensor:
+    """The same memory, cut off from the graph."""
     return wrap(input._array)
 
 
 @_method
 def detach_(input: Tensor) -> Tensor:
+    """Cut this tensor off from the graph, in place."""
     if input._base is not None:
         raise RuntimeError("Can't detach views in-place. Use detach() instead.")
     input._edge, input._watched = None, False
@@ -118,6 +128,7 @@ def backward(
     create_graph: bool = False,
     inputs: Any = None,
 ) -> None:
+    """Add this tensor's gradient to the `.grad` of each leaf that it depends on."""
     _backward.backward(input, gradient, retain_graph, create_graph, inputs)
 
 
@@ -130,12 +141,14 @@ def _required_edge(tensor: Tensor, action: str) -> Edge:
 
 @_method
 def register_hook(input: Tensor, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+    """Call `hook` with this tensor's gradient. What it returns replaces that."""
     node, index, _ = _required_edge(input, "register a hook")
     return HookHandle(node.attached().on_tensor.setdefault(index, {}), hook)
 
 
 @_method
 def register_post_accumulate_grad_hook(input: Tensor, hook: Callable[[Tensor], None]) -> HookHandle:
+    """Call `hook` with this leaf once its `.grad` has been updated."""
     node = _required_edge(input, "register a hook")[0]
     if not isinstance(node, Leaf):
         raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
@@ -144,23 +157,41 @@ def register_post_accumulate_grad_hook(input: Tensor, hook: Callable[[Tensor], N
 
 @_method
 def retain_grad(input: Tensor) -> None:
+    """Make backward fill the `.grad` of this tensor, although it is no leaf."""
     node, index, _ = _required_edge(input, "retain_grad")
     if not isinstance(node, Leaf):
         node.attached().retained[index] = weakref.ref(input)
 
 
-def _retains_grad(tensor: Tensor) -> bool:
+@attribute
+def retains_grad(tensor: Tensor) -> bool:
+    """Whether `retain_grad` was called on it."""
     edge = edge_of(tensor)
     return edge is not None and edge[0].hooks is not None and edge[1] in edge[0].hooks.retained
 
 
+@attribute
+def grad_fn(tensor: Tensor) -> Node | None:
+    """The step of the backward pass for the op that made it, or None for a leaf."""
+    node = _grad_fn(tensor)
+    return None if node is None else _shown.shown(node)
+
+
+@attribute
+def is_leaf(tensor: Tensor) -> bool:
+    """Whether it comes from no recorded op. Only leaves get a `.grad` by default."""
+    return _grad_fn(tensor) is None
+
+
+@attribute
+def output_nr(tensor: Tensor) -> int:
+    """Which of its op's results it is."""
+    return (edge_of(tensor) or (None, 0))[1]
+
+
 for _name, _property in {
     "requires_grad": property(_requires_grad, _set_requires_grad),
-    "grad": property(lambda tensor: tensor._grad, _set_grad, lambda t: _set_grad(t, None)),
-    "grad_fn": property(lambda tensor: (node := _grad_fn(tensor)) and _shown.shown(node)),
-    "is_leaf": property(lambda tensor: _grad_fn(tensor) is None),
-    "retains_grad": property(_retains_grad),
-    "output_nr": property(lambda tensor: (edge_of(tensor) or (None, 0))[1]),
+    "grad": property(_grad, _set_grad, lambda tensor: _set_grad(tensor, None)),
     "data": property(_data, _set_data),
 }.items():
     setattr(Tensor, _name, _property)

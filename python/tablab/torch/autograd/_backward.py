@@ -29,6 +29,7 @@ def backward(
     create_graph: bool = False,
     inputs: Any = None,
 ) -> None:
+    """Add the gradients of `tensors` to the `.grad` of the leaves that they depend on."""
     if grad_tensors is None and isinstance(tensors, Tensor) and tensors._array.layout.resident:
         transfer.expect_read(tensors._array)
     roots = _roots(tensors, grad_tensors)
@@ -55,6 +56,7 @@ def grad(
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
+    """The gradients of `outputs` for each of `inputs`. No `.grad` changes."""
     wanted = _as_sequence(inputs)
     if is_grads_batched:
         settings = retain_graph, create_graph, only_inputs, allow_unused, False, materialize_grads

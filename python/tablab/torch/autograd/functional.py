@@ -61,6 +61,7 @@ def _vectors(v: Any, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
 def vjp(
     func: _Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
+    """A function's value, and `v` times its Jacobian."""
     call = _Call(func, inputs, create_graph)
     found = pull_back(call.outputs, call.inputs, _vectors(v, call.outputs), create_graph, strict)
     return call.value, _like(inputs, found)
@@ -69,6 +70,7 @@ def vjp(
 def jvp(
     func: _Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
+    """A function's value, and its Jacobian times `v`, by two backward passes."""
     call = _Call(func, inputs, create_graph)
     product = push_forward(call.outputs, call.inputs, create_graph, strict)
     return call.value, _like(call.result, product(_vectors(v, call.inputs)))
@@ -77,6 +79,7 @@ def jvp(
 def vhp(
     func: _Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
+    """A scalar function's value, and `v` times its Hessian."""
     call = _Call(func, inputs, create_graph)
     vectors = _vectors(v, call.inputs)
     found = pull_back(call.gradient(strict), call.inputs, vectors, create_graph, strict)
@@ -86,6 +89,7 @@ def vhp(
 def hvp(
     func: _Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
+    """A scalar function's value, and its Hessian times `v`."""
     call = _Call(func, inputs, create_graph)
     product = push_forward(call.gradient(strict), call.inputs, create_graph, strict)
     return call.value, _like(inputs, product(_vectors(v, call.inputs)))
@@ -113,6 +117,7 @@ def jacobian(
     vectorize: bool = False,
     strategy: str = "reverse-mode",
 ) -> Any:
+    """The derivative of each output element by each input element."""
     if _is_forward(strategy) and not strict:
         from tablab.torch.func import jacfwd
 
@@ -133,6 +138,7 @@ def hessian(
     vectorize: bool = False,
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
+    """The second derivatives of a scalar function at `inputs`."""
     call, forward = _Call(func, inputs, create_graph), _is_forward(outer_jacobian_strategy)
     blocks = _blocks(call.gradient(strict), call, create_graph, strict, vectorize or forward)
     return _like(inputs, [_like(inputs, row) for row in blocks])

@@ -113,12 +113,15 @@ class set_detect_anomaly(_ImmediateSwitch):
 
 
 def is_grad_enabled() -> bool:
+    """Whether ops are being recorded for backward."""
     return _mode.enabled
 
 
 def is_inference_mode_enabled() -> bool:
+    """Whether `inference_mode` is on."""
     return _mode.inference
 
 
 def is_anomaly_enabled() -> bool:
+    """Whether `detect_anomaly` is on."""
     return _mode.anomaly

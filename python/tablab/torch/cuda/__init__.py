@@ -16,6 +16,7 @@ from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch._device import resolve as _resolve
 from tablab.torch._ops import gpu_random as _random
 from tablab.torch._ops.creation import legacy_types as _legacy_types
+from tablab.torch._registry import renamed as _renamed
 from tablab.torch._tensor import Tensor
 from tablab.torch.cuda.memory import empty_cache as empty_cache
 from tablab.torch.cuda.memory import max_memory_allocated as max_memory_allocated
@@ -29,45 +30,56 @@ from tablab.torch.cuda.memory import reset_peak_memory_stats as reset_peak_memor
 globals().update(_legacy_types("torch.cuda", True))
 
 # Their older names.
-memory_cached, max_memory_cached = memory_reserved, max_memory_reserved
-reset_max_memory_allocated = reset_max_memory_cached = reset_peak_memory_stats
+memory_cached = _renamed(memory_reserved, "memory_cached")
+max_memory_cached = _renamed(max_memory_reserved, "max_memory_cached")
+reset_max_memory_allocated = _renamed(reset_peak_memory_stats, "reset_max_memory_allocated")
+reset_max_memory_cached = _renamed(reset_peak_memory_stats, "reset_max_memory_cached")
 
 
 def is_available() -> bool:
+    """Whether there is a GPU to use."""
     return gpu.is_available()
 
 
 def is_initialized() -> bool:
+    """Whether the GPU has been opened."""
     return _gpu.current_device() is not None
 
 
 def init() -> None:
+    """Open the GPU now, and not at its first use."""
     _gpu.get_device()
 
 
 def device_count() -> int:
+    """1 where there is a GPU, and else 0."""
     return int(is_available())
 
 
 def current_device() -> int:
+    """0, the number of the one GPU."""
     init()
     return 0
 
 
 def set_device(device: Any) -> None:
+    """Choose the GPU. There is only number 0."""
     _resolve(device)
 
 
 def device(device: Any) -> AbstractContextManager[None]:
+    """A context that chooses the GPU. There is only number 0."""
     set_device(device)
     return nullcontext()
 
 
 def synchronize(device: Any = None) -> None:
+    """Wait until the GPU has done all the work given to it."""
     gpu.synchronize()
 
 
 def get_device_name(device: Any = None) -> str:
+    """The GPU's name, as far as the browser tells it."""
     return _gpu.get_device().adapter.name
 
 
@@ -84,10 +96,12 @@ def get_device_properties(device: Any = None) -> SimpleNamespace:
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
+    """Whether bfloat16 tensors work on the GPU."""
     return including_emulation and is_available()
 
 
 def mem_get_info(device: Any = None) -> NoReturn:
+    """Raises, since WebGPU does not tell how much memory is free."""
     raise NotImplementedError(
         "WebGPU does not tell how much memory is free. torch.cuda.memory_reserved() is what "
         "this kernel holds."
@@ -99,33 +113,40 @@ def ipc_collect() -> None:
 
 
 def is_current_stream_capturing() -> bool:
+    """False, since there are no CUDA graphs."""
     return False
 
 
 def manual_seed(seed: int) -> None:
+    """Seed the GPU's generator."""
     _random.manual_seed(int(seed))
 
 
-manual_seed_all = manual_seed
+manual_seed_all = _renamed(manual_seed, "manual_seed_all")
 
 
 def initial_seed() -> int:
+    """The seed that the GPU's generator started from."""
     return _random.initial_seed()
 
 
 def get_rng_state(device: Any = "cuda") -> Tensor:
+    """The state of the GPU's generator, as bytes in a tensor."""
     return _random.get_state()
 
 
 def set_rng_state(new_state: Tensor, device: Any = "cuda") -> None:
+    """Restore the GPU's generator from `get_rng_state`."""
     _random.set_state(new_state)
 
 
 def get_rng_state_all() -> list[Tensor]:
+    """A list with the one GPU's `get_rng_state`."""
     return [get_rng_state() for _ in range(device_count())]
 
 
 def set_rng_state_all(new_states: list[Tensor]) -> None:
+    """Restore the GPU's generator from `get_rng_state_all`."""
     for number, state in enumerate(new_states):
         set_rng_state(state, number)
 
@@ -166,10 +187,11 @@ class Stream:
 
 
 def current_stream(device: Any = None) -> Stream:
+    """The one stream, in which all GPU work runs in order."""
     return Stream()
 
 
-default_stream = current_stream
+default_stream = _renamed(current_stream, "default_stream")
 CUDAGraph = graph = _absent_class(
     "CUDAGraph", "tablab has no CUDA graphs. It replays repeated work by itself"
 )

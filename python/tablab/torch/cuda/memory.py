@@ -17,22 +17,27 @@ def _figure(name: str) -> int:
 
 
 def memory_allocated(device: Any = None) -> int:
+    """The bytes that tensors hold on the GPU."""
     return _figure("bytes_in_use")
 
 
 def max_memory_allocated(device: Any = None) -> int:
+    """The most bytes that tensors have held on the GPU at once."""
     return _figure("peak_bytes_in_use")
 
 
 def memory_reserved(device: Any = None) -> int:
+    """The bytes that tensors and the buffer pool hold on the GPU."""
     return _figure("bytes_held")
 
 
 def max_memory_reserved(device: Any = None) -> int:
+    """The most bytes that tensors and the buffer pool have held at once."""
     return _figure("peak_bytes_held")
 
 
 def memory_stats(device: Any = None) -> dict[str, int]:
+    """The current and peak use of GPU memory, by PyTorch's keys."""
     return {
         "allocated_bytes.all.current": memory_allocated(),
         "allocated_bytes.all.peak": max_memory_allocated(),
@@ -42,10 +47,12 @@ def memory_stats(device: Any = None) -> dict[str, int]:
 
 
 def memory_summary(device: Any = None, abbreviated: bool = False) -> str:
+    """The use of GPU memory, as text."""
     return "\n".join(f"{name}: {_format_bytes(count)}" for name, count in memory_stats().items())
 
 
 def reset_peak_memory_stats(device: Any = None) -> None:
+    """Start measuring the peaks of memory anew."""
     if (found := _gpu.current_device()) is not None:
         found.flush_deferred()
         found.pool.peak_bytes_in_use = found.pool.bytes_in_use
@@ -53,6 +60,7 @@ def reset_peak_memory_stats(device: Any = None) -> None:
 
 
 def empty_cache() -> None:
+    """Give the GPU buffers that no tensor uses back to the browser."""
     if (device := _gpu.current_device()) is not None:
         device.flush_deferred()
         device.pool.trim()

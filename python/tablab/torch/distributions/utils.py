@@ -16,8 +16,11 @@ def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
         if not isinstance(value, Tensor | numbers.Real):
             raise ValueError("Input arguments must all be numbers or tensors.")
     dtype = torch.get_default_dtype() if like is None else like.dtype
-    options = {"dtype": dtype, "device": None if like is None else like.device}
-    tensors = [v if isinstance(v, Tensor) else torch.full((), v, **options) for v in values]
+    device = None if like is None else like.device
+    tensors = [
+        v if isinstance(v, Tensor) else torch.full((), v, dtype=dtype, device=device)
+        for v in values
+    ]
     return tuple(torch.broadcast_tensors(*tensors))
 
 

@@ -37,6 +37,7 @@ def functional_call(
     tie_weights: bool = True,
     strict: bool = False,
 ) -> Any:
+    """Call a module with these tensors in place of its parameters and buffers."""
     given, slots = _merged(parameter_and_buffer_dicts), _slots(module)
     originals = {name: table[key] for name, (table, key) in slots.items()}
     held = {name: tensor for name, tensor in originals.items() if tensor is not None}
@@ -80,6 +81,7 @@ def replace_all_batch_norm_modules_(root: Any) -> Any:
 
 
 def stack_module_state(models: Sequence[Any]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The parameters and the buffers of like modules, stacked for `vmap`."""
     if len({(type(model), model.training) for model in models}) != 1:
         raise RuntimeError("stack_module_state: Expected models of one class, all in the same mode")
 

@@ -47,6 +47,7 @@ def _cholesky_rule(grad: Tensor, needs: Sequence[bool], L: Tensor) -> tuple[Tens
 
 
 def cholesky_ex(A: Tensor, *, upper: bool = False, check_errors: bool = False) -> Any:
+    """As `cholesky`, with a status in place of an error, and so no wait for the GPU."""
     require_square("linalg.cholesky", A)
     A = A.mH if upper else A
     L, info = factor("linalg.cholesky", routines.cholesky, _algorithms.cholesky, A)
@@ -61,6 +62,7 @@ def cholesky_ex(A: Tensor, *, upper: bool = False, check_errors: bool = False) -
 
 
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
+    """The lower triangular `L` with `L @ L.mH == A`, for a positive-definite `A`."""
     triangle: Tensor = cholesky_ex(A, upper=upper, check_errors=True)[0]
     return triangle
 
@@ -81,6 +83,7 @@ def _qr_rule(grads: Any, needs: Sequence[bool], Q: Tensor, R: Tensor) -> tuple[T
 
 
 def qr(A: Tensor, mode: str = "reduced") -> Any:
+    """An orthogonal `Q` and an upper triangular `R` with `Q @ R == A`."""
     require_matrix("linalg.qr", A)
     if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(f"qr received unrecognized mode '{mode}'")
@@ -105,6 +108,7 @@ def apply_reflectors(A: Tensor, tau: Tensor, B: Tensor, adjoint: bool = False) -
 
 
 def householder_product(A: Tensor, tau: Tensor) -> Tensor:
+    """The orthogonal matrix that the reflectors from `torch.geqrf` stand for."""
     require_matrix("linalg.householder_product", A)
     rows, columns = A.shape[-2:]
     if not rows >= columns >= tau.shape[-1] or A.shape[:-2] != tau.shape[:-1]:
@@ -162,6 +166,7 @@ def _lu_rule(grad: Tensor, needs: Sequence[bool], LU: Tensor, pivots: Tensor) ->
 
 
 def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -> Any:
+    """As `lu_factor`, with a status in place of an error."""
     require_matrix("linalg.lu_factor", A)
     routine = partial(routines.lu, pivot=pivot)
     LU, pivots, info = factor("linalg.lu", routine, lambda a: _algorithms.lu_factor(a, pivot), A)
@@ -173,10 +178,12 @@ def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -
 
 
 def lu_factor(A: Tensor, *, pivot: bool = True) -> Any:
+    """The LU factors packed in one matrix, and the pivots, for `lu_solve`."""
     return _LUFactor(lu_factor_ex(A, pivot=pivot, check_errors=True)[:2])
 
 
 def lu(A: Tensor, *, pivot: bool = True) -> Any:
+    """A permutation, a lower and an upper triangle with `P @ L @ U == A`."""
     LU, pivots, _ = lu_factor_ex(A, pivot=pivot)
     return _LU((permutation_matrix(LU, pivots) if pivot else A.new_empty(0), *triangles(LU)))
 
@@ -184,6 +191,7 @@ def lu(A: Tensor, *, pivot: bool = True) -> Any:
 def lu_solve(
     LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoint: bool = False
 ) -> Tensor:
+    """Solve a system whose matrix `lu_factor` has factored."""
     require_system("linalg.lu_solve", LU, B, left)
     if not left:
         return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).mH

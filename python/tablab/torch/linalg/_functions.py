@@ -26,6 +26,7 @@ def matrix_norm(
     *,
     dtype: DType | None = None,
 ) -> Tensor:
+    """The norm of each matrix, Frobenius by default."""
     require_matrix("linalg.matrix_norm", A)
     dims = [wrap_dim(each, A.ndim) for each in dim]
     if len(dims) != 2 or dims[0] == dims[1]:
@@ -60,6 +61,7 @@ def norm(
     *,
     dtype: DType | None = None,
 ) -> Tensor:
+    """A vector norm or a matrix norm, by the number of dimensions in `dim`."""
     dims = range(input.ndim) if dim is None else as_tuple(dim)
     if (ord is not None or dim is not None) and len(dims) not in (1, 2):
         raise RuntimeError(f"linalg.norm: expected 1 or 2 dims to reduce, but got {len(dims)}")
@@ -69,6 +71,7 @@ def norm(
 
 
 def cond(A: Tensor, p: float | str | None = None) -> Tensor:
+    """The condition number: the norm of a matrix times that of its inverse."""
     if p in (None, 2, -2):
         values = svdvals(A)
         if values.shape[-1] == 0:
@@ -81,6 +84,7 @@ def cond(A: Tensor, p: float | str | None = None) -> Tensor:
 
 
 def matrix_power(A: Tensor, n: int) -> Tensor:
+    """Each square matrix multiplied by itself `n` times. `n` may be negative."""
     if A.ndim < 2 or A.shape[-1] != A.shape[-2]:
         raise RuntimeError("linalg.matrix_power: A must be batches of square matrices")
     if n == 0:
@@ -141,18 +145,22 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    """The dot products along `dim`, with the first tensor conjugated."""
     total = (widened(x).conj() * widened(y)).sum(dim)
     return total.to(torch.result_type(x, y)) if total.is_floating_point() else total
 
 
 def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """The cross product of vectors of length 3 along `dim`."""
     return torch.cross(input, other, dim)
 
 
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """A view of the diagonal of the last two dimensions."""
     return A.diagonal(offset, dim1, dim2)
 
 
 def vander(x: Tensor, N: Any = None) -> Tensor:
+    """The matrix whose columns are the rising powers of a vector."""
     x = torch.atleast_1d(x)
     return increasing_powers(x, x.shape[-1] if N is None else N)

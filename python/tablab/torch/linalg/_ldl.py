@@ -71,6 +71,7 @@ def _factor(matrices: Any, hermitian: bool) -> tuple[Any, Any, Any]:
 
 
 def ldl_factor_ex(A: Tensor, *, hermitian: bool = False, check_errors: bool = False) -> Any:
+    """As `ldl_factor`, with a status in place of an error."""
     require_square("linalg.ldl_factor", A)
     results = factor_on_host("linalg.ldl_factor", lambda a: _factor(a, hermitian), A)
     if check_errors:
@@ -79,6 +80,7 @@ def ldl_factor_ex(A: Tensor, *, hermitian: bool = False, check_errors: bool = Fa
 
 
 def ldl_factor(A: Tensor, *, hermitian: bool = False) -> Any:
+    """The packed `L @ D @ L.mT` factors of a symmetric matrix, and the pivots."""
     return _Factor(ldl_factor_ex(A, hermitian=hermitian, check_errors=True)[:2])
 
 
@@ -111,6 +113,7 @@ def _solve(packed: Any, pivots: Any, right_sides: Any, hermitian: bool) -> Any:
 
 
 def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False) -> Any:
+    """Solve a system whose matrix `ldl_factor` has factored."""
     require_system("linalg.ldl_solve", LD, B)
     return factor_on_host(
         "linalg.ldl_solve", lambda a, p, b: _solve(a, p, b, hermitian), LD, pivots, B

@@ -43,6 +43,7 @@ def is_vector_case(A: Tensor, B: Tensor) -> bool:
 
 
 def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False) -> Any:
+    """As `solve`, with a status in place of an error, and so no wait for the GPU."""
     is_vector = is_vector_case(A, B)
     B = B.unsqueeze(-1) if is_vector else B
     require_system("linalg.solve", A, B, left)
@@ -55,11 +56,13 @@ def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = Fa
 
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
+    """The `X` with `A @ X == B`."""
     result: Tensor = solve_ex(A, B, left=left, check_errors=True)[0]
     return result
 
 
 def inv_ex(A: Tensor, *, check_errors: bool = False) -> Any:
+    """As `inv`, with a status in place of an error, and so no wait for the GPU."""
     require_square("linalg.inv", A)
     inverse, info = _solve("linalg.inv", A, identity_like(A).expand(A.shape))
     if check_errors:
@@ -72,6 +75,7 @@ def inv_ex(A: Tensor, *, check_errors: bool = False) -> Any:
 
 
 def inv(A: Tensor) -> Tensor:
+    """The inverse of each square matrix. To apply it, `solve` is quicker and more exact."""
     inverse: Tensor = inv_ex(A, check_errors=True)[0]
     return inverse
 
@@ -89,6 +93,7 @@ def _triangular_rule(
 def solve_triangular(
     A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
+    """The `X` with `A @ X == B`, for a triangular `A`."""
     require_system("linalg.solve_triangular", A, B, left)
     if not left:
         return solve_triangular(A.mT, B.mT, upper=not upper, unitriangular=unitriangular).mT
@@ -123,6 +128,7 @@ def _det_rule(grad: Tensor, needs: Sequence[bool], A: Tensor, result: Tensor) ->
 
 
 def det(A: Tensor) -> Tensor:
+    """The determinant of each square matrix."""
     require_square("linalg.det", A)
     result: Tensor = factor("linalg.det", lambda a: routines.determinant(a)[0], np.linalg.det, A)
     return record(result, "LinalgDetBackward0", (A,), _det_rule, (A, result))
@@ -136,12 +142,14 @@ def _slogdet_rule(grads: Any, needs: Sequence[bool], A: Tensor, sign: Tensor) ->
 
 
 def slogdet(A: Tensor) -> Any:
+    """The sign of the determinant, and the logarithm of its size."""
     require_square("linalg.slogdet", A)
     results = factor("linalg.slogdet", lambda a: routines.determinant(a)[1:], np.linalg.slogdet, A)
     return _Slogdet(record(results, "LinalgSlogdetBackward0", (A,), _slogdet_rule, (A, results[0])))
 
 
 def tensorinv(A: Tensor, ind: int = 2) -> Tensor:
+    """The inverse of `A` under `tensordot` over `ind` dimensions."""
     rows, columns = A.shape[:ind], A.shape[ind:]
     if ind <= 0 or math.prod(rows) != math.prod(columns):
         raise RuntimeError("tensorinv: expected ind > 0 and prod(shape[ind:]) == prod(shape[:ind])")
@@ -149,6 +157,7 @@ def tensorinv(A: Tensor, ind: int = 2) -> Tensor:
 
 
 def tensorsolve(A: Tensor, B: Tensor, dims: Sequence[int] | None = None) -> Tensor:
+    """The `X` with `tensordot(A, X, X.ndim) == B`."""
     if dims is not None:
         A = A.movedim(tuple(dims), tuple(range(-len(dims), 0)))
     shape = A.shape[B.ndim :]

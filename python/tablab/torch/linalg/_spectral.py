@@ -66,6 +66,7 @@ def _is_upper(name: str, A: Tensor, UPLO: str) -> bool:
 
 
 def eigh(A: Tensor, UPLO: str = "L") -> Any:
+    """The rising eigenvalues of a Hermitian matrix, and its eigenvectors as columns."""
     routine = partial(routines.eigh, upper=_is_upper("linalg.eigh", A, UPLO))
     results = factor("linalg.eigh", routine, partial(np.linalg.eigh, UPLO=UPLO), A)
     return _Eigh(record(results, "LinalgEighBackward0", (A,), _eigh_rule, results))
@@ -76,6 +77,7 @@ def _needs_vectors(A: Tensor) -> bool:
 
 
 def eigvalsh(A: Tensor, UPLO: str = "L") -> Any:
+    """The rising eigenvalues of a Hermitian matrix."""
     if _needs_vectors(A):
         return eigh(A, UPLO)[0]
     routine = partial(routines.eigvalsh, upper=_is_upper("linalg.eigvalsh", A, UPLO))
@@ -97,6 +99,7 @@ def _eig_rule(
 
 
 def eig(A: Tensor) -> Any:
+    """The complex eigenvalues of a square matrix, and its eigenvectors as columns."""
     require_square("linalg.eig", A)
     results = factor_on_host(
         "linalg.eig", lambda a: tuple(each.astype(np.complex128) for each in np.linalg.eig(a)), A
@@ -105,6 +108,7 @@ def eig(A: Tensor) -> Any:
 
 
 def eigvals(A: Tensor) -> Any:
+    """The complex eigenvalues of a square matrix."""
     return eig(A)[0]
 
 
@@ -134,6 +138,7 @@ def _svd_rule(grads: Any, needs: Sequence[bool], U: Tensor, S: Tensor, Vh: Tenso
 
 
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> Any:
+    """`U`, the falling singular values `S`, and `Vh`, with `U @ diag(S) @ Vh == A`."""
     require_matrix("linalg.svd", A)
     routine = partial(routines.svd, complete=full_matrices)
     results = factor("linalg.svd", routine, lambda a: np.linalg.svd(a, full_matrices), A)
@@ -141,6 +146,7 @@ def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> 
 
 
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
+    """The falling singular values."""
     require_matrix("linalg.svdvals", A)
     values: Tensor = (
         svd(A, False)[1]
@@ -169,6 +175,7 @@ def matrix_rank(
     atol: _Tolerance = None,
     rtol: _Tolerance = None,
 ) -> Tensor:
+    """How many singular values lie above the tolerance."""
     if tol is not None:
         atol, rtol = tol, 0.0
     sizes = eigvalsh(A.detach()).abs() if hermitian else svdvals(A.detach())
@@ -191,6 +198,7 @@ def pinv(
     atol: _Tolerance = None,
     rtol: _Tolerance = None,
 ) -> Tensor:
+    """The Moore-Penrose pseudoinverse."""
     with torch.no_grad():
         if hermitian:
             S, U = eigh(A)

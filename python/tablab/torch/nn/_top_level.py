@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tablab.torch._registry import renamed
 from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn import functional as F
 
@@ -105,4 +106,5 @@ def dropout(input: Tensor, p: float, train: bool) -> Tensor:
     return F.dropout(input, p, train)
 
 
-grid_sampler_2d = grid_sampler_3d = grid_sampler
+grid_sampler_2d = renamed(grid_sampler, "grid_sampler_2d")
+grid_sampler_3d = renamed(grid_sampler, "grid_sampler_3d")

@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._registry import renamed as _renamed
 from tablab.torch._tensor import Tensor
 
 _GAINS = {
@@ -210,14 +211,14 @@ def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Any =
 
 
 # Older programs use the names without the underscore.
-uniform = uniform_
-normal = normal_
-constant = constant_
-eye = eye_
-dirac = dirac_
-xavier_uniform = xavier_uniform_
-xavier_normal = xavier_normal_
-kaiming_uniform = kaiming_uniform_
-kaiming_normal = kaiming_normal_
-orthogonal = orthogonal_
-sparse = sparse_
+uniform = _renamed(uniform_, "uniform")
+normal = _renamed(normal_, "normal")
+constant = _renamed(constant_, "constant")
+eye = _renamed(eye_, "eye")
+dirac = _renamed(dirac_, "dirac")
+xavier_uniform = _renamed(xavier_uniform_, "xavier_uniform")
+xavier_normal = _renamed(xavier_normal_, "xavier_normal")
+kaiming_uniform = _renamed(kaiming_uniform_, "kaiming_uniform")
+kaiming_normal = _renamed(kaiming_normal_, "kaiming_normal")
+orthogonal = _renamed(orthogonal_, "orthogonal")
+sparse = _renamed(sparse_, "sparse")

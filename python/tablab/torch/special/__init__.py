@@ -1,6 +1,7 @@
 """torch.special. All but the incomplete gamma functions run on the GPU."""
 
 import tablab.torch as _torch
+from tablab.torch._registry import renamed as _renamed
 from tablab.torch._registry import with_out as _with_out
 from tablab.torch.special import _bessel, _gamma, _polynomials, _probability
 
@@ -36,7 +37,7 @@ log_ndtr = _with_out(_probability.log_ndtr)
 ndtr = _with_out(_probability.ndtr)
 ndtri = _with_out(_probability.ndtri)
 xlog1py = _with_out(_probability.xlog1py)
-psi = digamma
+psi = _renamed(digamma, "psi")
 
 chebyshev_polynomial_t = _polynomials.chebyshev_polynomial_t
 chebyshev_polynomial_u = _polynomials.chebyshev_polynomial_u
@@ -54,7 +55,7 @@ legendre_polynomial_p = _polynomials.legendre_polynomial_p
 erf = _torch.erf
 erfc = _torch.erfc
 exp2 = _torch.exp2
-expit = _torch.sigmoid
+expit = _renamed(_torch.sigmoid, "expit")
 expm1 = _torch.expm1
 log1p = _torch.log1p
 log_softmax = _torch.log_softmax

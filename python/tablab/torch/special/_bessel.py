@@ -116,20 +116,25 @@ def _over_x(values: Tensor, x: Tensor) -> Tensor:
 
 
 def i0(input: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind, of order 0."""
     return evaluate("I0", lambda x: _i(0, x), input, lambda x, _: i1(x))
 
 
 def i1(input: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind, of order 1."""
     return evaluate("SpecialI1", lambda x: _i(1, x), input, lambda x, y: i0(x) - _over_x(y, x))
 
 
 def i0e(input: Tensor) -> Tensor:
+    """`exp(-abs(input)) * i0(input)`, which does not overflow."""
     return evaluate(
         "SpecialI0E", lambda x: _scaled_i(0, x), input, lambda x, y: i1e(x) - x.sign() * y
     )
 
 
 def i1e(input: Tensor) -> Tensor:
+    """`exp(-abs(input)) * i1(input)`, which does not overflow."""
+
     def slope(x: Tensor, y: Tensor) -> Tensor:
         return i0e(x) - x.sign() * y - _over_x(y, x)
 
@@ -137,46 +142,58 @@ def i1e(input: Tensor) -> Tensor:
 
 
 def modified_bessel_i0(input: Tensor) -> Tensor:
+    """As `i0`, with no gradient."""
     return i0(input.detach())
 
 
 def modified_bessel_i1(input: Tensor) -> Tensor:
+    """As `i1`, with no gradient."""
     return i1(input.detach())
 
 
 def bessel_j0(input: Tensor) -> Tensor:
+    """The Bessel function of the first kind, of order 0."""
     return evaluate("bessel_j0", lambda x: _j(0, x), input)
 
 
 def bessel_j1(input: Tensor) -> Tensor:
+    """The Bessel function of the first kind, of order 1."""
     return evaluate("bessel_j1", lambda x: _j(1, x), input)
 
 
 def bessel_y0(input: Tensor) -> Tensor:
+    """The Bessel function of the second kind, of order 0."""
     return evaluate("bessel_y0", lambda x: _y(0, x), input)
 
 
 def bessel_y1(input: Tensor) -> Tensor:
+    """The Bessel function of the second kind, of order 1."""
     return evaluate("bessel_y1", lambda x: _y(1, x), input)
 
 
 def modified_bessel_k0(input: Tensor) -> Tensor:
+    """The modified Bessel function of the second kind, of order 0."""
     return evaluate("modified_bessel_k0", lambda x: _k(0, x, scaled=False), input)
 
 
 def modified_bessel_k1(input: Tensor) -> Tensor:
+    """The modified Bessel function of the second kind, of order 1."""
     return evaluate("modified_bessel_k1", lambda x: _k(1, x, scaled=False), input)
 
 
 def scaled_modified_bessel_k0(input: Tensor) -> Tensor:
+    """`exp(input) * modified_bessel_k0(input)`, which does not underflow."""
     return evaluate("scaled_modified_bessel_k0", lambda x: _k(0, x, scaled=True), input)
 
 
 def scaled_modified_bessel_k1(input: Tensor) -> Tensor:
+    """`exp(input) * modified_bessel_k1(input)`, which does not underflow."""
     return evaluate("scaled_modified_bessel_k1", lambda x: _k(1, x, scaled=True), input)
 
 
 def spherical_bessel_j0(input: Tensor) -> Tensor:
+    """`sin(input) / input`, and 1 at 0."""
+
     def formula(x: Tensor) -> Tensor:
         return torch.where(x.isinf(), 0, torch.where(x == 0, 1, x.sin() / x))
 
@@ -195,4 +212,5 @@ def _airy(x: Tensor) -> Tensor:
 
 
 def airy_ai(input: Tensor) -> Tensor:
+    """The Airy function Ai."""
     return evaluate("airy_ai", _airy, input)

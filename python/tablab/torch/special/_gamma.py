@@ -52,10 +52,12 @@ def _gammaln(x: Tensor) -> Tensor:
 
 
 def gammaln(input: Tensor) -> Tensor:
+    """The logarithm of the size of the gamma function."""
     return evaluate("Lgamma", _gammaln, input, lambda x, _: digamma(x))
 
 
 def multigammaln(input: Tensor, p: int) -> Tensor:
+    """The logarithm of the gamma function of dimension `p`."""
     if p < 1:
         raise RuntimeError("p has to be greater than or equal to 1")
     x, dtype = widen(input)
@@ -76,6 +78,7 @@ def _digamma(x: Tensor) -> Tensor:
 
 
 def digamma(input: Tensor) -> Tensor:
+    """The derivative of the logarithm of the gamma function."""
     return evaluate("Digamma", _digamma, input, lambda x, _: polygamma(1, x))
 
 
@@ -102,6 +105,7 @@ def _zeta(s: Any, q: Tensor) -> Tensor:
 
 
 def zeta(input: Operand, other: Operand) -> Tensor:
+    """The Hurwitz zeta function: the sum of `(other + k) ** -input` for k from 0."""
     s, q, dtype = widen_pair(input, other)
 
     def slope_in_s(s: Tensor, q: Tensor, _: Tensor) -> Tensor:
@@ -117,6 +121,7 @@ def zeta(input: Operand, other: Operand) -> Tensor:
 
 
 def polygamma(n: int, input: Tensor) -> Tensor:
+    """The `n`th derivative of `digamma`."""
     if n < 0:
         raise RuntimeError("polygamma(n, x) does not support negative n.")
     if n == 0:
@@ -197,8 +202,10 @@ def _regularized_gamma(name: str, input: Tensor, other: Tensor, upper: bool) -> 
 
 
 def gammainc(input: Tensor, other: Tensor) -> Tensor:
+    """The regularized lower incomplete gamma function."""
     return _regularized_gamma("igamma", input, other, upper=False)
 
 
 def gammaincc(input: Tensor, other: Tensor) -> Tensor:
+    """The regularized upper incomplete gamma function: `1 - gammainc`."""
     return _regularized_gamma("igammac", input, other, upper=True)

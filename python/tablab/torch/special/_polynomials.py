@@ -30,6 +30,8 @@ def _family(
         return result.to(dtype)
 
     evaluate.__name__ = evaluate.__qualname__ = name
+    family, _, kind = name.replace("_", " ").title().partition(" Polynomial ")
+    evaluate.__doc__ = f"{family} polynomial {kind} of degree `n`, at each element."
     return with_out(evaluate)
 
 

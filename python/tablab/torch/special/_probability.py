@@ -44,6 +44,7 @@ def _erfcx(x: Tensor) -> Tensor:
 
 
 def erfcx(input: Tensor) -> Tensor:
+    """`exp(input**2) * erfc(input)`, which does not underflow."""
     return evaluate("SpecialErfcx", _erfcx, input, lambda x, y: 2 * x * y - _ERF_SLOPE)
 
 
@@ -66,6 +67,7 @@ def _inverse_erf(y: Tensor, tail: Tensor) -> Tensor:
 
 
 def erfinv(input: Tensor) -> Tensor:
+    """The inverse of `erf`."""
     return evaluate(
         "Erfinv",
         lambda y: _inverse_erf(y, 1 - y.abs()),
@@ -75,11 +77,13 @@ def erfinv(input: Tensor) -> Tensor:
 
 
 def ndtr(input: Tensor) -> Tensor:
+    """The standard normal distribution's share below each element."""
     x, dtype = widen(input)
     return ((x / -_ROOT_TWO).erfc() / 2).to(dtype)
 
 
 def ndtri(input: Tensor) -> Tensor:
+    """The inverse of `ndtr`."""
     return evaluate(
         "SpecialNdtri",
         lambda p: _ROOT_TWO * _inverse_erf(2 * p - 1, 2 * torch.minimum(p, 1 - p)),
@@ -94,6 +98,7 @@ def _log_ndtr(x: Tensor) -> Tensor:
 
 
 def log_ndtr(input: Tensor) -> Tensor:
+    """The logarithm of `ndtr`, accurate far into the tail."""
     return evaluate(
         "SpecialLogNdtr",
         _log_ndtr,
@@ -103,6 +108,7 @@ def log_ndtr(input: Tensor) -> Tensor:
 
 
 def entr(input: Tensor) -> Tensor:
+    """`-input * log(input)`, and 0 at 0."""
     return evaluate(
         "SpecialEntr",
         lambda x: torch.where(x < 0, -math.inf, torch.where(x == 0, 0, -x * x.log())),
@@ -112,6 +118,7 @@ def entr(input: Tensor) -> Tensor:
 
 
 def xlog1py(input: Operand, other: Operand) -> Tensor:
+    """`input * log1p(other)`, and 0 where `input` is 0."""
     x, y, dtype = widen_pair(input, other)
     with torch.no_grad():
         result = torch.where((x == 0) & ~y.isnan(), 0, x * y.log1p())

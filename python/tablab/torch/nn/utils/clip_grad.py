@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 
 import tablab.torch as torch
+from tablab.torch._registry import renamed
 from tablab.torch._tensor import Tensor
 
 
@@ -81,4 +82,4 @@ def clip_grad_value_(
             grad.clamp_(-float(clip_value), float(clip_value))
 
 
-clip_grad_norm = clip_grad_norm_
+clip_grad_norm = renamed(clip_grad_norm_, "clip_grad_norm")

@@ -10,6 +10,7 @@ from tablab.torch.nn.parameter import Parameter
 
 
 def fuse_conv_bn_eval(conv: Any, bn: Any, transpose: bool = False) -> Any:
+    """One convolution that does the work of a convolution and a batch norm after it."""
     if conv.training or bn.training:
         raise AssertionError("Fusion only for eval!")
     scale = (bn.running_var + bn.eps).rsqrt() * (1 if bn.weight is None else bn.weight)
@@ -24,4 +25,5 @@ def fuse_conv_bn_eval(conv: Any, bn: Any, transpose: bool = False) -> Any:
 
 
 def fuse_linear_bn_eval(linear: Any, bn: Any) -> Any:
+    """One linear layer that does the work of a linear layer and a batch norm after it."""
     return fuse_conv_bn_eval(linear, bn)
