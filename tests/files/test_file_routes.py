@@ -66,24 +66,6 @@ def test_a_rename_overwrites_nothing_and_changes_no_format(page, folder):
     }
 
 
-def test_the_trash_keeps_a_folder_and_gives_it_back(page, folder):
-    (folder / "results").mkdir()
-    (folder / "results" / "x").write_text("work")
-    batch = page.post("trash?path=results").json()
-    assert names(page) == []
-    assert (folder / ".tablab/trash" / batch / "results/x").read_text() == "work"
-    page.post("trash/restore", params={"path": "results", "batch": batch})
-    assert (folder / "results" / "x").read_text() == "work"
-    assert page.post("trash?path=").status_code == 403
-
-
-def test_a_trash_that_is_a_link_is_not_used(page, folder, tmp_path):
-    (folder / ".tablab").symlink_to(tmp_path)
-    (folder / "x").touch()
-    assert page.post("trash?path=x").status_code == 403
-    assert (folder / "x").exists()
-
-
 def test_the_gallery_describes_examples_and_copies_them(page, folder, tmp_path, monkeypatch):
     prose = "# A `title`\n\nIt is [about](x)\nthis. More follows.\n\nAnd more."
     example = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(prose)])

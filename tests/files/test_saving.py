@@ -45,17 +45,18 @@ def test_a_server_killed_during_100_saves_leaves_a_whole_file_each_time(folder):
     for _ in range(100):
         old = contents.index(path.read_bytes())
         base, before = hashlib.sha256(contents[old]).hexdigest(), path.stat().st_mtime_ns
-        with killed_afterwards(folder) as (port, token):
-            connection = http.client.HTTPConnection("127.0.0.1", port)
+        with killed_afterwards(folder) as server:
+            connection = http.client.HTTPConnection("127.0.0.1", server.port)
             route = f"/api/notebook?path=a.ipynb&base={base}"
-            connection.request("PUT", route, bodies[1 - old], {"Authorization": f"Bearer {token}"})
+            headers = {"Authorization": f"Bearer {server.token}"}
+            connection.request("PUT", route, bodies[1 - old], headers)
             # Aim at the writing itself, which begins when the folder first changes.
-            while os.listdir(folder) == [path.name] and path.stat().st_mtime_ns == before:
+            while not any(folder.glob(".tablab-*")) and path.stat().st_mtime_ns == before:
                 time.sleep(0.0002)
             time.sleep(chance.choice([0, chance.uniform(0, 0.01)]))
         connection.close()
         assert path.read_bytes() in contents
-        for leftover in set(folder.iterdir()) - {path}:
+        for leftover in folder.glob(".tablab-saving-*"):
             caught_writing += 1
             leftover.unlink()
     assert caught_writing > 0
@@ -86,7 +87,7 @@ def test_a_change_in_the_middle_of_a_save_is_a_conflict_too(page, folder, versio
 
 def test_a_repeated_save_is_no_conflict(page, folder, version):
     assert save(page, "new", version).json() == save(page, "new", version).json()
-    assert os.listdir(folder) == ["a.ipynb"]
+    assert sorted(os.listdir(folder)) == [".tablab", "a.ipynb"]
 
 
 def test_a_notebook_of_many_pieces_goes_both_ways_and_only_the_edit_changes(page, folder):
@@ -102,9 +103,11 @@ def test_a_notebook_of_many_pieces_goes_both_ways_and_only_the_edit_changes(page
     assert saved.json() == {"path": "a.ipynb", "version": hashlib.sha256(after).hexdigest()}
 
 
-def test_a_deleted_file_is_written_again(page, folder, version):
+def test_a_deleted_file_is_written_again_only_on_request(page, folder, version):
     (folder / "a.ipynb").unlink()
-    assert source_in(folder / save(page, "new", version).json()["path"]) == "new"
+    assert save(page, "new", version).json()["kind"] == "gone"
+    assert os.listdir(folder) == []
+    assert source_in(folder / save(page, "new", "").json()["path"]) == "new"
 
 
 def test_a_full_disk_is_reported_and_the_old_file_stays(page, folder, version, monkeypatch):

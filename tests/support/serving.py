@@ -1,8 +1,10 @@
-"""A tablab server in a process of its own, which a test can kill."""
+"""A tablab server in a process of its own, which a test can suspend or kill."""
 
 import multiprocessing
 import threading
 from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 from tablab._server import Server
 
@@ -13,6 +15,16 @@ _context.set_forkserver_preload(
 )
 
 
+class Served(NamedTuple):
+    folder: Path
+    pid: int
+    port: int
+    token: str
+
+    def url(self, page=""):
+        return f"http://127.0.0.1:{self.port}/{page}#token={self.token}"
+
+
 def _serve(folder, pipe):
     with Server(folder) as server:
         pipe.send((server.port, server.tokens.page))
@@ -21,13 +33,13 @@ def _serve(folder, pipe):
 
 @contextmanager
 def killed_afterwards(folder):
-    """Gives the port and the page's token. The block ends with SIGKILL."""
+    """The block ends with SIGKILL."""
     ours, theirs = _context.Pipe()
     process = _context.Process(target=_serve, args=(folder, theirs))
     process.start()
     theirs.close()
     try:
-        yield ours.recv()
+        yield Served(folder, process.pid, *ours.recv())
     finally:
         process.kill()
         process.join()

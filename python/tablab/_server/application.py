@@ -17,6 +17,8 @@ from tablab._server import assets
 from tablab._server.file_routes import FileRoutes
 from tablab._server.folder import Folder
 from tablab._server.gate import Tokens
+from tablab._server.history import History
+from tablab._server.history_routes import HistoryRoutes
 from tablab._server.kernel_downloads import KernelDownloads
 from tablab._server.kernel_files import KernelFiles
 from tablab._server.kernel_routes import kernel_route
@@ -25,6 +27,7 @@ from tablab._server.notebook_routes import NotebookRoutes
 from tablab._server.packages import Packages
 from tablab._server.permissions import Kind, Permission, Permissions
 from tablab._server.replies import EXCEPTION_HANDLERS, Refusal, parameter, reply
+from tablab._server.whereabouts import Whereabouts
 
 
 def create_application(
@@ -39,6 +42,8 @@ def create_application(
         "kernelToken": tokens.kernel,
         "secret": tokens.secret,
     }
+    history = History(folder)
+    whereabouts = Whereabouts(folder, history)
     network = Network(permissions)
     kernel_calls = {
         **KernelFiles(folder).handlers(),
@@ -57,8 +62,9 @@ def create_application(
     routes = [
         *extra_routes,
         kernel_route(kernel_calls),
-        *FileRoutes(folder).routes(),
-        *NotebookRoutes(folder).routes(),
+        *FileRoutes(folder, whereabouts, history).routes(),
+        *NotebookRoutes(folder, whereabouts, history).routes(),
+        *HistoryRoutes(folder, history).routes(),
         Route("/api/folder", lambda _: reply(about)),
         Route("/api/permissions", lambda _: reply([p._asdict() for p in permissions.all()])),
         Route("/api/permissions", change_permission, methods=["PUT", "DELETE"]),

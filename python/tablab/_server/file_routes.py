@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-import secrets
-import shutil
 import stat
-import time
+from contextlib import suppress
 from pathlib import Path
 
 from starlette.concurrency import run_in_threadpool
@@ -15,17 +13,23 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from tablab._notebooks import replacing
-from tablab._server.folder import OWN_FOLDER, Folder, join, require_plain_file
+from tablab import _notebooks
+from tablab._server.folder import Folder, join, require_plain_file
+from tablab._server.history import History
 from tablab._server.replies import Refusal, body_chunks, parameter, reply
+from tablab._server.trash import Trash
+from tablab._server.whereabouts import Whereabouts
 
 MAX_UPLOAD_BYTES = 64 << 30
 _KIND_OF_SUFFIX = {".ipynb": "notebook", ".py": "script"}
 
 
 class FileRoutes:
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, whereabouts: Whereabouts, history: History) -> None:
         self._folder = folder
+        self._whereabouts = whereabouts
+        self._history = history
+        self._trash = Trash(folder, whereabouts, history)
 
     def routes(self) -> list[Route]:
         return [
@@ -34,7 +38,9 @@ class FileRoutes:
             Route("/api/file", self._download),
             Route("/api/file", self._upload, methods=["PUT"]),
             Route("/api/rename", self._rename, methods=["POST"]),
-            Route("/api/trash", self._trash, methods=["POST"]),
+            Route("/api/trash", self._list_trash),
+            Route("/api/trash", self._move_to_trash, methods=["POST"]),
+            Route("/api/trash", self._delete_for_good, methods=["DELETE"]),
             Route("/api/trash/restore", self._restore, methods=["POST"]),
         ]
 
@@ -63,13 +69,19 @@ class FileRoutes:
         if not may_overwrite:
             _require_free(real, path)
         real.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(real) as file:
+        with _notebooks.replacing(real) as file:
             async for chunk in body_chunks(request, MAX_UPLOAD_BYTES, path):
                 file.write(chunk)
             await run_in_threadpool(os.fsync, file.fileno())
             if not may_overwrite:
                 _require_free(real, path)
+            elif real.suffix.lower() in _KIND_OF_SUFFIX:
+                await run_in_threadpool(self._keep_replaced, real, path)
         return reply(None)
+
+    def _keep_replaced(self, real: Path, path: str) -> None:
+        with self._folder.lock, suppress(FileNotFoundError, _notebooks.NotebookError):
+            self._history.keep(path, _notebooks.read(real).notebook, "outside")
 
     def _rename(self, request: Request) -> Response:
         old, new = parameter(request, "from"), parameter(request, "to")
@@ -77,43 +89,40 @@ class FileRoutes:
             source, target = self._folder.entry(old), self._folder.entry(new)
             if source.is_file() and {source.suffix, target.suffix} == set(_KIND_OF_SUFFIX):
                 raise Refusal("refused", "a new name cannot change the format: export it instead")
+            if new.startswith(f"{old}/"):
+                raise Refusal("refused", f"{old} cannot be moved into itself")
             # Where names ignore case, a change of case alone finds its own file in the way.
             if not (
                 old.casefold() == new.casefold() and target.exists() and target.samefile(source)
             ):
                 _require_free(target, new)
             source.rename(target)
+            self._whereabouts.note_move(old, new)
         return reply(None)
 
-    def _trash(self, request: Request) -> Response:
-        batch = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{secrets.token_hex(4)}"
+    def _list_trash(self, request: Request) -> Response:
+        """Each is a `Trashed` of web/src/storage/types.ts."""
         with self._folder.lock:
-            source = self._folder.entry(parameter(request, "path"))
-            source.lstat()
-            place = self._trash_folder() / batch
-            place.mkdir(parents=True)
-            (place.parent / ".gitignore").write_text("*\n")
-            shutil.move(source, place / source.name)
-        return reply(batch)
+            return reply(
+                [
+                    _describe(path, content.lstat())
+                    | {"batch": batch, "trashed": content.parent.stat().st_mtime_ns / 1e6}
+                    for batch, path, content in self._trash.contents()
+                ]
+            )
+
+    def _move_to_trash(self, request: Request) -> Response:
+        with self._folder.lock:
+            return reply(self._trash.add(parameter(request, "path")))
 
     def _restore(self, request: Request) -> Response:
-        path, batch = parameter(request, "path"), parameter(request, "batch")
-        if not re.fullmatch(r"[0-9a-f-]+", batch):
-            raise Refusal("invalid", f"{batch!r} is not in the trash")
         with self._folder.lock:
-            target = self._folder.entry(path)
-            _require_free(target, path)
-            place = self._trash_folder() / batch
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(place / target.name, target)
-            place.rmdir()
-        return reply(None)
+            return reply(self._trash.restore(parameter(request, "batch")))
 
-    def _trash_folder(self) -> Path:
-        trash = self._folder.root / OWN_FOLDER / "trash"
-        if Path(os.path.realpath(trash)) != trash or (trash / ".gitignore").is_symlink():
-            raise Refusal("refused", f"{OWN_FOLDER}/trash is a link, so it cannot be the trash")
-        return trash
+    def _delete_for_good(self, request: Request) -> Response:
+        with self._folder.lock:
+            self._trash.delete(parameter(request, "batch"))
+        return reply(None)
 
 
 def _describe(path: str, info: os.stat_result) -> dict[str, object]:

@@ -20,7 +20,9 @@ from tablab._notebooks import pieces
 from tablab._notebooks.atomic import remove_abandoned
 from tablab._server import examples
 from tablab._server.folder import Folder, require_plain_file
+from tablab._server.history import History
 from tablab._server.replies import Refusal, has_body, parameter, read_json, reply, to_json
+from tablab._server.whereabouts import Place, Whereabouts
 
 
 class _ChangedMeanwhile(Exception):
@@ -28,8 +30,10 @@ class _ChangedMeanwhile(Exception):
 
 
 class NotebookRoutes:
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, whereabouts: Whereabouts, history: History) -> None:
         self._folder = folder
+        self._whereabouts = whereabouts
+        self._history = history
 
     def routes(self) -> list[Route]:
         return [
@@ -44,9 +48,13 @@ class NotebookRoutes:
 
     def _open(self, request: Request) -> Response:
         """What `NotebookFiles.load` of web/src/storage/autosave.ts gives."""
-        real = self._folder.resolve(parameter(request, "path"))
-        require_plain_file(real)
-        document = _notebooks.read(real)
+        path = parameter(request, "path")
+        with self._folder.lock:
+            real = self._folder.resolve(path)
+            require_plain_file(real)
+            document = _notebooks.read(real)
+            self._whereabouts.attach(_handle(request), path)
+            self._history.note_found(path, document.notebook)
         remove_abandoned(real.parent)
         notebook = document.notebook
         about = {"notices": document.notices, "version": document.version}
@@ -58,14 +66,22 @@ class NotebookRoutes:
         return StreamingResponse(text, media_type="application/json")
 
     def _version(self, request: Request) -> Response:
-        return reply(_version_of(self._folder.resolve(parameter(request, "path"))))
+        with self._folder.lock:
+            path = self._whereabouts.find(_handle(request), parameter(request, "path")).path
+            return reply({"path": path, "version": _version_of(self._folder.resolve(path))})
 
     def _save(self, request: Request) -> Response:
+        """Only a save with an empty `base` makes a missing file."""
         path, base = parameter(request, "path"), parameter(request, "base")
         notebook = _notebooks.check(_body(request), path.rpartition("/")[2])
         with self._folder.lock:
-            path, version = self._store(path, base, notebook)
-        return reply({"path": path, "version": version})
+            locate = self._whereabouts.find if base else self._whereabouts.attach
+            place = locate(_handle(request), path)
+            original = place.path
+            place.path, place.written = self._store(place, base, notebook)
+            self._whereabouts.note_write(place.path)
+            conflict = {} if place.path == original else {"original": original}
+            return reply({"path": place.path, "version": place.written, **conflict})
 
     def _create(self, request: Request) -> Response:
         folder, name = parameter(request, "folder"), parameter(request, "name")
@@ -86,21 +102,28 @@ class NotebookRoutes:
         folder, name = parameter(request, "folder"), parameter(request, "name")
         return reply(self._write_new(folder, name, [examples.content(name)])[0])
 
-    def _store(self, path: str, base: str, notebook: _notebooks.Notebook) -> tuple[str, str]:
+    def _store(self, place: Place, base: str, notebook: _notebooks.Notebook) -> tuple[str, str]:
         """The path and the version of the file that holds `notebook` afterwards."""
+        path = place.path
         real = self._folder.resolve(path)
         current, version = _current(real)
         if current and current.holds(notebook):
             return path, current.version
         content = functools.partial(_notebooks.encode, notebook, real.name, current)
-        if version in (None, base):
+        # A tab's own save is no conflict, though the answer to it may have been lost.
+        if version in (None, base, place.written):
             with suppress(_ChangedMeanwhile):
-                return path, _replace(real, version, content())
-        # Equal content is no conflict: the answer to an earlier save may have been lost.
+                version = _replace(real, version, content())
+                self._history.note_save(path, current.notebook if current else None, notebook)
+                return path, version
         elif version == _write(None, content()):
             return path, version
+        if current:
+            self._history.note_found(path, current.notebook)
         folder, _, name = path.rpartition("/")
-        return self._write_new(folder, _conflict_name(name), content())
+        path, version = self._write_new(folder, _conflict_name(name), content())
+        self._history.note_save(path, None, notebook)
+        return path, version
 
     def _write_new(self, folder: str, name: str, content: Iterable[bytes]) -> tuple[str, str]:
         with self._folder.lock:
@@ -152,6 +175,10 @@ def _version_of(real: Path) -> str:
     require_plain_file(real)
     with real.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _handle(request: Request) -> str:
+    return request.query_params.get("handle", "")
 
 
 def _body(request: Request) -> Any:

@@ -14,7 +14,14 @@ from starlette.responses import Response
 
 from tablab._notebooks import NotebookError, pieces
 
-_STATUS = {"refused": 403, "missing": 404, "exists": 409, "too-large": 413, "broken": 422}
+_STATUS = {
+    "refused": 403,
+    "missing": 404,
+    "gone": 404,
+    "exists": 409,
+    "too-large": 413,
+    "broken": 422,
+}
 _STRICT = json.JSONEncoder(allow_nan=False)
 _KIND_OF_ERRNO = {errno.ENOENT: "missing", errno.EEXIST: "exists", errno.EACCES: "refused"}
 
