@@ -1,58 +1,24 @@
 """An exported site, under a sub-path of a file server that sends no special header."""
 
-import functools
-import http.server
-import threading
-
 import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from support.page import PATIENCE_MS, Tab, code
+from support.course import hosted_course
+from support.page import PATIENCE_MS, Tab
 from support.web import Site, make_wheel, write_mirror
-from tablab._cli import main
-
-
-class PlainFiles(http.server.SimpleHTTPRequestHandler):
-    def guess_type(self, path):
-        known = {"html": "text/html", "js": "text/javascript"}
-        return known.get(path.rpartition(".")[2], "application/octet-stream")
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Course:
-    def __init__(self, root, port):
-        self.folder = root / "course"
-        self.output = root / "www" / "class" / "2 b"
-        self.url = f"http://127.0.0.1:{port}/class/2%20b/"
-
-    def write(self, name, *sources):
-        notebook = nbformat.v4.new_notebook(cells=[code(source) for source in sources])
-        nbformat.write(notebook, self.folder / name)
-
-    def export(self):
-        assert main(["export", "site", str(self.folder), "--output", str(self.output)]) == 0
 
 
 @pytest.fixture(scope="module")
 def course(tmp_path_factory):
     root = tmp_path_factory.mktemp("site")
-    handler = functools.partial(PlainFiles, directory=root / "www")
-    with (
-        http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as host,
-        Site() as index,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        threading.Thread(target=host.serve_forever, args=(0.05,), daemon=True).start()
+    with hosted_course(root) as course, Site() as index, pytest.MonkeyPatch.context() as patch:
         index.publish("indexed", "2.0")
         mirror = write_mirror(root / "mirror", [make_wheel("mirrored", "1.0")])
         patch.setenv("TABLAB_CACHE", str(root / "cache"))
         patch.setenv("TABLAB_PACKAGE_MIRROR", str(mirror))
         patch.setenv("TABLAB_PYODIDE_PACKAGES", f"{index.url}/pyodide")
         patch.setenv("PIP_INDEX_URL", f"{index.url}/simple")
-        course = Course(root, host.server_port)
         (course.folder / "data").mkdir(parents=True)
         (course.folder / "data" / "числа.csv").write_text("1,2,3")
         (course.folder / "helper.py").write_text("from mirrored import VERSION")
@@ -60,7 +26,6 @@ def course(tmp_path_factory):
         course.write("notes.ipynb", "first")
         course.export()
         yield course
-        host.shutdown()
 
 
 @pytest.fixture
@@ -135,5 +100,15 @@ def test_edits_are_kept_can_be_downloaded_and_mask_no_newer_export(visit, course
     course.write("notes.ipynb", "second")
     course.export()
     expect(visit("notes.ipynb").cells.locator(".cm-content")).to_have_text("second")
-    kept = visit("notes (your edits).ipynb")
-    expect(kept.cells.locator(".cm-content")).to_have_text("first mine")
+    later = visit("notes.ipynb")
+    expect(later.notices).to_contain_text("Your version of it is kept as notes (your edits).ipynb")
+    with later.page.expect_popup() as popup:
+        later.button("Open your version").click()
+    expect(popup.value.locator(".cm-content")).to_have_text("first mine")
+
+    # This tab has been open since before the export.
+    edit(tab, " still")
+    expect(tab.page.locator(".notebook-name")).to_have_text("notes (your edits).ipynb")
+    last = visit("notes.ipynb")
+    expect(last.cells.locator(".cm-content")).to_have_text("second")
+    expect(last.notices).not_to_contain_text("has been published")

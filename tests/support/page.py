@@ -38,8 +38,12 @@ class Tab:
     @property
     def path(self):
         """The open notebook's file."""
-        name = self.page.evaluate("new URLSearchParams(location.search).get('notebook')")
-        return self.server.folder / name
+        return self.server.folder / self.name
+
+    @property
+    def name(self):
+        """Its path in the opened folder."""
+        return self.page.evaluate("new URLSearchParams(location.search).get('notebook')")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)

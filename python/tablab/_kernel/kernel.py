@@ -30,6 +30,7 @@ from tablab._kernel import (
 )
 from tablab._kernel.outputs import Outlet, OutputStream
 from tablab._kernel.shell import create_shell, describe
+from tablab._kernel.workspace import directory
 
 Content = dict[str, Any]
 _Work = Coroutine[Any, Any, BaseException | None]
@@ -142,6 +143,10 @@ class Kernel:
 
     async def variables_request(self, content: Content) -> Content:
         return {"variables": variables.rows(self.shell)}
+
+    async def move_request(self, content: Content) -> Content:
+        directory.follow(content["from"], content["to"], content["isWhole"])
+        return {}
 
     async def shutdown_request(self, content: Content) -> Content:
         process.finish()

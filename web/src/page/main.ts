@@ -1,5 +1,6 @@
 // The page's entry. It starts the kernel first, and loads the editor while Python boots.
 import "./styles/index.css";
+import { KernelFolder } from "../session/kernel-folder";
 import { Session } from "../session/session";
 import { connectStorage, type Storage } from "../storage";
 import { folderOf, notebookInAddress } from "./shell/paths";
@@ -10,14 +11,15 @@ import { noticeArea, showNotice } from "./ui/notices";
 import { applyPreferences, preference } from "./ui/preferences";
 
 async function openNotebook(storage: Storage, path: string): Promise<void> {
-  const host = storage.kernelHost({ directory: folderOf(path), ask: askPermission });
-  const session = new Session(host, { device: preference("device"), environment: {} });
+  const directory = folderOf(path);
+  const folder = new KernelFolder(storage.kernelHost({ directory, ask: askPermission }), directory);
+  const session = new Session(folder.host, { device: preference("device"), environment: {} });
   try {
     const [file, { Workbench }] = await Promise.all([
       storage.open(path),
       import("./shell/workbench"),
     ]);
-    new Workbench(storage, session, file).show();
+    new Workbench(storage, session, file, folder).show();
   } catch (error) {
     session.shutdown();
     showNotice("open", {
@@ -42,6 +44,8 @@ async function start(): Promise<void> {
     );
   }
   const storage = await connectStorage();
+  storage.onLoss = (cause) =>
+    showNotice("loss", { kind: "error", title: "The last files written are lost.", body: cause });
   if (storage.isStatic) {
     showNotice("static", {
       kind: "info",

@@ -3,7 +3,7 @@ import { Mailbox, Signals } from "../shared/mailbox";
 import type { FromKernel, GpuLink, KernelOptions, Message, ToKernel } from "../shared/messages";
 import { Outbox, type Text } from "../shared/outbox";
 import { deviceCalls } from "./devices";
-import { type Host, HostCalls } from "./host-calls";
+import { type Host, HostCalls, type HostMethod } from "./host-calls";
 
 export class KernelDied extends Error {}
 
@@ -48,7 +48,14 @@ export class Connection {
       navigator.gpu?.requestAdapter({ powerPreference }).catch(() => {});
     }
     const hostMailbox = new Mailbox(this.signals);
-    this.calls = new HostCalls({ ...host, ...deviceCalls }, hostMailbox);
+    // Without its working directory the kernel cannot start, and cannot yet say why.
+    const directory: HostMethod = (...call) =>
+      host["files.directory"](...call).catch((error) => {
+        this.die(error.message);
+        throw error;
+      });
+    const calls = { ...host, ...deviceCalls, "files.directory": directory };
+    this.calls = new HostCalls(calls, hostMailbox);
     const { port1, port2 } = new MessageChannel();
     const shared = { signals: this.signals.memory, mailbox: new Mailbox(this.signals).memory };
     this.gpu.postMessage({ ...shared, port: port1 } satisfies GpuLink, [port1]);

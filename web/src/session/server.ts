@@ -1,4 +1,4 @@
-// Requests to the tablab server. The token stays in this tab, where no worker can read it.
+// Requests to the tablab server. No worker or sandboxed frame can read where the token is kept.
 
 const TOKEN_KEY = "tablab-token";
 
@@ -9,10 +9,17 @@ function takeToken(): string {
     sessionStorage.setItem(TOKEN_KEY, token);
     history.replaceState(null, "", location.pathname + location.search);
   }
-  return token ?? sessionStorage.getItem(TOKEN_KEY) ?? "";
+  // A tab's own token comes first, so that it never works in a later folder at its address.
+  return token ?? sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY) ?? "";
 }
 
 const pageToken = takeToken();
+
+/** Leaves a token that has worked for new tabs. It is worth nothing once its server has stopped. */
+export function shareToken(token = pageToken): void {
+  sessionStorage.setItem(TOKEN_KEY, token);
+  localStorage.setItem(TOKEN_KEY, token);
+}
 
 export class ServerError extends Error {
   constructor(

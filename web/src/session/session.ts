@@ -133,6 +133,11 @@ export class Session {
     return (await this.connection.request("variables_request", {})).content.variables ?? [];
   }
 
+  /** Moves the working directory, once the cells sent before it have run. */
+  async followFolder(move: { from: string; to: string; isWhole: boolean }): Promise<void> {
+    await this.connection.request("move_request", move);
+  }
+
   /** Sends comm_open, comm_msg or comm_close. The kernel takes it between cells. */
   async sendComm(message: Message): Promise<void> {
     const { connection } = this;

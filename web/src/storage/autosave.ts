@@ -1,28 +1,48 @@
 // An open notebook: when it is saved, and what happens when saving fails.
-import { DraftSlot } from "./drafts";
+import { type Draft, DraftSlot } from "./drafts";
 import { type Notebook, type OpenNotebook, type SaveState, StorageError } from "./types";
 
+/** What a tab knows of its file. By `handle` the storage finds it again after a move. */
+export interface Place {
+  path: string;
+  version: string;
+  handle: string;
+}
+
+/** `store` and `locate` reject as "gone" if the file has been deleted. */
 export interface NotebookFiles {
   /** Tells this folder's drafts from those of another that was served at the same address. */
   readonly id: string;
-  load(path: string): Promise<{ notebook: Notebook; version: string; notices: string[] }>;
-  /** If the file is no longer at `base`, it is left alone and the answer has a new path. */
-  store(path: string, base: string, notebook: Notebook): Promise<{ path: string; version: string }>;
-  version(path: string): Promise<string>;
+  load(path: string): Promise<Place & { notebook: Notebook; notices: string[] }>;
+  /**
+   * If something else has changed the file, it is left alone as `original` and the place is a
+   * copy's. Only an empty `version` makes a missing file.
+   */
+  store(place: Place, notebook: Notebook): Promise<Place & { original?: string }>;
+  locate(place: Place): Promise<{ path: string; version: string }>;
 }
 
 const SAVE_DELAY_MS = 800;
 const RETRY_DELAY_MS = 3000;
+/** A suspended server leaves a request waiting, and never fails it. */
+const PATIENCE_MS = 4000;
 /** A notebook that is slow to save is saved less often, so that typing stays smooth. */
 const IDLE_TIME_PER_SAVE_TIME = 5;
 const LONGEST_DELAY_MS = 30_000;
 
+const isKind = (error: unknown, kind: string) =>
+  error instanceof StorageError && error.name === kind;
+
 export class Autosave implements OpenNotebook {
   state: SaveState = { kind: "saved" };
   onState: OpenNotebook["onState"] = () => {};
+  onMove: OpenNotebook["onMove"] = () => {};
   onConflict: OpenNotebook["onConflict"] = () => {};
   closed = false;
-  private unsaved: (() => Notebook) | null = null;
+  private snapshot = () => this.notebook;
+  private edits = 0;
+  private savedEdits = 0;
+  private isStalled = false;
   private timer: ReturnType<typeof setTimeout> | undefined;
   private timerDue = Number.POSITIVE_INFINITY;
   private delay = SAVE_DELAY_MS;
@@ -31,47 +51,93 @@ export class Autosave implements OpenNotebook {
   private constructor(
     private readonly files: NotebookFiles,
     private slot: DraftSlot,
-    public path: string,
-    private version: string,
+    private place: Place,
     readonly notebook: Notebook,
     readonly notices: string[],
   ) {}
 
   static async open(files: NotebookFiles, path: string): Promise<Autosave> {
-    const [slot, draft] = await DraftSlot.claim(files.id, path);
-    if (!draft) {
-      const { version, notebook, notices } = await files.load(path).catch((error) => {
-        slot.release();
-        throw error;
-      });
-      return new Autosave(files, slot, path, version, notebook, notices);
-    }
+    const recovered = await Autosave.recover(files, path);
+    if (recovered) return recovered;
+    const { notebook, notices, ...place } = await files.load(path);
+    return new Autosave(files, await DraftSlot.empty(files.id, path), place, notebook, notices);
+  }
+
+  /** Opens and saves a draft that a closed tab left for this file. */
+  static async recover(files: NotebookFiles, path: string): Promise<Autosave | null> {
+    const claimed = await DraftSlot.claim(files.id, path);
+    if (!claimed) return null;
+    const [slot, { base: version, handle = "", notebook, lacksOutputs }] = claimed;
+    if (lacksOutputs) await borrowOutputs(files, path, notebook);
     const notices = ["Edits that had not been saved were recovered."];
-    const recovered = new Autosave(files, slot, path, draft.base, draft.notebook, notices);
-    recovered.unsaved = () => draft.notebook;
+    const recovered = new Autosave(files, slot, { path, version, handle }, notebook, notices);
+    recovered.onConflict = (original, copy) =>
+      notices.push(`${original} has changed since, so they are in ${copy}.`);
+    recovered.edits++;
     await recovered.save();
-    if (recovered.path !== path) {
-      notices.push(`${path} has changed since, so they are in ${recovered.path}.`);
+    // Otherwise the draft of a deleted notebook would hide another that has its name now.
+    if (recovered.state.kind === "gone" && (await files.load(path).catch(() => null))) {
+      await recovered.saveAgain();
     }
     return recovered;
   }
 
+  get path(): string {
+    return this.place.path;
+  }
+
+  private get hasEdits(): boolean {
+    return this.edits > this.savedEdits;
+  }
+
   changed(snapshot: () => Notebook): void {
     if (this.closed) return;
-    this.unsaved = snapshot;
+    this.snapshot = snapshot;
+    this.edits++;
     if (this.state.kind === "saved") this.show({ kind: "unsaved" });
     this.schedule(this.delay);
   }
 
   async save(): Promise<SaveState> {
-    await this.inTurn(() => this.saveNow());
+    clearTimeout(this.timer);
+    this.timerDue = Number.POSITIVE_INFINITY;
+    const { promise: outOfPatience, resolve } = Promise.withResolvers<true>();
+    const patience = this.isStalled ? 0 : Math.max(PATIENCE_MS, this.delay);
+    const timer = setTimeout(resolve, patience, true);
+    const isLate = await Promise.race([this.inTurn(() => this.saveNow()), outOfPatience]);
+    clearTimeout(timer);
+    if (isLate && this.hasEdits) {
+      this.isStalled = true;
+      const isKept = await this.keepDraft();
+      const silence = new StorageError("offline", "The tablab server does not answer.");
+      if (this.isStalled) this.showFailure(silence, isKept);
+    }
     return this.state;
+  }
+
+  saveAgain(): Promise<SaveState> {
+    void this.inTurn(async () => {
+      if (this.state.kind !== "gone") return;
+      this.place = { path: this.path, version: "", handle: "" };
+      this.edits++;
+    });
+    return this.save();
   }
 
   isStale(): Promise<boolean> {
     return this.inTurn(async () => {
-      const current = await this.files.version(this.path).catch(() => this.version);
-      return current !== this.version && !this.unsaved;
+      try {
+        const { path, version } = await this.files.locate(this.place);
+        await this.goTo({ ...this.place, path });
+        if (this.state.kind === "gone") this.show({ kind: this.hasEdits ? "unsaved" : "saved" });
+        if (this.hasEdits) this.schedule(this.delay);
+        return version !== this.place.version && !this.hasEdits;
+      } catch (error) {
+        if (isKind(error, "gone") && this.state.kind !== "gone") {
+          this.showFailure(error, !this.hasEdits || (await this.keepDraft()));
+        }
+        return false;
+      }
     });
   }
 
@@ -81,20 +147,25 @@ export class Autosave implements OpenNotebook {
     this.slot.release();
   }
 
-  /** Runs `step` while no save is under way, and holds saves back until it is done. */
-  inTurn<T>(step: () => Promise<T>): Promise<T> {
-    const result = this.turn.then(step);
-    this.turn = result.catch(() => {});
-    return result;
+  async discard(): Promise<void> {
+    this.closed = true;
+    this.savedEdits = this.edits;
+    await this.slot.clear();
+    this.slot.release();
   }
 
-  async moveTo(path: string): Promise<void> {
-    const old = this.slot;
-    this.slot = await DraftSlot.empty(this.files.id, path);
-    this.path = path;
-    if (this.unsaved) await this.keepDraft(this.unsaved());
-    await old.clear();
-    old.release();
+  /** The page may be gone before anything asynchronous can finish. */
+  jotDraft(): void {
+    if (this.hasEdits && !this.closed) this.slot.jot(this.draft());
+  }
+
+  /** Runs `step` while no save is under way, and holds saves back until it is done. */
+  private inTurn<T>(step: () => Promise<T>): Promise<T> {
+    const result = this.turn.then(step).finally(() => {
+      this.isStalled = false;
+    });
+    this.turn = result.catch(() => {});
+    return result;
   }
 
   private schedule(delay: number): void {
@@ -106,46 +177,59 @@ export class Autosave implements OpenNotebook {
   }
 
   private async saveNow(): Promise<void> {
-    clearTimeout(this.timer);
-    this.timerDue = Number.POSITIVE_INFINITY;
-    const snapshot = this.unsaved;
-    if (!snapshot) return;
-    this.unsaved = null;
+    if (!this.hasEdits) return;
     if (this.state.kind === "unsaved") this.show({ kind: "saving" });
-    const started = performance.now();
+    const [edits, started] = [this.edits, performance.now()];
     try {
-      const saved = await this.files.store(this.path, this.version, snapshot());
+      const { original, ...place } = await this.files.store(this.place, this.snapshot());
       const spent = (performance.now() - started) * IDLE_TIME_PER_SAVE_TIME;
-      this.delay = Math.min(Math.max(SAVE_DELAY_MS, spent), LONGEST_DELAY_MS);
-      this.version = saved.version;
-      await this.slot.clear();
-      if (saved.path !== this.path) {
-        const original = this.path;
-        await this.moveTo(saved.path);
-        this.onConflict(original, saved.path);
-      }
-      this.show({ kind: this.unsaved ? "unsaved" : "saved" });
+      // A pause of the server says nothing of the next save, so the delay at most doubles.
+      this.delay = Math.min(Math.max(SAVE_DELAY_MS, spent), 2 * this.delay, LONGEST_DELAY_MS);
+      this.savedEdits = Math.max(edits, this.savedEdits);
+      await this.goTo(place);
+      if (!this.hasEdits) await this.slot.clear();
+      else if (this.slot.isUsed) await this.keepDraft();
+      if (original) this.onConflict(original, place.path);
+      this.show({ kind: this.hasEdits ? "unsaved" : "saved" });
     } catch (error) {
-      this.unsaved ??= snapshot;
-      this.reportFailure(error, await this.keepDraft(this.unsaved()));
+      this.showFailure(error, await this.keepDraft());
+      this.schedule(
+        Math.max(this.delay, isKind(error, "offline") ? RETRY_DELAY_MS : LONGEST_DELAY_MS),
+      );
     }
   }
 
-  private keepDraft(notebook: Notebook): Promise<boolean> {
-    return this.slot.write({ base: this.version, notebook }).then(
+  private async goTo(place: Place): Promise<void> {
+    const [old, hasMoved] = [this.slot, place.path !== this.path];
+    if (hasMoved) this.slot = await DraftSlot.empty(this.files.id, place.path);
+    this.place = place;
+    if (!hasMoved) return;
+    this.onMove();
+    if (this.hasEdits && old.isUsed) await this.keepDraft();
+    await old.clear();
+    old.release();
+  }
+
+  private draft(): Draft {
+    const { path, version: base, handle } = this.place;
+    return { path, base, handle, notebook: this.snapshot() };
+  }
+
+  private keepDraft(): Promise<boolean> {
+    return this.slot.write(this.draft()).then(
       () => true,
       () => false,
     );
   }
 
-  private reportFailure(error: unknown, isKept: boolean): void {
-    const isOffline = error instanceof StorageError && error.name === "offline";
+  private showFailure(error: unknown, isKept: boolean): void {
     const cause = (error instanceof Error ? error.message : String(error)).replace(/\.?$/, ".");
     const fate = isKept
       ? "Your edits are kept in this browser."
       : "The browser cannot keep your edits either: download the notebook.";
-    this.show({ kind: isOffline && isKept ? "offline" : "failed", message: `${cause} ${fate}` });
-    this.schedule(Math.max(this.delay, isOffline ? RETRY_DELAY_MS : LONGEST_DELAY_MS));
+    const isOffline = isKept && isKind(error, "offline");
+    const kind = isKind(error, "gone") ? "gone" : isOffline ? "offline" : "failed";
+    this.show({ kind, message: this.hasEdits ? `${cause} ${fate}` : cause });
   }
 
   private show(state: SaveState): void {
@@ -154,29 +238,14 @@ export class Autosave implements OpenNotebook {
   }
 }
 
-/** The notebooks that this tab has open, so that they can follow a rename. */
-export class OpenNotebooks {
-  private notebooks: Autosave[] = [];
-
-  constructor(private readonly files: NotebookFiles) {}
-
-  async open(path: string): Promise<OpenNotebook> {
-    const opened = await Autosave.open(this.files, path);
-    this.notebooks = [...this.notebooks.filter(({ closed }) => !closed), opened];
-    return opened;
-  }
-
-  rename(from: string, to: string, move: () => Promise<unknown>): Promise<unknown> {
-    const moving = this.notebooks.filter(
-      ({ closed, path }) => !closed && `${path}/`.startsWith(`${from}/`),
-    );
-    const follow = (notebook: Autosave, step: () => Promise<unknown>) =>
-      notebook.inTurn(async () => {
-        await step();
-        if (`${notebook.path}/`.startsWith(`${from}/`)) {
-          await notebook.moveTo(to + notebook.path.slice(from.length));
-        }
-      });
-    return moving.reduce((step, notebook) => () => follow(notebook, step), move)();
-  }
+/** Gives the cells of a draft that had no room for outputs those that were last saved. */
+async function borrowOutputs(files: NotebookFiles, path: string, draft: Notebook): Promise<void> {
+  const saved = (await files.load(path).catch(() => null))?.notebook.cells ?? [];
+  const bySource = Map.groupBy(saved, ({ source }) => source);
+  const unedited = draft.cells.map(({ source }) => bySource.get(source)?.shift());
+  const edited = new Map([...bySource.values()].flat().map((cell) => [cell.id, cell]));
+  draft.cells.forEach((cell, index) => {
+    const { outputs, execution_count } = unedited[index] ?? edited.get(cell.id) ?? {};
+    if (cell.outputs && outputs) Object.assign(cell, { outputs, execution_count });
+  });
 }

@@ -1,5 +1,5 @@
 // Calls to the server, with every failure turned into a StorageError.
-import { api, ServerError } from "../session/server";
+import { api, ServerError, shareToken } from "../session/server";
 import { type Json, StorageError } from "./types";
 
 type Role = "page" | "kernel";
@@ -11,6 +11,7 @@ const tokens: Partial<Record<Role, string>> = {};
 export function keepCredentials(kernelToken: string, secret: string): void {
   tokens.kernel = kernelToken;
   sessionStorage.setItem(SECRET_KEY, secret);
+  shareToken(tokens.page);
 }
 
 export async function request(
@@ -29,7 +30,9 @@ export async function request(
     const secret = sessionStorage.getItem(SECRET_KEY);
     if (!nonce || !secret) throw error;
     tokens[role] = await deriveToken(secret, `${role} ${location.port} ${nonce}`);
-    return send();
+    const response = await send();
+    if (role === "page") shareToken(tokens.page);
+    return response;
   }
 }
 

@@ -1,8 +1,9 @@
 // The folder that the tablab server has open.
-import { type NotebookFiles, OpenNotebooks } from "./autosave";
+import type { NotebookFiles } from "./autosave";
+import { OpenNotebooks } from "./open-notebooks";
 import { jsonBody, keepCredentials, request, requestJson } from "./requests";
 import { serverHost } from "./server-host";
-import type { Storage } from "./types";
+import type { Notebook, Storage } from "./types";
 
 interface FolderInfo {
   id: string;
@@ -11,21 +12,33 @@ interface FolderInfo {
   secret: string;
 }
 
+type Loaded = { version: string; notebook: Notebook; notices: string[] };
+type Stored = { version: string; path: string; original?: string };
+
 export async function connectToServer(): Promise<Storage> {
   const info = await requestJson<FolderInfo>("GET", "folder");
   keepCredentials(info.kernelToken, info.secret);
   const files: NotebookFiles = {
     id: info.id,
-    load: (path) => requestJson("GET", "notebook", { path }),
-    store: (path, base, notebook) =>
-      requestJson("PUT", "notebook", { path, base }, jsonBody(notebook)),
-    version: (path) => requestJson("GET", "notebook/version", { path }),
+    async load(path) {
+      const handle = crypto.randomUUID();
+      const loaded = await requestJson<Loaded>("GET", "notebook", { path, handle });
+      return { ...loaded, path, handle };
+    },
+    async store({ path, version: base, handle: known }, notebook) {
+      const handle = known || crypto.randomUUID();
+      const query = { path, base, handle };
+      const saved = await requestJson<Stored>("PUT", "notebook", query, jsonBody(notebook));
+      return { ...saved, handle };
+    },
+    locate: ({ path, handle }) => requestJson("GET", "notebook/version", { path, handle }),
   };
   const notebooks = new OpenNotebooks(files);
 
   return {
     folderName: info.name,
     isStatic: false,
+    onLoss: () => {},
 
     list: (path) => requestJson("GET", "entries", { path }),
     open: (path) => notebooks.open(path),
@@ -39,14 +52,26 @@ export async function connectToServer(): Promise<Storage> {
       await request("POST", "entries", { path });
     },
     async rename(from, to) {
-      await notebooks.rename(from, to, () => request("POST", "rename", { from, to }));
-    },
-    async trash(path) {
-      const batch = await requestJson<string>("POST", "trash", { path });
-      return async () => void (await request("POST", "trash/restore", { path, batch }));
+      await notebooks.follow(request("POST", "rename", { from, to }));
     },
     export: async (notebook, format) =>
       (await request("POST", "notebook/export", { format }, jsonBody(notebook))).blob(),
+    reminders: () => notebooks.saveLeftDrafts(),
+
+    trash: {
+      add: (path) => notebooks.follow(requestJson("POST", "trash", { path })),
+      list: () => requestJson("GET", "trash"),
+      restore: (batch) => notebooks.follow(requestJson("POST", "trash/restore", { batch })),
+      delete: (batch) => requestJson("DELETE", "trash", { batch }),
+    },
+
+    history: {
+      list: (path) => requestJson("GET", "history", { path }),
+      read: (path, time) => requestJson("GET", "history/version", { path, time: String(time) }),
+      keep: (path, notebook, reason, time) =>
+        requestJson("POST", "history", { path, reason, time: String(time) }, jsonBody(notebook)),
+      forget: (path) => requestJson("DELETE", "history", { path }),
+    },
 
     examples: () => requestJson("GET", "examples"),
     copyExample: (name, folder) => requestJson("POST", "examples", { name, folder }),

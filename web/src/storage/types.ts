@@ -36,6 +36,50 @@ export interface Entry {
   modified: number;
 }
 
+export interface Trashed extends Entry {
+  batch: string;
+  /** Milliseconds since 1970. A site's published file has none, and cannot be deleted for good. */
+  trashed?: number;
+}
+
+export interface Trash {
+  /** Gives the batch. */
+  add(path: string): Promise<string>;
+  list(): Promise<Trashed[]>;
+  /** Gives the path, which has a number added if the old one is taken. */
+  restore(batch: string): Promise<string>;
+  delete(batch: string): Promise<void>;
+}
+
+export interface Version {
+  /** Milliseconds since 1970. No two versions of a notebook have the same. */
+  time: number;
+  /** What came after it: another save, or one of the ways to lose text. */
+  reason: "saved" | "deletion" | "outside" | "restore";
+}
+
+/** Every save adds a version, and older ones are thinned. */
+export interface History {
+  /** Newest first. */
+  list(path: string): Promise<Version[]>;
+  read(path: string, time: number): Promise<Notebook>;
+  /** Call it before `notebook`, which is the text as of `time`, is replaced. */
+  keep(path: string, notebook: Notebook, reason: Version["reason"], time: number): Promise<void>;
+  forget(path: string): Promise<void>;
+}
+
+/** Work of the user's that is not where they left it. */
+export interface Reminder {
+  title: string;
+  body: string;
+  /** The notebook that holds it. */
+  path?: string;
+  /** Stops it from coming back at the next visit. */
+  dismiss?(): Promise<void>;
+  /** Throws the work away. */
+  discard?(): Promise<void>;
+}
+
 export interface Example {
   name: string;
   title: string;
@@ -70,7 +114,9 @@ export type SaveState =
   /** The server is away. The edits are kept in the browser, and saving is tried again. */
   | { kind: "offline"; message: string }
   /** Such as a full disk or a read-only file. The edits are kept in the browser. */
-  | { kind: "failed"; message: string };
+  | { kind: "failed"; message: string }
+  /** The file has been deleted or trashed, and only `saveAgain` makes it anew. */
+  | { kind: "gone"; message: string };
 
 export interface OpenNotebook {
   /** It changes on a rename, and on a conflict. */
@@ -81,13 +127,15 @@ export interface OpenNotebook {
   readonly notices: string[];
   readonly state: SaveState;
   onState: (state: SaveState) => void;
+  onMove: () => void;
   /** `original` was changed elsewhere and is left alone. This tab goes on in `copy`. */
   onConflict: (original: string, copy: string) => void;
   /** Call it on every edit or output. It is cheap: `snapshot` runs only when a save is due. */
   changed(snapshot: () => Notebook): void;
-  /** Saves now. It never rejects: the outcome is the state. */
+  /** Saves now. It never rejects or waits long: the outcome is the state. */
   save(): Promise<SaveState>;
-  /** True when nothing is unsaved here and the file has changed, so that opening again is right. */
+  saveAgain(): Promise<SaveState>;
+  /** Follows the file if it has moved. True if it has changed and nothing is unsaved here. */
   isStale(): Promise<boolean>;
   /** Saves what is left, and stops. */
   close(): Promise<void>;
@@ -105,6 +153,10 @@ export interface Storage {
   readonly folderName: string;
   /** On a static site, changes stay in this browser until they are downloaded. */
   readonly isStatic: boolean;
+  readonly trash: Trash;
+  readonly history: History;
+  /** Files that a cell has written could not be kept after all. */
+  onLoss: (cause: string) => void;
 
   /** Folders first, then by name. */
   list(folder: string): Promise<Entry[]>;
@@ -116,12 +168,12 @@ export interface Storage {
   /** Makes missing folders. Without `overwrite`, a taken name is the error "exists". */
   upload(path: string, content: Blob, overwrite?: boolean): Promise<void>;
   makeFolder(path: string): Promise<void>;
-  /** It never overwrites. Open notebooks follow. */
+  /** It never overwrites. Notebooks follow, in whichever tab they are open. */
   rename(from: string, to: string): Promise<void>;
-  /** Close an open notebook first. Gives a function that undoes it. */
-  trash(path: string): Promise<() => Promise<void>>;
   /** The file to download: a Jupyter notebook, or a script in percent format. */
   export(notebook: Notebook, format: "ipynb" | "py"): Promise<Blob>;
+  /** Also saves the drafts that closed tabs have left. */
+  reminders(): Promise<Reminder[]>;
 
   examples(): Promise<Example[]>;
   /** Gives the copy's path. */

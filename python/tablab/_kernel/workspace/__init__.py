@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import site
 import sys
-from contextlib import suppress
 
-from tablab._kernel import host
-from tablab._kernel.workspace import downloads, hugging_face, imports
+from tablab._kernel.workspace import directory, downloads, hugging_face, imports
 from tablab._kernel.workspace.catalog import PackageError
-from tablab._kernel.workspace.hints import MOUNT_POINT, add_hint
+from tablab._kernel.workspace.hints import add_hint
 from tablab._kernel.workspace.hooks import after_import
 from tablab._kernel.workspace.installer import adapt_micropip, install_packages
 
@@ -18,9 +15,7 @@ __all__ = ["PackageError", "add_hint", "after_import", "install", "install_packa
 
 
 def install() -> None:
-    os.chdir(MOUNT_POINT)
-    with suppress(OSError):  # The notebook's folder may have gone since it was opened.
-        os.chdir(host.call("files.directory").value or ".")
+    directory.enter()
     # As in Jupyter, the user's modules come after the standard library and before packages.
     sys.path[:] = [entry for entry in sys.path if entry]
     sys.path.insert(sys.path.index(site.getsitepackages()[0]), "")

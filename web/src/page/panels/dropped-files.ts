@@ -3,25 +3,38 @@
 export interface Dropped {
   /** From the dropped folder down, with its name. */
   path: string;
-  file: File;
+  /** Null for an empty folder. It rejects if the file cannot be read. */
+  file: (() => Promise<File>) | null;
+}
+
+export function chosenFile(file: File): Dropped {
+  return { path: file.webkitRelativePath || file.name, file: async () => file };
+}
+
+async function childrenOf(folder: FileSystemDirectoryEntry): Promise<FileSystemEntry[]> {
+  const reader = folder.createReader();
+  const batches: FileSystemEntry[][] = [];
+  while (batches.at(-1)?.length !== 0) {
+    batches.push(await new Promise((...settle) => reader.readEntries(...settle)));
+  }
+  return batches.flat();
 }
 
 async function walk(entry: FileSystemEntry): Promise<Dropped[]> {
+  const path = entry.fullPath.slice(1);
   if (entry.isFile) {
-    const file = await new Promise<File>((...settle) =>
-      (entry as FileSystemFileEntry).file(...settle),
-    );
-    return [{ path: entry.fullPath.slice(1), file }];
+    const open = (entry as FileSystemFileEntry).file.bind(entry);
+    return [{ path, file: () => new Promise((...settle) => open(...settle)) }];
   }
-  const reader = (entry as FileSystemDirectoryEntry).createReader();
-  const found: Dropped[][] = [];
-  for (;;) {
-    const batch = await new Promise<FileSystemEntry[]>((...settle) =>
-      reader.readEntries(...settle),
-    );
-    if (batch.length === 0) return found.flat();
-    // Hidden files are refused, and one .DS_Store should not stop the rest.
-    found.push(...(await Promise.all(batch.filter(({ name }) => !name.startsWith(".")).map(walk))));
+  try {
+    // A hidden folder is left out whole, and may be as large as .git.
+    const isHidden = entry.name.startsWith(".");
+    const children = isHidden ? [] : await childrenOf(entry as FileSystemDirectoryEntry);
+    return children.length
+      ? (await Promise.all(children.map(walk))).flat()
+      : [{ path, file: null }];
+  } catch (error) {
+    return [{ path, file: () => Promise.reject(error) }];
   }
 }
 
@@ -30,7 +43,7 @@ export async function droppedFiles(transfer: DataTransfer): Promise<Dropped[]> {
   const lists = [...transfer.items].map((item) => {
     const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
     if (entry?.isDirectory) return walk(entry);
-    return file ? [{ path: file.name, file }] : [];
+    return file ? [chosenFile(file)] : [];
   });
   return (await Promise.all(lists)).flat();
 }

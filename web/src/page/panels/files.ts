@@ -1,79 +1,83 @@
-// The opened folder: browse, open, upload by drop, download, rename and move to the trash.
+// The opened folder: browse it, select rows, and add to it.
 import {
+  Download,
   Ellipsis,
-  FileCode,
-  File as FileIcon,
   FilePen,
   FilePlus,
-  FileText,
   Folder,
+  FolderInput,
   FolderPlus,
+  FolderUp,
+  type IconNode,
   RefreshCw,
+  Trash2,
   Upload,
+  X,
 } from "lucide";
-import { download } from "../../shared/download";
-import { type Entry, type Storage, StorageError } from "../../storage";
-import { folderOf, joinPath } from "../shell/paths";
-import { askName, confirmAction } from "../ui/dialog";
-import { box, button, element, fill, icon, iconButton, label } from "../ui/dom";
+import type { Entry, Storage } from "../../storage";
+import { folderOf } from "../shell/paths";
+import { box, button, element, fill, iconButton, label } from "../ui/dom";
 import { count, formatBytes } from "../ui/format";
 import { attachMenu, type MenuItems, openContextMenu } from "../ui/menu";
-import { attempt, hideNotice, showNotice } from "../ui/notices";
-import { type Dropped, droppedFiles } from "./dropped-files";
-import { editFile } from "./file-editor";
+import { attempt } from "../ui/notices";
+import { chosenFile } from "./dropped-files";
+import { type Current, FileActions } from "./file-actions";
+import { acceptDrops, ROWS_TYPE } from "./file-drops";
+import { iconOf, trailSteps } from "./file-parts";
 import { previewFile } from "./preview";
+import { Selection } from "./selection";
 import type { Panel } from "./sidebar";
+import { TrashView } from "./trash";
+import { Uploads } from "./uploads";
 
-export interface FileHandlers {
-  open(path: string): void;
-  onRename(): void;
-  beforeTrash(path: string): Promise<unknown>;
-  afterTrash(path: string): void;
-}
-
-const KIND_ICONS = { folder: Folder, notebook: FileText, script: FileCode, file: FileIcon };
 const ROWS_AT_ONCE = 300;
+const REFRESH_WHILE_UPLOADING_MS = 400;
+
+const pathsOf = (entries: Entry[]) => entries.map(({ path }) => path);
 
 export class FilesPanel implements Panel {
   readonly name = "Files";
   readonly icon = Folder;
   readonly element: HTMLElement;
-  /** The open notebook. */
-  currentPath = "";
+  readonly uploads: Uploads;
+  private readonly actions: FileActions;
+  private readonly trash: TrashView;
+  private readonly selection = new Selection(() => this.drawSelection());
   private readonly trail = box("trail");
   private readonly list = box("file-list");
+  private readonly selectedCount = label("selected-count");
+  private readonly selectionBar = this.createSelectionBar();
+  private readonly trashButton = button("Trash", () => this.showTrash(true), "quiet", Trash2);
+  private readonly browser: HTMLElement;
+  private readonly checkboxes = new Map<string, HTMLInputElement>();
   private drawn = "";
   private limit = ROWS_AT_ONCE;
+  private refreshTimer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
     private readonly storage: Storage,
     private folder: string,
-    private readonly handlers: FileHandlers,
+    private readonly openNotebook: (path: string) => void,
+    private readonly current?: Current,
   ) {
-    const chooser = element("input", { type: "file", multiple: true, hidden: true });
-    chooser.onchange = () => {
-      const files = [...(chooser.files ?? [])].map((file) => ({ path: file.name, file }));
-      chooser.value = "";
-      this.change("Uploading", () => this.upload(files));
-    };
-    const create = async () => handlers.open(await storage.create(this.folder));
-    const tools = box(
-      "panel-tools",
-      iconButton(FilePlus, "New notebook here", () => this.change("Creating a notebook", create)),
-      iconButton(FilePen, "New text file", () =>
-        this.change("Making a file", () => this.makeFile()),
-      ),
-      iconButton(FolderPlus, "New folder", () =>
-        this.change("Making a folder", () => this.makeFolder()),
-      ),
-      iconButton(Upload, "Upload files", () => chooser.click()),
-      iconButton(RefreshCw, "Refresh", () => this.change("Listing the folder", () => {})),
-    );
-    this.element = box("panel-body files", tools, this.trail, this.list, chooser);
-    this.acceptDrops();
+    this.uploads = new Uploads(storage);
+    this.uploads.onProgress = () => this.refreshSoon();
+    this.actions = new FileActions(storage, this.uploads, current);
+    this.actions.onUndo = () => this.change("Listing the folder", () => {});
+    this.trash = new TrashView(storage, this.change, () => this.showTrash(false));
+    const foot = box("panel-bar file-foot", this.trashButton, this.selectionBar);
+    this.browser = box("file-browser", this.createTools(), this.trail, this.list, foot);
+    this.element = box("panel-body files", this.browser);
+    this.list.addEventListener("keydown", (event) => this.takeKey(event));
+    acceptDrops(this.element, {
+      onFiles: (files, folder = this.folder) =>
+        this.change("Uploading", () => this.uploads.add(folder, files)),
+      onRows: (paths, folder) => this.change("Moving", () => this.actions.move(paths, folder)),
+    });
   }
 
   async refresh(): Promise<void> {
+    if (this.trash.element.parentNode) return this.trash.refresh();
     const { folder } = this;
     const entries = await this.storage.list(folder).catch((error) => {
       if (!folder || error.name !== "missing") throw error;
@@ -82,28 +86,71 @@ export class FilesPanel implements Panel {
     if (!entries) return this.enter(folderOf(folder));
     // Redrawing the same rows would take the focus out of them.
     const rows = entries.map(({ name, kind, size }) => [name, kind === "file" && size]);
-    const state = JSON.stringify([folder, rows, this.currentPath, this.limit]);
+    const state = JSON.stringify([folder, rows, this.current?.path, this.limit]);
     if (state !== this.drawn) this.draw(entries);
     this.drawn = state;
   }
 
-  private draw(entries: Entry[]): void {
-    const parts = this.folder ? this.folder.split("/") : [];
-    const steps = [this.storage.folderName, ...parts].map((name, depth) =>
-      element(
-        "button",
-        { onclick: () => this.enter(parts.slice(0, depth).join("/")) },
-        name || "/",
-      ),
+  private refreshSoon(): void {
+    this.refreshTimer ??= setTimeout(() => {
+      this.refreshTimer = undefined;
+      this.refresh().catch(() => {});
+    }, REFRESH_WHILE_UPLOADING_MS);
+  }
+
+  private createTools(): HTMLElement {
+    const tool = (shape: IconNode, name: string, what: string, action: () => unknown) =>
+      iconButton(shape, name, () => this.change(what, action));
+    const create = async () => this.openNotebook(await this.storage.create(this.folder));
+    const [files, folder] = [false, true].map((webkitdirectory) => {
+      const attributes = { type: "file", multiple: true, hidden: true, webkitdirectory };
+      const chooser = element("input", attributes);
+      chooser.onchange = () => {
+        const chosen = [...(chooser.files ?? [])].map(chosenFile);
+        chooser.value = "";
+        this.change("Uploading", () => this.uploads.add(this.folder, chosen));
+      };
+      return chooser;
+    });
+    return box(
+      "panel-tools",
+      tool(FilePlus, "New notebook here", "Creating a notebook", create),
+      tool(FilePen, "New text file", "Making a file", () => this.actions.makeFile(this.folder)),
+      tool(FolderPlus, "New folder", "Making a folder", () => this.actions.makeFolder(this.folder)),
+      iconButton(Upload, "Upload files", () => files.click()),
+      iconButton(FolderUp, "Upload a folder", () => folder.click()),
+      tool(RefreshCw, "Refresh", "Listing the folder", () => {}),
+      files,
+      folder,
     );
-    const hadFocus =
-      this.list.contains(document.activeElement) || this.trail.contains(document.activeElement);
-    fill(this.trail, ...steps);
+  }
+
+  private createSelectionBar(): HTMLElement {
+    const chosen = () => this.selection.entries;
+    const bar = box(
+      "selection-bar",
+      this.selectedCount,
+      iconButton(FolderInput, "Move the selected items", () => this.move(chosen())),
+      iconButton(Download, "Download the selected items", () => this.download(chosen())),
+      iconButton(Trash2, "Move the selected items to the trash", () => this.moveToTrash(chosen())),
+      iconButton(X, "Clear the selection", () => this.selection.clear()),
+    );
+    bar.hidden = true;
+    return bar;
+  }
+
+  private draw(entries: Entry[]): void {
+    const steps = trailSteps(this.storage.folderName, this.folder, (path) => this.enter(path));
+    const focusable = [this.list, this.trail, this.selectionBar];
+    const hadFocus = focusable.some((part) => part.contains(document.activeElement));
+    const focusedPath = this.rowAt(document.activeElement)?.path;
     const showMore = () => {
       this.limit += ROWS_AT_ONCE;
       this.draw(entries);
     };
     const hidden = entries.length - this.limit;
+    this.checkboxes.clear();
+    fill(this.trail, ...steps);
     fill(
       this.list,
       ...entries.slice(0, this.limit).map((entry) => this.drawRow(entry)),
@@ -111,45 +158,88 @@ export class FilesPanel implements Panel {
       entries.length === 0 &&
         element("p", { class: "hint" }, "This folder is empty. Drop files here to add them."),
     );
-    if (hadFocus) steps.at(-1)?.focus();
+    this.selection.setRows(entries);
+    const row = this.checkboxes.get(focusedPath ?? "")?.parentElement;
+    if (hadFocus) (row?.querySelector("button") ?? steps.at(-1))?.focus({ preventScroll: true });
+  }
+
+  private rowAt(target: Element | null): Entry | undefined {
+    const path = target?.closest<HTMLElement>(".file-row")?.dataset.path;
+    return this.selection.rows.find((row) => row.path === path);
   }
 
   private drawRow(entry: Entry): HTMLElement {
     const more = iconButton(Ellipsis, `Actions for ${entry.name}`, () => {});
-    const save = async () => download(entry.name, await this.storage.read(entry.path));
-    const items: MenuItems = [
-      { label: "Rename…", run: () => this.change("Renaming", () => this.rename(entry)) },
-      {
-        label: "Download",
-        disabled: entry.kind === "folder",
-        run: () => attempt("Downloading", save),
-      },
-      {
-        label: "Copy path",
-        run: () =>
-          attempt("Copying", () => navigator.clipboard.writeText(`/content/${entry.path}`)),
-      },
-      null,
-      { label: "Move to trash", run: () => this.change("Deleting", () => this.trash(entry)) },
-    ];
-    attachMenu(more, () => items);
+    attachMenu(more, () => this.menuOf(entry));
+    const checkbox = element("input", {
+      type: "checkbox",
+      "aria-label": `Select ${entry.name}`,
+      onclick: (event: MouseEvent) => this.selection.pick(entry, event.shiftKey),
+    });
+    this.checkboxes.set(entry.path, checkbox);
+    const onclick = ({ ctrlKey, metaKey, shiftKey }: MouseEvent) => {
+      if (ctrlKey || metaKey || shiftKey) this.selection.pick(entry, shiftKey);
+      else this.change("Opening", () => this.open(entry));
+    };
+    // Firefox starts no drag from a button unless the button itself is draggable.
     const opener = element(
       "button",
-      {
-        class: "file-name",
-        title: entry.name,
-        onclick: () => this.change("Opening", () => this.open(entry)),
-        oncontextmenu: (event: MouseEvent) => openContextMenu(event, more, items),
-      },
-      icon(KIND_ICONS[entry.kind]),
+      { class: "file-name", title: entry.name, draggable: "true", onclick },
+      iconOf(entry),
       label("name", entry.name),
     );
-    if (entry.path === this.currentPath) opener.ariaCurrent = "page";
+    if (entry.path === this.current?.path) opener.ariaCurrent = "page";
     const size = entry.kind === "file" && label("file-size", formatBytes(entry.size));
-    return box(`file-row ${entry.kind}`, opener, size, more);
+    const row = box(`file-row ${entry.kind}`, opener, size, checkbox, more);
+    row.dataset.path = entry.path;
+    if (entry.kind === "folder") row.dataset.folder = entry.path;
+    row.oncontextmenu = (event) => openContextMenu(event, more, this.menuOf(entry));
+    row.ondragstart = ({ dataTransfer }) =>
+      dataTransfer?.setData(ROWS_TYPE, JSON.stringify(pathsOf(this.selection.around(entry))));
+    return row;
   }
 
-  private change(what: string, action: () => unknown): void {
+  private drawSelection(): void {
+    for (const [path, checkbox] of this.checkboxes) checkbox.checked = this.selection.has(path);
+    const { length } = this.selection.entries;
+    this.selectedCount.textContent = `${length.toLocaleString("en")} selected`;
+    this.selectionBar.hidden = length === 0;
+    this.trashButton.hidden = length > 0;
+    this.list.classList.toggle("selecting", length > 0);
+  }
+
+  private menuOf(entry: Entry): MenuItems {
+    const entries = this.selection.around(entry);
+    const paths = entries.map(({ path }) => `/content/${path}`).join("\n");
+    return [
+      {
+        label: "Rename…",
+        disabled: entries.length > 1,
+        run: () => this.change("Renaming", () => this.actions.rename(entry)),
+      },
+      { label: "Move to…", run: () => this.move(entries) },
+      { label: "Download", run: () => this.download(entries) },
+      {
+        label: "Copy path",
+        run: () => attempt("Copying", () => navigator.clipboard.writeText(paths)),
+      },
+      null,
+      { label: "Move to trash", run: () => this.moveToTrash(entries) },
+    ];
+  }
+
+  private takeKey(event: KeyboardEvent): void {
+    const entry = this.rowAt(event.target as Element);
+    if (!entry) return;
+    if (event.key === "Escape") this.selection.clear();
+    else if (event.key === "Delete") this.moveToTrash(this.selection.around(entry));
+    else if (event.key === "F2") this.change("Renaming", () => this.actions.rename(entry));
+    else if (event.key === "a" && (event.ctrlKey || event.metaKey)) this.selection.pickAll();
+    else return;
+    event.preventDefault();
+  }
+
+  private readonly change = (what: string, action: () => unknown): void => {
     void attempt(what, async () => {
       try {
         await action();
@@ -157,6 +247,12 @@ export class FilesPanel implements Panel {
         await this.refresh();
       }
     });
+  };
+
+  private showTrash(isShown: boolean): void {
+    fill(this.element, isShown ? this.trash.element : this.browser);
+    (isShown ? this.trash.back : this.trashButton).focus();
+    this.change("Listing", () => {});
   }
 
   private enter(folder: string): void {
@@ -169,87 +265,18 @@ export class FilesPanel implements Panel {
   private async open({ kind, path, size }: Entry): Promise<void> {
     if (kind === "folder") this.enter(path);
     else if (kind === "file") await previewFile(this.storage, path, size);
-    else this.handlers.open(path);
+    else this.openNotebook(path);
   }
 
-  private async makeFile(): Promise<void> {
-    const name = await askName("New text file", "Create", "notes.txt");
-    if (!name) return;
-    if (name.endsWith(".ipynb")) throw new Error("A notebook is made with the button beside this.");
-    const path = joinPath(this.folder, name);
-    await this.storage.upload(path, new Blob());
-    await editFile(this.storage, path);
+  private move(entries: Entry[]): void {
+    this.change("Moving", () => this.actions.chooseAndMove(pathsOf(entries)));
   }
 
-  private async makeFolder(): Promise<void> {
-    const name = await askName("New folder", "Create");
-    if (name) await this.storage.makeFolder(joinPath(this.folder, name));
+  private download(entries: Entry[]): void {
+    void attempt("Downloading", () => this.actions.download(entries));
   }
 
-  private async rename(entry: Entry): Promise<void> {
-    const name = await askName(`Rename ${entry.name}`, "Rename", entry.name);
-    if (!name || name === entry.name) return;
-    await this.storage.rename(entry.path, joinPath(folderOf(entry.path), name));
-    this.handlers.onRename();
-  }
-
-  private async trash({ name, path }: Entry): Promise<void> {
-    if (`${this.currentPath}/`.startsWith(`${path}/`)) {
-      const text = "The open notebook closes, and its variables are lost.";
-      if (!(await confirmAction(`Move ${name} to the trash?`, text, "Move to trash"))) return;
-    }
-    await this.handlers.beforeTrash(path);
-    const restore = await this.storage.trash(path);
-    const undo = () => {
-      hideNotice("trash");
-      this.change("Restoring", restore);
-    };
-    showNotice("trash", {
-      kind: "info",
-      title: `${name} is in the trash.`,
-      actions: { Undo: undo },
-    });
-    this.handlers.afterTrash(path);
-  }
-
-  private async upload(files: Dropped[]): Promise<void> {
-    const { folder, storage } = this;
-    try {
-      for (const { path, file } of files) {
-        showNotice("upload", { kind: "info", title: `Adding ${path}…`, lasting: true });
-        const target = joinPath(folder, path);
-        await storage.upload(target, file).catch(async (error) => {
-          if (!(error instanceof StorageError && error.name === "exists")) throw error;
-          const text = "This folder already has a file of that name.";
-          if (await confirmAction(`Replace ${path}?`, text, "Replace"))
-            await storage.upload(target, file, true);
-        });
-      }
-    } finally {
-      hideNotice("upload");
-    }
-  }
-
-  /** A drop anywhere counts. Left alone, the browser would leave the page to show the file. */
-  private acceptDrops(): void {
-    const hasFiles = (event: DragEvent) => event.dataTransfer?.types.includes("Files");
-    const highlight = (isOn: boolean) => document.body.classList.toggle("dropping", isOn);
-    addEventListener("dragover", (event) => {
-      if (!hasFiles(event)) return;
-      event.preventDefault();
-      highlight(true);
-    });
-    addEventListener("dragleave", () => highlight(false));
-    addEventListener("drop", (event) => {
-      highlight(false);
-      if (!event.dataTransfer || !hasFiles(event) || event.defaultPrevented) return;
-      event.preventDefault();
-      const files = droppedFiles(event.dataTransfer);
-      this.change("Uploading", async () => {
-        await this.upload(await files);
-        const title = `The drop is in ${this.folder || this.storage.folderName}.`;
-        if (!this.element.isConnected) showNotice("upload", { kind: "info", title });
-      });
-    });
+  private moveToTrash(entries: Entry[]): void {
+    this.change("Deleting", () => this.actions.trash(pathsOf(entries)));
   }
 }

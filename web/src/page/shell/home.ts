@@ -4,20 +4,17 @@ import type { Entry, Storage } from "../../storage";
 import { exampleCards } from "../panels/examples";
 import { FilesPanel } from "../panels/files";
 import { box, button, element, icon, label } from "../ui/dom";
+import { formatMoment } from "../ui/format";
 import { attempt, noticeArea } from "../ui/notices";
 import { findAdapter, warnOfAdapter } from "./adapters";
 import { header } from "./header";
-import { addressOf } from "./paths";
+import { goTo, showReminders } from "./navigation";
 
 const MOST_RECENT = 6;
 
-function open(path: string): void {
-  location.assign(addressOf(path));
-}
-
-function recentList(entries: Entry[]): HTMLElement {
+function recentList(entries: Entry[], open: (path: string) => void): HTMLElement {
   const rows = entries.map(({ name, path, modified }) => {
-    const time = new Date(modified).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const time = formatMoment(modified);
     const attributes = { class: "recent", onclick: () => open(path) };
     return element("button", attributes, icon(FileText), label("name", name), label("muted", time));
   });
@@ -30,17 +27,13 @@ export async function showHome(storage: Storage): Promise<void> {
     .filter((entry) => entry.kind === "notebook")
     .sort((a, b) => b.modified - a.modified)
     .slice(0, MOST_RECENT);
+  const open = (path: string) => goTo(path, files.uploads.isBusy);
+  const files: FilesPanel = new FilesPanel(storage, "", open);
   const copy = (name: string) =>
     attempt("Copying the example", async () => open(await storage.copyExample(name, "")));
   const create = () => attempt("Creating a notebook", async () => open(await storage.create("")));
   const isWelcome = ({ name }: { name: string }) => name === "welcome.ipynb";
   const tour = entries.some(isWelcome) ? undefined : examples.find(isWelcome);
-  const files = new FilesPanel(storage, "", {
-    open,
-    onRename() {},
-    async beforeTrash() {},
-    afterTrash() {},
-  });
   const home = box(
     "home",
     element("h1", {}, "Your GPU, in a notebook"),
@@ -54,7 +47,7 @@ export async function showHome(storage: Storage): Promise<void> {
       tour && button("Open the welcome notebook", () => copy(tour.name), "primary", Sparkles),
       button("New notebook", create, tour ? "" : "primary", Plus),
     ),
-    recent.length > 0 && recentList(recent),
+    recent.length > 0 && recentList(recent, open),
     examples.length > 0 &&
       element("section", {}, element("h2", {}, "Examples"), exampleCards(examples, copy)),
   );
@@ -72,7 +65,8 @@ export async function showHome(storage: Storage): Promise<void> {
       element("main", {}, noticeArea, box("scroller", home)),
     ),
   );
-  addEventListener("focus", () => files.refresh());
+  addEventListener("focus", () => attempt("Listing the folder", () => files.refresh()));
   void files.refresh();
+  void attempt("Looking for unsaved edits", () => showReminders(storage, open));
   void findAdapter("high-performance").then(warnOfAdapter);
 }

@@ -1,5 +1,6 @@
 // The screen of an open notebook. It puts the parts together.
 import { Play, RotateCcw, Search, Square } from "lucide";
+import type { KernelFolder } from "../../session/kernel-folder";
 import type { Session } from "../../session/session";
 import type { OpenNotebook, Storage } from "../../storage";
 import { CellActions } from "../notebook/actions";
@@ -12,6 +13,7 @@ import { ContentsPanel } from "../panels/contents";
 import { ExamplesPanel } from "../panels/examples";
 import { FilesPanel } from "../panels/files";
 import { HelpPane } from "../panels/help";
+import { HistoryPanel } from "../panels/history";
 import { NetworkPanel } from "../panels/network";
 import { previewFile } from "../panels/preview";
 import { Sidebar } from "../panels/sidebar";
@@ -19,14 +21,15 @@ import { VariablesPanel } from "../panels/variables";
 import { toDataUrl, withMediaType } from "../ui/blobs";
 import { box, button, element, iconButton, label } from "../ui/dom";
 import { attachMenu, type MenuItems } from "../ui/menu";
-import { attempt, noticeArea, showNotice } from "../ui/notices";
+import { attempt, noticeArea } from "../ui/notices";
 import { CELL_MENU, type CommandGroups, commandGroups, MENUS } from "./commands";
 import { header } from "./header";
 import { KernelControl } from "./kernel-control";
 import { bindKeys, type Command, describeKey, isCommandMode, runCommand } from "./keyboard";
+import { goTo, showReminders } from "./navigation";
 import { NotebookFile } from "./notebook-file";
 import { openPalette } from "./palette";
-import { addressOf, folderOf, joinPath } from "./paths";
+import { folderOf, joinPath } from "./paths";
 import { StatusBar } from "./status-bar";
 import { followInTabIcon } from "./tab-icon";
 
@@ -41,12 +44,14 @@ export class Workbench {
   readonly commands: Command[];
   private readonly scroller = element("div", { class: "scroller", tabindex: -1 });
   private readonly contents: ContentsPanel;
+  private readonly files: FilesPanel;
   private isLeaving = false;
 
   constructor(
     readonly storage: Storage,
     session: Session,
     private readonly opened: OpenNotebook,
+    private readonly kernelFolder: KernelFolder,
   ) {
     this.notebook = new NotebookView(session, (source) => this.readMedia(source), this.scroller);
     this.actions = new CellActions(this.notebook);
@@ -54,6 +59,7 @@ export class Workbench {
     this.kernel = new KernelControl(session, this.notebook.queue);
     this.findBar = new FindBar(this.notebook);
     this.contents = new ContentsPanel(this.notebook);
+    this.files = this.createFilesPanel();
     this.sidebar = this.createSidebar();
     this.groups = commandGroups(this);
     this.commands = Object.values(this.groups)
@@ -93,6 +99,8 @@ export class Workbench {
     notebook.on("select", () =>
       sessionStorage.setItem(`tablab-place:${this.file.path}`, String(notebook.activeIndex)),
     );
+    const open = (path: string) => goTo(path, true);
+    void attempt("Looking for unsaved edits", () => showReminders(this.storage, open));
   }
 
   /** The cell that was active before this tab was reloaded. */
@@ -100,49 +108,48 @@ export class Workbench {
     return Number(sessionStorage.getItem(`tablab-place:${this.file.path}`));
   }
 
-  /** A kernel belongs to its tab, so one that holds variables is left running in this tab. */
+  /** A kernel and an upload belong to their tab, so while either has a use, this tab stays. */
   async open(path: string | null): Promise<void> {
     if (path === this.file.path) return;
-    const address = addressOf(path);
     await this.file.save();
-    if (!this.notebook.queue.hasState && this.file.isSaved) {
-      location.assign(address);
-    } else if (!window.open(address)) {
-      const actions = { "Open it in a new tab": () => window.open(address) };
-      showNotice("popup", {
-        kind: "info",
-        title: `${path ?? "The home screen"} is ready.`,
-        actions,
-      });
-    }
+    goTo(path, this.notebook.queue.hasState || !this.file.isSaved || this.files.uploads.isBusy);
+  }
+
+  private createFilesPanel(): FilesPanel {
+    const { file } = this;
+    return new FilesPanel(this.storage, folderOf(this.opened.path), (path) => this.open(path), {
+      get path() {
+        return file.path;
+      },
+      save: () => file.save(),
+      onTrashed: () => {
+        this.isLeaving = !this.files.uploads.isBusy;
+        if (this.isLeaving) void file.close().then(() => goTo(null, false));
+      },
+    });
   }
 
   private createSidebar(): Sidebar {
-    const { storage, notebook, file } = this;
+    const { storage, notebook, file, kernelFolder } = this;
     const open = (path: string) => void this.open(path);
-    const holdsNotebook = (path: string) => `${file.path}/`.startsWith(`${path}/`);
-    const files = new FilesPanel(storage, folderOf(this.opened.path), {
-      open,
-      onRename: () => file.showPath(),
-      beforeTrash: async (path) => holdsNotebook(path) && file.save(),
-      afterTrash: (path) => {
-        this.isLeaving = holdsNotebook(path);
-        if (this.isLeaving) void file.close().then(() => location.assign(addressOf(null)));
-      },
-    });
+    const history = new HistoryPanel(storage, file, notebook, open);
     const sidebar = new Sidebar([
-      files,
+      this.files,
       this.contents,
       new VariablesPanel(notebook),
+      history,
       new ExamplesPanel(storage, async (name) =>
         open(await storage.copyExample(name, folderOf(file.path))),
       ),
       new NetworkPanel(storage),
     ]);
     file.onMove = () => {
-      files.currentPath = file.path;
+      kernelFolder.moveTo(folderOf(file.path), notebook.session);
       sidebar.refresh();
     };
+    file.onSaved = () => history.element.isConnected && sidebar.refresh();
+    file.showReplacedText = () => history.showBeforeOutsideChange();
+    kernelFolder.findNotebook = () => file.follow();
     notebook.on("queue", () => sidebar.refresh());
     return sidebar;
   }

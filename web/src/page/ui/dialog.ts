@@ -19,31 +19,36 @@ export function openDialog(className: string, title: string, ...body: Child[]): 
   return dialog;
 }
 
-/** Resolves with the submitted form, or with null if the user backs out. */
-function ask(title: string, action: string, ...body: Child[]): Promise<HTMLFormElement | null> {
-  const submit = element("button", { class: "button primary" }, action);
+/** Resolves with the chosen action, or with null if the user backs out. Enter takes the last. */
+function ask(title: string, actions: string[], ...body: Child[]): Promise<string | null> {
+  const submit = element("button", { class: "button primary" }, actions.at(-1));
+  const others = actions.slice(0, -1).map((action) => button(action, () => dialog.close(action)));
   const cancel = button("Cancel", () => dialog.close());
-  const form = element("form", {}, ...body, box("dialog-actions", cancel, submit));
+  const form = element("form", {}, ...body, box("dialog-actions", cancel, ...others, submit));
   const dialog = openDialog("", title, form);
   (form.querySelector("input") ?? submit).focus();
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(null));
+    dialog.addEventListener("close", () => resolve(dialog.returnValue || null));
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      resolve(form);
+      resolve(submit.textContent);
       dialog.close();
     });
   });
 }
 
+export function chooseAction(title: string, text: string, actions: string[]) {
+  return ask(title, actions, element("p", {}, text));
+}
+
 export async function confirmAction(title: string, text: string, action: string): Promise<boolean> {
-  return (await ask(title, action, element("p", {}, text))) !== null;
+  return (await chooseAction(title, text, [action])) !== null;
 }
 
 export async function askName(title: string, action: string, value = ""): Promise<string | null> {
   const input = element("input", { "aria-label": "Name", value, required: true });
   input.spellcheck = false;
-  const answer = ask(title, action, input);
+  const answer = ask(title, [action], input);
   const extension = value.lastIndexOf(".");
   input.setSelectionRange(0, extension > 0 ? extension : value.length);
   return ((await answer) && input.value.trim()) || null;

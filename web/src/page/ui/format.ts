@@ -19,6 +19,26 @@ export function count(amount: number, noun: string, plural = `${noun}s`): string
   return `${amount.toLocaleString("en")} ${amount === 1 ? noun : plural}`;
 }
 
+/** "a, b, c and 7 more". */
+export function listOf(names: string[], most = 4): string {
+  const rest =
+    names.length > most + 1 ? [`${(names.length - most).toLocaleString("en")} more`] : [];
+  return new Intl.ListFormat("en-GB").format([
+    ...(rest[0] ? names.slice(0, most) : names),
+    ...rest,
+  ]);
+}
+
+/** `time` is in milliseconds since 1970. */
+export function formatMoment(time: number): string {
+  return new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+}
+
+export function formatDay(time: number): string {
+  const isToday = new Date(time).toDateString() === new Date().toDateString();
+  return isToday ? "Today" : new Date(time).toLocaleDateString([], { dateStyle: "medium" });
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,5 +1,4 @@
 // A static site's folder: the published files, under the visitor's changes, which the browser keeps.
-import { createStore, del, entries, get, set } from "idb-keyval";
 import {
   FILE_MODE,
   FileError,
@@ -10,18 +9,24 @@ import {
   nameOf,
   parentOf,
 } from "../../workspace/calls";
+import { StorageError } from "../types";
 import { loadContent, type Manifest } from "./manifest";
+import { Records } from "./records";
 
 export interface Item {
   /** A Blob, the hash of a published file, or null for a folder. */
   content: Blob | string | null;
   size: number;
   modified: number;
+  /** It stays through changes and renames. A published file's begins with its path. */
   identity: string;
   /** New at every change. */
   version: string;
+  /** The tab that saved this version of a notebook. */
+  writer?: string;
 }
 
+/** The record under a path. The keys of all other records begin with "/". */
 interface Change {
   /** Undefined once it is deleted. */
   item: Item | undefined;
@@ -29,48 +34,46 @@ interface Change {
   over: string | undefined;
 }
 
-const FORMAT = 1;
-const KEEP_DELAY_MS = 300;
+const SET_ASIDE = "/set-aside/";
 
+const publishedPath = ({ identity }: Item) => identity.replace(/ [0-9a-f]{64}$/, "");
+
+/** Use it only in a turn of its records, as `act` gives. */
 export class SiteFolder {
   readonly id = new URL(".", location.href).pathname;
-  private readonly store = createStore(`tablab site ${FORMAT} ${this.id}`, "changes");
+  readonly records = new Records(this.id);
   private readonly published = new Map<string, Item>();
-  private readonly items: Map<string, Item>;
+  private readonly hashes = new Set<string>();
+  private items = new Map<string, Item>();
   private readonly downloads = new Map<string, Blob>();
-  private readonly unkept = new Set<string>();
 
   private constructor({ folders, files, exported: modified }: Manifest) {
     for (const path of ["", ...folders]) {
       this.published.set(path, { content: null, size: 0, modified, identity: path, version: "" });
     }
     for (const [path, { sha256, size }] of Object.entries(files)) {
-      this.published.set(path, {
-        content: sha256,
-        size,
-        modified,
-        identity: path,
-        version: sha256,
-      });
+      const identity = `${path} ${sha256}`;
+      this.published.set(path, { content: sha256, size, modified, identity, version: sha256 });
+      this.hashes.add(sha256);
     }
-    this.items = new Map(this.published);
+    this.records.onLoad = () => this.load();
   }
 
   static async open(manifest: Manifest): Promise<SiteFolder> {
     const folder = new SiteFolder(manifest);
-    const changes = await entries<string, Change>(folder.store).catch(() => []);
-    const isOutdated = ([path, { over }]: [string, Change]) =>
-      folder.published.has(path) && folder.published.get(path)?.version !== over;
-    for (const [path, { item }] of changes.filter((change) => !isOutdated(change))) {
-      folder.apply(path, item);
-    }
-    // An old edit must not mask what has been published since, and must not be lost either.
-    for (const [path, { item }] of changes.filter(isOutdated)) {
-      if (item?.content) folder.put(folder.freePath(path, " (your edits)"), item);
-      folder.unkept.add(path);
-    }
-    await folder.keep();
+    // With the browser's storage full, the visitor's own versions stay where they are.
+    await folder.records.use(() => folder.takeInRepublished()).catch(() => {});
     return folder;
+  }
+
+  /** Runs `action`, keeps what it changed, and says in words why it failed. */
+  act<T>(subject: string, action: () => T | Promise<T>): Promise<T> {
+    return this.records.use(action).catch((error) => {
+      if (error instanceof StorageError) throw error;
+      if (!(error instanceof FileError)) throw new StorageError("failed", `${subject}: ${error}`);
+      if (error.name === "ENOENT") throw new StorageError("missing", `${subject} does not exist`);
+      throw new StorageError("refused", `${subject} cannot be used for that`);
+    });
   }
 
   find(path: string): Item | undefined {
@@ -88,8 +91,12 @@ export class SiteFolder {
     return [...this.items].filter(([path]) => path && parentOf(path) === folder);
   }
 
-  async read(path: string): Promise<Blob> {
-    const { content } = this.require(path);
+  withIdentity(identity: string): [string, Item][] {
+    return [...this.items].filter(([path, item]) => path && item.identity === identity);
+  }
+
+  /** It needs no turn, and a download should not hold one. */
+  async contentOf({ content }: Item): Promise<Blob> {
     if (content === null) throw new FileError("EISDIR");
     if (typeof content !== "string") return content;
     const blob = this.downloads.get(content) ?? (await loadContent(content));
@@ -98,18 +105,22 @@ export class SiteFolder {
   }
 
   /** Null makes a folder. Missing folders above it are made too. */
-  write(path: string, content: Blob | null): Item {
-    if (path.split("/").some((part) => ["", ".", ".."].includes(part)))
-      throw new FileError("EINVAL");
-    const [old, parent] = [this.find(path), this.find(parentOf(path))];
+  write(path: string, content: Blob | null, writer?: string): Item {
+    const old = this.find(checked(path));
     if (old?.content === null) throw new FileError("EISDIR");
-    if (!parent) this.write(parentOf(path), null);
-    else if (parent.content !== null) throw new FileError("ENOTDIR");
+    this.makeParents(path);
     const version = crypto.randomUUID();
     const identity = old?.identity ?? version;
-    const item = { content, size: content?.size ?? 0, modified: Date.now(), identity, version };
+    const size = content?.size ?? 0;
+    const item = { content, size, modified: Date.now(), identity, version, writer };
     this.put(path, item);
     return item;
+  }
+
+  makeParents(path: string): void {
+    const parent = this.find(parentOf(path));
+    if (!parent) this.write(parentOf(path), null);
+    else if (parent.content !== null) throw new FileError("ENOTDIR");
   }
 
   /** Removes a file or a whole folder, and gives what it held. */
@@ -122,7 +133,7 @@ export class SiteFolder {
   }
 
   rename(from: string, to: string): void {
-    if (isWithin(to, from) || !to) throw new FileError("EINVAL");
+    if (isWithin(checked(to), from)) throw new FileError("EINVAL");
     if (this.find(to)?.content === null && this.children(to).length) {
       throw new FileError("ENOTEMPTY");
     }
@@ -135,8 +146,8 @@ export class SiteFolder {
     // Python notices a new module by the time of its folder.
     const parent = this.find(parentOf(path));
     if (parent) this.items.set(parentOf(path), { ...parent, modified: Date.now() });
-    if (!this.unkept.size) setTimeout(() => this.keep().catch(() => {}), KEEP_DELAY_MS);
-    this.unkept.add(path);
+    const over = this.published.get(path)?.version;
+    this.records.set(path, item?.version === over ? undefined : ({ item, over } satisfies Change));
   }
 
   freePath(path: string, label = ""): string {
@@ -148,31 +159,70 @@ export class SiteFolder {
     }
   }
 
-  /** Takes in what another tab has kept for `path`. */
-  async lookAgain(path: string): Promise<void> {
-    const change = await get<Change>(path, this.store).catch(() => undefined);
-    if (change && !this.unkept.has(path)) this.apply(path, change.item);
+  /** A published file that was only moved or trashed gives way to the one that is published now. */
+  current(item: Item | undefined): Item | undefined {
+    const isWithdrawn = typeof item?.content === "string" && !this.hashes.has(item.content);
+    return isWithdrawn ? this.published.get(publishedPath(item)) : item;
   }
 
-  /** Writes the changes so far to the browser's storage. */
-  async keep(): Promise<void> {
-    const paths = [...this.unkept];
-    this.unkept.clear();
-    await Promise.all(
-      paths.map((path) => {
-        const [item, over] = [this.find(path), this.published.get(path)?.version];
-        if (item?.version === over) return del(path, this.store);
-        return set(path, { item, over } satisfies Change, this.store);
-      }),
-    );
+  /** What was published and is neither in the folder, under any name, nor among `others`. */
+  missingPublished(others: Item[]): [string, Item][] {
+    const present = new Set([...this.items.values(), ...others].map(publishedPath));
+    const isMissing = ([path, { content }]: [string, Item]) =>
+      !present.has(path) && !(content === null && this.find(path));
+    return [...this.published].filter(isMissing);
+  }
+
+  /** The paths that were published anew, each with that of the visitor's own version. */
+  setAside(): [string, string][] {
+    const noted = this.records.below<string>(SET_ASIDE);
+    return noted.filter(([copy]) => this.find(copy)).map(([copy, path]) => [path, copy]);
+  }
+
+  forgetSetAside(copy: string): void {
+    this.records.set(SET_ASIDE + copy, undefined);
+  }
+
+  private changes(): [string, Change][] {
+    return this.records.below<Change>("").filter(([key]) => !key.startsWith("/"));
+  }
+
+  private load(): void {
+    this.items = new Map(this.published);
+    for (const [path, { item }] of this.changes()) this.apply(path, this.current(item));
+    for (const [path, item] of [...this.items]) {
+      // Any folder may have changed, and a newly published file may lie in a deleted one.
+      const modified = Math.max(item.modified, this.records.revision ?? 0);
+      this.apply(path, item.content === null ? { ...item, modified } : item);
+    }
+  }
+
+  /** An old edit must not mask what has been published since, and must not be lost either. */
+  private takeInRepublished(): void {
+    for (const [path, { item, over }] of this.changes()) {
+      const published = this.published.get(path);
+      if (!published || published.version === over) continue;
+      this.put(path, published);
+      if (!(item?.content instanceof Blob)) continue;
+      const copy = this.freePath(path, " (your edits)");
+      this.put(copy, item);
+      this.records.set(SET_ASIDE + copy, path);
+    }
   }
 
   private apply(path: string, item: Item | undefined): void {
     if (item) this.items.set(path, item);
     else this.items.delete(path);
     const parent = parentOf(path);
-    if (item && !this.find(parent)) this.apply(parent, { ...item, content: null, size: 0 });
+    if (!item || this.find(parent)) return;
+    const { modified } = item;
+    this.apply(parent, { content: null, size: 0, modified, identity: parent, version: "" });
   }
+}
+
+function checked(path: string): string {
+  if (path.split("/").some((part) => ["", ".", ".."].includes(part))) throw new FileError("EINVAL");
+  return path;
 }
 
 export function infoOf({ content, size, modified, identity }: Item): FileInfo {

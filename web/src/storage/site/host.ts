@@ -1,6 +1,6 @@
 // Answers the kernel's calls on a static site, from what was published with it.
 import type { Host, HostMethod, HostReply } from "../../session/host-calls";
-import { FileError, isFolder, nameOf, type WorkspaceCall } from "../../workspace/calls";
+import { FileError, isFolder, nameOf, parentOf, type WorkspaceCall } from "../../workspace/calls";
 import { StorageError } from "../types";
 import { infoOf, type SiteFolder } from "./folder";
 import { loadContent, type Manifest } from "./manifest";
@@ -33,48 +33,57 @@ export function siteHost(folder: SiteFolder, manifest: Manifest, directory: stri
     return { value: item ? infoOf(item) : null };
   }
 
+  const inTurn =
+    (call: (...args: Parameters<HostMethod>) => HostReply | Promise<HostReply>): HostMethod =>
+    (...args) =>
+      folder.records.useBriefly(() => call(...args));
+  const contentOf = (path: unknown) => folder.contentOf(folder.require(String(path)));
+
   const calls: Record<WorkspaceCall, HostMethod> = {
-    "files.stat": async ({ path }) => about(path),
-    "files.list": async ({ path }) =>
+    "files.stat": inTurn(({ path }) => about(path)),
+    "files.list": inTurn(({ path }) =>
       asJson(folder.children(String(path)).map(([inner, item]) => [nameOf(inner), infoOf(item)])),
+    ),
     async "files.read"({ path, position, length }) {
-      if (!folder.find(String(path))?.content) return about(path);
-      const whole = await folder.read(String(path));
+      const item = await folder.records.useBriefly(() => folder.find(String(path)));
+      if (!item?.content) return { value: item ? infoOf(item) : null };
+      const whole = await folder.contentOf(item);
       const part = whole.slice(Number(position), Number(position) + Number(length));
-      return { ...about(path), data: await bytesOf(part) };
+      return { value: infoOf(item), data: await bytesOf(part) };
     },
-    async "files.write"({ path, position }, data = zeros(0)) {
-      const old = await folder.read(String(path));
+    "files.write": inTurn(async ({ path, position }, data = zeros(0)) => {
+      const old = await contentOf(path);
       const start = Number(position ?? old.size);
       const parts = [old.slice(0, start), zeros(start - old.size), data];
       folder.write(String(path), new Blob([...parts, old.slice(start + data.length)]));
       return about(path);
-    },
-    async "files.create"({ path, mode }) {
+    }),
+    "files.create": inTurn(({ path, mode }) => {
       if (folder.find(String(path))) throw new FileError("EEXIST");
+      folder.require(parentOf(String(path)));
       folder.write(String(path), isFolder(Number(mode)) ? null : new Blob());
       return about(path);
-    },
-    async "files.change"({ path, size, modified }) {
+    }),
+    "files.change": inTurn(async ({ path, size, modified }) => {
       if (typeof size === "number") {
-        const old = await folder.read(String(path));
+        const old = await contentOf(path);
         folder.write(String(path), new Blob([old.slice(0, size), zeros(size - old.size)]));
       }
       if (typeof modified === "number") {
         folder.put(String(path), { ...folder.require(String(path)), modified });
       }
       return about(path);
-    },
-    async "files.rename"({ path, to }) {
+    }),
+    "files.rename": inTurn(({ path, to }) => {
       folder.rename(String(path), String(to));
       return {};
-    },
-    async "files.remove"({ path, isFolder }) {
+    }),
+    "files.remove": inTurn(({ path, isFolder }) => {
       if (isFolder && folder.children(String(path)).length) throw new FileError("ENOTEMPTY");
       folder.take(String(path));
       return {};
-    },
-    "files.sync": () => folder.keep().then(() => ({})),
+    }),
+    "files.sync": () => folder.records.use(() => ({})),
 
     "network.open": noNetwork,
     "network.read": noNetwork,
