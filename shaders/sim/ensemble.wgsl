@@ -51,6 +51,9 @@ fn begin() {
   #for i in states
   state[${i}] = ${initial[i]};
   #end
+  #if projects
+  state = projection(job.start, state);
+  #end
   #if method.error
   k0 = derivative(job.start, state);
   if (!is_finite(k0)) { ending = NOT_FINITE; }
@@ -181,7 +184,7 @@ fn sprint(end: u32) -> bool {
       carry = next_carry;
     }
     // The sum of the changes has the finer digits, unless it outweighs what is left of the state.
-    #for i in states
+    #for i in () if projects else states
     let sum${i} = carrying_add(base[${i}], 0.0, carry[${i}]);
     let is_finer${i} = abs(carry[${i}]) < abs(y[${i}]) && f32_isfinite(y[${i}]);
     y[${i}] = select(y[${i}], sum${i}.x, is_finer${i});

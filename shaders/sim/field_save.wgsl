@@ -40,6 +40,11 @@ fn main(place: Place) {
   #end
   state[element(i)] = value;
   for (var save = 0u; save < job.call.x; save++) { store(save, i, value); }
+  #elif kind == "settle"
+  // job.call.w counts the saves at the starting time, and `end` is the scratch array.
+  let value = end[member * ${scratch_size}u + ${offset}u + u32(i)];
+  state[element(i)] = value;
+  for (var save = 0u; save < job.call.w; save++) { store(save, i, value); }
   #elif method.error
   let control = controls[member];
   if (control.taken == 0.0) { return; }

@@ -8,11 +8,11 @@ var<private> carry: State;
 var<private> next_carry: State;
 
 // A plain step only adds its change to the carry, for `sprint` to settle later.
-fn finish_step(y: State, h: f32, is_plain: bool) -> State {
+fn finish_step(t: f32, y: State, h: f32, is_plain: bool) -> State {
   var end: State;
   #for i in states
   let change${i} = ${weighted(table_of(i).b, slopes_of(i))};
-  if (is_plain) {
+  if (is_plain && ${str(not projects).lower()}) {
     end[${i}] = y[${i}] + change${i};
     next_carry[${i}] = carry[${i}] + change${i};
   } else {
@@ -21,7 +21,7 @@ fn finish_step(y: State, h: f32, is_plain: bool) -> State {
     next_carry[${i}] = sum.y;
   }
   #end
-  return end;
+  return ${"projection(t + h, end)" if projects else "end"};
 }
 
 fn is_finite(y: State) -> bool {
@@ -95,7 +95,7 @@ fn take_step(t: f32, h: f32, y: State, is_plain: bool) -> State {
   #end
   #for stage in range(method.reuses_last_stage, method.stages)
   #if method.reuses_last_stage and stage == method.stages - 1
-  point = finish_step(y, h, is_plain);
+  point = finish_step(t, y, h, is_plain);
   #elif stage
   #for i in states
   point[${i}] = y[${i}] + ${weighted(table_of(i).a[stage], slopes_of(i))};
@@ -110,7 +110,7 @@ fn take_step(t: f32, h: f32, y: State, is_plain: bool) -> State {
   k${stage} = substitute(k${stage});
   #end
   #end
-  return ${"point" if method.reuses_last_stage else "finish_step(y, h, is_plain)"};
+  return ${"point" if method.reuses_last_stage else "finish_step(t, y, h, is_plain)"};
 }
 
 struct Step { t: f32, h: f32, start: State, end: State }

@@ -156,7 +156,7 @@ MILLION = {"rho": np.full(1_000_000, 28.0)}
     [
         ({"f": lambda t, y: y[:2]}, ValueError, r"returned shape \(2,\), but y0 has shape \(3,\)"),
         ({"f": lambda t, y: None}, TypeError, "returned None"),
-        ({"f": lambda t, y: 1j * y}, TypeError, "real numbers"),
+        ({"f": lambda t, y: 1j * y}, TypeError, "complex y0"),
         ({"dt": 0}, ValueError, "dt must be positive"),
         ({"dt": -0.1}, ValueError, "reverse t_span"),
         ({"dt": np.nan}, ValueError, "dt must be positive"),
@@ -165,7 +165,7 @@ MILLION = {"rho": np.full(1_000_000, 28.0)}
         ({"y0": [1, np.nan, 1]}, ValueError, r"y0\[1\] is nan"),
         ({"y0": [1, 1e300, 1]}, ValueError, "y0 is beyond the range of float32"),
         ({"y0": []}, ValueError, "empty"),
-        ({"y0": [1j, 0, 0]}, TypeError, "real numbers"),
+        ({"y0": ["1", 0, 0]}, TypeError, "real numbers"),
         ({"sweep": {"y0": [[1, 1, 1], [1, 1, np.inf]]}}, ValueError, r"\[1, 2\] is inf"),
         ({"sweep": {"y0": [[1, 1]]}}, ValueError, r"needs shape \(1, 3\)"),
         ({"sweep": {"rho": [1, 2], "beta": [1]}}, ValueError, "lengths"),

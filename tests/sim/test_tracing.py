@@ -1,5 +1,6 @@
 """Models as people write them. The expected derivative is the same function run on NumPy."""
 
+import bisect
 import copy
 import functools
 import math
@@ -13,6 +14,7 @@ import scipy.signal
 import scipy.sparse
 import scipy.special
 from numpy import array, zeros
+from scipy.integrate import solve_ivp
 
 from support import equations as eq
 from support.equations import CPU, GPU
@@ -104,9 +106,10 @@ def with_constant_algebra(t, y):
 
 
 def deep(t, y):
+    first = y[0]
     for _ in range(600):
-        y = y * 0.999 + 0.001
-    return y
+        first = first * 0.999 + 0.001
+    return [first, *y[1:]]
 
 
 def with_imported_names(t, y):
@@ -125,6 +128,7 @@ def from_real_arrays(t, y):
 
 def asking_for_types(t, y):
     kinds = np.isscalar(t), isinstance(y[0], float), isinstance(y, np.ndarray), not np.isscalar(y)
+    kinds = (not hasattr(t, "__len__") and hasattr(y, "__len__") and kinds[0], *kinds[1:])
     return copy.deepcopy(y) * kinds * len(f"{t:.2f}"[:1])
 
 
@@ -164,7 +168,69 @@ CURVES = [
     scipy.interpolate.PchipInterpolator(KNOTS, HEIGHTS),
 ]
 SPARSE = scipy.sparse.diags_array([1.0, -2.0, 3.0], offsets=[-1, 0, 5], shape=(216, 216))
+
+
+def looking_up(t, y):
+    day, out = int(5 * y[0]), np.zeros(4)
+    out[int(2 + 2 * y[1])] += TABLE[day] + [1, 2, 4][int(y[2] > 0) + 1]
+    out += MATRIX[np.searchsorted(KNOTS[1:4], y[3], "right"), :] * y[abs(y).argmax()]
+    out += MATRIX[np.digitize(y, KNOTS[1:4]), (y > 0).astype(int)] + bisect.bisect(KNOTS, y[0])
+    return out + TABLE[np.argmin(abs(KNOTS - y[:, None]), axis=1)] + (7, 8)[int(y[0] > 0)]
+
+
+def leaky(x):
+    if x < 0:
+        return 0.1 * x
+    return x
+
+
+def with_many_branches(t, y):
+    total, count, out, kept, named = 0.0, 0, np.zeros(4), [], {"level": 1.0}
+    for k, edge in enumerate(np.linspace(-0.8, 0.8, 5)):
+        is_seen = False
+        if edge <= y[k % 4] < edge + 0.5 and t < 1:
+            total += edge
+            out[k % 4] -= y[0]
+            is_seen = True
+        elif y[1] > edge:
+            named["level"] *= 1.1
+        if y[2] > edge:
+            kept.append(y[3])
+        else:
+            kept.append(leaky(y[0] - edge))
+        count += is_seen + (1 if y[3] > edge else 3)
+    for value in y:
+        if value < 0.2:
+            continue
+        total += value
+    mode = "up" if y[0] > 0 else "down"
+    return out + np.array([total, count, sum(kept), named["level"] * len(mode) + (is_seen is True)])
+
+
+def through_another_name(t, y):
+    out = y * TABLE[int(t)]
+    head, tail = out[:2], out[2:]
+    if y[0] > 0:  # noqa: SIM108
+        chosen = head
+    else:
+        chosen = tail
+    chosen[0] = 5
+    return out
+
+
+def with_phasors(t, y):
+    order = np.exp(1j * y).mean()
+    z = np.zeros(4, complex)
+    z[:2] = y[:2] + 1j * y[2:]
+    z[2] = order**2 / (2 + z[0])
+    z += (MATRIX + 1j * MATRIX.T) @ np.array([z[1].conjugate(), 1j, t, np.sqrt(z[0])])
+    return (
+        abs(order) * np.sin(np.angle(order) - y) + np.real(z) - np.vdot(z, np.roll(z, 1)).imag / 9
+    )
+
+
 MODELS = (
+    *(looking_up, with_many_branches, through_another_name, with_phasors),
     *(filled_in, through_views, in_place_on_a_literal, branching, with_math, with_a_loop, deep),
     *(with_a_mass_matrix, with_constant_algebra, with_imported_names, from_real_arrays),
     *(asking_for_types, with_no_else, on_a_network),
@@ -235,6 +301,7 @@ SMALL = {
     ),
     "rounding": lambda t, y: y // 0.3 + y % 0.3 + np.fmod(y, 0.3) + np.floor(y) + np.round(y, 1),
     "objects": lambda t, y: np.sin(array([y[1], y[0], y[3], y[2]])) * np.stack([y[0], t, t, y[1]]),
+    "gamma": lambda t, y: scipy.special.gamma(y + 2) + math.gamma(y[0] / 2 - 1.5) + math.lgamma(t),
     "scipy": lambda t, y: scipy.special.erf(y) + scipy.special.expit(y),
 }
 
@@ -430,12 +497,12 @@ def adds_to_a_real_array(t, y):
     [
         (lambda t, y, sin=math.sin: [sin(y[0]), 0], "[sin(y[0]), 0]", "np.sin"),
         (lambda t, y: y if y > 0 else -y, "y if y > 0 else -y", "np.where"),
-        (lambda t, y: y * TABLE[int(t)], "TABLE[int(t)]", "np.interp"),
+        (lambda t, y: y * len(range(int(t))), "range(int(t))", "np.floor"),
         (lambda t, y: y[y > 0], "y[y > 0]", "np.where"),
         (lambda t, y: np.fft.fft(y), "np.fft.fft(y)", "`fft` is not supported"),
         (lambda t, y: scipy.special.j0(y), "special.j0(y)", "`j0` is not supported"),
         (lambda t, y: scipy.linalg.pinv([y])[0], "pinv([y])", "np.*"),
-        (lambda t, y: np.real(1j * y), "1j * y", "imaginary"),
+        (lambda t, y: np.tan(1j * y), "1j * y", "imaginary"),
         (fills_an_outside_array, "OUTSIDE[0] = y[1]", "np.zeros_like"),
         (loops_on_the_state, "while y[0] > 0.1:", "fixed number"),
         (adds_to_a_real_array, "total += y", "a = a + b"),
@@ -449,7 +516,7 @@ def test_what_cannot_be_traced_shows_its_line_and_the_form_to_use(f, line, advic
     assert advice in str(caught.value)
     now = np.zeros, np.array, np.diag, math.sin, scipy.interpolate.PPoly.__call__, zeros
     assert now == originals
-    assert not {"min", "max", "float"} & globals().keys()
+    assert not {"min", "max", "float", "int", "__merging__"} & globals().keys()
 
 
 @eq.on_both
@@ -512,3 +579,43 @@ def test_a_write_that_would_be_lost_fails():
 
     with pytest.raises(ValueError, match="read-only"):
         sim.solve(f, (0, 1), [1, 2], dt=0.1, **GPU)
+
+
+@eq.on_both
+def test_complex_states(where):
+    hamiltonian = np.array([[1, 0.5 - 1j], [0.5 + 1j, -1]])
+    starts = np.array([[1, 0], [0.6j, 0.8]])
+    options = {"dt": 0.01, "t_eval": [1, 2], "events": lambda t, z: abs(z[0]) - 0.7, **where}
+    run = sim.solve(
+        lambda t, z: -1j * hamiltonian @ z, (0, 2), None, sweep={"y0": starts}, **options
+    )
+    expected = np.stack([starts @ scipy.linalg.expm(-1j * hamiltonian * t).T for t in run.t], -1)
+    np.testing.assert_allclose(run.y, expected, atol=1e-5)
+    np.testing.assert_allclose(run.y_final, expected[..., -1], atol=1e-5)
+    np.testing.assert_allclose(
+        [run.mean(), run.std()], [expected.mean(0), expected.std(0)], atol=1e-5
+    )
+    assert abs(run.y_events[0][0, 0, 0]) == pytest.approx(0.7, abs=1e-5)
+
+
+@pytest.mark.parametrize("size", [3, 70])
+@pytest.mark.parametrize("options", [{"dt": 0.01, **GPU}, {"max_step": 0.02, **GPU}, CPU])
+def test_a_write_to_the_state_holds_a_bound_as_in_scipy(size, options):
+    def f(t, y):
+        y[0] = 2
+        y[y < 0] = 0
+        return np.full(size, t - 1.0)
+
+    options = {"max_step": 0.02, **options} if options is CPU else options
+    run = sim.solve(f, (0, 2), np.full(size, 0.1), t_eval=[0, 2], **options)
+    expected = solve_ivp(f, (0, 2), np.full(size, 0.1), max_step=0.02).y[:, [0, -1]]
+    np.testing.assert_allclose(run.y, expected, atol=1e-3)
+    assert expected[:2, -1] == pytest.approx([2, 0.5], abs=1e-3)
+
+
+def test_a_model_may_use_its_state_as_scratch_space():
+    def f(t, y):
+        y -= 1
+        return -y
+
+    assert sim.solve(f, (0, 1), [2], dt=0.1, **GPU).y[0, -1] == pytest.approx(1 + 1 / np.e, 1e-5)

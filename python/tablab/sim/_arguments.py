@@ -75,6 +75,19 @@ def read_state(y0: Any, dtype: np.dtype[Any]) -> Array:
     return state
 
 
+def in_real_numbers(options: Mapping[str, Any]) -> dict[str, Any]:
+    """For a complex state: the same options, with a new first axis for its two parts."""
+    if options["noise"] is not None or str(options["method"]).lower() in _methods.PARTITIONED:
+        raise ValueError("complex states cannot have noise or a symplectic method")
+    y0, sweep = np.atleast_1d(options["y0"]), dict(options["sweep"] or {})
+    if "y0" in sweep:
+        starts = np.asarray(sweep["y0"])
+        starts = starts[:, None] if starts.ndim == 1 else starts
+        sweep["y0"] = np.stack([starts.real, starts.imag], 1)
+    atol = [options["atol"]] * 2 if np.ndim(options["atol"]) else options["atol"]
+    return {**options, "y0": np.stack([y0.real, y0.imag]), "sweep": sweep, "atol": atol}
+
+
 def read_sweep(sweep: Mapping[str, Any] | None, shape: Shape, dtype: np.dtype[Any]) -> Sweep:
     if not sweep:
         return Sweep(np.empty((0, 1), dtype), {}, is_ensemble=False)

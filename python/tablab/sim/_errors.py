@@ -9,6 +9,9 @@ import warnings
 from types import FrameType
 
 LIBRARIES = ("tablab", "numpy", "scipy")
+# The function that tracing makes of a branch.
+ARM = "__arm__"
+_UNNAMED = (ARM, "<locals>")
 
 # A frame of the user's code, and the number of a line in it.
 Place = tuple[FrameType, int]
@@ -48,7 +51,8 @@ def source_line(place: Place) -> str:
 def refusal(problem: str, remedy: str, place: Place | None = None) -> TraceError:
     """An error that quotes a line of the model, by default the one that is running now."""
     frame, number = place = place or current_place()
-    header = f'File "{frame.f_code.co_filename}", line {number}, in {frame.f_code.co_name}'
+    *_, name = (part for part in frame.f_code.co_qualname.split(".") if part not in _UNNAMED)
+    header = f'File "{frame.f_code.co_filename}", line {number}, in {name}'
     return TraceError(f"{problem}\n  {header}\n    {source_line(place)}\n{remedy}")
 
 

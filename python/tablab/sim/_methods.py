@@ -214,6 +214,7 @@ METHODS = {
 }
 
 _ALIASES = {"dopri5": "rk45", "symplectic": "verlet", "leapfrog": "verlet", "em": "euler-maruyama"}
+PARTITIONED = ("verlet", "symplectic", "leapfrog")
 _NEAREST_TO_SCIPYS = {
     **dict.fromkeys(("radau", "bdf", "lsoda"), ' The method for stiff problems is "rosenbrock".'),
     **dict.fromkeys(("dop853", "rk23"), ' The nearest is "tsit5".'),

@@ -137,6 +137,14 @@ class Model:
             options["y0"] = sweep["y0"][0]
         elif "y0" in changes and "y0" in sweep and "sweep" not in changes:
             raise ValueError("y0 is swept in this model, so a new y0 would have no effect")
+        if "y0" in changes or "sweep" in changes:
+            self._is_complex = np.iscomplexobj(sweep.get("y0", options["y0"]))
+        self._count = len(np.atleast_1d(options["y0"]))
+        check_names(options["names"], self._count)
+        options.update(y0=_copied(options["y0"]), t_eval=copy.copy(options["t_eval"]))
+        if self._is_complex:
+            options = _arguments.in_real_numbers(options)
+            sweep = options["sweep"]
         if "sweep" in changes:
             self._wide_sweep = _arguments.beyond_float32({f"sweep[{n!r}]": sweep[n] for n in sweep})
         too_wide = self._wide_sweep or _arguments.beyond_float32({"y0": options["y0"]})
@@ -159,11 +167,10 @@ class Model:
             self._y0.shape,
             swept,
             refuses_logs=is_light and options["device"] != "gpu",
+            is_complex=self._is_complex,
         )
         if equations != self._tracer.equations:
             self._tracer = Tracer(equations)
-        check_names(options["names"], len(self._y0))
-        options.update(y0=np.array(options["y0"]), t_eval=copy.copy(options["t_eval"]))
 
     def _run(self, started: float, likely: Trace | None) -> Solution:
         if tuple(map(_arguments.read_event, self._events)) != self._settings.events:
@@ -263,5 +270,9 @@ class Model:
             seconds=time.perf_counter() - started,
             requested={name: options[name] for name in _REPORTED},
         )
-        names = partial(StateNames, self._f, options["names"], len(self._y0))
-        return Solution(problem, outcome, details, dict(self.params), names)
+        names = partial(StateNames, self._f, options["names"], self._count)
+        return Solution(problem, outcome, details, dict(self.params), names, self._is_complex)
+
+
+def _copied(y0: object) -> object:
+    return None if y0 is None else np.array(y0)

@@ -13,7 +13,7 @@ import numpy as np
 from tablab.sim._methods import Method
 from tablab.sim._schedule import Schedule
 from tablab.sim._system import System
-from tablab.sim._trace.node import Array, Shape
+from tablab.sim._trace.node import Array, Node, Shape
 
 # Step control, as in SciPy.
 SAFETY = 0.9
@@ -88,6 +88,12 @@ class Problem:
     seed: tuple[int, int]
     # Of the whole ensemble, when this is a part of it. It selects the noise.
     first_member: int = 0
+
+    @property
+    def projection(self) -> Node | None:
+        """The state to go on from after each step, if the model corrects it."""
+        start = self.settings.schedule.start
+        return self.system.projection(self.constants, self.y0, self.sweep.table, start)
 
     def part(self, members: slice | Array) -> Problem:
         first = members.start if isinstance(members, slice) else int(members[0])

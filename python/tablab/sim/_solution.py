@@ -58,6 +58,9 @@ class Solution:
     Arrays are read from the GPU on first use.
     """
 
+    # A pickle may lack it.
+    _is_complex = False
+
     def __init__(
         self,
         problem: Problem,
@@ -65,12 +68,14 @@ class Solution:
         details: Details,
         params: dict[str, Any],
         names: Callable[[], StateNames],
+        is_complex: bool,
     ) -> None:
+        self._is_complex = is_complex
         self._outcome = outcome
         self._schedule = problem.settings.schedule
         self._is_implicit = problem.settings.method.rosenbrock is not None
         self._dead_end = problem.system.tape.dead_end
-        self._shape = problem.system.shape
+        self._shape = problem.system.shape[is_complex:]
         self._is_ensemble = problem.sweep.is_ensemble
         self._members = problem.sweep.members
         self._sweep = problem.sweep
@@ -93,7 +98,7 @@ class Solution:
         """(*state, times), or (members, *state, times) with NaN where a member had stopped."""
         is_cut = self._stopped_alone and self._outcome.step_elapsed is None
         states = self._cut_short[1] if is_cut else self._outcome.states()
-        return self._own(states.reshape(self._members, *self._shape, states.shape[-1]))  # type: ignore[no-any-return]
+        return self._own(self._shaped(states, 1))  # type: ignore[no-any-return]
 
     @cached_property
     def status(self) -> Any:
@@ -140,8 +145,7 @@ class Solution:
     @property
     def y_final(self) -> Any:
         """The state at `t_final`."""
-        state = self._ledger.state.astype(self.details.dtype)
-        return self._own(state.reshape(self._members, *self._shape))
+        return self._own(self._shaped(self._ledger.state.astype(self.details.dtype), 1))
 
     @property
     def steps(self) -> Any:
@@ -161,7 +165,7 @@ class Solution:
     @property
     def y_events(self) -> list[Array] | None:
         """For each event, the state at each of its times, before any reset."""
-        return self._per_event(lambda hits: hits.state.reshape(*hits.elapsed.shape, *self._shape))
+        return self._per_event(lambda hits: self._shaped(hits.state, 3))
 
     @property
     def names(self) -> list[str]:
@@ -179,11 +183,13 @@ class Solution:
     def std(self, ddof: int = 0) -> Array:
         """The standard deviation over the members that reached each time."""
         count, _, squares = self._moments
-        return self._statistic(np.sqrt(squares / np.where(count > ddof, count - ddof, np.nan)))
+        return abs(self._statistic(np.sqrt(squares / np.where(count > ddof, count - ddof, np.nan))))
 
     def quantile(self, q: Any) -> Array:
         """As `np.nanquantile` over the members: exact, with the axes of `q` first."""
         levels = np.asarray(q, np.float64)
+        if self._is_complex:
+            raise TypeError("complex states have no order, and so no quantiles")
         if not np.all((levels >= 0) & (levels <= 1)):
             raise ValueError(f"quantiles must be from 0 to 1, got {q!r}")
         places = levels.reshape(-1, 1, 1) * np.maximum(self._moments[0] - 1, 0)
@@ -295,7 +301,15 @@ class Solution:
         return found
 
     def _statistic(self, values: Array, leading: Sequence[int] = ()) -> Array:
-        return values.astype(self.details.dtype).reshape(*leading, *self._shape, -1)
+        rows = values.astype(self.details.dtype).reshape(*leading, *values.shape[-2:])
+        return self._shaped(rows, len(leading))
+
+    def _shaped(self, values: Array, axis: int) -> Array:
+        """With the model's own state in place of the solver's, which lies flat along this axis."""
+        if self._is_complex:
+            real, imag = np.split(values, 2, axis)
+            values = real + 1j * imag
+        return values.reshape(*values.shape[:axis], *self._shape, *values.shape[axis + 1 :])
 
     def _own(self, values: Array) -> Any:
         """Without the members' axis, unless this is an ensemble."""

@@ -6,8 +6,11 @@ from functools import cached_property, lru_cache
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from tablab.sim._trace.derivative import differentiate
-from tablab.sim._trace.node import MOVES, Node, in_order, literal
+from tablab.sim._trace.evaluate import Evaluator
+from tablab.sim._trace.node import MOVES, Array, Node, in_order, literal
 from tablab.sim._trace.removable import with_limits
 from tablab.sim._trace.tape import Tape, replay
 
@@ -20,6 +23,8 @@ class System:
         outputs = replay(tape)
         self.derivative = with_limits(outputs.pop("derivative"))
         self.events = outputs.pop("events", None)
+        self._written = outputs.pop("written", None)
+        self._is_projection: bool | None = None
         self.resets = {int(name.split()[1]): node for name, node in outputs.items()}
         self.shape = self.derivative.shape
         self.size = self.derivative.size
@@ -48,11 +53,30 @@ class System:
     def factor_slots(self) -> set[int]:
         """The constants that scale something. A tiny one that is only added is harmless."""
         factors: set[Node] = set()
-        outputs = [self.derivative, *filter(None, [self.events]), *self.resets.values()]
+        outputs = [
+            self.derivative,
+            *filter(None, [self.events, self._written]),
+            *self.resets.values(),
+        ]
         for node in reversed(in_order(outputs)):
             if node in factors or node.op not in MOVES | _NO_FACTORS:
                 factors.update(() if node.op in _NO_FACTORS else node.args)
         return {node.detail for node in factors if node.op == "constant"}
+
+    def projection(self, constants: list[Any], y0: Array, swept: Array, t: float) -> Node | None:
+        """What the model writes to `y`, if that holds a boundary or a bound, as it does in SciPy.
+
+        A write that does more when it is repeated, such as `y -= offset`, only borrows the array.
+        """
+        if self._written is not None and self._is_projection is None:
+            write, y = Evaluator([self._written], constants), y0.reshape(-1, 1).astype(np.float64)
+            inputs = {"time": np.array([t]), "swept": swept[:, :1].astype(np.float64)}
+            with np.errstate(all="ignore"):
+                state = y + (abs(y) + 1) * np.sin(np.arange(2 * len(y)).reshape(-1, 2) + 1)
+                (once,) = write({**inputs, "state": state})
+                (twice,) = write({**inputs, "state": once.reshape(len(y), -1)})
+            self._is_projection = np.allclose(once, twice, 1e-9, 0, equal_nan=True)
+        return self._written if self._is_projection else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return system_for, (self.tape,)

@@ -52,11 +52,13 @@ class _Run:
         self.elapsed, self._done = np.zeros((2, count))
         self._was_rejected = np.zeros(count, bool)
         self._output = np.full((self._schedule.saves, size, count), np.nan, settings.dtype)
-        self._own_steps = [(0.0, self._y[:, 0].copy())]
         inputs = self._stepper.inputs(np.arange(count), self._steps, np.full(count, 1.0))
-        self._tracker = EventTracker(problem, self._y, inputs) if settings.events else None
         start = np.full(count, self._schedule.start)
+        if self._stepper.project:
+            self._y[:] = self._stepper.project(start, self._y, inputs)
         self._slope = self._stepper.derivative(start, self._y, inputs).copy()
+        self._own_steps = [(0.0, self._y[:, 0].copy())]
+        self._tracker = EventTracker(problem, self._y, inputs) if settings.events else None
         self._proposal = np.full(count, min(settings.first_step, settings.max_step))
         if self._method.error:
             self.ending[~np.isfinite(self._slope).all(0)] = Ending.NOT_FINITE

@@ -65,6 +65,7 @@ class Stepper:
         self.derivative = Function(system.derivative, problem)
         is_exact = self._method.rosenbrock and not system.is_plain
         self._tangent = Function(system.tangent, problem) if is_exact else None
+        self.project = Function(node, problem) if (node := problem.projection) else None
         self._swept = problem.sweep.table.astype(np.float64)
         self._noises = system.noises
 
@@ -96,6 +97,8 @@ class Stepper:
             end = point
         else:
             end = y + h * _blend([table.b for table in method.tables], slopes)
+        if self.project:
+            end = self.project(t + h, end, inputs)
         return Step(method, t, h, y, end, slopes, inputs)
 
     def _linearize(self, t: Array, h: Array, y: Array, inputs: Inputs) -> tuple[Array, Array]:

@@ -53,6 +53,8 @@ class EnsembleProgram:
         self._own_rows: set[int] = set()
         self._column, self._time_column = 0, size
         functions = [self._function("derivative", system.derivative)]
+        if projection := problem.projection:
+            functions.append(self._function("projection", projection))
         if method.rosenbrock:
             functions.append(self._jacobian(system.tangent, size))
         if system.events is not None:
@@ -79,6 +81,7 @@ class EnsembleProgram:
             slopes_of=lambda i: lambda stage: f"k{stage}[{i}]",
             functions=functions,
             fields=fields,
+            projects=projection is not None,
             rows=self.rows,
             own_rows=sorted(self._own_rows),
             initial=[

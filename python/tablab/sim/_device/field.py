@@ -106,6 +106,14 @@ class FieldRun(DeviceOutcome):
             calls.append((stage, [*reads, state, self._slopes, target], job))
         return calls
 
+    def _projection(self, state: Buffer, control: Buffer, is_start: bool = False) -> list[Call]:
+        if not self.program.projecting:
+            return []
+        job = [0, 0, _bits(not is_start), self._saved * is_start, *self._job[4:]]
+        reads = [*self._shared, state, control, self._scratch]
+        settle = (self.program.settle, [*self._shared, self.output, state, self._scratch], job)
+        return [*((kernel, reads, job) for kernel in self.program.projecting), settle]
+
     def _run_fixed(self, progress: Progress) -> None:
         gpu, program, schedule = self._gpu, self.program, self._schedule
         failures = self._flags
@@ -116,6 +124,8 @@ class FieldRun(DeviceOutcome):
         per_submit = max(_DISPATCHES_PER_SUBMIT // dispatches, 1)
         # Steps go from the first of these to the second, and back.
         states = (self._state, self._points[0])
+        if calls := self._projection(self._state, failures, is_start=True):
+            self._record(calls).queue()
         step = 0
         while True:
             end = min(step + pacer.units, schedule.steps)
@@ -139,7 +149,8 @@ class FieldRun(DeviceOutcome):
         advance, save = [], []
         for start, end in (states, states[::-1]):
             targets = [self._points[1] if (stages - i) % 2 == 0 else end for i in range(stages)]
-            advance.append(self._record(self._stages(start, targets, failures)))
+            calls = self._stages(start, targets, failures) + self._projection(end, failures)
+            advance.append(self._record(calls))
             buffers = [*self._shared, self.output, start, end, self._slopes, failures]
             save.append(self._record([(self.program.save, buffers, self._job)]))
         save_steps, fractions = self._schedule.places
@@ -161,8 +172,11 @@ class FieldRun(DeviceOutcome):
         times = inputs.schedule_buffer(gpu, self._schedule)
         targets = [*(self._points[i % 2] for i in range(self._method.stages - 1)), errors]
         commit = [self.output, self._state, targets[-2], self._slopes, control, times]
+        if calls := self._projection(self._state, control, is_start=True):
+            self._record(calls).queue()
         calls = [
             *self._stages(self._state, targets, control),
+            *self._projection(targets[-2], control),
             (program.control, [*self._shared, errors, times, control], self._job),
             (program.save, [*self._shared, *commit], self._job),
         ]

@@ -54,13 +54,18 @@ class FieldProgram:
         stored = stored_nodes(system.derivative)
         if len(stored) > _MOST_PASSES:
             raise NeedsCpuError(f"the model needs {len(stored)} passes over its arrays per stage")
-        self.scratch_size = sum(node.size for node in stored)
+        projection = problem.projection
+        projected = [*dict.fromkeys([*stored_nodes(projection), projection])] if projection else []
+        self.scratch_size = max(sum(node.size for node in nodes) for nodes in (stored, projected))
         self._scratch: dict[Node, int] = {}
         self._stage_cost = 0
         self._carries = settings.schedule.is_long
         # The carries are kept after the slopes.
         self.slope_arrays = method.stages + self._carries
         self._control_access = "r" if method.error else "u"
+        # They leave the corrected state last in the scratch array, for `settle` to copy back.
+        self.projecting = [self._pass(node) for node in projected]
+        self._scratch = {}
         self.passes = [self._pass(node) for node in stored]
 
         runs = runs_by_length(system.derivative, len(method.tables))
@@ -76,6 +81,9 @@ class FieldProgram:
         everywhere = -(-system.size // threads)
         swept_y0 = problem.sweep.rows.get("y0")
         self.begin = Kernel(self._shader("save", "begin", "uur", swept_y0=swept_y0), everywhere)
+        if projected:
+            offset = sum(node.size for node in projected[:-1])
+            self.settle = Kernel(self._shader("save", "settle", "uur", offset=offset), everywhere)
         access = "uurrrr" if method.error else "uurrr"
         self.save = Kernel(self._shader("save", "save", access, slope_of=_stored_slope), everywhere)
         if method.error:

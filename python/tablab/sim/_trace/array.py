@@ -23,11 +23,30 @@ object_array_places: set[Place] = set()
 
 _MAX_OBJECT_ARRAY = 4096
 _METHODS = frozenset(
-    {"all", "any", "clip", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel"}
+    {"argmax", "argmin", "searchsorted"}
+    | {"all", "any", "clip", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel"}
     | {"cumprod", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}
 )
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _VARYING = "a value that depends on the time, the state or a swept parameter"
+
+
+class Composite:
+    """A value that is made of traced arrays: see complex_numbers.py."""
+
+
+class _UnsizedError(TypeError, AttributeError):
+    """`len(x)` fails on a number, and `hasattr(x, "__len__")` is false."""
+
+
+def is_complex(value: object) -> bool:
+    if type(value) in (Traced, float, int):
+        return False
+    if isinstance(value, list | tuple):
+        return any(map(is_complex, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind == "c"
+    return isinstance(value, complex | Composite)
 
 
 def lift(value: Any) -> Node:
@@ -46,7 +65,7 @@ def lift(value: Any) -> Node:
 def holds_traced(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(map(holds_traced, value))
-    if isinstance(value, Traced):
+    if isinstance(value, Traced | Composite):
         return True
     return isinstance(value, np.ndarray) and value.dtype == object and holds_traced(value.tolist())
 
@@ -95,14 +114,23 @@ def _exponent_node(base: Any, exponent: float) -> Node:
     return literal(exponent) if varies(base) else build.known(exponent)
 
 
-def _operator(function: Callable[[Any, Any], Any]) -> tuple[Any, Any, Any]:
+def _operator(
+    name: str, real_form: Callable[[Any, Any], Any] | None = None
+) -> tuple[Any, Any, Any]:
+    form = real_form or partial(apply, name)
+
+    def function(a: Any, b: Any) -> Any:
+        if is_complex(b) or is_complex(a):
+            return FUNCTIONS["complex ufunc"](name, a, b)
+        return form(a, b)
+
     def in_place(self: Traced, other: Any) -> Any:
         if not self.shape:
             return function(self, other)
         self.node = build.broadcast(lift(function(self, other)), self.shape)
         return self
 
-    return (lambda a, b: function(a, b)), (lambda a, b: function(b, a)), in_place
+    return function, (lambda a, b: function(b, a)), in_place
 
 
 def _logical(op: str, *operands: Any) -> Traced:
@@ -181,6 +209,10 @@ class Traced:
         return self
 
     @property
+    def imag(self) -> Traced:
+        return Traced(build.filled(self.shape, 0.0))
+
+    @property
     def flat(self) -> Traced:
         return self.reshape(-1)
 
@@ -204,7 +236,7 @@ class Traced:
     def copy(self) -> Traced:
         return Traced(self.node)
 
-    __copy__ = conj = copy
+    __copy__ = conj = conjugate = copy
 
     def __deepcopy__(self, memo: object) -> Traced:
         return self.copy()
@@ -227,22 +259,30 @@ class Traced:
             return self
         if kind != "f" and not varies(self):
             return concrete(self).astype(dtype)
+        if kind == "c":
+            return self + 0j
         if kind not in "biuf":
             raise refusal(f"A model cannot compute in {np.dtype(dtype)}.", "Use real numbers.")
         return self != 0 if kind == "b" else apply("positive" if kind == "f" else "trunc", self)
 
-    def __len__(self) -> int:
+    @property
+    def __len__(self) -> Callable[[], int]:
         if not self.shape:
-            raise TypeError("len() of unsized object")
-        return self.shape[0]
+            raise _UnsizedError("len() of unsized object")
+        return lambda: self.shape[0]
 
-    def __iter__(self) -> Iterator[Traced]:
-        return iter([self[i] for i in range(len(self))])
+    @property
+    def __iter__(self) -> Callable[[], Iterator[Traced]]:
+        count = len(self)
+        return lambda: iter([self[i] for i in range(count)])
 
     def __getitem__(self, key: Any) -> Traced:
         shape = self.shape
         if type(key) is int and len(shape) == 1 and 0 <= key < shape[0]:
             return Traced(build.make("view", (self.node,), (), ((key, 1, -1),), self.node.is_bool))
+        if varies(key):
+            found: Traced = FUNCTIONS["getitem"](self, key if type(key) is tuple else (key,))
+            return found
         key = _fixed_key(key)
         if not indexing.is_basic(key):
             return Traced(indexing.read(self.node, key))
@@ -252,10 +292,13 @@ class Traced:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         node = lift(value)
-        if varies(key) and lift(key).is_bool and lift(key).shape == self.shape and not node.shape:
+        is_mask = isinstance(key, Traced) and key.node.is_bool and key.shape == self.shape
+        if not varies(key):
+            self.node = indexing.write(self.node, _fixed_key(key), node)
+        elif is_mask and not node.shape:
             self.node = build.elementwise("where", key.node, node, self.node)
         else:
-            self.node = indexing.write(self.node, _fixed_key(key), node)
+            FUNCTIONS["setitem"](self, key if type(key) is tuple else (key,), Traced(node))
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -307,6 +350,9 @@ class Traced:
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__
+        if is_complex(inputs):
+            is_call = method == "__call__" and not options
+            return FUNCTIONS["complex ufunc"](name if is_call else f"{name}.{method}", *inputs)
         (out,) = options.pop("out", (None,))
         if out is not None and not isinstance(out, Traced) and varies(inputs):
             raise refusal(
@@ -335,6 +381,8 @@ class Traced:
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
+        if is_complex(args):
+            return FUNCTIONS["complex function"](name, *args, **options)
         is_ours = name in FUNCTIONS and function.__module__ in ("numpy", "numpy.linalg")
         if not is_ours or (name in LEFT_TO_NUMPY and not varies((args, [*options.values()]))):
             return _on_known(name, function, args, options)
@@ -364,21 +412,21 @@ class Traced:
     def __divmod__(self, other: Any) -> tuple[Traced, Traced]:
         return self // other, self % other
 
-    __add__, __radd__, __iadd__ = _operator(partial(apply, "add"))
-    __sub__, __rsub__, __isub__ = _operator(subtract)
-    __mul__, __rmul__, __imul__ = _operator(partial(apply, "multiply"))
-    __truediv__, __rtruediv__, __itruediv__ = _operator(partial(apply, "divide"))
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operator(partial(apply, "floor_divide"))
-    __mod__, __rmod__, __imod__ = _operator(partial(apply, "remainder"))
-    __pow__, __rpow__, __ipow__ = _operator(power)
-    __matmul__, __rmatmul__, __imatmul__ = _operator(lambda a, b: UFUNCS["matmul"](a, b))
-    __and__, __rand__, __iand__ = _operator(partial(_logical, "logical_and"))
-    __or__, __ror__, __ior__ = _operator(partial(_logical, "logical_or"))
-    __xor__, __rxor__, __ixor__ = _operator(partial(_logical, "logical_xor"))
-    __lt__, __gt__, _ = _operator(partial(apply, "less"))
-    __le__, __ge__, _ = _operator(partial(apply, "less_equal"))
-    __eq__ = _operator(partial(apply, "equal"))[0]
-    __ne__ = _operator(partial(apply, "not_equal"))[0]
+    __add__, __radd__, __iadd__ = _operator("add")
+    __sub__, __rsub__, __isub__ = _operator("subtract", subtract)
+    __mul__, __rmul__, __imul__ = _operator("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operator("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operator("floor_divide")
+    __mod__, __rmod__, __imod__ = _operator("remainder")
+    __pow__, __rpow__, __ipow__ = _operator("power", power)
+    __matmul__, __rmatmul__, __imatmul__ = _operator("matmul", lambda a, b: UFUNCS["matmul"](a, b))
+    __and__, __rand__, __iand__ = _operator("and", partial(_logical, "logical_and"))
+    __or__, __ror__, __ior__ = _operator("or", partial(_logical, "logical_or"))
+    __xor__, __rxor__, __ixor__ = _operator("xor", partial(_logical, "logical_xor"))
+    __lt__, __gt__, _ = _operator("less")
+    __le__, __ge__, _ = _operator("less_equal")
+    __eq__ = _operator("equal")[0]
+    __ne__ = _operator("not_equal")[0]
 
     def __neg__(self) -> Traced:
         return apply("negative", self)
@@ -397,12 +445,6 @@ class Traced:
 
 
 def _fixed_key(key: Any) -> indexing.Key:
-    if varies(key):
-        raise refusal(
-            f"An index is {_VARYING}.",
-            "Write `np.where(mask, a, b)` for a mask, and `np.interp(x, points, values)` "
-            "for a table.",
-        )
     return tuple(concrete(key if isinstance(key, tuple) else (key,)))
 
 

@@ -6,46 +6,55 @@ import dis
 import math
 from collections.abc import Callable
 from types import TracebackType
+from typing import Any, Generic, TypeVar
 
 from tablab.sim._errors import NoValueError, TraceError, is_library, places_of, refusal, source_line
 from tablab.sim._trace import build
 from tablab.sim._trace.node import Node, literal
 
 MAX_PATHS = 64
-_MAX_DEPTH = 32
+_MAX_DEPTH = 48
+
+Result = TypeVar("Result")
 
 
-class _Explorer:
-    def __init__(self, run: Callable[[], Node]) -> None:
-        self._run = run
-        self._paths = 1
+class ForkError(Exception):
+    """Some path failed, or two could not be joined."""
+
+
+class _Explorer(Generic[Result]):
+    def __init__(
+        self, run: Callable[[], Result], join: Callable[[Node, Result, Result], Result]
+    ) -> None:
+        self._run, self._join = run, join
+        self.paths = 1
         self._script: tuple[bool, ...] = ()
         self._taken: tuple[bool, ...] = ()
         self._conditions: list[Node] = []
         self._numbers: dict[tuple[tuple[bool, ...], int, float], Node] = {}
+        self._inner: dict[tuple[tuple[bool, ...], int], _Explorer[Any]] = {}
         self._count = 0
-        self.dead_ends: list[Exception] = []
 
-    def explore(self, script: tuple[bool, ...]) -> Node | None:
-        """The result over all paths that start with these decisions, if any of them has one."""
+    def nest(self, inner: _Explorer[Any]) -> None:
+        """Paths with a common start also share the numbers of the branches that merge in it."""
+        self._count += 1
+        earlier = self._inner.setdefault((self._taken, self._count), inner)
+        inner._numbers, inner._inner = earlier._numbers, earlier._inner
+
+    def explore(self, script: tuple[bool, ...]) -> Result:
+        """The result over all paths that start with these decisions."""
         self._script, self._taken, self._conditions, self._count = script, (), [], 0
-        result = None
-        try:
-            result = self._run()
-        except Exception as error:
-            if not is_dead_end(error, error.__traceback__):
-                raise
-            self.dead_ends.append(error)
+        result = self._run()
         taken, conditions = self._taken, self._conditions
         for depth in reversed(range(len(script), len(taken))):
-            result = _join(conditions[depth], result, self.explore((*taken[:depth], False)))
+            result = self._join(conditions[depth], result, self.explore((*taken[:depth], False)))
         return result
 
     def decide(self, condition: Node) -> bool:
         depth = len(self._taken)
         is_new = depth >= len(self._script)
-        self._paths += is_new
-        if self._paths > MAX_PATHS or depth >= _MAX_DEPTH:
+        self.paths += is_new
+        if self.paths > MAX_PATHS or depth >= _MAX_DEPTH:
             raise refusal(
                 "The model takes too many paths that depend on the time or the state.",
                 "Write `np.where(condition, a, b)` for `if`, `np.maximum` and `np.minimum` for "
@@ -63,7 +72,23 @@ class _Explorer:
         return self._numbers.setdefault(key, Node("known", (), (), value))
 
 
-_active: list[_Explorer] = []
+_active: list[_Explorer[Any]] = []
+
+
+def every_path(run: Callable[[], Result], join: Callable[[Node, Result, Result], Result]) -> Result:
+    """Once there is more than one path, any error becomes the cause of a `ForkError`."""
+    explorer = _Explorer(run, join)
+    if _active:
+        _active[-1].nest(explorer)
+    _active.append(explorer)
+    try:
+        return explorer.explore(())
+    except Exception as error:
+        if explorer.paths == 1:
+            raise
+        raise ForkError from error
+    finally:
+        _active.pop()
 
 
 def all_paths(run: Callable[[], Node]) -> tuple[Node, list[Exception]]:
@@ -71,15 +96,25 @@ def all_paths(run: Callable[[], Node]) -> tuple[Node, list[Exception]]:
 
     Such a path is the model's own guard, or cannot happen, as after `if x < 0 ... elif x >= 0`.
     """
-    explorer = _Explorer(run)
-    _active.append(explorer)
+    dead_ends: list[Exception] = []
+
+    def attempt() -> Node | None:
+        try:
+            return run()
+        except Exception as error:
+            if not is_dead_end(error, error.__traceback__):
+                raise
+            dead_ends.append(error)
+            return None
+
+    _active.append(explorer := _Explorer(attempt, _join))
     try:
         result = explorer.explore(())
     finally:
         _active.pop()
     if result is None:
-        raise explorer.dead_ends[0]
-    return result, explorer.dead_ends
+        raise dead_ends[0]
+    return result, dead_ends
 
 
 def describe(dead_end: Exception) -> str:
@@ -115,6 +150,8 @@ def _join(condition: Node, chosen: Node | None, otherwise: Node | None) -> Node 
 def is_dead_end(error: BaseException, last: TracebackType | None) -> bool:
     """Whether real numbers would meet the same error on this path."""
     if isinstance(error, NoValueError | UnboundLocalError | ZeroDivisionError):
+        return True
+    if type(error) is NameError and "free variable" in str(error):
         return True
     while last is not None and last.tb_next is not None:
         last = last.tb_next

@@ -20,10 +20,9 @@ def known(value: Any) -> Node:
     if array.dtype.kind not in "biuf":
         if value is None:
             raise NoValueError("a model computes with real numbers, but got None")
-        is_complex = array.dtype.kind == "c"
         raise refusal(
-            f"A model computes with real numbers, but got {type(value).__name__} ({array.dtype}).",
-            "Give the real and imaginary parts a state each." if is_complex else "Use np.array.",
+            f"Real numbers are needed here, but this is {type(value).__name__} ({array.dtype}).",
+            "For complex states, give a complex y0.",
         )
     return Node("known", (), array.shape, array.astype(np.float64), array.dtype.kind == "b")
 

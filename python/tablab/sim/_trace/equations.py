@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tablab.sim._errors import NoValueError, TraceError, places_of, refusal
-from tablab.sim._trace import branches, build, tape, watch
-from tablab.sim._trace import linear_algebra as linear_algebra  # these three fill the tables
+from tablab.sim._trace import branches, build, rewrite, tape, watch
+from tablab.sim._trace import linear_algebra as linear_algebra  # these four fill the tables
+from tablab.sim._trace import lookups as lookups
 from tablab.sim._trace import reductions as reductions
 from tablab.sim._trace import ufuncs as ufuncs
 from tablab.sim._trace.array import Traced, lift, object_array_places
+from tablab.sim._trace.complex_numbers import Complex, as_complex
 from tablab.sim._trace.memory import Changes, Memory
 from tablab.sim._trace.node import Array, Node, Shape
 from tablab.sim._trace.patches import Namespace, patched
@@ -48,9 +50,21 @@ class Recording(NamedTuple):
         return tuple([c.hex() if type(c) is float else c.tobytes() for c in self.constants])
 
 
+@dataclass
+class _Effort:
+    """What a model has turned out to need. Each costs time, so it is used only after a failure."""
+
+    # The modules that get the wider patches.
+    namespaces: dict[int, Namespace] = field(default_factory=dict)
+    rewrites: bool = False
+
+
 @dataclass(frozen=True)
 class Equations:
-    """A tape's outputs are "derivative", "events" and, for an event i with a reset, "reset i"."""
+    """A tape's outputs are "derivative", "events" and, for an event i with a reset, "reset i".
+
+    If the derivative writes to its `y`, the state as it leaves it is "written".
+    """
 
     derivative: Function
     noise: Function | None
@@ -60,25 +74,32 @@ class Equations:
     swept: Mapping[str, tuple[int, Shape]]
     # Whether a model that only keeps a log or a count is refused too, so that they come out right.
     refuses_logs: bool = False
-    # The modules whose code has failed with the usual patches, and gets the wider ones.
-    _namespaces: dict[int, Namespace] = field(default_factory=dict, compare=False)
+    # Whether the first axis of `shape` holds the real and imaginary parts of the model's state.
+    is_complex: bool = False
+    _effort: _Effort = field(default_factory=_Effort, compare=False)
 
     def memory(self, params: Mapping[str, Any]) -> Memory:
         return Memory([self.derivative, self.noise, *self.events, *params.values()])
 
     def trace(self, params: Mapping[str, Any]) -> Recording:
+        effort = self._effort
         while True:
             try:
-                with patched(self._namespaces.values()):
-                    return self._without_memory(params)
+                with patched(effort.namespaces.values()):
+                    if not effort.rewrites:
+                        return self._without_memory(params)
+                    with rewrite.rewritten(self.memory(params).functions):
+                        return self._without_memory(params)
             except Exception as error:
                 modules = {id(frame.f_globals): frame.f_globals for frame, _ in places_of(error)}
                 modules |= {id(f.__globals__): f.__globals__ for f in self.memory(params).functions}
-                if modules.keys() <= self._namespaces.keys():
+                has_all = modules.keys() <= effort.namespaces.keys()
+                if has_all and effort.rewrites:
                     if (plainer := _plainer(error)) is None:
                         raise
                     raise plainer.with_traceback(error.__traceback__) from None
-                self._namespaces.update(modules)
+                effort.namespaces.update(modules)
+                effort.rewrites |= has_all
             finally:
                 object_array_places.clear()
 
@@ -94,7 +115,10 @@ class Equations:
                 t, y, row = sample
                 values = {n: row[a.detail :][: a.size].reshape(a.shape) for n, a in own.items()}
                 shape = as_array(function(t, y.copy(), **shared, **values)).shape
-            caller = PythonCall(function, shared, list(own), shape, partial(_read, function, shape))
+            real_form = self._real_form(function, shape)
+            caller = PythonCall(
+                real_form, shared, list(own), shape, partial(_read, function, shape)
+            )
             return Node("python", (time, state, *own.values()), shape, caller)
 
         self._check_names([*params, *leaves])
@@ -164,15 +188,19 @@ class Equations:
         time, state, leaves = self._leaves()
         shared = {name: _as_data(value) for name, value in params.items()}
         dead_ends: list[Exception] = []
+        writers: list[Function] = []
 
-        def call(function: Function, shape: Shape | None) -> Node:
+        def call(function: Function, shape: Shape | None, gives_state: bool = False) -> Node:
             names = _accepted(function, [*shared, *leaves])
+
+            real_form = self._real_form(function, shape)
 
             def run() -> Node:
                 values = {n: Traced(leaves[n]) if n in leaves else shared[n] for n in names}
                 try:
-                    result = function(Traced(time), Traced(state), **values)
-                    return lift(_not_none(result, function))
+                    result = real_form(Traced(time), y := Traced(state), **values)
+                    writers.extend([function] * (y.node is not state))
+                    return y.node if gives_state else lift(_not_none(result, function))
                 finally:
                     if change := memory.undo():
                         changes.append(change)
@@ -184,7 +212,13 @@ class Equations:
             return result if shape is None else _fit(result, shape, function)
 
         self._check_names([*shared, *leaves])
-        return self._outputs(call), (time, state, *leaves.values()), dead_ends
+        outputs = self._outputs(call)
+        if self.derivative in writers:
+            outputs["written"] = call(self.derivative, self.shape, gives_state=True)
+        return outputs, (time, state, *leaves.values()), dead_ends
+
+    def _real_form(self, function: Function, shape: Shape | None) -> Function:
+        return partial(_on_parts, function, shape or ()) if self.is_complex else function
 
     def _leaves(self) -> tuple[Node, Node, dict[str, Node]]:
         swept = {name: Node("swept", (), size, row) for name, (row, size) in self.swept.items()}
@@ -249,6 +283,18 @@ def _plainer(error: Exception) -> TraceError | None:
         "`np.array([a, b])` in place of a list.",
         places[-1],
     )
+
+
+def _on_parts(function: Function, shape: Shape, t: object, y: Any, /, **params: object) -> object:
+    """Calls a function of a complex state. Unless it is an event, its result is split in turn."""
+    is_traced = isinstance(y, Traced)
+    state = Complex(y[0].copy(), y[1].copy()) if is_traced else y[0] + 1j * y[1]
+    result = _not_none(function(t, state, **params), function)
+    if not shape:
+        return result
+    value = as_complex(result) if is_traced else as_array(result)
+    _check_shape(value.shape, shape[1:], function)
+    return [value.real.reshape(shape[1:]), value.imag.reshape(shape[1:])]
 
 
 def _not_none(result: object, function: Function) -> object:

@@ -82,6 +82,8 @@ for _name in ("tile", "repeat", "take", "delete", "diag", "diagonal", "triu", "t
 @provides("full_like")
 def full_like(a: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
     shape = traced(a).shape if shape is None else np.broadcast_shapes(shape)
+    if np.dtype(dtype).kind == "c":
+        return Traced(build.filled(shape, 0.0)) + (fill_value + 0j)
     if np.dtype(dtype or traced(a).dtype).kind != "f":
         return np.full(shape, fill_value, dtype or bool)
     return Traced(build.broadcast(lift(fill_value), shape))
@@ -274,6 +276,7 @@ FUNCTIONS.update(
     size=lambda a, axis=None: a.size if axis is None else a.shape[axis],
     copy=lambda a: a.copy(),
     real=lambda a: a,
+    imag=lambda a: a.imag,
     reshape=lambda a, shape, order="C": a.reshape(shape, order=order),
     ravel=lambda a, order="C": a.reshape(-1, order=order),
     broadcast_to=lambda a, shape: Traced(build.broadcast(a.node, np.broadcast_shapes(shape))),

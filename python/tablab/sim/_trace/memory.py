@@ -26,8 +26,8 @@ _MANY_CALLS = 1000
 class Memory(Reach):
     """All that the roots can reach, with its contents as they are now."""
 
-    def __init__(self, roots: Iterable[object], follows_globals: bool = True) -> None:
-        super().__init__(roots, follows_globals)
+    def __init__(self, roots: Iterable[object]) -> None:
+        super().__init__(roots)
         self.before = [_read(holder) for holder in self.holders]
 
     def changes(self) -> Changes:

@@ -4,11 +4,12 @@ Neither function has a hook for foreign arrays, so they are replaced while a mod
 Other threads, and NumPy's and SciPy's own code, keep getting what the originals give.
 
 A model that fails so is traced again with wider patches, which cost more time: further array
-makers, SciPy's objects, and in its own module the imported names and `min`, `max` and `float`.
+makers, SciPy's objects, and in its own modules the imported names and some builtins.
 """
 
 from __future__ import annotations
 
+import bisect
 import math
 import sys
 import threading
@@ -21,7 +22,17 @@ import numpy as np
 
 from tablab.sim._errors import is_library
 from tablab.sim._trace import build, scipy_forms
-from tablab.sim._trace.array import FUNCTIONS, UFUNCS, Traced, apply, holds_traced, lift, varies
+from tablab.sim._trace.array import (
+    FUNCTIONS,
+    UFUNCS,
+    Traced,
+    apply,
+    holds_traced,
+    is_complex,
+    lift,
+    varies,
+)
+from tablab.sim._trace.complex_numbers import stand_in
 from tablab.sim._trace.functions import traced
 
 Namespace = dict[str, Any]
@@ -34,6 +45,8 @@ _MATH_NAMES = {
     **{name: name for name in ("radians", "degrees", "isnan", "isinf", "isfinite")},
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     "pow": "power",
+    "gamma": "gamma",
+    "lgamma": "gammaln",
 }
 
 _lock = threading.RLock()
@@ -47,9 +60,15 @@ def _called_by_model() -> bool:
 def _creator(original: _Function, fill: float | None = None) -> _Function:
     def create(*args: Any, **options: Any) -> Any:
         result = original(*args, **options)
-        if type(result) is not np.ndarray or result.dtype.kind != "f" or not _called_by_model():
+        if (
+            type(result) is not np.ndarray
+            or result.dtype.kind not in "fc"
+            or not _called_by_model()
+        ):
             return result
-        return Traced(build.known(result) if fill is None else build.filled(result.shape, fill))
+        if fill is None or result.dtype.kind == "c":
+            return stand_in(result if fill is None else np.ones_like(result) * fill)
+        return Traced(build.filled(result.shape, fill))
 
     return create
 
@@ -64,6 +83,8 @@ def _converter(original: _Function, copies: bool, sources: Any = list | tuple) -
             result = original(*args, **options)
             is_new = isinstance(args[0], sources) and result.dtype.kind == "f"
             return Traced(build.known(result)) if is_new else result
+        if is_complex(args[0]):
+            return stand_in(args[0]) if copies or isinstance(args[0], list | tuple) else args[0]
         array = Traced(lift(args[0])) if copies else traced(args[0])
         array = array[(None,) * (options["ndmin"] - array.ndim)] if "ndmin" in options else array
         dtype = args[1] if len(args) > 1 else options.get("dtype")
@@ -119,26 +140,44 @@ def _extreme(original: _Function, replaces: _Function) -> _Function:
     return choose
 
 
-class _LikeFloat(type):
+class _LikeBase(type):
+    """Makes a class pass for the builtin one that it derives from."""
+
     def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, float)
+        return isinstance(value, cls.__bases__)
 
     def __subclasscheck__(cls, other: type) -> bool:
-        return issubclass(other, float)
+        return issubclass(other, cls.__bases__)
 
     def __eq__(cls, other: object) -> bool:
-        return other is cls or other is float
+        return other is cls or other is cls.__base__
 
     __hash__ = type.__hash__
 
 
-class _Float(float, metaclass=_LikeFloat):
+class _Float(float, metaclass=_LikeBase):
     """`float`, but `float(x)` lets a traced number pass."""
 
     dtype = np.dtype(float)
 
     def __new__(cls, value: Any = 0.0) -> Any:
-        return +value.item() if varies(value) else float(value)
+        return apply("positive", value.item()) if varies(value) else float(value)
+
+
+class _Int(int, metaclass=_LikeBase):
+    dtype = np.dtype(int)
+
+    def __new__(cls, value: Any = 0, *base: int) -> Any:
+        return apply("trunc", value.item()) if varies(value) else int(value, *base)
+
+
+def _bisect(original: _Function, side: str) -> _Function:
+    def search(points: Any, x: Any, *args: Any, **options: Any) -> Any:
+        if args or options or not varies(x):
+            return original(points, x, *args, **options)
+        return FUNCTIONS["searchsorted"](points, x, side)
+
+    return search
 
 
 _USUAL: list[tuple[Namespace, dict[str, _Function]]] = [
@@ -162,6 +201,7 @@ _BUILTINS = {
     "min": _extreme(min, partial(apply, "less")),
     "max": _extreme(max, lambda item, best: apply("less", best, item)),
     "float": _Float,
+    "int": _Int,
 }
 
 
@@ -192,7 +232,9 @@ def _wider(namespaces: Collection[Namespace]) -> list[tuple[Namespace, dict[str,
     numpy = {name: _creator(getattr(np, name)) for name in _WIDER_CREATORS}
     numpy |= {name: _converter(getattr(np, name), False) for name in _WIDER_CONVERTERS}
     numpy["array"] = _converter(np.array, copies=True, sources=object)
-    patches = [*_USUAL, (vars(np), numpy)]
+    sides = {"bisect": "right", "bisect_right": "right", "bisect_left": "left"}
+    searches = {name: _bisect(getattr(bisect, name), side) for name, side in sides.items()}
+    patches = [*_USUAL, (vars(np), numpy), (vars(bisect), searches)]
     solvers = {name: FUNCTIONS[name] for name in ("solve", "inv", "det")}
     for module, forms in (
         ("numpy", {"mean": FUNCTIONS["mean"]}),

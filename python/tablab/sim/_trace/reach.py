@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tablab.sim._errors import LIBRARIES
-from tablab.sim._trace.array import Traced
+from tablab.sim._trace.array import Composite, Traced
 
 NUMBERS = frozenset({bool, int, float, complex, np.bool_, np.int64, np.int32, np.float64})
 ATOMS = NUMBERS | {str, bytes, type(None)}
@@ -96,10 +96,9 @@ def is_generator(value: object) -> bool:
 class Reach:
     """The `holders` are what can change in place, and the `functions` are the user's."""
 
-    def __init__(self, roots: Iterable[object], follows_globals: bool = True) -> None:
+    def __init__(self, roots: Iterable[object]) -> None:
         self.holders: list[object] = []
         self.functions: list[FunctionType] = []
-        self._follows_globals = follows_globals
         # The values are kept so that no id is used twice.
         seen: dict[int, object] = {}
         pending = list(roots)
@@ -115,6 +114,8 @@ class Reach:
             return self._function(value)
         if type(value) is Traced:
             self.holders.append(value.base)
+        elif isinstance(value, Composite):
+            return vars(value).values()
         elif isinstance(value, np.ndarray):
             if value.size <= _MOST_ELEMENTS and value.flags.writeable:
                 self.holders.append(value)
@@ -149,8 +150,6 @@ class Reach:
             return [getattr(function, "__wrapped__", None)]
         self.functions.append(function)
         found += [vars(function), function.__defaults__, function.__kwdefaults__]
-        if not self._follows_globals:
-            return found
         code = read_code(function.__code__)
         self.holders.append(Globals(space, code.global_names))
         for value in map(space.get, code.global_names):

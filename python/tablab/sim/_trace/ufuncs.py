@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+import operator
+from functools import partial, reduce
 from typing import Any
 
 from tablab.sim._trace import build
@@ -18,6 +19,8 @@ _PRIMITIVES = (
     *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "erfc", "expit"),
     *PREDICATES,
 )
+_SHIFT = 8
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
 
 
 def _logaddexp(a: Any, b: Any) -> Any:
@@ -33,6 +36,32 @@ def _ignoring_nan(op: str, a: Any, b: Any) -> Traced:
 
 def _heaviside(x: Any, at_zero: Any) -> Traced:
     return apply("where", apply("equal", x, 0), at_zero, apply("maximum", apply("sign", x), 0))
+
+
+def _log_gamma_of_positive(x: Traced) -> Any:
+    """Stirling's series, at a point far enough to the right for float64."""
+    z = x + _SHIFT
+    series: Any = 0.0
+    for coefficient in reversed(_STIRLING):
+        series = series / (z * z) + coefficient
+    # Each factor over z, so that neither the product nor the leading term is large.
+    passed = reduce(operator.mul, [(x + k) / z for k in range(_SHIFT)])
+    leading = (x - 0.5) * apply("log", z) - z + math.log(2 * math.pi) / 2
+    return leading + series / z - apply("log", passed)
+
+
+def _gamma_parts(x: Traced) -> tuple[Traced, Traced]:
+    """The logarithm of its size, and its sign, with the reflection formula left of zero."""
+    is_left = x < 0
+    right = _log_gamma_of_positive(apply("where", is_left, 1 - x, x))
+    sine = apply("sin", math.pi * (x % 2))
+    size = apply("where", is_left, apply("log", math.pi / abs(sine)) - right, right)
+    return size, apply("where", is_left, apply("sign", sine), 1.0)
+
+
+def _gamma(x: Traced) -> Any:
+    size, sign = _gamma_parts(x)
+    return sign * apply("exp", size)
 
 
 UFUNCS.update({name: partial(apply, name) for name in _PRIMITIVES})
@@ -56,6 +85,8 @@ UFUNCS.update(
     greater_equal=lambda a, b: apply("less_equal", b, a),
     fmax=partial(_ignoring_nan, "maximum"),
     fmin=partial(_ignoring_nan, "minimum"),
+    gamma=_gamma,
+    gammaln=lambda x: _gamma_parts(x)[0],
     heaviside=_heaviside,
     exprel=lambda x: apply("where", x == 0, 1.0, apply("expm1", x) / x),
     logit=lambda x: apply("log", x / (1 - x)),

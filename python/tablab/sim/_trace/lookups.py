@@ -1,0 +1,96 @@
+"""Positions that depend on the time or the state: indexing by them, and searching for them."""
+
+from __future__ import annotations
+
+import math
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from tablab.sim._errors import refusal
+from tablab.sim._trace import build
+from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, lift, varies
+from tablab.sim._trace.functions import entries, provides, traced
+from tablab.sim._trace.node import literal
+
+
+def _fixed(value: object) -> Traced:
+    return Traced(literal(value))
+
+
+def _positions(shape: tuple[int, ...], key: tuple[object, ...]) -> tuple[Traced, Traced]:
+    """The places in the flattened array, and whether the indices are within its bounds."""
+    moving = [lift(item) for item in key if varies(item)]
+    has_arrays = any(np.ndim(item) for item in key if not isinstance(item, slice))
+    is_odd = any(
+        item is None or item is ... or (has_arrays and type(item) is slice) for item in key
+    )
+    if is_odd or len(key) > len(shape) or any(node.is_bool for node in moving):
+        raise refusal(
+            "A model can index by whole numbers that vary, but not in this way.",
+            "Write `np.where(mask, a, b)` for a mask.",
+        )
+    offset, checks, rest = _fixed(0), [], []
+    for axis, item in enumerate(key):
+        is_moving = varies(item) or (has_arrays and lift(item).shape)
+        rest.append(0 if is_moving else concrete(item))
+        if is_moving:
+            index, size = traced(item), shape[axis]
+            index = apply("where", index < _fixed(0), index + _fixed(size), index)
+            checks.append((index >= _fixed(0)) & (index < _fixed(size)))
+            offset = offset + index * _fixed(math.prod(shape[axis + 1 :]))
+    is_inside = reduce(partial(apply, "logical_and"), checks)
+    corner = np.arange(math.prod(shape)).reshape(shape)[tuple(rest)]
+    spread = (..., *[None] * corner.ndim)
+    return apply("where", is_inside, offset, _fixed(0))[spread] + _fixed(corner), is_inside[spread]
+
+
+@provides("getitem")
+def _read(table: Traced, key: tuple[object, ...]) -> Traced:
+    """Past the end of a table there is NaN, which fails the members that get there."""
+    positions, is_inside = _positions(table.shape, key)
+    found = entries(table, positions)
+    return found if found.node.is_bool else apply("where", is_inside, found, _fixed(math.nan))
+
+
+@provides("setitem")
+def _write(array: Traced, key: tuple[object, ...], value: Traced) -> None:
+    positions, is_inside = _positions(array.shape, key)
+    if positions.shape or value.size != 1:
+        raise refusal("A model can set one element at a varying index.", "Use `np.where`.")
+    is_chosen = _fixed(np.arange(array.size).reshape(array.shape)) == positions
+    written = apply("where", is_chosen, value.reshape(()), array)
+    array.node = apply("where", is_inside, written, _fixed(math.nan)).node
+
+
+@provides("searchsorted", varying_only=True)
+def _searchsorted(a: Any, v: Any, side: str = "left") -> Traced:
+    """A binary search with a fixed number of turns."""
+    a, v = traced(a), traced(v)
+    is_before = partial(apply, {"left": "less", "right": "less_equal"}[side])
+    count = Traced(build.broadcast(literal(0), v.shape))
+    for bit in reversed(range(len(a).bit_length())):
+        probe = apply("minimum", count + _fixed(1 << bit), _fixed(len(a)))
+        count = apply("where", is_before(entries(a, probe - _fixed(1)), v), probe, count)
+    return count
+
+
+@provides("digitize", varying_only=True)
+def _digitize(x: Any, bins: Any, right: bool = False) -> Traced:
+    if varies(bins) or (np.diff(concrete(bins)) < 0).any():
+        raise refusal(
+            "`np.digitize` needs fixed, rising bins in a model.", "Use `np.searchsorted`."
+        )
+    return _searchsorted(bins, x, "left" if right else "right")
+
+
+def _place_of(extreme: str, a: Any, axis: int | None = None) -> Any:
+    rows = traced(a).flatten() if axis is None else FUNCTIONS["moveaxis"](a, axis, -1)
+    is_best = rows == FUNCTIONS[extreme](rows, -1, keepdims=True)
+    length = rows.shape[-1]
+    return apply("where", is_best, _fixed(range(length)), _fixed(length)).min(-1)
+
+
+provides("argmin", varying_only=True)(partial(_place_of, "min"))
+provides("argmax", varying_only=True)(partial(_place_of, "max"))

@@ -1,0 +1,104 @@
+"""What rewritten models call. Paths that join at the end of each branch stay few."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import CellType
+from typing import NamedTuple
+
+import numpy as np
+
+from tablab.sim._trace import branches, build, complex_numbers
+from tablab.sim._trace.array import Traced, lift, varies
+from tablab.sim._trace.memory import Changes, Memory, is_same
+from tablab.sim._trace.node import Node, literal
+from tablab.sim._trace.reach import NUMBERS
+
+
+class _Path(NamedTuple):
+    result: object
+    changes: Changes
+
+
+class _UnlikeError(Exception):
+    """Two paths leave values that no `where` can stand for, such as two strings."""
+
+
+class Table:
+    """Lets a real array or a list be indexed by a traced number."""
+
+    def __init__(self, values: Sequence[object]) -> None:
+        self._values = values
+
+    def __getitem__(self, key: int) -> object:
+        if type(self._values) not in (np.ndarray, list, tuple) or not varies(key):
+            return self._values[key]
+        is_array = type(self._values) is np.ndarray
+        return complex_numbers.stand_in(self._values)[key if is_array else key + 0]
+
+
+def decided(value: object) -> object:
+    """For `flag is True`, where the flag may have become a traced number."""
+    return bool(value) if isinstance(value, Traced) and value.size == 1 else value
+
+
+def merged(arm: Callable[..., object], *args: object) -> object:
+    """Runs every path through `arm`, and leaves a `where` for each thing in which they differ."""
+    memory = Memory([arm, *args])
+    existing = {id(holder) for holder in memory.holders}
+
+    def run() -> _Path:
+        return _Path(arm(*args), memory.undo())
+
+    def join(condition: Node, first: _Path, second: _Path) -> _Path:
+        choose = partial(_choose, condition, existing)
+        changes = {}
+        for i in first.changes | second.changes:
+            a, b = (path.changes.get(i, memory.before[i]) for path in (first, second))
+            is_half_set = isinstance(memory.holders[i], CellType) and not (a and b)
+            changes[i] = [_where_set(condition, a, b)] if is_half_set and (a or b) else choose(a, b)
+        return _Path(choose(first.result, second.result), changes)
+
+    try:
+        result, changes = branches.every_path(run, join)
+    except branches.ForkError:
+        # The paths stay apart, as part of those of the whole model.
+        memory.undo()
+        return arm(*args)
+    memory.apply(changes)
+    return result
+
+
+def _where_set(condition: Node, first: list[object], second: list[object]) -> object:
+    (value,) = first or second
+    if type(value) not in NUMBERS and not (isinstance(value, Traced) and not value.shape):
+        return value
+    arms = [lift(value), literal(math.nan)]
+    return Traced(build.elementwise("where", condition, *(arms if first else arms[::-1])))
+
+
+def _choose(condition: Node, existing: set[int], a: object, b: object) -> object:
+    if is_same(a, b):
+        return a
+    choose = partial(_choose, condition, existing)
+    if isinstance(a, Node) and isinstance(b, Node):
+        return build.elementwise("where", condition, a, b)
+    for value in (a, b):
+        # A copy would not follow later writes to an array that has another name.
+        owner = value.base if isinstance(value, Traced) and value.shape else value
+        if id(owner) in existing and (not isinstance(value, Traced) or value.shape):
+            raise _UnlikeError
+    if type(a) is type(b) and isinstance(a, list | tuple) and type(a) in (list, tuple):
+        return type(a)(choose(*pair) for pair in zip(a, b, strict=True))  # type: ignore[call-overload]
+    if type(a) is type(b) is dict and list(a) == list(b):
+        return {key: choose(a[key], b[key]) for key in a}
+    if not all(type(value) in (Traced, *NUMBERS) for value in (a, b)):
+        raise _UnlikeError
+    # Python's True adds as 1, and NumPy's as a truth value.
+    nodes = [lift(operator.pos(value) if type(value) is bool else value) for value in (a, b)]
+    if nodes[0].shape != nodes[1].shape:
+        raise _UnlikeError
+    return Traced(build.elementwise("where", condition, *nodes))
