@@ -61,6 +61,41 @@ def adaptive(members: int, end: float, tolerance: float) -> Trial:
     return Trial(model.solve, result=_final_states)
 
 
+def gradient(members: int, steps: int) -> Trial:
+    """The final states' mean square and its gradient by each member's rho."""
+    import torch
+
+    rho = torch.tensor(rhos(members), device="cuda", requires_grad=True)
+    end = steps * DT
+    model = sim.Model(lorenz, (0, end), START, dt=DT, t_eval=[end], sweep={"rho": rho})
+
+    def step() -> Any:
+        states: Any = model.solve().y
+        return torch.autograd.grad(states.square().mean(), rho)[0]
+
+    return Trial(step, torch.cuda.synchronize, lambda grad: digest(members * grad.cpu().numpy()))
+
+
+def reactor(t: Any, state: Any) -> Any:
+    """The Brusselator on a line, with both ends held."""
+    a, b = np.split(state, 2)
+    rate = 0.02 * (len(a) + 1) ** 2
+    spread_a = np.diff(np.concatenate([[1.0], a, [1.0]]), 2)
+    spread_b = np.diff(np.concatenate([[3.0], b, [3.0]]), 2)
+    made = a * a * b
+    return np.concatenate([1 + made - 4 * a + rate * spread_a, 3 * a - made + rate * spread_b])
+
+
+def reactor_start(states: int) -> np.ndarray:
+    place = np.arange(1, states // 2 + 1) / (states // 2 + 1)
+    return np.concatenate([1 + np.sin(2 * np.pi * place), np.full(states // 2, 3.0)])
+
+
+def stiff_line(states: int) -> Trial:
+    start = reactor_start(states)
+    return Trial(lambda: sim.solve_ivp(reactor, (0, 10), start, "BDF").y[:, -1])
+
+
 def slider(steps: int) -> Trial:
     """One trajectory with a new parameter each time, and all of its steps read back."""
     model = sim.Model(lorenz, (0, steps * DT), START, dt=DT, device="gpu")

@@ -1,4 +1,4 @@
-"""The same equations in torchdiffeq and diffrax, in float32, with results left on the device."""
+"""The same equations in SciPy, and in float32 in torchdiffeq and diffrax, left on the device."""
 
 from __future__ import annotations
 
@@ -8,32 +8,41 @@ from typing import Any
 import numpy as np
 
 from bench.programs.kit import Trial, digest
-from bench.programs.simulation import DT, START, lorenz, rhos
+from bench.programs.simulation import DT, START, lorenz, reactor, reactor_start, rhos
 
 
-def torchdiffeq_ensemble(members: int, steps: int) -> Trial:
+def scipy_stiff_line(states: int) -> Trial:
+    from scipy.integrate import solve_ivp
+    from scipy.sparse import diags
+
+    offsets = [-states // 2, -1, 0, 1, states // 2]
+    pattern, start = diags([1.0] * 5, offsets, shape=(states, states)), reactor_start(states)
+    return Trial(lambda: solve_ivp(reactor, (0, 10), start, "BDF", jac_sparsity=pattern).y[:, -1])
+
+
+def torchdiffeq_ensemble(members: int, steps: int, gradient: bool = False) -> Trial:
     from torchdiffeq import odeint
 
     import torch
 
     has_cuda = torch.cuda.is_available()
     device = "cuda" if has_cuda else "cpu"
-    rho = torch.from_numpy(rhos(members)).to(device)
+    rho = torch.from_numpy(rhos(members)).to(device).requires_grad_(gradient)
     start = torch.tensor(START, device=device)[:, None].repeat(1, members)
     times = torch.tensor([0, steps * DT], device=device)
 
     def f(t: Any, state: Any) -> Any:
         return torch.stack(lorenz(t, state, rho))
 
-    @torch.no_grad()
     def step() -> Any:
-        return odeint(f, start, times, method="rk4", options={"step_size": DT})[-1]
+        final = odeint(f, start, times, method="rk4", options={"step_size": DT})[-1]
+        return members * torch.autograd.grad(final.square().mean(), rho)[0] if gradient else final.T
 
     wait = torch.cuda.synchronize if has_cuda else lambda: None
-    return Trial(step, wait, lambda final: digest(final.T.cpu().numpy()))
+    return Trial(step, wait, lambda result: digest(result.cpu().numpy()))
 
 
-def diffrax_ensemble(members: int, steps: int) -> Trial:
+def diffrax_ensemble(members: int, steps: int, gradient: bool = False) -> Trial:
     diffrax = _import_diffrax()
 
     class ClassicRK4(diffrax.AbstractERK):  # type: ignore[misc, name-defined]
@@ -50,7 +59,9 @@ def diffrax_ensemble(members: int, steps: int) -> Trial:
         def order(self, terms: Any) -> int:
             return 4
 
-    return _diffrax_trial(members, steps * DT, ClassicRK4(), dt0=DT, max_steps=steps + 1)
+    # With one parameter for each member, forward mode needs one pass and no checkpoints.
+    options = {"adjoint": diffrax.ForwardMode()} if gradient else {}
+    return _diffrax_trial(members, steps * DT, ClassicRK4(), dt0=DT, max_steps=steps + 1, **options)
 
 
 def diffrax_adaptive(members: int, end: float, tolerance: float) -> Trial:
@@ -80,6 +91,7 @@ def _diffrax_trial(members: int, end: float, solver: Any, **options: Any) -> Tri
         )
         return solution.ys[-1]
 
-    run, values = jax.jit(jax.vmap(one)), jnp.asarray(rhos(members))
+    each = jax.jacfwd(lambda rho: jnp.square(one(rho)).mean()) if "adjoint" in options else one
+    run, values = jax.jit(jax.vmap(each)), jnp.asarray(rhos(members))
     on_gpu = float(jax.default_backend() == "gpu")
     return Trial(lambda: run(values).block_until_ready(), notes=lambda: {"on_gpu": on_gpu})

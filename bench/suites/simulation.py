@@ -1,10 +1,11 @@
-"""Ensembles of small systems, a slider's re-run, and a wave on a grid."""
+"""Ensembles of small systems and their gradients, a slider's re-run, a stiff line and a wave."""
 
 from __future__ import annotations
 
 from bench.rows import OURS, Program, Row, Target
 
 _MEMBERS, _STEPS, _SIDE = 1 << 20, 1000, 1024
+_GRADIENT = {"gradient": True}
 
 
 def _wave(name: str, periodic: bool) -> Row:
@@ -55,6 +56,33 @@ ROWS = [
         reference="diffrax",
         tolerance=2e-2,
         limit=60,
+    ),
+    Row(
+        "lorenz-gradient",
+        {
+            OURS: Program("kernel", "simulation:gradient"),
+            "plain-solve": Program("kernel", "simulation:ensemble", checks_itself=True),
+            "torchdiffeq": Program("native", "simulation_peers:torchdiffeq_ensemble", _GRADIENT),
+            "diffrax": Program("native", "simulation_peers:diffrax_ensemble", _GRADIENT),
+        },
+        size={"members": 1 << 16, "steps": _STEPS},
+        quick={"members": 300, "steps": 50},
+        targets=[Target(["plain-solve"], 1 / 6), Target(["torchdiffeq", "diffrax"], 50)],
+        reference="torchdiffeq",
+        tolerance=1e-2,
+        limit=60,
+    ),
+    Row(
+        "stiff-line",
+        {
+            OURS: Program("kernel", "simulation:stiff_line"),
+            "scipy": Program("native", "simulation_peers:scipy_stiff_line"),
+        },
+        size={"states": 1000},
+        quick={"states": 100},
+        targets=[Target(["scipy"], 1 / 3)],
+        reference="scipy",
+        tolerance=3e-2,
     ),
     Row(
         "slider",

@@ -14,9 +14,13 @@
 
 alias State = array<f32, ${size}>;
 
+fn at(row: u32) -> u32 { return row * job.members + member; }
+
 #for row in own_rows
 var<private> own${row}: f32;
 #end
+// The state by which `tangent` takes the derivative. One past the last is the time.
+var<private> column: i32;
 
 #for function in functions
 fn ${function.name}(t: f32, y: State) -> array<f32, ${len(function.results)}> {
@@ -45,8 +49,6 @@ var<private> state: State;
 var<private> proposal: f32;
 var<private> was_rejected: u32;
 
-fn at(row: u32) -> u32 { return row * job.members + member; }
-
 fn begin() {
   #for i in states
   state[${i}] = ${initial[i]};
@@ -64,8 +66,8 @@ fn begin() {
   #for j in range(len(events))
   records[at(${rows["hits"] + j}u)] = 0u;
   #end
-  // A function that starts at zero is on the side that it is heading for.
-  take_sides(headings(job.start, state));
+  // A function that starts at zero is on the side that it is heading for, unless that counts.
+  take_sides(headings(job.start, state)${".yx" if counts_start else ""});
   take_sides(signs(event_values(job.start, state)));
   #end
   #if is_open

@@ -33,58 +33,14 @@ fn is_finite(y: State) -> bool {
 }
 
 #if method.rosenbrock
-var<private> factors: array<State, ${size}>;
-var<private> pivots: array<i32, ${size}>;
-
-// LU decomposition of (I / gamma - h J), with row pivoting.
-fn factorize(t: f32, h: f32, y: State) -> State {
-  let slopes = jacobian(t, y);
-  var rate: State;
-  #for i in states
-  #for j in states
-  factors[${i}][${j}] = ${(i == j) / method.rosenbrock.gamma} - h * usable(slopes[${j * size + i}]);
-  #end
-  rate[${i}] = usable(slopes[${size * size + i}]);
-  #end
-  for (var k = 0; k < ${size}; k++) {
-    var best = k;
-    for (var i = k + 1; i < ${size}; i++) {
-      if (abs(factors[i][k]) > abs(factors[best][k])) { best = i; }
-    }
-    pivots[k] = best;
-    for (var j = k; j < ${size}; j++) {
-      let held = factors[best][j];
-      factors[best][j] = factors[k][j];
-      factors[k][j] = held;
-    }
-    for (var i = k + 1; i < ${size}; i++) {
-      let ratio = factors[i][k] / factors[k][k];
-      factors[i][k] = ratio;
-      if (ratio != 0.0) {
-        for (var j = k + 1; j < ${size}; j++) { factors[i][j] -= ratio * factors[k][j]; }
-      }
-    }
-  }
-  return rate;
-}
-
 // A square root has no slope at zero. Step control makes up for the wrong entry.
 fn usable(slope: f32) -> f32 { return select(0.0, slope, f32_isfinite(slope)); }
 
-fn substitute(right: State) -> State {
-  var x = right;
-  for (var k = 0; k < ${size}; k++) {
-    let held = x[pivots[k]];
-    x[pivots[k]] = x[k];
-    x[k] = held;
-    for (var i = k + 1; i < ${size}; i++) { x[i] -= factors[i][k] * held; }
-  }
-  for (var i = ${size - 1}; i >= 0; i--) {
-    for (var j = i + 1; j < ${size}; j++) { x[i] -= factors[i][j] * x[j]; }
-    x[i] /= factors[i][i];
-  }
-  return x;
-}
+#if factor_row
+#include sim/factors_in_memory
+#else
+#include sim/factors_in_registers
+#end
 #end
 
 // A method that reuses its last stage finds k0 set already.
@@ -104,7 +60,10 @@ fn take_step(t: f32, h: f32, y: State, is_plain: bool) -> State {
   k${stage} = derivative(t + ${text(float(method.nodes[stage]))} * h, point);
   #if method.rosenbrock
   #for i in states
-  k${stage}[${i}] += ${weighted(method.rosenbrock.coupling[stage], slopes_of(i), "1.0")}
+  let coupled${stage}_${i} = ${weighted(method.rosenbrock.coupling[stage], slopes_of(i), "1.0")};
+  #end
+  #for i in states
+  k${stage}[${i}] += ${" + ".join(text(m) + " * coupled%d_%d" % (stage, j) for j, m in mass[i].items()) or "0.0"}
     + ${text(float(method.rosenbrock.time_weights[stage]))} * h * rate[${i}];
   #end
   k${stage} = substitute(k${stage});

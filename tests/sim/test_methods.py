@@ -9,8 +9,17 @@ from support.equations import CPU, GPU, on_both, reference
 from tablab import sim
 
 FORCED = {"drive": 0.7, "damping": 0.2}
-ORDERS = {"euler": 1, "heun": 2, "verlet": 2, "rk4": 4, "rosenbrock": 4, "rk45": 5, "tsit5": 5}
-ADAPTIVE = ("rk45", "tsit5", "rosenbrock")
+ORDERS = {
+    "euler": 1,
+    "heun": 2,
+    "verlet": 2,
+    "rk23": 3,
+    "rk4": 4,
+    "rosenbrock": 4,
+    "rk45": 5,
+    "tsit5": 5,
+}
+ADAPTIVE = ("rk23", "rk45", "tsit5", "rosenbrock")
 
 
 def with_step(method, dt):
@@ -43,7 +52,7 @@ def test_convergence_order_in_float64(method):
 @pytest.mark.parametrize("method", ORDERS)
 def test_convergence_order_on_the_gpu(method):
     """The steps must be large for their error to stand above float32's rounding."""
-    sizes = {1: 1 / 256, 2: 1 / 8, 4: 1, 5: 1}[ORDERS[method]] / np.array([1, 2, 4])
+    sizes = {1: 1 / 256, 2: 1 / 8, 3: 1 / 4, 4: 1, 5: 1}[ORDERS[method]] / np.array([1, 2, 4])
     errors = []
     for dt in sizes:
         run = sim.solve(lambda t, y: [y[1], -y[0]], (0, 32), [1, 0], **with_step(method, dt), **GPU)
@@ -58,6 +67,7 @@ def test_convergence_order_on_the_gpu(method):
         ("euler", 1),
         ("heun", 2),
         ("verlet", 2),
+        ("rk23", 3),
         ("rk4", 3),
         ("rosenbrock", 3),
         ("rk45", 4),

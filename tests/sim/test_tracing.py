@@ -19,7 +19,7 @@ from scipy.integrate import solve_ivp
 from support import equations as eq
 from support.equations import CPU, GPU
 from tablab import sim
-from tablab.sim._cpu.stepper import Function
+from tablab.sim._cpu.function import Function
 from tablab.sim._problem import Problem
 
 RANDOM = np.random.default_rng(0)

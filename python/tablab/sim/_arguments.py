@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from tablab.sim import _methods
 from tablab.sim._errors import warn
-from tablab.sim._problem import SMALL_SYSTEM, Event, Settings, Sweep
+from tablab.sim._problem import SMALL_SYSTEM, Entries, Event, Settings, Sweep
 from tablab.sim._schedule import Schedule
 from tablab.sim._trace.equations import Function, name_of
 from tablab.sim._trace.node import Array, Shape
@@ -77,8 +78,9 @@ def read_state(y0: Any, dtype: np.dtype[Any]) -> Array:
 
 def in_real_numbers(options: Mapping[str, Any]) -> dict[str, Any]:
     """For a complex state: the same options, with a new first axis for its two parts."""
-    if options["noise"] is not None or str(options["method"]).lower() in _methods.PARTITIONED:
-        raise ValueError("complex states cannot have noise or a symplectic method")
+    is_partitioned = str(options["method"]).lower() in _methods.PARTITIONED
+    if is_partitioned or any(options[name] is not None for name in ("noise", "mass", "delays")):
+        raise ValueError("complex states cannot have noise, mass, delays or a symplectic method")
     y0, sweep = np.atleast_1d(options["y0"]), dict(options["sweep"] or {})
     if "y0" in sweep:
         starts = np.asarray(sweep["y0"])
@@ -88,17 +90,19 @@ def in_real_numbers(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, "y0": np.stack([y0.real, y0.imag]), "sweep": sweep, "atol": atol}
 
 
-def read_sweep(sweep: Mapping[str, Any] | None, shape: Shape, dtype: np.dtype[Any]) -> Sweep:
-    if not sweep:
-        return Sweep(np.empty((0, 1), dtype), {}, is_ensemble=False)
+def read_sweep(
+    sweep: Mapping[str, Any], shared: Mapping[str, Array], shape: Shape, dtype: np.dtype[Any]
+) -> Sweep:
+    """The `shared` values get rows too, which are the same for all members."""
     arrays = {name: _numbers(values, f"sweep[{name!r}]") for name, values in sweep.items()}
     lengths = {name: len(values) if values.ndim else 0 for name, values in arrays.items()}
-    members = min(lengths.values())
-    if not members or members != max(lengths.values()):
+    members = min(lengths.values(), default=1)
+    if not members or members != max(lengths.values(), default=1):
         raise ValueError(
             f"a sweep has one entry for each member in every array, but the lengths are {lengths}. "
             "For all combinations, pass the flattened arrays of np.meshgrid."
         )
+    arrays |= {name: np.broadcast_to(each, (members, *each.shape)) for name, each in shared.items()}
     table = np.empty((sum(values.size for values in arrays.values()) // members, members), dtype)
     rows: dict[str, tuple[int, Shape]] = {}
     row = 0
@@ -111,7 +115,7 @@ def read_sweep(sweep: Mapping[str, Any] | None, shape: Shape, dtype: np.dtype[An
                 raise ValueError(f'sweep["y0"] needs shape {(members, *shape)}, got {values.shape}')
             _require_finite(table[row : row + size].T, 'sweep["y0"]')
         row += size
-    return Sweep(table, rows, is_ensemble=True)
+    return Sweep(table, rows, is_ensemble=bool(sweep))
 
 
 def read_settings(
@@ -123,9 +127,13 @@ def read_settings(
     if device == "gpu" and dtype == np.float64:
         raise ValueError('WebGPU has no float64: use device="cpu", or dtype="float32"')
     dt = None if dt is None else _positive(dt, "dt")
-    method = _read_method(options["method"], dt, options["noise"] is not None, shape)
-    is_adaptive = method.error is not None
     size = math.prod(shape)
+    mass = None if options["mass"] is None else _read_mass(options["mass"], shape)
+    name = options["method"] or ("rosenbrock" if mass else None)
+    method = _read_method(name, dt, options["noise"] is not None, shape)
+    if mass and not method.rosenbrock:
+        raise ValueError(f'a mass matrix needs method="rosenbrock", not {method.name!r}')
+    is_adaptive = method.error is not None
     schedule = Schedule(
         options["t_span"],
         None if is_adaptive else dt,
@@ -142,6 +150,7 @@ def read_settings(
     if options["max_steps"] is not None and schedule.steps > max_steps:
         raise ValueError(f"dt={dt} takes {schedule.steps} steps, but max_steps is {max_steps}")
     max_step = math.inf if options["max_step"] is None else options["max_step"]
+    delays = _read_delays(options, schedule)
     kinds = tuple(read_event(event) for event in events)
     slots = _count(options["max_events"], "max_events", _event_slots(kinds, sweep.members, size))
     return Settings(
@@ -150,13 +159,65 @@ def read_settings(
         dtype=dtype,
         device=device,
         first_step=dt or 0.0,
-        max_step=_positive(min(max_step, schedule.span), "max_step"),
+        max_step=_positive(min(max_step, schedule.span, *delays), "max_step"),
         max_steps=max_steps,
         rtol=_read_rtol(options["rtol"], dtype),
         atol=_read_atol(options["atol"], shape),
         events=kinds,
         event_slots=slots,
+        mass=mass,
+        delays=delays,
+        history=options["history"],
+        stops=_echoes(delays, schedule.span) if is_adaptive else (),
     )
+
+
+def read_matrix(matrix: Any, size: int, name: str) -> Entries:
+    """From an array or from any of SciPy's sparse matrices."""
+    is_sparse = hasattr(matrix, "tocoo")
+    matrix = matrix.tocsr().tocoo() if is_sparse else _numbers(matrix, name)
+    if matrix.shape != (size, size):
+        raise ValueError(f"{name} must have shape {(size, size)}, got {matrix.shape}")
+    rows, columns = matrix.nonzero()
+    values = matrix.data[matrix.data != 0] if is_sparse else matrix[rows, columns]
+    return Entries(rows.astype(np.intp), columns.astype(np.intp), values.astype(np.float64))
+
+
+def _read_mass(mass: Any, shape: Shape) -> Entries:
+    if np.shape(mass) == shape:
+        diagonal = _numbers(mass, "mass").ravel().astype(np.float64)
+        places = np.flatnonzero(diagonal)
+        entries = Entries(places, places, diagonal[places])
+    else:
+        entries = read_matrix(mass, math.prod(shape), "mass, unless it has the shape of y0,")
+    if not np.isfinite(entries.values).all():
+        raise ValueError("mass must be finite")
+    return entries
+
+
+def _read_delays(options: Mapping[str, Any], schedule: Schedule) -> tuple[float, ...]:
+    history = options["history"]
+    if options["delays"] is None:
+        if history is not None:
+            raise ValueError("history has no effect without delays")
+        return ()
+    delays = tuple(_positive(delay, "a delay") for delay in np.ravel(options["delays"]).tolist())
+    if history is not None and not callable(history):
+        raise TypeError(f"history must be a function of t, got {history!r}")
+    if schedule.direction < 0:
+        raise ValueError("an equation with delays cannot run backward in time")
+    if not delays or schedule.dt > min(delays):
+        raise ValueError(f"there must be delays, and none shorter than dt, got {delays}")
+    return delays
+
+
+def _echoes(delays: tuple[float, ...], span: float) -> tuple[float, ...]:
+    """The kink at the start comes back after each delay, one derivative smoother each time."""
+    orders = range(1, 5 if len(delays) < 8 else 2)
+    sums = {
+        sum(each) for n in orders for each in itertools.combinations_with_replacement(delays, n)
+    }
+    return tuple(sorted(total for total in sums if total < span))
 
 
 def _read_method(name: Any, dt: float | None, has_noise: bool, shape: Shape) -> _methods.Method:
@@ -179,7 +240,7 @@ def read_event(event: Function) -> Event:
         raise TypeError(f"an event must be a function of (t, y), got {event!r}")
     terminal = getattr(event, "terminal", None) or 0
     if terminal < 0 or terminal != int(terminal):
-        raise ValueError(f"the `terminal` of {name_of(event)} must be a bool or a count")
+        raise ValueError(f"The `terminal` attribute of {name_of(event)} must be a bool or a count")
     return Event(int(np.sign(getattr(event, "direction", 0))), int(terminal))
 
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from tablab import _gpu
 from tablab._gpu.errors import DeviceLostError
 from tablab.sim._device import precision
 from tablab.sim._device.ensemble import EnsembleRun
-from tablab.sim._device.ensemble_program import EnsembleProgram
+from tablab.sim._device.ensemble_program import EnsembleProgram, check_implicit_size
 from tablab.sim._errors import NeedsCpuError, warn
 from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Progress, check_output_size
 
@@ -56,6 +59,11 @@ def _on_gpu(
 ) -> Outcome:
     check_output_size(problem, device.max_buffer_bytes, "one buffer of this GPU")
     precision.check_clock(problem)
+    if problem.settings.delays or problem.settings.stops or problem.settings.keeps_steps:
+        raise NeedsCpuError("the GPU has no delays, critical times or dense_output")
+    if problem.settings.mass:
+        check_implicit_size(problem)
+        problem = _with_consistent_starts(problem)
     is_wide = precision.needs_wide_range(problem)
     running = _prepare(device, problem, is_wide)
     running.run(progress, check)
@@ -66,6 +74,14 @@ def _on_gpu(
     return running
 
 
+def _with_consistent_starts(problem: Problem) -> Problem:
+    from tablab.sim._cpu.integrate import consistent_starts
+
+    sweep, starts = problem.sweep, consistent_starts(problem).astype(np.float32)
+    rows = {**sweep.rows, "y0": (len(sweep.table), problem.system.shape)}
+    return replace(problem, sweep=replace(sweep, table=np.vstack([sweep.table, starts]), rows=rows))
+
+
 def _prepare(device: _gpu.Device, problem: Problem, is_wide: bool) -> EnsembleRun | FieldRun:
     settings, programs = problem.settings, problem.system.programs
     key = (
@@ -74,6 +90,8 @@ def _prepare(device: _gpu.Device, problem: Problem, is_wide: bool) -> EnsembleRu
         settings.schedule.is_long,
         settings.schedule.is_chosen,
         settings.events,
+        settings.counts_start,
+        settings.mass and tuple(each.tobytes() for each in settings.mass),
         settings.atol.shape,
         problem.sweep.rows.get("y0"),
         device.workgroup_size,

@@ -116,6 +116,13 @@ def _dormand_prince() -> Method:
     return Method("rk45", 5, nodes, (Table(a, b, quartic(b, bump)),), error)
 
 
+def _bogacki_shampine() -> Method:
+    """Bogacki and Shampine (1989), with Hermite's cubic as dense output."""
+    b = (2 / 9, 1 / 3, 4 / 9, 0)
+    table = Table(((), (1 / 2,), (0, 3 / 4), b[:-1]), b, quartic(b, (0, 0, 0, 0)))
+    return Method("rk23", 3, (0, 1 / 2, 3 / 4, 1), (table,), (5 / 72, -1 / 12, -1 / 9, 1 / 8))
+
+
 def _tsitouras() -> Method:
     """Tsitouras (2011), with its dense output of order 4."""
     b = (
@@ -205,6 +212,7 @@ METHODS = {
         EULER,
         HEUN,
         RK4,
+        _bogacki_shampine(),
         _dormand_prince(),
         _tsitouras(),
         _rodas(),
@@ -217,7 +225,7 @@ _ALIASES = {"dopri5": "rk45", "symplectic": "verlet", "leapfrog": "verlet", "em"
 PARTITIONED = ("verlet", "symplectic", "leapfrog")
 _NEAREST_TO_SCIPYS = {
     **dict.fromkeys(("radau", "bdf", "lsoda"), ' The method for stiff problems is "rosenbrock".'),
-    **dict.fromkeys(("dop853", "rk23"), ' The nearest is "tsit5".'),
+    "dop853": ' The nearest is "tsit5".',
 }
 
 

@@ -6,21 +6,22 @@ import copy
 import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from tablab.sim import _arguments, _dispatch, _untraced
-from tablab.sim._errors import NeedsCpuError, TraceError, warn
+from tablab.sim import _arguments, _tensors
+from tablab.sim._errors import warn
 from tablab.sim._names import StateNames, check_names
-from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Progress, Sweep
+from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Settings, Sweep
 from tablab.sim._progress import ProgressBar
+from tablab.sim._runner import Runner
 from tablab.sim._solution import Details, Solution
-from tablab.sim._system import System
 from tablab.sim._trace.equations import Equations, Function
-from tablab.sim._tracer import OutdatedError, Trace, Tracer
+from tablab.sim._trace.node import Array
+from tablab.sim._tracer import Tracer
 
 
 class Options(TypedDict, total=False):
@@ -36,6 +37,9 @@ class Options(TypedDict, total=False):
     events: Function | Sequence[Function] | None
     dtype: Any
     device: str
+    mass: ArrayLike | None
+    delays: ArrayLike | None
+    history: Callable[[float], ArrayLike] | None
     noise: Function | None
     seed: int | None
     names: Sequence[str] | str | None
@@ -51,9 +55,9 @@ _REPORTED = ("method", "device", "dtype", "dt", "rtol", "atol", "max_steps", "se
 # A run can change these without checking and uploading the others again.
 _CHEAP = frozenset({"params", "seed", "progress", "client"})
 _HINTS = {
-    "args": 'pass params={"name": value}',
+    "args": 'pass params={"name": value}, or call sim.solve_ivp',
     "first_step": "pass dt",
-    "dense_output": "pass the times that you need as t_eval",
+    "dense_output": "pass the times that you need as t_eval, or call sim.solve_ivp",
     "jac": 'method="rosenbrock" derives the Jacobian from f',
     "vectorized": "leave it out",
 }
@@ -63,7 +67,7 @@ def solve(f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> Solu
     """Solve dy/dt = f(t, y, **params) over `t_span`, starting from `y0`.
 
     `f` is written in NumPy syntax. It is traced and runs on the GPU, with the time loop inside
-    the kernel.
+    the kernel. With a tensor in `y0`, `params` or `sweep`, `sol.y` is a tensor with gradients.
 
     method      "rk45", "tsit5" and "rosenbrock" (stiff) choose their steps. "euler", "heun",
                 "rk4", "verlet" (symplectic) and "euler-maruyama" step by `dt`. The default is
@@ -77,6 +81,9 @@ def solve(f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> Solu
     events      Functions g(t, y) with optional attributes `terminal`, `direction` and `reset`.
     dtype       "float32", or "float64", which runs on the CPU.
     device      "auto", "gpu" or "cpu".
+    mass        A constant M for M dy/dt = f. Where it is singular, the equations are algebraic.
+    delays, history   `f` also gets `past`, the state each delay ago. `history(t)` gives it
+                before the start, where it is otherwise `y0`.
     noise, seed g(t, y) of the Ito equation dy = f dt + g dW, and the seed of W.
     names       Names of the states, when `f` does not unpack them.
     max_step, max_steps, max_events   Limits on a step's size, on steps and on recorded hits.
@@ -98,6 +105,8 @@ class Model:
         self._options: dict[str, Any] = {**_DEFAULTS, "t_span": None, "y0": None}
         self._tracer = Tracer(Equations(f, None, (), (), {}))
         self._sweep: Sweep
+        # The shared parameters that need gradients. They are traced as if they were swept.
+        self._learned: dict[str, Array] = {}
         self._change({"t_span": t_span, "y0": y0, "sweep": None, **options})
 
     @property
@@ -109,12 +118,18 @@ class Model:
     def solve(self, **changes: Any) -> Solution:
         """Run, with any arguments changed for this run alone. `params` adds to the model's."""
         started = time.perf_counter()
-        if not changes:
-            return self._run(started, self._tracer.steady)
-        model = object.__new__(Model)
-        vars(model).update(vars(self))
+        model = self._with(changes) if changes else self
+        if _tensors.any_in(model._options):
+            from tablab.sim._gradients import solve_with_gradients
+
+            return solve_with_gradients(model, started)
+        return model._run(started, is_steady=not changes.get("params"))[1]
+
+    def _with(self, changes: dict[str, Any], learned: dict[str, Array] | None = None) -> Self:
+        model = object.__new__(type(self))
+        vars(model).update(vars(self), _learned=learned or {})
         model._change(changes)
-        return model._run(started, None if changes.get("params") else model._tracer.steady)
+        return model
 
     def _change(self, changes: dict[str, Any]) -> None:
         for name in changes.keys() - self._options.keys():
@@ -125,18 +140,19 @@ class Model:
                 kind = type(changes[name]).__name__
                 raise TypeError(f'{name} must be a dict, as in {{"rho": ...}}, not a {kind}')
         for name in () if "sweep" in changes else changes.get("params") or ():
-            if name in self._sweep.rows:
+            if name in (self._options["sweep"] or ()):
                 raise ValueError(f"{name!r} is swept in this model, so params cannot set it")
         params = {**(self._options["params"] or {}), **(changes.get("params") or {})}
         options = self._options = {**self._options, **changes, "params": params}
-        if changes.keys() <= _CHEAP:
+        sweep = options["sweep"] or {}
+        if "y0" in sweep and "y0" in changes and "sweep" not in changes:
+            raise ValueError("y0 is swept in this model, so a new y0 would have no effect")
+        # Tensors are read at each run, since an optimizer changes them in between.
+        if changes.keys() <= _CHEAP or _tensors.any_in(options, ("y0", "sweep")):
             return
         dtype = _arguments.read_dtype(options["dtype"])
-        sweep = options["sweep"] or {}
         if options["y0"] is None and "y0" in sweep:
             options["y0"] = sweep["y0"][0]
-        elif "y0" in changes and "y0" in sweep and "sweep" not in changes:
-            raise ValueError("y0 is swept in this model, so a new y0 would have no effect")
         if "y0" in changes or "sweep" in changes:
             self._is_complex = np.iscomplexobj(sweep.get("y0", options["y0"]))
         self._count = len(np.atleast_1d(options["y0"]))
@@ -152,12 +168,10 @@ class Model:
             dtype = _arguments.widen(too_wide, options)
         self._y0 = _arguments.read_state(options["y0"], dtype)
         if "sweep" in changes or dtype != self._sweep.table.dtype:
-            self._sweep = _arguments.read_sweep(sweep, self._y0.shape, dtype)
+            self._sweep = _arguments.read_sweep(sweep, self._learned, self._y0.shape, dtype)
         events = options["events"]
         self._events = [events] if callable(events) else list(events or ())
-        self._settings = _arguments.read_settings(
-            {**options, "dtype": dtype}, self._events, self._y0.shape, self._sweep
-        )
+        self._settings = self._read_settings({**options, "dtype": dtype})
         swept = {name: rows for name, rows in self._sweep.rows.items() if name != "y0"}
         is_light = not self._sweep.is_ensemble and self._y0.size <= SMALL_SYSTEM
         equations = Equations(
@@ -166,90 +180,45 @@ class Model:
             self._events,
             self._y0.shape,
             swept,
-            refuses_logs=is_light and options["device"] != "gpu",
+            delays=len(self._settings.delays),
+            refuses_logs=is_light and options["device"] != "gpu" and not self._learned,
             is_complex=self._is_complex,
         )
         if equations != self._tracer.equations:
             self._tracer = Tracer(equations)
 
-    def _run(self, started: float, likely: Trace | None) -> Solution:
+    def _read_settings(self, options: Mapping[str, Any]) -> Settings:
+        return _arguments.read_settings(options, self._events, self._y0.shape, self._sweep)
+
+    def _run(
+        self, started: float, is_steady: bool, must_trace: bool = False
+    ) -> tuple[Problem, Solution]:
         if tuple(map(_arguments.read_event, self._events)) != self._settings.events:
             self._change({"events": self._events})
-        seed = self._options["seed"] if self._options["noise"] else None
-        if self._options["noise"] and seed is None:
-            seed = secrets.randbits(63)
-        bar = ProgressBar(self._options["progress"])
+        options, seed, key = self._options, None, [0, 0]
+        if options["noise"] is not None:
+            seed = secrets.randbits(63) if options["seed"] is None else options["seed"]
+            key = np.random.SeedSequence(seed).generate_state(2).tolist()
+        bar = ProgressBar(options["progress"])
+        runner = Runner(
+            self._tracer,
+            self.params,
+            self._y0,
+            self._sweep,
+            self._settings,
+            (key[0], key[1]),
+            options["client"],
+            bar,
+            must_trace,
+        )
         try:
-            problem, outcome = self._outcome(likely, seed, bar)
+            problem, outcome = runner.run(self._tracer.steady if is_steady else None)
         finally:
             bar.close()
         solution = self._solution(started, problem, outcome, seed)
         if len(outcome.failures()):
             warn(solution.message)
-        return solution
-
-    def _outcome(
-        self, likely: Trace | None, seed: int | None, bar: Progress
-    ) -> tuple[Problem, Outcome]:
-        tracer, params = self._tracer, self.params
-        if likely is not None:
-            # The GPU may refuse an old trace for what an edit has mended since.
-            with suppress(OutdatedError, NeedsCpuError):
-                return self._solve(likely, partial(tracer.check_current, likely, params), seed, bar)
-        try:
-            trace = tracer.trace(params)
-        except Exception as error:
-            # A misspelt name on a path that is seldom taken is better found now.
-            if self._settings.device == "gpu" or type(error) is NameError:
-                raise
-            reason = error
-        else:
-            try:
-                return self._solve(
-                    trace, partial(tracer.check_repeatable, trace, params), seed, bar
-                )
-            except TraceError as error:
-                if self._settings.device == "gpu":
-                    raise
-                reason = error
-        problem = self._untraced(seed, reason)
-        return problem, _untraced.run(problem, tracer.equations.memory(params), bar)
-
-    def _problem(self, system: System, constants: list[Any], seed: int | None) -> Problem:
-        key = [0, 0] if seed is None else np.random.SeedSequence(seed).generate_state(2).tolist()
-        return Problem(system, constants, self._y0, self._sweep, self._settings, (key[0], key[1]))
-
-    def _untraced(self, seed: int | None, reason: Exception) -> Problem:
-        equations, settings = self._tracer.equations, self._settings
-        memory = equations.memory(self.params)
-        system = _untraced.system_of(equations, self.params, self._y0, self._sweep, settings)
-        problem = self._problem(*system, seed)
-        _untraced.try_once(problem, memory)
-        if settings.device == "auto" and settings.dtype == np.float32:
-            warn(_untraced.notice(reason))
-        return problem
-
-    def _solve(
-        self, trace: Trace, check: Callable[[], None], seed: int | None, bar: Progress
-    ) -> tuple[Problem, Outcome]:
-        problem = self._problem(trace.system, trace.constants, seed)
-        if self._options["client"] is None:
-            outcome = _dispatch.run(problem, bar, check)
-        else:
-            from tablab.sim._cluster import run_on_cluster
-
-            check()
-            outcome = run_on_cluster(self._options["client"], problem, bar)
-        may_repeat = trace.system.tape.is_guarded and self._settings.device != "gpu"
-        if not may_repeat or not len(failed := outcome.failures()):
-            return problem, outcome
-        memory = self._tracer.equations.memory(self.params)
-        problem = self._untraced(seed, _untraced.caught_error(memory, len(failed)))
-        if len(failed) == self._sweep.members:
-            return problem, _untraced.run(problem, memory, bar)
-        return problem, outcome.with_members(
-            failed, _untraced.run(problem.part(failed), memory, bar)
-        )
+        return problem, solution
 
     def _solution(
         self, started: float, problem: Problem, outcome: Outcome, seed: int | None

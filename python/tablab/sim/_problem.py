@@ -6,14 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tablab.sim._methods import Method
 from tablab.sim._schedule import Schedule
 from tablab.sim._system import System
 from tablab.sim._trace.node import Array, Node, Shape
+
+if TYPE_CHECKING:
+    from tablab.sim._cpu.stepper import Step
 
 # Step control, as in SciPy.
 SAFETY = 0.9
@@ -40,6 +44,14 @@ class Event(NamedTuple):
     direction: int
     # The run ends at this many hits; 0 is never.
     terminal: int
+
+
+class Entries(NamedTuple):
+    """A sparse matrix."""
+
+    rows: Array
+    columns: Array
+    values: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +88,19 @@ class Settings:
     atol: Array
     events: tuple[Event, ...]
     event_slots: int
+    mass: Entries | None = None
+    delays: tuple[float, ...] = ()
+    history: Callable[[float], ArrayLike] | None = None
+    # Elapsed times at which an adaptive step must end.
+    stops: tuple[float, ...] = ()
+    # The rest serve SciPy's calls. Whether an event function that starts at zero is a hit:
+    counts_start: bool = False
+    keeps_steps: bool = False
+    prefers_plain: bool = False
+    # The method to change to if the problem turns out stiff.
+    when_stiff: Method | None = None
+    # Where the Jacobian of a model that is not traced can be other than zero.
+    sparsity: Entries | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +119,14 @@ class Problem:
         """The state to go on from after each step, if the model corrects it."""
         start = self.settings.schedule.start
         return self.system.projection(self.constants, self.y0, self.sweep.table, start)
+
+    def starts(self) -> Array:
+        """The initial states in float64, as (states, members)."""
+        size, rows = self.system.size, self.sweep.rows
+        states = (
+            self.sweep.table[rows["y0"][0] :][:size] if "y0" in rows else self.y0.reshape(-1, 1)
+        )
+        return np.broadcast_to(states, (size, self.sweep.members)).astype(np.float64, order="C")
 
     def part(self, members: slice | Array) -> Problem:
         first = members.start if isinstance(members, slice) else int(members[0])
@@ -127,6 +160,9 @@ class Outcome:
     # The times of an open schedule.
     step_elapsed: Array | None = None
     all_finished = False
+    # Of a single run on the CPU: its steps, if they were asked for, and how many were implicit.
+    taken: Sequence[Step] = ()
+    implicit_attempts: int | None = None
 
     def __init__(self, states: Array, ledger: Ledger, hits: Hits) -> None:
         self._states, self._ledger, self._hits = states, ledger, hits

@@ -95,7 +95,14 @@ class Solution:
 
     @cached_property
     def y(self) -> Array:
-        """(*state, times), or (members, *state, times) with NaN where a member had stopped."""
+        """(*state, times), or (members, *state, times) with NaN where a member had stopped.
+
+        It is a tensor if the run was given one.
+        """
+        return self._states
+
+    @cached_property
+    def _states(self) -> Array:
         is_cut = self._stopped_alone and self._outcome.step_elapsed is None
         states = self._cut_short[1] if is_cut else self._outcome.states()
         return self._own(self._shaped(states, 1))  # type: ignore[no-any-return]

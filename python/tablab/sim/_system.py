@@ -18,20 +18,26 @@ _NO_FACTORS = {"add", "subtract", "maximum", "minimum", "less", "less_equal", "e
 
 
 class System:
-    def __init__(self, tape: Tape) -> None:
+    def __init__(self, tape: Tape, outputs: dict[str, Node] | None = None) -> None:
+        """Other `outputs` may be made from those of the tape, with one more scalar constant."""
         self.tape = tape
-        outputs = replay(tape)
-        self.derivative = with_limits(outputs.pop("derivative"))
+        self.constant_shapes = [shape for op, _, shape, _ in tape.instructions if op == "constant"]
+        self._is_projection: bool | None = None
+        if outputs is None:
+            outputs = replay(tape)
+            outputs["derivative"] = with_limits(outputs["derivative"])
+        else:
+            self.constant_shapes.append(())
+            self._is_projection = True
+        self.derivative = outputs.pop("derivative")
         self.events = outputs.pop("events", None)
         self._written = outputs.pop("written", None)
-        self._is_projection: bool | None = None
         self.resets = {int(name.split()[1]): node for name, node in outputs.items()}
         self.shape = self.derivative.shape
         self.size = self.derivative.size
         self.reads_time = any(op == "time" for op, *_ in tape.instructions)
         self.is_plain = any(op == "python" for op, *_ in tape.instructions)
         self.noises = sum(prod(shape) for op, _, shape, _ in tape.instructions if op == "noise")
-        self.constant_shapes = [shape for op, _, shape, _ in tape.instructions if op == "constant"]
         # Of the constants of the last trace that was seen to be repeatable.
         self.repeatable_hash: int | None = None
         self.programs: dict[object, Any] = {}
@@ -41,6 +47,12 @@ class System:
         """The change of the derivative along the inputs `d_time` and `d_state`."""
         rates = {"time": Node("d_time", (), ()), "state": Node("d_state", (), self.shape)}
         return differentiate(self.derivative, lambda leaf: rates.get(leaf.op))
+
+    @cached_property
+    def dependencies(self) -> tuple[Array, Array] | None:
+        from tablab.sim._trace.sparsity import dependencies
+
+        return dependencies(self.derivative)
 
     @cached_property
     def event_slopes(self) -> Node:

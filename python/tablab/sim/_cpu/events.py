@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablab.sim._cpu.stepper import Function, Inputs, Step
+from tablab.sim._cpu.function import Function, Inputs, Past
+from tablab.sim._cpu.stepper import Step
 from tablab.sim._problem import Ending, Hits, Problem
 from tablab.sim._trace.node import Array
 
@@ -24,23 +25,27 @@ class Crossing(NamedTuple):
 
 
 class EventTracker:
-    def __init__(self, problem: Problem, y0: Array, inputs: Inputs) -> None:
+    def __init__(self, problem: Problem, y0: Array, inputs: Inputs, past: Past | None) -> None:
         system, settings = problem.system, problem.settings
         assert system.events is not None
-        self._values = Function(system.events, problem)
-        self._derivative = Function(system.derivative, problem)
-        self._slopes = self._changes if system.is_plain else Function(system.event_slopes, problem)
+        self._values = Function(system.events, problem, past)
+        self._derivative = Function(system.derivative, problem, past)
+        self._slopes = self._changes
+        if not system.is_plain:
+            self._slopes = Function(system.event_slopes, problem, past).__call__
         self._instant = 1e-9 * settings.max_step
-        self._resets = {i: Function(node, problem) for i, node in system.resets.items()}
+        self._resets = {i: Function(node, problem, past) for i, node in system.resets.items()}
         self._directions, self._terminal = np.array(settings.events).T[..., None]
-        self._forward = settings.schedule.direction
+        self._start, self._forward = settings.schedule.start, settings.schedule.direction
         size, members = y0.shape
         shape = (members, len(settings.events), settings.event_slots)
         self.hits = Hits(np.zeros(shape[:2], np.int64), np.zeros(shape), np.zeros((*shape, size)))
         t = np.full(members, settings.schedule.start)
-        # A function that starts at zero is on the side that it is heading for.
-        heading = _sides(self._forward * self._slopes(t, y0, inputs), 0)
-        self._side = _sides(self._values(t, y0, inputs), heading)
+        # A function that starts at zero is on the side that it is heading for, unless that counts.
+        self._side = _sides(self._values(t, y0, inputs), 0)
+        if not self._side.all():
+            heading = _sides(self._forward * self._slopes(t, y0, inputs), 0)
+            self._side = _sides(self._side, -heading if settings.counts_start else heading)
         self._scanned = np.zeros(members)
         self._rebounding = np.zeros(self._side.shape, bool)
 
@@ -49,6 +54,8 @@ class EventTracker:
         values = self._values(step.t + step.h, step.end, step.inputs)
         # A terminal event may be written as `0 if done else 1`.
         touching = (values == 0) & (self._terminal == 1)
+        # At a crossing too, the hit is then the first point that reaches zero.
+        touching |= self._fired(values, members, touching) & (self._terminal == 1)
         if touching.any():
             touching &= self._values(step.t, step.start, step.inputs) != 0
         hit = np.asarray(self._fired(values, members, touching).any(0))
@@ -73,7 +80,7 @@ class EventTracker:
         fired, before, after, values = crossing
         side = self._side[:, members]
         state, reach, size = step.at(after), after.copy(), abs(step.h)
-        self._log(fired, members, elapsed + after * size, state)
+        self._log(fired, members, abs(step.t + after * step.h - self._start), state)
         stops = (fired & (self._terminal == self.hits.counts[members].T)).any(0)
         ending = np.where(stops, Ending.EVENT, Ending.RUNNING)
         resetting = np.array([row & (i in self._resets) & ~stops for i, row in enumerate(fired)])
@@ -99,8 +106,10 @@ class EventTracker:
 
     def _changes(self, t: Array, y: Array, inputs: Inputs) -> Array:
         """They have the signs of the slopes."""
-        h = self._forward * np.maximum(self._instant, 1e-12 * abs(t))
-        ahead = self._values(t + h, y + h * self._derivative(t, y.copy(), inputs), inputs)
+        slope = self._derivative(t, y.copy(), inputs)
+        brief = np.fmin(self._instant, 1e-8 * (abs(y).max(0) + 1e-100) / abs(slope).max(0))
+        h = self._forward * np.maximum(brief, 1e-12 * abs(t))
+        ahead = self._values(t + h, y + h * slope, inputs)
         changes: Array = (ahead - self._values(t, y, inputs)) / h
         return changes
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tablab.sim._cpu.events import EventTracker
-from tablab.sim._cpu.stepper import Inputs, Step, Stepper, weigh
+from tablab.sim._cpu.function import Inputs
+from tablab.sim._cpu.past import History
+from tablab.sim._cpu.stepper import Step, Stepper, weigh
 from tablab.sim._problem import (
     MAX_FACTOR,
     MIN_FACTOR,
@@ -21,6 +23,9 @@ from tablab.sim._trace.node import Array
 
 _SMALLEST_STEP = 2.0**-49
 _TINY = 1e-300
+# Explicit steps are unstable from about 3.3 over the fastest rate. This many near that are stiff.
+_STIFF_PRODUCT, _STIFF_STEPS = 2.5, 15
+_SAVES_AT_ONCE = 64
 
 
 def integrate(problem: Problem, progress: Progress) -> Outcome:
@@ -35,18 +40,29 @@ def integrate(problem: Problem, progress: Progress) -> Outcome:
     return outcome
 
 
+def first_slope(problem: Problem) -> Array:
+    with np.errstate(all="ignore"):
+        return _Run(problem).slope
+
+
+def consistent_starts(problem: Problem) -> Array:
+    """The initial states, with the algebraic ones among them solved for."""
+    with np.errstate(all="ignore"):
+        return _Run(problem).y
+
+
 class _Run:
     def __init__(self, problem: Problem) -> None:
         settings = self._settings = problem.settings
         self._schedule, self._method = settings.schedule, settings.method
-        self._stepper = Stepper(problem)
-        count, size = problem.sweep.members, problem.system.size
+        self.y = problem.starts()
+        size, count = self.y.shape
+        self._history = History(problem, self.y) if settings.delays else None
+        self._stepper = Stepper(problem, self._history)
         self._atol = settings.atol.reshape(-1, 1)
-        self._y = np.empty((size, count))
-        if "y0" in problem.sweep.rows:
-            self._y[:] = problem.sweep.table[problem.sweep.rows["y0"][0] :][:size]
-        else:
-            self._y[:] = problem.y0.reshape(size, 1)
+        self._stops = np.array([*settings.stops, settings.schedule.span])
+        self._taken: list[Step] = []
+        self._stiff_steps = self._implicit_attempts = 0
         self.ending, self._steps, self._rejected, self._saved = np.zeros((4, count), np.int64)
         # `_done` is the part of a fixed step that lies before a reset.
         self.elapsed, self._done = np.zeros((2, count))
@@ -55,34 +71,41 @@ class _Run:
         inputs = self._stepper.inputs(np.arange(count), self._steps, np.full(count, 1.0))
         start = np.full(count, self._schedule.start)
         if self._stepper.project:
-            self._y[:] = self._stepper.project(start, self._y, inputs)
-        self._slope = self._stepper.derivative(start, self._y, inputs).copy()
-        self._own_steps = [(0.0, self._y[:, 0].copy())]
-        self._tracker = EventTracker(problem, self._y, inputs) if settings.events else None
+            self.y[:] = self._stepper.project(start, self.y, inputs)
+        if settings.mass:
+            self.y = self._stepper.linearization.consistent(start, self.y, inputs)
+        self.slope = self._stepper.derivative(start, self.y, inputs).copy()
+        self._own_steps = [(0.0, self.y[:, 0].copy())]
+        self._tracker = (
+            EventTracker(problem, self.y, inputs, self._history) if settings.events else None
+        )
         self._proposal = np.full(count, min(settings.first_step, settings.max_step))
         if self._method.error:
-            self.ending[~np.isfinite(self._slope).all(0)] = Ending.NOT_FINITE
+            self.ending[~np.isfinite(self.slope).all(0)] = Ending.NOT_FINITE
             if not settings.first_step:
                 self._proposal = self._first_step(start, inputs)
-        self._output[: np.count_nonzero(self._schedule.elapsed == 0)] = self._y
+        self._output[: np.count_nonzero(self._schedule.elapsed == 0)] = self.y
 
     def attempt(self, members: Array) -> None:
         schedule = self._schedule
         elapsed, steps = self.elapsed[members], self._steps[members]
         if self._method.error:
-            whole = size = np.minimum(self._proposal[members], schedule.span - elapsed)
+            # A stop that a step has missed by a rounding is passed.
+            ahead = self._stops[np.searchsorted(self._stops[:-1], elapsed * (1 + 1e-14), "right")]
+            whole = size = np.minimum(self._proposal[members], ahead - elapsed)
         else:
             whole = np.where(steps == schedule.steps - 1, schedule.last_dt, schedule.dt)
             size = whole * (1 - self._done[members])
         step = self._stepper.step(
             schedule.start + schedule.direction * elapsed,
             schedule.direction * size,
-            self._y[:, members],
-            self._slope[:, members] if self._method.reuses_last_stage else None,
+            self.y[:, members],
+            self.slope[:, members] if self._method.reuses_last_stage else None,
             self._stepper.inputs(members, steps, whole),
         )
         is_good = np.asarray(np.isfinite(step.end).all(0))
         proposal = size
+        self._implicit_attempts += self._method.rosenbrock is not None
         if self._method.error:
             is_good, proposal = self._control(step, members, is_good)
         else:
@@ -91,19 +114,32 @@ class _Run:
             self._accept(step, members, proposal)
         elif is_good.any():
             self._accept(step.pick(is_good), members[is_good], proposal[is_good])
+        if self._settings.when_stiff and not self._method.rosenbrock and self._is_stiff(step):
+            self._method = self._stepper.method = self._settings.when_stiff
         spent = self._rejected + (self._steps if self._method.error else 0)
         self.ending[(self.ending == 0) & (spent >= self._settings.max_steps)] = Ending.OUT_OF_STEPS
 
     def outcome(self) -> Outcome:
-        ledger = Ledger(self.ending, self._steps, self._rejected, self.elapsed, self._y.T)
+        ledger = Ledger(self.ending, self._steps, self._rejected, self.elapsed, self.y.T)
         nothing = np.zeros((len(self.ending), 0))
         hits = self._tracker.hits if self._tracker else Hits(nothing, nothing, nothing)
-        if not self._schedule.is_open:
-            return Outcome(self._output.transpose(2, 1, 0), ledger, hits)
-        elapsed, states = zip(*self._own_steps, strict=True)
-        outcome = Outcome(np.array(states, self._settings.dtype).T[None], ledger, hits)
-        outcome.step_elapsed = np.array(elapsed)
+        outcome = Outcome(self._output.transpose(2, 1, 0), ledger, hits)
+        if self._schedule.is_open:
+            elapsed, states = zip(*self._own_steps, strict=True)
+            outcome = Outcome(np.array(states, self._settings.dtype).T[None], ledger, hits)
+            outcome.step_elapsed = np.array(elapsed)
+        if len(self.ending) == 1:
+            outcome.taken, outcome.implicit_attempts = self._taken, self._implicit_attempts
         return outcome
+
+    def _is_stiff(self, step: Step) -> bool:
+        """The last two stages share a time, so their difference shows the fastest rate."""
+        *_, earlier, last = self._method.tables[0].a
+        apart = weigh(last, step.slopes) - weigh(earlier, step.slopes)
+        change = step.slopes[-1] - step.slopes[-2]
+        is_bound = ((change**2).sum(0) > _STIFF_PRODUCT**2 * (apart**2).sum(0)).any()
+        self._stiff_steps = max(self._stiff_steps + (2 if is_bound else -1), 0)
+        return self._stiff_steps >= 2 * _STIFF_STEPS
 
     def _norm(self, values: Array, magnitude: Array) -> Array:
         scale = np.maximum(self._atol + self._settings.rtol * magnitude, _TINY)
@@ -112,7 +148,7 @@ class _Run:
 
     def _first_step(self, t: Array, inputs: Inputs) -> Array:
         """The estimate of Hairer, Norsett and Wanner (1993, section II.4)."""
-        y, slope, limit = self._y, self._slope, self._settings.max_step
+        y, slope, limit = self.y, self.slope, self._settings.max_step
         size, speed = self._norm(y, abs(y)), self._norm(slope, abs(y))
         trial = np.fmin(np.where((size < 1e-5) | (speed < 1e-5), 1e-6, 0.01 * size / speed), limit)
         h = self._schedule.direction * trial
@@ -157,7 +193,11 @@ class _Run:
             step, members, state = step.pick(moves), members[moves], state[:, moves]
             reach, proposal = reach[moves], proposal[moves]
             self._rejected[members] += (crossing.fired.any(0) & (ending == 0))[moves]
-        self._y[:, members] = state
+        self.y[:, members] = state
+        if self._history:
+            self._history.add(members, step.t, step.h, step.terms)
+        if self._settings.keeps_steps and len(members):
+            self._taken.append(step)
         if self._method.error:
             is_last = self._advance_adaptive(step, members, reach, proposal)
         else:
@@ -173,10 +213,10 @@ class _Run:
         self._steps[members] += 1
         self._proposal[members] = proposal
         self._was_rejected[members] = False
-        self._slope[:, members] = step.slopes[-1]
-        if len(members) and (self._y[:, members] != step.end).any():
+        self.slope[:, members] = step.slopes[-1]
+        if len(members) and (self.y[:, members] != step.end).any():
             t = step.t + reach * step.h
-            self._slope[:, members] = self._stepper.derivative(t, self._y[:, members], step.inputs)
+            self.slope[:, members] = self._stepper.derivative(t, self.y[:, members], step.inputs)
         return is_last
 
     def _advance_fixed(self, members: Array, reach: Array) -> Array:
@@ -191,17 +231,22 @@ class _Run:
 
     def _save(self, step: Step, members: Array, reach: Array) -> None:
         schedule = self._schedule
+        ahead = np.arange(_SAVES_AT_ONCE // len(members) or 1)[:, None]
         while schedule.saves:
-            save = np.minimum(self._saved[members], schedule.saves - 1)
+            wanted = self._saved[members] + ahead
+            save = np.minimum(wanted, schedule.saves - 1).astype(np.intp)
             if self._method.error:
                 fraction = (schedule.elapsed[save] - self.elapsed[members]) / abs(step.h)
             else:
                 index, share = (each[save] for each in schedule.places)
                 done = self._done[members]
                 fraction = np.where(index == self._steps[members], (share - done) / (1 - done), 2)
-            due = (self._saved[members] < schedule.saves) & (fraction <= reach)
+            due = (wanted < schedule.saves) & (fraction <= reach)
             if not due.any():
                 return
-            values = step.pick(due).at(np.maximum(fraction[due], 0))
-            self._output[save[due], :, members[due]] = values.T
-            self._saved[members] += due
+            which = np.nonzero(due)[1]
+            values = step.pick(which).at(np.maximum(fraction[due], 0))
+            self._output[save[due], :, members[which]] = values.T
+            self._saved[members] += due.sum(0)
+            if not due[-1].any():
+                return

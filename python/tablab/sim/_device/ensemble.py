@@ -13,6 +13,7 @@ from tablab.sim._device import inputs
 from tablab.sim._device.ensemble_program import THREADS, EnsembleProgram
 from tablab.sim._device.outcome import DeviceOutcome
 from tablab.sim._device.pacing import Pacer
+from tablab.sim._errors import NeedsCpuError
 from tablab.sim._problem import Ending, Hits, Ledger, Problem, Progress
 from tablab.sim._trace.node import Array
 
@@ -24,6 +25,8 @@ class EnsembleRun(DeviceOutcome):
     layout = "a thread for each trajectory"
 
     def __init__(self, device: Device, problem: Problem, program: EnsembleProgram) -> None:
+        if problem.sweep.members > (most := device.max_buffer_bytes // (4 * program.record_rows)):
+            raise NeedsCpuError(f"one buffer of this GPU holds the work of {most:,} such members")
         super().__init__(device, problem, flags=2)
         self.program = program
         settings = problem.settings

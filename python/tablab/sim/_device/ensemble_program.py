@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from tablab._gpu import Shader, wgsl
@@ -11,13 +12,15 @@ from tablab.sim._device.inputs import Constants
 from tablab.sim._device.lowering import Block, Scalar
 from tablab.sim._device.wide import Watched, Wide
 from tablab.sim._errors import NeedsCpuError
-from tablab.sim._problem import Problem
+from tablab.sim._problem import SMALL_SYSTEM, Problem
 from tablab.sim._trace.node import Node
 
 THREADS = 64
 
 _BISECTIONS = 30
-_MAX_IMPLICIT_STATES = 32
+# A larger matrix would not fit among a thread's own variables.
+_MOST_STATES_IN_REGISTERS = 32
+_RUN = 8
 _MAX_EVENTS = 32
 # One thread is slow. This many operations in a row take it about a tenth of a second.
 _SERIAL_OPERATIONS = 20_000_000
@@ -51,12 +54,15 @@ class EnsembleProgram:
         )
         self._is_wide, self.is_watched = is_wide, False
         self._own_rows: set[int] = set()
-        self._column, self._time_column = 0, size
+        # The state by which the tangent is taken, or None where the shader loops over them.
+        self._column: int | None = None
+        self._time_column = size
         functions = [self._function("derivative", system.derivative)]
         if projection := problem.projection:
             functions.append(self._function("projection", projection))
         if method.rosenbrock:
             functions.append(self._jacobian(system.tangent, size))
+        is_in_memory = functions[-1].name == "tangent"
         if system.events is not None:
             functions.append(self._function("event_values", system.events))
             functions.append(self._function("event_slopes", system.event_slopes))
@@ -65,9 +71,16 @@ class EnsembleProgram:
         self.rows = {name: row for row, (name, _) in enumerate(fields)} | {"hits": len(fields)}
         self.record_rows = len(fields) + len(events)
 
+        factor_row = self.record_rows if is_in_memory else None
+        self.record_rows += size * -(-size // _RUN) * _RUN if is_in_memory else 0
+
         turns = size**3 // 3 + 8 * size**2 + 20 * size if method.rosenbrock else 0
         self.step_cost = method.stages * (functions[0].cost + 3 * size) + 4 * turns
         self.step_cost += sum(function.cost for function in functions[1:])
+
+        if is_in_memory:
+            self.step_cost += size * next(f.cost for f in functions if f.name == "tangent")
+            turns = turns // _RUN + 4 * size**2
 
         y0, atol = self.constants.first_extra, self.constants.first_extra + 1
         swept_y0 = problem.sweep.rows.get("y0")
@@ -81,6 +94,10 @@ class EnsembleProgram:
             slopes_of=lambda i: lambda stage: f"k{stage}[{i}]",
             functions=functions,
             fields=fields,
+            factor_row=factor_row,
+            run=_RUN,
+            mass=_mass_rows(problem),
+            counts_start=settings.counts_start,
             projects=projection is not None,
             rows=self.rows,
             own_rows=sorted(self._own_rows),
@@ -119,13 +136,21 @@ class EnsembleProgram:
         return _Function(name, block.lines, results, block.cost, isinstance(block, Wide))
 
     def _jacobian(self, tangent: Node, size: int) -> _Function:
-        """Column after column, and last the derivative by time. Zeros fold away."""
-        block = Wide(self._load) if self._is_wide else Block(self._load)
-        results = []
-        for self._column in range(size + 1):
-            block.forget_values()
-            results += block.every(tangent)
-        return _Function("jacobian", block.lines, results, block.cost, self._is_wide)
+        """Column after column, and last the derivative by time. Zeros fold away.
+
+        If that is too much code or too large a matrix, the shader loops over one column's code.
+        """
+        kind = Wide if self._is_wide else Block
+        block, results = kind(self._load), []
+        if size <= _MOST_STATES_IN_REGISTERS:
+            with suppress(NeedsCpuError):
+                for self._column in range(size + 1):
+                    block.forget_values()
+                    results += block.every(tangent)
+                return _Function("jacobian", block.lines, results, block.cost, self._is_wide)
+        block, self._column = kind(self._load), None
+        results = block.every(tangent)
+        return _Function("tangent", block.lines, results, block.cost, self._is_wide)
 
     def _load(self, node: Node, position: Index) -> Scalar:
         match node.op:
@@ -135,6 +160,8 @@ class EnsembleProgram:
                 return f"y[{position}]"
             case "noise":
                 return f"noise({position})"
+            case "d_state" | "d_time" if self._column is None:
+                return f"f32(column == {position if node.op == 'd_state' else self._time_column})"
             case "d_state" if position.terms:
                 return f"f32({position} == {self._column})"
             case "d_state":
@@ -150,8 +177,18 @@ class EnsembleProgram:
 
 
 def check_implicit_size(problem: Problem) -> None:
-    if problem.settings.method.rosenbrock and problem.system.size > _MAX_IMPLICIT_STATES:
-        raise NeedsCpuError(f"rosenbrock takes at most {_MAX_IMPLICIT_STATES} states on the GPU")
+    if problem.settings.method.rosenbrock and problem.system.size > SMALL_SYSTEM:
+        raise NeedsCpuError(f"rosenbrock takes at most {SMALL_SYSTEM} states on the GPU")
+
+
+def _mass_rows(problem: Problem) -> list[dict[int, float]]:
+    """For each row of the mass matrix, its entries by column."""
+    if problem.settings.mass is None:
+        return [{i: 1.0} for i in range(problem.system.size)]
+    rows: list[dict[int, float]] = [{} for _ in range(problem.system.size)]
+    for i, j, value in zip(*(each.tolist() for each in problem.settings.mass), strict=True):
+        rows[i][j] = value
+    return rows
 
 
 def _record_fields(problem: Problem) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from tablab._gpu import Buffer, Device, Shader, wgsl
 from tablab.sim._device.inputs import download, upload
 from tablab.sim._problem import Hits, Outcome, Problem
 from tablab.sim._trace.node import Array
+
+if TYPE_CHECKING:
+    from tablab._engine.array import Array as EngineArray
 
 # A workgroup for each saved value would idle with fewer members than this.
 _FEW_MEMBERS = 32
@@ -49,6 +53,19 @@ class DeviceOutcome(Outcome):
             shape = (self._saves, self._members, self._size)
             return download(self._gpu, self.output, shape).transpose(1, 2, 0)
         return download(self._gpu, self.output, (self._saves, self._size, self._members)).T
+
+    def as_array(self) -> EngineArray:
+        """`states`, left where they are."""
+        from tablab._engine import array, dtypes, layout
+
+        shape, order = (
+            (self._members, self._size, self._saves),
+            (2, 0, 1) if self.members_first else (2, 1, 0),
+        )
+        arranged = layout.dense(shape, dtypes.float32, True, order)
+        storage = array.Storage(arranged.nbytes, -1, None)
+        storage.buffer = self.output
+        return array.Array(storage, arranged, 0)
 
     def hits(self) -> Hits:
         nothing = np.zeros((self._members, 0))

@@ -61,7 +61,7 @@ class Request:
 
     def values(self, quantity: Quantity) -> Array:
         """(members, ..., times)."""
-        states = self.solution.y if self.solution._is_ensemble else self.solution.y[None]
+        states = self.solution._states[... if self.solution._is_ensemble else None]
         return np.array([self.pick(quantity, states[member]) for member in self.members])
 
     def pick(self, quantity: Quantity, states: Array) -> Array:
@@ -176,7 +176,7 @@ def _band(request: Request) -> Figure:
             if isinstance(quantity, str):
                 values = np.array([request.pick(quantity, level) for level in quantiles])
             else:
-                each = np.array([request.pick(quantity, y) for y in solution.y], np.float64)
+                each = np.array([request.pick(quantity, y) for y in solution._states], np.float64)
                 fewest = min(fewest, int((~np.isnan(each)).sum(0).min()))
                 values = np.nanquantile(each, _QUANTILES, 0)
             for label, levels in _lines(_label(quantity), values):

@@ -59,6 +59,8 @@ def lift(value: Any) -> Node:
         return lift(value.tolist())
     if isinstance(value, list | tuple) and holds_traced(value):
         return build.stack([lift(item) for item in value])
+    if isinstance(value, Composite):
+        raise refusal("Real numbers are needed here.", "For complex states, give a complex y0.")
     return build.known(value)
 
 

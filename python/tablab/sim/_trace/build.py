@@ -22,7 +22,9 @@ def known(value: Any) -> Node:
             raise NoValueError("a model computes with real numbers, but got None")
         raise refusal(
             f"Real numbers are needed here, but this is {type(value).__name__} ({array.dtype}).",
-            "For complex states, give a complex y0.",
+            "For complex states, give a complex y0."
+            if array.dtype.kind == "c"
+            else "Use np.array.",
         )
     return Node("known", (), array.shape, array.astype(np.float64), array.dtype.kind == "b")
 

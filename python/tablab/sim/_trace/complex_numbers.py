@@ -135,8 +135,8 @@ class Complex(Composite):
     __truediv__, __rtruediv__, __itruediv__ = _operator("divide")
     __pow__, __rpow__, __ipow__ = _operator("power")
     __matmul__, __rmatmul__, __imatmul__ = _operator("matmul")
-    __eq__ = _operator("equal")[0]  # type: ignore[assignment]
-    __ne__ = _operator("not_equal")[0]  # type: ignore[assignment]
+    __eq__ = _operator("equal")[0]
+    __ne__ = _operator("not_equal")[0]
 
     def __neg__(self) -> Complex:
         return Complex(-self.real, -self.imag)

@@ -12,7 +12,7 @@ from tablab.sim._trace.evaluate import PREDICATES
 from tablab.sim._trace.node import MOVES, Node, in_order, literal, literal_value
 
 _ZERO, _ONE, _HALF = (Traced(literal(value)) for value in (0, 1, 0.5))
-_FLAT = PREDICATES | {"floor", "ceil", "rint", "trunc", "sign", "floor_divide"}
+FLAT = PREDICATES | {"floor", "ceil", "rint", "trunc", "sign", "floor_divide"}
 
 
 def _power(result: Traced, base: Traced, exponent: Traced) -> tuple[Any, Any]:
@@ -73,7 +73,7 @@ def differentiate(output: Node, rate_of: Callable[[Node], Node | None]) -> Node:
         if not node.args:
             if (rate := rate_of(node)) is not None:
                 tangents[node] = rate
-        elif node.op not in _FLAT and any(arg in tangents for arg in node.args):
+        elif node.op not in FLAT and any(arg in tangents for arg in node.args):
             tangents[node] = _tangent(node, [tangents.get(arg) for arg in node.args])
     return tangents.get(output) or _zeros(output)
 

@@ -72,6 +72,7 @@ class Equations:
     shape: Shape
     # The first row and the shape of each swept parameter.
     swept: Mapping[str, tuple[int, Shape]]
+    delays: int = 0
     # Whether a model that only keeps a log or a count is refused too, so that they come out right.
     refuses_logs: bool = False
     # Whether the first axis of `shape` holds the real and imaginary parts of the model's state.
@@ -113,7 +114,10 @@ class Equations:
             own = {name: leaves[name] for name in names if name in leaves}
             if shape is None:
                 t, y, row = sample
-                values = {n: row[a.detail :][: a.size].reshape(a.shape) for n, a in own.items()}
+                values = {
+                    name: np.resize(y if leaf.op == "past" else row[leaf.detail :], leaf.shape)
+                    for name, leaf in own.items()
+                }
                 shape = as_array(function(t, y.copy(), **shared, **values)).shape
             real_form = self._real_form(function, shape)
             caller = PythonCall(
@@ -222,6 +226,8 @@ class Equations:
 
     def _leaves(self) -> tuple[Node, Node, dict[str, Node]]:
         swept = {name: Node("swept", (), size, row) for name, (row, size) in self.swept.items()}
+        if self.delays:
+            swept["past"] = Node("past", (), (self.delays, *self.shape))
         return Node("time", (), ()), Node("state", (), self.shape), swept
 
     def _outputs(self, call: Callable[[Function, Shape | None], Node]) -> dict[str, Node]:

@@ -22,7 +22,7 @@ def _fixed(value: object) -> Traced:
 def _positions(shape: tuple[int, ...], key: tuple[object, ...]) -> tuple[Traced, Traced]:
     """The places in the flattened array, and whether the indices are within its bounds."""
     moving = [lift(item) for item in key if varies(item)]
-    has_arrays = any(np.ndim(item) for item in key if not isinstance(item, slice))
+    has_arrays = any(getattr(item, "ndim", type(item) is list) for item in key)
     is_odd = any(
         item is None or item is ... or (has_arrays and type(item) is slice) for item in key
     )
@@ -77,7 +77,7 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Traced:
 
 
 @provides("digitize", varying_only=True)
-def _digitize(x: Any, bins: Any, right: bool = False) -> Traced:
+def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
     if varies(bins) or (np.diff(concrete(bins)) < 0).any():
         raise refusal(
             "`np.digitize` needs fixed, rising bins in a model.", "Use `np.searchsorted`."
@@ -85,11 +85,12 @@ def _digitize(x: Any, bins: Any, right: bool = False) -> Traced:
     return _searchsorted(bins, x, "left" if right else "right")
 
 
-def _place_of(extreme: str, a: Any, axis: int | None = None) -> Any:
+def _place_of(extreme: str, a: Any, axis: int | None = None) -> Traced:
     rows = traced(a).flatten() if axis is None else FUNCTIONS["moveaxis"](a, axis, -1)
     is_best = rows == FUNCTIONS[extreme](rows, -1, keepdims=True)
     length = rows.shape[-1]
-    return apply("where", is_best, _fixed(range(length)), _fixed(length)).min(-1)
+    places = apply("where", is_best, _fixed(range(length)), _fixed(length))
+    return Traced(build.reduce("minimum", places.node, -1, False))
 
 
 provides("argmin", varying_only=True)(partial(_place_of, "min"))

@@ -36,8 +36,8 @@ class Table:
     def __getitem__(self, key: int) -> object:
         if type(self._values) not in (np.ndarray, list, tuple) or not varies(key):
             return self._values[key]
-        is_array = type(self._values) is np.ndarray
-        return complex_numbers.stand_in(self._values)[key if is_array else key + 0]
+        is_list = isinstance(self._values, list | tuple)
+        return complex_numbers.stand_in(self._values)[key + 0 if is_list else key]
 
 
 def decided(value: object) -> object:

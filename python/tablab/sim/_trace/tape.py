@@ -32,7 +32,7 @@ def record(
     constants: list[Any] = []
     for node in in_order(outputs.values()):
         instruction: Instruction
-        if not node.args and node.op in ("time", "state", "swept") and node not in inputs:
+        if not node.args and node.op in ("time", "state", "swept", "past") and node not in inputs:
             raise TraceError("The model reads a value that it stored during an earlier call.")
         if node.op != "known":
             instruction = (node.op, tuple([place[a] for a in node.args]), node.shape, node.detail)

@@ -1,0 +1,142 @@
+"""Runs a model by the fastest way that is true to it: from a trace, or else as plain Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tablab.sim import _dispatch
+from tablab.sim._errors import NeedsCpuError, TraceError, places_of, refusal, warn
+from tablab.sim._problem import Outcome, Problem, Progress, Settings, Sweep, joined
+from tablab.sim._system import System
+from tablab.sim._trace.memory import Memory
+from tablab.sim._trace.node import Array
+from tablab.sim._trace.reach import read_code
+from tablab.sim._tracer import OutdatedError, Trace, Tracer
+
+
+class _SharedMemoryError(Exception):
+    """Members that advance side by side would read each other's stored values."""
+
+
+@dataclass
+class Runner:
+    tracer: Tracer
+    params: Mapping[str, object]
+    y0: Array
+    sweep: Sweep
+    settings: Settings
+    seed: tuple[int, int]
+    client: Any
+    progress: Progress
+    # Gradients need the trace.
+    must_trace: bool = False
+
+    def run(self, likely: Trace | None) -> tuple[Problem, Outcome]:
+        tracer, params = self.tracer, self.params
+        if self.settings.prefers_plain:
+            return self._plain(None)
+        if likely is not None:
+            # The GPU may refuse an old trace for what an edit has mended since.
+            with suppress(OutdatedError, NeedsCpuError):
+                return self._traced(likely, partial(tracer.check_current, likely, params))
+        trace = None
+        try:
+            trace = tracer.trace(params)
+            return self._traced(trace, partial(tracer.check_repeatable, trace, params))
+        except Exception as error:
+            # A misspelt name on a path that is seldom taken is better found now.
+            is_refusal = isinstance(error, TraceError) if trace else type(error) is not NameError
+            if not is_refusal or not self._may_be_plain:
+                raise
+            reason = error
+        return self._plain(reason)
+
+    @property
+    def _may_be_plain(self) -> bool:
+        return self.settings.device != "gpu" and not self.must_trace
+
+    def _traced(self, trace: Trace, check: Callable[[], None]) -> tuple[Problem, Outcome]:
+        system, constants, _ = trace
+        problem = Problem(system, constants, self.y0, self.sweep, self.settings, self.seed)
+        if self.client is None:
+            outcome = _dispatch.run(problem, self.progress, check)
+        else:
+            from tablab.sim._cluster import run_on_cluster
+
+            check()
+            outcome = run_on_cluster(self.client, problem, self.progress)
+        if not (
+            system.tape.is_guarded and self._may_be_plain and len(failed := outcome.failures())
+        ):
+            return problem, outcome
+        reason = _caught_error(self.tracer.equations.memory(self.params), len(failed))
+        if len(failed) == self.sweep.members:
+            return self._plain(reason)
+        return problem, outcome.with_members(failed, self._plain(reason, failed)[1])
+
+    def _plain(
+        self, reason: Exception | None, part: Array | None = None
+    ) -> tuple[Problem, Outcome]:
+        equations, settings = self.tracer.equations, replace(self.settings, device="cpu")
+        memory = equations.memory(self.params) if reason else None
+        sample = (settings.schedule.start, self.y0.astype(np.float64), self.sweep.table[:, 0])
+        tape, constants = equations.untraced(self.params, sample)
+        problem = Problem(System(tape), constants, self.y0, self.sweep, settings, self.seed)
+        problem = problem if part is None else problem.part(part)
+        if reason and memory and self.settings.device == "auto" and settings.dtype == np.float32:
+            _try_once(problem, memory)
+            warn(_notice(reason))
+        if memory is None or problem.sweep.members == 1:
+            return problem, _dispatch.run(problem, self.progress, lambda: None)
+        return problem, self._each_with_its_memory(problem, memory)
+
+    def _each_with_its_memory(self, problem: Problem, memory: Memory) -> Outcome:
+        def side_by_side(share: float) -> None:
+            if memory.changes():
+                raise _SharedMemoryError
+            self.progress(share)
+
+        with suppress(_SharedMemoryError):
+            return _dispatch.run(problem, side_by_side, lambda: None)
+        parts: list[Outcome] = []
+
+        def one_by_one(share: float) -> None:
+            self.progress((len(parts) + share) / problem.sweep.members)
+
+        for member in range(problem.sweep.members):
+            memory.undo()
+            parts.append(
+                _dispatch.run(problem.part(slice(member, member + 1)), one_by_one, lambda: None)
+            )
+        return joined(parts)
+
+
+def _try_once(problem: Problem, memory: Memory) -> None:
+    """A mistake in the model raises its own error here, before any notice."""
+    from tablab.sim._cpu.integrate import first_slope
+
+    try:
+        first_slope(problem.part(slice(0, 1)))
+    finally:
+        memory.undo()
+
+
+def _notice(error: Exception) -> str:
+    if not isinstance(error, TraceError) and (places := places_of(error)):
+        error = refusal(f"Tracing it raises {type(error).__name__}: {error}", "", places[-1])
+    return f'This model runs as plain Python on the CPU. Pass device="cpu" to accept that. {error}'
+
+
+def _caught_error(memory: Memory, members: int) -> TraceError:
+    code = next(f.__code__ for f in memory.functions if read_code(f.__code__).has_except)
+    return TraceError(
+        f"In {members:,} of its runs it may meet an error that it catches.\n"
+        f'  File "{code.co_filename}", line {read_code(code).except_line}, in {code.co_name}\n'
+        "Test with `if` in place of `try`."
+    )

@@ -1,0 +1,158 @@
+"""Forward sensitivities: each state is paired with its derivative by one of the inputs.
+
+The pairs make an ordinary system, so every solver runs them. Each input is a direction, and the
+directions of a member are further members, so the program does not depend on how many there are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tablab.sim._problem import Entries, Problem, Sweep
+from tablab.sim._system import System
+from tablab.sim._trace import build, indexing
+from tablab.sim._trace.derivative import FLAT, differentiate
+from tablab.sim._trace.node import Array, Node, in_order, literal, rebuilt
+
+# A sweep of this many members keeps a GPU busy with one direction at a time.
+_MOST_COLUMNS = 1 << 14
+_MOST_OUTPUT_VALUES = 1 << 24
+
+
+class Batch(NamedTuple):
+    """A problem whose members are copies of the original ones, one for each direction."""
+
+    problem: Problem
+    copies: int
+
+
+class _Pairing:
+    """A direction is the number of a row of the sweep. The rows of `y0` are never read."""
+
+    def __init__(self, system: System, direction: Node) -> None:
+        self._system, self._direction = system, direction
+        self.time, pairs = Node("time", (), ()), Node("state", (), (*system.shape, 2))
+        self.state, self.change = (indexing.read(pairs, (..., i)) for i in range(2))
+
+    def value(self, node: Node, state: Node | None = None) -> Node:
+        return rebuilt(node, lambda old, new: (state or self.state) if old.op == "state" else new)
+
+    def slope(self, node: Node, d_time: Node | None, d_state: Node, by_inputs: bool = True) -> Node:
+        """How `node` changes. `d_time` and `d_state` are in terms of the pairs."""
+        marker = Node("d_state", (), d_state.shape)
+        clock = Node("d_time", (), ())
+
+        def rate_of(leaf: Node) -> Node | None:
+            if leaf.op != "swept" or not by_inputs:
+                return {"state": marker, "time": d_time and clock}.get(leaf.op)
+            rows = literal(leaf.detail + np.arange(leaf.size).reshape(leaf.shape))
+            return build.elementwise("equal", rows, self._direction)
+
+        known = {"state": self.state, "d_state": d_state, "d_time": d_time}
+        return rebuilt(differentiate(node, rate_of), lambda old, new: known.get(old.op) or new)
+
+    def pair(self, node: Node) -> Node:
+        return build.stack([self.value(node), self.slope(node, None, self.change)], -1)
+
+    def at_event(self, event: int) -> tuple[Node, Node]:
+        """How the time of a hit moves, and the state at it."""
+        assert self._system.events is not None
+        level, flow = (
+            indexing.read(self._system.events, (event,)),
+            self.value(self._system.derivative),
+        )
+        rise = self.slope(level, None, self.change)
+        speed = self.slope(level, literal(1), flow, by_inputs=False)
+        delay = build.elementwise("negative", build.elementwise("divide", rise, speed))
+        return delay, build.elementwise("add", self.change, build.elementwise("scale", delay, flow))
+
+    def after_reset(self, event: int, reset: Node) -> Node:
+        delay, change = self.at_event(event)
+        state = self.value(reset)
+        missed = build.elementwise("scale", delay, self.value(self._system.derivative, state))
+        return build.stack(
+            [state, build.elementwise("subtract", self.slope(reset, delay, change), missed)], -1
+        )
+
+
+def _direction(problem: Problem, row: int | None) -> Node:
+    if row is None:
+        return Node("constant", (), (), len(problem.constants))
+    return Node("swept", (), (), row)
+
+
+def _paired_system(problem: Problem, direction_row: int | None) -> System:
+    system = problem.system
+    key = (_Pairing, direction_row)
+    if key not in system.programs:
+        pairing = _Pairing(system, _direction(problem, direction_row))
+        outputs = {"derivative": pairing.pair(system.derivative)}
+        if system.events is not None:
+            outputs["events"] = pairing.value(system.events)
+        if projection := problem.projection:
+            outputs["written"] = pairing.pair(projection)
+        outputs |= {f"reset {i}": pairing.after_reset(i, node) for i, node in system.resets.items()}
+        system.programs[key] = System(system.tape, outputs)
+    paired: System = system.programs[key]
+    return paired
+
+
+def first_row_of_y0(problem: Problem) -> int:
+    """A `y0` that is not swept has its directions after those of the sweep."""
+    return problem.sweep.rows.get("y0", (len(problem.sweep.table),))[0]
+
+
+def batches(problem: Problem, directions: Sequence[int]) -> Iterator[Batch]:
+    settings, sweep, size = problem.settings, problem.sweep, problem.system.size
+    values = 2 * size * max(settings.schedule.saves, 16) * sweep.members
+    # The members' numbers select their noise, so copies would get other paths.
+    most = min(_MOST_COLUMNS // sweep.members, _MOST_OUTPUT_VALUES // values)
+    most = 1 if problem.system.noises else max(most, 1)
+    mass = settings.mass
+    if mass:
+        rows, columns = ((2 * each[:, None] + np.arange(2)).ravel() for each in mass[:2])
+        mass = Entries(rows, columns, mass.values.repeat(2))
+    atol = np.stack([settings.atol] * 2, -1) if settings.atol.ndim else settings.atol
+    slots = min(settings.event_slots, 1)
+    settings = replace(settings, atol=atol, mass=mass, event_slots=slots, keeps_steps=False)
+    for first in range(0, len(directions), most):
+        chosen = np.array(directions[first : first + most])
+        yield Batch(replace(_paired(problem, chosen), settings=settings), len(chosen))
+
+
+def _paired(problem: Problem, directions: Array) -> Problem:
+    sweep, size, count = problem.sweep, problem.system.size, len(directions)
+    starts = first_row_of_y0(problem) + np.arange(size)[:, None] == directions
+    y0 = np.stack([problem.y0, starts[:, 0].reshape(problem.y0.shape)], -1)
+    direction_row = len(sweep.table) if count > 1 else None
+    if count > 1 or "y0" in sweep.rows:
+        pairs = np.stack([np.tile(problem.starts(), count), starts.repeat(sweep.members, 1)], 1)
+        rows = [np.tile(sweep.table, count), directions.repeat(sweep.members), *pairs]
+        table = np.vstack(rows, dtype=sweep.table.dtype, casting="unsafe")
+        sweep = Sweep(table, {"y0": (len(sweep.table) + 1, y0.shape)}, is_ensemble=True)
+    constants = [*problem.constants, float(directions[0])]
+    system = _paired_system(problem, direction_row)
+    return replace(problem, system=system, constants=constants, y0=y0, sweep=sweep)
+
+
+def change_at_event(problem: Problem, batch: Batch, event: int) -> Node:
+    """For a batch's state at a hit, how that state changes when the hit moves with the input."""
+    row = len(problem.sweep.table) if batch.copies > 1 else None
+    return _Pairing(problem.system, _direction(problem, row)).at_event(event)[1]
+
+
+def switching_rows(system: System) -> set[int]:
+    """The first rows of the parameters that act only through comparisons and roundings."""
+    sources: dict[Node, set[int]] = {}
+    found: set[int] = set()
+    for node in in_order([system.derivative]):
+        own = {node.detail} if node.op == "swept" else set()
+        sources[node] = own.union(*(sources[arg] for arg in node.args))
+        if node.op in FLAT:
+            found |= sources[node]
+            sources[node] = set()
+    return found - sources[system.derivative]

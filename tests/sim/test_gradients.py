@@ -1,0 +1,151 @@
+"""Gradients through the solver, against finite differences and the real torchdiffeq."""
+
+import numpy as np
+import pytest
+import torchdiffeq
+
+import torch as real_torch
+from support import equations as eq
+from support.equations import event
+from tablab import sim, torch
+
+TIMES = [0, 0.4, 1]
+TIGHT = {"rtol": 1e-9, "atol": 1e-10}
+
+
+def predation(t, state, rates, season=0.0):
+    hares, lynxes = state
+    a, b = rates
+    return [(a + season * np.sin(t) - lynxes) * hares, (hares - b) * lynxes]
+
+
+def check(states_of, *values, tolerance=1e-6):
+    """A weighted sum of the states, by each number of each value."""
+    tensors = [torch.tensor(v, dtype=torch.float64, requires_grad=True) for v in values]
+    states = states_of(*tensors)
+    weights = np.cos(np.arange(states.numel())).reshape(states.shape)
+    (states * torch.tensor(weights)).nansum().backward()
+    values = [np.array(value, float) for value in values]
+    for value, tensor in zip(values, tensors, strict=True):
+        for index in np.ndindex(value.shape):
+            sums, middle = [], value[index]
+            for step in (1e-5, -1e-5):
+                value[index] = middle + step
+                sums.append(np.nansum(states_of(*(each[()] for each in values)) * weights))
+            value[index] = middle
+            assert tensor.grad[index].item() == pytest.approx(
+                (sums[0] - sums[1]) / 2e-5, abs=tolerance
+            )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dt": 0.1},
+        {"dt": 0.1, "method": "verlet", "t_eval": None},
+        {"dt": 0.1, "noise": lambda t, y, season: season * y, "seed": 1},
+        {"method": "tsit5", **TIGHT},
+        {"mass": [[2, 1], [0, 1]], "rtol": 1e-7, "atol": 1e-8},
+    ],
+)
+def test_a_single_run(options):
+    def states_of(y0, rates, season):
+        given = {"params": {"rates": rates, "season": season}, "t_eval": TIMES, **options}
+        return sim.solve(predation, (0, 1), y0, **given, **eq.CPU).y
+
+    check(states_of, [2, 1], [1.1, 0.8], 0.3, tolerance=1e-5)
+
+
+def test_an_ensemble_with_swept_and_shared_inputs():
+    def states_of(starts, rates, season):
+        options = {"sweep": {"rates": rates, "y0": starts}, "params": {"season": season}}
+        return sim.solve(predation, (0, 1), None, dt=0.25, **options, **eq.CPU).y
+
+    check(states_of, [[2, 1], [1, 3], [1, 1]], [[1, 0.8], [0.5, 1], [2, 2]], 0.3)
+    options = {"sweep": {"rates": [[1, 2], [2, 1]]}, "dt": 0.25, **eq.CPU}
+    check(lambda hares: sim.solve(predation, (0, 1), [hares, 1.0], **options).y, 2)
+
+
+def test_bounces_and_the_end_at_an_event_move_with_the_inputs():
+    def ball(t, y, gravity):
+        return [y[1], -gravity]
+
+    floor = event(lambda t, y: y[0], reset=lambda t, y, bounce: [y[0], -bounce * y[1]])
+
+    def states_of(y0, gravity, bounce):
+        options = {"params": {"gravity": gravity, "bounce": bounce}, "dt": 0.1, **eq.CPU}
+        return sim.solve(ball, (0, 1.5), y0, events=floor, **options).y
+
+    check(states_of, [1, 0.5], 9.81, 0.8)
+    landing = event(lambda t, y: y[0], terminal=True)
+    gravity = torch.tensor(9.81, dtype=torch.float64, requires_grad=True)
+    run = sim.solve(ball, (0, 2), [1, 0], params={"gravity": gravity}, events=landing)
+    run.y[1, -1].backward()
+    assert gravity.grad.item() == pytest.approx(-1 / np.sqrt(2 * 9.81))
+
+
+def test_an_adaptive_run_has_gradients_at_its_own_steps():
+    rate = torch.tensor(2.0, dtype=torch.float64, requires_grad=True)
+    run = sim.solve_ivp(eq.decay, (0, 1), [1], args=(rate,), rtol=1e-7, atol=1e-9)
+    run.y.sum().backward()
+    assert rate.grad.item() == pytest.approx(-(run.t * np.exp(-2 * run.t)).sum(), 1e-6)
+
+
+@pytest.mark.parametrize("options", [{"dt": 0.01}, {"rtol": 1e-6}])
+@pytest.mark.parametrize(("library", "place"), [(torch, "cuda"), (real_torch, "cpu")])
+def test_a_sweep_on_the_gpu_agrees_with_torchdiffeq(library, place, options):
+    def inputs(library, **kind):
+        values = np.linspace(5, 28, 7).tolist(), 10.0, [1.0, 2.0, 3.0]
+        return [library.tensor(value, requires_grad=True, **kind) for value in values]
+
+    rho, sigma, y0 = ours = inputs(library, device=place)
+    given = {"sweep": {"rho": rho}, "params": {"sigma": sigma}, "t_eval": TIMES, **options}
+    run = sim.solve(eq.lorenz, (0, 1), y0, **given)
+    assert (run.details.device, run.y.device.type, run.y.shape) == ("gpu", place, (7, 3, 3))
+    run.y[:, 1:].square().mean().backward()
+    rho, sigma, y0 = theirs = inputs(real_torch, dtype=real_torch.float64)
+    states = torchdiffeq.odeint(
+        lambda t, y: real_torch.stack(eq.lorenz(t, y, sigma, rho)),
+        y0[:, None].expand(3, 7),
+        real_torch.tensor(TIMES),
+    )
+    states[:, 1:].square().mean().backward()
+    for a, b in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(a.grad.cpu().numpy(), b.grad.numpy(), rtol=2e-3, atol=1e-3)
+
+
+def test_a_large_system_on_the_gpu():
+    rate = torch.tensor(2.0, device="cuda", requires_grad=True)
+    start = np.linspace(0, 1, 80).reshape(8, 10)
+    run = sim.solve(eq.decay, (0, 1), start, params={"rate": rate}, dt=0.01, method="heun")
+    run.y[2:, :, -1].sum().backward()
+    assert rate.grad.item() == pytest.approx(-start[2:].sum() * np.exp(-2), 1e-3)
+
+
+def test_an_optimizer_fits_a_model_that_is_kept():
+    times, true = np.linspace(0, 3, 7), [1.1, 0.8]
+    measured = torch.tensor(eq.reference(predation, (0, 3), [2, 1], times, rates=true))
+    rates = torch.tensor([1.0, 1.0], dtype=torch.float64, requires_grad=True)
+    model = sim.Model(predation, (0, 3), [2, 1], params={"rates": rates}, dt=0.1, t_eval=times)
+    optimizer = torch.optim.LBFGS([rates], max_iter=12, line_search_fn="strong_wolfe")
+
+    def misfit():
+        optimizer.zero_grad()
+        loss = (model.solve().y - measured).square().sum()
+        loss.backward()
+        return loss
+
+    optimizer.step(misfit)
+    np.testing.assert_allclose(rates.tolist(), true, atol=1e-4)
+    with torch.no_grad():
+        assert not model.solve().y.requires_grad
+
+
+def test_what_has_no_gradient_says_so():
+    k = torch.tensor(0.5, dtype=torch.float64, requires_grad=True)
+    with pytest.warns(RuntimeWarning, match="'k' only moves a switch"):
+        sim.solve(lambda t, y, k: 1.0 * (t < k), (0, 1), [0], params={"k": k}, dt=0.5)
+    with pytest.raises(sim.TraceError, match="fft"):
+        sim.solve(lambda t, y, k: k * np.fft.fft(y).real, (0, 1), [0], params={"k": k})
+    with pytest.raises(TypeError, match="no gradients through"):
+        sim.solve(lambda t, y, k, past: k * y, (0, 1), [0], params={"k": k}, delays=1)

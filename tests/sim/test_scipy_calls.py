@@ -1,0 +1,101 @@
+"""`solve_ivp` and `odeint` against SciPy's own."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import integrate
+
+from support import equations as eq
+from support.equations import event
+from tablab import sim
+
+METHODS = ("RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA")
+
+
+@pytest.mark.parametrize("method", ["RK23", "RK45"])
+@pytest.mark.parametrize("options", [{}, {"first_step": 0.01, "max_step": 0.1, "atol": [1e-9] * 3}])
+def test_the_methods_that_we_share_take_the_same_steps(method, options):
+    arguments = {"fun": eq.lorenz, "t_span": (0, 2), "y0": [1, 1, 1], "args": (9, 20), **options}
+    ours, theirs = (m.solve_ivp(**arguments, method=method) for m in (sim, integrate))
+    assert ours.keys() == theirs.keys()
+    for name in ("message", "status", "success", "nfev", "njev", "nlu", "sol", "t_events"):
+        assert ours[name] == theirs[name] == getattr(ours, name)
+    np.testing.assert_allclose(ours["y"], theirs.y, rtol=1e-8)
+    assert pickle.loads(pickle.dumps(ours)).nfev == ours.nfev
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("end", [9, -np.inf])
+def test_events_and_dense_output(method, end):
+    events = [
+        lambda t, y, drive: y[0],
+        event(lambda t, y, drive: abs(t) - 7, terminal=True),
+        lambda t, y, drive: 1,
+    ]
+    options = {"events": events, "args": [0.3], "dense_output": True, "rtol": 1e-7, "atol": 1e-9}
+    ours = sim.solve_ivp(eq.pendulum, (0, end), [0, 1], method, **options)
+    theirs = integrate.solve_ivp(eq.pendulum, (0, end), [0, 1], "DOP853", **options)
+    assert (ours.status, ours.message, ours.y.dtype) == (1, theirs.message, np.float64)
+    for a, b in zip(ours.t_events + ours.y_events, theirs.t_events + theirs.y_events, strict=True):
+        assert a.shape == b.shape
+        np.testing.assert_allclose(a, b, atol=1e-5)
+    for times in (np.sign(end) * np.array([5, 0.3, 7, 0]), np.sign(end) * 2.5):
+        np.testing.assert_allclose(ours.sol(times), theirs.sol(times), atol=1e-5, strict=True)
+    np.testing.assert_array_equal(ours.sol(ours.t), ours.y)
+
+
+def test_lsoda_turns_implicit_only_for_a_stiff_problem():
+    assert sim.solve_ivp(eq.lorenz, (0, 5), [1, 1, 1], "LSODA").njev == 0
+    times = np.logspace(-3, 6, 10)
+    states, report = sim.odeint(eq.robertson, [1, 0, 0], times, tfirst=True, full_output=True)
+    expected = integrate.odeint(eq.robertson, [1, 0, 0], times, tfirst=True)
+    np.testing.assert_allclose(states, expected, atol=1e-6, strict=True)
+    assert report["nfe"][-1] < 5000
+
+
+def test_odeint_stops_at_critical_times_and_marks_a_failure():
+    def pulse(y, t, height):
+        return height * (5 < t < 5.01)
+
+    states = sim.odeint(pulse, 0, [0, 10], args=(100,), tcrit=[5, 5.01])
+    np.testing.assert_allclose(states, [[0], [1]], atol=1e-5)
+    with pytest.warns(RuntimeWarning, match="stopped because"):
+        states = sim.odeint(lambda y, t: y**2, [1], [0, 0.5, 2], rtol=1e-4)
+    np.testing.assert_allclose(states, [[1], [2], [np.nan]], rtol=1e-3)
+
+
+def test_complex_states_vectorized_models_and_empty_spans():
+    run = sim.solve_ivp(lambda t, z: -1j * z, (0, 1), [1 + 0j], "BDF", dense_output=True, rtol=1e-6)
+    np.testing.assert_allclose([run.y[0, -1], run.sol(0.5)[0]], np.exp([-1j, -0.5j]), atol=1e-5)
+    run = sim.solve_ivp(lambda t, y: y[::-1, :], (0, 1), [1, 1], "Radau", vectorized=True)
+    np.testing.assert_allclose(run.y[:, -1], np.e, rtol=1e-3)
+    assert sim.solve_ivp(eq.decay, (4, 4), [2, 3]).y.tolist() == [[2, 2], [3, 3]]
+
+
+def test_a_sweep_runs_on_the_gpu(device):
+    rhos, times, before = [14.0, 28.0], [0, 0.5, 1], device.dispatches
+    options = {"args": (9, 0), "sweep": {"rho": rhos}, "rtol": 1e-6}
+    run = sim.solve_ivp(eq.lorenz, (0, 1), [1, 1, 1], t_eval=times, **options)
+    assert (device.dispatches > before, run.y.dtype, run.status.tolist()) == (True, "f4", [0, 0])
+    expected = [eq.reference(eq.lorenz, (0, 1), [1, 1, 1], times, sigma=9, rho=r) for r in rhos]
+    np.testing.assert_allclose(run.y, expected, atol=1e-3)
+    states = sim.odeint(lambda y, t, rate: -rate * y, [1], times, sweep={"rate": [1, 2]})
+    np.testing.assert_allclose(states[..., 0], np.exp(-np.outer([1, 2], times)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "message"),
+    [
+        ({"method": "rk4"}, ValueError, "must be one of"),
+        ({"args": 1}, TypeError, "cannot be unpacked"),
+        ({"y0": [[1]]}, ValueError, "1-dimensional"),
+        ({"t_eval": [2]}, ValueError, "not within"),
+        ({"first_step": 2}, ValueError, "exceeds"),
+        ({"sweep": {"rate": [1]}, "dense_output": True}, ValueError, "t_eval"),
+        ({"fun": lambda t, y: 1 / 0}, ZeroDivisionError, "division"),
+    ],
+)
+def test_bad_input(changes, error, message):
+    with pytest.raises(error, match=message):
+        sim.solve_ivp(**{"fun": eq.decay, "t_span": (0, 1), "y0": [1]} | changes)
