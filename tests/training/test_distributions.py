@@ -1,4 +1,6 @@
 import contextlib
+import itertools
+import math
 
 import pytest
 import scipy.stats
@@ -32,7 +34,19 @@ DISTRIBUTIONS = [
     "d.NegativeBinomial(a, p)", "d.NegativeBinomial(4, logits=b)",
     "d.RelaxedBernoulli(b[0, 0], p)", "d.RelaxedBernoulli(b[0, :1], logits=a - b)",
     "d.RelaxedOneHotCategorical(b[0, :1], a)", "d.RelaxedOneHotCategorical(b[0, 0], logits=a)",
+    "d.ContinuousBernoulli(p)", "d.ContinuousBernoulli(logits=(a - b) / 5)",
+    "d.FisherSnedecor(a + 1, 5 * b)",
+    "d.LKJCholesky(4, a)", "d.LogisticNormal(p, b)",
+    "d.LowRankMultivariateNormal(a, p.T, b[0])",
+    "d.TransformedDistribution(d.Normal(p, b), d.CorrCholeskyTransform())",
+    "d.TransformedDistribution(d.Normal(p, b), [d.ReshapeTransform((2, 3), (6,)), "
+    "d.IndependentTransform(d.ExpTransform(), 1)])",
+    "d.TransformedDistribution(d.Normal(p, b), d.CatTransform([d.ExpTransform(), "
+    "d.TanhTransform()], -1, [1, 2]))",
+    "d.TransformedDistribution(d.Normal(p, b), d.CumulativeDistributionTransform(d.Normal(a, 2)))",
 ]  # fmt: skip
+# PyTorch's own work only in float32, or to its precision.
+IN_FLOAT32 = ["d.GeneralizedPareto(a, b, p - 0.4)", "d.VonMises(a, 4 * b)"]
 # The formulas are the same on both devices, and each one costs a shader to compile.
 ON_THE_GPU = ["d.Normal(0, b)", "d.Categorical(logits=b)", "d.Bernoulli(p)", "d.Beta(a, b)"]
 pytestmark = pytest.mark.filterwarnings("ignore:.*on the CPU")
@@ -72,6 +86,7 @@ def measures(torch, code, device, dtype, sample):
 @pytest.mark.parametrize(
     ("code", "device", "dtype"),
     [(code, "cpu", "float64") for code in DISTRIBUTIONS]
+    + [(code, "cpu", "float32") for code in IN_FLOAT32]
     + [(code, "cuda", "float32") for code in ON_THE_GPU],
 )
 def test_densities_moments_and_divergences(code, device, dtype):
@@ -86,20 +101,120 @@ def test_densities_moments_and_divergences(code, device, dtype):
 
 
 @pytest.mark.parametrize(
-    "code", [c for c in DISTRIBUTIONS if not c.startswith(("d.Binom", "d.Wis"))]
+    "code",
+    [c for c in DISTRIBUTIONS + IN_FLOAT32 if not c.startswith(("d.Binom", "d.Wis", "d.LKJ"))],
 )
 def test_samples_are_pytorchs(code):
     def program(torch):
-        distribution, leaves = build(torch, code, dtype="float32")
+        # In float32, PyTorch's own gradient for this one cancels most of its digits.
+        dtype = "float64" if code.startswith("d.ContinuousB") else "float32"
+        distribution, leaves = build(torch, code, dtype=dtype)
         samples = [distribution.sample(), distribution.sample((2, 4))]
         if not distribution.has_rsample or code.startswith(
-            ("d.Gam", "d.Chi", "d.Bet", "d.Dir", "d.Stu", "d.Inv")
+            ("d.Gam", "d.Chi", "d.Bet", "d.Dir", "d.Stu", "d.Inv", "d.Fis")
         ):
             return samples
         sample = distribution.rsample((3,))
         return samples, sample, gradients(torch, sample, leaves)
 
     assert_same(program, tolerance=(1e-5, 0))
+
+
+def test_divergences_between_families():
+    families = [
+        "d.Normal(a, b)", "d.Laplace(p, b)", "d.Gumbel(p, a)", "d.Gamma(a, b)", "d.Exponential(b)",
+        "d.Beta(a, b)", "d.ContinuousBernoulli(p)", "d.Uniform(p / 2, b)", "d.Uniform(-p, b + p)",
+        "d.Pareto(p / 2, a + 1)", "d.Poisson(a)", "d.Bernoulli(p)", "d.Binomial(3, p)",
+        "d.MultivariateNormal(a, scale_tril=b.diag_embed())",
+        "d.LowRankMultivariateNormal(b, a.T, p)",
+    ]  # fmt: skip
+    compared = 0
+    for codes in itertools.product(families, repeat=2):
+
+        def divergence(torch, codes=codes):
+            pair = [build(torch, code, seed=seed)[0] for seed, code in enumerate(codes)]
+            return observe(torch, torch.distributions.kl_divergence(*pair).detach())
+
+        try:
+            expected = divergence(real)
+        except NotImplementedError:
+            continue
+        assert_matches(divergence(ours), expected)
+        compared += 1
+    assert compared > 90
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "real_vector", "positive", "less_than(2)", "interval(-1, 3)", "simplex", "corr_cholesky",
+        "lower_cholesky", "positive_definite", "cat([c.positive, c.real], -1, [1, 2])",
+        "stack([c.unit_interval, c.real], 0)",
+    ],
+)  # fmt: skip
+def test_maps_onto_constraints(code):
+    def program(torch):
+        d, x = torch.distributions, torch.randn(2, 3, 3).double()
+        constraint = eval(f"c.{code}", {"c": d.constraints})
+        found = [constraint.check(x), constraint.event_dim]
+        for registry in (d.transform_to, d.biject_to):
+            with contextlib.suppress(NotImplementedError):
+                transform = registry(constraint)
+                y = transform(x)
+                found += [y, constraint.check(y), transform.inv(y), transform.bijective]
+                found += [transform.forward_shape(x.shape), transform.log_abs_det_jacobian(x, y)]
+        return found
+
+    assert_same(program, tolerance=(1e-5, 0))
+
+
+def test_an_exponential_family_gets_its_entropy_and_divergence():
+    class Waiting(ours.distributions.ExponentialFamily):
+        _mean_carrier_measure = 0
+        _natural_params = property(lambda self: (-self.rate,))
+
+        def __init__(self, rate):
+            self.rate = ours.tensor(rate, requires_grad=True)
+            super().__init__()
+
+        def _log_normalizer(self, x):
+            return -(-x).log()
+
+    p = Waiting(2.0)
+    assert p.entropy().item() == pytest.approx(scipy.stats.expon(scale=0.5).entropy())
+    assert ours.autograd.grad(p.entropy(), p.rate)[0].item() == pytest.approx(-0.5)
+    divergence = ours.distributions.kl_divergence(p, Waiting(6.0))
+    assert divergence.item() == pytest.approx(2 - math.log(3))
+
+
+def test_kumaraswamy_follows_its_cumulative_distribution():
+    """The expected values come from 1 - (1 - x^a)^b, since PyTorch's mode is not the peak."""
+
+    class Exact(scipy.stats.rv_continuous):
+        def _cdf(self, x):
+            return 1 - (1 - x**2) ** 5
+
+    q, exact = ours.distributions.Kumaraswamy(2.0, 5.0), Exact(a=0, b=1)
+    x = ours.tensor(0.3)
+    found = [q.mean, q.variance, q.entropy(), q.log_prob(x), q.cdf(x), q.mode]
+    expected = [
+        exact.mean(),
+        exact.var(),
+        exact.entropy(),
+        exact.logpdf(0.3),
+        exact.cdf(0.3),
+        1 / 3,
+    ]
+    assert [each.item() for each in found] == pytest.approx(expected, rel=1e-4)
+
+
+def test_every_lkj_correlation_has_the_same_beta_distribution():
+    ours.manual_seed(0)
+    factors = ours.distributions.LKJCholesky(4, 1.5).sample((3000,))
+    correlations = (factors @ factors.mT).numpy()
+    for row, column in itertools.combinations(range(4), 2):
+        exact = scipy.stats.beta(2.5, 2.5, -1, 2)
+        assert scipy.stats.kstest(correlations[:, row, column], exact.cdf).pvalue > 1e-3
 
 
 def test_wishart_samples_have_the_right_moments():

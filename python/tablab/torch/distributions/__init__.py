@@ -6,6 +6,7 @@ from tablab.torch.distributions import (
     _counts,
     _gamma,
     _location_scale,
+    _mixed_kl,  # noqa: F401  (importing it registers its formulas)
     _powers,
     _relaxed,
     categorical,
@@ -23,7 +24,15 @@ from tablab.torch.distributions._counts import (
     NegativeBinomial,
     Poisson,
 )
-from tablab.torch.distributions._gamma import Beta, Chi2, Dirichlet, Exponential, Gamma, StudentT
+from tablab.torch.distributions._gamma import (
+    Beta,
+    Chi2,
+    Dirichlet,
+    Exponential,
+    FisherSnedecor,
+    Gamma,
+    StudentT,
+)
 from tablab.torch.distributions._location_scale import (
     Cauchy,
     Gumbel,
@@ -31,7 +40,7 @@ from tablab.torch.distributions._location_scale import (
     HalfNormal,
     Laplace,
 )
-from tablab.torch.distributions._powers import InverseGamma, Pareto, Weibull
+from tablab.torch.distributions._powers import InverseGamma, Kumaraswamy, Pareto, Weibull
 from tablab.torch.distributions._relaxed import RelaxedBernoulli, RelaxedOneHotCategorical
 from tablab.torch.distributions.bernoulli import Bernoulli
 from tablab.torch.distributions.categorical import (
@@ -39,22 +48,45 @@ from tablab.torch.distributions.categorical import (
     OneHotCategorical,
     OneHotCategoricalStraightThrough,
 )
+from tablab.torch.distributions.constraint_registry import biject_to, transform_to
+from tablab.torch.distributions.continuous_bernoulli import ContinuousBernoulli
 from tablab.torch.distributions.distribution import Distribution
+from tablab.torch.distributions.exp_family import ExponentialFamily
+from tablab.torch.distributions.generalized_pareto import GeneralizedPareto
 from tablab.torch.distributions.kl import kl_divergence, register_kl
+from tablab.torch.distributions.lkj_cholesky import LKJCholesky
+from tablab.torch.distributions.lowrank_multivariate_normal import LowRankMultivariateNormal
 from tablab.torch.distributions.multivariate_normal import MultivariateNormal
 from tablab.torch.distributions.normal import Normal
-from tablab.torch.distributions.transformed_distribution import LogNormal, TransformedDistribution
+from tablab.torch.distributions.transformed_distribution import (
+    LogisticNormal,
+    LogNormal,
+    TransformedDistribution,
+)
 from tablab.torch.distributions.transforms import (
+    AbsTransform,
     AffineTransform,
+    CatTransform,
     ComposeTransform,
+    CorrCholeskyTransform,
+    CumulativeDistributionTransform,
     ExpTransform,
+    IndependentTransform,
+    LowerCholeskyTransform,
+    PositiveDefiniteTransform,
     PowerTransform,
+    ReshapeTransform,
     SigmoidTransform,
+    SoftmaxTransform,
     SoftplusTransform,
+    StackTransform,
+    StickBreakingTransform,
     TanhTransform,
     Transform,
+    identity_transform,
 )
 from tablab.torch.distributions.uniform import Uniform
+from tablab.torch.distributions.von_mises import VonMises
 from tablab.torch.distributions.wishart import Wishart
 
 _add_submodules(
@@ -64,39 +96,56 @@ _add_submodules(
         **dict.fromkeys(
             ("binomial", "geometric", "multinomial", "negative_binomial", "poisson"), _counts
         ),
-        **dict.fromkeys(("beta", "chi2", "dirichlet", "exponential", "gamma", "studentT"), _gamma),
+        **dict.fromkeys(
+            ("beta", "chi2", "dirichlet", "exponential", "fishersnedecor", "gamma", "studentT"),
+            _gamma,
+        ),
         **dict.fromkeys(
             ("cauchy", "gumbel", "half_cauchy", "half_normal", "laplace"), _location_scale
         ),
-        **dict.fromkeys(("inverse_gamma", "pareto", "weibull"), _powers),
+        **dict.fromkeys(("inverse_gamma", "kumaraswamy", "pareto", "weibull"), _powers),
         **dict.fromkeys(("relaxed_bernoulli", "relaxed_categorical"), _relaxed),
-        "log_normal": transformed_distribution,
+        **dict.fromkeys(("log_normal", "logistic_normal"), transformed_distribution),
         "one_hot_categorical": categorical,
     },
 )
 
 __all__ = [
+    "AbsTransform",
     "AffineTransform",
     "Bernoulli",
     "Beta",
     "Binomial",
+    "CatTransform",
     "Categorical",
     "Cauchy",
     "Chi2",
     "ComposeTransform",
+    "ContinuousBernoulli",
+    "CorrCholeskyTransform",
+    "CumulativeDistributionTransform",
     "Dirichlet",
     "Distribution",
     "ExpTransform",
     "Exponential",
+    "ExponentialFamily",
+    "FisherSnedecor",
     "Gamma",
+    "GeneralizedPareto",
     "Geometric",
     "Gumbel",
     "HalfCauchy",
     "HalfNormal",
     "Independent",
+    "IndependentTransform",
     "InverseGamma",
+    "Kumaraswamy",
+    "LKJCholesky",
     "Laplace",
     "LogNormal",
+    "LogisticNormal",
+    "LowRankMultivariateNormal",
+    "LowerCholeskyTransform",
     "MixtureSameFamily",
     "Multinomial",
     "MultivariateNormal",
@@ -106,22 +155,31 @@ __all__ = [
     "OneHotCategoricalStraightThrough",
     "Pareto",
     "Poisson",
+    "PositiveDefiniteTransform",
     "PowerTransform",
     "RelaxedBernoulli",
     "RelaxedOneHotCategorical",
+    "ReshapeTransform",
     "SigmoidTransform",
+    "SoftmaxTransform",
     "SoftplusTransform",
+    "StackTransform",
+    "StickBreakingTransform",
     "StudentT",
     "TanhTransform",
     "Transform",
     "TransformedDistribution",
     "Uniform",
+    "VonMises",
     "Weibull",
     "Wishart",
+    "biject_to",
     "constraints",
+    "identity_transform",
     "kl",
     "kl_divergence",
     "register_kl",
+    "transform_to",
     "transforms",
     "utils",
 ]

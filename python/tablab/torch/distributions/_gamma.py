@@ -239,3 +239,41 @@ class StudentT(Distribution):
     def entropy(self) -> Tensor:
         half = (self.df + 1) / 2
         return self._log_normaliser() + half * (torch.digamma(half) - torch.digamma(self.df / 2))
+
+
+class FisherSnedecor(Distribution):
+    has_rsample = True
+    arg_constraints: ClassVar = dict.fromkeys(("df1", "df2"), constraints.positive)
+    support = constraints.positive
+
+    def __init__(
+        self, df1: Tensor | float, df2: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self.df1, self.df2 = broadcast_all(df1, df2)
+        super().__init__(self.df1.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.df2 / (self.df2 - 2).masked_fill(self.df2 <= 2, math.nan)
+
+    @property
+    def variance(self) -> Tensor:
+        spare = (self.df2 - 4).masked_fill(self.df2 <= 4, math.nan)
+        return 2 * self.mean**2 * (self.df1 + self.df2 - 2) / (self.df1 * spare)
+
+    @property
+    def mode(self) -> Tensor:
+        peak = (self.df1 - 2) / self.df1 * self.df2 / (self.df2 + 2)
+        return peak.masked_fill(self.df1 <= 2, math.nan)
+
+    def rsample(self, sample_shape: Shape = ()) -> Tensor:
+        above, below = (
+            Gamma(df / 2, df, False).rsample(sample_shape) for df in (self.df1, self.df2)
+        )
+        return (above / below).clamp(min=torch.finfo(above.dtype).tiny)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        halves, ratio = torch.stack([self.df1, self.df2], -1) / 2, value * self.df1 / self.df2
+        powers = self.df1 / 2 * ratio.log() - halves.sum(-1) * ratio.log1p()
+        return powers - value.log() - _log_beta(halves)

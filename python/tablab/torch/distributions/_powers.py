@@ -10,9 +10,10 @@ import numpy as np
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
-from tablab.torch.distributions._gamma import Exponential, Gamma
+from tablab.torch.distributions._gamma import Beta, Exponential, Gamma
 from tablab.torch.distributions.transformed_distribution import TransformedDistribution
 from tablab.torch.distributions.transforms import AffineTransform, ExpTransform, PowerTransform
+from tablab.torch.distributions.uniform import Uniform
 from tablab.torch.distributions.utils import broadcast_all
 
 
@@ -97,3 +98,41 @@ class InverseGamma(TransformedDistribution):
     def entropy(self) -> Tensor:
         shape = self.concentration
         return shape + self.rate.log() + torch.lgamma(shape) - (1 + shape) * torch.digamma(shape)
+
+
+class Kumaraswamy(TransformedDistribution):
+    arg_constraints = Beta.arg_constraints
+    support = constraints.unit_interval
+
+    def __init__(
+        self,
+        concentration1: Tensor | float,
+        concentration0: Tensor | float,
+        validate_args: bool | None = None,
+    ) -> None:
+        self.concentration1, self.concentration0 = a, b = broadcast_all(
+            concentration1, concentration0
+        )
+        steps = [PowerTransform(1 / b), AffineTransform(1.0, -1.0), PowerTransform(1 / a)]
+        super().__init__(Uniform(torch.zeros_like(a), 1, False), steps, validate_args)
+
+    def _moment(self, order: int) -> Tensor:
+        first, b = 1 + order / self.concentration1, self.concentration0
+        return b * (first.lgamma() + b.lgamma() - (first + b).lgamma()).exp()
+
+    @property
+    def mean(self) -> Tensor:
+        return self._moment(1)
+
+    @property
+    def variance(self) -> Tensor:
+        return self._moment(2) - self._moment(1) ** 2
+
+    @property
+    def mode(self) -> Tensor:
+        a, b = self.concentration1, self.concentration0
+        return (((a - 1) / (a * b - 1)) ** (1 / a)).masked_fill((a < 1) | (b < 1), math.nan)
+
+    def entropy(self) -> Tensor:
+        a, b = self.concentration1, self.concentration0
+        return 1 - 1 / b + (1 - 1 / a) * ((b + 1).digamma() + np.euler_gamma) - (a * b).log()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
+
+_Bound = Tensor | float
 
 
 class Constraint:
@@ -17,89 +19,206 @@ class Constraint:
         """Whether each event lies in the set."""
         raise NotImplementedError
 
+    def __repr__(self) -> str:
+        """Tensors are not spelled out, since that would read the GPU."""
+        name = "".join(map(str.capitalize, type(self).__name__.split("_")))
+        shown = {key: "tensor" if isinstance(x, Tensor) else x for key, x in vars(self).items()}
+        return f"{name}({', '.join(f'{key}={value}' for key, value in shown.items())})"
+
 
 class _Test(Constraint):
     def __init__(
-        self, label: str, test: Callable[[Tensor], Any], event_dim: int = 0, discrete: bool = False
+        self,
+        name: str,
+        test: Callable[[Tensor], Tensor],
+        event_dim: int = 0,
+        discrete: bool = False,
     ) -> None:
-        self._label = label
+        self._name = name
         self._test = test
         self.event_dim = event_dim
         self.is_discrete = discrete
 
     def check(self, value: Tensor) -> Tensor:
-        passed: Tensor = self._test(value)
-        return passed
+        return self._test(value)
 
     def __repr__(self) -> str:
-        return self._label
+        return f"{self._name}()"
 
 
-def greater_than(lower_bound: Any) -> Constraint:
-    return _Test(f"GreaterThan(lower_bound={lower_bound})", lambda x: x > lower_bound)
+class _Dependent(Constraint):
+    """A set that depends on other parameters, and so cannot be checked alone."""
+
+    def __init__(self, *, is_discrete: bool = False, event_dim: int = 0) -> None:
+        self.is_discrete, self.event_dim = is_discrete, event_dim
+
+    def __call__(self, *, is_discrete: bool = False, event_dim: int = 0) -> _Dependent:
+        return _Dependent(is_discrete=is_discrete, event_dim=event_dim)
+
+    def check(self, value: Tensor) -> Tensor:
+        raise ValueError("Cannot determine validity of dependent constraint")
 
 
-def greater_than_eq(lower_bound: Any) -> Constraint:
-    return _Test(f"GreaterThanEq(lower_bound={lower_bound})", lambda x: x >= lower_bound)
+class _DependentProperty(property, Constraint):
+    pass
 
 
-def less_than(upper_bound: Any) -> Constraint:
-    return _Test(f"LessThan(upper_bound={upper_bound})", lambda x: x < upper_bound)
+def dependent_property(
+    fn: Callable[[Any], Constraint] | None = None, *, is_discrete: bool = False, event_dim: int = 0
+) -> Any:
+    """A property whose value is a constraint, and which on the class is a dependent one."""
+    if fn is None:
+        return lambda fn: dependent_property(fn, is_discrete=is_discrete, event_dim=event_dim)
+    made = _DependentProperty(fn)
+    made.is_discrete, made.event_dim = is_discrete, event_dim
+    return made
 
 
-def _bounds(lower: Any, upper: Any) -> str:
-    """Tensors are not spelled out, since that would read the GPU."""
-    lower, upper = ("tensor" if isinstance(end, Tensor) else end for end in (lower, upper))
-    return f"(lower_bound={lower}, upper_bound={upper})"
+def is_dependent(constraint: object) -> bool:
+    return isinstance(constraint, _Dependent | _DependentProperty)
 
 
-def interval(lower_bound: Any, upper_bound: Any) -> Constraint:
-    label = "Interval" + _bounds(lower_bound, upper_bound)
-    return _Test(label, lambda x: (x >= lower_bound) & (x <= upper_bound))
+class greater_than(Constraint):
+    def __init__(self, lower_bound: _Bound) -> None:
+        self.lower_bound = lower_bound
+
+    def check(self, value: Tensor) -> Tensor:
+        return value > self.lower_bound
 
 
-def half_open_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
-    label = "HalfOpenInterval" + _bounds(lower_bound, upper_bound)
-    return _Test(label, lambda x: (x >= lower_bound) & (x < upper_bound))
+class greater_than_eq(greater_than):
+    def check(self, value: Tensor) -> Tensor:
+        return value >= self.lower_bound
 
 
-def integer_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
-    label = "IntegerInterval" + _bounds(lower_bound, upper_bound)
-    return _Test(
-        label, lambda x: (x % 1 == 0) & (x >= lower_bound) & (x <= upper_bound), discrete=True
-    )
+class less_than(Constraint):
+    def __init__(self, upper_bound: _Bound) -> None:
+        self.upper_bound = upper_bound
+
+    def check(self, value: Tensor) -> Tensor:
+        return value < self.upper_bound
 
 
-def independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> Constraint:
-    def test(value: Tensor) -> Tensor:
-        passed = base_constraint.check(value)
-        for _ in range(reinterpreted_batch_ndims):
+class interval(Constraint):
+    def __init__(self, lower_bound: _Bound, upper_bound: _Bound) -> None:
+        self.lower_bound, self.upper_bound = lower_bound, upper_bound
+
+    def check(self, value: Tensor) -> Tensor:
+        return (value >= self.lower_bound) & (value <= self.upper_bound)
+
+
+class half_open_interval(interval):
+    def check(self, value: Tensor) -> Tensor:
+        return (value >= self.lower_bound) & (value < self.upper_bound)
+
+
+class integer_interval(interval):
+    is_discrete = True
+
+    def check(self, value: Tensor) -> Tensor:
+        return (value % 1 == 0) & super().check(value)
+
+
+class multinomial(less_than):
+    is_discrete, event_dim = True, 1
+
+    def check(self, value: Tensor) -> Tensor:
+        return (value >= 0).all(-1) & (value.sum(-1) <= self.upper_bound)
+
+
+class independent(Constraint):
+    def __init__(self, base_constraint: Constraint, reinterpreted_batch_ndims: int) -> None:
+        self.base_constraint = base_constraint
+        self.reinterpreted_batch_ndims = reinterpreted_batch_ndims
+        self.event_dim = base_constraint.event_dim + reinterpreted_batch_ndims
+        self.is_discrete = base_constraint.is_discrete
+
+    def check(self, value: Tensor) -> Tensor:
+        passed = self.base_constraint.check(value)
+        for _ in range(self.reinterpreted_batch_ndims):
             passed = passed.all(-1)
         return passed
 
-    label = f"IndependentConstraint({base_constraint}, {reinterpreted_batch_ndims})"
-    event_dim = base_constraint.event_dim + reinterpreted_batch_ndims
-    return _Test(label, test, event_dim, base_constraint.is_discrete)
+    def __repr__(self) -> str:
+        return f"IndependentConstraint({self.base_constraint}, {self.reinterpreted_batch_ndims})"
 
 
-def _is_lower_cholesky(matrix: Tensor) -> Any:
-    return (matrix.tril() == matrix).all(-1).all(-1) & (matrix.diagonal(0, -2, -1) > 0).all(-1)
+class stack(Constraint):
+    """One constraint for each index along `dim`."""
+
+    def __init__(self, cseq: Sequence[Constraint], dim: int = 0) -> None:
+        self.cseq, self.dim = list(cseq), dim
+        self.is_discrete = any(each.is_discrete for each in cseq)
+        self.event_dim = max(each.event_dim for each in cseq)
+
+    def check(self, value: Tensor) -> Tensor:
+        pairs = zip(self.cseq, value.unbind(self.dim), strict=True)
+        return torch.stack([each.check(part) for each, part in pairs], self.dim)
 
 
-def _is_positive_definite(matrix: Tensor) -> Any:
-    symmetric = torch.isclose(matrix, matrix.mT, atol=1e-6).all(-1).all(-1)
-    return symmetric & (torch.linalg.cholesky_ex(matrix.detach())[1] == 0)
+class cat(stack):
+    """One constraint for each stretch along `dim`."""
+
+    def __init__(
+        self, cseq: Sequence[Constraint], dim: int = 0, lengths: Sequence[int] | None = None
+    ) -> None:
+        super().__init__(cseq, dim)
+        self.lengths = [1] * len(self.cseq) if lengths is None else list(lengths)
+
+    def check(self, value: Tensor) -> Tensor:
+        pairs = zip(self.cseq, value.split(self.lengths, self.dim), strict=True)
+        return torch.cat([each.check(part) for each, part in pairs], self.dim)
 
 
-real = _Test("Real()", lambda x: ~x.isnan())
+def _is_square(matrix: Tensor) -> Tensor:
+    verdict = matrix.shape[-2] == matrix.shape[-1]
+    return matrix.new_full(matrix.shape[:-2], verdict, dtype=torch.bool)
+
+
+def _is_symmetric(matrix: Tensor) -> Tensor:
+    if matrix.shape[-2] != matrix.shape[-1]:
+        return _is_square(matrix)
+    return torch.isclose(matrix, matrix.mT, atol=1e-6).all((-2, -1))
+
+
+def _is_lower_triangular(matrix: Tensor) -> Tensor:
+    return (matrix.tril() == matrix).all((-2, -1))
+
+
+def _is_lower_cholesky(matrix: Tensor) -> Tensor:
+    return _is_lower_triangular(matrix) & (matrix.diagonal(0, -2, -1) > 0).all(-1)
+
+
+def _is_correlation_cholesky(matrix: Tensor) -> Tensor:
+    tolerance = 10 * matrix.shape[-1] * torch.finfo(matrix.dtype).eps
+    return _is_lower_cholesky(matrix) & ((matrix.norm(dim=-1) - 1).abs() <= tolerance).all(-1)
+
+
+def _is_positive_definite(matrix: Tensor) -> Tensor:
+    verdict: Tensor = torch.linalg.cholesky_ex(matrix.detach())[1] == 0
+    return _is_symmetric(matrix) & verdict
+
+
+def _is_positive_semidefinite(matrix: Tensor) -> Tensor:
+    verdict: Tensor = (torch.linalg.eigvalsh(matrix.detach()) >= 0).all(-1)
+    return _is_symmetric(matrix) & verdict
+
+
+dependent = _Dependent()
+real = _Test("Real", lambda x: ~x.isnan())
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
 nonnegative = greater_than_eq(0.0)
 unit_interval = interval(0.0, 1.0)
-boolean = _Test("Boolean()", lambda x: (x == 0) | (x == 1), discrete=True)
+boolean = _Test("Boolean", lambda x: (x == 0) | (x == 1), discrete=True)
 nonnegative_integer = integer_interval(0, float("inf"))
 positive_integer = integer_interval(1, float("inf"))
-simplex = _Test("Simplex()", lambda x: (x >= 0).all(-1) & ((x.sum(-1) - 1).abs() < 1e-6), 1)
-one_hot = _Test("OneHot()", lambda x: boolean.check(x).all(-1) & (x.sum(-1) == 1), 1, True)
-lower_cholesky = _Test("LowerCholesky()", _is_lower_cholesky, 2)
-positive_definite = _Test("PositiveDefinite()", _is_positive_definite, 2)
+simplex = _Test("Simplex", lambda x: (x >= 0).all(-1) & ((x.sum(-1) - 1).abs() < 1e-6), 1)
+one_hot = _Test("OneHot", lambda x: boolean.check(x).all(-1) & (x.sum(-1) == 1), 1, True)
+square = _Test("Square", _is_square, 2)
+symmetric = _Test("Symmetric", _is_symmetric, 2)
+lower_triangular = _Test("LowerTriangular", _is_lower_triangular, 2)
+lower_cholesky = _Test("LowerCholesky", _is_lower_cholesky, 2)
+corr_cholesky = _Test("CorrCholesky", _is_correlation_cholesky, 2)
+positive_definite = _Test("PositiveDefinite", _is_positive_definite, 2)
+positive_semidefinite = _Test("PositiveSemidefinite", _is_positive_semidefinite, 2)

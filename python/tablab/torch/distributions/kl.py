@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions._combined import Independent
-from tablab.torch.distributions._counts import Poisson
+from tablab.torch.distributions._counts import Binomial, Geometric, Poisson
 from tablab.torch.distributions._gamma import Beta, Dirichlet, Exponential, Gamma, _log_beta
-from tablab.torch.distributions._location_scale import HalfNormal, Laplace
+from tablab.torch.distributions._location_scale import Cauchy, HalfNormal, Laplace
 from tablab.torch.distributions.bernoulli import Bernoulli, log_likelihood
 from tablab.torch.distributions.categorical import Categorical, OneHotCategorical
 from tablab.torch.distributions.distribution import Distribution
-from tablab.torch.distributions.multivariate_normal import MultivariateNormal
+from tablab.torch.distributions.exp_family import ExponentialFamily
+from tablab.torch.distributions.multivariate_normal import NormalVectors
 from tablab.torch.distributions.normal import Normal
-from tablab.torch.distributions.transformed_distribution import LogNormal
+from tablab.torch.distributions.transformed_distribution import LogNormal, TransformedDistribution
 from tablab.torch.distributions.uniform import Uniform
 from tablab.torch.distributions.utils import _sum_rightmost
 
@@ -51,9 +52,9 @@ def _normal(p: Normal, q: Normal) -> Tensor:
     return 0.5 * (ratio + ((p.loc - q.loc) / q.scale) ** 2 - 1 - ratio.log())
 
 
-@register_kl(MultivariateNormal, MultivariateNormal)
-def _multivariate_normal(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
-    spread = q._whitened_square(p.scale_tril) + q._whitened_square((p.loc - q.loc).unsqueeze(-1))
+@register_kl(NormalVectors, NormalVectors)
+def _multivariate_normal(p: NormalVectors, q: NormalVectors) -> Tensor:
+    spread = p._spread_under(q) + q._whitened_square((p.loc - q.loc).unsqueeze(-1))
     return 0.5 * spread + q._log_normaliser() - p.entropy()
 
 
@@ -115,3 +116,36 @@ def _independent(p: Independent, q: Independent) -> Tensor:
     if p.reinterpreted_batch_ndims != q.reinterpreted_batch_ndims:
         raise NotImplementedError("KL needs equal reinterpreted_batch_ndims")
     return _sum_rightmost(kl_divergence(p.base_dist, q.base_dist), p.reinterpreted_batch_ndims)
+
+
+@register_kl(Cauchy, Cauchy)
+def _cauchy(p: Cauchy, q: Cauchy) -> Tensor:
+    return (((p.scale + q.scale) ** 2 + (p.loc - q.loc) ** 2) / (4 * p.scale * q.scale)).log()
+
+
+@register_kl(Geometric, Geometric)
+def _geometric(p: Geometric, q: Geometric) -> Tensor:
+    return -p.entropy() - (-q.probs).log1p() * p.mean - q.probs.log()
+
+
+@register_kl(Binomial, Binomial)
+def _binomial(p: Binomial, q: Binomial) -> Tensor:
+    if (p.total_count < q.total_count).any():
+        raise NotImplementedError("KL between Binomials where q.total_count > p.total_count")
+    each = log_likelihood(p.logits, p.probs) - log_likelihood(q.logits, p.probs)
+    return (p.total_count * each).masked_fill(p.total_count > q.total_count, math.inf)
+
+
+@register_kl(TransformedDistribution, TransformedDistribution)
+def _transformed(p: TransformedDistribution, q: TransformedDistribution) -> Tensor:
+    if p.transforms != q.transforms or p.event_shape != q.event_shape:
+        raise NotImplementedError("KL needs equal transforms and event shapes")
+    return kl_divergence(p.base_dist, q.base_dist)
+
+
+@register_kl(ExponentialFamily, ExponentialFamily)
+def _exponential_family(p: ExponentialFamily, q: ExponentialFamily) -> Tensor:
+    if type(p) is not type(q):
+        raise NotImplementedError("KL between different exponential families")
+    steps = [b - a for a, b in zip(p._natural_params, q._natural_params, strict=True)]
+    return q._log_normalizer(*q._natural_params) - p._tangent(steps)

@@ -11,15 +11,49 @@ from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.normal import HALF_LOG_TWO_PI
 
 
-class MultivariateNormal(Distribution):
+class NormalVectors(Distribution):
+    """What holds however the covariance is stored."""
+
     has_rsample = True
+    support = constraints.real_vector
+    loc: Tensor
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    mode = mean
+
+    def _whitened_square(self, columns: Tensor) -> Tensor:
+        """The sum of squared Mahalanobis lengths of the columns."""
+        raise NotImplementedError
+
+    def _precision_diagonal(self) -> Tensor:
+        raise NotImplementedError
+
+    def _spread_under(self, other: NormalVectors) -> Tensor:
+        """The trace of the other's precision times this covariance."""
+        raise NotImplementedError
+
+    def _log_normaliser(self) -> Tensor:
+        raise NotImplementedError
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        squares = self._whitened_square((value - self.loc).unsqueeze(-1))
+        return -0.5 * squares - self._log_normaliser()
+
+    def entropy(self) -> Tensor:
+        return self._log_normaliser() + int(self.event_shape[0]) / 2
+
+
+class MultivariateNormal(NormalVectors):
     arg_constraints: ClassVar = {
         "loc": constraints.real_vector,
         "covariance_matrix": constraints.positive_definite,
         "precision_matrix": constraints.positive_definite,
         "scale_tril": constraints.lower_cholesky,
     }
-    support = constraints.real_vector
     covariance_matrix: Tensor
     precision_matrix: Tensor
     scale_tril: Tensor
@@ -62,14 +96,6 @@ class MultivariateNormal(Distribution):
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     @property
-    def mean(self) -> Tensor:
-        return self.loc
-
-    @property
-    def mode(self) -> Tensor:
-        return self.loc
-
-    @property
     def variance(self) -> Tensor:
         return (self._factor**2).sum(-1)
 
@@ -78,7 +104,6 @@ class MultivariateNormal(Distribution):
         return self.loc + (self._factor @ noise.unsqueeze(-1)).squeeze(-1)
 
     def _whitened_square(self, columns: Tensor) -> Tensor:
-        """The sum of squared Mahalanobis lengths of the columns."""
         identity = torch.eye(self.event_shape[0], dtype=self.loc.dtype, device=self.loc.device)
         # One inverse serves every sample, where a solve would be repeated for each.
         whitener: Tensor = torch.linalg.solve_triangular(self._factor, identity, upper=False)
@@ -87,11 +112,8 @@ class MultivariateNormal(Distribution):
     def _log_normaliser(self) -> Tensor:
         return (self._factor.diagonal(0, -2, -1).log() + HALF_LOG_TWO_PI).sum(-1)
 
-    def log_prob(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
-        return (
-            -0.5 * self._whitened_square((value - self.loc).unsqueeze(-1)) - self._log_normaliser()
-        )
+    def _precision_diagonal(self) -> Tensor:
+        return self.precision_matrix.diagonal(0, -2, -1)
 
-    def entropy(self) -> Tensor:
-        return self._log_normaliser() + int(self.event_shape[0]) / 2
+    def _spread_under(self, other: NormalVectors) -> Tensor:
+        return other._whitened_square(self.scale_tril)

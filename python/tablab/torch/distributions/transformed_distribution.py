@@ -9,31 +9,19 @@ import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions._combined import Independent
+from tablab.torch.distributions._transform import _added_dims, _with_event_dim
 from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.normal import Normal
 from tablab.torch.distributions.transforms import (
-    AffineTransform,
     ComposeTransform,
     ExpTransform,
-    PowerTransform,
+    StickBreakingTransform,
     Transform,
 )
-from tablab.torch.distributions.utils import _sum_rightmost
-
-
-def _parameter_shapes(transform: Transform) -> list[Any]:
-    if isinstance(transform, ComposeTransform):
-        return [shape for part in transform.parts for shape in _parameter_shapes(part)]
-    if isinstance(transform, AffineTransform):
-        return [getattr(value, "shape", ()) for value in (transform.loc, transform.scale)]
-    if isinstance(transform, PowerTransform):
-        return [transform.exponent.shape]
-    return _parameter_shapes(transform._forward) if hasattr(transform, "_forward") else []
+from tablab.torch.distributions.utils import _sum_rightmost, broadcast_all
 
 
 class TransformedDistribution(Distribution):
-    """The transforms must keep the shape of an event."""
-
     def __init__(
         self,
         base_distribution: Distribution,
@@ -42,19 +30,26 @@ class TransformedDistribution(Distribution):
     ) -> None:
         self.transforms = [transforms] if isinstance(transforms, Transform) else list(transforms)
         self._chain = ComposeTransform(self.transforms)
-        base = base_distribution
-        shape: Any = torch.broadcast_shapes(base._extended_shape(), *_parameter_shapes(self._chain))
-        if shape != base._extended_shape():
-            base = base.expand(shape[: len(shape) - len(base.event_shape)])
-        if self._chain.event_dim > len(base.event_shape):
-            base = Independent(base, self._chain.event_dim - len(base.event_shape))
+        base, chain = base_distribution, self._chain
+        if len(base._extended_shape()) < chain.domain.event_dim:
+            raise ValueError(
+                f"base_distribution needs at least {chain.domain.event_dim} dimensions"
+            )
+        shape = chain.forward_shape(base._extended_shape())
+        if (needed := chain.inverse_shape(shape)) != base._extended_shape():
+            base = base.expand(needed[: len(needed) - len(base.event_shape)])
+        if chain.domain.event_dim > len(base.event_shape):
+            base = Independent(base, chain.domain.event_dim - len(base.event_shape))
         self.base_dist = base
         self.has_rsample = base.has_rsample
-        super().__init__(base.batch_shape, base.event_shape, validate_args)
+        rank = len(base.batch_shape)
+        super().__init__(shape[:rank], shape[rank:], validate_args)
 
     @property
     def support(self) -> constraints.Constraint | None:
-        return self._chain.codomain if self.transforms else self.base_dist.support
+        if not self.transforms:
+            return self.base_dist.support
+        return _with_event_dim(self._chain.codomain, len(self.event_shape))
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:
         with torch.no_grad():
@@ -66,11 +61,12 @@ class TransformedDistribution(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
         stretch: Tensor | float = 0
+        rank = len(self.event_shape)
         for transform in reversed(self.transforms):
             source = transform.inv(value)
             change = transform.log_abs_det_jacobian(source, value)
-            stretch = stretch + _sum_rightmost(change, len(self.event_shape) - transform.event_dim)
-            value = source
+            stretch = stretch + _sum_rightmost(change, rank - transform.event_dim)
+            value, rank = source, rank - _added_dims(transform)
         return self.base_dist.log_prob(value) - stretch
 
     def _oriented(self, share: Tensor) -> Tensor:
@@ -107,3 +103,16 @@ class LogNormal(TransformedDistribution):
 
     def entropy(self) -> Tensor:
         return self.base_dist.entropy() + self.loc
+
+
+class LogisticNormal(TransformedDistribution):
+    """Normal vectors that break a stick into one more piece than they have elements."""
+
+    arg_constraints = Normal.arg_constraints
+
+    def __init__(
+        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self.loc, self.scale = map(torch.atleast_1d, broadcast_all(loc, scale))
+        normal = Normal(self.loc, self.scale, validate_args=False)
+        super().__init__(normal, StickBreakingTransform(), validate_args)

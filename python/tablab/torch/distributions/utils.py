@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import numbers
 from typing import Any
 
@@ -40,3 +42,30 @@ def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
 
 def _sum_rightmost(value: Tensor, dims: int) -> Tensor:
     return value.sum(tuple(range(-dims, 0))) if dims else value
+
+
+def tril_matrix_to_vec(mat: Tensor, diag: int = 0) -> Tensor:
+    """The elements on and below a diagonal, row by row."""
+    rows, columns = torch.tril_indices(*mat.shape[-2:], diag, device=mat.device)
+    return mat[..., rows, columns]
+
+
+def vec_to_tril_matrix(vec: Tensor, diag: int = 0) -> Tensor:
+    """The square matrix that `tril_matrix_to_vec` would make this vector of."""
+    count = vec.shape[-1]
+    length = (math.isqrt(1 + 8 * count) - 1) // 2
+    for side in range(max(length - diag, 0), length + abs(diag) + 1):
+        rows, columns = torch.tril_indices(side, side, diag, device=vec.device)
+        if len(rows) == count:
+            matrix = vec.new_zeros((*vec.shape[:-1], side, side))
+            matrix[..., rows, columns] = vec
+            return matrix
+    raise ValueError(f"{count} elements do not fill a lower triangle up to diagonal {diag}")
+
+
+class lazy_property(functools.cached_property[Any]):
+    """Computed once, with its gradient even if first asked for while sampling."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        with torch.enable_grad():
+            return super().__get__(instance, owner)
