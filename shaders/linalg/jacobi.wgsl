@@ -1,8 +1,10 @@
 // Jacobi's rotations on small symmetric tiles, until they are diagonal or `p.sweeps` are done.
 // A team takes a tile, and each thread two rows by two columns of it. `turn` is the product of the
-// rotations less the identity, which keeps the digits of small angles.
+// rotations less the identity, which keeps the digits of small angles. Likewise the tile's diagonal
+// holds only its change, as a large value would swallow many small steps of one sign.
 
 var<workgroup> tile: array<array<f32, ${size + 1}>, ${teams * size}>;
+var<workgroup> diagonal: array<f32, ${teams * size}>;
 var<workgroup> product: array<array<f32, ${size + 1}>, ${teams * size}>;
 // The sine, the tangent of half the angle, and how far the diagonal moves.
 var<workgroup> angles: array<vec4<f32>, ${teams * half}>;
@@ -42,7 +44,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   for (var n = 0u; n < 4u; n++) {
     let row = down + n / 2u * ${half}u;
     let column = across + n % 2u * ${half}u;
-    tile[top + row][column] = tiles[given + max(row, column) * p.tiles_row + min(row, column) * p.tiles_column];
+    let x = tiles[given + max(row, column) * p.tiles_row + min(row, column) * p.tiles_column];
+    tile[top + row][column] = select(x, 0.0, row == column);
+    if (row == column) { diagonal[top + row] = x; }
     product[top + row][column] = 0.0;
   }
   if (thread == 0u) { atomicStore(&has_turned, 0u); }
@@ -52,8 +56,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
       let rows = top + pair(down, step);
       let columns = pair(across, step);
       if (down == 0u) {
-        let first = tile[top + columns.x][columns.x];
-        let second = tile[top + columns.y][columns.y];
+        let first = diagonal[top + columns.x] + tile[top + columns.x][columns.x];
+        let second = diagonal[top + columns.y] + tile[top + columns.y][columns.y];
         let angle = angle_for(first, second, tile[top + columns.x][columns.y]);
         angles[team * ${half}u + across] = angle;
         if (angle.x != 0.0) { atomicStore(&has_turned, 1u); }
@@ -95,6 +99,6 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let column = across + n % 2u * ${half}u;
     let place = (task * ${size}u + row) * ${size}u + column;
     turn[place] = product[top + row][column];
-    settled[place] = tile[top + max(row, column)][min(row, column)];
+    settled[place] = tile[top + max(row, column)][min(row, column)] + select(0.0, diagonal[top + row], row == column);
   }
 }

@@ -13,8 +13,32 @@ def _polygamma(torch, x, n):
     return torch.polygamma(n, x)
 
 
+def _max_pool_gradient(torch, x, *, return_indices, **window):
+    pooled, indices = torch.nn.functional.max_pool2d(x, return_indices=True, **window)
+    settings = [
+        window[name] for name in ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+    ]
+    return torch.ops.aten.max_pool2d_with_indices_backward(
+        torch.ones_like(pooled), x, *settings, indices
+    )
+
+
+def _aten(name):
+    return lambda torch, *args, **kwargs: getattr(torch.ops.aten, name).default(*args, **kwargs)
+
+
 # Keyed by the entry's name, or by its name and variant. Each takes the library first.
 _CALLS = {
+    **{
+        name: _aten(name)
+        for name in (
+            "_batch_norm_with_update",
+            "_upsample_bilinear2d_aa",
+            "native_dropout_backward",
+        )
+    },
+    "torch.ops.aten._safe_softmax.default": _aten("_safe_softmax"),
+    "max_pool2d_with_indices_backward": _max_pool_gradient,
     "H": lambda torch, x: x.H,
     "T": lambda torch, x: x.T,
     "mH": lambda torch, x: x.mH,

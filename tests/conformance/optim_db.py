@@ -43,7 +43,10 @@ def _train(library, device, name, packed, widen=False):
         # Set by hand, so that both libraries see the same function of the parameters.
         for parameter, target in pairs:
             parameter.grad = (parameter - target).detach()
-        return sum((parameter.grad.abs() ** 2).sum() / 2 for parameter in parameters)
+        loss = sum((parameter.grad.abs() ** 2).sum() / 2 for parameter in parameters)
+        for parameter in parameters if name == "SparseAdam" else ():
+            parameter.grad = parameter.grad.relu().to_sparse()
+        return loss
 
     for step in range(_STEPS):
         optimizer.step(closure)

@@ -53,6 +53,8 @@ def evaluate(library, call, case, device="cpu", widen=False):
     if case.is_random:
         library.manual_seed(SEED)
     output = call(*arguments, **keywords)
+    if isinstance(output, library.Tensor) and output.layout != library.strided:
+        output = values.sparse_parts(output)
     if case.name in calls.UP_TO_SIGN:
         output = calls.UP_TO_SIGN[case.name](output)
     found = values.observe(library, output)

@@ -87,9 +87,20 @@ def to_numpy(tensor):
     return np.array(tensor.numpy())
 
 
+def sparse_parts(tensor):
+    """The arguments that make this sparse tensor. Gradients are those of its values."""
+    names = ("indices",) if tensor.is_sparse else ("crow_indices", "col_indices")
+    parts = {name: getattr(tensor, name)() for name in (*names, "values")}
+    return {**parts, "size": tuple(tensor.shape)}
+
+
 def pack(real, value, seen=None):
     """Turn real PyTorch's arguments into plain data. Strides and repeated tensors are kept."""
     seen = {} if seen is None else seen
+    if isinstance(value, real.Tensor) and value.layout != real.strided:
+        parts = sparse_parts(value.detach())
+        parts["values"].requires_grad_(value.requires_grad)
+        return Constructed(f"{short_name(value.layout)}_tensor", pack(real, parts))
     if isinstance(value, real.Tensor):
         if id(value) not in seen:
             seen[id(value)] = _pack_tensor(real, value)
@@ -119,8 +130,6 @@ def _attributes(instance):
 
 
 def _pack_tensor(real, tensor):
-    if tensor.layout != real.strided:
-        raise NotImplementedError("sparse tensors")
     plain = tensor.detach().resolve_conj().resolve_neg()
     length = plain.untyped_storage().nbytes() // plain.element_size()
     return PackedTensor(

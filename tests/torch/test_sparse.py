@@ -31,6 +31,56 @@ def test_a_graph_convolution_and_its_gradients(place):
     assert_same_on(place, program)
 
 
+@pytest.mark.filterwarnings("ignore:Sparse CS")
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_compressed_matrices(place):
+    def program(torch, device):
+        starts, columns = (
+            torch.tensor(x).int().to(device) for x in ([0, 2, 2, 5], [1, 3, 0, 1, 2])
+        )
+        values, dense = (torch.rand(*shape).to(device).requires_grad_() for shape in [(5,), (4, 2)])
+        product = torch.sparse.mm(torch.sparse_csr_tensor(starts, columns, values, (3, 4)), dense)
+        a, dense = torch.sparse_csr_tensor(starts, columns, values.detach()), dense.detach()
+        by_columns, square = a.to_sparse_csc(), a @ a.t().to_sparse_csr()
+        flags = [(str(x.layout), x.is_sparse, x.is_sparse_csr) for x in (a, a.t(), a.to_sparse())]
+        return [
+            (product, torch.autograd.grad(product.square().sum(), values), flags),
+            (a.crow_indices(), a.col_indices(), a.values(), a.to_sparse().indices()),
+            (
+                by_columns.ccol_indices().long(),
+                by_columns.row_indices().long(),
+                by_columns.values(),
+            ),
+            (a @ dense[:, 0], a.t() @ product.detach(), square.to_dense(), (a * 2 + a).to_dense()),
+            (a.to_dense().to_sparse_csr().crow_indices(), a.to_dense() + a),
+            torch.sparse.addmm(product.detach(), a, dense, beta=2, alpha=3),
+            torch.sparse.softmax(a.to_sparse(), 1).to_dense(),
+            torch.sparse.log_softmax(a.to_dense().to_sparse(1), 0).to_dense(),
+        ]
+
+    assert_same_on(place, program)
+
+
+@pytest.mark.parametrize("starts", [[1, 2, 3], [0, 3, 2], [0, 4, 3], [0, 3], []])
+def test_bad_compressed_indices_are_refused(starts):
+    with pytest.raises(RuntimeError, match="indices"):
+        tablab.torch.sparse_csr_tensor(starts, [0, 1, 1], [1.0] * 3, (2, 2))
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_sparse_adam_moves_the_rows_that_were_read_even_with_no_slope(place):
+    def program(torch, device):
+        table = torch.nn.Embedding(6, 3, sparse=True).to(device)
+        optimizer = torch.optim.SparseAdam(table.parameters(), 0.1)
+        for ids, weight in (([0, 1, 1], 1), ([1, 2, 4], 0), ([5, 2, 0], 1), ([3, 3, 3], 1)):
+            optimizer.zero_grad()
+            (table(torch.tensor(ids).to(device)).square().sum() * weight).backward()
+            optimizer.step()
+        return table.weight, optimizer.state_dict()["state"]
+
+    assert_same_on(place, program)
+
+
 def test_what_sparse_tensors_cannot_do_is_named():
     links = tablab.torch.sparse_coo_tensor(PLACES, [1.0] * 5)
     for call in (links.relu, links.sum, lambda: links * links, lambda: links[0]):

@@ -31,7 +31,7 @@ def walk(emissions: Array, labels: Array, lengths: Array, directions: int) -> li
         return tape.record_routine(step, emissions, labels, lengths)
     if layout.gpu and layout.size:
         fallback.note("ctc_loss", layout.dtype)
-    results = _on_host(*map(elementwise.values, (emissions, labels, lengths)), directions)
+    results = _on_host(directions, *map(elementwise.values, (emissions, labels, lengths)))
     return [transfer.from_values(each, layout.dtype, layout.gpu) for each in results]
 
 
@@ -59,7 +59,7 @@ def _step(emissions: Layout, labels: Layout, lengths: Layout, directions: int) -
 
 
 @elementwise.quietly
-def _on_host(emissions: Values, labels: Values, lengths: Values, directions: int) -> list[Values]:
+def _on_host(directions: int, emissions: Values, labels: Values, lengths: Values) -> list[Values]:
     frames, states = lengths[0], 2 * lengths[1] + 1
     samples = np.arange(len(labels))[:, None]
     paths = _paths(emissions, labels)

@@ -26,6 +26,8 @@ from tablab.torch._device import memory_format as memory_format
 from tablab.torch._device import preserve_format as preserve_format
 from tablab.torch._device import set_default_device as set_default_device
 from tablab.torch._device import sparse_coo as sparse_coo
+from tablab.torch._device import sparse_csc as sparse_csc
+from tablab.torch._device import sparse_csr as sparse_csr
 from tablab.torch._device import strided as strided
 from tablab.torch._dtypes import Float8 as _Float8
 from tablab.torch._dtypes import can_cast as can_cast
@@ -89,6 +91,13 @@ _LAZY = {
         "_check_tensor_all",
         "_check_tensor_all_with",
         "_check_with",
+    ],
+    "_aten": [
+        "_chunk_cat",
+        "_native_batch_norm_legit",
+        "_safe_softmax",
+        "_unsafe_masked_index",
+        "_unsafe_masked_index_put_accumulate",
     ],
     "_compat": [
         "are_deterministic_algorithms_enabled",
@@ -154,6 +163,7 @@ _LAZY = {
         "threshold_",
     ],
     "random": ["get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"],
+    "sparse._creation": ["sparse_coo_tensor", "sparse_csc_tensor", "sparse_csr_tensor"],
     "serialization": ["load", "save"],
     "storage": ["TypedStorage", "UntypedStorage"],
 }

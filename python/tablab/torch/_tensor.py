@@ -56,6 +56,8 @@ class Tensor(Methods):
 
     __array_priority__ = 1000
     layout = _device.strided
+    # In any sparse layout, where `is_sparse` means COO alone.
+    _is_sparse = False
     is_sparse = is_sparse_csr = is_quantized = is_nested = is_mkldnn = False
     is_mps = is_xla = is_xpu = False
 

@@ -1,7 +1,13 @@
-"""The namespaces of the operators that `torch.library.custom_op` has defined."""
+"""The namespaces of `torch.library.custom_op`'s operators, and a few of PyTorch's own."""
 
-from typing import NoReturn as _NoReturn
+from types import SimpleNamespace as _SimpleNamespace
 
 
-def __getattr__(name: str) -> _NoReturn:
-    raise AttributeError(f"tablab has no torch.ops.{name}, only what torch.library.custom_op adds")
+def __getattr__(name: str) -> _SimpleNamespace:
+    if name != "aten":
+        raise AttributeError(
+            f"tablab has no torch.ops.{name}, only what torch.library.custom_op adds"
+        )
+    from tablab.torch import _aten
+
+    return _aten.namespace

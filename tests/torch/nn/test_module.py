@@ -9,6 +9,7 @@ from collections import OrderedDict
 import pytest
 
 import tablab.torch
+from support.oracle import assert_same_on
 from support.twin import outcome, same_as_pytorch
 
 
@@ -182,3 +183,22 @@ def test_lazy_modules_become_ordinary_ones(torch):
     output = model(batch)
     loaded.load_state_dict(model.state_dict())
     return before, repr(model), output, loaded(batch)
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_an_adaptive_softmax(place):
+    def program(torch, device):
+        layer = torch.nn.AdaptiveLogSoftmaxWithLoss(16, 12, [2, 5, 9], 2.0, True).to(device)
+        x, targets = 4 * torch.randn(6, 16).to(device), torch.tensor([0, 4, 11, 1, 9, 2]).to(device)
+        result = layer(x, targets)
+        result.loss.backward()
+        slopes = {name: each.grad for name, each in layer.named_parameters()}
+        return (
+            tuple(result),
+            slopes,
+            layer.log_prob(x),
+            layer.predict(x),
+            layer(x[1], targets[1])[0],
+        )
+
+    assert_same_on(place, program)

@@ -5,6 +5,7 @@ import math
 
 import pytest
 
+from support.oracle import assert_same
 from support.twin import outcome, same_as_pytorch
 
 
@@ -106,3 +107,20 @@ def test_custom_parametrization(torch):
         is_cached = layer.weight is layer.weight
     reshaping = outcome(parametrize.register_parametrization, layer, "weight", torch.nn.Flatten(0))
     return layer.weight, other.weight, is_cached, dict(layer.state_dict()), reshaping
+
+
+@pytest.mark.parametrize("use_trivialization", [True, False])
+@pytest.mark.parametrize("orthogonal_map", [None, "cayley"])
+@pytest.mark.parametrize("sizes", [(4, 4), (3, 5), (5, 3)])
+def test_an_orthogonal_weight_trains_as_pytorchs(sizes, orthogonal_map, use_trivialization):
+    def program(torch):
+        layer = torch.nn.utils.parametrizations.orthogonal(
+            torch.nn.Linear(*sizes), "weight", orthogonal_map, use_trivialization=use_trivialization
+        )
+        optimizer = torch.optim.SGD(layer.parameters(), 0.1)
+        for _ in range(2):
+            layer(torch.rand(2, sizes[0])).sin().sum().backward()
+            optimizer.step()
+        return layer.weight, dict(layer.state_dict())
+
+    assert_same(program, tolerance=(1e-5, 1e-5))

@@ -16,6 +16,7 @@ from tablab.torch._composed import (  # noqa: F401
     products,
     reductions,
     searching,
+    segments,
     shapes,
     signals,
     statistics,

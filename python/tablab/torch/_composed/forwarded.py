@@ -195,31 +195,6 @@ def svd_lowrank(
 
 
 @op(method=False)
-def sparse_coo_tensor(
-    indices: Any,
-    values: Any,
-    size: Sequence[int] | None = None,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-    check_invariants: bool | None = None,
-    is_coalesced: bool | None = None,
-) -> Tensor:
-    """A sparse tensor with `values` at the places that the columns of `indices` give."""
-    return torch.sparse.sparse_coo_tensor(
-        indices,
-        values,
-        size,
-        dtype=dtype,
-        device=device,
-        requires_grad=requires_grad,
-        check_invariants=check_invariants,
-        is_coalesced=is_coalesced,
-    )
-
-
-@op(method=False)
 def spmm(mat1: Tensor, mat2: Tensor) -> Tensor:
     """As `sparse.mm`."""
     return torch.sparse.mm(mat1, mat2)

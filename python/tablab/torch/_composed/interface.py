@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab.torch import _device
 from tablab.torch._checks import shape_argument
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
@@ -127,11 +128,25 @@ def is_set_to(input: Tensor, tensor: Tensor) -> bool:
 
 
 @op(function=False, aliases=["to_sparse_coo"])
-def to_sparse(input: Tensor) -> Tensor:
-    """The nonzero elements as a sparse COO tensor."""
-    from tablab.torch.sparse import from_dense
+def to_sparse(
+    input: Tensor, sparse_dim: int | None = None, *, layout: _device.layout | None = None
+) -> Tensor:
+    """The nonzero elements, or the slices that hold one, in a sparse tensor."""
+    from tablab.torch.sparse._creation import from_dense
 
-    return from_dense(input)
+    return from_dense(input, sparse_dim).to_sparse(layout=layout)
+
+
+@op(function=False)
+def to_sparse_csr(input: Tensor) -> Tensor:
+    """The nonzero elements, row by row."""
+    return to_sparse(input, layout=_device.sparse_csr)
+
+
+@op(function=False)
+def to_sparse_csc(input: Tensor) -> Tensor:
+    """The nonzero elements, column by column."""
+    return to_sparse(input, layout=_device.sparse_csc)
 
 
 @op(function=False)

@@ -52,7 +52,7 @@ def _matmul_backward(
 
 
 def _product(a: Tensor, b: Tensor) -> Tensor:
-    if a.is_sparse or b.is_sparse:
+    if a._is_sparse or b._is_sparse:
         return torch.sparse.mm(a, b)
     left, right = a._array.layout, b._array.layout
     check_factors(left, right, right.shape)
@@ -121,14 +121,14 @@ def addmm(
     """`beta * input + alpha * (mat1 @ mat2)`."""
     if legacy:  # Older programs write x.addmm_(beta, alpha, mat1, mat2).
         beta, alpha, (mat1, mat2) = mat1, mat2, legacy
-    if not (mode.enabled or mat1.is_sparse or mat2.is_sparse) and alpha == beta == 1:
+    if not (mode.enabled or mat1._is_sparse or mat2._is_sparse) and alpha == beta == 1:
         bias, a, b = input._array, mat1._array, mat2._array
         if (run := _biased_product(bias.layout, a.layout, b.layout)) is not None:
             return wrap(run(bias, a, b))
     if input.dtype.is_half and input.dtype is mat1.dtype is mat2.dtype:
         # The terms often cancel, so they are rounded once, at the end.
         is_layer = mat1.ndim == mat2.ndim == 2 and input.shape == mat2.shape[1:]
-        if is_layer and alpha == beta == 1 and not (mat1.is_sparse or mat2.is_sparse):
+        if is_layer and alpha == beta == 1 and not (mat1._is_sparse or mat2._is_sparse):
             return linear(mat1, mat2.t(), input)
         wide = addmm(input.float(), mat1.float(), mat2.float(), beta=beta, alpha=alpha)
         return wide.to(input.dtype)

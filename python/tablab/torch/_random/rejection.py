@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 import tablab.torch as torch
 from tablab._engine import dtypes, elementwise
+from tablab._engine.layout import broadcast_shapes
 from tablab.torch._assertions import raise_if
 from tablab.torch._graph import record
 from tablab.torch._host import on_host
@@ -81,7 +82,7 @@ def _all_at_once(
     if not all(each.is_floating_point() for each in parameters):
         raise RuntimeError(f"{name} only supports floating-point dtypes, but got {layout.dtype}")
     if layout.resident:
-        keys = gpu.bits(torch.broadcast_shapes(*[each.shape for each in parameters]), generator)
+        keys = gpu.bits(broadcast_shapes(*[each.shape for each in parameters]), generator)
         arrays = [each._array for each in (keys, *parameters)]
         return wrap(
             elementwise.apply(f"random_{name}", *arrays, dtype=dtypes.float32, to=layout.dtype)

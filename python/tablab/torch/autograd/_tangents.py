@@ -112,7 +112,7 @@ def _tensors_in(values: Iterable[Any], found: dict[int, Tensor]) -> dict[int, Te
     """With their bases, which come first."""
     for each in values:
         if isinstance(each, Tensor):
-            if not (plain := physical(each)).is_sparse:
+            if not (plain := physical(each))._is_sparse:
                 if plain._base is not None:
                     found[id(plain._base)] = plain._base
                 found[id(plain)] = plain

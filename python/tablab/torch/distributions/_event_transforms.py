@@ -191,7 +191,7 @@ class StackTransform(Transform):
         return constraints.stack(parts, self.dim)
 
     def _parts(self, x: Tensor) -> Sequence[Tensor]:
-        return x.unbind(self.dim)
+        return list(x.unbind(self.dim))
 
     def _joined(self, parts: list[Tensor], dim: int) -> Tensor:
         return torch.stack(parts, dim)
@@ -232,7 +232,7 @@ class CatTransform(StackTransform):
         return constraints.cat(parts, self.dim, self.lengths)
 
     def _parts(self, x: Tensor) -> Sequence[Tensor]:
-        return x.split(self.lengths, self.dim)
+        return list(x.split(self.lengths, self.dim))
 
     def _joined(self, parts: list[Tensor], dim: int) -> Tensor:
         return torch.cat(parts, dim)

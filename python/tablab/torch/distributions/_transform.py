@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import tablab.torch as torch
+from tablab._engine.layout import broadcast_shapes
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Distribution, Shape
@@ -21,7 +22,7 @@ def _softplus(x: Tensor) -> Tensor:
 
 def _are_equal(a: object, b: object) -> bool:
     if isinstance(a, Tensor) and isinstance(b, Tensor):
-        return a is b or torch.equal(a, b)
+        return a is b or bool(torch.equal(a, b))
     return not isinstance(a, Tensor) and not isinstance(b, Tensor) and a == b
 
 
@@ -252,7 +253,7 @@ class PowerTransform(Transform):
         return (self.exponent * y / x).abs().log()
 
     def forward_shape(self, shape: Shape) -> Shape:
-        return torch.broadcast_shapes(shape, self.exponent.shape)
+        return torch.Size(broadcast_shapes(tuple(shape), self.exponent.shape))
 
     inverse_shape = forward_shape
 
@@ -329,8 +330,7 @@ class AffineTransform(Transform):
         return _sum_rightmost(stretch.abs().log(), self.event_dim)
 
     def forward_shape(self, shape: Shape) -> Shape:
-        return torch.broadcast_shapes(
-            shape, *[getattr(x, "shape", ()) for x in (self.loc, self.scale)]
-        )
+        own = [getattr(each, "shape", ()) for each in (self.loc, self.scale)]
+        return torch.Size(broadcast_shapes(tuple(shape), *own))
 
     inverse_shape = forward_shape

@@ -191,7 +191,8 @@ def _is_lower_cholesky(matrix: Tensor) -> Tensor:
 
 def _is_correlation_cholesky(matrix: Tensor) -> Tensor:
     tolerance = 10 * matrix.shape[-1] * torch.finfo(matrix.dtype).eps
-    return _is_lower_cholesky(matrix) & ((matrix.norm(dim=-1) - 1).abs() <= tolerance).all(-1)
+    has_unit_rows: Tensor = ((matrix.norm(dim=-1) - 1).abs() <= tolerance).all(-1)
+    return _is_lower_cholesky(matrix) & has_unit_rows
 
 
 def _is_positive_definite(matrix: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ class LowRankMultivariateNormal(NormalVectors):
         batch = torch.broadcast_shapes(loc.shape[:-1], cov_factor.shape[:-2], cov_diag.shape[:-1])
         self.loc, self.cov_diag = loc.expand((*batch, -1)), cov_diag.expand((*batch, -1))
         self.cov_factor = cov_factor.expand((*batch, -1, -1))
-        super().__init__(batch, loc.shape[-1:], validate_args)
+        super().__init__(self.loc.shape[:-1], loc.shape[-1:], validate_args)
         scaled = cov_factor.mT / cov_diag.unsqueeze(-2)
         identity = torch.eye(cov_factor.shape[-1], dtype=loc.dtype, device=loc.device)
         root = torch.linalg.cholesky(identity + scaled @ cov_factor)

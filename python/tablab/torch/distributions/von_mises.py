@@ -10,6 +10,7 @@ from tablab.torch._tensor import Tensor, widened
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.utils import broadcast_all
+from tablab.torch.special import i0e, i1e
 
 
 class VonMises(Distribution):
@@ -31,9 +32,7 @@ class VonMises(Distribution):
     @property
     def variance(self) -> Tensor:
         """The circular variance."""
-        ratio: Tensor = torch.special.i1e(self.concentration) / torch.special.i0e(
-            self.concentration
-        )
+        ratio: Tensor = i1e(self.concentration) / i0e(self.concentration)
         return 1 - ratio
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:
@@ -56,5 +55,5 @@ class VonMises(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        normaliser: Tensor = (2 * math.pi * torch.special.i0e(self.concentration)).log()
+        normaliser: Tensor = (2 * math.pi * i0e(self.concentration)).log()
         return -2 * self.concentration * ((value - self.loc) / 2).sin().square() - normaliser

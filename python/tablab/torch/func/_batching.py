@@ -149,7 +149,7 @@ def without_rule(function: Op, arguments: _Arguments, options: _Options, error: 
         level = undecided[-1]
     if level is None or function.__name__ in _RAGGED:
         raise error
-    tensors = [each for each in leaves if isinstance(each, Tensor) and not each.is_sparse]
+    tensors = [each for each in leaves if isinstance(each, Tensor) and not each._is_sparse]
     shared = [each for each in tensors if level not in levels_of(each)]
     if isinstance(error, UnbatchedWrite):
         if any(physical(each)._array.storage is error.storage for each in tensors):
@@ -217,7 +217,7 @@ def _loop(
 
 
 def _is_dense(value: object) -> bool:
-    return isinstance(value, Tensor) and not value.is_sparse
+    return isinstance(value, Tensor) and not value._is_sparse
 
 
 def ragged() -> RuntimeError:

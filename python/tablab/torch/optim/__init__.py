@@ -16,6 +16,7 @@ from tablab.torch.optim.radam import RAdam
 from tablab.torch.optim.rmsprop import RMSprop
 from tablab.torch.optim.rprop import Rprop
 from tablab.torch.optim.sgd import SGD
+from tablab.torch.optim.sparse_adam import SparseAdam
 
 __all__ = [
     "ASGD",
@@ -33,6 +34,7 @@ __all__ = [
     "RAdam",
     "RMSprop",
     "Rprop",
+    "SparseAdam",
     "lr_scheduler",
     "swa_utils",
 ]

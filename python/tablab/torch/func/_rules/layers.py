@@ -18,7 +18,7 @@ from tablab.torch.func._batching import aligned, broadcasting, decided, rule
 
 @rule(products._product)
 def _product(level: Level, a: Tensor, b: Tensor) -> Tensor:
-    if a.is_sparse or b.is_sparse:
+    if a._is_sparse or b._is_sparse:
         return NotImplemented  # type: ignore[no-any-return]
     return level.wrap(products._product(*broadcasting(level, (a, b))))
 

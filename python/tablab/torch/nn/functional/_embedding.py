@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
+import weakref
+from collections.abc import Sequence
 
 import tablab.torch as torch
 from tablab.torch._facade import one_op
+from tablab.torch._graph import mode as graph_mode
 from tablab.torch._graph import record
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor, widened
+
+_rows_read: dict[int, tuple[weakref.ref[Tensor], Tensor]] = {}
 
 
 def _padding_row(padding_idx: int | None, rows: int) -> int | None:
@@ -34,6 +39,25 @@ def _limit_norms(ids: Tensor, weight: Tensor, max_norm: float, norm_type: float)
         weight.mul_(torch.where(too_long, max_norm / (norms + 1e-7), 1.0))
 
 
+def take_rows_read(weight: Tensor) -> Tensor | None:
+    """Which rows a sparse gradient would hold, as a column of flags. They are then forgotten."""
+    return _rows_read.pop(id(weight), (None, None))[1]
+
+
+def _noting_rows(ids: Tensor, weight: Tensor) -> Tensor:
+    """The weight, with a gradient that notes its rows, since even one of zeros counts as read."""
+    key = id(weight)
+    reference = weakref.ref(weight, lambda _: _rows_read.pop(key, None))
+
+    def rule(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
+        if (owner := reference()) is not None and not graph_mode.transforms:
+            rows, earlier = _use_counts(ids, owner) > 0, take_rows_read(owner)
+            _rows_read[key] = reference, rows if earlier is None else rows | earlier
+        return (grad,)
+
+    return record(weight.detach(), "EmbeddingBackward0", (weight,), rule)
+
+
 @one_op()
 def embedding(
     input: Tensor,
@@ -49,6 +73,8 @@ def embedding(
         raise RuntimeError("'weight' must be 2-D")
     if max_norm is not None:
         _limit_norms(input, weight, max_norm, norm_type)
+    if sparse:
+        weight = _noting_rows(input, weight)
     if scale_grad_by_freq:
         counts = _use_counts(input, weight).clamp(min=1)
         weight = record(
@@ -84,7 +110,8 @@ def embedding_bag(
             )
     ids = input.reshape(-1)
     bag_count, bags = _bag_of_each_id(input, offsets, include_last_offset)
-    rows = widened(embedding(ids, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq))
+    settings = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+    rows = widened(embedding(ids, weight, *settings))
     if padding_idx is not None:
         bags = bags.masked_fill(ids == _padding_row(padding_idx, weight.shape[0]), bag_count)
     # One more bag collects padding, and whatever follows the last offset.

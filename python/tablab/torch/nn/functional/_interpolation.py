@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -184,7 +185,18 @@ def interpolate(
         return adaptive_avg_pool(rank, input, counts)
     if mode.startswith("nearest"):
         return _nearest(input, counts, scales, mode == "nearest-exact")
+    return filtered(input, counts, scales, mode, align_corners, antialias)
 
+
+def filtered(
+    input: Tensor,
+    counts: Sequence[int],
+    scales: Sequence[float | None],
+    mode: str,
+    align_corners: bool | None,
+    antialias: bool,
+) -> Tensor:
+    """Resizes by one of the modes that weigh neighbours."""
     is_bytes = input.dtype is torch.uint8
     if not (is_bytes or input.is_floating_point()):
         raise NotImplementedError(f'"upsample_{mode}" is not implemented for {input.dtype}')

@@ -31,6 +31,7 @@ from tablab.torch.nn.modules.activation import (
     Tanhshrink,
     Threshold,
 )
+from tablab.torch.nn.modules.adaptive import AdaptiveLogSoftmaxWithLoss
 from tablab.torch.nn.modules.batchnorm import (
     BatchNorm1d,
     BatchNorm2d,
@@ -181,6 +182,7 @@ __all__ = [
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
     "AdaptiveAvgPool3d",
+    "AdaptiveLogSoftmaxWithLoss",
     "AdaptiveMaxPool1d",
     "AdaptiveMaxPool2d",
     "AdaptiveMaxPool3d",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 import tablab.torch as torch
@@ -46,6 +46,14 @@ class BasePruningMethod:
     def __call__(self, module: Module, inputs: Any) -> None:
         setattr(module, self._tensor_name, self.apply_mask(module))
 
+    def prune(
+        self, t: Tensor, default_mask: Tensor | None = None, importance_scores: Tensor | None = None
+    ) -> Tensor:
+        """A pruned copy of the tensor."""
+        scores = t if importance_scores is None else importance_scores
+        mask = torch.ones_like(t) if default_mask is None else default_mask
+        return t * self.compute_mask(scores, mask)
+
     def _narrowed_mask(self, scores: Tensor, mask: Tensor) -> Tensor:
         left: Any = ...
         if self.PRUNING_TYPE == "unstructured":
@@ -66,7 +74,8 @@ class BasePruningMethod:
         importance_scores: Tensor | None = None,
         **kwargs: Any,
     ) -> BasePruningMethod:
-        method, current = cls(*args, **kwargs), getattr(module, name)
+        method: BasePruningMethod = cls(*args, **kwargs)
+        current = getattr(module, name)
         method._tensor_name = name
         scores = (current if importance_scores is None else importance_scores).detach()
         if scores.shape != current.shape:
@@ -77,11 +86,51 @@ class BasePruningMethod:
             module.register_parameter(f"{name}_orig", current)
         else:
             mask = method._narrowed_mask(scores, getattr(module, f"{name}_mask"))
-            del module._forward_pre_hooks[key]
+            earlier = module._forward_pre_hooks.pop(key)
+            is_chain = isinstance(earlier, PruningContainer)
+            method = PruningContainer(*(earlier if is_chain else [earlier]), method)
         module.register_buffer(f"{name}_mask", mask)
         method(module, ())
         module.register_forward_pre_hook(method)
         return method
+
+
+class PruningContainer(BasePruningMethod):
+    """The methods that have pruned one tensor, in order."""
+
+    def __init__(self, *args: BasePruningMethod) -> None:
+        self._pruning_methods: tuple[BasePruningMethod, ...] = ()
+        if args:
+            self._tensor_name = args[0]._tensor_name
+        for method in args:
+            self.add_pruning_method(method)
+
+    def add_pruning_method(self, method: BasePruningMethod) -> None:
+        if not isinstance(method, BasePruningMethod):
+            raise TypeError(f"{type(method)} is not a BasePruningMethod subclass")
+        if method._tensor_name != self._tensor_name:
+            raise ValueError(f"Can only add pruning methods that act on '{self._tensor_name}'")
+        self._pruning_methods += (method,)
+
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        """The last method's mask for what `default_mask` leaves."""
+        return self[-1]._narrowed_mask(t, default_mask)
+
+    def __len__(self) -> int:
+        return len(self._pruning_methods)
+
+    def __iter__(self) -> Iterator[BasePruningMethod]:
+        return iter(self._pruning_methods)
+
+    def __getitem__(self, idx: int) -> BasePruningMethod:
+        return self._pruning_methods[idx]
+
+
+class Identity(BasePruningMethod):
+    PRUNING_TYPE = "unstructured"
+
+    def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        return default_mask
 
 
 class _ByAmount(BasePruningMethod):
@@ -159,7 +208,8 @@ def _hook_key(module: Module, name: str) -> int | None:
 
 
 def identity(module: Module, name: str) -> Module:
-    return custom_from_mask(module, name, torch.ones_like(getattr(module, name)))
+    Identity.apply(module, name)
+    return module
 
 
 def custom_from_mask(module: Module, name: str, mask: Tensor) -> Module:

@@ -189,7 +189,7 @@ class Fork:
         return array.copy("K") if self._is_affordable(array.nbytes) else _read_only(array)
 
     def _copy_tensor(self, tensor: Tensor) -> Tensor:
-        if not tensor.is_cpu or tensor.is_sparse or tensor.is_shared():
+        if not tensor.is_cpu or tensor._is_sparse or tensor.is_shared():
             return tensor
         array: Array = tensor._array
         if self._is_affordable(array.layout.nbytes):

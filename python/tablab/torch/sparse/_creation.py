@@ -1,0 +1,134 @@
+"""Makes sparse tensors from their parts, and from dense ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from numpy.typing import ArrayLike
+
+import tablab.torch as torch
+from tablab._engine.dtypes import DType
+from tablab.torch import _device
+from tablab.torch._tensor import Tensor
+from tablab.torch.sparse._tensors import CompressedTensor, SparseTensor
+
+_Data = Tensor | ArrayLike
+_Place = _device.device | str | int | None
+
+
+def _entries(values: _Data, dtype: DType | None, device: _Place, requires_grad: bool) -> Tensor:
+    entries: Tensor = torch.as_tensor(values, dtype, device)
+    return entries.detach().requires_grad_() if requires_grad else entries
+
+
+def _checked_size(places: Tensor, entries: Tensor, size: Sequence[int] | None) -> Sequence[int]:
+    if places.dim() != 2 or entries.shape[:1] != places.shape[1:]:
+        raise RuntimeError(
+            f"indices must be sparse_dim x nnz, but got {list(places.shape)} for values of shape "
+            f"{list(entries.shape)}"
+        )
+    if size is None:
+        ends = (places.amax(1) + 1).tolist() if len(entries) else [0] * len(places)
+        size = [*ends, *entries.shape[1:]]
+    if len(size) < len(places) or tuple(size[len(places) :]) != entries.shape[1:]:
+        raise RuntimeError(
+            f"a size of {list(size)} does not fit {len(places)} rows of indices and values of "
+            f"shape {list(entries.shape)}"
+        )
+    if ((places < 0) | (places >= places.new_tensor(size[: len(places)])[:, None])).any():
+        raise RuntimeError(f"size is inconsistent with indices: some lie outside {list(size)}")
+    return size
+
+
+def sparse_coo_tensor(
+    indices: _Data,
+    values: _Data,
+    size: Sequence[int] | None = None,
+    *,
+    dtype: DType | None = None,
+    device: _Place = None,
+    requires_grad: bool = False,
+    check_invariants: bool | None = None,
+    is_coalesced: bool | None = None,
+) -> SparseTensor:
+    """A tensor with these values at these indices, and zeros elsewhere."""
+    entries = _entries(values, dtype, device, requires_grad)
+    places = torch.as_tensor(indices, torch.int64, entries.device)
+    return SparseTensor(places, entries, _checked_size(places, entries, size), bool(is_coalesced))
+
+
+def _compressed(
+    layout: _device.layout,
+    starts: _Data,
+    others: _Data,
+    entries: Tensor,
+    size: Sequence[int] | None,
+) -> CompressedTensor:
+    bounds, minor = (torch.as_tensor(each, device=entries.device) for each in (starts, others))
+    if bounds.dim() != 1 or entries.dim() != 1:
+        raise NotImplementedError("tablab's compressed tensors are single matrices of numbers")
+    if minor.numel() and (bounds.is_floating_point() or minor.is_floating_point()):
+        raise RuntimeError("a compressed tensor's indices must be int32 or int64")
+    if not len(bounds) or (bounds[0] != 0) | (bounds[-1] != len(minor)) | (bounds.diff() < 0).any():
+        raise RuntimeError(f"compressed indices must rise from 0 to the {len(minor)} entries")
+    numbers = torch.arange(len(minor), dtype=bounds.dtype, device=bounds.device)
+    places = torch.stack([torch.searchsorted(bounds, numbers, right=True) - 1, minor.long()])
+    order = 1 if layout is _device.sparse_csr else -1
+    if size is None:
+        size = [len(bounds) - 1, int(minor.max()) + 1 if len(minor) else 0][::order]
+    if tuple(size[::order][:1]) != (len(bounds) - 1,):
+        raise RuntimeError(f"{len(bounds)} compressed indices do not fit a size of {list(size)}")
+    places = places if order == 1 else places.flip(0)
+    return CompressedTensor(places, entries, _checked_size(places, entries, size), layout, bounds)
+
+
+def sparse_csr_tensor(
+    crow_indices: _Data,
+    col_indices: _Data,
+    values: _Data,
+    size: Sequence[int] | None = None,
+    *,
+    dtype: DType | None = None,
+    device: _Place = None,
+    requires_grad: bool = False,
+    check_invariants: bool | None = None,
+) -> CompressedTensor:
+    """A matrix whose row i has the entries from `crow_indices[i]` to before the next."""
+    entries = _entries(values, dtype, device, requires_grad)
+    return _compressed(_device.sparse_csr, crow_indices, col_indices, entries, size)
+
+
+def sparse_csc_tensor(
+    ccol_indices: _Data,
+    row_indices: _Data,
+    values: _Data,
+    size: Sequence[int] | None = None,
+    *,
+    dtype: DType | None = None,
+    device: _Place = None,
+    requires_grad: bool = False,
+    check_invariants: bool | None = None,
+) -> CompressedTensor:
+    """A matrix whose column i has the entries from `ccol_indices[i]` to before the next."""
+    entries = _entries(values, dtype, device, requires_grad)
+    return _compressed(_device.sparse_csc, ccol_indices, row_indices, entries, size)
+
+
+def from_dense(input: Tensor, sparse_dim: int | None = None) -> SparseTensor:
+    rank = input.dim() if sparse_dim is None else sparse_dim
+    if not min(1, input.dim()) <= rank <= input.dim():
+        raise RuntimeError(f"sparse_dim must be from 1 to {input.dim()}, but got {rank}")
+    is_kept = input != 0 if rank == input.dim() else (input != 0).flatten(rank).any(-1)
+    return SparseTensor(is_kept.nonzero().t(), input[is_kept], input.shape, is_coalesced=True)
+
+
+def FloatTensor(indices: Tensor, values: Tensor, size: Sequence[int] | None = None) -> SparseTensor:
+    """The old way to make a sparse tensor of float32."""
+    return sparse_coo_tensor(indices, values, size, dtype=torch.float32)
+
+
+def DoubleTensor(
+    indices: Tensor, values: Tensor, size: Sequence[int] | None = None
+) -> SparseTensor:
+    """The old way to make a sparse tensor of float64."""
+    return sparse_coo_tensor(indices, values, size, dtype=torch.float64)

@@ -1,0 +1,106 @@
+"""Products, sums and softmax of sparse tensors."""
+
+from __future__ import annotations
+
+import tablab.torch as torch
+from tablab.torch._checks import wrap_dim
+from tablab.torch._tensor import Tensor, widened
+from tablab.torch.sparse._tensors import SparseTensor, flat_places
+
+
+def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Tensor:
+    """A matrix product. Each row's terms may also give their "mean", "amax" or "amin"."""
+    if mat1.dim() != 2 or mat2.dim() != 2 or mat1.shape[1] != mat2.shape[0]:
+        raise RuntimeError(
+            f"mat1 and mat2 shapes cannot be multiplied ({list(mat1.shape)} and {list(mat2.shape)})"
+        )
+    if reduce != "sum" and (mat1.layout is not torch.sparse_csr or mat2._is_sparse):
+        raise NotImplementedError(f"reduce='{reduce}' needs a CSR matrix times a dense one")
+    if not isinstance(mat1, SparseTensor):
+        return mm(mat2.t(), mat1.t()).t() if mat2._is_sparse else mat1 @ mat2
+    if isinstance(mat2, SparseTensor):
+        return _sparse_product(mat1, mat2)
+    rows, columns = _rows_and_columns(mat1)
+    terms = widened(mat2).index_select(0, columns) * mat1._entries[:, None]
+    result = terms.new_zeros(len(mat1), mat2.shape[1])
+    if reduce == "sum":
+        return result.index_add_(0, rows, terms).to(mat2.dtype)
+    rows = rows[:, None].expand(terms.shape)
+    return result.scatter_reduce(0, rows, terms, reduce, include_self=False).to(mat2.dtype)
+
+
+def _rows_and_columns(matrix: SparseTensor) -> tuple[Tensor, Tensor]:
+    if matrix.dense_dim():
+        raise NotImplementedError("a sparse product needs two sparse dimensions")
+    return matrix._places[0], matrix._places[1]
+
+
+def _sparse_product(a: SparseTensor, b: SparseTensor) -> Tensor:
+    """Each entry of `a` meets all those in one row of `b`."""
+    (rows, inner), b = _rows_and_columns(a), b.to_sparse_csr()
+    starts = b.crow_indices().long()
+    counts = starts.diff()[inner]
+    left = counts.repeat_interleave()
+    shifts = starts[inner] - (counts.cumsum(0) - counts)
+    right = torch.arange(len(left), device=left.device) + shifts[left]
+    places = torch.stack([rows[left], b._places[1][right]])
+    terms = SparseTensor(places, a._entries[left] * b._entries[right], (len(a), b.shape[1]))
+    return terms.coalesce().to_sparse(layout=a.layout)
+
+
+def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """beta * mat + alpha * (mat1 @ mat2)."""
+    product = mm(mat1, mat2) * alpha
+    return mat * beta + product if beta else product
+
+
+def sampled_addmm(
+    input: SparseTensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """beta * input + alpha * (mat1 @ mat2), only at the places where `input` has entries."""
+    if input.layout is not torch.sparse_csr:
+        raise NotImplementedError("sampled_addmm needs a CSR matrix")
+    if mat1.shape[1:] != mat2.shape[:1] or input.shape != (*mat1.shape[:1], *mat2.shape[1:]):
+        shapes = ", ".join(str(list(each.shape)) for each in (input, mat1, mat2))
+        raise RuntimeError(
+            f"sampled_addmm needs shapes (m, n), (m, k) and (k, n), but got {shapes}"
+        )
+    rows, columns = _rows_and_columns(input)
+    products = (mat1.index_select(0, rows) * mat2.t().index_select(0, columns)).sum(1) * alpha
+    return input._with(input._entries * beta + products if beta else products)
+
+
+def sum(input: SparseTensor, dim: int | list[int] | tuple[int, ...] | None = None) -> Tensor:
+    """Dense if no sparse dimension is left."""
+    if dim is None:
+        return input._entries.sum()
+    dims = [wrap_dim(each, input.dim()) for each in ([dim] if isinstance(dim, int) else dim)]
+    rank = input.sparse_dim()
+    inner = [each - rank + 1 for each in dims if each >= rank]
+    entries = input._entries.sum(inner) if inner else input._entries
+    kept = [each for each in range(rank) if each not in dims]
+    if not kept:
+        return entries.sum(0)
+    size = [*(input.shape[each] for each in kept), *entries.shape[1:]]
+    return SparseTensor(input._places[kept], entries, size).coalesce()
+
+
+def log_softmax(input: SparseTensor, dim: int) -> SparseTensor:
+    """Missing entries count as minus infinity, and stay missing."""
+    input = input.to_sparse().coalesce()
+    entries, rank, dim = input._entries, input.sparse_dim(), wrap_dim(dim, input.dim())
+    if dim >= rank:
+        return input._with(entries.log_softmax(dim - rank + 1))
+    others = [each for each in range(rank) if each != dim]
+    lines = flat_places(input._places[others], [input.shape[each] for each in others])
+    distinct, groups = lines.unique(return_inverse=True)
+    zeros = entries.new_zeros((len(distinct), *entries.shape[1:]))
+    largest = zeros.index_reduce(0, groups, entries.detach(), "amax", include_self=False)
+    entries = entries - largest[groups]
+    return input._with(entries - zeros.index_add(0, groups, entries.exp()).log()[groups])
+
+
+def softmax(input: SparseTensor, dim: int) -> SparseTensor:
+    """Missing entries count as minus infinity, and stay missing."""
+    logarithms = log_softmax(input, dim)
+    return logarithms._with(logarithms._entries.exp())

@@ -1,0 +1,293 @@
+"""Sparse tensors are a list of places and a dense tensor of entries, in every layout."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NoReturn, Self, cast
+
+import tablab.torch as torch
+from tablab.torch import _device
+from tablab.torch._checks import wrap_dim
+from tablab.torch._tensor import Tensor, disabled_torch_function
+
+
+def flat_places(places: Tensor, size: Sequence[int]) -> Tensor:
+    strides = [math.prod(size[dim + 1 :]) for dim in range(len(size))]
+    return (places * places.new_tensor(strides)[:, None]).sum(0)
+
+
+class SparseTensor(Tensor):
+    """Entries at the same place add up. Gradients flow through `values`, which is dense."""
+
+    layout = torch.sparse_coo
+    is_sparse = _is_sparse = True
+    __torch_function__ = staticmethod(disabled_torch_function)
+    _places: Tensor
+    _entries: Tensor
+    _size: torch.Size
+    _is_coalesced: bool
+
+    def __new__(
+        cls, places: Tensor, entries: Tensor, size: Sequence[int], is_coalesced: bool = False
+    ) -> Self:
+        made = object.__new__(cls)
+        made._places, made._entries, made._size = places, entries, torch.Size(size)
+        made._is_coalesced = is_coalesced
+        made._watched = False
+        made._edge = made._base = made._grad = None
+        return made
+
+    @property
+    def _array(self) -> NoReturn:  # type: ignore[override]
+        """Every op that is not defined here comes to this."""
+        raise NotImplementedError(
+            "tablab's sparse tensors only multiply matrices, scale, add and transpose. "
+            "Call .to_dense() for anything else."
+        )
+
+    shape = property(lambda self: self._size)
+    ndim = property(lambda self: len(self._size))
+    dtype = property(lambda self: self._entries.dtype)
+    device = property(lambda self: self._entries.device)
+    is_cuda = property(lambda self: self._entries.is_cuda)
+    requires_grad = property(lambda self: self._entries.requires_grad)
+    T = mT = property(lambda self: self.t())
+
+    @property
+    def grad(self) -> Self | None:  # type: ignore[override]
+        """For the entries alone."""
+        slopes = self._entries.grad
+        return None if slopes is None else self._with(slopes)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        if requires_grad != self._entries.requires_grad:
+            self._entries = self._entries.detach().requires_grad_(requires_grad)
+        return self
+
+    def sparse_dim(self) -> int:
+        return len(self._places)
+
+    def dense_dim(self) -> int:
+        return self._entries.dim() - 1
+
+    def size(self, dim: int | None = None) -> Any:
+        return self._size if dim is None else self._size[dim]
+
+    def dim(self) -> int:
+        return len(self._size)
+
+    def __len__(self) -> int:
+        return int(self._size[0])
+
+    def is_floating_point(self) -> bool:
+        return self._entries.is_floating_point()
+
+    def is_complex(self) -> bool:
+        return self._entries.is_complex()
+
+    def is_coalesced(self) -> bool:
+        return self._is_coalesced
+
+    def _nnz(self) -> int:
+        return len(self._entries)
+
+    def _indices(self) -> Tensor:
+        return self._places
+
+    def _values(self) -> Tensor:
+        return self._entries.detach()
+
+    def indices(self) -> Tensor:
+        self._require_coalesced("indices")
+        return self._places
+
+    def values(self) -> Tensor:
+        self._require_coalesced("values")
+        return self._entries
+
+    def _require_coalesced(self, what: str) -> None:
+        if not self._is_coalesced:
+            raise RuntimeError(
+                f"Cannot get {what} on an uncoalesced tensor, please call .coalesce() first"
+            )
+
+    def _with(self, entries: Tensor) -> Self:
+        made = object.__new__(type(self))
+        vars(made).update(vars(self), _places=self._places.to(entries.device), _entries=entries)
+        made._watched = False
+        made._edge = made._base = made._grad = None
+        return made
+
+    def to(self, *args: Any, **kwargs: Any) -> SparseTensor:
+        return self._with(self._entries.to(*args, **kwargs))
+
+    def cuda(self, *args: Any, **kwargs: Any) -> SparseTensor:
+        return self._with(self._entries.cuda(*args, **kwargs))
+
+    def cpu(self, memory_format: Any = None) -> SparseTensor:
+        return self.to("cpu")
+
+    def float(self, memory_format: Any = None) -> SparseTensor:
+        return self.to(torch.float32)
+
+    def double(self, memory_format: Any = None) -> SparseTensor:
+        return self.to(torch.float64)
+
+    def detach(self) -> SparseTensor:
+        return self._with(self._entries.detach())
+
+    def clone(self, *, memory_format: Any = None) -> SparseTensor:
+        return self._with(self._entries.clone())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> SparseTensor:
+        return self.detach().clone()
+
+    def _flat_places(self) -> Tensor:
+        return flat_places(self._places, self._size[: self.sparse_dim()])
+
+    def coalesce(self) -> SparseTensor:
+        if self._is_coalesced:
+            return self
+        distinct, groups = self._flat_places().unique(return_inverse=True)
+        zeros = self._entries.new_zeros((len(distinct), *self._entries.shape[1:]))
+        entries = zeros.index_add(0, groups, self._entries)
+        places = torch.stack(torch.unravel_index(distinct, self._size[: self.sparse_dim()]))
+        return SparseTensor(places, entries, self._size, is_coalesced=True)
+
+    def to_dense(self) -> Tensor:
+        count = math.prod(self._size[: self.sparse_dim()])
+        flat = self._entries.new_zeros((count, *self._entries.shape[1:]))
+        return flat.index_add(0, self._flat_places(), self._entries).view(self._size)
+
+    def to_sparse(self, sparse_dim: int | None = None, *, layout: _device.layout | None = None) -> SparseTensor:
+        if sparse_dim not in (None, self.sparse_dim()):
+            raise RuntimeError("to_sparse cannot change a sparse tensor's sparse_dim")
+        if (layout or _device.sparse_coo) is self.layout:
+            return self
+        listed = SparseTensor(self._places, self._entries, self._size, self._is_coalesced)
+        if layout is _device.sparse_csc:
+            return listed.t().to_sparse_csr().t()
+        if layout is not _device.sparse_csr:
+            return listed.coalesce()
+        if self.dim() != 2 or self.dense_dim():
+            raise NotImplementedError("tablab's compressed tensors are single matrices of numbers")
+        places, entries = (listed := listed.coalesce())._places, listed._entries
+        starts = torch.searchsorted(places[0], torch.arange(len(self) + 1, device=self.device))
+        return CompressedTensor(places, entries, self._size, layout, starts)
+
+    to_sparse_coo = to_sparse
+
+    def to_sparse_csr(self) -> CompressedTensor:
+        return cast(CompressedTensor, self.to_sparse(layout=_device.sparse_csr))
+
+    def to_sparse_csc(self) -> CompressedTensor:
+        return cast(CompressedTensor, self.to_sparse(layout=_device.sparse_csc))
+
+    def transpose(self, dim0: int, dim1: int) -> SparseTensor:
+        order = list(range(self.dim()))
+        order[dim0], order[dim1] = order[dim1], order[dim0]
+        rank = self.sparse_dim()
+        if order[rank:] != list(range(rank, self.dim())):
+            raise NotImplementedError("only sparse dimensions can be transposed")
+        size = [self._size[dim] for dim in order]
+        return SparseTensor(self._places[order[:rank]], self._entries, size)
+
+    def t(self) -> SparseTensor:
+        return self.transpose(0, -1)
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, Tensor) and other.dim():
+            return self._array
+        return self._with(self._entries * other)
+
+    def __truediv__(self, other: Any) -> Any:
+        return self * (1 / other)
+
+    def __neg__(self) -> Self:
+        return self._with(-self._entries)
+
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other, Tensor) or other.shape != self._size:
+            return self._array
+        if not isinstance(other, SparseTensor):
+            return self.to_dense() + other
+        places = torch.cat([self._places, other._places], 1)
+        total = SparseTensor(places, torch.cat([self._entries, other._entries]), self._size)
+        return total.to_sparse(layout=self.layout)
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __repr__(self) -> str:
+        return (
+            f"tensor(indices={self._places!r},\n       values={self._values()!r},\n"
+            f"       size={tuple(self._size)}, nnz={self._nnz()}, layout={self.layout})"
+        )
+
+
+class CompressedTensor(SparseTensor):
+    """A matrix with its entries in order of rows (CSR) or of columns (CSC)."""
+
+    is_sparse = False
+    is_sparse_csr = property(lambda self: self.layout is _device.sparse_csr)
+    # Where each row or column starts among the entries. Its dtype is that of all indices shown.
+    _starts: Tensor
+
+    def __new__(
+        cls,
+        places: Tensor,
+        entries: Tensor,
+        size: Sequence[int],
+        layout: _device.layout,
+        starts: Tensor,
+    ) -> Self:
+        made = super().__new__(cls, places, entries, size)
+        made.layout, made._starts = layout, starts
+        return made
+
+    def _with(self, entries: Tensor) -> Self:
+        made = super()._with(entries)
+        made._starts = self._starts.to(entries.device)
+        return made
+
+    def _parts(self, layout: _device.layout) -> tuple[Tensor, Tensor]:
+        if layout is not self.layout:
+            raise RuntimeError(f"expected a tensor of layout {layout}, but got {self.layout}")
+        return self._starts, self._places[int(self.is_sparse_csr)].to(self._starts.dtype)
+
+    def crow_indices(self) -> Tensor:
+        return self._parts(_device.sparse_csr)[0]
+
+    def col_indices(self) -> Tensor:
+        return self._parts(_device.sparse_csr)[1]
+
+    def ccol_indices(self) -> Tensor:
+        return self._parts(_device.sparse_csc)[0]
+
+    def row_indices(self) -> Tensor:
+        return self._parts(_device.sparse_csc)[1]
+
+    def values(self) -> Tensor:
+        return self._entries
+
+    def transpose(self, dim0: int, dim1: int) -> CompressedTensor:
+        if wrap_dim(dim0, 2) == wrap_dim(dim1, 2):
+            return self
+        layout = _device.sparse_csc if self.is_sparse_csr else _device.sparse_csr
+        places, size = self._places.flip(0), self._size[::-1]
+        return CompressedTensor(places, self._entries, size, layout, self._starts)
+
+    def __repr__(self) -> str:
+        starts, others = self._parts(self.layout)
+        names = ("crow", "col") if self.is_sparse_csr else ("ccol", "row")
+        return (
+            f"tensor({names[0]}_indices={starts!r},\n       {names[1]}_indices={others!r},\n"
+            f"       values={self._values()!r}, size={tuple(self._size)}, nnz={self._nnz()},\n"
+            f"       layout={self.layout})"
+        )
