@@ -52,6 +52,13 @@ from tablab.torch._assertions import (
     _check_tensor_all_with,
     _check_with,
 )
+from tablab.torch._aten import (
+    _chunk_cat,
+    _native_batch_norm_legit,
+    _safe_softmax,
+    _unsafe_masked_index,
+    _unsafe_masked_index_put_accumulate,
+)
 from tablab.torch._C import PyTorchFileReader
 from tablab.torch._compat import (
     are_deterministic_algorithms_enabled,
@@ -123,6 +130,7 @@ from tablab.torch.nn.functional import (
 )
 from tablab.torch.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from tablab.torch.serialization import load, save
+from tablab.torch.sparse._creation import sparse_coo_tensor, sparse_csc_tensor, sparse_csr_tensor
 from tablab.torch.storage import TypedStorage, UntypedStorage
 
 __all__ = [
@@ -153,11 +161,17 @@ __all__ = [
     "_check_tensor_all",
     "_check_tensor_all_with",
     "_check_with",
+    "_chunk_cat",
     "_is_all_true",
+    "_native_batch_norm_legit",
+    "_safe_softmax",
     "_scatter_extreme",
+    "_segment_reduce",
     "_softmax_backward_data",
     "_standard_gamma",
     "_standard_gamma_grad",
+    "_unsafe_masked_index",
+    "_unsafe_masked_index_put_accumulate",
     "abs",
     "abs_",
     "absolute",
@@ -428,6 +442,7 @@ __all__ = [
     "hamming_window",
     "hann_window",
     "hardshrink",
+    "hash_tensor",
     "heaviside",
     "heaviside_",
     "histc",
@@ -672,6 +687,7 @@ __all__ = [
     "scatter_reduce_",
     "searchsorted",
     "seed",
+    "segment_reduce",
     "select",
     "select_copy",
     "select_scatter",
@@ -706,6 +722,8 @@ __all__ = [
     "sort",
     "sparse",
     "sparse_coo_tensor",
+    "sparse_csc_tensor",
+    "sparse_csr_tensor",
     "special",
     "split",
     "split_copy",
@@ -830,6 +848,19 @@ def _scatter_extreme(
     *,
     out: Any = None,
 ) -> Tensor: ...
+def _segment_reduce(
+    data: Tensor,
+    reduce: builtins.str,
+    *,
+    lengths: Tensor | None = None,
+    offsets: Tensor | None = None,
+    axis: builtins.int = 0,
+    unsafe: builtins.bool = False,
+    initial: builtins.float | None = None,
+    out: Any = None,
+) -> Tensor:
+    """The "sum", "mean", "prod", "max" or "min" of each run of elements along `axis`."""
+
 def _softmax_backward_data(
     grad_output: Tensor, output: Tensor, dim: builtins.int, input_dtype: _DType, *, out: Any = None
 ) -> Tensor: ...
@@ -1793,6 +1824,16 @@ def hann_window(
     window_length: builtins.int, periodic: builtins.bool = True, **options: Any
 ) -> Tensor:
     """A raised cosine that falls to 0 at its ends."""
+
+def hash_tensor(
+    input: Tensor,
+    dim: builtins.int | Sequence[builtins.int] = ...,
+    *,
+    keepdim: builtins.bool = False,
+    mode: builtins.int = 0,
+    out: Any = None,
+) -> Tensor:
+    """The xor of the elements' bits, after widening them to 64, as uint64."""
 
 def heaviside(input: Tensor, values: Tensor, *, out: Any = None) -> Tensor:
     """0 for a negative element, 1 for a positive one, and `values` at 0."""
@@ -2777,6 +2818,19 @@ def searchsorted(
 ) -> Tensor:
     """Where each value would go in a sorted sequence, to keep it sorted."""
 
+def segment_reduce(
+    data: Tensor,
+    reduce: builtins.str,
+    *,
+    lengths: Tensor | None = None,
+    offsets: Tensor | None = None,
+    axis: builtins.int = 0,
+    unsafe: builtins.bool = False,
+    initial: builtins.float | None = None,
+    out: Any = None,
+) -> Tensor:
+    """The "sum", "mean", "prod", "max" or "min" of each run of elements along `axis`."""
+
 def select(input: Tensor, dim: builtins.int, index: builtins.int, *, out: Any = None) -> Tensor:
     """A view of one slice along `dim`, without that dimension."""
 
@@ -2872,20 +2926,6 @@ def sort(
     out: Any = None,
 ) -> ValuesAndIndices:
     """The elements along `dim` in order, and where each came from."""
-
-def sparse_coo_tensor(
-    indices: Any,
-    values: Any,
-    size: Sequence[builtins.int] | None = None,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: builtins.bool = False,
-    check_invariants: builtins.bool | None = None,
-    is_coalesced: builtins.bool | None = None,
-    out: Any = None,
-) -> Tensor:
-    """A sparse tensor with `values` at the places that the columns of `indices` give."""
 
 def split(
     input: Tensor, split_size_or_sections: Any = None, dim: builtins.int = 0, **named: Any

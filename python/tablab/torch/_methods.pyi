@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, overload
 
 from tablab._engine.dtypes import DType as _DType
+from tablab.torch._device import layout as _layout
 from tablab.torch._graph import HookHandle as _HookHandle
 from tablab.torch._graph import Node as _Node
 from tablab.torch._random.generator import Generator as _Generator
@@ -566,6 +567,14 @@ class Methods:
         """`gt`, in place."""
     def half(self, memory_format: Any = None) -> Tensor:
         """The tensor as float16. It is copied only if it has another dtype."""
+    def hash_tensor(
+        self,
+        dim: builtins.int | Sequence[builtins.int] = ...,
+        *,
+        keepdim: builtins.bool = False,
+        mode: builtins.int = 0,
+    ) -> Tensor:
+        """The xor of the elements' bits, after widening them to 64, as uint64."""
     def heaviside(self, values: Tensor) -> Tensor:
         """0 for a negative element, 1 for a positive one, and `values` at 0."""
     def heaviside_(self, values: Tensor) -> Tensor:
@@ -1362,10 +1371,18 @@ class Methods:
         """The tensor on another device or in another dtype. It is copied only if that differs."""
     def to_dense(self) -> Tensor:
         """The tensor with all its elements stored."""
-    def to_sparse(self) -> Tensor:
-        """The nonzero elements as a sparse COO tensor."""
-    def to_sparse_coo(self) -> Tensor:
-        """The nonzero elements as a sparse COO tensor."""
+    def to_sparse(
+        self, sparse_dim: builtins.int | None = None, *, layout: _layout | None = None
+    ) -> Tensor:
+        """The nonzero elements, or the slices that hold one, in a sparse tensor."""
+    def to_sparse_coo(
+        self, sparse_dim: builtins.int | None = None, *, layout: _layout | None = None
+    ) -> Tensor:
+        """The nonzero elements, or the slices that hold one, in a sparse tensor."""
+    def to_sparse_csc(self) -> Tensor:
+        """The nonzero elements, column by column."""
+    def to_sparse_csr(self) -> Tensor:
+        """The nonzero elements, row by row."""
     def topk(
         self,
         k: builtins.int,

@@ -46,7 +46,7 @@ def _sum_rightmost(value: Tensor, dims: int) -> Tensor:
 
 def tril_matrix_to_vec(mat: Tensor, diag: int = 0) -> Tensor:
     """The elements on and below a diagonal, row by row."""
-    rows, columns = torch.tril_indices(*mat.shape[-2:], diag, device=mat.device)
+    rows, columns = torch.tril_indices(mat.shape[-2], mat.shape[-1], diag, device=mat.device)
     return mat[..., rows, columns]
 
 

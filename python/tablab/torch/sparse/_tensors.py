@@ -60,6 +60,10 @@ class SparseTensor(Tensor):
         slopes = self._entries.grad
         return None if slopes is None else self._with(slopes)
 
+    @grad.setter
+    def grad(self, value: None) -> None:
+        self._entries.grad = value
+
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         if requires_grad != self._entries.requires_grad:
             self._entries = self._entries.detach().requires_grad_(requires_grad)
@@ -160,7 +164,9 @@ class SparseTensor(Tensor):
         flat = self._entries.new_zeros((count, *self._entries.shape[1:]))
         return flat.index_add(0, self._flat_places(), self._entries).view(self._size)
 
-    def to_sparse(self, sparse_dim: int | None = None, *, layout: _device.layout | None = None) -> SparseTensor:
+    def to_sparse(
+        self, sparse_dim: int | None = None, *, layout: _device.layout | None = None
+    ) -> SparseTensor:
         if sparse_dim not in (None, self.sparse_dim()):
             raise RuntimeError("to_sparse cannot change a sparse tensor's sparse_dim")
         if (layout or _device.sparse_coo) is self.layout:

@@ -123,6 +123,7 @@ class _Orthogonal(Module):
         if not hasattr(self, "base"):
             if self.orthogonal_map != "householder":
                 raise NotImplementedError("Assigning to this map needs use_trivialization=True")
+            packed: Tensor
             packed, weights = torch.geqrf(tall)
             signs = packed.diagonal(0, -2, -1)
             signs.copy_(torch.where(weights == 0, -signs.sign(), signs.sign()))
