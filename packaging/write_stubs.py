@@ -20,7 +20,7 @@ import tablab.torch as torch
 from tablab.torch import _registry
 
 FOLDER = Path(torch.__file__).parent
-NOTICE = "# Written by packaging/write_stubs.py. Do not edit.\n# ruff: noqa: E501"
+NOTICE = "# Written by packaging/write_stubs.py. Do not edit."
 
 PAIR = "ValuesAndIndices"
 OPERAND = "Tensor | builtins.complex"

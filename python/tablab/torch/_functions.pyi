@@ -1,5 +1,4 @@
 # Written by packaging/write_stubs.py. Do not edit.
-# ruff: noqa: E501
 import builtins
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, overload
