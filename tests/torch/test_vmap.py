@@ -106,6 +106,7 @@ def test_chunks_empty_batches_and_scalars(torch):
         vmap(wave, chunk_size=2, out_dims=1)(x),
         torch.func.jacrev(wave, chunk_size=2)(x[0]),
         vmap(torch.sin)(x[:0]),
+        vmap(lambda row, at: row[at])(x, torch.randint(3, (5,))),
         vmap(lambda number, row: number * row)(x[:, 0].double(), x),
         vmap(lambda row, ids: row[ids])(x, torch.randint(3, (5, 2))),
         vmap(lambda ids: torch.zeros(3).index_add(0, ids, x[0, :2]))(torch.randint(3, (5, 2))),
@@ -133,6 +134,11 @@ def test_refusals(torch):
     ]
     found = [outcome(torch.vmap(each), x) for each in functions]
     return [each != "ok" for each in found], shared
+
+
+def test_each_sample_takes_its_own_branch_of_cond():
+    mapped = ours.vmap(lambda x: ours.cond(x.sum() > 0, ours.square, ours.neg, (x,)))
+    assert mapped(ours.tensor([[3.0, 1.0], [-3.0, 1.0]])).tolist() == [[9, 1], [3, -1]]
 
 
 def test_a_tensor_that_escapes_says_so():

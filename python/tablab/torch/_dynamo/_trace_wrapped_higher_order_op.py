@@ -1,4 +1,4 @@
-"""PyTorch needs this context to index by a mapped scalar. Here `vmap` is a loop, and does not."""
+"""PyTorch needs this context to index by a mapped scalar. tablab's `vmap` does not."""
 
 from contextlib import nullcontext
 

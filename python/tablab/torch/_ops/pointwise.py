@@ -150,7 +150,7 @@ class Pointwise:
             parts.append((derivative, [places.index(place) for place in wanted]))
 
         def rule(grad: Tensor, needed: Sequence[bool], *saved: Any) -> list[Tensor | None]:
-            if grad.is_complex():
+            if saved and grad.is_complex():
                 saved = tuple(x.conj() if isinstance(x, Tensor) else x.conjugate() for x in saved)
             return [
                 derivative(grad, *[saved[n] for n in positions]) if wanted and derivative else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
 from sys import getrefcount
@@ -103,7 +104,7 @@ class _Pass:
         self._last_feeders: dict[Node, int] = {}
         self._queue: list[tuple[float, int, Node]] = []
         # Gradients that nothing else holds, and so may be changed in place.
-        self._own: dict[Node, Tensor] = {}
+        self._own: dict[Node, weakref.ref[Tensor]] = {}
         self._found: dict[tuple[Node, int], Gradient] = {}
 
     def run(self, roots: list[tuple[Edge, Tensor]]) -> dict[tuple[Node, int], Gradient]:
@@ -119,7 +120,6 @@ class _Pass:
                     self._visit(node)
                 else:
                     self._give_leaves_turns()
-            self._own.clear()
             for leaf, holder in (self._at_leaves or {}).items():
                 _reach_leaf(leaf, holder)
         finally:
@@ -185,18 +185,13 @@ class _Pass:
             for hook in list(hooks.before.values()):
                 gradients = list(hook(tuple(gradients)) or gradients)
         given: Any = gradients[0] if node.outputs is None else _complete(node, gradients)
-        rule, needs, saved = node.rule, (*map(bool, edges),), node.unpack()
-        is_own = self._own and self._own.pop(node, None) is given
-        if rule in _OF_PARTS and hooks is None and not mode.anomaly:
-            is_own = is_own and node not in (self._wanted or ())
-            if self._pass_part(node, edges, given, bool(is_own), saved):
-                return
+        if node.rule in _OF_PARTS and hooks is None and not mode.anomaly:
+            self._visit_part(node, edges, given)
+            return
         try:
-            results = rule(given, needs, *saved)
+            results = node.rule(given, (*map(bool, edges),), *node.unpack())
         except Unbatchable as error:
-            from tablab.torch.func._rules.gradients import apply_again
-
-            results = apply_again(rule, (given, needs, *saved), error)
+            results = _apply_again(node, edges, given, error)
         if isinstance(results, Tensor):
             results = (results,)
         if node.saved and not self._retain and Saved in map(type, node.saved):
@@ -207,38 +202,38 @@ class _Pass:
         if mode.anomaly:
             _check_for_nan(node, results)
         self._send(edges, results)
-        if rule in _OF_PARTS and hooks is None and edges[0] and results[0] is not given:
-            self._note_own(edges[0])
 
-    def _holder(self, edge: Edge) -> list[Gradient] | None:
-        return self._pending.get(edge[0]) or (self._at_leaves or {}).get(edge[0])
+    def _visit_part(self, node: Node, edges: Sequence[Edge | None], grad: Tensor) -> None:
+        """A view of a tensor was read or overwritten. `_parts` says how this saves time."""
+        edge, saved = edges[0], node.unpack()
+        results: Any = None
+        if edge is not None and node.rule is embed:
+            whole = self._waiting(edge)
+            if self._owns(edge[0], whole) and _parts.add_part(whole, grad, *saved):
+                return
+        elif edge is not None and self._owns(node, grad) and node not in (self._wanted or ()):
+            results = _parts.take_part(grad, *saved)
+        is_own = results is not None
+        if results is None:
+            results = node.rule(grad, (*map(bool, edges),), *saved)
+            results = (results,) if isinstance(results, Tensor) else results
+            is_own = results[0] is not grad
+        self._send(edges, results)
+        if edge is not None and is_own:
+            self._own[edge[0]] = weakref.ref(self._waiting(edge))
 
-    def _note_own(self, edge: Edge) -> None:
-        """The gradient there was just made by the rule of a view, or is a sum with that."""
-        holder = self._holder(edge)
-        if holder is not None and (whole := holder[edge[1]]) is not None and whole.numel():
-            self._own[edge[0]] = whole
+    def _waiting(self, edge: Edge) -> Any:
+        holder = self._pending.get(edge[0]) or (self._at_leaves or {}).get(edge[0])
+        return holder and holder[edge[1]]
 
-    def _pass_part(
-        self, node: Node, edges: Sequence[Edge | None], grad: Tensor, is_own: bool, saved: list[Any]
-    ) -> bool:
-        """Whether the gradient of a view could be passed on without a new one of the whole."""
-        if (edge := edges[0]) is None:
-            return False
-        if node.rule is split_gradient:
-            if not is_own or (written := _parts.take_part(grad, *saved)) is None:
-                return False
-            self._send(edges, (grad, written))
-            self._note_own(edge)
-            return True
-        whole, holder = self._own.get(edge[0]), self._holder(edge)
-        if whole is None or holder is None or holder[edge[1]] is not whole:
-            return False
-        try:
-            _parts.add_part(whole, grad, *saved)
-        except Unbatchable:
-            return False
-        return True
+    def _owns(self, node: Node, gradient: Gradient) -> bool:
+        return gradient is not None and node in self._own and self._own[node]() is gradient
+
+
+def _apply_again(node: Node, edges: Sequence[Edge | None], grad: Any, error: Unbatchable) -> Any:
+    from tablab.torch.func._rules.gradients import apply_again
+
+    return apply_again(node.rule, (grad, (*map(bool, edges),), *node.unpack()), error)
 
 
 def _complete(node: Node, gradients: list[Gradient]) -> Any:

@@ -10,19 +10,24 @@ from collections.abc import Callable
 from typing import Any
 
 from tablab._engine.layout import Shape, is_dense, reach
+from tablab.torch._graph import Unbatchable
 from tablab.torch._ops.strided import Place
 from tablab.torch._tensor import Tensor
 
 
 def add_part(
     whole: Tensor, grad: Tensor, shape: Shape, function: Callable[..., Tensor], *rest: Any
-) -> None:
-    """For a view that was read."""
-    function(whole, *rest).add_(grad)
+) -> bool:
+    """For a view that was read. False where `grad` is batched and `whole` is not."""
+    try:
+        function(whole, *rest).add_(grad)
+    except Unbatchable:
+        return False
+    return True
 
 
-def take_part(whole: Tensor, base: Place, view: Place) -> Tensor | None:
-    """For a view that was overwritten: its gradient, which is cleared in `whole`.
+def take_part(whole: Tensor, base: Place, view: Place) -> tuple[Tensor, Tensor] | None:
+    """For a view that was overwritten: `whole` with that part cleared, and the part.
 
     None where `whole` does not lie in memory as the base did.
     """
@@ -34,4 +39,4 @@ def take_part(whole: Tensor, base: Place, view: Place) -> Tensor | None:
     part = whole.as_strided(shape, strides, whole.storage_offset() + start)
     written = part.clone()
     part.zero_()
-    return written
+    return whole, written

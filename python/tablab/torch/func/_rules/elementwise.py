@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 from tablab.torch import _assertions, _mutation
-from tablab.torch._batched import Level, physical
+from tablab.torch._batched import Batched, Level, physical
 from tablab.torch._checks import shape_argument
 from tablab.torch._dtypes import common_dtype
 from tablab.torch._interception import Op
 from tablab.torch._ops.pointwise import Pointwise
 from tablab.torch._tensor import Tensor
 from tablab.torch.func._batching import aligned, broadcasting, declared, rule
+from tablab.torch.utils._pytree import arranged_like, tree_leaves
 
 _CASTS = ("bool", "byte", "char", "short", "int", "long", "half", "bfloat16", "float", "double")
 
@@ -145,6 +146,16 @@ def _raise_if(
 @rule("complex")
 def _complex(level: Level, real: Tensor, imag: Tensor) -> Tensor:
     return level.wrap(declared("complex")(*broadcasting(level, (real, imag))))
+
+
+@rule("cond")
+def _cond(level: Level, pred: Any, true_fn: Op, false_fn: Op, operands: Sequence[Any] = ()) -> Any:
+    """The samples may disagree, so both functions run."""
+    if not isinstance(pred, Batched):
+        return NotImplemented
+    chosen, condition = true_fn(*operands), pred.bool().view(())
+    pairs = zip(tree_leaves(chosen), tree_leaves(false_fn(*operands)), strict=True)
+    return arranged_like(chosen, [first.where(condition, second) for first, second in pairs])
 
 
 @rule("_is_all_true")
