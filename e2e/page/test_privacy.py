@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.page import code, saved_output, text
+from tablab._server import policies
 
 
 def hostile_html(url):
@@ -72,6 +73,27 @@ def test_a_live_script_runs_at_once_in_a_sandbox(tab):
         HTML("<script>document.write(origin)</script>")
     """)
     expect(outputs.frame_locator("iframe").locator("body")).to_have_text("null")
+
+
+def test_a_script_cannot_use_webrtc_even_from_a_frame_of_its_own(tab):
+    attempt = "try { new RTCPeerConnection() } catch ({name}) { document.write(name) }"
+    html = f'<script>{attempt}</script><iframe srcdoc="<script>{attempt}</script>"></iframe>'
+    frame = tab.run(f"from IPython.display import HTML\nHTML({html!r})").frame_locator("iframe")
+    expect(frame.locator("body")).to_have_text("NotAllowedError")
+    expect(frame.frame_locator("iframe").locator("body")).to_have_text("NotAllowedError")
+
+
+def test_where_webrtc_cannot_be_blocked_a_live_script_waits_for_a_click(open_tab, monkeypatch):
+    monkeypatch.setattr(policies, "FRAME_HEADERS", {"Cache-Control": "no-store"})
+    tab = open_tab([code("1")])
+    outputs = tab.run("""
+        from IPython.display import HTML
+        HTML("<script>document.write('ran')</script>")
+    """)
+    expect(outputs).to_contain_text("WebRTC")
+    expect(tab.page.locator("iframe")).to_have_count(0)
+    tab.button("Run it anyway").click()
+    expect(outputs.frame_locator("iframe").locator("body")).to_have_text("ran")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such file names")

@@ -200,6 +200,28 @@ def test_allowing_one_hidden_name_allows_no_other(page, server, sibling):
     assert read(".tablab/trash/x").json()["kind"] == read("to-file").json()["kind"] == "EACCES"
 
 
+def test_one_question_covers_the_hidden_files_of_one_tree(page, server, sibling):
+    def stat(path, within):
+        return call(page, server, "files.stat", path=path, intent="use", within=within)
+
+    assert stat(".env", "sub").json()["permission"]["target"] == ".env"
+    assert stat(".env", "").json()["permission"]["target"] == ".env"
+    page.put("permissions", params=stat("sub/.git", "sub").json()["permission"])
+    assert stat("sub/.git/config", "").status_code == 200
+    assert stat(".env", "").json()["kind"] == "EACCES"
+
+
+def test_batches_hold_nothing_that_a_single_read_would_refuse(page, server, sibling):
+    paths = [*(escape.format(sibling=sibling) for escape in ESCAPES), "plain"]
+    headers = {"Authorization": f"Bearer {server.tokens.kernel}"}
+    answer = page.post("kernel/files.readMany?arguments={}", headers=headers, json=paths)
+    described, contents = answer.content.split(b"\0")
+    assert (json.loads(described)[:-1], contents) == ([None] * len(ESCAPES), b"inside")
+    for is_nested, expected in ((False, [["plain", 6]]), (True, [])):
+        found = call(page, server, "files.small", path="", suffix="", isNested=is_nested)
+        assert found.json() == expected
+
+
 def test_a_pipe_in_the_folder_blocks_nothing(page, server, folder):
     os.mkfifo(folder / "pipe.ipynb")
     for route in ("file", "notebook", "notebook/version"):

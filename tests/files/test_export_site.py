@@ -1,6 +1,7 @@
 """What `tablab export site` publishes. e2e/files/test_site.py runs the result."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -38,6 +39,52 @@ def test_a_site_holds_the_visible_files_and_the_packages_that_they_use(export, f
     assert len(list((output / "content").iterdir())) == 4
     assert list(output.rglob("*.html")) == [output / "index.html"]
     assert "Pyodide" in (output / "assets" / "NOTICES.txt").read_text("utf-8")
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def published(folder):
+    return set(json.loads((folder / "nb-site" / "tablab-site.json").read_text())["files"])
+
+
+def test_a_site_leaves_out_what_git_ignores(export, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "settings"))
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    rules = {
+        "../settings": f"[core]\nexcludesFile = {(tmp_path / 'mine').as_posix()}",
+        "../mine": "*.bak",
+        "../.git/info/exclude": "notes*",
+        "../.gitignore": "nb/grades.csv\n*.log",
+        ".gitignore": "\ufeff# data\r\n/raw/\r\nout/*\r\n!out/keep\r\nbad\\",
+        "sub/.gitignore": "!wanted.log\n**/answers",
+    }
+    names = "grades.csv a.log a.bak notes.md raw/x out/x out/keep sub/raw/x sub/wanted.log"
+    write_files(folder, rules | dict.fromkeys([*names.split(), "sub/b/answers/1", "answers"], ""))
+    asked = ["git", "ls-files", "--others", "--exclude-standard"]
+    kept = subprocess.run(asked, cwd=folder, capture_output=True, text=True, check=True).stdout
+    (folder / "alias").symlink_to("raw/x")
+    assert export() == 0
+    assert published(folder) == {name for name in kept.split() if ".gitignore" not in name}
+
+
+def test_secrets_are_left_out_and_named_until_they_are_included(export, folder, capsys):
+    secrets = ["kaggle.json", "deep/ID_RSA", "prod.env", "raw/token.txt", "raw/.zarray"]
+    write_files(folder, dict.fromkeys([*secrets, "raw/a", "old/a", "old/b", "tokenizer.json"], ""))
+    write_files(folder, {".gitignore": "raw\nold", "robot.json": "-----BEGIN PRIVATE KEY-----"})
+    assert export() == 0
+    assert published(folder) == {"a.ipynb", "tokenizer.json"}
+    left_out, shown = capsys.readouterr().out.split("Published:")
+    assert "tokenizer.json" in shown
+    for line in ("kaggle.json: may hold a secret", "robot.json: may", "raw/: ignored by Git"):
+        assert line in left_out
+    assert export(*(f"--include={path}" for path in ("raw", "old/a", "*.env", "**/.zarray"))) == 0
+    added = {"raw/a", "raw/.zarray", "old/a", "prod.env"}
+    assert published(folder) == {"a.ipynb", "tokenizer.json", *added}
+    assert export("--include", "absent") == export("--include", "../nb") == 2
 
 
 def manifest_after(export, folder, code):

@@ -5,18 +5,23 @@ import os
 import random
 import shutil
 import stat
+import tempfile
 import textwrap
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from support.kernel import traceback_of
+from tablab._server.folder import Folder
+from tablab._server.permissions import Permission
+
 
 @pytest.fixture
-def here(kernel, request):
+def here(kernel):
     """A folder of the test's own, which is the kernel's working directory meanwhile."""
-    folder = kernel.server.folder / request.node.name
-    folder.mkdir()
+    folder = Path(tempfile.mkdtemp(dir=kernel.server.folder))
     kernel.run(f"import os; os.chdir('/content/' + {folder.name!r})")
     yield folder
     kernel.run("import os; os.chdir('/content')")
@@ -148,6 +153,175 @@ def test_numpy_reads_writes_and_maps_files(kernel, here):
     np.testing.assert_array_equal(np.fromfile(here / "mapped.bin", np.int32), np.arange(1000))
     assert (here / "bystander").read_bytes() == b""
     np.testing.assert_array_equal(np.load(here / "in.npy"), np.ones((300, 500)))
+
+
+MAPS = """
+import mmap, numpy as np
+
+def exercise():
+    seen, on_disk = [], lambda: np.fromfile("grid", np.uint8).reshape(3, -1)[:, :4].tolist()
+    np.zeros((3, 500_000), np.uint8).tofile("grid")
+    left, right = (np.memmap("grid", np.uint8, "r+", shape=(3, 500_000)) for _ in range(2))
+    watching = np.memmap("grid", np.uint8, "r", offset=500_000, shape=4)
+    private = np.memmap("grid", np.uint8, "c", shape=4)
+    left[:, 0::2], right[:, 1::2], private[:] = 1, 2, 9
+    left.flush(), right.flush()
+    seen += on_disk(), watching.tolist(), left[2, :4].tolist()
+    left[0, 0] = 3
+    seen.append(on_disk())
+    with open("grid", "r+b", buffering=0) as file:
+        first, second = mmap.mmap(file.fileno(), 8), mmap.mmap(file.fileno(), 8)
+        file.seek(2)
+        file.write(b"\\4")
+    first[1], second[3] = 5, 6
+    first.close(), second.close()
+    del left, right
+    for _ in range(3):
+        np.memmap("grid", np.uint8, "r+", shape=1)[0] += 1
+    return [*seen, on_disk()]
+"""
+
+
+def test_memory_maps_match_those_of_native_python(kernel, here, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    native = {}
+    exec(MAPS, native)
+    assert kernel.value(MAPS + "exercise()") == native["exercise"]()
+    assert (here / "grid").read_bytes() == (tmp_path / "grid").read_bytes()
+
+
+def test_a_map_is_saved_with_its_cell_and_keeps_outside_writes(kernel, here):
+    (here / "row").write_bytes(b"abcde")
+    kernel.run("import numpy as np; row = np.memmap('row', 'S1')")
+    with (here / "row").open("r+b") as file:
+        file.write(b"aBcD")
+    kernel.run("row[::2] = b'-'")
+    assert (here / "row").read_bytes() == b"-B-D-"
+    kernel.run("del row")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import torch; torch.save({}, '../../model.pt')",
+        "os.makedirs('/results/a', exist_ok=True)",
+        "open('/home/someone', 'w')",
+        "open('/absent/log', 'a')",
+        "open('/tmp/kept', 'w').close(); os.rename('/tmp/kept', '/lib/kept')",
+        "os.symlink('/', '/tmp/top'); open('/tmp/top/log', 'w')",
+    ],
+)
+def test_a_write_that_would_never_reach_the_disk_is_refused(kernel, here, code):
+    assert "tablab run --folder" in traceback_of(kernel.outputs(code)[1])
+
+
+def test_scratch_space_can_be_written(kernel, here):
+    kernel.run("""
+        for place in ("/tmp/a/b", os.path.expanduser("~/.cache/b")):
+            os.makedirs(place, exist_ok=True)
+            open(place + "/c", "w").close()
+        open(os.devnull, "w").close()
+    """)
+
+
+@pytest.fixture
+def tree(kernel, here):
+    (here / "src" / "deep" / ".git").mkdir(parents=True)
+    for name in ("a.py", "deep/b", "deep/.zarray", "deep/.git/HEAD"):
+        (here / "src" / name).write_text(name)
+    kernel.run("import pathlib, shutil, tarfile, zipfile")
+    return here / "src"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "shutil.copytree('src', 'out')",
+        "shutil.copytree('src', 'out', ignore=shutil.ignore_patterns('.git'))",
+        "shutil.make_archive('out', 'zip', 'src')",
+        "shutil.make_archive('out', 'gztar', base_dir='src')",
+        "tarfile.open('/tmp/out.tar', 'w').add('src')",
+        "shutil.move('src', '/tmp/moved')",
+        "shutil.rmtree('src')",
+        "pathlib.Path('src').copy('out')",
+        "!zip -r out src\nassert not _exit_code",
+        "!cp -r src out\nassert not _exit_code",
+        "!rm -rf src\nassert not _exit_code",
+    ],
+)
+def test_a_tree_with_hidden_files_is_refused_whole(kernel, here, tree, code):
+    before = sorted(here.rglob("*"))
+    reply, messages = kernel.outputs(code)
+    assert reply["status"] == "error"
+    assert "is hidden" in str(messages)
+    assert sorted(here.rglob("*")) == before
+
+
+def test_a_tree_is_copied_once_its_hidden_files_are_allowed_or_ignored(kernel, here, tree):
+    kernel.run("""
+        shutil.copytree("src", "visible", ignore=shutil.ignore_patterns(".*"))
+        with tarfile.open("visible.tar", "w") as tar:
+            tar.add("src", filter=lambda member: None if "/." in member.name else member)
+    """)
+    assert (here / "visible/deep/b").exists()
+    kernel.server.permissions.grant(Permission("hidden", f"{here.name}/src/*"))
+    kernel.run("shutil.make_archive('all', 'zip', 'src'); shutil.rmtree('src')")
+    assert {"deep/.zarray", "deep/.git/HEAD"} < set(zipfile.ZipFile(here / "all.zip").namelist())
+    assert not tree.exists()
+
+
+def test_a_loop_that_archives_all_that_it_sees_is_told_of_the_rest(kernel, tree):
+    printed = kernel.printed("""
+        with zipfile.ZipFile("out.zip", "w") as archive:
+            for path in pathlib.Path("src").rglob("*"):
+                archive.write(path)
+    """)
+    assert printed.count("also holds hidden files") == 1
+    assert "src/deep also" in printed
+
+
+@pytest.fixture
+def images(here):
+    paths = [here / f"class{n % 6}" / f"{n}.img" for n in range(300)]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(path.stem)
+    return paths
+
+
+READ = "read = lambda n: open(f'class{n % 6}/{n}.img').read()\n"
+
+
+def test_small_files_are_read_in_batches(kernel, images, monkeypatch):
+    resolved, resolve = [], Folder.resolve
+    monkeypatch.setattr(Folder, "resolve", lambda *call: resolved.append(call[1]) or resolve(*call))
+    order = random.Random(0).sample(range(300), 300) * 2
+    assert kernel.value(f"{READ}[int(read(n)) for n in {order}]") == order
+    assert sum(path.endswith(".img") for path in resolved) < 100
+
+
+@pytest.mark.parametrize("wait", ["input()", "while not os.path.exists('done'): time.sleep(0.01)"])
+def test_what_was_read_ahead_gives_way_to_changes(kernel, here, images, wait):
+    def change(message):
+        if message["msg_type"] == "stream" and "ready" in message["content"]["text"]:
+            times = images[200].stat()
+            images[200].write_text("new")
+            os.utime(images[200], ns=(times.st_atime_ns, times.st_mtime_ns))
+            images[201].unlink()
+            (here / "done").touch()
+        elif message["msg_type"] == "input_request":
+            kernel.answer("")
+
+    code = f"""{READ}import time
+first = [read(n) for n in range(150)]
+open("class4/202.img", "w").write("own")
+os.replace("class0/0.img", "class5/203.img")
+seen = [read(202), read(203)]
+print("ready", flush=True)
+{wait}
+seen += read(200), os.path.exists("class3/201.img")"""
+    assert kernel.request("execute", {"code": code}, change, 120).get("ename") is None
+    assert kernel.value("seen") == ["own", "0", "new", False]
 
 
 def test_a_file_larger_than_the_transfer_window_is_copied_exactly(kernel, here):

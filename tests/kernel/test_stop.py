@@ -127,6 +127,22 @@ def test_one_huge_print_is_capped_too(page_kernel):
     assert text.endswith("xend\n")
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "huge",
+        "display(huge)",
+        "raise ValueError(huge)",
+        "display({'text/markdown': huge}, raw=True)",
+    ],
+)
+def test_a_huge_result_or_error_is_capped_too(page_kernel, code):
+    reply, messages = page_kernel.outputs(f"huge = 'x' * 5_000_000\n{code}")
+    page_kernel.run("del huge")
+    assert len(str([reply, messages])) < outputs.MAX_TEXT_CHARACTERS + 100_000
+    assert "cut off" in str(messages)
+
+
 def test_a_progress_bar_and_cleared_output_use_up_no_room(page_kernel):
     text = page_kernel.printed("""
         from IPython.display import clear_output

@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -111,6 +112,17 @@ def test_training_resumes_from_a_checkpoint(writer, reader):
         part.load_state_dict(state)
     train(real, *unbroken)
     assert_matches(train(reader, *resumed), train(real, *unbroken))
+
+
+def test_threads_can_share_a_safetensors_file(tmp_path):
+    our_safetensors.save_file(
+        {str(n): ours.full((200_000,), n) for n in range(8)}, tmp_path / "weights"
+    )
+    with safetensors.safe_open(tmp_path / "weights", "pt") as file, ThreadPoolExecutor(4) as pool:
+        loaded = list(pool.map(file.get_tensor, "01234567" * 4))
+    assert [(each.min().item(), each.max().item()) for each in loaded] == [
+        (n, n) for n in range(8)
+    ] * 4
 
 
 def test_a_checkpoint_may_note_the_version():

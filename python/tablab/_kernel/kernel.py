@@ -27,6 +27,7 @@ from tablab._kernel import (
     scripts,
     timing,
     variables,
+    workspace,
 )
 from tablab._kernel.outputs import Outlet, OutputStream
 from tablab._kernel.shell import create_shell, describe
@@ -123,9 +124,11 @@ class Kernel:
         return {
             "execution_count": count,
             "seconds": time.perf_counter() - started,
-            "payload": payload,
+            "payload": [self._outlet.shortened(each) for each in payload],
             "exited": isinstance(error, SystemExit),
-            **(_failure(error) if error and not _is_clean_exit(error) else {}),
+            **self._outlet.shortened(
+                _failure(error) if error and not _is_clean_exit(error) else {}
+            ),
         }
 
     async def comm_request(self, message: Content) -> Content:
@@ -166,6 +169,7 @@ class Kernel:
             interrupts.reclaim_signal()
             self._cell, self._older_tasks = None, set()
             host.bridge.clearStop()
+            workspace.end_request()
             self._outlet.end_request()
             self._publish_figures()
 

@@ -15,6 +15,7 @@ Content = Mapping[str, object]
 MAX_TEXT_CHARACTERS = 2_000_000
 MAX_DISPLAYS = 2_000
 MAX_DISPLAY_CHARACTERS = 100_000_000
+_PROSE = ("text/plain", "text/markdown", "text/latex")
 _TAIL_CHARACTERS = 20_000
 _TAIL_WRITES = 2_000
 
@@ -53,6 +54,7 @@ class Outlet:
             return
         elif msg_type in ("execute_result", "error"):
             self._show_tail()
+        content = self.shortened(content)
         if self.captures and msg_type != "update_display_data":
             self.captures[-1](msg_type, content)
             return
@@ -60,6 +62,23 @@ class Outlet:
         if msg_type == "display_data":
             self._display_characters += len(message)
         host.bridge.publish(message)
+
+    def shortened(self, content: Content) -> Content:
+        """A result, a display or an error, with no part that alone would flood the page."""
+        if not self._capped:
+            return content
+        changed = dict(content)
+        if isinstance(evalue := content.get("evalue"), str):
+            changed["evalue"] = _with_middle_cut(evalue, _TAIL_CHARACTERS * 2)
+        lines = content.get("traceback")
+        if isinstance(lines, list) and sum(map(len, lines)) > MAX_TEXT_CHARACTERS:
+            # Each frame stays a line of its own, since the page links and folds them.
+            changed["traceback"] = [
+                _with_middle_cut(line, MAX_TEXT_CHARACTERS // len(lines)) for line in lines
+            ]
+        if isinstance(data := content.get("data"), Mapping):
+            changed["data"] = _within_limits(data)
+        return changed
 
     def end_request(self) -> None:
         self._show_tail()
@@ -100,6 +119,31 @@ class Outlet:
             self.captures[-1]("stream", {"name": name, "text": text})
         elif text:
             self._send_text(name == "stderr", text)
+
+
+def _with_middle_cut(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text
+    tail = min(_TAIL_CHARACTERS, room // 2)
+    notice = f"\n[Output is cut off: {len(text) - room:,} characters are left out here.]\n"
+    return text[: room - tail] + notice + text[len(text) - tail :]
+
+
+def _within_limits(bundle: Mapping[str, object]) -> dict[str, object]:
+    """Only plain text can be cut. Another form is left out whole, so that the next one shows."""
+    kept: dict[str, object] = {}
+    notices = ""
+    for mime_type, value in bundle.items():
+        limit = MAX_TEXT_CHARACTERS if mime_type in _PROSE else MAX_DISPLAY_CHARACTERS
+        if not isinstance(value, str | bytes) or len(value) <= limit:
+            kept[mime_type] = value
+        elif mime_type == "text/plain" and isinstance(value, str):
+            kept[mime_type] = _with_middle_cut(value, limit)
+        else:
+            notices += f"\n[Output is cut off: its {mime_type} has over {limit:,} characters.]"
+    if notices:
+        kept["text/plain"] = f"{kept.get('text/plain', '')}{notices}"
+    return kept
 
 
 class OutputStream(io.TextIOBase):

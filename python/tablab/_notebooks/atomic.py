@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from tablab._notebooks.windows import extended, patiently
+
 TEMPORARY_PREFIX = ".tablab-saving-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
@@ -19,7 +21,7 @@ _ABANDONED_AFTER_SECONDS = 24 * 3600
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Give a file to write. It takes the place of `path` only if the block ends without error."""
-    path = Path(os.path.realpath(path))
+    path = Path(extended(os.path.realpath(path)))
     mode = _mode_to_keep(path)
     temporary = path.with_name(TEMPORARY_PREFIX + secrets.token_hex(8))
     try:
@@ -30,7 +32,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, path)
+        patiently(os.replace, temporary, path)
     finally:
         with suppress(OSError):
             temporary.unlink()

@@ -37,8 +37,8 @@ def create_application(
     extra_routes: Sequence[BaseRoute],
 ) -> Starlette:
     about = {
-        "id": folder_id(folder.root),
-        "name": folder.root.name or str(folder.root),
+        "id": folder_id(folder.place),
+        "name": folder.place.name or str(folder.place),
         "kernelToken": tokens.kernel,
         "secret": tokens.secret,
     }

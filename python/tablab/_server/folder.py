@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tablab._notebooks.windows import extended
 from tablab._server.permissions import Permission, Permissions
 from tablab._server.replies import Refusal
 
@@ -20,6 +21,7 @@ OWN_FOLDER = ".tablab"
 # Not the name of a hidden file, so no prompt can ever be for it.
 ALL_HIDDEN = Permission("hidden", "*")
 
+_ORDINARY = re.compile(r"(?![A-Za-z]:)[^./\\\0\ud800-\udfff][^/\\\0\ud800-\udfff]*")
 _DRIVE = re.compile(r"[A-Za-z]:")
 # Windows reads these as devices or alternate streams, or drops the ending.
 _WINDOWS_SPECIAL = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*[. ]|.*:.*")
@@ -33,7 +35,9 @@ class HiddenPath(Refusal):
 
 class Folder:
     def __init__(self, root: Path, permissions: Permissions) -> None:
-        self.root = Path(os.path.realpath(root))
+        # As users know it. `root` is the form to work with.
+        self.place = Path(os.path.realpath(root))
+        self.root = Path(extended(str(self.place)))
         # Held from looking at a name until acting on it.
         self.lock = threading.RLock()
         self._permissions = permissions
@@ -58,15 +62,21 @@ class Folder:
 
     def children(self, path: str) -> Iterator[tuple[str, os.stat_result]]:
         """The names in a folder that `resolve` accepts."""
-        real = self.resolve(path)
-        with os.scandir(real) as entries:
+        return ((name, info) for name, info in self.scan(path) if info)
+
+    def scan(self, path: str) -> Iterator[tuple[str, os.stat_result | None]]:
+        """All names in a folder but tablab's own, with None for those that cannot be used."""
+        with os.scandir(self.resolve(path)) as entries:
             for entry in entries:
                 try:
-                    if not entry.name[0].isalnum() or not entry.is_file(follow_symlinks=False):
+                    if not (is_ordinary_name(entry.name) and entry.is_file(follow_symlinks=False)):
                         self.resolve(join(path, entry.name))
-                    yield entry.name, entry.stat()
+                    info = entry.stat()
+                    # On Windows an entry has no inode, by which open files are recognised.
+                    yield entry.name, info if info.st_ino else os.stat(entry.path)
                 except (Refusal, OSError):
-                    continue
+                    if not entry.name.casefold().startswith(OWN_FOLDER):
+                        yield entry.name, None
 
     def free_path(self, folder: str, name: str) -> str:
         """`name` in `folder`, with a number added if it is taken. Call it with the lock held."""
@@ -90,12 +100,21 @@ class Folder:
         first = next((index for index, part in enumerate(named) if part.startswith(".")), None)
         if first is not None and ALL_HIDDEN not in self._permissions:
             target = "/".join(parts[: first + 1])
-            if Permission("hidden", target) not in self._permissions:
+            trees = ["/".join([*parts[: end + 1], "*"]) for end in range(first)]
+            if not any(
+                Permission("hidden", each) in self._permissions for each in [target, *trees]
+            ):
                 raise HiddenPath(target)
 
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
+
+
+def is_ordinary_name(name: str) -> bool:
+    """A quick test: `resolve` accepts a plain file of this name in any folder that it accepts."""
+    is_special = sys.platform == "win32" and _WINDOWS_SPECIAL.fullmatch(name)
+    return bool(_ORDINARY.fullmatch(name)) and not is_special
 
 
 def require_plain_file(real: Path) -> None:

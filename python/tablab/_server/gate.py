@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tablab._server import policies
 
 _KERNEL_ROUTES = "/api/kernel/"
+_FRAME = "/assets/web/frame.html"
 
 
 class Tokens:
@@ -48,6 +49,8 @@ class Gate:
             if message["type"] == "http.response.start":
                 response_headers = MutableHeaders(scope=message)
                 response_headers.update(policies.HEADERS)
+                if scope["path"] == _FRAME:
+                    response_headers.update(policies.FRAME_HEADERS)
                 response_headers.setdefault("Content-Security-Policy", policy)
                 response_headers.setdefault("Cache-Control", "no-store")
             await send(message)
@@ -77,7 +80,7 @@ def _is_public(path: str) -> bool:
 
 
 def _policy(path: str, host: str) -> str:
-    if path == "/assets/web/frame.html":
+    if path == _FRAME:
         policy = policies.FRAME
     elif path.startswith("/assets/"):
         policy = policies.SCRIPT

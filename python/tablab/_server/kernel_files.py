@@ -7,10 +7,13 @@ import json
 import os
 import shutil
 import stat
+from contextlib import suppress
 from pathlib import Path
 
-from tablab._server.folder import Folder, HiddenPath, require_plain_file
-from tablab._server.kernel_routes import Answer, Call, Handler
+from tablab._notebooks.windows import patiently
+from tablab._server.folder import Folder, HiddenPath, join, require_plain_file
+from tablab._server.kernel_batches import KernelBatches
+from tablab._server.kernel_routes import Answer, Call, Handler, file_info
 from tablab._server.permissions import Permission, PermissionNeeded
 from tablab._server.replies import Refusal
 
@@ -26,6 +29,7 @@ class KernelFiles:
         handlers = {
             "files.stat": self._stat,
             "files.list": self._list,
+            "files.unlisted": self._unlisted,
             "files.read": self._read,
             "files.write": self._write,
             "files.create": self._create,
@@ -33,6 +37,7 @@ class KernelFiles:
             "files.rename": self._rename,
             "files.remove": self._remove,
             "files.sync": self._sync,
+            **KernelBatches(self._folder).handlers(),
         }
         return {name: _with_errno(handler) for name, handler in handlers.items()}
 
@@ -45,8 +50,27 @@ class KernelFiles:
             return Answer()
 
     def _list(self, call: Call) -> Answer:
-        entries = [(name, _info(info)) for name, info in self._folder.children(call.text("path"))]
-        return Answer(data=json.dumps(sorted(entries)).encode())
+        """The value says whether something is left out."""
+        found = list(self._folder.scan(call.text("path")))
+        entries = [(name, file_info(info)) for name, info in found if info]
+        return Answer(len(entries) < len(found), json.dumps(sorted(entries)).encode())
+
+    def _unlisted(self, call: Call) -> Answer:
+        """The paths that listings leave out of a tree."""
+        unlisted, waiting, seen = [], [call.text("path")], set()
+        while waiting:
+            path = waiting.pop()
+            if (real := self._folder.resolve(path)) in seen:
+                continue
+            seen.add(real)
+            # Whoever walks the tree will find out about a folder that cannot be read.
+            with suppress(OSError):
+                for name, info in self._folder.scan(path):
+                    if info is None:
+                        unlisted.append(join(path, name))
+                    elif stat.S_ISDIR(info.st_mode):
+                        waiting.append(join(path, name))
+        return Answer(data=json.dumps(sorted(unlisted)).encode())
 
     def _read(self, call: Call) -> Answer:
         try:
@@ -58,7 +82,7 @@ class KernelFiles:
                 info = os.fstat(file.fileno())
                 position = file.seek(call.number("position"))
                 length = min(call.number("length"), _MAX_READ_BYTES, info.st_size - position)
-                return Answer(_info(info), file.read(max(length, 0)))
+                return Answer(file_info(info), file.read(max(length, 0)))
         except FileNotFoundError:
             return Answer()
 
@@ -94,15 +118,16 @@ class KernelFiles:
 
     def _rename(self, call: Call) -> Answer:
         with self._folder.lock:
-            os.replace(self._folder.entry(call.text("path")), self._folder.entry(call.text("to")))
+            source, target = (self._folder.entry(call.text(name)) for name in ("path", "to"))
+            patiently(os.replace, source, target)
         return Answer()
 
     def _remove(self, call: Call) -> Answer:
         real = self._folder.entry(call.text("path"))
         if call.arguments.get("isFolder") and not real.is_symlink():
-            real.rmdir()
+            patiently(real.rmdir)
         else:
-            real.unlink()
+            patiently(real.unlink)
         return Answer()
 
     def _sync(self, call: Call) -> Answer:
@@ -127,22 +152,15 @@ class KernelFiles:
                 raise
             question = f"Let cells read and change the hidden file or folder {hidden.target}?"
             permission = Permission("hidden", hidden.target)
+            within = call.text("within") if call.has("within") else None
+            if within and hidden.target.startswith(f"{within}/"):
+                question = f"Let cells read and change all hidden files and folders in {within}?"
+                permission = Permission("hidden", f"{within}/*")
             raise PermissionNeeded("EACCES", str(hidden), permission, question) from None
 
 
-def _info(info: os.stat_result) -> dict[str, object]:
-    """A `FileInfo` of web/src/workspace/calls.ts."""
-    kind = stat.S_IFDIR if stat.S_ISDIR(info.st_mode) else stat.S_IFREG
-    return {
-        "mode": kind | stat.S_IMODE(info.st_mode),
-        "size": info.st_size,
-        "modified": info.st_mtime_ns // 1_000_000,
-        "identity": str(info.st_ino),
-    }
-
-
 def _about(info: os.stat_result) -> Answer:
-    return Answer(_info(info))
+    return Answer(file_info(info))
 
 
 def _with_errno(handler: Handler) -> Handler:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import stat
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -45,6 +47,17 @@ class Answer(NamedTuple):
 
 
 Handler = Callable[[Call], Answer]
+
+
+def file_info(info: os.stat_result) -> dict[str, object]:
+    """A `FileInfo` of web/src/workspace/calls.ts."""
+    kind = stat.S_IFDIR if stat.S_ISDIR(info.st_mode) else stat.S_IFREG
+    return {
+        "mode": kind | stat.S_IMODE(info.st_mode),
+        "size": info.st_size,
+        "modified": info.st_mtime_ns // 1_000_000,
+        "identity": str(info.st_ino),
+    }
 
 
 def kernel_route(handlers: Mapping[str, Handler]) -> Route:

@@ -9,14 +9,11 @@ from __future__ import annotations
 import hashlib
 import json
 import shutil
-import stat
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from tablab import _notebooks
 from tablab._server import assets, policies
-from tablab._server.folder import Folder, join
 from tablab._server.packages.collect import Collection
 from tablab._server.packages.store import summarize
 from tablab._server.replies import to_json
@@ -25,26 +22,8 @@ MANIFEST = "tablab-site.json"
 # All that an export writes, and so all that the next one may replace.
 OWN_NAMES = ("assets", "content", "index.html", "service-worker.js", ".nojekyll", MANIFEST)
 
-_SKIPPED_FOLDERS = ("__pycache__", "node_modules")
-_NOT_CONTENT_IF_IT_HOLDS = (MANIFEST, "pyvenv.cfg", "CACHEDIR.TAG")
 # micropip wants a URL for each wheel. This one is only ever looked up in the manifest.
 _WHEEL_URL = "https://bundled.invalid/"
-
-
-def walk(folder: Folder, path: str = "") -> Iterator[tuple[str, Path]]:
-    """What a site publishes: no hidden file, environment, cache, earlier site or link outside."""
-    for name, info in sorted(folder.children(path)):
-        if name.startswith("."):
-            continue
-        inner = join(path, name)
-        real = folder.resolve(inner)
-        if stat.S_ISREG(info.st_mode):
-            yield inner, real
-        elif stat.S_ISDIR(info.st_mode) and name not in _SKIPPED_FOLDERS:
-            is_loop = any(folder.resolve(above) == real for above in _ancestors(inner))
-            if not is_loop and not any((real / sign).exists() for sign in _NOT_CONTENT_IF_IT_HOLDS):
-                yield inner, real
-                yield from walk(folder, inner)
 
 
 def write(output: Path, name: str, items: dict[str, Path], collection: Collection) -> None:
@@ -88,6 +67,7 @@ def _write_program(output: Path) -> None:
     page = (web / "index.html").read_text("utf-8")
     settings = {
         "headers": policies.HEADERS,
+        "frameHeaders": policies.FRAME_HEADERS,
         "policies": {"page": policies.PAGE, "frame": policies.FRAME, "script": policies.SCRIPT},
         "page": page.replace("<title>", '<meta name="tablab-site" /><title>'),
         "frame": (web / "frame.html").read_text("utf-8"),
@@ -114,9 +94,3 @@ def _add(content: Path, data: bytes) -> str:
     sha256 = hashlib.sha256(data).hexdigest()
     (content / f"{sha256}.bin").write_bytes(data)
     return sha256
-
-
-def _ancestors(path: str) -> Iterator[str]:
-    while path:
-        path = path.rpartition("/")[0]
-        yield path

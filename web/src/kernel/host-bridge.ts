@@ -18,6 +18,7 @@ export function createHostBridge(links: KernelLinks, signals: Signals, heapBytes
   const mailbox = new Mailbox(signals, links.hostMailbox);
   const outbox = new Outbox(links.outbox);
   let ticket = 0;
+  let waits = 0;
   let parent: string | undefined;
   let textParent: string | undefined;
 
@@ -82,13 +83,20 @@ export function createHostBridge(links: KernelLinks, signals: Signals, heapBytes
     blockingCall,
     publish: (json: string) => tellPage({ kind: "message", json }),
     /** False means that Stop ended the sleep. */
-    sleep: (milliseconds: number) => signals.wait(() => false, milliseconds),
+    sleep(milliseconds: number): boolean {
+      waits++;
+      return signals.wait(() => false, milliseconds);
+    },
+    /** How often Python has slept or called the page. */
+    waits: () => waits,
     stopRequested: () => signals.stopRequested,
     repeatStop: () => signals.requestStop(),
     clearStop: () => signals.clearStop(),
     /** The reply as JSON, or undefined when Stop ended the wait. */
-    call: (method: string, json: string, payload?: PyBuffer) =>
-      ask(method, json, payload && withBytes(payload, (bytes) => bytes.slice())),
+    call(method: string, json: string, payload?: PyBuffer) {
+      waits++;
+      return ask(method, json, payload && withBytes(payload, (bytes) => bytes.slice()));
+    },
     copyReply: (target: PyBuffer) => withBytes(target, fill),
   };
 }

@@ -1,5 +1,6 @@
 // Brings up Pyodide from the kernel's image (packaging/kernel_image.py).
 import type { loadPyodide, PyodideAPI } from "pyodide";
+import { interceptMapCalls } from "../workspace/mapping";
 import { mountArchive } from "./archive";
 import { mendImports, mendModule } from "./high-addresses";
 
@@ -87,6 +88,7 @@ export async function startRuntime(): Promise<Runtime> {
         ...settings,
         instantiateWasm(imports: { env: object }, done: () => void) {
           mendImports(imports.env);
+          interceptMapCalls(imports.env);
           return settings.instantiateWasm?.(imports, done);
         },
       });

@@ -1,6 +1,6 @@
 // The kernel worker: it boots Pyodide and hands requests to tablab/_kernel, one at a time.
 import { Signals } from "../shared/mailbox";
-import type { KernelOptions, KernelLinks, ToKernel } from "../shared/messages";
+import type { KernelLinks, KernelOptions, ToKernel } from "../shared/messages";
 import { mountWorkspace } from "../workspace/mount";
 import { createGpuBridge } from "./gpu-bridge";
 import { createHostBridge } from "./host-bridge";

@@ -4,7 +4,11 @@
 export const WORKSPACE_CALLS = [
   "files.stat",
   "files.list",
+  "files.unlisted",
   "files.read",
+  "files.small",
+  "files.readMany",
+  "files.stamps",
   "files.write",
   "files.create",
   "files.change",

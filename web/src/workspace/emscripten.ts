@@ -1,5 +1,4 @@
 // The parts of Emscripten's file system that a back end needs. Its published types leave them out.
-import type { Mapping } from "./mapping";
 import type { OpenFile } from "./open-file";
 
 export interface FsNode {
@@ -15,9 +14,8 @@ export interface FsStream {
   node: FsNode;
   flags: number;
   position: number;
-  isMapped?: boolean;
   /** Common to a descriptor and its duplicates. */
-  shared: { file?: OpenFile; mappings?: Map<number, Mapping> };
+  shared: { file?: OpenFile };
 }
 
 export interface Attributes {
@@ -37,7 +35,9 @@ export interface FileSystem {
   destroyNode(node: FsNode): void;
   lookupNode(parent: FsNode, name: string): FsNode;
   open(path: string | FsNode, flags: string | number, mode?: number): FsStream;
-  close(stream: FsStream): void;
+  getPath(node: FsNode): string;
+  /** An errno, or 0. */
+  mayCreate(folder: FsNode, name: string): number;
   mknod(path: string, mode: number, device: number): FsNode;
   rename(from: string, to: string): void;
 }
@@ -46,6 +46,7 @@ export interface Runtime {
   FS: FileSystem;
   PATH: { normalize(path: string): string };
   ERRNO_CODES: Record<string, number>;
+  registerJsModule(name: string, module: object): void;
   _module: { HEAPU8: Uint8Array };
 }
 

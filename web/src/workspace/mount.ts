@@ -15,9 +15,10 @@ import {
   SEEK_CUR,
   SEEK_END,
 } from "./emscripten";
-import { Mapping } from "./mapping";
+import { Mapping, Mappings, mapCalls } from "./mapping";
 import { FIRST_READ_BYTES, OpenFile } from "./open-file";
 import { RemoteFiles } from "./remote-files";
+import { confineWrites } from "./scratch";
 
 /** Colab's working directory, which many notebooks spell out. */
 const MOUNT_POINT = "/content";
@@ -27,11 +28,19 @@ const BLOCK_BYTES = 4096;
 interface HostBridge {
   blockingCall: BlockingCall;
   stopRequested(): boolean;
+  waits(): number;
 }
 
 export function mountWorkspace(pyodide: object, host: HostBridge): void {
-  const files = new RemoteFiles(host.blockingCall);
-  new Backend(pyodide as Runtime, files, host).mount();
+  const runtime = pyodide as Runtime;
+  const files = new RemoteFiles(host.blockingCall, host.waits);
+  const backend = new Backend(runtime, files, host);
+  backend.mount();
+  runtime.registerJsModule("_tablab_files", {
+    allowSystemWrites: confineWrites(runtime, MOUNT_POINT),
+    flushMaps: () => backend.statusOf(() => backend.mappings.flushAll()),
+    filesInPartialListing: (path: string) => files.partialListings.get(path) ?? 0,
+  });
   // So each request from the page starts with a fresh look at the disk.
   self.addEventListener("message", () => files.forgetAll());
 }
@@ -47,6 +56,7 @@ function fail(code: string): never {
 }
 
 class Backend {
+  readonly mappings = new Mappings();
   private readonly nodeOperations: object;
   private readonly streamOperations: object;
   private readonly openFiles = new Set<OpenFile>();
@@ -67,11 +77,33 @@ class Backend {
     FS.mkdirTree(MOUNT_POINT);
     FS.mount({ mount: () => this.createNode(null, "/", FOLDER_MODE) }, {}, MOUNT_POINT);
     Object.assign(FS, this.withErrno(this.pathOperations()));
+    mapCalls._msync_js = (address) => {
+      const mapping = this.mappings.at(address);
+      return mapping && this.statusOf(() => this.mappings.flush(mapping));
+    };
+    mapCalls._munmap_js = (address) => {
+      const mapping = this.mappings.at(address);
+      if (!mapping) return undefined;
+      const status = this.statusOf(() => this.mappings.flush(mapping));
+      this.mappings.remove(address);
+      this.release(mapping.file);
+      return status;
+    };
+  }
+
+  /** As a system call gives it: 0, or minus an errno. */
+  statusOf(action: () => void): number {
+    try {
+      action();
+      return 0;
+    } catch (error) {
+      return -this.errnoOf(error);
+    }
   }
 
   /** Emscripten trusts its cache of names for ever, so these look at the disk before it does. */
   private pathOperations() {
-    const { lookupNode, open, close, mknod, rename } = this.runtime.FS;
+    const { lookupNode, open, mknod, rename } = this.runtime.FS;
     return {
       lookupNode: (parent: FsNode, name: string) => {
         if (parent.node_ops !== this.nodeOperations) return lookupNode(parent, name);
@@ -86,7 +118,7 @@ class Backend {
         const path = typeof target === "string" && this.inFolder(target);
         if (!path) return open(target, flags, mode);
         if (typeof flags === "number" && !(flags & (O_ACCESS | O_CREAT | O_TRUNC))) {
-          this.opening = { head: this.files.read(path, 0, FIRST_READ_BYTES).data };
+          this.opening = { head: this.files.open(path, FIRST_READ_BYTES) };
         } else {
           this.files.refresh(path, "create");
           this.opening = { mode };
@@ -96,12 +128,6 @@ class Backend {
         } finally {
           this.opening = undefined;
         }
-      },
-      // Emscripten writes a map back through its descriptor's number, even after that is closed
-      // and given to another file. So the number stays taken.
-      close: (stream: FsStream) => {
-        if (stream.isMapped) return;
-        close(stream);
       },
       mknod: (target: string, mode: number, device: number) => {
         if (!this.opening) this.lookAgain(target, "create");
@@ -170,11 +196,10 @@ class Backend {
         this.openFiles.add(stream.shared.file);
       },
       dup: (stream: FsStream) => {
-        stream.isMapped = false;
         if (stream.shared.file) stream.shared.file.users++;
       },
       close: ({ shared: { file } }: FsStream) => {
-        if (file && --file.users === 0) this.openFiles.delete(file);
+        if (file) this.release(file);
       },
       getattr: ({ node, shared: { file } }: FsStream) =>
         describe(node, file?.info() ?? this.files.stat(pathOf(node)) ?? fail("ENOENT")),
@@ -182,10 +207,16 @@ class Backend {
         if (file && attributes.size !== undefined) file.resize(attributes.size);
         else if (file?.hasName !== false) this.change(pathOf(node), attributes);
       },
-      read: (stream: FsStream, heap: Int8Array, offset: number, length: number, at: number) =>
-        fileOf(stream).read(bytesOf(heap, offset, length), at),
-      write: (stream: FsStream, heap: Int8Array, offset: number, length: number, at: number) =>
-        fileOf(stream).write(bytesOf(heap, offset, length), at, (stream.flags & O_APPEND) !== 0),
+      read: (stream: FsStream, heap: Int8Array, offset: number, length: number, at: number) => {
+        this.mappings.flushRange(fileOf(stream), at, length);
+        return fileOf(stream).read(bytesOf(heap, offset, length), at);
+      },
+      write: (stream: FsStream, heap: Int8Array, offset: number, length: number, at: number) => {
+        const [file, bytes] = [fileOf(stream), bytesOf(heap, offset, length)];
+        const written = file.write(bytes, at, (stream.flags & O_APPEND) !== 0);
+        this.mappings.receive(file, at, bytes.subarray(0, written));
+        return written;
+      },
       llseek: (stream: FsStream, offset: number, whence: number) => {
         let position = offset;
         if (whence === SEEK_CUR) position += stream.position;
@@ -193,6 +224,7 @@ class Backend {
         return position < 0 ? fail("EINVAL") : position;
       },
       fsync: ({ shared: { file } }: FsStream) => {
+        if (file) this.mappings.flushRange(file, 0, Number.POSITIVE_INFINITY);
         if (file?.hasName) this.files.sync(file.path);
         return 0;
       },
@@ -203,20 +235,20 @@ class Backend {
         const { mmap } = this.runtime.FS.filesystems.MEMFS.stream_ops;
         const mapping = mmap(empty, length, 0, protection, flags);
         const start = mapping.ptr >>> 0;
-        const memory = this.runtime._module.HEAPU8.subarray(start, start + length);
-        if (file.read(memory, at) < length && this.host.stopRequested()) fail("EINTR");
-        if (protection & PROT_WRITE && !(flags & MAP_PRIVATE)) {
-          stream.isMapped = true;
-          stream.shared.mappings ??= new Map();
-          stream.shared.mappings.set(at, new Mapping(file, at, memory));
+        const memory = () => this.runtime._module.HEAPU8.subarray(start, start + length);
+        this.mappings.flushRange(file, at, length);
+        if (file.read(memory(), at) < length && this.host.stopRequested()) fail("EINTR");
+        if (!(flags & MAP_PRIVATE)) {
+          this.mappings.add(start, new Mapping(file, at, memory, (protection & PROT_WRITE) !== 0));
+          file.users++;
         }
         return mapping;
       },
-      msync: (stream: FsStream, heap: Int8Array, at: number, length: number) => {
-        stream.shared.mappings?.get(at)?.writeBack(bytesOf(heap, 0, length));
-        return 0;
-      },
     });
+  }
+
+  private release(file: OpenFile): void {
+    if (--file.users === 0) this.openFiles.delete(file);
   }
 
   private createNode(parent: FsNode | null, name: string, mode: number): FsNode {
@@ -255,19 +287,24 @@ class Backend {
 
   /** Any other exception that leaves a system call ends the interpreter. */
   private withErrno(operations: Record<string, (...args: never[]) => unknown>): object {
-    const { FS, ERRNO_CODES } = this.runtime;
+    const { FS } = this.runtime;
     const guard =
       (operation: (...args: never[]) => unknown) =>
       (...args: never[]) => {
         try {
           return operation(...args);
         } catch (error) {
-          if (error instanceof RangeError) throw new FS.ErrnoError(ERRNO_CODES.ENOMEM);
-          if (!(error instanceof FileError)) throw error;
-          throw new FS.ErrnoError(ERRNO_CODES[error.name] ?? ERRNO_CODES.EIO);
+          throw new FS.ErrnoError(this.errnoOf(error));
         }
       };
     return Object.fromEntries(Object.entries(operations).map(([name, run]) => [name, guard(run)]));
+  }
+
+  private errnoOf(error: unknown): number {
+    const { ERRNO_CODES } = this.runtime;
+    if (error instanceof RangeError) return ERRNO_CODES.ENOMEM;
+    if (!(error instanceof FileError)) throw error;
+    return ERRNO_CODES[error.name] ?? ERRNO_CODES.EIO;
   }
 }
 

@@ -47,6 +47,19 @@ export class OpenFile {
     return done;
   }
 
+  /** As `read`, past anything that was read ahead. */
+  readAfresh(target: Uint8Array, position: number): void {
+    this.generation = -1;
+    if (this.read(target, position) < target.length && this.stopRequested()) {
+      throw new FileError("EINTR");
+    }
+  }
+
+  isSameAs(other: OpenFile): boolean {
+    const haveOneName = this.hasName && other.hasName && this.path === other.path;
+    return this === other || (haveOneName && this.opened.identity === other.opened.identity);
+  }
+
   write(source: Uint8Array, position: number, appends: boolean): number {
     if (!this.hasName) {
       this.resize(Math.max(this.orphanBytes().length, position + source.length));

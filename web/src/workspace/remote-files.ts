@@ -3,13 +3,15 @@ import type { BlockingCall } from "../kernel/host-bridge";
 import {
   FileError,
   type FileInfo,
+  isFolder,
   isWithin,
   joinPath,
   parentOf,
   type WorkspaceCall,
 } from "./calls";
+import { SmallFiles } from "./small-files";
 
-/** Within one cell, a change made outside can go unseen for this long. Opening always looks. */
+/** Within one cell, a change made outside can go unseen for this long. */
 const FRESH_MS = 500;
 /** Stop lets a call in progress finish, so that no write is lost or made twice. */
 const PATIENCE_MS = 700;
@@ -22,12 +24,22 @@ interface Known {
 export class RemoteFiles {
   /** Counts the moments after which bytes that were read ahead may be out of date. */
   generation = 0;
+  /** For each folder whose listing left something out, the number of files that it had. */
+  readonly partialListings = new Map<string, number>();
   private readonly known = new Map<string, Known>();
+  private readonly small: SmallFiles;
 
-  constructor(private readonly blockingCall: BlockingCall) {}
+  constructor(
+    private readonly blockingCall: BlockingCall,
+    waits: () => number,
+  ) {
+    this.small = new SmallFiles((...request) => this.call(...request), waits);
+  }
 
   forgetAll(): void {
     this.known.clear();
+    this.partialListings.clear();
+    this.small.clear();
     this.generation++;
   }
 
@@ -37,7 +49,8 @@ export class RemoteFiles {
   }
 
   stat(path: string): FileInfo | null {
-    return this.isFresh(path) ? (this.known.get(path)?.info ?? null) : this.refresh(path);
+    if (this.isFresh(path)) return this.known.get(path)?.info ?? null;
+    return this.small.peek(path)?.info ?? this.refresh(path);
   }
 
   isFresh(path: string): boolean {
@@ -55,10 +68,24 @@ export class RemoteFiles {
   }
 
   list(path: string): string[] {
-    const { data } = this.call("files.list", { path });
+    const { value: isPartial, data } = this.call("files.list", { path });
     const entries: [string, FileInfo][] = JSON.parse(new TextDecoder().decode(data));
-    for (const [name, info] of entries) this.remember(joinPath(path, name), info);
+    for (const [name, info] of entries) {
+      this.small.noteLook(this.known.get(joinPath(path, name))?.info, info);
+      this.remember(joinPath(path, name), info);
+    }
+    const files = entries.filter(([, info]) => !isFolder(info.mode));
+    this.partialListings.set(path, isPartial ? files.length : 0);
     return entries.map(([name]) => name);
+  }
+
+  /** The first bytes of a file that is being opened for reading. */
+  open(path: string, length: number): Uint8Array {
+    const held = this.small.peek(path);
+    if (held) this.remember(path, held.info);
+    const { info, data } = held ?? this.read(path, 0, length);
+    if (info && !isFolder(info.mode)) this.small.noteRead(path, info);
+    return data;
   }
 
   /** Gives no bytes for a folder, and no `info` for a missing file. */
@@ -84,6 +111,8 @@ export class RemoteFiles {
 
   rename(path: string, to: string, isFolder: boolean): void {
     this.call("files.rename", { path, to });
+    if (isFolder) this.small.clear();
+    for (const name of [path, to]) this.small.drop(name);
     const inside = isFolder ? [...this.known.keys()] : [];
     const moved = inside.filter((known) => isWithin(known, path) || isWithin(known, to));
     for (const stale of [path, to, parentOf(path), parentOf(to), ...moved])
@@ -100,9 +129,13 @@ export class RemoteFiles {
   }
 
   private callAbout(method: WorkspaceCall, path: string, args: object, bytes?: Uint8Array) {
+    const before = this.known.get(path)?.info;
+    const isLook = method === "files.stat" || method === "files.read";
     this.known.delete(path);
+    if (!isLook) this.small.drop(path);
     const { value, data } = this.call(method, { path, ...args }, bytes);
     const info = value as FileInfo | null;
+    if (isLook) this.small.noteLook(before, info);
     this.remember(path, info);
     return { info, data };
   }

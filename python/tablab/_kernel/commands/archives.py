@@ -14,6 +14,7 @@ from typing import Any
 
 from tablab._kernel.commands.command import CommandError, Streams, command, options
 from tablab._kernel.commands.saving import save_whole
+from tablab._kernel.workspace.trees import require_whole
 
 
 @command("unzip")
@@ -56,6 +57,8 @@ def _zip(arguments: list[str], streams: Streams) -> None:
         raise CommandError(f"{target} exists: updating is not supported here, so remove it first")
     if missing := [source for source in sources if not source.exists()]:
         raise CommandError(f"{missing[0]}: No such file or directory")
+    for source in sources if chosen.r else ():
+        require_whole(source)
     paths = sources + [path for source in sources if chosen.r for path in source.rglob("*")]
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for path in sorted(paths):

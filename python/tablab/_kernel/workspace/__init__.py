@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import importlib
+import os
 import site
 import sys
 
-from tablab._kernel.workspace import directory, downloads, hugging_face, imports
+from tablab._kernel.workspace import directory, downloads, hugging_face, imports, trees
 from tablab._kernel.workspace.catalog import PackageError
 from tablab._kernel.workspace.hints import add_hint
 from tablab._kernel.workspace.hooks import after_import
 from tablab._kernel.workspace.installer import adapt_micropip, install_packages
 
-__all__ = ["PackageError", "add_hint", "after_import", "install", "install_packages", "pip"]
+__all__ = [
+    "PackageError",
+    "add_hint",
+    "after_import",
+    "end_request",
+    "install",
+    "install_packages",
+    "pip",
+]
 
 
 def install() -> None:
@@ -23,7 +33,15 @@ def install() -> None:
     downloads.install()
     imports.install()
     hugging_face.install()
+    trees.install()
     after_import("micropip", adapt_micropip)
+
+
+def end_request() -> None:
+    """A system keeps what was written to a memory map even if the process dies, and so must we."""
+    trees.forget_copies()
+    if status := importlib.import_module("_tablab_files").flushMaps():
+        print(f"tablab: a memory map was not saved: {os.strerror(-status)}", file=sys.stderr)
 
 
 def pip(words: list[str]) -> None:

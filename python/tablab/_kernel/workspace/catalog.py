@@ -8,7 +8,8 @@ import io
 import json
 import re
 import site
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -92,13 +93,23 @@ def unpack(
     from pyodide._package_loader import install_datafiles, set_wheel_metadata
 
     folder = _LIBRARY_FOLDER if is_library else _site_packages()
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive, _writing_anywhere():
         # The metadata comes last: after a Stop, what is half there must not count as installed.
         archive.extractall(folder, sorted(archive.namelist(), key=lambda n: ".dist-info/" in n))
         if filename.endswith(".whl"):
             install_datafiles(filename, archive, folder)
             set_wheel_metadata(filename, archive, folder, dict(metadata))
     importlib.invalidate_caches()
+
+
+@contextmanager
+def _writing_anywhere() -> Iterator[None]:
+    files = importlib.import_module("_tablab_files")
+    files.allowSystemWrites(True)
+    try:
+        yield
+    finally:
+        files.allowSystemWrites(False)
 
 
 def _site_packages() -> Path:

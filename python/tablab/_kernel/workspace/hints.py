@@ -13,6 +13,7 @@ from tablab._kernel.workspace import catalog
 # Where web/src/workspace/mount.ts puts the opened folder.
 MOUNT_POINT = "/content"
 
+_IN_MEMORY = ("/tmp/", "/home/pyodide/", "/lib/python")
 _NO_CONCURRENCY = re.compile("can't start new thread|does not support processes")
 _NO_WASM_BUILD = {"cupy", "jax", "jaxlib", "numba", "ray", "tensorflow", "torchaudio", "triton"}
 
@@ -49,8 +50,13 @@ def _about_file(error: OSError) -> str | None:
         return None
     path = os.path.abspath(error.filename)
     is_inside = f"{path}/".startswith(f"{MOUNT_POINT}/")
-    if error.errno == errno.ENOENT and not is_inside and not path.startswith(("/tmp/", "/lib/")):
-        return f"Cells see only the opened folder, which is at {MOUNT_POINT}."
+    is_beyond = not is_inside and not path.startswith(_IN_MEMORY)
+    if error.errno in (errno.ENOENT, errno.EACCES) and is_beyond:
+        return (
+            f"Cells read and write only the opened folder, which is at {MOUNT_POINT}. Use a path "
+            "in it, or open a wider one: `tablab FOLDER`, or `tablab run --folder FOLDER`. "
+            "/tmp and ~ are scratch space, which a restart empties."
+        )
     if error.errno == errno.EACCES and is_inside:
         if "/." in path:
             return "Hidden files need permission: allow it when the page asks, or --allow-hidden."

@@ -7,6 +7,10 @@ import { ICON_STYLES } from "./icon-styles";
 import type { Renderer, RenderRequest } from "./renderer";
 
 const MAX_FRAME_HEIGHT = 4000;
+const SEAL_CHECK_MS = 15_000;
+const UNSEALED_NOTE =
+  "This output contains a script, which has not run. This browser cannot keep a script from " +
+  "using WebRTC, by which it could send what the output holds to another computer.";
 
 const SHADOW_STYLE = `
   table { border-collapse: collapse; border: 0; font-size: 13px; font-variant-numeric: tabular-nums }
@@ -39,7 +43,7 @@ function isActive(html: string): boolean {
 }
 
 /** The frame has no origin, and its own policy forbids every request. */
-function sandboxedFrame(html: string, signal: AbortSignal): HTMLIFrameElement {
+function emptyFrame(): HTMLIFrameElement {
   const frame = element("iframe", {
     sandbox: "allow-scripts",
     src: "assets/web/frame.html",
@@ -47,6 +51,38 @@ function sandboxedFrame(html: string, signal: AbortSignal): HTMLIFrameElement {
   });
   // The attribute would keep the frame from the service worker, whose policy is the same sandbox.
   if (isStaticSite) frame.removeAttribute("sandbox");
+  return frame;
+}
+
+let sealCheck: Promise<boolean> | undefined;
+
+/** Whether this browser keeps a frame from WebRTC. No output's script runs in the frame asked. */
+function framesAreSealed(): Promise<boolean> {
+  sealCheck ??= new Promise((resolve) => {
+    const frame = Object.assign(emptyFrame(), { hidden: true });
+    const listening = new AbortController();
+    const finish = (isSealed: boolean) => {
+      listening.abort();
+      frame.remove();
+      resolve(isSealed);
+    };
+    const timer = setTimeout(() => {
+      sealCheck = undefined;
+      finish(false);
+    }, SEAL_CHECK_MS);
+    const listen = ({ source, data }: MessageEvent) => {
+      if (source !== frame.contentWindow) return;
+      clearTimeout(timer);
+      finish(data.allowsWebRtc === false);
+    };
+    addEventListener("message", listen, { signal: listening.signal });
+    document.body.append(frame);
+  });
+  return sealCheck;
+}
+
+function sandboxedFrame(html: string, signal: AbortSignal): HTMLIFrameElement {
+  const frame = emptyFrame();
   const listen = ({ source, data }: MessageEvent) => {
     if (source !== frame.contentWindow) return;
     if (data?.ready) frame.contentWindow?.postMessage({ html: FRAME_PREAMBLE + html }, "*");
@@ -74,6 +110,9 @@ export const renderHtml: Renderer = async (target, request) => {
   if (!isActive(html)) {
     if (/<iframe/i.test(html))
       target.append(box("output-note", "Embedded web pages are not loaded."));
+    await drawPassive(target, html, request);
+  } else if (!(await framesAreSealed())) {
+    target.append(box("output-note", UNSEALED_NOTE, button("Run it anyway", run, "", Play)));
     await drawPassive(target, html, request);
   } else if (request.session) {
     run();

@@ -44,6 +44,11 @@ export function siteHost(folder: SiteFolder, manifest: Manifest, directory: stri
     "files.list": inTurn(({ path }) =>
       asJson(folder.children(String(path)).map(([inner, item]) => [nameOf(inner), infoOf(item)])),
     ),
+    // Nothing is hidden here, and a read costs too little for batches to help.
+    "files.unlisted": async () => asJson([]),
+    "files.small": async () => asJson([]),
+    "files.readMany": async () => asJson([]),
+    "files.stamps": async () => asJson([]),
     async "files.read"({ path, position, length }) {
       const item = await folder.records.useBriefly(() => folder.find(String(path)));
       if (!item?.content) return { value: item ? infoOf(item) : null };

@@ -4,6 +4,7 @@
 /** `tablab export site` puts it before this script. "{base}" in a policy means the site's URL. */
 declare const SITE: {
   headers: Record<string, string>;
+  frameHeaders: Record<string, string>;
   policies: Record<"page" | "frame" | "script", string>;
   /** These are not files on the host, which would serve them with no policy. */
   page: string;
@@ -32,6 +33,7 @@ function respond(
 ): Response {
   const csp = SITE.policies[policy].replaceAll("{base}", base);
   const headers = { ...SITE.headers, "Content-Type": type, "Content-Security-Policy": csp };
+  if (policy === "frame") Object.assign(headers, SITE.frameHeaders);
   return new Response(body, { status, headers });
 }
 

@@ -1,0 +1,166 @@
+"""Keeps copying, archiving and removing a tree from silently skipping what listings leave out.
+
+That is hidden files, for which these then ask, and links that lead out of the opened folder.
+"""
+
+from __future__ import annotations
+
+import errno
+import functools
+import importlib
+import inspect
+import json
+import os
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from types import ModuleType
+from typing import Any
+
+from tablab._kernel import host
+from tablab._kernel.workspace.hints import MOUNT_POINT
+from tablab._kernel.workspace.hooks import after_import
+
+_Name = str | bytes | os.PathLike[str]
+_Arguments = dict[str, Any]
+# With more hidden names than this in a folder, one question covers them all.
+_MOST_QUESTIONS = 3
+
+_is_inside_checked_call = False
+_copied: defaultdict[str, set[str]] = defaultdict(set)
+
+
+def install() -> None:
+    _check_first(shutil, "copytree", _before_copytree)
+    _check_first(shutil, "make_archive", _before_make_archive)
+    _check_first(shutil, "rmtree", _before_rmtree)
+    _check_first(Path, "copy", lambda given: require_whole(given["self"]))
+    _check_first(shutil, "copyfile", lambda given: _note_copy(given["src"]))
+    after_import("tarfile", lambda tar: _check_first(tar.TarFile, "add", _before_tar_add))
+    after_import("zipfile", _adapt_zipfile)
+
+
+def forget_copies() -> None:
+    _copied.clear()
+
+
+def require_whole(tree: _Name, is_wanted: Callable[[PurePosixPath], bool] | None = None) -> None:
+    """Make listings of the tree complete, or raise. `is_wanted` takes a path from the tree."""
+    top = _in_folder(tree)
+    if top is None or not os.path.isdir(tree):
+        return
+    found = json.loads(_call("files.unlisted", top).data)
+    wanted = [path for path in found if not is_wanted or is_wanted(_relative(path, top))]
+    for path in wanted:
+        # The opened folder as a whole is only for the flag to allow.
+        within = top or path.rpartition("/")[0].partition("/")[0]
+        is_one_of_many = len(wanted) > _MOST_QUESTIONS
+        if not _call(
+            "files.stat", path, intent="use", within=within if is_one_of_many else ""
+        ).value:
+            raise FileNotFoundError(errno.ENOENT, "A link leads nowhere", f"{MOUNT_POINT}/{path}")
+
+
+def _call(method: str, path: str, **arguments: str) -> host.Reply:
+    try:
+        return host.call(method, path=path, **arguments)
+    except host.HostError as refusal:
+        number = getattr(errno, refusal.kind, errno.EIO)
+        raise OSError(number, str(refusal), f"{MOUNT_POINT}/{path}") from None
+
+
+def _check_first(owner: object, name: str, check: Callable[[_Arguments], None]) -> None:
+    function = getattr(owner, name)
+
+    @functools.wraps(function)
+    def checked(*arguments: object, **options: object) -> object:
+        global _is_inside_checked_call
+        if _is_inside_checked_call:
+            return function(*arguments, **options)
+        check(_signature(function).bind(*arguments, **options).arguments)
+        _is_inside_checked_call = True
+        try:
+            return function(*arguments, **options)
+        finally:
+            _is_inside_checked_call = False
+
+    setattr(owner, name, checked)
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def _before_copytree(given: _Arguments) -> None:
+    source, ignore = given["src"], given.get("ignore")
+
+    def is_wanted(path: PurePosixPath) -> bool:
+        return not any(
+            name in ignore(os.path.join(source, *path.parts[:depth]), [name])
+            for depth, name in enumerate(path.parts)
+        )
+
+    require_whole(source, is_wanted if ignore else None)
+
+
+def _before_make_archive(given: _Arguments) -> None:
+    require_whole(os.path.join(given.get("root_dir") or ".", given.get("base_dir") or "."))
+
+
+def _before_rmtree(given: _Arguments) -> None:
+    if given.get("dir_fd") is not None:
+        return
+    try:
+        require_whole(given["path"])
+    except OSError as error:
+        if not any(given.get(name) for name in ("ignore_errors", "onerror", "onexc")):
+            raise
+        _warn(f"{error.filename} cannot be removed: {error.strerror}.")
+
+
+def _before_tar_add(given: _Arguments) -> None:
+    source, choose = given["name"], given.get("filter")
+    if not os.path.isdir(source):
+        _note_copy(source)
+    elif given.get("recursive", True):
+        top = source if given.get("arcname") is None else given["arcname"]
+
+        def is_wanted(path: PurePosixPath) -> bool:
+            names = [os.path.join(top, *path.parts[: end + 1]) for end in range(len(path.parts))]
+            return all(choose(given["self"].tarinfo(name.lstrip("/"))) for name in names)
+
+        require_whole(source, is_wanted if choose else None)
+
+
+def _adapt_zipfile(zipfile: ModuleType) -> None:
+    _check_first(zipfile.ZipFile, "write", lambda given: _note_copy(given["filename"]))
+
+
+def _note_copy(source: _Name) -> None:
+    """A loop of the user's own is copying a whole folder if it takes every file that it saw."""
+    path = _in_folder(source) if isinstance(source, str | os.PathLike) else None
+    if path is None:
+        return
+    folder, _, name = path.rpartition("/")
+    listed = importlib.import_module("_tablab_files").filesInPartialListing(folder)
+    if listed > 0 and name not in _copied[folder] and os.path.isfile(source):
+        _copied[folder].add(name)
+        if len(_copied[folder]) == listed:
+            _warn(f"{MOUNT_POINT}/{folder} also holds hidden files or links, which are left out.")
+
+
+def _warn(text: str) -> None:
+    advice = "shutil.copytree and make_archive ask for hidden files; --allow-hidden shows them all."
+    print(f"tablab: {text} {advice}", file=sys.stderr)
+
+
+def _in_folder(path: _Name) -> str | None:
+    absolute = PurePosixPath(os.path.abspath(os.fsdecode(path)))
+    if not absolute.is_relative_to(MOUNT_POINT):
+        return None
+    return "/".join(absolute.relative_to(MOUNT_POINT).parts)
+
+
+def _relative(path: str, top: str) -> PurePosixPath:
+    return PurePosixPath(path).relative_to(top)
