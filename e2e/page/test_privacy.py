@@ -1,5 +1,7 @@
 """A stranger's notebook runs nothing and contacts nobody, and a cell must ask first."""
 
+import select
+import socket
 import sys
 
 import pytest
@@ -75,25 +77,40 @@ def test_a_live_script_runs_at_once_in_a_sandbox(tab):
     expect(outputs.frame_locator("iframe").locator("body")).to_have_text("null")
 
 
-def test_a_script_cannot_use_webrtc_even_from_a_frame_of_its_own(tab):
-    attempt = "try { new RTCPeerConnection() } catch ({name}) { document.write(name) }"
-    html = f'<script>{attempt}</script><iframe srcdoc="<script>{attempt}</script>"></iframe>'
-    frame = tab.run(f"from IPython.display import HTML\nHTML({html!r})").frame_locator("iframe")
-    expect(frame.locator("body")).to_have_text("NotAllowedError")
-    expect(frame.frame_locator("iframe").locator("body")).to_have_text("NotAllowedError")
+@pytest.fixture
+def stun():
+    """A socket of the test's own, and a script that asks it for an address."""
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        script = f"""<script type=module>
+            const iceServers = [{{urls: 'stun:127.0.0.1:{listener.getsockname()[1]}'}}];
+            const peer = new RTCPeerConnection({{iceServers}});
+            peer.createDataChannel('');
+            peer.onicegatheringstatechange = () => document.body.append(peer.iceGatheringState);
+            peer.setLocalDescription();
+        </script>"""
+        yield listener, script
 
 
-def test_where_webrtc_cannot_be_blocked_a_live_script_waits_for_a_click(open_tab, monkeypatch):
-    monkeypatch.setattr(policies, "FRAME_HEADERS", {"Cache-Control": "no-store"})
-    tab = open_tab([code("1")])
-    outputs = tab.run("""
-        from IPython.display import HTML
-        HTML("<script>document.write('ran')</script>")
-    """)
+def test_a_script_cannot_use_webrtc(open_tab, stun):
+    listener, script = stun
+    tab = open_tab([saved_output({"text/html": f"<p></p>{script}"})])
+    tab.button("Run it in a sandbox").click()
+    expect(tab.page.frame_locator("iframe").locator("body")).to_contain_text("complete")
+    assert select.select([listener], [], [], 0)[0] == []
+
+
+def test_where_webrtc_cannot_be_blocked_a_live_script_waits_for_a_click(
+    open_tab, stun, monkeypatch
+):
+    listener, script = stun
+    monkeypatch.setattr(policies, "FRAME_HEADERS", {})
+    tab = open_tab([code("")], kernel=True)
+    outputs = tab.run(f"from IPython.display import HTML\nHTML({script!r})")
     expect(outputs).to_contain_text("WebRTC")
     expect(tab.page.locator("iframe")).to_have_count(0)
     tab.button("Run it anyway").click()
-    expect(outputs.frame_locator("iframe").locator("body")).to_have_text("ran")
+    tab.wait_until(lambda: select.select([listener], [], [], 0)[0])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such file names")

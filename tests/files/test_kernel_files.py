@@ -375,6 +375,10 @@ def test_torch_saves_what_real_pytorch_loads(kernel, here):
     assert torch.load(here / "out.pt").tolist() == [3, 5, 7]
 
 
+def test_cells_cannot_reach_the_edits_that_wait_in_the_browser(kernel):
+    assert kernel.value("import js; js.eval('typeof indexedDB')") == "undefined"
+
+
 def test_private_modes_are_kept(kernel, here):
     name = kernel.value("import tempfile; os.path.basename(tempfile.mkstemp(dir='.')[1])")
     assert stat.S_IMODE((here / name).stat().st_mode) == 0o600

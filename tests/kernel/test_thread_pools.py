@@ -54,6 +54,14 @@ PROGRAMS = {
         first, second = named("first"), named("second")
         result = first(), second(), first()
     """,
+    "thread-local values": """
+        local = threading.local()
+        local.name = "caller's"
+        with ThreadPoolExecutor(1) as pool:
+            seen = pool.submit(hasattr, local, "name").result()
+            pool.submit(setattr, local, "name", "task's")
+            result = seen, pool.submit(getattr, local, "name").result(), local.name
+    """,
     "an initializer fails": """
         pool = ThreadPoolExecutor(1, initializer=int, initargs=("x",))
         result = outcome(pool.submit(print).result), outcome(lambda: pool.submit(print))

@@ -161,6 +161,13 @@ def test_editing_a_batch_leaves_the_dataset_alone(width):
     assert rows.max() == 1
 
 
+def test_an_edit_on_the_gpu_stays_in_its_worker_or_raises():
+    small, large = (Samples(halve_a_row, values=ours.ones(4, n).cuda()) for n in (1, WIDE))
+    assert two_epochs(ours, small)[1][0].tolist() == [0.5, 0.5]
+    with pytest.raises(RuntimeError, match="changed a GPU tensor in place"):
+        two_epochs(ours, large)
+
+
 def test_shared_memory_is_seen_by_both_sides():
     def program(torch):
         seen = torch.zeros(4).share_memory_()

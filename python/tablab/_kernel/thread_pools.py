@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import _threading_local
 import contextvars
 import logging
 import sys
-import weakref
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -17,11 +18,19 @@ if TYPE_CHECKING:
     from tablab.torch._thread_modes import Modes
 
 _torch_modes: contextvars.ContextVar[Modes | None] = contextvars.ContextVar("torch_modes")
-_last_initialized: weakref.ref[Any] | None = None
+# The pools whose tasks are running, innermost last. Each stands for one thread.
+_running: list[object] = []
 
 
 def install() -> None:
+    # Python's own stand-in for `threading.local` asks this function which thread it is in.
+    vars(_threading_local)["current_thread"] = _current_thread
+    vars(threading)["local"] = _threading_local.local
     after_import("concurrent.futures.thread", _adapt)
+
+
+def _current_thread() -> object:
+    return _running[-1] if _running else threading.main_thread()
 
 
 def _adapt(module: Any) -> None:
@@ -35,8 +44,8 @@ def _submit(pool: Any, task: Callable[..., Any], /, *arguments: Any, **options: 
         raise RuntimeError("cannot schedule new futures after shutdown")
     future: Future[Any] = Future()
     try:
-        context = _worker_context(pool)
-        future.set_result(context.run(_with_own_modes, partial(task, *arguments, **options)))
+        action = partial(task, *arguments, **options)
+        future.set_result(_worker_context(pool).run(_as_thread_of, pool, action))
     except KeyboardInterrupt:
         raise  # Stop is meant for the cell, and would be lost in a future.
     except BaseException as error:
@@ -44,12 +53,14 @@ def _submit(pool: Any, task: Callable[..., Any], /, *arguments: Any, **options: 
     return future
 
 
-def _with_own_modes(action: Callable[[], object]) -> object:
+def _as_thread_of(pool: object, action: Callable[[], object]) -> object:
     """A thread has its own grad mode and default device. They are kept with its context."""
     callers = _swap_modes(_torch_modes.get(None))
+    _running.append(pool)
     try:
         return action()
     finally:
+        _running.pop()
         _torch_modes.set(_swap_modes(callers))
 
 
@@ -63,21 +74,18 @@ def _swap_modes(wanted: Modes | None) -> Modes | None:
 
 def _worker_context(pool: Any) -> contextvars.Context:
     """A thread would not see the caller's context variables, such as those of `np.errstate`."""
-    global _last_initialized
     worker = pool._create_worker_context()
     if worker.initializer is None:
         return contextvars.Context()
-    # All pools share one thread, so another's initializer may have replaced its `threading.local`.
-    if _last_initialized is None or _last_initialized() is not pool:
-        _last_initialized, pool._context = None, contextvars.Context()
+    if not hasattr(pool, "_context"):
+        pool._context = contextvars.Context()
         try:
-            pool._context.run(_with_own_modes, worker.initialize)
+            pool._context.run(_as_thread_of, pool, worker.initialize)
         except (Exception, SystemExit) as error:
             logging.getLogger("concurrent.futures").critical(
                 "Exception in initializer:", exc_info=True
             )
             pool._initializer_failed()
             raise pool.BROKEN(pool._broken) from error
-        _last_initialized = weakref.ref(pool)
     context: contextvars.Context = pool._context
     return context.copy()

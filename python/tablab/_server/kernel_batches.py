@@ -70,7 +70,7 @@ class KernelBatches:
         return Answer(data=json.dumps(stamps).encode())
 
     def _find(self, call: Call) -> Iterator[tuple[str, os.stat_result] | None]:
-        paths = load_json([call.data])
+        paths = load_json([call.data.decode(errors="replace")])
         are_paths = isinstance(paths, list) and all(isinstance(path, str) for path in paths)
         if not are_paths or len(paths) > _MAX_PATHS:
             raise Refusal("invalid", f"the data must be a list of up to {_MAX_PATHS:,} paths")

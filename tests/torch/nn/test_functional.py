@@ -63,6 +63,17 @@ def test_seeded_dropout_in_transformers_and_on_views(torch):
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"norm_first": True}, {"activation": "gelu"}])
+@same_as_pytorch
+def test_an_encoder_gives_pytorchs_values_at_padded_positions(torch, options):
+    layer = torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True, **options)
+    encoder, x = torch.nn.TransformerEncoder(layer, 2).eval(), torch.randn(2, 3, 4)
+    last = torch.tensor([[False, False, True], [False, True, True]])
+    with torch.no_grad():
+        inferred = [encoder(x, src_key_padding_mask=mask) for mask in (last, last.flip(1))]
+    return inferred, encoder(x, src_key_padding_mask=last)
+
+
 def test_gpu_dropout_drops_the_right_share_and_reuses_its_mask(device):
     torch = tablab.torch
     x = torch.ones(100_000, device="cuda", requires_grad=True)

@@ -69,6 +69,9 @@ function serve(links: KernelLinks, options: KernelOptions): (message: ToKernel) 
   };
 }
 
+// Unsaved edits and a site's files are kept there. Cell code can start no worker to get it back.
+Reflect.deleteProperty(Object.getPrototypeOf(Object.getPrototypeOf(self)), "indexedDB");
+
 self.onmessage = ({ data }: MessageEvent<ToKernel>) => {
   if (data.kind !== "start") return;
   const receive = serve(data.links, data.options);

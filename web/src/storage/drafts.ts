@@ -1,4 +1,4 @@
-// Edits that have not reached the disk. Cell code can read and write IndexedDB, so each record is
+// Edits that have not reached the disk. In case cell code ever reaches IndexedDB, each record is
 // sealed with a key from localStorage, which no worker can reach. A page that is closing has no time
 // for that, and jots its draft in localStorage itself.
 import { createStore, del, get, keys, set } from "idb-keyval";

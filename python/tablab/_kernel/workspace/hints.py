@@ -48,7 +48,8 @@ def _about_file(error: OSError) -> str | None:
         return "The file was replaced or deleted while it was open. Open it again."
     if not isinstance(error.filename, str):
         return None
-    path = os.path.abspath(error.filename)
+    named = error.filename2 if error.errno == errno.EACCES else None
+    path = os.path.realpath(named if isinstance(named, str) else error.filename)
     is_inside = f"{path}/".startswith(f"{MOUNT_POINT}/")
     is_beyond = not is_inside and not path.startswith(_IN_MEMORY)
     if error.errno in (errno.ENOENT, errno.EACCES) and is_beyond:

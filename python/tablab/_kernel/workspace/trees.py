@@ -93,7 +93,7 @@ _signature = functools.cache(inspect.signature)
 
 
 def _before_copytree(given: _Arguments) -> None:
-    source, ignore = given["src"], given.get("ignore")
+    source, ignore = given["src"], given.get("ignore", False)
 
     def is_wanted(path: PurePosixPath) -> bool:
         return not any(
@@ -120,7 +120,7 @@ def _before_rmtree(given: _Arguments) -> None:
 
 
 def _before_tar_add(given: _Arguments) -> None:
-    source, choose = given["name"], given.get("filter")
+    source, choose = given["name"], given.get("filter", False)
     if not os.path.isdir(source):
         _note_copy(source)
     elif given.get("recursive", True):

@@ -11,7 +11,7 @@ import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn import functional as F
 from tablab.torch.nn import init
-from tablab.torch.nn.modules.activation import MultiheadAttention
+from tablab.torch.nn.modules.activation import GELU, MultiheadAttention, ReLU
 from tablab.torch.nn.modules.container import ModuleList
 from tablab.torch.nn.modules.dropout import Dropout
 from tablab.torch.nn.modules.linear import Linear
@@ -159,7 +159,7 @@ class TransformerDecoderLayer(_Layer):
 
 
 class TransformerEncoder(Module):
-    """A stack of encoder layers. Padded positions are always computed, never zeroed."""
+    """A stack of encoder layers."""
 
     def __init__(
         self,
@@ -183,6 +183,11 @@ class TransformerEncoder(Module):
         src_key_padding_mask: Mask = None,
         is_causal: bool | None = None,
     ) -> Any:
+        skipped = None
+        if mask is None and src_key_padding_mask is not None and self._skips_padding(src):
+            skipped = src_key_padding_mask != 0
+            if self.mask_check:
+                skipped = skipped & ~(skipped[:, :-1] & ~skipped[:, 1:]).any()
         for layer in self.layers:
             src = layer(
                 src,
@@ -190,7 +195,28 @@ class TransformerEncoder(Module):
                 src_key_padding_mask=src_key_padding_mask,
                 is_causal=bool(is_causal),
             )
+        if skipped is not None:
+            src = src.masked_fill(skipped.unsqueeze(-1), 0)
         return src if self.norm is None else self.norm(src)
+
+    def _skips_padding(self, src: Tensor) -> bool:
+        """Where PyTorch's inference path applies. If padding comes last, that leaves it zero."""
+        first: Any = self.layers[0]
+        is_standard = isinstance(first, TransformerEncoderLayer)
+        if first.training or not (self.enable_nested_tensor and is_standard):
+            return False
+        attention: Any = first.self_attn
+        is_usual = isinstance(first.activation, ReLU | GELU) or first.activation in (F.relu, F.gelu)
+        needs_grad = src.requires_grad or any(each.requires_grad for each in first.parameters())
+        return (
+            is_usual
+            and src.ndim == 3
+            and attention.batch_first
+            and attention.in_proj_bias is not None
+            and attention.num_heads % 2 == 0
+            and not (first.norm_first or torch.is_autocast_enabled())
+            and not (needs_grad and torch.is_grad_enabled())
+        )
 
 
 class TransformerDecoder(Module):

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import PosixPath, WindowsPath
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -28,8 +28,8 @@ from tablab.torch.utils.data._variables import Variable, attribute, cell_content
 
 _Value = TypeVar("_Value")
 
-_IMMUTABLE = {type(None), bool, int, float, complex, str, bytes, range, object, DType}
-_IMMUTABLE |= {PosixPath, WindowsPath, *np.sctypeDict.values()} - {np.void}
+_IMMUTABLE = {type(None), bool, int, float, complex, str, bytes, range, object, DType, PosixPath}
+_IMMUTABLE.update([WindowsPath], (kind for kind in np.sctypeDict.values() if kind is not np.void))
 # Their objects lead out of the process, or are made to be shared between processes.
 _SHARED_MODULES = (
     *("multiprocessing.", "threading.", "logging.", "weakref.", "asyncio.", "concurrent."),
@@ -49,6 +49,8 @@ class Fork:
     def __init__(self, budget: float, follows_code: bool = True) -> None:
         self.variables: dict[tuple[int, str], Variable] = {}
         self.has_loans = False
+        # These cannot be made read-only.
+        self.gpu_loans: list[Tensor] = []
         self._budget = budget
         self._follows_code = follows_code
         # A worker's turn swaps the state of these generators.
@@ -154,8 +156,8 @@ class Fork:
             return value
         if isinstance(recipe, str):
             return value
-        make, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
-        made = make(*self._copy(arguments))
+        state, items, pairs = (*recipe, None, None, None)[2:5]
+        made = recipe[0](*self._copy(recipe[1]))
         if made is value:
             return value
         self._note(value, made)
@@ -184,23 +186,26 @@ class Fork:
         if array.dtype == object:
             made = self._note(array, array.copy())
             if not _are_immutable(items := array.ravel().tolist()):
-                made.flat = np.fromiter(map(self._copy, items), object, len(items))
+                made.flat[:] = np.fromiter(map(self._copy, items), object, len(items))
             return made
         return array.copy("K") if self._is_affordable(array.nbytes) else _read_only(array)
 
     def _copy_tensor(self, tensor: Tensor) -> Tensor:
-        if not tensor.is_cpu or tensor._is_sparse or tensor.is_shared():
+        if tensor._is_sparse or tensor.is_meta or (tensor.is_cpu and tensor.is_shared()):
             return tensor
         array: Array = tensor._array
         if self._is_affordable(array.layout.nbytes):
             made = wrap(elementwise.clone(array))
+        elif tensor.is_cuda:
+            self.gpu_loans.append(tensor)
+            return tensor
         else:
             made = wrap(transfer.share(_read_only(array.memory()), array.layout.dtype))
         made.__class__ = tensor.__class__
         if vars(tensor):
             vars(made).update(vars(tensor))
             self._unfinished.append(functools.partial(self._fill, vars(made)))
-        return cast(Tensor, made.requires_grad_()) if tensor.requires_grad else made
+        return made.requires_grad_() if tensor.requires_grad else made
 
     def _follow(self, code: FunctionType | type | ModuleType) -> None:
         """Find the variables that a user's function, class or module could change."""
@@ -210,7 +215,7 @@ class Fork:
                 return
             for name in _global_names(code.__code__):
                 self._own(module_global(code.__globals__, name))
-            for cell in cast(tuple[CellType, ...], code.__closure__ or ()):
+            for cell in code.__closure__ or ():
                 self._own(cell_content(cell))
             if code.__defaults__:
                 self._own(attribute(code, "__defaults__"))

@@ -58,6 +58,9 @@ class _WroteToLoan(BaseException):
 
 
 class Worker:
+    _process: _Process
+    _turns_done: int
+
     def __init__(self, number: int, count: int, base_seed: int, fetcher: Fetcher) -> None:
         info = WorkerInfo(number, count, base_seed + number, None)
         modes = _thread_modes.current()
@@ -132,6 +135,7 @@ class _Process:
         fork = Fork(budget)
         self.fetcher = fork.copy(fetcher)
         self.has_loans = fork.has_loans
+        self._gpu_loans = fork.gpu_loans
         self._variables = list(fork.variables.values())
         self._info = dataclasses.replace(info, dataset=self.fetcher.dataset)
         self._chance = chance
@@ -142,7 +146,14 @@ class _Process:
         return self.run(lambda own: _Process(own, *state, budget))
 
     def run(self, turn: Callable[[Fetcher], _Result]) -> _Result:
-        return _stop.whole(self._run, turn)
+        versions = [tensor._version for tensor in self._gpu_loans]
+        result = _stop.whole(self._run, turn)
+        if versions != [tensor._version for tensor in self._gpu_loans]:
+            raise RuntimeError(
+                "A DataLoader worker changed a GPU tensor in place, which later epochs would see. "
+                "Compute a new tensor (x = x / 2, not x /= 2), or keep the data on the CPU."
+            )
+        return result
 
     def _run(self, turn: Callable[[Fetcher], _Result]) -> _Result:
         global _current
