@@ -13,14 +13,7 @@ var<workgroup> ${side.name}_slice: array<array<array<vec4<f32>, ${side.pitch}>, 
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-  let tile = p.first_group + group.x;
-  let b_first = (tile % p.b_tiles) * ${sides[1].tile}u;
-  let a_first = ((tile / p.b_tiles) % p.a_tiles) * ${sides[0].tile}u;
-  let layer = tile / (p.a_tiles * p.b_tiles);
-  let batch = layer % p.batches;
-  let split = layer / p.batches;
-  let k_first = split * p.chunk;
-  let k_end = min(k_first + p.chunk, p.length);
+#include engine/contract_tile
 // Each 32 threads cover 4 by 8 places. Neighbours share their columns, and the next but one its
 // rows: NVIDIA's workgroup memory then serves twice as many in one cycle.
   let a_place = thread / ${4 * sides[1].threads}u * 4u + thread / 16u % 2u * 2u + thread % 2u;
@@ -120,13 +113,4 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
 }
 
-fn put(base: u32, row: u32, column: u32, sums: vec4<f32>) {
-  if (row >= p.a_count) { return; }
-#if emit_width == 4
-  if (column < p.b_count) { emit(base + out_row(row) + out_column(column), sums); }
-#else
-  for (var e = column; e < min(column + 4u, p.b_count); e++) {
-    emit(base + out_row(row) + out_column(e), sums[e - column]);
-  }
-#end
-}
+#include engine/contract_put

@@ -9,9 +9,9 @@
     if (${"true" if whole_slices else "k + %s_k%d < k_end" % (s, n)}${" && %s_quad%d < %du" % (s, n, side.tile // 4) if side.load == "block" else ""}) {
       let inner = ${s}_inner(k + ${s}_k${n});
 #if side.load == "vector"
-      ${s}_next${n} = ${s}[(${s}_at${n} + inner) / 4u];
+      ${s}_next${n} = ${s}_four(${s}_at${n} + inner);
 #elif side.load == "block"
-      ${s}_next${n} = mat4x4(${", ".join("%s[(%s_at%d_%d + inner) / 4u]" % (s, s, n, e) for e in range(4))});
+      ${s}_next${n} = mat4x4(${", ".join("%s_four(%s_at%d_%d + inner)" % (s, s, n, e) for e in range(4))});
 #else
       ${s}_next${n} = vec4(${", ".join("%s_element(%s_at%d_%d + inner)" % (s, s, n, e) for e in range(4))});
 #end

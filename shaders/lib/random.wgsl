@@ -28,3 +28,11 @@ fn random_normal(bits: vec2<u32>) -> f32 {
   let radius = sqrt(max(-2.0 * log((f32(bits.x) + 0.5) * 2.3283064e-10), 0.0));
   return radius * cos(6.2831855 * (random_uniform(bits.y) - 0.5));
 }
+
+// A cheap run of numbers from one draw of `random_bits`, whose words are `first` and `second`.
+fn random_mixed(first: vec4<u32>, second: vec4<u32>, counter: vec4<u32>) -> vec4<u32> {
+  var x = (counter ^ first) * 0x9e3779b1u;
+  x = ((x ^ (x >> vec4(16u))) + second) * 0x85ebca6bu;
+  x = (x ^ (x >> vec4(13u))) * 0xc2b2ae35u;
+  return x ^ (x >> vec4(16u));
+}

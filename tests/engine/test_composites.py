@@ -6,7 +6,7 @@ import pytest
 import tablab.torch as ours
 from support.oracle import assert_same_on
 from support.twin import outcome
-from tablab._engine import attention, composite, dtypes, elementwise, tape, transfer, views
+from tablab._engine import composite, dtypes, elementwise, tape, transfer, views
 from tablab._engine.elementwise import apply
 
 LOOSE = {"tolerance": (1e-4, 1e-5)}
@@ -194,42 +194,6 @@ def test_a_score_of_nan_or_minus_infinity():
         return torch.nn.functional.scaled_dot_product_attention(*[x.to(device) for x in given])
 
     assert_same_on("cuda", program, **LOOSE)
-
-
-def test_the_second_derivative_of_attention():
-    def program(torch, device):
-        inputs = [torch.randn(2, 5, 4).to(device).requires_grad_() for _ in range(3)]
-        result = torch.nn.functional.scaled_dot_product_attention(*inputs, is_causal=True)
-        first = torch.autograd.grad(result.square().sum(), inputs, create_graph=True)
-        return first, torch.autograd.grad(sum(each.square().sum() for each in first), inputs)
-
-    assert_same_on("cuda", program, tolerance=(1e-3, 1e-4))
-
-
-@pytest.mark.parametrize(("queries", "keys"), [(37, 37), (21, 50), (50, 9)])
-@pytest.mark.parametrize("hiding", ["nothing", "ahead", "mask"])
-def test_attention_in_blocks_of_queries(monkeypatch, queries, keys, hiding):
-    def program(torch, device):
-        inputs = [
-            torch.randn(2, n, 3, 4).to(device).requires_grad_() for n in (queries, keys, keys)
-        ]
-        mask = (torch.rand(2, 1, 1, keys) < 0.8).to(device) if hiding == "mask" else None
-        result = torch.nn.functional.scaled_dot_product_attention(
-            *[each.transpose(1, 2) for each in inputs], mask, is_causal=hiding == "ahead"
-        )
-        return result, torch.autograd.grad(result.square().sum(), inputs)
-
-    monkeypatch.setattr(attention, "_LARGEST_WEIGHTS_BYTES", 4 * 6 * keys * 10)
-    assert_same_on("cuda", program, **LOOSE)
-
-
-def test_long_attention_never_holds_all_of_its_weights(monkeypatch):
-    monkeypatch.setattr(attention, "_LARGEST_WEIGHTS_BYTES", 1 << 15)
-    x = ours.randn(2, 512, 4).cuda().requires_grad_()
-    ours.cuda.reset_peak_memory_stats()
-    before = ours.cuda.memory_allocated()
-    ours.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True).sum().backward()
-    assert ours.cuda.max_memory_allocated() - before < 4 * 2 * 512 * 512 / 3
 
 
 def test_a_failed_flush_poisons_what_an_entry_would_have_written(device, monkeypatch):

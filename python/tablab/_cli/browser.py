@@ -20,6 +20,7 @@ from tablab._cli.discovery import find_browser, is_firefox
 _CHROMIUM_FLAGS = (
     "--headless",
     "--enable-unsafe-webgpu",
+    "--enable-dawn-features=vulkan_enable_f16_on_nvidia",
     "--no-first-run",
     "--no-default-browser-check",
     "--no-proxy-server",

@@ -1,124 +1,216 @@
-"""Attention of float32 arrays on the GPU, and its gradients.
-
-Where the weights would be large, they are made for a block of queries at a time and made again
-for the gradients, so that memory grows with the length and not with its square.
-"""
+"""Attention on the GPU in one kernel, and its gradients in two. No array of weights is made."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from array import array
+from typing import Literal, NamedTuple
 
-from tablab._engine import elementwise, rows, tape, transfer, views
+from tablab import _gpu
+from tablab._engine import dtypes, elementwise, tape, tuning, views
 from tablab._engine.array import Array
-from tablab._engine.elementwise import apply
-from tablab._engine.layout import Layout, dense
-from tablab._engine.matmul import matmul
+from tablab._engine.elementwise import apply, convert
+from tablab._engine.factors import pattern
+from tablab._engine.layout import Layout, Shape, broadcast_strides, dense
+from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
+from tablab._engine.sources import rows_are_quads, source
+from tablab._engine.steps import RoutineStep
 
-# Half of what every adapter can bind.
-_LARGEST_WEIGHTS_BYTES = 64 << 20
-# A causal block skips the keys ahead of it, in steps so coarse that few buffer sizes arise.
-_KEY_STEPS = 4
+_Mode = Literal["result", "queries", "keys"]
+# The kernel's parameters for each array's rows and for their length.
+_EXTENTS = {
+    "query": ("queries", "depth"),
+    "key": ("keys", "depth"),
+    "value": ("keys", "width"),
+    "grad": ("queries", "width"),
+}
+# The pairs of arrays whose rows a kernel multiplies, and the arrays whose rows it weighs and sums.
+_WORK: dict[_Mode, tuple[tuple[tuple[str, str], ...], tuple[str, ...]]] = {
+    "result": ((("query", "key"),), ("value",)),
+    "queries": ((("query", "key"), ("grad", "value")), ("key",)),
+    "keys": ((("key", "query"), ("value", "grad")), ("query", "grad")),
+}
+_DRAW = "seed_low", "seed_high", "draw"
+
+
+class Options(NamedTuple):
+    scale: float
+    is_causal: bool
+    dropout: float
 
 
 class Problem(NamedTuple):
-    """The operands share their leading dimensions. `mask` is added to the scores."""
+    """The operands share their leading dimensions. `mask` is added to the scores.
+
+    With dropout, `draw` is from `Stream.reserve`.
+    """
 
     query: Array
     key: Array
     value: Array
     mask: Array | None
-    is_causal: bool
-    scale: float
-    # The place of the first query, if these are a block of them.
-    start: int = 0
+    options: Options
+    draw: array[int] | None
 
 
-def attend(problem: Problem) -> list[Array | None]:
-    """The result, and the weights if they are small enough to keep."""
-    if _block_length(problem) is None:
-        kept = weights(problem)
-        return [matmul(kept, problem.value), kept]
-    query, value = problem.query.layout, problem.value.layout
-    result = transfer.empty(dense((*query.shape[:-1], value.shape[-1]), value.dtype, True))
-    for block in _blocks(problem):
-        elementwise.assign(_rows_of(result, block), matmul(weights(block), block.value))
-    return [result, None]
+class Blocks(NamedTuple):
+    """A workgroup has 8 * `each` rows and 4 * `lanes` columns."""
+
+    lanes: int
+    each: int
+
+    @property
+    def workgroup_bytes(self) -> int:
+        return 16 * (
+            (8 * self.each + 4 * self.lanes) * (self.lanes + 1) + 2 * self.each * self.lanes
+        )
 
 
-def weights(problem: Problem) -> Array:
-    scores = apply("mul", matmul(problem.query, _transposed(problem.key)), problem.scale)
-    if problem.mask is not None:
-        scores = apply("add", scores, problem.mask)
-    if problem.is_causal:
-        scores = apply("add", scores, causal_mask(scores.layout, problem.start))
-    return rows.softmax("masked_softmax", scores)
+BLOCKS = Blocks(16, 8), Blocks(16, 4), Blocks(8, 4)
 
 
-def gradients(problem: Problem, grad: Array, kept: Array | None) -> list[Array]:
+def attend(problem: Problem) -> tuple[Array, Array]:
+    """The result, and the statistics of each query's scores that the gradients need."""
+    result, statistics = _run("result", problem)
+    return convert(result, problem.query.layout.dtype), statistics
+
+
+def gradients(problem: Problem, grad: Array, result: Array, statistics: Array) -> list[Array]:
     """For the query, the key and the value. Those that nobody keeps are never computed."""
-    if kept is not None:
-        of_value = matmul(_transposed(kept), grad)
-        of_weights = matmul(grad, _transposed(problem.value))
-        mean = reduce("add", apply("mul", of_weights, kept), (kept.layout.ndim - 1,), True)
-        of_scores = apply("mul", apply("mul", apply("sub", of_weights, mean), kept), problem.scale)
-        of_key = matmul(_transposed(of_scores), problem.query)
-        return [matmul(of_scores, problem.key), of_key, of_value]
-    layouts = [dense(each.layout.shape, each.layout.dtype, True) for each in problem[:3]]
-    totals = [elementwise.full(layout, 0) for layout in layouts]
-    for block in _blocks(problem):
-        of_query, *others = gradients(block, _rows_of(grad, block), weights(block))
-        elementwise.assign(_rows_of(totals[0], block), of_query)
-        for total, part in zip(totals[1:], others, strict=True):
-            elementwise.update("add", _first_rows(total, part.layout.shape[-2]), part)
-    return totals
+    dtype, last = grad.layout.dtype, grad.layout.ndim - 1
+    means = reduce("add", apply("mul", grad, result, dtype=dtypes.float32), (last,))
+    known = grad, statistics, elementwise.contiguous(means)
+    of_query = convert(_run("queries", problem, *known)[0], dtype)
+    joined = convert(_run("keys", problem, *known)[0], dtype)
+    depth, width = problem.key.layout.shape[-1], problem.value.layout.shape[-1]
+    return [
+        of_query,
+        views.narrow(joined, last, 0, depth),
+        views.narrow(joined, last, depth, width),
+    ]
 
 
-def causal_mask(scores: Layout, start: int = 0) -> Array:
-    """-inf for the keys ahead of each query. The first query is at `start`."""
+def dropout_factors(problem: Problem) -> Array:
+    """What the kernels multiply the weights by."""
+    shape = (*problem.query.layout.shape[:-1], problem.key.layout.shape[-2])
+    return tape.record(_dropout_step(shape, problem.options.dropout), problem.draw)
+
+
+def causal_mask(scores: Layout) -> Array:
+    """-inf for the keys ahead of each query."""
     strides = (*[0] * (scores.ndim - 2), -1, 1)
-    ahead = elementwise.positions(scores.shape, strides, -start, scores.gpu)
+    ahead = elementwise.positions(scores.shape, strides, 0, scores.gpu)
     return apply("where", apply("gt", ahead, 0), -math.inf, 0.0, dtype=scores.dtype)
 
 
-def _block_length(problem: Problem) -> int | None:
-    """None if all queries fit in one block."""
-    *stack, queries, _ = problem.query.layout.shape
-    most = _LARGEST_WEIGHTS_BYTES // (4 * math.prod(stack) * problem.key.layout.shape[-2])
-    return None if queries <= most else 1 << max(most.bit_length() - 1, 0)
+def _run(mode: _Mode, problem: Problem, *known: Array) -> list[Array]:
+    arrays = (*problem[:4], *known)
+    step = _step(mode, problem.options, *[each and each.layout for each in arrays])
+    given = [each for each in (*arrays, problem.draw) if each is not None]
+    return tape.record_routine(step, *given)
 
 
-def _blocks(problem: Problem) -> Iterator[Problem]:
-    query, key, value, mask = problem[:4]
-    *stack, queries, _ = query.layout.shape
-    keys, length = key.layout.shape[-2], _block_length(problem) or queries
-    step = -(-keys // (4 * _KEY_STEPS)) * 4
-    if mask is not None:
-        mask = views.expand(mask, (*stack, queries, keys))
-    for start in range(0, queries, length):
-        count = min(length, queries - start)
-        seen = min(keys, -(-(start + count) // step) * step) if problem.is_causal else keys
-        part = mask and views.narrow(mask, len(stack), start, count)
-        yield problem._replace(
-            query=views.narrow(query, len(stack), start, count),
-            key=_first_rows(key, seen),
-            value=_first_rows(value, seen),
-            mask=part and views.narrow(part, len(stack) + 1, 0, seen),
-            start=start,
-        )
-        # Fusion would gather the sums of many blocks into one kernel, and keep them all till then.
-        tape.flush()
+def _dropout_parameters(chance: float) -> dict[str, int | float]:
+    boost = 1 / (1 - chance) if chance < 1 else 0.0
+    return {"threshold": min(round(chance * 2**32), 2**32 - 1), "boost": boost}
 
 
-def _rows_of(array: Array, block: Problem) -> Array:
-    return views.narrow(array, array.layout.ndim - 2, block.start, block.query.layout.shape[-2])
+@memoize
+def _dropout_step(shape: Shape, chance: float) -> RoutineStep:
+    threads, output = _gpu.get_device().workgroup_size, dense(shape, dtypes.float32, True)
+    return RoutineStep(
+        "attention_dropout",
+        "engine/attention_dropout",
+        inputs={},
+        outputs={"out": (output, "f32")},
+        numbers=_DRAW,
+        workgroups=-(-output.size // threads),
+        constants={"threads": threads},
+        parameters={"size": output.size, "keys": shape[-1], **_dropout_parameters(chance)},
+        emit_width=1,
+    )
 
 
-def _first_rows(array: Array, count: int) -> Array:
-    return views.narrow(array, array.layout.ndim - 2, 0, count)
+def _choose_blocks(batches: int, rows: int, columns: int, widest: int) -> Blocks:
+    device, cores = _gpu.get_device(), tuning.current().cores
+    room = device.adapter.limits["maxComputeWorkgroupStorageSize"]
+    tall, wide, small = BLOCKS
+    if cores == 1 or wide.workgroup_bytes > room or (widest <= 32 and columns <= 32):
+        return small
+    fills_the_gpu = rows > 32 and batches * -(-rows // 64) >= 2 * cores
+    return tall if tall.workgroup_bytes <= room and widest <= 64 and fills_the_gpu else wide
 
 
-def _transposed(array: Array) -> Array:
-    return views.swap(array, array.layout.ndim - 2, array.layout.ndim - 1)
+@memoize
+def _step(
+    mode: _Mode,
+    options: Options,
+    query: Layout,
+    key: Layout,
+    value: Layout,
+    mask: Layout | None,
+    *known: Layout,
+) -> RoutineStep:
+    *stack, queries, depth = query.shape
+    (keys, width), batches = value.shape[-2:], math.prod(stack)
+    rows, columns = (keys, queries) if mode == "keys" else (queries, keys)
+    sizes = {"queries": queries, "keys": keys, "depth": depth, "width": width}
+    dots, weighed = _WORK[mode]
+    widths = [sizes[_EXTENTS[name][1]] for name in weighed]
+    blocks = _choose_blocks(batches, rows, columns, max(widths))
+    slices = -(-max(widths) // (4 * blocks.lanes))
+    held = min(slices, 2)
+    parts = -(-slices // held)
+
+    layouts = {"query": query, "key": key, "value": value, "mask": mask, "grad": None}
+    if known:
+        layouts["grad"] = known[0]
+    parameters: dict[str, int | float] = {**sizes, **_dropout_parameters(options.dropout)}
+    parameters.update(rows=rows, batches=batches, parts=parts, pitch=sum(widths))
+    sources, inputs, patterns = [], {}, {}
+    for name, layout in layouts.items():
+        if layout is not None:
+            is_mask = name == "mask"
+            strides = (
+                broadcast_strides(layout, (*stack, queries, keys)) if is_mask else layout.strides
+            )
+            sources.append(source(name, layout, 4 if not is_mask and rows_are_quads(layout) else 1))
+            inputs[name] = layout, sources[-1].element
+            patterns[f"{name}_batch"] = pattern(stack, strides[:-2])
+            parameters[f"{name}_row"], parameters[f"{name}_step"] = strides[-2:]
+    outputs = {"out": (dense((*stack, rows, sum(widths)), dtypes.float32, True), "f32")}
+    if known:
+        inputs.update(statistics=(known[1], "vec2<f32>"), means=(known[2], "f32"))
+    else:
+        outputs["statistics"] = dense((*stack, rows, 2), dtypes.float32, True), "vec2<f32>"
+    emit_width = 1 if any(each % 4 for each in widths) else 4
+    return RoutineStep(
+        "attention" if mode == "result" else f"attention_gradient_{mode}",
+        "engine/attention",
+        inputs=inputs,
+        outputs=outputs,
+        numbers=_DRAW if options.dropout else (),
+        workgroups=batches * parts * -(-rows // (8 * blocks.each)),
+        constants={
+            **blocks._asdict(),
+            "mode": mode,
+            "held": held,
+            "sources": tuple(sources),
+            "extents": tuple(_EXTENTS.items()),
+            "dots": dots,
+            "weighed": weighed,
+            "has_mask": mask is not None,
+            "has_dropout": options.dropout > 0,
+            "emit_width": emit_width,
+        },
+        parameters={
+            **parameters,
+            "scale": options.scale,
+            "reach": 1 if options.is_causal else keys,
+        },
+        patterns=patterns,
+        emit_width=emit_width,
+        emits_often=True,
+        work=2 * batches * queries * keys * (parts * (depth + width) + sum(widths)),
+    )

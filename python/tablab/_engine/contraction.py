@@ -4,13 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from math import prod
+from operator import itemgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from tablab import _gpu
-from tablab._engine import dtypes, reduction, tape, tuning
+from tablab._engine import (
+    dtypes,
+    elementwise,
+    reduction,
+    self_check,
+    subgroup_matrices,
+    tape,
+    transfer,
+    tuning,
+)
 from tablab._engine.array import Array
-from tablab._engine.layout import UNALIGNED, Layout, Shape, collapse, dense
-from tablab._engine.steps import Pattern, RoutineStep
+from tablab._engine.dtypes import DType
+from tablab._engine.factors import Form, Placement, PlainSide, Side, pattern, runs_in
+from tablab._engine.layout import Layout, Shape, dense
+from tablab._engine.sources import Source, source
+from tablab._engine.steps import RoutineStep
+from tablab._engine.subgroup_matrices import MatrixTile
 from tablab._engine.tuning import Tile
 
 # Costs, in the time that one core takes for a multiply-add.
@@ -29,101 +45,104 @@ _LONG_SUM = 256
 _FEW_SPLITS = 32
 _MANY_OUTPUTS = 1 << 16
 _FEWEST_THIN_TERMS, _MOST_THIN_TERMS = 32, 512
-_TILED = "engine/contract"
+_THIN = "engine/contract_thin"
 
-_Placement = tuple[Pattern, Pattern, Pattern]
-
-
-class Side(NamedTuple):
-    """One factor. `outer` walks its rows or columns, and `inner` the summed index.
-
-    For a sliding window the patterns also give coordinates, which start at `origin` and must stay
-    below `bounds`. `start` is the address of that origin, relative to the array's first element.
-    """
-
-    layout: Layout
-    batch: Pattern
-    outer: Pattern
-    inner: Pattern
-    bounds: Shape = ()
-    origin: Shape = ()
-    start: int = 0
+Product = Callable[[Array, Array], Array]
 
 
 class _SideConstants(NamedTuple):
     name: str
+    source: Source
     bounds: int
-    load: str = "scalar"
-    tile: int = 0
-    each: int = 0
-    threads: int = 0
-    pitch: int = 0
-    fetches: int = 0
-    along_k: bool = False
-
-
-class _Form(NamedTuple):
-    """A kernel. Each workgroup takes `chunk` of the summed index."""
-
-    template: str
-    sides: tuple[_SideConstants, _SideConstants]
-    chunk: int
-    workgroups_per_split: int
-    emit_width: int
-    constants: dict[str, int]
-    parameters: dict[str, int]
-
-
-def pattern(sizes: Sequence[int], strides: Sequence[int], fixed: bool = False) -> Pattern:
-    sizes, strides = collapse(sizes, strides)
-    return Pattern(sizes, (0,) if sizes == (1,) else strides, fixed)
+    load: str
+    tile: int
+    each: int
+    threads: int
+    pitch: int
+    fetches: int
+    along_k: bool
 
 
 def contraction(
-    name: str, a: Side, b: Side, shape: Shape, placement: _Placement
-) -> Callable[[Array, Array], Array]:
-    """`placement` takes the batch, the row and the column to their place in the result."""
-    batches, rows, columns = (prod(each.sizes) for each in (a.batch, a.outer, b.outer))
-    length, size = prod(a.inner.sizes), prod(shape)
-    tile, chunk = _choose_tile(batches, rows, columns, length)
-    tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
+    name: str, a: Side, b: Side, shape: Shape, placement: Placement, may_round: bool
+) -> Product:
+    """The factors are of one floating type, and the result is float32."""
+    batches, length, size = prod(a.batch.sizes), prod(a.inner.sizes), prod(shape)
+    dtype, machine = a.layout.dtype, tuning.current()
+    sizes = dtype, batches, a.count, b.count, length
+    matrix_tiles = subgroup_matrices.tiles() if dtype.is_half or may_round else ()
+    tile, chunk = _choose_tile((*machine.tiles, *matrix_tiles), *sizes)
+    if isinstance(tile, MatrixTile) and not has_sound_matrices():
+        tile, chunk = _choose_tile(machine.tiles, *sizes)
+    tiles = batches * -(-a.count // tile.rows) * -(-b.count // tile.columns)
     tiled_cost = tiles * tile.rows * tile.columns * (length + _TILE_OVERHEAD) / tile.rate
-    if _THIN_COST * size * length < tiled_cost > _KERNEL_COST * tuning.current().cores:
-        form = _thin(a, b, size, length)
-    else:
-        form = _tiled(a, b, placement, tile, chunk)
+    if _THIN_COST * size * length < tiled_cost > _KERNEL_COST * machine.cores:
+        return _product(name, a, b, shape, placement, _thin(a, b, size, length))
+    return _product(name, a, b, shape, placement, _tiled(a, b, placement, tile, chunk))
+
+
+def has_sound_matrices() -> bool:
+    """Whether there are subgroup matrices, whose experimental syntax and drivers pass a trial."""
+    return bool(subgroup_matrices.tiles()) and self_check.passes("subgroup matrices", _try_matrices)
+
+
+def _try_matrices() -> bool:
+    """Whole numbers times powers of two have exact sums. The first row needs subnormal float16."""
+    tile, size = subgroup_matrices.tiles()[0], 136
+    numbers = (np.arange(size * size).reshape(size, size) ** 2 % 7 - 3).astype(np.float32)
+    numbers[0] *= 2.0**-22
+    rows, columns, whole = pattern([size], [size]), pattern([size], [1]), pattern([1], [0])
+    for dtype, walks in ((dtypes.float16, (rows, columns)), (dtypes.bfloat16, (columns, rows))):
+        left = numbers if walks[0] is rows else numbers.T
+        x = transfer.from_values(left, dtype, True)
+        side, placement = Side(x.layout, whole, *walks), (whole, rows, columns)
+        form = _tiled(side, side, placement, tile, size + tile.depth)
+        result = _product("self_check", side, side, (size, size), placement, form)(x, x)
+        if not np.array_equal(elementwise.values(result), numbers.astype(float) @ numbers.T):
+            return False
+    return True
+
+
+def _product(
+    name: str, a: Side, b: Side, shape: Shape, placement: Placement, form: Form
+) -> Product:
+    length, size = prod(a.inner.sizes), prod(shape)
     splits = -(-length // form.chunk)
-    parameters = {"a_count": rows, "b_count": columns, "length": length, "size": size}
-    parameters.update(form.parameters, chunk=form.chunk)
-    patterns = dict(zip(("out_batch", "out_row", "out_column"), placement, strict=True))
-    inputs = {}
-    for side, constants in zip((a, b), form.sides, strict=True):
-        key = constants.name
-        inputs[key] = side.layout, "f32" if constants.load == "scalar" else "vec4<f32>"
-        patterns[f"{key}_batch"], patterns[f"{key}_outer"] = side.batch, side.outer
-        patterns[f"{key}_inner"], parameters[f"{key}_start"] = side.inner, side.start
-        for dim, (bound, origin) in enumerate(zip(side.bounds, side.origin, strict=True)):
-            parameters[f"{key}_bound{dim}"], parameters[f"{key}_origin{dim}"] = bound, origin
     output = dense(shape if splits == 1 else (splits, *shape), dtypes.float32, True)
+    inputs = {"a": (a.layout, form.sources[0].element), "b": (b.layout, form.sources[1].element)}
+    ranges = [*map(subgroup_matrices.ranges_step, (a, b))] if form.constants.get("scaled") else []
+    for key, each in zip(("a_ranges", "b_ranges"), ranges, strict=False):
+        inputs[key] = each.outputs[0], "vec2<f32>"
     step = RoutineStep(
         name,
         form.template,
         inputs=inputs,
         outputs={"out": (output, "f32")},
         workgroups=form.workgroups_per_split * splits,
-        constants={"sides": form.sides, "emit_width": form.emit_width, **form.constants},
-        parameters=parameters,
-        patterns=patterns,
+        constants={"emit_width": form.emit_width, **form.constants},
+        parameters={
+            **a.parameters("a"),
+            **b.parameters("b"),
+            **form.parameters,
+            "length": length,
+            "size": size,
+            "chunk": form.chunk,
+        },
+        patterns={
+            **dict(zip(("out_batch", "out_row", "out_column"), placement, strict=True)),
+            **a.patterns("a"),
+            **b.patterns("b"),
+        },
         emit_width=form.emit_width,
-        emits_often=form.template == _TILED,
-        work=size * length * (1 if form.template == _TILED else _THIN_COST),
+        emits_often=form.template != _THIN,
+        work=size * length * (_THIN_COST if form.template == _THIN else 1),
     )
 
     is_few = splits <= _FEW_SPLITS or size >= _MANY_OUTPUTS
     total = _sum_of_splits(output) if splits > 1 and is_few else None
 
-    def run(first: Array, second: Array) -> Array:
-        result = tape.record(step, first, second)
+    def run(*factors: Array) -> Array:
+        result = tape.record(step, *factors, *map(tape.record, ranges, factors))
         if total is not None:
             return tape.record(total, result)
         return result if splits == 1 else reduction.reduce("add", result, (0,))
@@ -131,39 +150,44 @@ def contraction(
     return run
 
 
-def _tiled(a: Side, b: Side, placement: _Placement, tile: Tile, chunk: int) -> _Form:
-    batches, rows, columns = (prod(each.sizes) for each in (a.batch, a.outer, b.outer))
-    row_tiles, column_tiles = -(-rows // tile.rows), -(-columns // tile.columns)
-    sides = (
-        _constants("a", a, tile, tile.rows, tile.thread_rows),
-        _constants("b", b, tile, tile.columns, tile.thread_columns),
-    )
-    length = prod(a.inner.sizes)
-    constants = {key: getattr(tile, key) for key in ("threads", "depth", "unroll", "stages")}
-    return _Form(
-        _TILED,
-        sides,
+def _tiled(a: Side, b: Side, placement: Placement, tile: Tile | MatrixTile, chunk: int) -> Form:
+    batches, length = prod(a.batch.sizes), prod(a.inner.sizes)
+    row_tiles, column_tiles = -(-a.count // tile.rows), -(-b.count // tile.columns)
+    if isinstance(tile, MatrixTile):
+        template = subgroup_matrices.TEMPLATE
+        sources, constants = subgroup_matrices.constants(a, b, tile)
+    else:
+        left = _constants("a", a, tile, tile.rows, tile.thread_rows)
+        right = _constants("b", b, tile, tile.columns, tile.thread_columns)
+        template, sources = "engine/contract", (left.source, right.source)
+        constants = {"sides": (left, right), "unroll": tile.unroll, "stages": tile.stages}
+        constants["whole_slices"] = length >= _LONG_SUM and not length % tile.depth
+    return Form(
+        template,
+        sources,
         chunk,
         workgroups_per_split=row_tiles * column_tiles * batches,
-        emit_width=4 if _runs_in_fours(placement[2], placement[:2]) else 1,
-        constants={**constants, "whole_slices": length >= _LONG_SUM and not length % tile.depth},
+        emit_width=4 if runs_in(4, placement[2], placement[:2]) else 1,
+        constants={**constants, "threads": tile.threads, "depth": tile.depth},
         parameters={"a_tiles": row_tiles, "b_tiles": column_tiles, "batches": batches},
     )
 
 
-def _thin(a: Side, b: Side, size: int, length: int) -> _Form:
+def _thin(a: Side, b: Side, size: int, length: int) -> Form:
     threads = _gpu.get_device().workgroup_size
     sharers = min(-(-tuning.current().busy_threads // size), -(-length // _FEWEST_THIN_TERMS))
     sharers = max(sharers, -(-length // _MOST_THIN_TERMS))
     lanes = min(threads, tuning.power_of_two_above(sharers))
     groups = -(-size // (threads // lanes))
-    return _Form(
-        "engine/contract_thin",
-        (_SideConstants("a", len(a.bounds)), _SideConstants("b", len(b.bounds))),
+    sources = source("a", a.layout), source("b", b.layout)
+    sides = PlainSide("a", sources[0], len(a.bounds)), PlainSide("b", sources[1], len(b.bounds))
+    return Form(
+        _THIN,
+        sources,
         chunk=-(-length // -(-sharers // lanes)),
         workgroups_per_split=groups,
         emit_width=1,
-        constants={"threads": threads},
+        constants={"threads": threads, "sides": sides},
         parameters={"groups": groups, "lanes": lanes},
     )
 
@@ -185,11 +209,18 @@ def _sum_of_splits(partial: Layout) -> RoutineStep:
     )
 
 
-def _choose_tile(batches: int, rows: int, columns: int, length: int) -> tuple[Tile, int]:
+def _choose_tile(
+    candidates: Sequence[Tile | MatrixTile],
+    dtype: DType,
+    batches: int,
+    rows: int,
+    columns: int,
+    length: int,
+) -> tuple[Tile | MatrixTile, int]:
     """The tile, and the share of the summed index for each workgroup, that should finish first."""
     machine = tuning.current()
     options = []
-    for tile in machine.tiles:
+    for tile in candidates:
         tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
         fewest = -(-length // _MAX_CHUNK)
         counts = {fewest, *(max(fewest, n * machine.cores // tiles) for n in (1, 2, 4, 8))}
@@ -201,39 +232,28 @@ def _choose_tile(batches: int, rows: int, columns: int, length: int) -> tuple[Ti
             if splits > 1:
                 partial_sums = splits * batches * rows * columns
                 cost += _KERNEL_COST + _PARTIAL_SUM_COST * partial_sums / machine.cores
+            if isinstance(tile, MatrixTile) and tile.scales(dtype):
+                cost += 2 * _KERNEL_COST
             options.append((cost, tile, chunk))
-    return min(options)[1:]
+    return min(options, key=itemgetter(0))[1:]
 
 
 def _constants(name: str, side: Side, tile: Tile, extent: int, each: int) -> _SideConstants:
     load, share = "scalar", 4
-    if not side.bounds and side.layout.shift != UNALIGNED:
-        if _runs_in_fours(side.outer, (side.batch, side.inner)):
-            load = "vector"
-        elif tile.blocks and _runs_in_fours(side.inner, (side.batch, side.outer)):
-            load, share = "block", 16
+    if side.has_runs(4, along_k=False):
+        load = "vector"
+    elif tile.blocks and side.has_runs(4, along_k=True):
+        load, share = "block", 16
     return _SideConstants(
         name=name,
+        source=source(name, side.layout, 1 if load == "scalar" else 4),
         tile=extent,
         each=each,
         threads=extent // each,
         # The spare vec4 keeps threads that differ in k out of each other's memory banks.
         pitch=extent // 4 + (load != "vector"),
         fetches=-(-tile.depth * extent // (share * tile.threads)),
-        along_k=load == "scalar" and _closest_step(side.inner) < _closest_step(side.outer),
+        along_k=load == "scalar" and side.lies_along_k(),
         load=load,
         bounds=len(side.bounds),
     )
-
-
-def _closest_step(walk: Pattern) -> float:
-    """How far apart neighbouring indices are. Short runs, such as taps, count as farther."""
-    stride = walk.strides[-1]
-    distance = abs(stride[0] if isinstance(stride, tuple) else stride)
-    return distance + 1 / walk.sizes[-1] if distance else float("inf")
-
-
-def _runs_in_fours(walk: Pattern, others: Sequence[Pattern]) -> bool:
-    strides = [*walk.strides[:-1], *(stride for other in others for stride in other.strides)]
-    aligned = all(isinstance(stride, int) and stride % 4 == 0 for stride in strides)
-    return aligned and walk.strides[-1] == 1 and walk.sizes[-1] % 4 == 0

@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import gcd, prod
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
-from tablab._engine import dtypes, elementwise, transfer, views
+from tablab._engine import elementwise, transfer, views
 from tablab._engine.array import Array
-from tablab._engine.contraction import Side, contraction, pattern
+from tablab._engine.contraction import Product, contraction
 from tablab._engine.dtypes import Values
+from tablab._engine.factors import Side, pattern
 from tablab._engine.layout import Layout, Shape, dense
-from tablab._engine.matmul import Product, choose_form, host_product, in_float32, routed
+from tablab._engine.matmul import choose_form, host_product, in_float32, routed
 from tablab._engine.memo import memoize
+from tablab._engine.precision import may_round
 from tablab._engine.steps import Pattern
 
 # The most that the CPU form unfolds at once.
@@ -107,11 +110,28 @@ def window_walk(
     return Pattern(tuple(size for size, _ in kept), tuple(vector for _, vector in kept))
 
 
+def _stays_inside(window: Window, sizes: Shape) -> bool:
+    return all(
+        0 <= (kernel - 1) * spacing < size - (outputs - 1) * stride
+        for kernel, stride, _, spacing, outputs, size in zip(*window, sizes, strict=True)
+    )
+
+
 def _image_side(images: Layout, window: Window, groups: int) -> Side:
     """Output pixels are its columns, and channels and taps are summed."""
     (count, channels), bounds = images.shape[:2], images.shape[2:]
     channels //= groups
     (image_stride, channel_stride), spatial = images.strides[:2], images.strides[2:]
+    if not any(window.origin) and _stays_inside(window, bounds):
+        pixel_steps, tap_steps = (
+            map(mul, each, spatial) for each in (window.stride, window.spacing)
+        )
+        return Side(
+            images,
+            pattern([groups], [channels * channel_stride]),
+            pattern([count, *window.outputs], [image_stride, *pixel_steps]),
+            pattern([channels, *window.kernel], [channel_stride, *tap_steps], fixed=True),
+        )
     ones = (1,) * len(bounds)
     batch = window_walk([groups], [channels * channel_stride], ones, ones, spatial)
     pixels = window_walk([count], [image_stride], window.outputs, window.stride, spatial)
@@ -141,7 +161,7 @@ def _correlator(images: Layout, weight: Layout, window: Window) -> Product:
     form = choose_form("convolution", images, output, work, on_host)
     if form is not None:
         return routed("convolution", output, work, form, anywhere)
-    if images.dtype is not dtypes.float32:
+    if not images.dtype.is_floating_point:
         return in_float32(images.dtype, anywhere)
     left = Side(
         weight,
@@ -155,8 +175,8 @@ def _correlator(images: Layout, weight: Layout, window: Window) -> Product:
         pattern([count, pixels], [groups * filters * pixels, 1]),
     )
     right = _image_side(images, window, groups)
-    run = contraction("convolution", left, right, output.shape, placement)
-    return lambda first, second: run(second, first)
+    run = contraction("convolution", left, right, output.shape, placement, may_round("convolution"))
+    return lambda first, second: elementwise.convert(run(second, first), images.dtype)
 
 
 @memoize
@@ -182,7 +202,7 @@ def _weight_grader(images: Layout, gradient: Layout, window: Window, groups: int
     form = choose_form("convolution", images, output, work, on_host)
     if form is not None:
         return routed("convolution", output, work, form, anywhere)
-    if images.dtype is not dtypes.float32:
+    if not images.dtype.is_floating_point:
         return in_float32(images.dtype, anywhere)
     strides = gradient.strides
     left = Side(
@@ -198,8 +218,15 @@ def _weight_grader(images: Layout, gradient: Layout, window: Window, groups: int
         pattern([filters], [length]),
         pattern([length], [1]),
     )
-    run = contraction("convolution_weight_gradient", left, right, output.shape, placement)
-    return lambda first, second: run(second, first)
+    run = contraction(
+        "convolution_weight_gradient",
+        left,
+        right,
+        output.shape,
+        placement,
+        may_round("convolution"),
+    )
+    return lambda first, second: elementwise.convert(run(second, first), images.dtype)
 
 
 def host_windows(images: Values, window: Window, padding: float) -> Values:

@@ -14,10 +14,11 @@ from tablab import _gpu
 from tablab._engine import dtypes, tape, tuning
 from tablab._engine.array import Array
 from tablab._engine.compiler.registers import QUADS
-from tablab._engine.contraction import pattern
 from tablab._engine.dtypes import DType
+from tablab._engine.factors import pattern
 from tablab._engine.layout import UNALIGNED, Layout, Shape, dense, strided
 from tablab._engine.memo import memoize
+from tablab._engine.sources import rows_are_quads
 from tablab._engine.steps import RoutineStep
 from tablab._gpu.pool import size_class
 
@@ -38,7 +39,7 @@ def appender(
         return None
     old_run, new_run = prod(old.shape[dim:]), prod(added.shape[dim:])
     in_fours = dtype.itemsize <= 4 and old_run % 4 == new_run % 4 == 0
-    width = 4 if in_fours and old.shift != UNALIGNED and _rows_are_quads(added) else 1
+    width = 4 if in_fours and old.shift != UNALIGNED and rows_are_quads(added) else 1
     if dtype.itemsize * width < 4:
         return None
     room = output.nbytes
@@ -69,7 +70,7 @@ def attender(
         and key.shape[:-1] == value.shape[:-1]
         and query.shape[-1] == key.shape[-1]
         and all(
-            each.resident and each.size and each.dtype is query.dtype and _rows_are_quads(each)
+            each.resident and each.size and each.dtype is query.dtype and rows_are_quads(each)
             for each in (query, key, value)
         )
         and query.shape[-3] % key.shape[-3] == 0
@@ -82,16 +83,6 @@ def attender(
     )
     numbers = array("q", [key.shape[-2], *(0, *key.strides)[-4:-1], *(0, *value.strides)[-4:-1]])
     return lambda q, k, v: tape.record(step, q, k, v, numbers)
-
-
-def _rows_are_quads(layout: Layout) -> bool:
-    outer = zip(layout.shape[:-1], layout.strides, strict=False)
-    return (
-        layout.shift != UNALIGNED
-        and layout.shape[-1] % 4 == 0
-        and layout.strides[-1] == 1
-        and all(size == 1 or stride % 4 == 0 for size, stride in outer)
-    )
 
 
 def _anything(layout: Layout) -> Layout:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,6 +13,7 @@ from tablab._engine import (
     elementwise,
     fallback,
     hollow,
+    precision,
     routing,
     tape,
     transfer,
@@ -21,15 +21,14 @@ from tablab._engine import (
     views,
 )
 from tablab._engine.array import Array
-from tablab._engine.contraction import Side, contraction, pattern
+from tablab._engine.contraction import Product, contraction
 from tablab._engine.dtypes import DType, Values
 from tablab._engine.elementwise import apply, convert, to_device
+from tablab._engine.factors import Side, pattern
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
-from tablab._engine.steps import Pattern, Step
-
-Product = Callable[[Array, Array], Array]
+from tablab._engine.steps import Pattern
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -37,19 +36,31 @@ def matmul(a: Array, b: Array) -> Array:
     return _product(a.layout, b.layout)(a, b)
 
 
+def layer_matmul(a: Array, b: Array) -> Array:
+    """As `matmul`, in TF32 where the user allows that. Factorizations and the like must not be."""
+    return _product(a.layout, b.layout, precision.may_round("matmul"))(a, b)
+
+
 def widened_matmul(a: Array, b: Array) -> Array:
-    """The product of half types, in float32. A vector's matrix is read as it is stored."""
-    a = convert(a, dtypes.float32)
-    step = _vector_step(a.layout, b.layout)
-    return tape.record(step, a, b) if step else matmul(a, convert(b, dtypes.float32))
+    """The product of half types, before it is rounded from float32."""
+    return _widened_product(a.layout, b.layout)(a, b)
 
 
 @memoize
-def _vector_step(a: Layout, b: Layout) -> Step | None:
-    if not (a.resident and b.resident and b.size):
-        return None
-    shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
-    return vector_product.step_for(a, b, dense(shape, a.dtype, True))
+def _widened_product(a: Layout, b: Layout) -> Product:
+    wide = dtypes.float32
+    output = _output(a, b, wide)
+    if a.resident and b.resident and a.size and b.size:
+        if 1 not in (*a.shape[-2:], b.shape[-1]):
+            return _tiled(a, b, output)
+        if step := vector_product.step_for(elementwise.dense_like(a, wide, True), b, output):
+            return lambda first, second: tape.record(step, convert(first, wide), second)
+    return lambda first, second: matmul(convert(first, wide), convert(second, wide))
+
+
+def _output(a: Layout, b: Layout, dtype: DType) -> Layout:
+    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    return dense((*batch, a.shape[-2], b.shape[-1]), dtype, a.gpu)
 
 
 def host_product(a: Values, b: Values) -> Values:
@@ -95,11 +106,10 @@ def routed(name: str, output: Layout, work: int, host: Product, anywhere: Produc
 
 
 @memoize
-def _product(a: Layout, b: Layout) -> Product:
+def _product(a: Layout, b: Layout, may_round: bool = False) -> Product:
     elementwise.check_one_device([a, b])
-    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
     (rows, length), columns = a.shape[-2:], b.shape[-1]
-    output = dense((*batch, rows, columns), a.dtype, a.gpu)
+    output = _output(a, b, a.dtype)
     work = output.size * length
 
     def on_host(first: Array, second: Array) -> Array:
@@ -113,12 +123,12 @@ def _product(a: Layout, b: Layout) -> Product:
         return lambda first, second: convert(widened_matmul(first, second), a.dtype)
     if a.dtype.is_complex:
         return partial(complex_products.of_matrices, matmul)
-    if (step := _vector_step(a, b)) is not None:
+    if (step := vector_product.step_for(a, b, output)) is not None:
         return tape.recorder(step)
     fits = work * a.dtype.itemsize <= _gpu.get_device().max_buffer_bytes
     if not a.dtype.is_floating_point or (1 in (rows, columns, length) and fits):
         return _multiply_and_sum if fits else _in_halves
-    return _tiled(a, b, batch, output)
+    return _tiled(a, b, output, may_round)
 
 
 def _multiply_and_sum(a: Array, b: Array) -> Array:
@@ -142,8 +152,8 @@ def _in_halves(a: Array, b: Array) -> Array:
     return apply("add", first, second)
 
 
-def _tiled(a: Layout, b: Layout, batch: Shape, output: Layout) -> Product:
-    (rows, length), columns = a.shape[-2:], b.shape[-1]
+def _tiled(a: Layout, b: Layout, output: Layout, may_round: bool = False) -> Product:
+    batch, (rows, length), columns = output.shape[:-2], a.shape[-2:], b.shape[-1]
     a_strides = broadcast_strides(a, (*batch, rows, length))
     b_strides = broadcast_strides(b, (*batch, length, columns))
     # Where one right factor serves the whole stack, the stack is just more rows.
@@ -161,4 +171,4 @@ def _tiled(a: Layout, b: Layout, batch: Shape, output: Layout) -> Product:
         pattern([length], b_strides[-2:-1]),
     )
     placement = (*walks(output.strides), pattern([columns], [1]))
-    return contraction("matmul", left, right, output.shape, placement)
+    return contraction("matmul", left, right, output.shape, placement, may_round)

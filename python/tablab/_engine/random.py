@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from array import array
 
 from tablab._engine import dtypes, elementwise
 from tablab._engine.array import Array
@@ -26,6 +27,11 @@ class Stream:
     def bits(self, shape: Shape) -> Array:
         """int64 over its whole range."""
         return self._draw("random_bits", shape)
+
+    def reserve(self) -> array[int]:
+        """A draw for a kernel that makes its own numbers: the seed's two words, and the count."""
+        self.draws += 1
+        return array("q", [self.seed & 0xFFFFFFFF, self.seed >> 32, self.draws])
 
     def _draw(self, name: str, shape: Shape) -> Array:
         places = elementwise.positions(shape, dense(shape, dtypes.int32, True).strides, 0, True)

@@ -8,7 +8,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from tablab._gpu.executor import Adapter, AdapterRequest, Compilation, Failure, Read, Report
+from tablab._gpu.executor import (
+    Adapter,
+    AdapterRequest,
+    Compilation,
+    Failure,
+    MatrixShape,
+    Read,
+    Report,
+)
 from tablab._gpu.stream import Blob
 
 _ALL_IS_WELL = Report([], [], None)
@@ -36,8 +44,15 @@ class BrowserExecutor:
         found = json.loads(self._open(request.power_preference, request.portable))
         if found is None:
             return None
-        features = frozenset(found["features"])
-        return Adapter(found["name"], found["vendor"], found["software"], features, found["limits"])
+        return Adapter(
+            found["name"],
+            found["vendor"],
+            found["software"],
+            frozenset(found["features"]),
+            found["limits"],
+            tuple(MatrixShape(*shape) for shape in found["matrixShapes"]),
+            found["subgroupSize"],
+        )
 
     def submit(self, batch: int, words: array[int], blobs: Sequence[Blob], with_read: bool) -> None:
         for blob in blobs:

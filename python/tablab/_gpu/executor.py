@@ -13,6 +13,16 @@ from tablab._gpu.stream import Blob
 READ_WINDOW_BYTES = 16 << 20
 
 
+class MatrixShape(NamedTuple):
+    """A product of subgroup matrices that the adapter can do, with WGSL's names for the types."""
+
+    component: str
+    result: str
+    rows: int
+    columns: int
+    depth: int
+
+
 @dataclass(frozen=True)
 class Adapter:
     """The GPU in use. `limits` and `features` have WebGPU's names."""
@@ -22,6 +32,9 @@ class Adapter:
     is_software: bool
     features: frozenset[str]
     limits: Mapping[str, int] = field(repr=False)
+    matrix_shapes: tuple[MatrixShape, ...] = field(default=(), repr=False)
+    # The largest that the driver may choose.
+    subgroup_size: int = field(default=0, repr=False)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ SHADER_FOLDER = _BUNDLED if _BUNDLED.is_dir() else _PACKAGE.parents[1] / "shader
 
 _CALL = re.compile(r"\b(\w+)\(")
 _FUNCTION = re.compile(r"^fn (\w+)\((?:[^\n]*\}$|.*?^\}$)", re.MULTILINE | re.DOTALL)
+_DIRECTIVE = re.compile(r"^(?:enable |diagnostic\().*\n", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"\$\{(.+?)\}")
 
 
@@ -36,6 +37,8 @@ def expand(template: str, /, **values: object) -> str:
 def link(source: str) -> str:
     """Append every function of shaders/lib that `source` calls and does not define."""
     library = _library()
+    # Directives must come first, though a template follows its kernel's declarations.
+    source = "".join(_DIRECTIVE.findall(source)) + _DIRECTIVE.sub("", source)
     seen = set(re.findall(r"\bfn (\w+)", source))
     parts = [source]
     for part in parts:

@@ -6,20 +6,19 @@ import warnings
 from typing import Any
 
 import tablab.torch as torch
+from tablab._engine.precision import allow_rounding, may_round
 
-_matmul_precision = "highest"
 _deterministic = False
 
 
 def set_float32_matmul_precision(precision: str) -> None:
-    global _matmul_precision
     if precision not in ("highest", "high", "medium"):
         raise ValueError(f"precision must be 'highest', 'high' or 'medium', got {precision!r}")
-    _matmul_precision = precision
+    allow_rounding("matmul", precision != "highest")
 
 
 def get_float32_matmul_precision() -> str:
-    return _matmul_precision
+    return "high" if may_round("matmul") else "highest"
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:

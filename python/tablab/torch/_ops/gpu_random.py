@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from array import array
+
 import numpy as np
 
 from tablab._engine import transfer
@@ -22,6 +24,10 @@ def normal(shape: Shape, stream: Stream | None = None) -> Tensor:
 
 def bits(shape: Shape, stream: Stream | None = None) -> Tensor:
     return wrap((stream or _default).bits(tuple(shape)))
+
+
+def reserve() -> array[int]:
+    return _default.reserve()
 
 
 def manual_seed(seed: int) -> None:

@@ -56,7 +56,7 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
         return torch.sparse.mm(a, b)
     left, right = a._array.layout, b._array.layout
     check_factors(left, right, right.shape)
-    result = wrap(engine.matmul(a._array, b._array))
+    result = wrap(engine.layer_matmul(a._array, b._array))
     if not (a._watched or b._watched):
         return result
     saved = (
@@ -148,7 +148,7 @@ def _biased_product(bias: Layout, a: Layout, b: Layout) -> Callable[..., Array] 
     is_layer = a.ndim == b.ndim == 2 and b.shape == (a.shape[1], *bias.shape)
     if not (is_layer and bias.dtype is a.dtype is b.dtype is dtypes.float32):
         return None
-    return composite.prepare(lambda c, x, y: apply("add", engine.matmul(x, y), c), bias, a, b)
+    return composite.prepare(lambda c, x, y: apply("add", engine.layer_matmul(x, y), c), bias, a, b)
 
 
 def _as_rows(array: Array) -> Array:
@@ -161,8 +161,8 @@ def _linear_gradients(for_input: bool, for_weight: bool, for_bias: bool, *kinds:
     def gradients(grad: Array, input: Array, weight: Array) -> list[Array | None]:
         rows = _as_rows(grad)
         return [
-            engine.matmul(grad, weight) if for_input else None,
-            engine.matmul(views.swap(rows, 0, 1), _as_rows(input)) if for_weight else None,
+            engine.layer_matmul(grad, weight) if for_input else None,
+            engine.layer_matmul(views.swap(rows, 0, 1), _as_rows(input)) if for_weight else None,
             reduce("add", rows, (0,)) if for_bias else None,
         ]
 
@@ -185,9 +185,9 @@ def _linear_backward(grad: Tensor, needs: Sequence[bool], input: Any, weight: An
 def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
     factors, dtype = (input, views.swap(weight, 0, 1)), weight.layout.dtype
     if bias is None:
-        return engine.matmul(*factors)
+        return engine.layer_matmul(*factors)
     # In half types too, the bias joins the sum before it is rounded.
-    product = (engine.widened_matmul if dtype.is_half else engine.matmul)(*factors)
+    product = (engine.widened_matmul if dtype.is_half else engine.layer_matmul)(*factors)
     return convert(apply("add", product, convert(bias, product.layout.dtype)), dtype)
 
 

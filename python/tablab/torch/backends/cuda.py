@@ -1,17 +1,19 @@
-"""TF32 and the choice of attention kernel. tablab always multiplies in full float32."""
+"""TF32 and the choice of attention kernel."""
 
 from __future__ import annotations
 
 import contextlib
-from types import SimpleNamespace
 from typing import Any
 
-matmul = SimpleNamespace(
-    allow_tf32=False,
-    fp32_precision="ieee",
-    allow_fp16_reduced_precision_reduction=False,
-    allow_bf16_reduced_precision_reduction=False,
-)
+from tablab.torch.backends._precision import Switch
+
+
+class _Matmul(Switch):
+    kinds = ("matmul",)
+    allow_fp16_reduced_precision_reduction = allow_bf16_reduced_precision_reduction = False
+
+
+matmul = _Matmul()
 
 
 def is_built() -> bool:

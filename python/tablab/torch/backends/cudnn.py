@@ -1,16 +1,29 @@
-"""There is no cuDNN. Convolutions are always deterministic and in full float32."""
+"""There is no cuDNN. Convolutions are always deterministic, and TF32 is off unless asked for."""
 
 from __future__ import annotations
 
 import contextlib
-from types import SimpleNamespace
+import sys
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from tablab.torch.backends._precision import Switch
+
+
+class _Convolution(Switch):
+    kinds = ("convolution",)
+
+
+class _Module(_Convolution, ModuleType):
+    pass
+
+
+sys.modules[__name__].__class__ = _Module
 enabled = True
 benchmark = False
 deterministic = False
-allow_tf32 = False
-conv = SimpleNamespace(fp32_precision="ieee")
+allow_tf32: bool
+conv = _Convolution()
 rnn = SimpleNamespace(fp32_precision="ieee")
 
 

@@ -6,8 +6,7 @@ import math
 
 import tablab.torch as torch
 from tablab.torch._ops import neural
-from tablab.torch._ops.attention import repeat_heads
-from tablab.torch._tensor import Tensor, widened
+from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._convolution import linear
 from tablab.torch.nn.functional._dropout import dropout
 from tablab.torch.nn.functional._padding import pad
@@ -37,27 +36,9 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """`softmax(query @ key.mT * scale + mask) @ value`. A row with every key masked gives zeros."""
     mask = None if attn_mask is None else _additive(attn_mask, query, blocked=False)
-    if not dropout_p:
-        return neural.attention(query, key, value, mask, is_causal, scale, enable_gqa)
-    if scale is None:
-        scale = 1 / math.sqrt(query.shape[-1] or 1)
-    if enable_gqa:
-        key, value = repeat_heads(query, key, value)
-    dtype = query.dtype
-    query, key, value = widened(query), widened(key), widened(value)
-    # Scaling both factors keeps the product from overflowing early.
-    root = math.sqrt(abs(scale))
-    scores = (query * math.copysign(root, scale)) @ (key * root).transpose(-2, -1)
-    if is_causal:
-        rows, columns = (torch.arange(size, device=query.device) for size in scores.shape[-2:])
-        scores = scores.masked_fill(columns > rows.unsqueeze(1), -math.inf)
-    if mask is None:
-        weights = neural.softmax(scores, -1)
-    else:
-        scores = scores + mask
-        empty = (scores == -math.inf).all(-1, keepdim=True)
-        weights = neural.softmax(scores.masked_fill(empty, 0), -1).masked_fill(empty, 0)
-    return (dropout(weights, dropout_p) @ value).to(dtype)
+    if not 0.0 <= dropout_p <= 1.0:
+        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {dropout_p}")
+    return neural.attention(query, key, value, mask, is_causal, scale, enable_gqa, dropout_p)
 
 
 def _project(

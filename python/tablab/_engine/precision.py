@@ -1,0 +1,20 @@
+"""Where the user allows float32 factors to be rounded to TF32's ten bits, for speed."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from tablab._engine import memo
+
+Kind = Literal["matmul", "convolution"]
+_allowed: dict[Kind, bool] = {"matmul": False, "convolution": False}
+
+
+def may_round(kind: Kind) -> bool:
+    return _allowed[kind]
+
+
+def allow_rounding(kind: Kind, is_allowed: bool) -> None:
+    if _allowed[kind] != bool(is_allowed):
+        _allowed[kind] = bool(is_allowed)
+        memo.forget_all()

@@ -1,0 +1,6 @@
+#for i in range(each)
+      let own${i} = left[team + ${8 * i}u][quad];
+#for e in range(4)
+      sums[${i}] = fma(vec4(own${i}[${e}]), others[${e}], sums[${i}]);
+#end
+#end
