@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import geometric_mean
+from typing import Any
 
 OURS = "tablab"
 BROWSER_PEERS = ("tfjs", "jax-js", "onnxruntime", "pyborch")
@@ -60,10 +62,24 @@ class Row:
     limit: float = 30
 
 
+def beside_native(entry: str, runtime: str = "kernel") -> dict[str, Program]:
+    return {OURS: Program(runtime, entry), "native": Program("native", entry)}
+
+
+def times_native(title: str, measured: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """The geometric mean and the worst of our time over native's, in the rows that have both."""
+    pairs = [[row["sides"][side].get("median") for side in (OURS, "native")] for row in measured]
+    ratios = [ours / native for ours, native in pairs if ours and native]
+    if not ratios:
+        return {}
+    title = f"times native, of {len(ratios)} {title}"
+    return {f"{title}: geometric mean": geometric_mean(ratios), f"{title}: worst": max(ratios)}
+
+
 def pytorch_sides(entry: str, *, inference: bool = False) -> dict[str, Program]:
     """One PyTorch program for us and for native PyTorch, and its namesake for each peer."""
     name = entry.partition(":")[2]
-    sides = {OURS: Program("kernel", entry), "native": Program("native", entry)}
+    sides = beside_native(entry)
     for peer in BROWSER_PEERS:
         if peer == "pyborch":
             sides[peer] = Program(peer, f"pyborch:{name}")

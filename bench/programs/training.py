@@ -61,16 +61,11 @@ def loss_check(step: Callable[[], float]) -> Callable[[float], list[float]]:
 
 
 def train(**size: Any) -> Trial:
-    held_by_earlier_rows = _reset_peak()
+    notes = peak_memory()
     train_on, x, y = set_up(**size)
 
     def step() -> float:
         return float(train_on(x, y).item())
-
-    def notes() -> dict[str, float]:
-        if DEVICE != "cuda":
-            return {}
-        return {"peak_bytes": torch.cuda.max_memory_allocated() - held_by_earlier_rows}
 
     return Trial(step, synchronize, loss_check(step), notes)
 
@@ -92,10 +87,12 @@ def train_long(steps: int, **size: Any) -> Trial:
     return Trial(trial.step, trial.wait, trial.result, notes)
 
 
-def _reset_peak() -> int:
+def peak_memory() -> Callable[[], dict[str, float]]:
+    """Notes the most GPU memory in use from now on, beyond what earlier rows still hold."""
     if DEVICE != "cuda":
-        return 0
+        return dict
     synchronize()
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
-    return int(torch.cuda.memory_allocated())
+    held = torch.cuda.memory_allocated()
+    return lambda: {"peak_bytes": torch.cuda.max_memory_allocated() - held}

@@ -1,8 +1,10 @@
-"""Single layers and ops beside native PyTorch, to find the slow ones. They have no target."""
+"""Single layers and ops beside native PyTorch, to find the slow ones."""
 
 from __future__ import annotations
 
-from bench.rows import OURS, Program, Row
+from typing import Any
+
+from bench.rows import Row, Target, beside_native, times_native
 
 DEFAULT = False
 
@@ -28,11 +30,16 @@ _KINDS = {
 ROWS = [
     Row(
         kind.replace("_", "-"),
-        {OURS: Program("kernel", entry), "native": Program("native", entry)},
+        beside_native(entry),
         size={"kind": kind, "shape": shape},
         quick={"shape": quick},
+        targets=[Target(["native"], 1 / 15)],
         tolerance=1e-3,
         repeat=10,
     )
     for kind, (entry, shape, quick) in _KINDS.items()
 ]
+
+
+def summary(rows: list[dict[str, Any]]) -> dict[str, float]:
+    return times_native("layers", rows)
