@@ -8,11 +8,11 @@ import sys
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import tablab.torch as torch
 from tablab._engine.array import Array
-from tablab._engine.dtypes import FLOATING
+from tablab._engine.dtypes import FLOATING, DType, bfloat16, float16
 from tablab._engine.layout import Layout
 from tablab.torch._tensor import Tensor, wrap
 
@@ -26,11 +26,30 @@ class Unbatchable(RuntimeError):
     """An op has no way to work on a whole batch of `vmap`, and may be run for each sample."""
 
 
+class Autocast(NamedTuple):
+    """Each pair is for the CPU and the GPU. `caches` keeps the weights that were cast."""
+
+    enabled: tuple[bool, bool] = False, False
+    halves: tuple[DType, DType] = bfloat16, float16
+    caches: bool = True
+
+
 class _Mode:
-    __slots__ = ("anomaly", "enabled", "inference", "packing", "transforms")
+    __slots__ = (
+        "anomaly",
+        "autocast",
+        "enabled",
+        "inference",
+        "is_inside_op",
+        "packing",
+        "transforms",
+    )
 
     def __init__(self) -> None:
         self.enabled = True
+        self.autocast = Autocast()
+        # Autocast looks only at the ops that the program itself calls.
+        self.is_inside_op = False
         self.inference = self.anomaly = False
         # How many calls of vmap, and levels of forward mode, are running.
         self.transforms = 0

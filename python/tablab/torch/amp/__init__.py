@@ -1,4 +1,4 @@
-"""Mixed precision. `autocast` keeps full precision, and `GradScaler` works as in PyTorch."""
+"""Mixed precision."""
 
 from tablab.torch.amp.autocast_mode import autocast, custom_bwd, custom_fwd, is_autocast_available
 from tablab.torch.amp.grad_scaler import GradScaler

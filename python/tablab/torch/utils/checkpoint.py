@@ -9,8 +9,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._graph import mode
 from tablab.torch._replay import RandomState
 from tablab.torch._tensor import Tensor
+from tablab.torch.amp.autocast_mode import in_force
 from tablab.torch.autograd.graph import saved_tensors_hooks
 from tablab.torch.utils._pytree import tree_leaves
 
@@ -90,9 +92,10 @@ def checkpoint(
     if not torch.is_grad_enabled():
         return function(*args, **kwargs)
     first, later = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
+    casting = mode.autocast
 
     def call_again() -> None:
-        with later:
+        with in_force(casting), later:
             function(*args, **kwargs)
 
     region = _Region(call_again, args, preserve_rng_state)

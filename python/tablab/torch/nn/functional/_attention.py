@@ -151,7 +151,7 @@ def multi_head_attention_forward(
     weights = None
     if need_weights:
         scores = (q * width**-0.5) @ k.transpose(-2, -1)
-        weights = dropout(neural.softmax(scores if mask is None else scores + mask, -1), dropout_p)
+        weights = dropout((scores if mask is None else scores + mask).softmax(-1), dropout_p)
         attended = weights @ v
         weights = weights.mean(1) if average_attn_weights else weights
         weights = weights if batched else weights.squeeze(0)
