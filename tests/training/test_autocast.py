@@ -19,7 +19,7 @@ x + y; x * 2; x.relu(); x.tanh(); x.sigmoid(); F.gelu(x); F.silu(x); x.mean(); x
 x.exp(); x.log(); x**2; 2**x; x.square(); x.rsqrt(); x.sqrt(); 1 / x; x.sum(); x.cumsum(0); x.prod()
 x.sum(dtype=x.dtype); x.softmax(0); F.log_softmax(x, 1); x.logsumexp(0); x.norm(); F.normalize(x)
 F.softplus(x); F.layer_norm(x, (4,), v, v); F.group_norm(x, 2, v, v)
-F.batch_norm(x, v.clone(), v.clone(), v, v, True); F.cosine_similarity(x, x)
+F.cosine_similarity(x, x)
 F.mse_loss(x, y); F.l1_loss(x, x); F.cross_entropy(x, ids); F.nll_loss(x, ids); t.cdist(x, y)
 F.binary_cross_entropy_with_logits(x, y); F.embedding(ids, x); F.interpolate(X, 2)
 t.cat([x, y]); t.stack([x, x]); t.addcmul(x, x, y); t.atan2(x, x); x.clone().exp_(); ids.sum()
@@ -82,7 +82,8 @@ def test_an_lstm_takes_the_half_result_of_a_linear_layer():
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_training_follows_pytorch_with_weights_changed_inside_the_block(device):
     def program(t, place):
-        model = t.nn.Sequential(t.nn.Linear(8, 8), t.nn.GELU(), t.nn.Linear(8, 3)).to(place)
+        layers = t.nn.Linear(8, 8), t.nn.BatchNorm1d(8), t.nn.GELU(), t.nn.Linear(8, 3)
+        model = t.nn.Sequential(*layers).to(place)
         x, y = t.randn(16, 8).to(place), t.randint(3, (16,)).to(place)
         optimizer, losses = t.optim.SGD(model.parameters(), 0.5), []
         # PyTorch's cache would go on using the first weights.
