@@ -2,14 +2,14 @@
 //
 // A workgroup owns a block of rows and walks over blocks of columns. For the result and the query's
 // gradient the rows are queries, and for the key's and value's gradients they are keys. A thread has
-// `each` rows, eight apart, and four columns, `lanes` apart. Widths are taken in slices of `lanes`
+// four rows, eight apart, and four columns, `lanes` apart. Widths are taken in slices of `lanes`
 // quads, and a workgroup sums `held` slices of each output.
 
 #include engine/sources
 const LANES = ${lanes}u;
-const ROWS = ${8 * each}u;
+const ROWS = 32u;
 const COLUMNS = ${4 * lanes}u;
-alias Block = array<vec4<f32>, ${each}>;
+alias Block = array<vec4<f32>, 4>;
 var<workgroup> left: array<array<vec4<f32>, ${lanes + 1}>, ROWS>;
 var<workgroup> right: array<array<vec4<f32>, ${lanes + 1}>, COLUMNS>;
 var<private> lane: u32;
@@ -19,26 +19,26 @@ var<private> batch: u32;
 #for source in sources
 #for s, count, width in [(source.name, *dict(extents).get(source.name, ("", "")))]
 #if count
+// The loads are made in any case, since loads under branches would wait for each other.
 fn ${s}_quad(start: u32, row: u32, quad: u32) -> vec4<f32> {
-  if (row >= p.${count} || 4u * quad >= p.${width}) { return vec4(0.0); }
-  let at = start + row * p.${s}_row;
+  let at = start + min(row, p.${count} - 1u) * p.${s}_row;
 #if source.run == 4
-  return ${s}_four(at + 4u * quad);
+  let found = ${s}_four(at + 4u * quad);
 #else
-  var found = vec4(0.0);
-  for (var e = 4u * quad; e < min(4u * quad + 4u, p.${width}); e++) {
-    found[e % 4u] = ${s}_scalar(at + e * p.${s}_step);
-  }
-  return found;
+  let found = vec4(${", ".join("%s_scalar(at + (4u * quad + %du) * p.%s_step)" % (s, e, s) for e in range(4))});
 #end
+  return select(vec4(0.0), found, vec4(row < p.${count}) & (4u * quad + vec4(0u, 1u, 2u, 3u) < vec4(p.${width})));
 }
 
-#for memory, extent in [("left", 8 * each), ("right", 4 * lanes)]
+#for memory, extent in [("left", 32), ("right", 4 * lanes)]
 fn ${s}_to_${memory}(first: u32, slice: u32) {
   let start = p.${s}_offset + ${s}_batch(batch);
-  for (var n = 0u; n < ${extent}u; n += 8u) {
-    ${memory}[team + n][lane] = ${s}_quad(start, first + team + n, slice * LANES + lane);
-  }
+#for n in range(0, extent, 8)
+  let quad${n} = ${s}_quad(start, first + team + ${n}u, slice * LANES + lane);
+#end
+#for n in range(0, extent, 8)
+  ${memory}[team + ${n}u][lane] = quad${n};
+#end
 }
 #end
 #end
@@ -65,7 +65,7 @@ fn ${rows}_dot_${columns}(row: u32, column: u32) -> Block {
 
 fn put_weights(weights: Block) {
   workgroupBarrier();
-#for i in range(each)
+#for i in range(4)
   left[team + ${8 * i}u][lane] = weights[${i}];
 #end
 }
@@ -113,11 +113,11 @@ fn kept(first: vec4<u32>, second: vec4<u32>, keys: vec4<u32>) -> vec4<f32> {
 
 #if mode == "result"
 // Each row's value from every lane, four rows in a vector.
-var<workgroup> by_lane: array<array<array<vec4<f32>, LANES>, ${each // 4}>, 8>;
+var<workgroup> by_lane: array<array<vec4<f32>, LANES>, 8>;
 #for name, start, combine in [("largest", "own", "max(all, %s)"), ("total", "vec4(0.0)", "all + %s")]
-fn row_${name}(own: vec4<f32>, group: u32) -> vec4<f32> {
+fn row_${name}(own: vec4<f32>) -> vec4<f32> {
   var all = ${start};
-  for (var other = 0u; other < LANES; other++) { all = ${combine % "by_lane[team][group][other]"}; }
+  for (var other = 0u; other < LANES; other++) { all = ${combine % "by_lane[team][other]"}; }
   return all;
 }
 #end
@@ -151,7 +151,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let begin = 0u;
   let end = min(p.keys, top + ROWS - 1u + p.reach);
 #end
-#for i in range(each)
+#for i in range(4)
   let row${i} = top + team + ${8 * i}u;
 #if has_dropout and mode != "keys"
   let dice${i} = dice_of(row${i});
@@ -167,10 +167,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
 #end
 #if mode == "result"
-#for g in range(each // 4)
-  var peaks${g} = vec4(f32_from_bits(0xff7fffffu));
-  var totals${g} = vec4(0.0);
-#end
+  var peaks = vec4(f32_from_bits(0xff7fffffu));
+  var totals = vec4(0.0);
 #end
 
   for (var first = begin; first < end; first += COLUMNS) {
@@ -185,7 +183,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let dice${j} = dice_of(columns[${j}]);
 #end
 #end
-#for i in range(each)
+#for i in range(4)
     {
       let weight = weight_of(scores_of(weights[${i}], columns, vec4(row${i})) - known[0]) * known[1];
 #if has_dropout
@@ -199,12 +197,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
 #else
     var weights = query_dot_key(top, first);
-#for i in range(each)
+#for i in range(4)
     weights[${i}] = scores_of(weights[${i}], vec4(row${i}), columns);
 #end
 #if mode == "queries"
     var changes = grad_dot_value(top, first);
-#for i in range(each)
+#for i in range(4)
 #if has_dropout
     changes[${i}] *= kept(vec4(dice${i}.x), vec4(dice${i}.y), columns);
 #end
@@ -212,25 +210,21 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
 #else
 // A NaN that `max` skips here still reaches the total.
-#for g in range(each // 4)
-    let own${g} = transpose(mat4x4(${", ".join("weights[%d]" % (4 * g + e) for e in range(4))}));
-    by_lane[team][${g}][lane] = max(max(own${g}[0], own${g}[1]), max(own${g}[2], own${g}[3]));
-#end
+    let own = transpose(mat4x4(${", ".join("weights[%d]" % e for e in range(4))}));
+    by_lane[team][lane] = max(max(own[0], own[1]), max(own[2], own[3]));
     workgroupBarrier();
-#for g in range(each // 4)
-    let higher${g} = row_largest(peaks${g}, ${g}u);
-    let fade${g} = weight_of(peaks${g} - higher${g});
-    peaks${g} = higher${g};
-    totals${g} *= fade${g};
-#for e, i in enumerate(range(4 * g, 4 * g + 4))
-    weights[${i}] = weight_of(weights[${i}] - higher${g}[${e}]);
-    totals${g}[${e}] += (weights[${i}].x + weights[${i}].y) + (weights[${i}].z + weights[${i}].w);
+    let higher = row_largest(peaks);
+    let fade = weight_of(peaks - higher);
+    peaks = higher;
+    totals *= fade;
+#for i in range(4)
+    weights[${i}] = weight_of(weights[${i}] - higher[${i}]);
+    totals[${i}] += (weights[${i}].x + weights[${i}].y) + (weights[${i}].z + weights[${i}].w);
 #if has_dropout
     weights[${i}] *= kept(vec4(dice${i}.x), vec4(dice${i}.y), columns);
 #end
 #for n in range(held)
-    value_sums${n}[${i}] *= fade${g}[${e}];
-#end
+    value_sums${n}[${i}] *= fade[${i}];
 #end
 #end
 #end
@@ -244,27 +238,23 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   }
 
 #if mode == "result"
-#for g in range(each // 4)
-  by_lane[team][${g}][lane] = totals${g};
-#end
+  by_lane[team][lane] = totals;
   workgroupBarrier();
-#for g in range(each // 4)
-  totals${g} = row_total(totals${g}, ${g}u);
-#for e, i in enumerate(range(4 * g, 4 * g + 4))
+  totals = row_total(totals);
+#for i in range(4)
 // A query that sees no key has a total of zero, and gives zeros.
-  let share${i} = select(0.0, f32_div(1.0, totals${g}[${e}]), f32_nonzero(totals${g}[${e}]));
+  let share${i} = select(0.0, f32_div(1.0, totals[${i}]), f32_nonzero(totals[${i}]));
   if (lane == 0u && first_slice == 0u && row${i} < p.rows) {
-    statistics[batch * p.rows + row${i}] = vec2(peaks${g}[${e}], share${i});
+    statistics[batch * p.rows + row${i}] = vec2(peaks[${i}], share${i});
   }
 #for n in range(held)
   value_sums${n}[${i}] *= share${i};
 #end
 #end
 #end
-#end
 #for name in weighed
 #for n in range(held)
-#for i in range(each)
+#for i in range(4)
   put(row${i}, (first_slice + ${n}u) * LANES + lane, ${"p.depth" if name == "grad" else "0u"}, p.${dict(extents)[name][1]}, ${name}_sums${n}[${i}]);
 #end
 #end

@@ -14,29 +14,26 @@ diagnostic(off, chromium.subgroup_matrix_uniformity);
 alias Left = subgroup_matrix_left<${component}, ${edge}, ${edge}>;
 alias Right = subgroup_matrix_right<${component}, ${edge}, ${edge}>;
 alias Sums = subgroup_matrix_result<f32, ${edge}, ${edge}>;
-#for side in sides
-var<workgroup> ${side.name}_slice: array<vec4<u32>, ${side.lines * side.pitch}>;
-#end
-const DONE_PITCH = ${sides[1].fragments * edge + 4}u;
-var<workgroup> done: array<f32, ${threads // team * edge}u * DONE_PITCH>;
+// One array holds both slices, and then the sums, since its size limits how many workgroups run.
+const a_slice = 0u;
+const b_slice = ${sides[0].lines * sides[0].pitch}u;
+const QUADS = ${sides[1].fragments * edge // 4}u;
+const SUMS_PITCH = QUADS + 1u;
+var<workgroup> cells: array<vec4<u32>, max(b_slice + ${sides[1].lines * sides[1].pitch}u, ${threads // team * edge}u * SUMS_PITCH)>;
 #include engine/contract_sides
 
 #for side in sides
 #for s, source in [(side.name, side.source)]
-// A run's bits as they are stored, or zeros.
+// A run's bits as they are stored, or zeros. The load is made in any case, and kept in bounds by
+// the browser, since loads under branches would wait for each other.
 fn ${s}_run(at: ${s}_Place, is_there: bool) -> ${source.bits} {
-#if side.bounds
-  if (!is_there || !${s}_is_inside(at)) { return 0u; }
-  let place = at.x;
-#else
-  if (!is_there) { return ${source.bits}(); }
-  let place = at;
-#end
+  let place = ${"at.x" if side.bounds else "at"};
 #if source.half and source.run == 1
-  return (${s}[place / 2u] >> (place % 2u * 16u)) & 0xffffu;
+  let bits = (${s}[place / 2u] >> (place % 2u * 16u)) & 0xffffu;
 #else
-  return bitcast<${source.bits}>(${s}[place / ${source.run}u]);
+  let bits = bitcast<${source.bits}>(${s}[place / ${source.run}u]);
 #end
+  return select(${source.bits}(), bits, is_there${" & %s_is_inside(at)" % s if side.bounds else ""});
 }
 #end
 #end
@@ -124,9 +121,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #for n in range(side.fetches)
 #for place in ["(%s_line + %du) * %du + %s_cell" % (s, n * threads // side.cells, side.pitch, s)]
 #if scaled and side.source.half
-    ${s}_slice[${place}] = narrowed(bf16_decode_quad(${s}_next${n}.xy) * ${side.scale(n, "low")}, bf16_decode_quad(${s}_next${n}.zw) * ${side.scale(n, "high")});
+    cells[${s}_slice + ${place}] = narrowed(bf16_decode_quad(${s}_next${n}.xy) * ${side.scale(n, "low")}, bf16_decode_quad(${s}_next${n}.zw) * ${side.scale(n, "high")});
 #else
-    ${s}_slice[${place}] = ${s}_next${n};
+    cells[${s}_slice + ${place}] = ${s}_next${n};
 #end
 #end
 #end
@@ -141,9 +138,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #for s in [side.name]
 #for n in range(side.fragments)
 #if side.along_k
-      let ${s}${n} = subgroupMatrixLoad<${kind}, ${majors[1]}>(&${s}_slice, (${s}_place + ${n * edge}u) * ${side.pitch}u + ${step // per}u, ${side.pitch}u);
+      let ${s}${n} = subgroupMatrixLoad<${kind}, ${majors[1]}>(&cells, ${s}_slice + (${s}_place + ${n * edge}u) * ${side.pitch}u + ${step // per}u, ${side.pitch}u);
 #else
-      let ${s}${n} = subgroupMatrixLoad<${kind}, ${majors[0]}>(&${s}_slice, ${step * side.pitch}u + (${s}_place + ${n * edge}u) / ${per}u, ${side.pitch}u);
+      let ${s}${n} = subgroupMatrixLoad<${kind}, ${majors[0]}>(&cells, ${s}_slice + ${step * side.pitch}u + (${s}_place + ${n * edge}u) / ${per}u, ${side.pitch}u);
 #end
 #if kind == "Left"
 #for column in range(sides[1].fragments)
@@ -159,25 +156,23 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   }
 
 // A fragment's elements are hidden from the threads, so they pass through workgroup memory.
-  let own = subgroup * ${edge}u * DONE_PITCH;
+  let own = subgroup * ${edge}u * SUMS_PITCH;
 #for row in range(sides[0].fragments)
 #for column in range(sides[1].fragments)
-  subgroupMatrixStore<row_major>(&done, own + ${column * edge}u, sum${row}_${column}, DONE_PITCH);
+  subgroupMatrixStore<row_major>(&cells, own + ${column * edge // 4}u, sum${row}_${column}, SUMS_PITCH);
 #end
   workgroupBarrier();
-  put_done(own, thread % ${team}u, batch, split, a_first + a_place + ${row * edge}u, b_first + b_place, k_end);
+  put_sums(own, thread % ${team}u, batch, split, a_first + a_place + ${row * edge}u, b_first + b_place, k_end);
   workgroupBarrier();
 #end
 }
 
-fn put_done(own: u32, member: u32, batch: u32, split: u32, top: u32, left: u32, k_end: u32) {
-  const QUADS = ${sides[1].fragments * edge // 4}u;
+fn put_sums(own: u32, member: u32, batch: u32, split: u32, top: u32, left: u32, k_end: u32) {
   let base = split * p.size + out_batch(batch);
   for (var task = member; task < ${edge}u * QUADS; task += ${team}u) {
-    let at = own + task / QUADS * DONE_PITCH + task % QUADS * 4u;
     let row = top + task / QUADS;
     let column = left + task % QUADS * 4u;
-    var sums = vec4(done[at], done[at + 1u], done[at + 2u], done[at + 3u]);
+    var sums = bitcast<vec4<f32>>(cells[own + task / QUADS * SUMS_PITCH + task % QUADS]);
 #if scaled
     for (var e = 0u; e < 4u; e++) {
       sums[e] = unscaled(sums[e], batch, row, column + e, split * p.chunk, k_end);

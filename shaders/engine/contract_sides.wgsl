@@ -8,7 +8,7 @@
 #if side.bounds
 alias ${s}_Place = vec${side.bounds + 1}<u32>;
 fn ${s}_is_inside(at: ${s}_Place) -> bool {
-  return ${" && ".join("at[%d] < p.%s_bound%d" % (d + 1, s, d) for d in range(side.bounds))};
+  return ${" & ".join("(at[%d] < p.%s_bound%d)" % (d + 1, s, d) for d in range(side.bounds))};
 }
 
 fn ${s}_element(at: ${s}_Place) -> f32 {

@@ -5,35 +5,22 @@ import pytest
 import tablab.torch as ours
 import torch
 from support.oracle import assert_same_on
-from tablab._engine import attention, tape
 
 LOOSE = {"tolerance": (1e-4, 2e-5)}
-TALL, WIDE, SMALL = attention.BLOCKS
-
-
-@pytest.fixture
-def use_blocks(monkeypatch):
-    def use(blocks):
-        monkeypatch.setattr(attention, "_choose_blocks", lambda *sizes: blocks)
-        tape.forget_plans()
-
-    yield use
-    tape.forget_plans()
 
 
 @pytest.mark.parametrize(
-    ("blocks", "queries", "keys", "depth", "width", "hiding"),
+    ("queries", "keys", "depth", "width", "hiding"),
     [
-        (SMALL, 37, 37, 4, 4, "ahead"),
-        (SMALL, 21, 70, 4, 4, "ahead"),
-        (SMALL, 70, 9, 4, 4, "ahead"),
-        (SMALL, 33, 50, 5, 3, "mask"),
-        pytest.param(SMALL, 9, 40, 100, 72, "nothing", marks=pytest.mark.slow),
-        pytest.param(WIDE, 70, 130, 8, 68, "mask", marks=pytest.mark.slow),
-        pytest.param(TALL, 130, 130, 64, 64, "ahead", marks=pytest.mark.slow),
+        (37, 37, 4, 4, "ahead"),
+        (21, 70, 4, 4, "ahead"),
+        (70, 9, 4, 4, "ahead"),
+        (33, 50, 5, 3, "mask"),
+        pytest.param(40, 70, 8, 140, "mask", marks=pytest.mark.slow),
+        pytest.param(40, 40, 64, 64, "ahead", marks=pytest.mark.slow),
     ],
 )
-def test_results_and_gradients(use_blocks, blocks, queries, keys, depth, width, hiding):
+def test_results_and_gradients(queries, keys, depth, width, hiding):
     def program(torch, device):
         shapes = (queries, depth), (keys, depth), (keys, width)
         inputs = [torch.randn(2, n, 3, size).to(device).requires_grad_() for n, size in shapes]
@@ -43,7 +30,6 @@ def test_results_and_gradients(use_blocks, blocks, queries, keys, depth, width, 
         )
         return result, torch.autograd.grad(result.sin().sum(), inputs)
 
-    use_blocks(blocks)
     assert_same_on("cuda", program, **LOOSE)
 
 

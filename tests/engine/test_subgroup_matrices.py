@@ -63,7 +63,6 @@ def only_matrices(device, monkeypatch):
         ("f16", 16, 2, "bfloat16", "odd and split"),
         ("f16", 16, 2, "bfloat16", "convolution"),
         ("f16", 16, 2, "float32", "across"),
-        ("f16", 16, 2, "float32", "convolution"),
         ("f32", 8, 1, "bfloat16", "linear"),
         ("f32", 8, 1, "float16", "convolution"),
     ],

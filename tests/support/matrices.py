@@ -15,7 +15,7 @@ from tablab._gpu.pipelines import PipelineCache
 TEAM = 32
 _PRELUDE = """
 var<private> emulated_member: u32;
-struct Factor {{ memory: u32, offset: u32, stride: u32, by_columns: bool }}
+struct Factor {{ offset: u32, stride: u32, by_columns: bool }}
 alias Left = Factor;
 alias Right = Factor;
 alias Sums = array<f32, {each}>;
@@ -23,8 +23,7 @@ alias Sums = array<f32, {each}>;
 fn emulated_element(x: Factor, row: u32, column: u32) -> f32 {{
   let along = select(column, row, x.by_columns);
   let at = x.offset + select(row, column, x.by_columns) * x.stride + along / {per}u;
-  var cell = vec4(0u);
-  {reads}
+  let cell = cells[at];
   return {decode};
 }}
 
@@ -43,7 +42,8 @@ fn emulated_store(offset: u32, result: Sums, stride: u32) {{
   var sums = result;
   for (var n = 0u; n < {each}u + p.zero; n++) {{
     let place = emulated_member + n * {team}u;
-    done[offset + place / {edge}u * stride + place % {edge}u] = sums[n];
+    let column = place % {edge}u;
+    cells[offset + place / {edge}u * stride + column / 4u][column % 4u] = bitcast<u32>(sums[n]);
   }}
 }}
 """
@@ -58,22 +58,19 @@ def emulated(source):
     if declared is None:
         return source
     component, edge = declared[1], int(declared[2])
-    memories = sorted(set(re.findall(r"subgroupMatrixLoad<.*?>\(&(\w+)", source)))
     source = re.sub(r"(?m)^(enable |diagnostic\(|alias \w+ = subgroup_matrix).*\n", "", source)
     source = re.sub(
-        r"subgroupMatrixLoad<\w+, (\w+)>\(&(\w+), (.*)\);",
-        lambda m: f"Factor({memories.index(m[2])}u, {m[3]}, {str(m[1] == 'col_major').lower()});",
+        r"subgroupMatrixLoad<\w+, (\w+)>\(&cells, (.*)\);",
+        lambda m: f"Factor({m[2]}, {str(m[1] == 'col_major').lower()});",
         source,
     )
-    source = source.replace("subgroupMatrixStore<row_major>(&done, ", "emulated_store(")
+    source = source.replace("subgroupMatrixStore<row_major>(&cells, ", "emulated_store(")
     source = re.sub(r"(fn main\(.*\{)", rf"\1 emulated_member = thread % {TEAM}u;", source)
-    reads = [f"if (x.memory == {n}u) {{ cell = {x}[at]; }}" for n, x in enumerate(memories)]
     return source + _PRELUDE.format(
         each=edge * edge // TEAM,
         edge=edge,
         team=TEAM,
         per=8 if component == "f16" else 4,
-        reads=" ".join(reads),
         decode=_DECODE[component],
     )
 
@@ -83,11 +80,7 @@ def offered(monkeypatch, component, edge, rewrite=emulated):
     """The native adapter lists this shape. Yields the names of the shaders that used it."""
     device, used, acquire = _gpu.get_device(), [], PipelineCache.acquire
     shapes = (MatrixShape(component, "f32", edge, edge, edge),)
-    # NVIDIA's room, which the software driver has though it reports less.
-    limits = {**device.adapter.limits, "maxComputeWorkgroupStorageSize": 48 << 10}
-    adapter = dataclasses.replace(
-        device.adapter, limits=limits, matrix_shapes=shapes, subgroup_size=TEAM
-    )
+    adapter = dataclasses.replace(device.adapter, matrix_shapes=shapes, subgroup_size=TEAM)
 
     def acquire_rewritten(self, shader):
         if "subgroupMatrix" in shader.source:

@@ -7,7 +7,7 @@ from array import array
 from typing import Literal, NamedTuple
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, tape, tuning, views
+from tablab._engine import dtypes, elementwise, tape, views
 from tablab._engine.array import Array
 from tablab._engine.elementwise import apply, convert
 from tablab._engine.factors import pattern
@@ -54,20 +54,9 @@ class Problem(NamedTuple):
     draw: array[int] | None
 
 
-class Blocks(NamedTuple):
-    """A workgroup has 8 * `each` rows and 4 * `lanes` columns."""
-
-    lanes: int
-    each: int
-
-    @property
-    def workgroup_bytes(self) -> int:
-        return 16 * (
-            (8 * self.each + 4 * self.lanes) * (self.lanes + 1) + 2 * self.each * self.lanes
-        )
-
-
-BLOCKS = Blocks(16, 8), Blocks(16, 4), Blocks(8, 4)
+# A workgroup's rows, and the workgroup memory that its kernel takes with 16 lanes.
+_ROWS = 32
+_WIDE_BYTES = 28 << 10
 
 
 def attend(problem: Problem) -> tuple[Array, Array]:
@@ -132,14 +121,10 @@ def _dropout_step(shape: Shape, chance: float) -> RoutineStep:
     )
 
 
-def _choose_blocks(batches: int, rows: int, columns: int, widest: int) -> Blocks:
-    device, cores = _gpu.get_device(), tuning.current().cores
-    room = device.adapter.limits["maxComputeWorkgroupStorageSize"]
-    tall, wide, small = BLOCKS
-    if cores == 1 or wide.workgroup_bytes > room or (widest <= 32 and columns <= 32):
-        return small
-    fills_the_gpu = rows > 32 and batches * -(-rows // 64) >= 2 * cores
-    return tall if tall.workgroup_bytes <= room and widest <= 64 and fills_the_gpu else wide
+def _choose_lanes(widest: int) -> int:
+    """Small workgroups hide latency best, but a thread can hold only so much of a wide output."""
+    room = _gpu.get_device().adapter.limits["maxComputeWorkgroupStorageSize"]
+    return 16 if widest > 64 and room >= _WIDE_BYTES else 8
 
 
 @memoize
@@ -154,12 +139,12 @@ def _step(
 ) -> RoutineStep:
     *stack, queries, depth = query.shape
     (keys, width), batches = value.shape[-2:], math.prod(stack)
-    rows, columns = (keys, queries) if mode == "keys" else (queries, keys)
+    rows = keys if mode == "keys" else queries
     sizes = {"queries": queries, "keys": keys, "depth": depth, "width": width}
     dots, weighed = _WORK[mode]
     widths = [sizes[_EXTENTS[name][1]] for name in weighed]
-    blocks = _choose_blocks(batches, rows, columns, max(widths))
-    slices = -(-max(widths) // (4 * blocks.lanes))
+    lanes = _choose_lanes(max(widths))
+    slices = -(-max(widths) // (4 * lanes))
     held = min(slices, 2)
     parts = -(-slices // held)
 
@@ -191,9 +176,9 @@ def _step(
         inputs=inputs,
         outputs=outputs,
         numbers=_DRAW if options.dropout else (),
-        workgroups=batches * parts * -(-rows // (8 * blocks.each)),
+        workgroups=batches * parts * -(-rows // _ROWS),
         constants={
-            **blocks._asdict(),
+            "lanes": lanes,
             "mode": mode,
             "held": held,
             "sources": tuple(sources),

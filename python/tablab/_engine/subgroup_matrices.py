@@ -20,8 +20,9 @@ from tablab._engine.steps import RoutineStep
 
 TEMPLATE = "engine/contract_matrices"
 # The rows, columns and depth of a tile, its subgroups down and across, and its rate as in `Tile`.
+# The float16 rates were measured on NVIDIA's. The float32 ones, for Apple's, are a guess.
 SHAPES = {
-    "f16": ((128, 128, 32, 2, 2, 4.0), (64, 128, 32, 2, 2, 3.2), (64, 64, 32, 2, 2, 2.4)),
+    "f16": ((128, 128, 32, 2, 2, 5.0), (64, 128, 32, 2, 2, 3.0), (64, 64, 32, 2, 2, 2.4)),
     "f32": ((64, 64, 16, 2, 2, 1.2), (32, 32, 16, 2, 2, 0.9)),
 }
 # Scaled, the least number of each type that float16 holds with no loss but TF32's own rounding.
@@ -53,7 +54,7 @@ class MatrixTile(NamedTuple):
     @property
     def workgroup_bytes(self) -> int:
         slices = (self.rows + self.columns) * (self.depth // self.per_cell + 1) * 16
-        return slices + self.down * self.edge * (self.columns + 4 * self.across) * 4
+        return max(slices, self.down * self.edge * (self.columns + 4 * self.across) * 4)
 
     def scales(self, dtype: DType) -> bool:
         return self.component == "f16" and dtype is not dtypes.float16

@@ -35,6 +35,8 @@ class Group:
         self.closed = not isinstance(step, MapStep | ReduceStep)
         self.fits_epilogue = isinstance(step, MapStep) and any(step.outputs) and not step.faults
         self.is_cheap = isinstance(step, MapStep) and step.operation.cheap
+        # Storing part of a word alone takes atomics, which cost a large product more than a pass.
+        self.packs = any(each.dtype.itemsize < 4 for each in step.outputs)
         # The groups that must not run later than this one, and whether they may be the same kernel.
         self.needs: dict[Group, bool] = {}
         self.merged_into: Group | None = None
@@ -54,6 +56,7 @@ class Group:
         self.geometry = self.geometry or other.geometry
         self.fits_epilogue &= other.fits_epilogue
         self.is_cheap &= other.is_cheap
+        self.packs |= other.packs
         for group, may_share in other.needs.items():
             self.needs[group] = self.needs.get(group, True) and may_share
         other.merged_into = self
@@ -139,6 +142,7 @@ class _Fuser:
             return (
                 group.fits_epilogue
                 and (group.is_cheap or not node.step.emits_often)
+                and not (group.packs and node.step.emits_often and node.step.emit_width == 1)
                 and len(group.nodes) <= _MAX_EPILOGUE_NODES
                 and bindings <= self._max_bindings
                 and group.words + single.words <= _MAX_WORDS

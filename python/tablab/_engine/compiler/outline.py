@@ -91,7 +91,7 @@ class Survey:
         elif isinstance(step, ReduceStep):
             special = self._as_compared(step.geometry)
         elif isinstance(step, RoutineStep):
-            special = len(step.bindings), step.emits_often
+            special = len(step.bindings), step.emits_often, step.emit_width
         return (
             type(step).__name__,
             special,

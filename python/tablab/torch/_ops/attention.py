@@ -76,7 +76,9 @@ def _attention(
     added = None if mask is None else mask._array
     given = query._array.layout, key._array.layout, value._array.layout
     stack = _stack_for_kernel(*given, added and added.layout)
-    if stack is None or (mask is not None and mask.requires_grad and mode.enabled):
+    learns_mask = mask is not None and mask.requires_grad and mode.enabled
+    # vmap must see the draw, to refuse it or to share it among the samples.
+    if stack is None or learns_mask or (options.dropout and mode.transforms):
         return _composed(query, key, value, mask, options)
     query, key, value = inputs = [
         each if layout.shape[:-2] == stack else each.expand(*stack, -1, -1)
