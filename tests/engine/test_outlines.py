@@ -1,4 +1,4 @@
-"""Tapes that differ only in sizes share an outline. It must be the one that each would draw."""
+"""Tapes that differ only in sizes share their outline and kernels, and those must suit each."""
 
 import itertools
 
@@ -7,7 +7,7 @@ import pytest
 import tablab.torch as ours
 from support.oracle import assert_same_on
 from tablab._engine import tape
-from tablab._engine.compiler import outline, plan
+from tablab._engine.compiler import outline, plan, sizing
 
 
 def transformer(torch, device, batch, length, width):
@@ -36,20 +36,42 @@ def views(torch, device, batch, length, width):
 
 
 @pytest.mark.parametrize("program", [transformer, convolution, views])
-def test_a_shared_outline_is_the_one_that_would_be_drawn(device, monkeypatch, program):
-    outlines = []
+def test_what_is_shared_is_what_would_be_made_afresh(device, monkeypatch, program):
+    outlines, kernels = [], []
 
-    def checked(key, survey, *rest):
-        outlines.append(outline.outline_of(key, survey, *rest))
-        assert outlines[-1] == outline._draw(key, survey.steps, *rest)
+    def checked_outline(key, structure, *rest):
+        outlines.append(outline.outline_of(key, structure, *rest))
+        assert vars(outlines[-1]) == vars(outline._draw(key, structure.steps, *rest))
         return outlines[-1]
 
+    def checked_kernel(*group):
+        shared = sizing.sized_kernel(*group)
+        with monkeypatch.context() as patch:
+            patch.setattr(sizing, "_shelf", lambda *form: [])
+            assert vars(shared.kernel) == vars(sizing.sized_kernel.__wrapped__(*group).kernel)
+        kernels.append(shared.kernel)
+        return shared
+
     tape.flush()
-    monkeypatch.setattr(plan, "outline_of", checked)
+    tape.forget_plans()
+    monkeypatch.setattr(plan, "outline_of", checked_outline)
+    monkeypatch.setattr(plan, "sized_kernel", checked_kernel)
     monkeypatch.setattr(tape.Tape, "cut", lambda self: None)
     for sizes in itertools.product((1, 2), (3, 4, 5, 6, 7, 8, 12), (4, 6, 8)):
         tape.rehearse(program(ours, "cuda", *sizes))
-    assert len(set(map(id, outlines))) < len(outlines) * 0.8
+    assert len(set(outlines)) < len(outlines) * 0.8
+    assert len(set(kernels)) < len(kernels) * 0.3
+
+
+def test_a_new_length_writes_no_kernel_and_no_program(device):
+    def count_misses(length):
+        caches = outline._shelf, sizing._shelf, plan.program_for
+        before = [cache.cache_info().misses for cache in caches]
+        tape.rehearse(transformer(ours, "cuda", 3, length, 16))
+        return [cache.cache_info().misses - n for cache, n in zip(caches, before, strict=True)]
+
+    count_misses(41)
+    assert [count_misses(length) for length in (43, 47)] == [[0, 0, 0]] * 2
 
 
 def test_results_with_a_shared_outline():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tablab import _gpu
@@ -20,6 +20,8 @@ SCALAR = "scalar"  # a number from Python
 ADDRESS = "address"  # a number from Python, plus the position that the strides give
 
 _MAX_ELEMENTS = 2**31 - 1
+# Bytes that every adapter can bind.
+_FITS_EVERYWHERE = 128 << 20
 
 
 class Access(NamedTuple):
@@ -42,11 +44,27 @@ def opaque(layout: Layout) -> Access:
     return Access(OPAQUE, layout.dtype, shift=layout.shift)
 
 
+class Summary(NamedTuple):
+    """What fusion can see of a step: its form, and the values that it only compares.
+
+    `steps` are the step itself, or those that a composite stands for.
+    """
+
+    form: object
+    steps: list[Step]
+    compared: list[Hashable]
+    constants: list[int]
+
+
 class Step:
     """On its own, a step only allocates its outputs.
 
     `outputs` are new arrays. With none, the step writes to one more operand after its `reads`.
     """
+
+    # The compiler fills these in when it first meets the step.
+    summary: Summary | None = None
+    kernel_form: object = None
 
     def __init__(
         self,
@@ -60,19 +78,25 @@ class Step:
         self.size = size
         self.reads = tuple(reads)
         self.writes = tuple(writes)
+        self.accesses = self.reads + self.writes
         self.outputs = tuple(outputs)
         self.first_output = outputs[0] if outputs else None
         self.faults = False
         # In multiply-adds, or what would take as long. Zero for steps that cost next to nothing.
         self.work = 0
         # All operands are arrays with no offset, which the tape has a shorter way to record.
-        operands = self.reads if outputs else self.reads + self.writes
-        self.is_simple = all(a.kind in (DIRECT, OPAQUE) and not a.shift for a in operands)
-        self.takes_floats = any(a.kind == SCALAR and a.dtype.is_floating_point for a in reads)
+        self.is_simple = True
+        self.takes_floats = False
         # An upper bound on the parameter words that the step adds to a fused kernel.
-        self.words = sum(2 * len(access.sizes) + 2 for access in (*reads, *writes))
+        self.words = 0
+        for kind, dtype, sizes, _, shift in self.accesses:
+            self.words += 2 * len(sizes) + 2
+            if shift or kind is SCALAR or kind is ADDRESS:
+                self.is_simple = False
+                self.takes_floats |= kind is SCALAR and dtype.is_floating_point
         for layout in outputs:
-            _gpu.get_device().buffer_size(layout.nbytes)
+            if layout.nbytes > _FITS_EVERYWHERE:
+                _gpu.get_device().buffer_size(layout.nbytes)
         if size > _MAX_ELEMENTS:
             raise OutOfMemoryError(
                 f"{name} covers {size} elements, but a GPU op covers at most {_MAX_ELEMENTS}"
@@ -186,9 +210,10 @@ class RoutineStep(Step):
         reads += [Access(SCALAR, int32)] * len(numbers)
         super().__init__(name, results[0].size, reads, writes, [] if in_place else results)
         self.template = template
-        self.numbers = numbers
+        self.numbers = tuple(numbers)
+        self.in_place = in_place
         self.faults = faults
-        self.bindings = [(key, element) for key, (_, element) in {**inputs, **outputs}.items()]
+        self.bindings = tuple([(key, pair[1]) for key, pair in {**inputs, **outputs}.items()])
         self.workgroups = workgroups
         self.constants = tuple(constants.items())
         self.parameters = parameters

@@ -33,7 +33,8 @@ _CUT_WORK = tuple(share << 31 for share in (1, 1, 1, 1, 2, 4, 8, 16))
 _WORK_PER_ENTRY = 1 << 23
 _MAX_HELD_UPLOAD_BYTES = 128 << 20
 
-_plan_for = lru_cache(512)(compile_plan)
+# A training step is about ten plans, and its batches may have hundreds of lengths.
+_plan_for = lru_cache(4096)(compile_plan)
 # What getrefcount says of a storage that only the tape holds.
 _is_live = max(map(getrefcount, [Storage(0, 0, None)])).__lt__
 _LIVENESS = bytes(map(_is_live, range(256)))
@@ -207,7 +208,8 @@ def record(step: Step, *operands: Any) -> Array:
         # Nothing fuses into a routine's inputs, so just before one is a free place to cut.
         if tape.work + len(key) * _WORK_PER_ENTRY > tape.work_to_cut:
             tape.cut()
-        tape.work += step.work
+        # The nearest power of four, so that the cuts stay in place while a size drifts.
+        tape.work += 1 << (step.work.bit_length() & ~1)
     if not key:
         tape.first_step = step
     elif len(key) > tape.length_to_cut and (step is tape.first_step or len(key) > _HARD_LENGTH):
@@ -271,7 +273,7 @@ def rehearse(program: Callable[[], object]) -> list[_gpu.Shader]:
         del results
     finally:
         _current.clear()
-    return [launch.kernel.shader for launch in plan.launches]
+    return plan.shaders
 
 
 def plan_statistics() -> tuple[int, int]:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from bisect import insort
-from collections import Counter
 from collections.abc import Sequence
 
 from tablab._gpu.stream import Batch
 
-_SMALLEST_BYTES = 256
+SMALLEST_BYTES = 256
 _SPARE_BYTES = 64 << 20
 
 
 def size_class(nbytes: int) -> int:
     """Round up by at most an eighth, so that near sizes share buffers."""
-    if nbytes <= _SMALLEST_BYTES:
-        return _SMALLEST_BYTES
-    step = max(_SMALLEST_BYTES, 1 << ((nbytes - 1).bit_length() - 4))
+    if nbytes <= SMALLEST_BYTES:
+        return SMALLEST_BYTES
+    step = max(SMALLEST_BYTES, 1 << ((nbytes - 1).bit_length() - 4))
     return -(-nbytes // step) * step
 
 
@@ -24,8 +23,8 @@ class Demand:
     """The sizes of the buffers that some work needs, and of those that outlive it."""
 
     def __init__(self, needed: Sequence[int], kept: Sequence[int]) -> None:
-        self.needed = [(size, slice(count)) for size, count in sorted(Counter(needed).items())]
-        self.kept = [(size, slice(count)) for size, count in Counter(kept).items()]
+        self.needed = [(size, slice(needed.count(size))) for size in sorted(set(needed))]
+        self.kept = [(size, slice(kept.count(size))) for size in set(kept)]
         self.count = len(needed)
         self.bytes, self.kept_bytes = sum(needed), sum(kept)
 

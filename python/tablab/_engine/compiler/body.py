@@ -29,7 +29,7 @@ def write_body(
         return "\n".join(["let i = first;", *memory.lane])
     lane = ["let i = first + lane;"]
     if size % 4 and (memory.needs_guard or any(node.step.faults for node in nodes)):
-        lane.append(f"if (i >= {builder.parameter(size)}) {{ break; }}")
+        lane.append(f"if (i >= {builder.size(size)}) {{ break; }}")
     loop = [
         "for (var lane = 0u; lane < 4u; lane++) {",
         *(f"  {x}" for x in lane + memory.lane),
@@ -104,7 +104,7 @@ class _Body:
         self._define(node, registers.convert(value, result, step.writes[0].dtype))
 
     def _reduce(self, node: Node, step: ReduceStep) -> None:
-        dtype, total = step.outputs[0].dtype, f"total{self._reductions}"
+        dtype, total = step.writes[0].dtype, f"total{self._reductions}"
         if step.geometry.abreast > 1:
             total = f"totals{self._reductions}[lane]"
         self._reductions += 1

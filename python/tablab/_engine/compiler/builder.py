@@ -2,55 +2,56 @@
 
 from __future__ import annotations
 
-import struct
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
+from tablab._engine.compiler.symbols import Symbol
 from tablab._engine.steps import Pattern
 from tablab._gpu import Shader, wgsl
 
-_WORD_MASK = 0xFFFFFFFF
-_LARGEST_FIXED_SIZE = 16
 _link = lru_cache(1024)(wgsl.link)
 
 
-class Kernel(NamedTuple):
-    """`data` pairs a parameter's place with the word of tape data that fills it at each run.
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """`sizes` pairs a parameter's place with its symbol's, and `data` with a word of tape data.
 
-    The first parameter numbers the dispatch's first workgroup, as a kernel may need several.
+    The first parameter numbers the dispatch's first workgroup, as a kernel may need several. The
+    others are zero.
     """
 
     shader: Shader
-    workgroups: int
-    work: int
     slots: tuple[int, ...]
-    parameters: tuple[int, ...]
+    parameter_count: int
+    sizes: tuple[tuple[int, int], ...]
     data: tuple[tuple[int, int], ...]
 
 
 class KernelBuilder:
     def __init__(self) -> None:
         self._fields = ["first_group: u32", "zero: u32"]
-        self._parameters = [0, 0]
+        self._sizes: dict[int, int] = {}
         self._data: dict[int, int] = {}
         self._slots: list[int] = []
         self._access = ""
         self._declarations: list[str] = []
         self._index_functions: dict[Pattern, str] = {}
 
-    def parameter(self, value: int | float, name: str = "") -> str:
-        name = name or f"n{len(self._fields)}"
-        if isinstance(value, float):
-            self._fields.append(f"{name}: f32")
-            self._parameters.append(struct.unpack("I", struct.pack("f", value))[0])
-        else:
-            self._fields.append(f"{name}: u32")
-            self._parameters.append(value & _WORD_MASK)
-        return f"p.{name}"
+    def size(self, value: int | Symbol, name: str = "") -> str:
+        """A parameter for a symbol. Any other size is part of the kernel's form."""
+        if not isinstance(value, Symbol):
+            return f"{value}u"
+        self._sizes[len(self._fields)] = value.place
+        return self.field(name, "f32" if value.is_float else "u32")
 
     def data(self, word: int, name: str = "") -> str:
         self._data[len(self._fields)] = word
-        return self.parameter(0, name)
+        return self.field(name)
+
+    def field(self, name: str, element: str = "u32") -> str:
+        name = name or f"n{len(self._fields)}"
+        self._fields.append(f"{name}: {element}")
+        return f"p.{name}"
 
     def bind(self, slot: int, mode: str, element: str, name: str = "") -> str:
         name = name or f"b{len(self._slots)}"
@@ -76,21 +77,20 @@ class KernelBuilder:
             if dim == 0:
                 lines.append("let d0 = rest;")
             else:
-                is_fixed = pattern.fixed and size <= _LARGEST_FIXED_SIZE
-                divisor = f"{size}u" if is_fixed else self.parameter(size)
+                divisor = self.size(size)
                 lines.append(f"let q{dim} = rest / {divisor};")
                 lines.append(f"let d{dim} = rest - q{dim} * {divisor};")
                 lines.append(f"rest = q{dim};")
             for term, stride in zip(terms, strides[dim], strict=True):
                 if stride:
-                    term.append(f"d{dim}" if stride == 1 else f"d{dim} * {self.parameter(stride)}")
+                    term.append(f"d{dim}" if stride == 1 else f"d{dim} * {self.size(stride)}")
         sums = ", ".join(" + ".join(term) or "0u" for term in terms)
         result = "u32" if len(terms) == 1 else f"vec{len(terms)}<u32>"
         body = "\n  ".join([*lines, f"return {result}({sums});"])
         self.declare(f"fn {name}(index: u32) -> {result} {{\n  {body}\n}}")
         return name
 
-    def finish(self, name: str, main: str, workgroups: int, faults: bool, work: int = 0) -> Kernel:
+    def finish(self, name: str, main: str, faults: bool) -> Kernel:
         if faults:
             self._declare_binding("f", "fault", "array<atomic<u32>, 4>")
         header = [
@@ -100,10 +100,9 @@ class KernelBuilder:
         source = _link("\n".join([*header, *self._declarations, main]))
         return Kernel(
             Shader(name, source, self._access),
-            workgroups,
-            work,
             tuple(self._slots),
-            tuple(self._parameters),
+            len(self._fields),
+            tuple(self._sizes.items()),
             tuple(self._data.items()),
         )
 

@@ -4,7 +4,7 @@ All nodes of a group share one flat index, and a value passes between two of the
 index. The tape is walked backward: a node joins the earliest group that must follow it, so it is
 computed as late as possible and, often, never stored. Nodes that nothing needs are dropped.
 
-The result is cached by what `outline.Survey` tells of each step, so nothing else may be read here.
+The result is cached by each step's `Summary`, so nothing else of a step may be read here.
 """
 
 from __future__ import annotations

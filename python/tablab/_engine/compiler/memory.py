@@ -64,7 +64,7 @@ class Memory:
         stride = access.strides[-1]
         if not stride:
             return start
-        step = "lane" if stride == 1 else f"lane * {self._builder.parameter(stride)}"
+        step = "lane" if stride == 1 else f"lane * {self._builder.size(stride)}"
         return self.let(f"{start} + {step}")
 
     def load(self, argument: Argument, access: Access) -> str:

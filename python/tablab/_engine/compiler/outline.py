@@ -1,155 +1,148 @@
-"""What a plan keeps when only sizes change: which nodes share a kernel, and what each binds.
-
-A batch of another length is a miss in the plan cache, but it has the same outline, and so it is
-spared decoding and fusion, which are most of a miss.
-"""
+"""Which nodes of a tape share a kernel, and what each binds. No size has a part in it."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from tablab._engine.compiler.fusion import Group, fuse
 from tablab._engine.compiler.nodes import NONE, Argument, CompositeStep, Decoder, Extent
-from tablab._engine.steps import Access, MapStep, ReduceStep, RoutineStep, Step
+from tablab._engine.compiler.symbols import equalities, token
+from tablab._engine.steps import MapStep, ReduceStep, RoutineStep, Step, Summary
 
 _Arguments = tuple[Argument, ...]
 
 
-class Recipe(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Recipe:
     """A group whose slots and words are numbered within it, so that equal groups share a kernel.
 
-    Each node is a step's number, its reads and its writes.
+    `arguments` has each node's reads and writes.
     """
 
-    nodes: tuple[tuple[int, _Arguments, _Arguments], ...]
+    arguments: tuple[tuple[_Arguments, _Arguments], ...]
     bound: frozenset[int]
 
 
-class Use(NamedTuple):
-    """A recipe's number, with the tape's slot and data word for each of its own."""
+_recipe_for = lru_cache(4096)(Recipe)
 
-    recipe: int
+
+class Use(NamedTuple):
+    """A group's number, with the tape's slot and data word for each of its recipe's own."""
+
+    group: int
     slots: list[int]
     words: list[int]
 
 
-class Outline(NamedTuple):
-    """`born` has each new slot, the number of the step that makes it, and which output it is."""
+@dataclass(eq=False)
+class Outline:
+    """`groups` pairs recipes with the numbers of their steps, and `uses` runs them in order.
 
-    recipes: list[Recipe]
+    `born` has each new slot, the number of the step that makes it, and which output it is.
+    """
+
+    groups: list[tuple[Recipe, tuple[int, ...]]]
     uses: list[Use]
     born: list[tuple[int, int, int]]
     live: bytes
+    data_bytes: int
 
 
-class Survey:
-    """Numbers a tape's steps and constants, and tells all that decoding and fusion can see of it.
+class Structure:
+    """A tape's distinct steps and constants, and all that decoding and fusion can see of it.
 
-    They only compare sizes, accesses and geometries, so each is replaced by a number of its own.
+    They only compare sizes, accesses and geometries, so `form` has just which of those are equal.
     """
 
     def __init__(self, key: Sequence[int | Step]) -> None:
-        self.steps: dict[Step, int] = {}
-        self.constants: dict[int, int] = {}
-        self._compared: dict[Hashable, int] = {}
-        self._traits: list[Hashable] = []
-        tokens: dict[int | Step, Hashable] = {}
-        entries: list[Hashable] = []
-        for entry in dict.fromkeys(key):
-            if isinstance(entry, Step):
-                entries.append(self._of_entry(entry))
-                tokens[entry] = -len(entries)
-        self.structure = tuple(map(tokens.get, key, key)), tuple(entries), tuple(self._traits)
+        entries = [entry for entry in dict.fromkeys(key) if entry.__class__ is not int]
+        steps: list[Step] = []
+        compared: list[Hashable] = []
+        constants: list[int] = []
+        forms = []
+        for entry in entries:
+            summary = entry.summary or _summarize(entry)  # type: ignore[union-attr, arg-type]
+            forms.append(summary.form)
+            steps += summary.steps
+            compared += summary.compared
+            constants += summary.constants
+        self.steps = list(dict.fromkeys(steps))
+        self.constants = list(dict.fromkeys(constants))
+        numbers = dict(zip(entries, range(-1, -1 - len(entries), -1), strict=True))
+        order = tuple(map(numbers.get, key, key))
+        self.form = order, *forms, *map(equalities, (steps, compared, constants))
 
-    def _of_entry(self, step: Step) -> Hashable:
-        if not isinstance(step, CompositeStep):
-            return self._number(step)
-        constants = self.constants
-        return (
-            tuple(map(self._of_access, step.reads)),
-            len(step.outputs),
-            tuple([(self._number(inner), reads, writes) for inner, reads, writes in step.nodes]),
+
+def _summarize(step: Step) -> Summary:
+    accesses = [(each.kind, each.dtype, bool(each.shift)) for each in step.accesses]
+    shared = step.__class__, len(step.reads), *accesses, *[each.dtype for each in step.outputs]
+    if isinstance(step, CompositeStep):
+        inner = [node.step.summary or _summarize(node.step) for node in step.nodes]
+        form = token(
+            *shared,
+            *[(each.form, *node[1:]) for each, node in zip(inner, step.nodes, strict=True)],
             tuple(step.slots.items()),
             tuple(step.operand_words.items()),
-            tuple(
-                [(w, constants.setdefault(x, len(constants))) for w, x in step.constants.items()]
-            ),
+            tuple(step.constants),
         )
-
-    def _number(self, step: Step) -> int:
-        if step not in self.steps:
-            self.steps[step] = len(self.steps)
-            self._traits.append(self._traits_of(step))
-        return self.steps[step]
-
-    def _traits_of(self, step: Step) -> Hashable:
-        special: Hashable = None
-        if isinstance(step, MapStep):
-            special = step.operation
-        elif isinstance(step, ReduceStep):
-            special = self._as_compared(step.geometry)
-        elif isinstance(step, RoutineStep):
-            special = len(step.bindings), step.emits_often, step.emit_width
-        return (
-            type(step).__name__,
-            special,
-            step.words,
-            step.faults,
-            self._as_compared(step.size),
-            tuple(map(self._of_access, step.reads)),
-            tuple(map(self._of_access, step.writes)),
-            tuple([output.dtype for output in step.outputs]),
-        )
-
-    def _of_access(self, access: Access) -> Hashable:
-        return access.kind, access.dtype, bool(access.shift), self._as_compared(access)
-
-    def _as_compared(self, value: Hashable) -> int:
-        return self._compared.setdefault(value, len(self._compared))
+        compared = [value for each in inner for value in each.compared]
+        steps = [node.step for node in step.nodes]
+        step.summary = Summary(form, steps, compared, list(step.constants.values()))
+        return step.summary
+    special: Hashable = None
+    compared = [step.size, *[each for each in step.accesses if each.sizes]]
+    if isinstance(step, MapStep):
+        special = step.operation
+    elif isinstance(step, ReduceStep):
+        compared.append(step.geometry)
+    elif isinstance(step, RoutineStep):
+        special = len(step.bindings), step.emits_often, step.emit_width
+    step.summary = Summary(token(*shared, special, step.words, step.faults), [step], compared, [])
+    return step.summary
 
 
 def outline_of(
-    key: Sequence[int | Step], survey: Survey, extent: Extent, live: bytes, max_bindings: int
+    key: Sequence[int | Step], structure: Structure, extent: Extent, live: bytes, max_bindings: int
 ) -> Outline:
-    shelf = _shelf(survey.structure, extent, live, max_bindings)
+    shelf = _shelf(structure.form, extent, live, max_bindings)
     if not shelf:
-        shelf.append(_draw(key, survey.steps, extent, live, max_bindings))
+        shelf.append(_draw(key, structure.steps, extent, live, max_bindings))
     return shelf[0]
 
 
-@lru_cache(128)
-def _shelf(*structure: Hashable) -> list[Outline]:
+@lru_cache(512)
+def _shelf(*form: Hashable) -> list[Outline]:
     return []
 
 
 def _draw(
-    key: Sequence[int | Step],
-    numbers: dict[Step, int],
-    extent: Extent,
-    live: bytes,
-    max_bindings: int,
+    key: Sequence[int | Step], steps: list[Step], extent: Extent, live: bytes, max_bindings: int
 ) -> Outline:
     decoder = Decoder(extent)
     nodes = decoder.decode(key)
     live = live.ljust(decoder.slot_count, b"\0")
+    numbers = {step: number for number, step in enumerate(steps)}
     born = [
         (writes[output].slot, numbers[step], output)
         for step, _, writes in nodes
         for output in range(len(step.outputs))
     ]
-    recipes: dict[Recipe, int] = {}
+    groups: dict[tuple[Recipe, tuple[int, ...]], int] = {}
     uses = []
     for group in fuse(nodes, live, max_bindings):
+        own = [node.step for node in group.ordered_nodes()]
         # A bare step only allocates.
-        if type(group.ordered_nodes()[0].step) is not Step:
-            recipe, slots, words = _recipe(group, numbers)
-            uses.append(Use(recipes.setdefault(recipe, len(recipes)), slots, words))
-    return Outline(list(recipes), uses, born, live)
+        if type(own[0]) is not Step:
+            recipe, slots, words = _recipe(group)
+            number = groups.setdefault((recipe, tuple(map(numbers.__getitem__, own))), len(groups))
+            uses.append(Use(number, slots, words))
+    return Outline(list(groups), uses, born, live, 4 * extent.floats + 8 * extent.integers)
 
 
-def _recipe(group: Group, numbers: dict[Step, int]) -> tuple[Recipe, list[int], list[int]]:
+def _recipe(group: Group) -> tuple[Recipe, list[int], list[int]]:
     slots = {NONE: NONE}
     words = {NONE: NONE}
 
@@ -162,9 +155,6 @@ def _recipe(group: Group, numbers: dict[Step, int]) -> tuple[Recipe, list[int], 
             for slot, word in arguments
         )
 
-    nodes = tuple(
-        (numbers[step], renumber(reads), renumber(writes))
-        for step, reads, writes in group.ordered_nodes()
-    )
-    recipe = Recipe(nodes, frozenset(slots[slot] for slot in group.bound))
+    nodes = tuple((renumber(reads), renumber(writes)) for _, reads, writes in group.ordered_nodes())
+    recipe = _recipe_for(nodes, frozenset(slots[slot] for slot in group.bound))
     return recipe, list(slots)[1:], [word + half for word in list(words)[1:] for half in (0, 1)]
