@@ -78,7 +78,14 @@ from tablab.torch._printing import set_printoptions
 from tablab.torch._random.generator import Generator, default_generator
 from tablab.torch._random.generator import Generator as _Generator
 from tablab.torch._tensor import Tensor
-from tablab.torch.amp.autocast_mode import autocast, get_autocast_dtype, is_autocast_enabled
+from tablab.torch.amp.autocast_mode import (
+    autocast,
+    clear_autocast_cache,
+    get_autocast_dtype,
+    get_autocast_gpu_dtype,
+    is_autocast_cache_enabled,
+    is_autocast_enabled,
+)
 from tablab.torch.amp.grad_scaler import GradScaler
 from tablab.torch.compiler import compile
 from tablab.torch.cuda import Event, Stream
@@ -293,6 +300,7 @@ __all__ = [
     "clamp_max_",
     "clamp_min",
     "clamp_min_",
+    "clear_autocast_cache",
     "clip",
     "clip_",
     "clone",
@@ -421,6 +429,7 @@ __all__ = [
     "geqrf",
     "ger",
     "get_autocast_dtype",
+    "get_autocast_gpu_dtype",
     "get_device",
     "get_device_module",
     "get_float32_matmul_precision",
@@ -473,6 +482,7 @@ __all__ = [
     "initial_seed",
     "inner",
     "inverse",
+    "is_autocast_cache_enabled",
     "is_autocast_enabled",
     "is_conj",
     "is_neg",
