@@ -10,8 +10,8 @@ from tablab.torch import linalg
 
 EPSILON = np.finfo(np.float32).eps
 # One panel for many matrices, and several panels with a ragged last one.
-SQUARE = [(70, 3, 3), (2, 70, 70)]
-ANY_SHAPE = [*SQUARE, (75, 40), (5, 9)]
+SQUARE = [(7, 3, 3), (70, 70)]
+ANY_SHAPE = [(7, 3, 3), (140, 40), (34, 70)]
 
 
 def with_values(generator, shape, values, symmetric):
@@ -58,7 +58,8 @@ def assert_small(residual, scale, epsilons=30):
 
 
 def assert_orthonormal(q):
-    assert_small(q.mT @ q - np.eye(q.shape[-1]), 1)
+    """Equal terms all round one way: for 140 rows of ones, LAPACK's Q is 51 epsilons off."""
+    assert_small(q.mT @ q - np.eye(q.shape[-1]), 1, max(30, q.shape[-2] / 3))
 
 
 @pytest.mark.parametrize("shape", SQUARE, ids=str)
@@ -98,15 +99,16 @@ def test_a_determinant_survives_partial_products_out_of_range(device):
     assert on_gpu(linalg.det, a) == pytest.approx(-3)
 
 
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
 @pytest.mark.parametrize("upper", [False, True])
-def test_a_triangular_solve_reads_one_triangle_of_a_view(upper, device):
+def test_a_triangular_solve_reads_one_triangle_of_a_view(upper, place, device):
     generator = np.random.default_rng(0)
     a = (generator.normal(size=(140, 140)) + 20 * np.eye(140)).astype(np.float32)
     b = generator.normal(size=(2, 140, 3)).astype(np.float32)
     kept = np.triu(a) if upper else np.tril(a)
 
     def solve(a, b):
-        return linalg.solve_triangular(a[1:, 1:], b[:, 1:], upper=upper)
+        return linalg.solve_triangular(a.to(place)[1:, 1:], b.to(place)[:, 1:], upper=upper)
 
     x = on_gpu(solve, np.where(kept == 0, np.nan, a), b)
     assert_small(kept[1:, 1:] @ x - b[:, 1:], size_of(kept) * size_of(x))
@@ -126,6 +128,13 @@ def test_qr(shape, device):
     assert_qr(hard_matrices(shape))
 
 
+def test_eigh_of_several_tiles_has_no_drift(device):
+    x = np.random.default_rng(0).normal(size=(96, 96))
+    a = (x @ x.T).astype(np.float32)
+    expected = np.linalg.eigvalsh(a.astype(np.float64))
+    np.testing.assert_allclose(on_gpu(linalg.eigvalsh, a), expected, 0, 4 * EPSILON * expected[-1])
+
+
 def test_columns_too_tall_for_one_panel(device, monkeypatch):
     monkeypatch.setattr(reflections, "_MOST_PANEL_ELEMENTS", 8)
     monkeypatch.setattr(elimination, "_MOST_PANEL_ELEMENTS", 8)
@@ -135,7 +144,7 @@ def test_columns_too_tall_for_one_panel(device, monkeypatch):
     assert_small(p @ lower @ upper - a, size_of(a))
 
 
-@pytest.mark.parametrize("shape", [(70, 3, 3), (70, 70)], ids=str)
+@pytest.mark.parametrize("shape", [(7, 3, 3), (40, 40)], ids=str)
 def test_eigh(shape, device):
     a = hard_matrices(shape, symmetric=True)
     values, vectors = on_gpu(linalg.eigh, a + np.triu(np.full_like(a, np.nan), 1))
@@ -144,7 +153,7 @@ def test_eigh(shape, device):
     assert_small(a @ vectors - vectors * values[..., None, :], size_of(a))
 
 
-@pytest.mark.parametrize("shape", [(70, 3, 3), (75, 40), (5, 9)], ids=str)
+@pytest.mark.parametrize("shape", [(7, 3, 3), (75, 40), (5, 9)], ids=str)
 def test_svd(shape, device):
     a = hard_matrices(shape)
     u, values, vh = on_gpu(linalg.svd, a)

@@ -82,7 +82,7 @@ def _reordered(b: Array, order: Array) -> Array:
 def _panel(whole: Layout, first: int, last: int, pivot: bool) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
     count, (columns, rows) = matrices.count(whole), whole.shape[-2:]
-    lanes = next((each for each in (4, 16, 64) if rows <= 2 * each), threads)
+    lanes = next((each for each in (4, 16, 64) if max(rows, columns // 4) <= 2 * each), threads)
     return RoutineStep(
         "lu",
         "linalg/lu",

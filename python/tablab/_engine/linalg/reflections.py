@@ -15,7 +15,9 @@ from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.steps import RoutineStep
 
-_WIDEST_PANEL, _NARROWEST_PANEL = 32, 2
+_NARROWEST_PANEL, _USUAL_PANEL, _WIDEST_PANEL = 2, 16, 32
+# A wider panel saves dispatches, but every one of its columns takes longer by its height.
+_ROWS_OF_A_WIDE_PANEL = 128
 # One workgroup takes a panel. Columns too tall for that are reflected singly, by the whole GPU.
 _MOST_PANEL_ELEMENTS = 1 << 16
 _REFLECTORS_AT_ONCE = 128
@@ -30,7 +32,8 @@ def reflectors(a: Array) -> list[Array]:
     scales = matrices.magnitude(a, (a.layout.ndim - 2,))
     space = matrices.Workspace(apply("div", a, scales))
     work = space.matrix
-    width = min(_MOST_PANEL_ELEMENTS // tuning.power_of_two_above(space.rows), _WIDEST_PANEL)
+    width = _WIDEST_PANEL if space.rows <= _ROWS_OF_A_WIDE_PANEL else _USUAL_PANEL
+    width = min(_MOST_PANEL_ELEMENTS // tuning.power_of_two_above(space.rows), width)
 
     def weights(first: int, last: int) -> Array:
         return views.narrow(space.notes, a.layout.ndim - 2, first, last - first)

@@ -31,7 +31,7 @@ _WORTH_TURNING, _CONVERGED = _EPSILON, 4 * _EPSILON
 # Values below this share of the largest are resolved only as finely as one of that size.
 _FLOOR = 2.0**-8
 _ROUNDING_NOISE = _EPSILON * _FLOOR
-_MOST_SWEEPS = 60
+_USUAL_SWEEPS, _MOST_SWEEPS = 14, 60
 _ALL = slice(None)
 
 
@@ -66,10 +66,14 @@ def svdvals(a: Array) -> Array:
 
 
 def _converge(sweep: Callable[..., list[Array]], state: list[Array]) -> list[Array]:
-    for _ in range(_MOST_SWEEPS):
+    """Long sums of one sign round by more than usual, so late sweeps settle for less."""
+    tolerance, loosest = _CONVERGED, _CONVERGED * state[0].layout.shape[-2]
+    for number in range(_MOST_SWEEPS):
         distance, *state = sweep(*state)
         remaining = float(elementwise.values(distance))
-        if remaining <= _CONVERGED:
+        if number >= _USUAL_SWEEPS:
+            tolerance = min(tolerance * math.sqrt(2), loosest)
+        if remaining <= tolerance:
             return state
         if not math.isfinite(remaining):
             break

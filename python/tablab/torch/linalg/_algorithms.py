@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+_SMALL_TRIANGLE = 32
+
 
 def _flat_copy(matrices: Any) -> Any:
     return matrices.reshape(math.prod(matrices.shape[:-2]), *matrices.shape[-2:]).copy()
@@ -63,6 +65,14 @@ def substitute(triangles: Any, right_sides: Any, upper: bool, unit: bool) -> Any
     batch = np.broadcast_shapes(triangles.shape[:-2], right_sides.shape[:-2])
     solution = np.broadcast_to(right_sides, (*batch, *right_sides.shape[-2:])).copy()
     size = triangles.shape[-1]
+    if size > _SMALL_TRIANGLE:
+        # In halves, most of the work is a matrix product.
+        first, second = (slice(size // 2), slice(size // 2, size))[:: -1 if upper else 1]
+        known = substitute(triangles[..., first, first], solution[..., first, :], upper, unit)
+        left = solution[..., second, :] - triangles[..., second, first] @ known
+        solution[..., first, :] = known
+        solution[..., second, :] = substitute(triangles[..., second, second], left, upper, unit)
+        return solution
     for k in reversed(range(size)) if upper else range(size):
         if not unit:
             solution[..., k, :] /= triangles[..., k, k, None]

@@ -61,8 +61,8 @@ class SparseTensor(Tensor):
         return None if slopes is None else self._with(slopes)
 
     @grad.setter
-    def grad(self, value: None) -> None:
-        self._entries.grad = value
+    def grad(self, value: Tensor | None) -> None:
+        self._entries.grad = None if value is None else value.to_dense()[tuple(self._places)]
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         if requires_grad != self._entries.requires_grad:

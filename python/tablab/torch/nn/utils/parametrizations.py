@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
@@ -123,11 +123,10 @@ class _Orthogonal(Module):
         if not hasattr(self, "base"):
             if self.orthogonal_map != "householder":
                 raise NotImplementedError("Assigning to this map needs use_trivialization=True")
-            packed: Tensor
             packed, weights = torch.geqrf(tall)
             signs = packed.diagonal(0, -2, -1)
             signs.copy_(torch.where(weights == 0, -signs.sign(), signs.sign()))
-            return packed.mT if is_wide else packed
+            return cast(Tensor, packed.mT if is_wide else packed)
         extra = torch.randn((*tall.shape[:-1], rows - columns), dtype=Q.dtype, device=Q.device)
         base, R = torch.linalg.qr(torch.cat([tall, extra], -1))
         signs = R.diagonal(0, -2, -1).sgn()
