@@ -88,6 +88,55 @@ def test_imported_names_and_a_guard_in_a_cell(run):
     assert is_restored
 
 
+def test_branches_merge_and_memory_is_seen_in_a_cell(run):
+    found = run("""
+        import math, warnings
+
+        RAIN, state = [1.0, 2.0, 4.0], {"on": False}
+
+        def doses(t, y):
+            rate = math.floor(0.5) + RAIN[int(t)]
+            for start in np.arange(0, 3, 0.25):
+                if start <= t < start + 0.125:
+                    rate += 8
+            return [rate + sum([1 if t > edge else 0 for edge in range(5, 15)])]
+
+        def latch(t, y):
+            if y[0] > 1:
+                state["on"] = True
+            return -1 if state["on"] else 1
+
+        def guarded(t, y):
+            try:
+                return math.sqrt(1 - t)
+            except ValueError:
+                return 1
+
+        options = dict(method="euler", dt=1 / 64, device="cpu")
+        runs = [sim.solve(f, (0, 2), [0], **options) for f in (doses, latch, guarded)]
+        [(sol.details.layout, sol.y_final.item()) for sol in runs]
+    """)
+    layouts, ends = zip(*found, strict=True)
+    assert layouts == ("NumPy", "plain Python", "plain Python")
+    assert ends == pytest.approx((11, 0, 5 / 3), abs=0.04)
+
+
+def test_scipys_calls_a_sparse_stiff_line_and_a_gradient(run):
+    middle, delayed, gradient = run("""
+        import torch
+
+        x = np.arange(1, 200) / 200
+        line = lambda t, u: 4e4 * np.diff(u, 2, prepend=0, append=0)
+        heat = sim.solve_ivp(line, (0, 0.1), np.sin(np.pi * x), "BDF", dense_output=True, rtol=1e-5)
+        lag = sim.solve(lambda t, y, past: -past[0], (0, 3), [1], delays=1, device="cpu")
+        rate = torch.tensor(2.0, dtype=torch.float64, requires_grad=True)
+        sim.odeint(lambda y, t, rate: -rate * y, 1, [0, 0.5], (rate,))[-1].sum().backward()
+        heat.sol(0.05)[99].item(), lag.y_final.item(), rate.grad.item()
+    """)
+    expected = np.exp(-0.05 * np.pi**2), -1 / 6, -0.5 / np.e
+    assert (middle, delayed, gradient) == pytest.approx(expected, abs=1e-4)
+
+
 def test_torchdiffeq_has_its_own_name(run):
     value, gradient = run("""
         import torch

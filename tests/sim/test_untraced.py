@@ -1,6 +1,7 @@
 """Models that a trace cannot stand for run as plain Python, and give what SciPy gives."""
 
 import contextlib
+import itertools
 import math
 import random
 import types
@@ -89,6 +90,40 @@ def in_a_length():
     return f
 
 
+def in_a_large_array():
+    flags = np.zeros(100_000)
+
+    def f(t, y):
+        if y[0] > 1:
+            flags[0] = 1
+        return 1 - 2 * flags[:1]
+
+    return f
+
+
+def test_a_large_array_or_an_iterator_is_memory_too():
+    options, calls = {"method": "euler", "dt": 0.01, "device": "cpu"}, itertools.count()
+    run = sim.solve(in_a_large_array(), (0, 2), [0], sweep={"y0": [0, 0]}, **options)
+    np.testing.assert_allclose(run.y_final, 0, atol=0.05)
+    run = sim.solve(lambda t, y: 1 - 2 * (next(calls) > 100), (0, 2), [0], **options)
+    np.testing.assert_allclose(run.y_final, 0, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda t, y: -y if type(y) is np.ndarray else y,
+        lambda t, y: {"0": 1.0, "1": 2.0}.get(str(int(t)), 0.0),
+        lambda t, y: (math.sin(t) > 0.5) + (float(t) > 1),
+    ],
+)
+def test_where_a_stand_in_is_not_like_a_number(f):
+    run = sim.solve(f, (0, 2), [1], dt=0.01, device="cpu")
+    assert run.y[0, -1] == pytest.approx(
+        solve_ivp(f, (0, 2), [1], max_step=0.01).y[0, -1], abs=0.02
+    )
+
+
 @pytest.mark.parametrize(
     "make", [in_a_dict, in_a_global, in_an_attribute, in_an_array, in_a_count, in_a_length]
 )
@@ -137,6 +172,14 @@ def root_that_ends(t, y):
         return [3.0]
 
 
+def only_a_check(t, y):
+    try:
+        math.acos(t)
+    except ValueError:
+        return [0.0]
+    return [1.0]
+
+
 def caught_refusal(t, y):
     try:
         return [{0: 1.0, 1: 2.0, 2: 3.0}[int(t)]]
@@ -155,7 +198,15 @@ def with_a_root_finder(t, y):
 
 
 @pytest.mark.parametrize(
-    "f", [table_that_ends, root_that_ends, caught_refusal, suppressed_refusal, with_a_root_finder]
+    "f",
+    [
+        table_that_ends,
+        root_that_ends,
+        only_a_check,
+        caught_refusal,
+        suppressed_refusal,
+        with_a_root_finder,
+    ],
 )
 def test_what_cannot_be_traced_gives_the_values_of_scipy(f):
     with pytest.warns(RuntimeWarning, match=rf"(?s)plain Python.*line \d+, in ({f.__name__}|<lam)"):

@@ -6,7 +6,7 @@ import linecache
 import sys
 import traceback
 import warnings
-from types import FrameType
+from types import CodeType, FrameType
 
 LIBRARIES = ("tablab", "numpy", "scipy")
 # The function that tracing makes of a branch.
@@ -50,10 +50,15 @@ def source_line(place: Place) -> str:
 
 def refusal(problem: str, remedy: str, place: Place | None = None) -> TraceError:
     """An error that quotes a line of the model, by default the one that is running now."""
-    frame, number = place = place or current_place()
-    *_, name = (part for part in frame.f_code.co_qualname.split(".") if part not in _UNNAMED)
-    header = f'File "{frame.f_code.co_filename}", line {number}, in {name}'
-    return TraceError(f"{problem}\n  {header}\n    {source_line(place)}\n{remedy}")
+    frame, number = place or current_place()
+    return refusal_at(problem, remedy, frame.f_code, number)
+
+
+def refusal_at(problem: str, remedy: str, code: CodeType, number: int) -> TraceError:
+    *_, name = (part for part in code.co_qualname.split(".") if part not in _UNNAMED)
+    header = f'File "{code.co_filename}", line {number}, in {name}'
+    line = linecache.getline(code.co_filename, number).strip()
+    return TraceError(f"{problem}\n  {header}\n    {line}\n{remedy}")
 
 
 def warn(message: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tablab.sim import _dispatch
-from tablab.sim._errors import NeedsCpuError, TraceError, places_of, refusal, warn
+from tablab.sim._errors import NeedsCpuError, TraceError, places_of, refusal, refusal_at, warn
 from tablab.sim._problem import Outcome, Problem, Progress, Settings, Sweep, joined
 from tablab.sim._system import System
 from tablab.sim._trace.memory import Memory
@@ -97,6 +97,8 @@ class Runner:
         return problem, self._each_with_its_memory(problem, memory)
 
     def _each_with_its_memory(self, problem: Problem, memory: Memory) -> Outcome:
+        memory.keep_large_arrays()
+
         def side_by_side(share: float) -> None:
             if memory.changes():
                 raise _SharedMemoryError
@@ -135,8 +137,7 @@ def _notice(error: Exception) -> str:
 
 def _caught_error(memory: Memory, members: int) -> TraceError:
     code = next(f.__code__ for f in memory.functions if read_code(f.__code__).has_except)
-    return TraceError(
-        f"In {members:,} of its runs it may meet an error that it catches.\n"
-        f'  File "{code.co_filename}", line {read_code(code).except_line}, in {code.co_name}\n'
-        "Test with `if` in place of `try`."
+    problem = f"In {members:,} of its runs it may meet an error that it catches."
+    return refusal_at(
+        problem, "Test with `if` in place of `try`.", code, read_code(code).except_line
     )

@@ -31,6 +31,7 @@ _SERVED_BY = {
 _OPTIONS = {"rtol", "atol", "first_step", "max_step", "jac_sparsity", "lband", "uband"}
 # The Jacobian is always derived: our method, unlike SciPy's, would go wrong on a rough one.
 _NOT_NEEDED = {"jac", "min_step"}
+_NUMBER = (float, int, complex)
 _NEVER = 1e30
 _HIT_VALUES = 1 << 20
 _ODEINT_TOLERANCE = 1.49012e-8
@@ -273,11 +274,13 @@ def _call(
     **params: object,
 ) -> object:
     state = y[:, None] if result == "columns" else y
-    value = function(t, state, *[params[n] for n in names], **{n: params[n] for n in keywords})
+    if keywords:
+        function = partial(function, **{name: params[name] for name in keywords})
+    value = function(t, state, *map(params.get, names))
     if result == "columns":
         return np.ravel(value) if hasattr(value, "shape") else [np.ravel(row)[0] for row in value]
     # SciPy spreads one number over all states.
-    return value + 0 * y if result and np.isscalar(value) else value
+    return value + 0 * y if result and isinstance(value, _NUMBER) else value
 
 
 def _time_first(function: Function) -> Function:

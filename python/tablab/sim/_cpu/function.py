@@ -17,8 +17,14 @@ class Function:
     def __init__(self, node: Node, problem: Problem, past: Past | None = None) -> None:
         self._evaluate = Evaluator([node], problem.constants)
         self._size, self._past = node.size, past
+        # Plain Python on a vector needs no evaluator, which would cost more than a small model.
+        is_plain = node.op == "python" and len(node.args) == 2
+        is_direct = is_plain and node.shape == problem.system.shape == (node.size,)
+        self._direct: Callable[[Array, Array], Array] | None = node.detail if is_direct else None
 
     def __call__(self, t: Array, y: Array, inputs: Inputs) -> Array:
+        if self._direct is not None:
+            return self._direct(t, y)
         inputs = {**inputs, "time": t, "state": y}
         if self._past is not None:
             inputs["past"] = self._past(t, inputs["member"][0])

@@ -32,7 +32,7 @@ def integrate(problem: Problem, progress: Progress) -> Outcome:
     # An overflow is one member's ending, not the caller's warning.
     with np.errstate(all="ignore"):
         run = _Run(problem)
-        while len(members := np.flatnonzero(run.ending == Ending.RUNNING)):
+        while len(members := np.nonzero(run.ending == 0)[0]):
             run.attempt(members)
             progress(float(run.elapsed[members].min()) / problem.settings.schedule.span)
         outcome = run.outcome()
@@ -117,7 +117,8 @@ class _Run:
         if self._settings.when_stiff and not self._method.rosenbrock and self._is_stiff(step):
             self._method = self._stepper.method = self._settings.when_stiff
         spent = self._rejected + (self._steps if self._method.error else 0)
-        self.ending[(self.ending == 0) & (spent >= self._settings.max_steps)] = Ending.OUT_OF_STEPS
+        if (is_spent := spent >= self._settings.max_steps).any():
+            self.ending[(self.ending == 0) & is_spent] = Ending.OUT_OF_STEPS
 
     def outcome(self) -> Outcome:
         ledger = Ledger(self.ending, self._steps, self._rejected, self.elapsed, self.y.T)
@@ -166,17 +167,20 @@ class _Run:
         is_finite = is_finite & ~np.isnan(error)
         error = np.where(is_finite, error, np.inf)
         growth = np.where(self._was_rejected[members], 1.0, MAX_FACTOR)
-        factor = np.clip(SAFETY * error ** (-1 / self._method.order), MIN_FACTOR, growth)
+        fitted = SAFETY * error ** (-1 / self._method.order)
+        factor = np.minimum(np.maximum(fitted, MIN_FACTOR), growth)
         proposal = np.minimum(abs(step.h) * factor, self._settings.max_step)
         is_bad = error >= 1
-        self._rejected[members] += is_bad
-        self._was_rejected[members] |= is_bad
-        self._proposal[members[is_bad]] = proposal[is_bad]
+        if is_bad.any():
+            self._rejected[members] += is_bad
+            self._was_rejected[members] |= is_bad
+            self._proposal[members[is_bad]] = proposal[is_bad]
         smallest = np.maximum(self.elapsed[members] * _SMALLEST_STEP, _TINY)
         is_stuck = (proposal < smallest) & (factor < 1)
-        reason = np.where(is_finite, Ending.STEP_TOO_SMALL, Ending.NOT_FINITE)
-        self.ending[members[is_stuck]] = reason[is_stuck]
-        return ~is_bad & ~is_stuck, proposal
+        if is_stuck.any():
+            reason = np.where(is_finite, Ending.STEP_TOO_SMALL, Ending.NOT_FINITE)
+            self.ending[members[is_stuck]] = reason[is_stuck]
+        return ~(is_bad | is_stuck), proposal
 
     def _accept(self, step: Step, members: Array, proposal: Array) -> None:
         reach, state = np.ones(len(members)), step.end
@@ -202,8 +206,9 @@ class _Run:
             is_last = self._advance_adaptive(step, members, reach, proposal)
         else:
             is_last = self._advance_fixed(members, reach)
-        self.elapsed[members[is_last]] = self._schedule.span
-        self.ending[members[is_last & (self.ending[members] == 0)]] = Ending.FINISHED
+        if is_last.any():
+            self.elapsed[members[is_last]] = self._schedule.span
+            self.ending[members[is_last & (self.ending[members] == 0)]] = Ending.FINISHED
         if self._schedule.is_open and len(members):
             self._own_steps.append((float(self.elapsed[0]), state[:, 0]))
 
@@ -214,7 +219,7 @@ class _Run:
         self._proposal[members] = proposal
         self._was_rejected[members] = False
         self.slope[:, members] = step.slopes[-1]
-        if len(members) and (self.y[:, members] != step.end).any():
+        if self._tracker and (self.y[:, members] != step.end).any():
             t = step.t + reach * step.h
             self.slope[:, members] = self._stepper.derivative(t, self.y[:, members], step.inputs)
         return is_last

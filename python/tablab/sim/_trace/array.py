@@ -5,13 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from tablab.sim._errors import Place, current_place, refusal
 from tablab.sim._trace import branches, build, indexing
-from tablab.sim._trace.node import Array, Node, Shape, literal
+from tablab.sim._trace.node import Array, Node, Shape, in_order, literal
 
 # NumPy's functions and ufuncs by name. The modules that define them fill these.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
@@ -20,6 +20,8 @@ UFUNCS: dict[str, Callable[..., Any]] = {}
 LEFT_TO_NUMPY: set[str] = set()
 # The lines of the model at which a library has taken a traced value for an array of objects.
 object_array_places: set[Place] = set()
+# What would be Python's own floats and ints, whose comparisons add up where NumPy's do not.
+python_numbers: dict[Node, None] = {}
 
 _MAX_OBJECT_ARRAY = 4096
 _METHODS = frozenset(
@@ -37,6 +39,15 @@ class Composite:
 
 class _UnsizedError(TypeError, AttributeError):
     """`len(x)` fails on a number, and `hasattr(x, "__len__")` is false."""
+
+
+class _Placeholder(str):
+    """The text of a traced value can be printed, but not looked up or compared."""
+
+    def _refuse(self, other: object = None) -> NoReturn:
+        raise refusal(f"This is the text of {_VARYING}.", "Compare the number itself.")
+
+    __hash__ = __eq__ = __ne__ = _refuse
 
 
 def is_complex(value: object) -> bool:
@@ -91,6 +102,8 @@ def concrete(value: Any) -> Any:
 def apply(op: str, *operands: Any) -> Traced:
     nodes = [lift(operand) for operand in operands]
     if nodes[0].is_bool and nodes[-1].is_bool:
+        if op == "add" and python_numbers and python_numbers.keys() & in_order(nodes):
+            raise refusal("Two truth values are added.", "Write `1.0 * a + b`, or `a | b`.")
         op = {"add": "logical_or", "multiply": "logical_and"}.get(op, op)
     return Traced(build.elementwise(op, *nodes))
 
@@ -406,7 +419,9 @@ class Traced:
         return getattr(_read_only(self), name)
 
     def __repr__(self) -> str:
-        return f"<traced array of shape {self.shape}>" if varies(self) else repr(concrete(self))
+        if varies(self):
+            return _Placeholder(f"<traced array of shape {self.shape}>")
+        return repr(concrete(self))
 
     def __format__(self, spec: str) -> str:
         return repr(self) if varies(self) else format(concrete(self), spec)

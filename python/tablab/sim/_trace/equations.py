@@ -13,16 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tablab.sim._errors import NoValueError, TraceError, places_of, refusal
+from tablab.sim._errors import NoValueError, TraceError, places_of, refusal, refusal_at
 from tablab.sim._trace import branches, build, rewrite, tape, watch
 from tablab.sim._trace import linear_algebra as linear_algebra  # these four fill the tables
 from tablab.sim._trace import lookups as lookups
 from tablab.sim._trace import reductions as reductions
 from tablab.sim._trace import ufuncs as ufuncs
-from tablab.sim._trace.array import Traced, lift, object_array_places
+from tablab.sim._trace.array import Traced, lift, object_array_places, python_numbers
 from tablab.sim._trace.complex_numbers import Complex, as_complex
 from tablab.sim._trace.memory import Changes, Memory
-from tablab.sim._trace.node import Array, Node, Shape
+from tablab.sim._trace.node import Array, Node, Shape, in_order
 from tablab.sim._trace.patches import Namespace, patched
 from tablab.sim._trace.plain import PythonCall, as_array
 from tablab.sim._trace.reach import read_code
@@ -103,6 +103,7 @@ class Equations:
                 effort.rewrites |= has_all
             finally:
                 object_array_places.clear()
+                python_numbers.clear()
 
     def untraced(self, params: Mapping[str, Any], sample: tuple[float, Array, Array]) -> Recording:
         """A tape that calls the functions. `sample` is a time, a state and a member's sweep."""
@@ -131,7 +132,11 @@ class Equations:
 
     def _without_memory(self, params: Mapping[str, Any]) -> Recording:
         memory = self.memory(params)
-        recording, changes = self._record(params, memory)
+        for code in [f.__code__ for f in memory.functions] if memory.has_iterator else ():
+            if line := read_code(code).next_line:
+                raise refusal_at("The model takes values from an iterator.", _STORES, code, line)
+        with memory.locked() if memory.large_arrays else nullcontext():
+            recording, changes = self._record(params, memory)
         if not changes:
             return recording
         draws = any(map(memory.draws_numbers, changes))
@@ -174,14 +179,20 @@ class Equations:
         """Every path starts from the same memory. What each did to it is undone, and listed."""
         codes = [read_code(function.__code__) for function in memory.functions]
         has_except = any(code.has_except for code in codes)
+        if not self._effort.namespaces and any("type" in code.global_names for code in codes):
+            raise TraceError("`type` needs the wider patches")
         may_swallow = has_except or any(code.has_with for code in codes)
         changes: list[Changes] = []
+        python_numbers.clear()
         with watch.no_swallowed_errors(memory) if may_swallow else nullcontext():
             outputs, inputs, dead_ends = self._record_paths(params, memory, changes)
         if has_except:
-            events = [outputs["events"]] if self.events else []
+            # A result of `math` that goes unused may be there just to raise.
+            used = set(in_order(outputs.values()))
+            unused = [node for node in python_numbers if node not in used]
+            others = [*([outputs["events"]] if self.events else []), *unused]
             outputs["derivative"] = watch.undefined_where_it_may_raise(
-                outputs["derivative"], events
+                outputs["derivative"], others
             )
         dead_end = branches.describe(dead_ends[0]) if dead_ends else ""
         return Recording(*tape.record(outputs, inputs, dead_end, has_except)), changes
@@ -322,6 +333,8 @@ def _fit(result: Node, shape: Shape, function: Function) -> Node:
 
 def _read(function: Function, shape: Shape, result: object) -> Array:
     array = as_array(_not_none(result, function))
+    if array.shape == shape and array.dtype.kind == "f":
+        return array
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name_of(function)} must return real numbers, got {array.dtype}")
     _check_shape(array.shape, shape, function)

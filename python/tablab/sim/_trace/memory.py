@@ -5,7 +5,8 @@ from __future__ import annotations
 import operator
 import pickle
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import CellType
 from typing import Any
 
@@ -29,6 +30,22 @@ class Memory(Reach):
     def __init__(self, roots: Iterable[object]) -> None:
         super().__init__(roots)
         self.before = [_read(holder) for holder in self.holders]
+
+    def keep_large_arrays(self) -> None:
+        self.holders += self.large_arrays
+        self.before += map(_read, self.large_arrays)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """A write to an array that has no copy fails instead."""
+        try:
+            for array in self.large_arrays:
+                array.flags.writeable = False
+            yield
+        finally:
+            # A view can be written only once its owner can.
+            for array in sorted(self.large_arrays, key=lambda each: each.base is not None):
+                array.flags.writeable = True
 
     def changes(self) -> Changes:
         now = enumerate(map(_read, self.holders))

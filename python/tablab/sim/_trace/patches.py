@@ -30,6 +30,7 @@ from tablab.sim._trace.array import (
     holds_traced,
     is_complex,
     lift,
+    python_numbers,
     varies,
 )
 from tablab.sim._trace.complex_numbers import stand_in
@@ -109,12 +110,21 @@ def _math(original: _Function, name: str) -> _Function:
         if not varies(args):
             return original(*args)
         if name == "log" and len(args) == 2:
-            return UFUNCS["log"](args[0]) / UFUNCS["log"](args[1])
+            return _python_number(UFUNCS["log"](args[0]) / UFUNCS["log"](args[1]))
         if name == "hypot":
-            return sum(arg**2 for arg in args) ** 0.5
-        return UFUNCS[name](*args)
+            return _python_number(sum(arg**2 for arg in args) ** 0.5)
+        return _python_number(UFUNCS[name](*args))
 
     return call
+
+
+def _python_number(value: Traced) -> Traced:
+    python_numbers[value.node] = None
+    return value
+
+
+def _type(value: object, *rest: Any) -> type:
+    return value.__class__ if isinstance(value, Traced) else type(value, *rest)
 
 
 def _for_traced(original: _Function, form: _Function) -> _Function:
@@ -161,14 +171,14 @@ class _Float(float, metaclass=_LikeBase):
     dtype = np.dtype(float)
 
     def __new__(cls, value: Any = 0.0) -> Any:
-        return apply("positive", value.item()) if varies(value) else float(value)
+        return _python_number(apply("positive", value.item())) if varies(value) else float(value)
 
 
 class _Int(int, metaclass=_LikeBase):
     dtype = np.dtype(int)
 
     def __new__(cls, value: Any = 0, *base: int) -> Any:
-        return apply("trunc", value.item()) if varies(value) else int(value, *base)
+        return _python_number(apply("trunc", value.item())) if varies(value) else int(value, *base)
 
 
 def _bisect(original: _Function, side: str) -> _Function:
@@ -202,6 +212,7 @@ _BUILTINS = {
     "max": _extreme(max, lambda item, best: apply("less", best, item)),
     "float": _Float,
     "int": _Int,
+    "type": _type,
 }
 
 

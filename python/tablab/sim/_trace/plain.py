@@ -23,10 +23,13 @@ class PythonCall:
 
     def __call__(self, t: Array, y: Array, *own: Array) -> Array:
         results = np.empty((*self.shape, len(t)))
-        for member, time in enumerate(t):
-            values = {name: a[..., member][()] for name, a in zip(self.names, own, strict=True)}
+        values = self.shared
+        for member in range(len(t)):
+            if own:
+                pairs = zip(self.names, own, strict=True)
+                values = {**values, **{name: array[..., member][()] for name, array in pairs}}
             state = y[..., member].copy()
-            results[..., member] = self.read(self.function(time, state, **self.shared, **values))
+            results[..., member] = self.read(self.function(t[member], state, **values))
             # As in SciPy, a model may clamp its state or hold a boundary by writing to it.
             y[..., member] = state
         return results

@@ -27,8 +27,9 @@ from tablab.sim._trace.array import Composite, Traced
 
 NUMBERS = frozenset({bool, int, float, complex, np.bool_, np.int64, np.int32, np.float64})
 ATOMS = NUMBERS | {str, bytes, type(None)}
-# Larger ones are taken for data. A change to them still shows when a second trace differs.
-_MOST_ELEMENTS, _MOST_CHILDREN = 1 << 16, 1 << 10
+_MOST_ELEMENTS = 1 << 16
+# A larger container is taken for data, so only a change to the container itself is seen.
+_MOST_CHILDREN = 1 << 10
 
 
 class Attributes(NamedTuple):
@@ -52,6 +53,8 @@ class Code(NamedTuple):
     has_with: bool
     has_except: bool
     except_line: int
+    # Where it takes an item from an iterator, if it does.
+    next_line: int | None
 
 
 @lru_cache(maxsize=1024)
@@ -61,6 +64,7 @@ def read_code(code: CodeType) -> Code:
     names = tuple({name for part in parts for name in part.co_names})
     handlers = {b.opname: b.positions for a, b in pairwise(steps) if a.opname == "PUSH_EXC_INFO"}
     lines = [place.lineno for place in handlers.values() if place and place.lineno]
+    taking = [step.positions for step in steps if step.argval in ("next", "send", "__next__")]
     return Code(
         parts,
         tuple({step.argval for step in steps if step.opname.endswith("_GLOBAL")}),
@@ -68,6 +72,7 @@ def read_code(code: CodeType) -> Code:
         has_with="WITH_EXCEPT_START" in handlers,
         has_except=bool(handlers.keys() - {"WITH_EXCEPT_START"}) or "suppress" in names,
         except_line=min(lines, default=code.co_firstlineno),
+        next_line=next((place.lineno for place in taking if place), None),
     )
 
 
@@ -99,6 +104,9 @@ class Reach:
     def __init__(self, roots: Iterable[object]) -> None:
         self.holders: list[object] = []
         self.functions: list[FunctionType] = []
+        # Too costly to copy for every trace.
+        self.large_arrays: list[np.ndarray] = []
+        self.has_iterator = False
         # The values are kept so that no id is used twice.
         seen: dict[int, object] = {}
         pending = list(roots)
@@ -117,8 +125,8 @@ class Reach:
         elif isinstance(value, Composite):
             return vars(value).values()
         elif isinstance(value, np.ndarray):
-            if value.size <= _MOST_ELEMENTS and value.flags.writeable:
-                self.holders.append(value)
+            if value.flags.writeable:
+                (self.large_arrays if value.size > _MOST_ELEMENTS else self.holders).append(value)
         elif isinstance(value, dict | list | deque | set | tuple):
             self.holders += [] if isinstance(value, tuple) else [value]
             if len(value) <= _MOST_CHILDREN:
@@ -141,6 +149,8 @@ class Reach:
             slots = [name for kind in kinds for name in vars(kind).get("__slots__", ())]
             own = [getattr(value, "__dict__", None), type(value)]
             return [*own, *self._attributes(value, slots)]
+        elif hasattr(type(value), "__next__"):
+            self.has_iterator = True
         return []
 
     def _function(self, function: FunctionType) -> list[object]:

@@ -17,7 +17,7 @@ from tablab.sim._trace.node import Node, in_order, literal
 
 # Python raises these whatever the numbers are, unless a stand-in had a hand in them.
 _ORDINARY = (KeyError, AttributeError, NameError, ImportError, StopIteration, GeneratorExit)
-# On Python's floats, or through `math` or a table, these raise where NumPy gives NaN or infinity.
+# On Python's floats, in `math`, in a table or under np.errstate, these raise for NaN or infinity.
 _MAY_RAISE = frozenset(
     {"divide", "floor_divide", "remainder", "fmod", "power", "sqrt", "exp", "expm1", "log"}
     | {"log1p", "arcsin", "arccos", "arccosh", "arctanh", "sinh", "cosh", "where"}
@@ -93,8 +93,8 @@ def undefined_where_it_may_raise(derivative: Node, others: Iterable[Node]) -> No
         parts = [doubts[arg] for arg in node.args]
         if node.op == "where" and not node.args[0].shape and parts[1] is not parts[2]:
             parts[1:] = [build.elementwise("where", node.args[0], *parts[1:])]
-        if node.op in _MAY_RAISE and node.size == 1:
-            is_finite = build.elementwise("isfinite", build.reshape(node, ()))
+        if node.op in _MAY_RAISE:
+            is_finite = build.reduce("minimum", build.elementwise("isfinite", node), None, False)
             parts.append(build.elementwise("logical_not", is_finite))
         doubts[node] = either(parts)
     doubt = either(doubts[output] for output in outputs)
