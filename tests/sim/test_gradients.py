@@ -1,5 +1,7 @@
 """Gradients through the solver, against finite differences and the real torchdiffeq."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torchdiffeq
@@ -80,6 +82,7 @@ def test_bounces_and_the_end_at_an_event_move_with_the_inputs():
     landing = event(lambda t, y: y[0], terminal=True)
     gravity = torch.tensor(9.81, dtype=torch.float64, requires_grad=True)
     run = sim.solve(ball, (0, 2), [1, 0], params={"gravity": gravity}, events=landing)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(run)).y, run.y.detach().numpy())
     run.y[1, -1].backward()
     assert gravity.grad.item() == pytest.approx(-1 / np.sqrt(2 * 9.81))
 

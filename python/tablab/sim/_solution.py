@@ -12,6 +12,7 @@ import numpy as np
 from tablab.sim._errors import warn
 from tablab.sim._names import StateNames
 from tablab.sim._problem import Ending, Hits, Ledger, Outcome, Problem
+from tablab.sim._tensors import as_numbers
 from tablab.sim._trace.node import Array
 
 if TYPE_CHECKING:
@@ -232,9 +233,10 @@ class Solution:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds neither GPU buffers nor the model's function."""
+        """A pickle holds no GPU buffers, no tensors and not the model's function."""
         read = {"_outcome": self._outcome.on_host(), "_names": self._names, "_find_names": None}
-        return {**vars(self), **read}
+        read["params"] = {name: as_numbers(value) for name, value in self.params.items()}
+        return {name: value for name, value in (vars(self) | read).items() if name != "y"}
 
     def _locate(self, name: str) -> tuple[int, ...]:
         if not isinstance(name, str):
