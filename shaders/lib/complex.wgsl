@@ -130,7 +130,7 @@ fn c64_cosh(z: vec2<f32>) -> vec2<f32> {
 fn c64_tanh(z: vec2<f32>) -> vec2<f32> {
   let tangent = f32_tan(z.y);
   let secant_squared = 1.0 + tangent * tangent;
-  if (abs(z.x) > 11.0) {
+  if (abs(z.x) > 11.0 && (f32_isfinite(z.y) || f32_isinf(z.x))) {
     let fading = f32_mul_keeping_zero(4.0 * tangent / secant_squared, f32_exp(-2.0 * abs(z.x)));
     return vec2(f32_copysign(1.0, z.x), fading);
   }

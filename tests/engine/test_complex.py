@@ -9,7 +9,7 @@ import torch
 from tablab import gpu
 
 RANDOM = np.random.default_rng(0)
-PARTS = [0, -0.0, 1, -1, 0.5, 2, -2, np.inf, -np.inf, np.nan]
+PARTS = [0, -0.0, 1, -1, 0.5, 2, -2, 30, np.inf, -np.inf, np.nan]
 EDGES = np.array([complex(x, y) for x in PARTS for y in PARTS], np.complex64)
 TURNS = np.exp(1j * RANDOM.uniform(-4, 4, 6000))
 SIZES = np.concatenate([10 ** RANDOM.uniform(-18, 18, 3000), RANDOM.uniform(0, 4, 3000)])

@@ -88,6 +88,7 @@ _GROUPS = {
         xp.pad(v, xp.asarray([1, 2])); xp.moveaxis(t, xp.asarray([0, 1]), xp.asarray([2, 0]))
         xp.atleast_2d(v); xp.pad(x, ((1, 0), (2, 3)), constant_values=7); xp.pad(x, 6, "reflect")
         [xp.pad(x[:n], (11, 2), mode) for mode in ("symmetric", "reflect", "edge") for n in (1, 3)]
+        xp.pad(xp.arange(5000), (0, 3), "reflect"); xp.pad(xp.arange(5000), (2, 6000), "wrap")
         xp.pad(v, (1, 2), "wrap"); xp.diff(x, 2); xp.diff(m, axis=0); xp.diff(i, prepend=0); list(x)
         np.lib.stride_tricks.sliding_window_view(x, (2, 3)); np.shape(t); np.size(t, 1); len(x)
         xp.shares_memory(v[::2], v[1::2]); xp.shares_memory(x, x.T); xp.shares_memory(x, y)
@@ -111,6 +112,8 @@ _GROUPS = {
         x.cumsum(); x.cumprod(1); m.cumsum(0); xp.cumulative_sum(i, axis=1, include_initial=True)
         xp.nansum(n, 0); xp.nanmean(n, 1); xp.nanmax(n, 0); xp.nanmin(n); xp.median(x, 0)
         xp.median(n, 1)
+        [xp.quantile(x, [0.125, 0.375, 1], 1, method=m) for m in ("lower", "higher", "nearest")]
+        xp.percentile(x, 30, method="midpoint")
         xp.percentile(x, [10, 50]); xp.quantile(t, 0.3, (0, 2), keepdims=True)
         xp.average(x, 1, p[0])
         xp.bincount(abs(i).ravel()); xp.bincount(k % 3, p[0, :3], 5); xp.histogram(x, 4)
@@ -133,7 +136,8 @@ _GROUPS = {
         xp.partition(v, 2)[2]; xp.searchsorted(xp.sort(v), x)
         xp.searchsorted(xp.sort(s), s, "right")
         xp.isin(i, [1, -2]); xp.isin(i, j[0], invert=True); xp.unique(i, True, True, True)
-        xp.unique(n)
+        xp.unique(n); xp.unique(i % 2, True, True, True, 1); xp.unique(t > 0, axis=0)
+        xp.searchsorted(xp.sort(s), s); xp.isin(s, xp.concatenate([x.ravel(), s])); xp.isin(i, [])
         xp.unique_counts(i); xp.unique(x[:0]); xp.unique_inverse(m)
     """,
     "products": """
@@ -187,7 +191,7 @@ _GROUPS = {
         d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); z < z.conj()
         xp.linalg.svdvals(d); xp.linalg.cond(a); np.unwrap(v); xp.cov(d)
         x.max(initial=9)
-        xp.modf(x); xp.gcd(i, j); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(i, axis=0)
+        xp.modf(x); xp.gcd(i, j); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(z)
         np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1)
         np.sum(x, 0, None, v)
     """,

@@ -23,6 +23,15 @@ class ArrayLike(Protocol):
     def __sub__(self, other: Any, /) -> Self: ...
     def __mul__(self, other: Any, /) -> Self: ...
     def __truediv__(self, other: Any, /) -> Self: ...
+    def __mod__(self, other: Any, /) -> Self: ...
+    def __pow__(self, other: Any, /) -> Self: ...
+    def __abs__(self) -> Self: ...
+    def __and__(self, other: Any, /) -> Self: ...
+    def __or__(self, other: Any, /) -> Self: ...
+    def __lt__(self, other: Any, /) -> Self: ...
+    def __le__(self, other: Any, /) -> Self: ...
+    def __gt__(self, other: Any, /) -> Self: ...
+    def __ge__(self, other: Any, /) -> Self: ...
     def __matmul__(self, other: Any, /) -> Self: ...
     def __eq__(self, other: Any, /) -> Self: ...  # type: ignore[override]
     def __ne__(self, other: Any, /) -> Self: ...  # type: ignore[override]
@@ -64,6 +73,21 @@ class Primitives(ABC, Generic[A]):
     @abstractmethod
     def sum(self, a: A, axes: Sequence[int]) -> A: ...
 
+    @abstractmethod
+    def where(self, mask: A, a: A | int, b: A | int) -> A: ...
+
+    @abstractmethod
+    def full(self, beside: A, shape: Sequence[int], value: int) -> A:
+        """Truth values, or integers that can serve as places, on the device of `beside`."""
+
+    @abstractmethod
+    def advance(self, places: A, step: A | int, limit: int) -> A:
+        """`places + step`, but no more than `limit`."""
+
+    @abstractmethod
+    def gather(self, table: A, places: A) -> A:
+        """From one row, or from a row for each row of places."""
+
     def narrow(self, a: A, axis: int, start: int, count: int) -> A:
         return a[(*[slice(None)] * axis, slice(start, start + count))]
 
@@ -73,6 +97,48 @@ class Primitives(ABC, Generic[A]):
     def rotate(self, a: A, axis: int, shift: int) -> A:
         """A new array, in which the last `shift` slices have moved to the front."""
         return self.concat(self.split(a, axis, (a.shape[axis] - shift, shift))[::-1], axis)
+
+
+class DataPrimitives(Primitives[A]):
+    """For front ends that can sort, and wait for a value. These work along the last axis."""
+
+    @abstractmethod
+    def is_floating(self, a: A) -> bool: ...
+
+    @abstractmethod
+    def any(self, flags: A) -> A: ...
+
+    @abstractmethod
+    def cumsum(self, flags: A) -> A: ...
+
+    @abstractmethod
+    def argsort(self, a: A) -> A:
+        """Stable, with NaN last."""
+
+    @abstractmethod
+    def unsort(self, a: A, order: A) -> A:
+        """Undoes `gather` at the places that `argsort` gave."""
+
+    @abstractmethod
+    def nonzero(self, flags: A) -> A: ...
+
+    @abstractmethod
+    def pick(self, a: A, places: A) -> A:
+        """Slices along the first axis."""
+
+    @abstractmethod
+    def extremes(self, a: A) -> Sequence[float]:
+        """The least and the greatest element, in one read."""
+
+    @abstractmethod
+    def totals(self, places: A, weights: A | None, length: int) -> A:
+        """How many of the places, or how much of their weight, fall on each of `length` numbers."""
+
+    @abstractmethod
+    def lerp(self, start: A, end: A, weight: A | float) -> A: ...
+
+    @abstractmethod
+    def adjoint(self, matrix: A) -> A: ...
 
 
 def with_size(shape: Sequence[int], axis: int, size: int) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from tablab._algorithms.primitives import A, Primitives
 
 # By NumPy's names.
 PADDING_MODES = ("edge", "wrap", "reflect", "symmetric")
+# From this length, a table of every position costs more than joining the margins on.
+_LONG_AXIS = 2048
 
 
 def roll(ops: Primitives[A], a: A, shifts: Sequence[int], axes: Sequence[int] | None) -> A:
@@ -36,21 +39,31 @@ def paired_shifts(shift: Any, axis: Any, ndim: int) -> tuple[list[int], list[int
 def pad(ops: Primitives[A], a: A, mode: str, widths: Iterable[Sequence[int]]) -> A:
     """`widths` has two for each axis, and a negative one crops. With all zero, this is `a`."""
     for axis, (before, after) in enumerate(widths):
-        if before or after:
-            if not a.shape[axis]:
-                raise ops.error(f"can't extend empty axis {axis} using modes other than 'constant'")
-            a = ops.take(a, _sources(mode, a.shape[axis], before, after), axis)
+        size = a.shape[axis]
+        if not (before or after):
+            continue
+        if not size:
+            raise ops.error(f"can't extend empty axis {axis} using modes other than 'constant'")
+        sources = partial(_sources, mode, size, before, after)
+        if size < _LONG_AXIS or min(before, after) < 0:
+            a = ops.take(a, sources(-before, size + after), axis)
+        else:
+            ends = sources(-before, 0), sources(size, size + after)
+            head, tail = ([ops.take(a, end, axis)] if end.size else [] for end in ends)
+            a = ops.concat([*head, a, *tail], axis)
     return a
 
 
-def _sources(mode: str, size: int, before: int, after: int) -> NDArray[np.intp]:
-    """For each padded position, the one that it repeats."""
-    places = np.arange(-before, size + after, dtype=np.intp)
+def _sources(
+    mode: str, size: int, before: int, after: int, start: int, stop: int
+) -> NDArray[np.intp]:
+    """For each position from `start` to `stop`, the one that it repeats."""
+    places = np.arange(start, stop, dtype=np.intp)
     if mode == "edge":
         return places.clip(0, size - 1)
     if mode == "wrap":
-        start, stop = max(-before, 0), size + min(after, 0)
-        return (places - start) % max(stop - start, 1) + start
+        first, end = max(-before, 0), size + min(after, 0)
+        return (places - first) % max(end - first, 1) + first
     # A symmetric mirror repeats the edge, and a reflection does not.
     repeats_edge = int(mode == "symmetric")
     period = max(2 * (size - 1 + repeats_edge), 1)

@@ -171,9 +171,9 @@ def _untangled(pairs: Array, dim: int) -> Array:
 
 
 def _bluestein(array: Array, dim: int, sign: int, scale: float) -> Array:
-    """The transform as a convolution with a chirp, which can be done at a power-of-two length."""
+    """The transform as a convolution with a chirp, which can be done at a convenient length."""
     length = array.layout.shape[dim]
-    longer = tuning.power_of_two_above(2 * length - 1)
+    longer = min(odd * tuning.power_of_two_above(-((1 - 2 * length) // odd)) for odd in (1, 3, 9))
     falling = apply("chirp", _places(array.layout, dim, length, 0), length)
     rising = apply("conj", falling)
     chirp, inverse = (falling, rising) if sign < 0 else (rising, falling)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tablab._algorithms import products
 from tablab._engine import linalg as routines
 from tablab.numpy import _creation, _products
 from tablab.numpy._array import ndarray, wrap
@@ -103,10 +104,7 @@ def matrix_power(a: Any, n: int) -> ndarray:
         base = inv(base)
     if n == 0:
         return broadcast_to(_creation.eye(base.shape[-1], dtype=base.dtype), base.shape).copy()
-    result = base
-    for bit in bin(abs(n))[3:]:
-        result = result @ result @ base if bit == "1" else result @ result
-    return result
+    return products.matrix_power(base, abs(n))
 
 
 def _matrix(a: Any) -> ndarray:

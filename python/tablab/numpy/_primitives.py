@@ -7,15 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tablab._algorithms.primitives import Primitives
-from tablab._engine import views
-from tablab.numpy import _indexing, _joining, _reductions, _views
-from tablab.numpy._array import ndarray
+from tablab._algorithms.primitives import DataPrimitives
+from tablab._engine import indexing, sorting, views
+from tablab.numpy import _creation, _indexing, _joining, _reductions, _views
+from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import asarray
-from tablab.numpy._types import BOOL
+from tablab.numpy._types import BOOL, FLOAT32, INT32, INT64
 
 
-class _ArrayPrimitives(Primitives[ndarray]):
+class _ArrayPrimitives(DataPrimitives[ndarray]):
     def is_bool(self, a: ndarray) -> bool:
         return a.dtype == BOOL
 
@@ -39,6 +39,57 @@ class _ArrayPrimitives(Primitives[ndarray]):
 
     def sum(self, a: ndarray, axes: Sequence[int]) -> ndarray:
         return _reductions.total(a, tuple(axes), a.dtype)
+
+    def where(self, mask: ndarray, a: ndarray | int, b: ndarray | int) -> ndarray:
+        return _indexing.where(mask, a, b)
+
+    def full(self, beside: ndarray, shape: Sequence[int], value: int) -> ndarray:
+        return _creation.full(shape, value, BOOL if isinstance(value, bool) else INT32)
+
+    def advance(self, places: ndarray, step: ndarray | int, limit: int) -> ndarray:
+        return (places + step).clip(max=limit)
+
+    def gather(self, table: ndarray, places: ndarray) -> ndarray:
+        return table[places] if table.ndim == 1 else _indexing.take_along_axis(table, places)
+
+    def is_floating(self, a: ndarray) -> bool:
+        return a.dtype.kind == "f"
+
+    def any(self, flags: ndarray) -> ndarray:
+        return _reductions.some(flags, -1)
+
+    def cumsum(self, flags: ndarray) -> ndarray:
+        return flags.cumsum(-1)
+
+    def argsort(self, a: ndarray) -> ndarray:
+        return wrap(sorting.argsort(a._array, a.ndim - 1))
+
+    def unsort(self, a: ndarray, order: ndarray) -> ndarray:
+        result = _creation.empty(a.shape, a.dtype)
+        places = indexing.along(result._array.layout, a.ndim - 1, order._array)
+        indexing.put(result._array, places, a._array, distinct=True)
+        return result
+
+    def nonzero(self, flags: ndarray) -> ndarray:
+        return _indexing.flatnonzero(flags)
+
+    def pick(self, a: ndarray, places: ndarray) -> ndarray:
+        return a[places]
+
+    def extremes(self, a: ndarray) -> Sequence[float]:
+        return list(_joining.stack([a.min(), a.max()]).tolist())
+
+    def totals(self, places: ndarray, weights: ndarray | None, length: int) -> ndarray:
+        totals = _creation.zeros(length, INT32 if weights is None else FLOAT32)
+        _indexing.combine_at(totals, places, 1 if weights is None else weights, "add")
+        return totals.astype(INT64) if weights is None else totals
+
+    def lerp(self, start: ndarray, end: ndarray, weight: ndarray | float) -> ndarray:
+        # In this form a median beside an infinity is infinite, as NumPy's is.
+        return _indexing.where(start == end, start, start * (1 - weight) + end * weight)
+
+    def adjoint(self, matrix: ndarray) -> ndarray:
+        return (matrix.conj() if matrix.dtype.kind == "c" else matrix).transpose()
 
 
 ARRAYS = _ArrayPrimitives()

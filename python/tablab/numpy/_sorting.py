@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from tablab._engine import indexing, sorting
+from tablab._algorithms import searching
+from tablab._engine import sorting
 from tablab.numpy import _creation
-from tablab.numpy._array import asnumpy, ndarray, upload, wrap
+from tablab.numpy._array import asnumpy, finished, ndarray, wrap
 from tablab.numpy._creation import as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._indexing import flatnonzero, take_along_axis, where
-from tablab.numpy._joining import concatenate
-from tablab.numpy._types import BOOL, COMPLEX64, INT32, INT64
-from tablab.numpy._views import ravel
+from tablab.numpy._indexing import take_along_axis
+from tablab.numpy._primitives import ARRAYS
+from tablab.numpy._types import COMPLEX64, INT64
+from tablab.numpy._views import moveaxis, ravel
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
@@ -70,11 +72,6 @@ implements(np.partition)(_partitioned(sort))
 implements(np.argpartition)(_partitioned(argsort))
 
 
-def _precedes(a: ndarray, b: ndarray) -> ndarray:
-    """In the order of sorting, where NaN is last."""
-    return (a < b) | ((a == a) & (b != b)) if a.dtype.kind == "f" else a < b
-
-
 @implements(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> ndarray:
     table, values = map(as_real, _creation.promoted(asarray(a), v))
@@ -82,14 +79,7 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> ndar
         raise NoGpuFormError
     if sorter is not None:
         table = table[sorter]
-    # A binary search that settles one bit of every answer at a time.
-    count = _creation.zeros(values.shape, INT32)
-    for bit in reversed(range(len(table).bit_length())):
-        tried = count + (1 << bit)
-        last = table[tried.clip(max=len(table)) - 1]
-        is_before = _precedes(last, values) if side == "left" else ~_precedes(values, last)
-        count = where((tried <= len(table)) & is_before, tried, count)
-    return wrap(count.astype(INT64)._array)
+    return finished(searching.searchsorted(ARRAYS, table, values, side == "right").astype(INT64))
 
 
 @implements(np.isin)
@@ -97,10 +87,7 @@ def isin(
     element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False
 ) -> ndarray:
     values, candidates = map(as_real, _creation.promoted(element, test_elements))
-    if not candidates.size:
-        return _creation.full(values.shape, bool(invert))
-    table = sort(candidates, None)
-    found: ndarray = table[searchsorted(table, values).clip(max=len(table) - 1)] == values
+    found = searching.isin(ARRAYS, values, ravel(candidates))
     return ~found if invert else found
 
 
@@ -121,21 +108,17 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: ndarray
 
 
-def _unique(x: Any, equal_nan: bool) -> UniqueAllResult:
+def _unique(x: Any, equal_nan: bool, axis: int | None = None) -> UniqueAllResult:
     """Parts that the caller drops are never computed."""
     source = as_real(x)
-    flat = ravel(source)
-    order = argsort(flat)
-    ordered = flat[order]
-    is_new = _creation.ones(flat.shape, BOOL)
-    later, earlier = ordered[1:], ordered[:-1]
-    is_new[1:] = (later != earlier) & (earlier == earlier) if equal_nan else later != earlier
-    starts = flatnonzero(is_new)
-    inverse = _creation.empty(flat.shape, INT64)
-    places = indexing.along(inverse._array.layout, 0, order._array)
-    indexing.put(inverse._array, places, (is_new.cumsum() - 1)._array, distinct=True)
-    counts = concatenate([starts[1:], upload(np.array([flat.size], INT64))])[: starts.size] - starts
-    return UniqueAllResult(ordered[starts], order[starts], inverse.reshape(source.shape), counts)
+    if axis is None or source.ndim == 1:
+        normalize_axis_index(axis or 0, 1)
+        runs = searching.Runs(ARRAYS, ravel(source), True, equal_nan)
+        values, inverse = runs.values, runs.inverse().reshape(source.shape)
+    else:
+        runs = searching.Runs(ARRAYS, moveaxis(source, axis, 0), True, False)
+        values, inverse = moveaxis(runs.values, 0, axis), runs.inverse()
+    return UniqueAllResult(values, runs.first_places(), inverse, runs.lengths())
 
 
 @implements(np.unique)
@@ -144,11 +127,12 @@ def unique(
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
+    axis: int | None = None,
     *,
     equal_nan: bool = True,
 ) -> Any:
     wanted = (True, return_index, return_inverse, return_counts)
-    results = tuple(part for part, keep in zip(_unique(ar, equal_nan), wanted, strict=True) if keep)
+    results = tuple(compress(_unique(ar, equal_nan, axis), wanted))
     return results if len(results) > 1 else results[0]
 
 

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from typing import Any
 
 import numpy as np
 
-from tablab.numpy import _creation, _indexing, _reductions
-from tablab.numpy._array import asnumpy, ndarray
+from tablab._algorithms import statistics
+from tablab.numpy import _reductions
+from tablab.numpy._array import asnumpy, finished, ndarray
 from tablab.numpy._creation import as_inexact, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._indexing import where
 from tablab.numpy._joining import concatenate, stack
-from tablab.numpy._sampled import diff
+from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._sorting import searchsorted, sort
 from tablab.numpy._types import FLOAT32, INT32, INT64
-from tablab.numpy._views import expand_dims, moveaxis, ravel
+from tablab.numpy._views import moveaxis, ravel
 
 
 @implements(np.quantile)
-def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> ndarray:
+def quantile(
+    a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> ndarray:
+    # NumPy's other methods give the elements' own dtype.
+    if method != "linear" and (
+        method not in statistics.QUANTILE_METHODS or asarray(a).dtype != FLOAT32
+    ):
+        raise NoGpuFormError
     a, levels = as_real(as_inexact(a)), asnumpy(q).astype(np.float64)
     dims, count = _reductions.axes_of(a, axis), _reductions.count_of(a, axis)
     is_valid = ((levels >= 0) & (levels <= 1)).all()
@@ -29,21 +35,18 @@ def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> nda
         raise NoGpuFormError
     gathered = moveaxis(a, dims, range(-len(dims), 0))
     ordered = sort(gathered.reshape((*gathered.shape[: a.ndim - len(dims)], count)))
-    last = ordered[..., -1]
-
-    def at(level: float) -> ndarray:
-        place, fraction = divmod(level * (count - 1), 1)
-        low, high = ordered[..., int(place)], ordered[..., min(int(place) + 1, count - 1)]
-        between = low * (1 - fraction) + high * fraction if fraction else low
-        result = where(last != last, math.nan, where(low == high, low, between))
-        return expand_dims(result, dims) if keepdims else result
-
-    return stack(list(map(at, levels.tolist()))) if levels.ndim else at(float(levels))
+    whole, fraction = np.divmod(levels.reshape(-1) * (count - 1), 1)
+    ranks = asarray(whole, INT32), asarray(fraction, FLOAT32)
+    found = statistics.quantiles(ARRAYS, ordered, *ranks, method, spreads_nan=True)
+    kept = [1 if dim in dims else n for dim, n in enumerate(a.shape) if keepdims or dim not in dims]
+    return finished(found.reshape((*levels.shape, *kept)))
 
 
 @implements(np.percentile)
-def percentile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> ndarray:
-    return quantile(a, asnumpy(q) / np.float64(100), axis, keepdims=keepdims)
+def percentile(
+    a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> ndarray:
+    return quantile(a, asnumpy(q) / np.float64(100), axis, method=method, keepdims=keepdims)
 
 
 @implements(np.median)
@@ -71,11 +74,10 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> ndarray:
     x = as_real(x)
     if x.ndim != 1 or x.dtype.kind == "f" or not x.size or minlength < 0:
         raise NoGpuFormError
-    low, high = stack([x.min(), x.max()]).tolist()
     amounts = None if weights is None else asarray(as_real(weights), FLOAT32)
-    if low < 0 or getattr(amounts, "shape", x.shape) != x.shape:
+    if getattr(amounts, "shape", x.shape) != x.shape:
         raise NoGpuFormError
-    return _totals(asarray(x, INT64), max(high + 1, minlength), amounts)
+    return statistics.bincount(ARRAYS, asarray(x, INT64), amounts, minlength)
 
 
 @implements(np.histogram)
@@ -85,8 +87,8 @@ def histogram(
     values = ravel(as_real(a))
     if isinstance(bins, str) or not values.size:
         raise NoGpuFormError
-    amounts = 1 if weights is None else as_real(weights)
-    if isinstance(amounts, ndarray) and (amounts.dtype, amounts.shape) != (FLOAT32, np.shape(a)):
+    amounts = None if weights is None else as_real(weights)
+    if amounts is not None and (amounts.dtype, amounts.shape) != (FLOAT32, np.shape(a)):
         raise NoGpuFormError
     if np.ndim(bins):
         edges = as_real(bins)
@@ -99,16 +101,8 @@ def histogram(
     # Where one is a float and the other is not, integers past 2**24 would be rounded.
     if (values.dtype.kind == "f") != (edges.dtype.kind == "f") and values.dtype != FLOAT32:
         raise NoGpuFormError
-    places = where(values == edges[-1], edges.size - 1, searchsorted(edges, values, "right"))
-    counts = _totals(places, edges.size + 1, None if weights is None else ravel(amounts))[1:-1]
-    return (counts / counts.sum() / diff(edges) if density else counts), edges
-
-
-def _totals(places: ndarray, count: int, weights: ndarray | None) -> ndarray:
-    """How many of the places, or how much of their weight, fall on each of `count` numbers."""
-    totals = _creation.zeros(count, INT32 if weights is None else FLOAT32)
-    _indexing.combine_at(totals, places, 1 if weights is None else weights, "add")
-    return totals.astype(INT64) if weights is None else totals
+    amounts = None if amounts is None else ravel(amounts)
+    return statistics.histogram(ARRAYS, [values], [edges], amounts, bool(density)), edges
 
 
 @implements(np.digitize)
@@ -131,16 +125,11 @@ def cov(
     # NumPy versions differ on which way round a single row goes.
     if not rowvar and any(each.shape[0] == 1 for each in samples):
         raise NoGpuFormError
-    spread = asarray(concatenate(rows), FLOAT32)
-    spread = spread - spread.mean(1, keepdims=True)
-    freedom = max(spread.shape[1] - (int(not bias) if ddof is None else ddof), 0)
-    return (spread @ spread.transpose() / float(freedom)).squeeze()
+    correction = int(not bias) if ddof is None else ddof
+    variables = asarray(concatenate(rows), FLOAT32)
+    return statistics.covariance(ARRAYS, variables, correction, None, None).squeeze()
 
 
 @implements(np.corrcoef)
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> ndarray:
-    covariances = cov(x, y, rowvar)
-    if not covariances.ndim:
-        return covariances / covariances
-    deviations = covariances.diagonal() ** 0.5
-    return (covariances / deviations[:, None] / deviations).clip(-1, 1)
+    return statistics.correlation(ARRAYS, cov(x, y, rowvar)).clip(-1, 1)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tablab.torch as torch
-from tablab._algorithms.primitives import Primitives
+from tablab._algorithms.primitives import DataPrimitives
 from tablab.torch._tensor import Tensor
 
 
-class _TensorPrimitives(Primitives[Tensor]):
+class _TensorPrimitives(DataPrimitives[Tensor]):
     error = RuntimeError
 
     def is_bool(self, a: Tensor) -> bool:
@@ -39,11 +39,62 @@ class _TensorPrimitives(Primitives[Tensor]):
     def sum(self, a: Tensor, axes: Sequence[int]) -> Tensor:
         return a.sum(axes)
 
+    def where(self, mask: Tensor, a: Tensor | int, b: Tensor | int) -> Tensor:
+        chosen: Tensor = torch.where(mask, a, b)
+        return chosen
+
+    def full(self, beside: Tensor, shape: Sequence[int], value: int) -> Tensor:
+        dtype = torch.bool if isinstance(value, bool) else torch.int64
+        return beside.new_full(tuple(shape), value, dtype=dtype)
+
+    def advance(self, places: Tensor, step: Tensor | int, limit: int) -> Tensor:
+        return (places + step).clamp(max=limit)
+
+    def gather(self, table: Tensor, places: Tensor) -> Tensor:
+        if table.ndim == places.ndim:
+            return table.gather(-1, places)
+        return table.gather(0, places.flatten()).view(places.shape)
+
     def narrow(self, a: Tensor, axis: int, start: int, count: int) -> Tensor:
         return a.narrow(axis, start, count)
 
     def split(self, a: Tensor, axis: int, counts: Sequence[int]) -> Sequence[Tensor]:
         return tuple(a.split(counts, axis))
+
+    def is_floating(self, a: Tensor) -> bool:
+        return a.is_floating_point()
+
+    def any(self, flags: Tensor) -> Tensor:
+        return flags.any(-1)
+
+    def cumsum(self, flags: Tensor) -> Tensor:
+        return flags.cumsum(-1)
+
+    def argsort(self, a: Tensor) -> Tensor:
+        return a.argsort(dim=-1, stable=True)
+
+    def unsort(self, a: Tensor, order: Tensor) -> Tensor:
+        return torch.empty_like(a).scatter_(-1, order, a)
+
+    def nonzero(self, flags: Tensor) -> Tensor:
+        places: Tensor = flags.nonzero()
+        return places.flatten()
+
+    def pick(self, a: Tensor, places: Tensor) -> Tensor:
+        return a.index_select(0, places)
+
+    def extremes(self, a: Tensor) -> Sequence[float]:
+        return list(torch.stack(tuple(a.aminmax())).tolist())
+
+    def totals(self, places: Tensor, weights: Tensor | None, length: int) -> Tensor:
+        weights = torch.ones_like(places, dtype=torch.int64) if weights is None else weights
+        return weights.new_zeros(length).index_add_(0, places.long(), weights)
+
+    def lerp(self, start: Tensor, end: Tensor, weight: Tensor | float) -> Tensor:
+        return start.lerp(end, weight)
+
+    def adjoint(self, matrix: Tensor) -> Tensor:
+        return matrix.mH
 
 
 TENSORS = _TensorPrimitives()

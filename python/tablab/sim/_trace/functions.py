@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from tablab._algorithms import rearranging
+from tablab._algorithms import rearranging, searching
 from tablab._algorithms.primitives import with_size
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
@@ -223,13 +223,7 @@ def entries(table: Any, positions: Traced) -> Traced:
 
 def find_interval(points: Traced, x: Traced) -> Traced:
     """The number of the gap between rising points that holds `x`, or of the nearest gap."""
-    # A binary search with a fixed number of turns needs no loop in the shader.
-    last = max(points.size - 2, 0)
-    low = Traced(build.broadcast(literal(0), x.shape))
-    for bit in reversed(range(last.bit_length())):
-        probe = apply("minimum", low + Traced(literal(1 << bit)), Traced(literal(last)))
-        low = apply("where", entries(points, probe) <= x, probe, low)
-    return low
+    return searching.last_below(TRACED, points, x, True, 0, max(points.size - 2, 0))
 
 
 @provides("interp")

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from tablab._algorithms.primitives import Primitives
 from tablab.sim._trace import build
-from tablab.sim._trace.array import Traced
+from tablab.sim._trace.array import Traced, apply
+from tablab.sim._trace.node import literal
 
 
 class _TracedPrimitives(Primitives[Traced]):
@@ -40,6 +41,20 @@ class _TracedPrimitives(Primitives[Traced]):
 
     def sum(self, a: Traced, axes: Sequence[int]) -> Traced:
         return Traced(build.reduce("add", a.node, axes, False))
+
+    def where(self, mask: Traced, a: Traced | int, b: Traced | int) -> Traced:
+        return apply("where", mask, a, b)
+
+    # Places are literals, and so part of the program, where other numbers are its data.
+    def full(self, beside: Traced, shape: Sequence[int], value: int) -> Traced:
+        return self.broadcast(Traced(literal(value)), shape)
+
+    def advance(self, places: Traced, step: Traced | int, limit: int) -> Traced:
+        moved = places + (step if isinstance(step, Traced) else Traced(literal(step)))
+        return apply("minimum", moved, Traced(literal(limit)))
+
+    def gather(self, table: Traced, places: Traced) -> Traced:
+        return Traced(build.take(table.node, places.node))
 
     def rotate(self, a: Traced, axis: int, shift: int) -> Traced:
         return Traced(build.roll(a.node, shift, axis))

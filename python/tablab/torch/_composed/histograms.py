@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import tablab.torch as torch
-from tablab.torch._composed.support import along, widen
+from tablab._algorithms import statistics
+from tablab.torch._composed.support import widen
+from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
 
@@ -18,28 +20,22 @@ _Histogramdd = result_tuple("histogramdd", "hist", "bin_edges")
 @op()
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each non-negative integer occurs, or the sum of its weights."""
-    problem = "bincount only supports 1-d non-negative integral inputs."
     if input.ndim != 1 or (input.is_floating_point() and len(input)):
-        raise RuntimeError(problem)
+        raise RuntimeError("bincount only supports 1-d non-negative integral inputs.")
     if minlength < 0:
         raise RuntimeError("minlength should be >= 0")
     if weights is not None and weights.shape != input.shape:
         raise RuntimeError("weights should be 1-d and have the same length as input")
     if len(input) == 0:
         return input.new_zeros(minlength, dtype=torch.int64)
-    smallest, largest = torch.stack(tuple(input.aminmax())).tolist()
-    if smallest < 0:
-        raise RuntimeError(problem)
-    if weights is None:
-        weights = torch.ones_like(input, dtype=torch.int64)
-    elif weights.dtype != torch.float32:
+    if weights is not None and weights.dtype != torch.float32:
         weights = weights.double()
-    return weights.new_zeros(max(largest + 1, minlength)).index_add_(0, input.long(), weights)
+    return statistics.bincount(TENSORS, input, weights, minlength)
 
 
 def _outer_edges(values: Tensor, given: Sequence[float] | None, margin: float) -> Sequence[float]:
     if given is None:
-        given = torch.stack(tuple(values.aminmax())).tolist() if values.numel() else (0, 1)
+        given = TENSORS.extremes(values) if values.numel() else (0, 1)
     low, high = given
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise RuntimeError(f"the histogram's range [{low}, {high}] is not finite and increasing")
@@ -87,20 +83,13 @@ def histogramdd(
     bins = bins if isinstance(bins, Sequence) else [bins] * rank
     if len(bins) != rank or (range is not None and len(range) != 2 * rank):
         raise RuntimeError(f"torch.histogramdd: bins and range must describe {rank} dimensions")
+    columns = tuple(points.unbind(1))
+    edges = tuple(
+        _bin_edges(column, bins[dim], range and range[2 * dim : 2 * dim + 2])
+        for dim, column in enumerate(columns)
+    )
     weights = points.new_ones(len(points)) if weight is None else weight.detach().flatten()
-    slots, all_edges = points.new_zeros(len(points), dtype=torch.int64), []
-    for dim, column in enumerate(points.unbind(1)):
-        edges = _bin_edges(column, bins[dim], range and range[2 * dim : 2 * dim + 2])
-        slots = slots * (len(edges) - 1) + torch.bucketize(column, edges[1:-1], right=True)
-        weights = torch.where((column >= edges[0]) & (column <= edges[-1]), weights, 0)
-        all_edges.append(edges)
-    shape = [len(edges) - 1 for edges in all_edges]
-    counts = weights.new_zeros(math.prod(shape)).index_add_(0, slots, weights).view(shape)
-    if density:
-        counts = counts / counts.sum()
-        for dim, edges in enumerate(all_edges):
-            counts = counts / along(edges.diff(), dim, rank)
-    return _Histogramdd((counts, tuple(all_edges)))
+    return _Histogramdd((statistics.histogram(TENSORS, columns, edges, weights, density), edges))
 
 
 @op()

@@ -6,8 +6,10 @@ import math
 from typing import Any
 
 import tablab.torch as torch
+from tablab._algorithms import statistics
 from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.support import positions, resized
+from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
 
@@ -119,27 +121,17 @@ def _quantile(
     else:
         rows = input.movedim(dim, -1)
         shape = resized(input.shape, dim, 1) if keepdim else list(rows.shape[:-1])
-    rows = rows.sort(dim=-1)[0]
-    last = (~rows.isnan()).sum(-1, keepdim=True) - 1
-    ranks = levels.flatten() * last.clamp(min=0)
-    if not skips_nan:
-        ranks = ranks.masked_fill(last < rows.shape[-1] - 1, rows.shape[-1] - 1)
-
-    def at(rank: Tensor) -> Tensor:
-        return rows.gather(-1, rank.long().clamp(max=rows.shape[-1] - 1))
-
-    rounding = {"lower": torch.floor, "higher": torch.ceil, "nearest": torch.round}
-    if interpolation in rounding:
-        result = at(rounding[interpolation](ranks))
-    elif interpolation in ("linear", "midpoint"):
-        weight = ranks.frac() if interpolation == "linear" else 0.5
-        result = torch.lerp(at(ranks.floor()), at(ranks.ceil()), weight)
-    else:
+    if interpolation not in statistics.QUANTILE_METHODS:
         raise RuntimeError(
             "quantile() interpolation must be one of linear, lower, higher, midpoint or nearest, "
             f"but got {interpolation}"
         )
-    return result.movedim(-1, 0).reshape((*levels.shape, *shape))
+    rows = rows.sort(dim=-1)[0]
+    ranks = levels.flatten() * ((~rows.isnan()).sum(-1, keepdim=True) - 1).clamp(min=0)
+    found = statistics.quantiles(
+        TENSORS, rows, ranks.long(), ranks.frac(), interpolation, spreads_nan=not skips_nan
+    )
+    return found.reshape((*levels.shape, *shape))
 
 
 def _publish_quantile(name: str, skips_nan: bool) -> None:

@@ -2,26 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import tablab.torch as torch
+from tablab._algorithms import searching
 from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.support import Operand, promote
+from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
-
-
-def _bisect(rows: Tensor, values: Tensor, right: bool) -> Tensor:
-    """A binary search of every value in its row, all in step."""
-    length = rows.shape[-1]
-    passed = torch.zeros_like(values, dtype=torch.int64)
-    for bit in reversed(range(length.bit_length())):
-        further = passed + (1 << bit)
-        probe = rows.gather(-1, further.clamp(max=length) - 1)
-        stops = probe > values if right else probe >= values
-        passed = torch.where(stops | (further > length), passed, further)
-    return passed
 
 
 @op(method=False)
@@ -46,8 +35,8 @@ def searchsorted(
         )
     if sorter is not None:
         rows = rows.gather(-1, sorter)
-    found = _bisect(rows, values.flatten() if rows.ndim == 1 else values, right or side == "right")
-    return found.reshape(values.shape).to(torch.int32 if out_int32 else torch.int64)
+    found = searching.searchsorted(TENSORS, rows, values, right or side == "right")
+    return found.to(torch.int32 if out_int32 else torch.int64)
 
 
 @op(method=False)
@@ -66,12 +55,7 @@ def isin(
 ) -> Tensor:
     """True where an element occurs among `test_elements`."""
     values, candidates = (each.detach() for each in promote(elements, test_elements))
-    candidates = candidates.flatten()
-    if len(candidates) <= 16:
-        found = (values.unsqueeze(-1) == candidates).any(-1)
-    else:
-        ordered = candidates.sort()[0]
-        found = ordered[searchsorted(ordered, values).clamp(max=len(ordered) - 1)] == values
+    found = searching.isin(TENSORS, values, candidates.flatten())
     return ~found if invert else found
 
 
@@ -90,44 +74,17 @@ def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     return torch.constant_pad_nd(found, (0, 0, 0, size - len(found)), fill_value)
 
 
-def _run_starts(rows: Tensor) -> Tensor:
-    """Whether each slice along the first dimension differs from the one before."""
-    differs = rows[1:] != rows[:-1]
-    differs = differs.reshape(len(differs), math.prod(rows.shape[1:])).any(1)
-    return torch.cat([differs.new_ones(min(len(rows), 1)), differs])
-
-
-def _lexical_order(rows: Tensor) -> Tensor:
-    """Sorts a matrix's rows. Each round ranks every column, then merges the columns in pairs."""
-    keys = rows
-    while keys.shape[1] > 1:
-        values, order = keys.sort(dim=0, stable=True)
-        steps = torch.constant_pad_nd((values[1:] != values[:-1]).long(), (0, 0, 1, 0))
-        ranks = torch.empty_like(order).scatter_(0, order, steps.cumsum(0))
-        ranks = torch.constant_pad_nd(ranks, (0, ranks.shape[1] % 2))
-        keys = ranks[:, ::2] * len(rows) + ranks[:, 1::2]
-    return keys[:, 0].sort(stable=True)[1]
-
-
 def _distinct(
     input: Tensor, dim: int | None, sorts: bool, return_inverse: bool, return_counts: bool
 ) -> Any:
     x = input.detach()
     rows = x.flatten() if dim is None else x.movedim(wrap_dim(dim, x.ndim), 0)
-    order = _lexical_order(rows.reshape(len(rows), -1)) if sorts and rows.numel() else None
-    if order is not None:
-        rows = rows.index_select(0, order)
-    is_start = _run_starts(rows)
-    starts = is_start.nonzero().flatten()
-    values = rows.index_select(0, starts)
-    results = [values if dim is None else values.movedim(0, dim)]
+    runs = searching.Runs(TENSORS, rows, sorts, equal_nan=False)
+    results = [runs.values if dim is None else runs.values.movedim(0, dim)]
     if return_inverse:
-        groups = is_start.cumsum(0) - 1
-        if order is not None:
-            groups = torch.empty_like(groups).scatter_(0, order, groups)
-        results.append(groups.view(x.shape) if dim is None else groups)
+        results.append(runs.inverse().view(x.shape) if dim is None else runs.inverse())
     if return_counts:
-        results.append(starts.diff(append=starts.new_full((1,), len(rows))))
+        results.append(runs.lengths())
     return results[0] if len(results) == 1 else tuple(results)
 
 

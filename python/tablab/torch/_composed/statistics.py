@@ -8,15 +8,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab._algorithms import statistics
 from tablab.torch._composed.support import (
     drop_dims,
     is_inexact,
     real_dtype,
     reduced_dims,
     widen,
+    working_dtype,
 )
 from tablab.torch._facade import one_op
 from tablab.torch._graph import record
+from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -139,26 +142,18 @@ def cov(
     if input.ndim > 2 or input.dtype == torch.bool:
         raise RuntimeError("cov(): expected a numeric input with two or fewer dimensions")
     x, dtype = widen(torch.atleast_2d(input))
-    count = x.shape[1]
-    weights = x.new_ones(count, dtype=real_dtype(x.dtype))
     for name, given in (("fweights", fweights), ("aweights", aweights)):
         if given is not None:
-            _check_weights(name, given, count, is_floating=name == "aweights")
-            weights, dtype = weights * given, torch.promote_types(dtype, given.dtype)
-    total = weights.sum()
-    lost = correction if aweights is None else correction * (weights * aweights).sum() / total
-    centred = x - (x * weights).sum(1, keepdim=True) / total
-    scatter = centred @ (centred * weights).mH.to(centred.dtype)
-    return (scatter / (total - lost).clamp(min=0)).squeeze().to(dtype)
+            _check_weights(name, given, x.shape[1], is_floating=name == "aweights")
+            dtype = torch.promote_types(dtype, given.dtype)
+    wide = working_dtype(real_dtype(dtype))
+    weights = [each if each is None else each.flatten().to(wide) for each in (fweights, aweights)]
+    return statistics.covariance(TENSORS, x, correction, *weights).squeeze().to(dtype)
 
 
 @op()
 def corrcoef(input: Tensor) -> Tensor:
     """The correlation matrix of variables that are the rows of `input`."""
     x, dtype = widen(input)
-    covariance = cov(x)
-    if covariance.ndim == 0:
-        return (covariance / covariance).to(dtype)
-    deviations = covariance.diagonal().real.sqrt()
-    result = covariance / deviations.unsqueeze(1) / deviations
+    result = statistics.correlation(TENSORS, cov(x))
     return (result if result.is_complex() else result.clamp(-1, 1)).to(dtype)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab._algorithms import products
 from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.matrices import increasing_powers
 from tablab.torch._composed.norms import vector_norm
@@ -89,12 +90,7 @@ def matrix_power(A: Tensor, n: int) -> Tensor:
         raise RuntimeError("linalg.matrix_power: A must be batches of square matrices")
     if n == 0:
         return A.clone().copy_(identity_like(A))
-    base = inv(A) if n < 0 else A
-    result = base.clone()
-    for bit in f"{abs(n):b}"[1:]:
-        result = result @ result
-        result = result @ base if bit == "1" else result
-    return result
+    return A.clone() if n == 1 else products.matrix_power(inv(A) if n < 0 else A, abs(n))
 
 
 def matrix_exp(A: Tensor) -> Tensor:

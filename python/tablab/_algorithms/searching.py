@@ -1,0 +1,97 @@
+"""Looking values up in sorted rows, and finding the distinct ones."""
+
+from __future__ import annotations
+
+import math
+from typing import Generic
+
+from tablab._algorithms.primitives import A, DataPrimitives, Primitives, with_size
+
+# Comparing with this many candidates costs less than sorting them.
+_FEW_CANDIDATES = 16
+
+
+def last_below(
+    ops: Primitives[A], table: A, values: A, or_equal: bool, lowest: int, highest: int
+) -> A:
+    """For each value, the last place up to `highest` whose entry is below it, or else `lowest`.
+
+    `table` is one sorted row, or a row for each row of values. The search settles one bit of every
+    answer at a time, so it takes a fixed number of turns.
+    """
+    found = ops.full(values, values.shape, lowest)
+    for bit in reversed(range((highest - lowest).bit_length())):
+        tried = ops.advance(found, 1 << bit, highest)
+        entries = ops.gather(table, tried)
+        found = ops.where(entries <= values if or_equal else entries < values, tried, found)
+    return found
+
+
+def searchsorted(ops: DataPrimitives[A], table: A, values: A, right: bool) -> A:
+    """NaN belongs last, as sorting puts it."""
+    length = table.shape[-1]
+    found = last_below(ops, table, values, right, -1, length - 1) + 1
+    if not ops.is_floating(values):
+        return found
+    if right:
+        return ops.where(values != values, length, found)
+    numbers = ops.sum(ops.where(table == table, 1, 0), [table.ndim - 1])
+    return ops.where(values != values, numbers[..., None] if numbers.ndim else numbers, found)
+
+
+def isin(ops: DataPrimitives[A], values: A, candidates: A) -> A:
+    """`candidates` is a vector."""
+    count = candidates.shape[0]
+    if count <= _FEW_CANDIDATES:
+        return ops.any(values[..., None] == candidates)
+    table = ops.gather(candidates, ops.argsort(candidates))
+    return ops.gather(table, last_below(ops, table, values, True, 0, count - 1)) == values
+
+
+class Runs(Generic[A]):
+    """The runs of equal slices along the first axis, after sorting them if asked."""
+
+    def __init__(self, ops: DataPrimitives[A], rows: A, sorts: bool, equal_nan: bool) -> None:
+        self._ops, self._count = ops, rows.shape[0]
+        width = math.prod(rows.shape[1:])
+        self._order = None
+        if sorts and self._count * width:
+            self._order = _lexical_order(ops, ops.permute(rows.reshape((-1, width)), (1, 0)))
+            rows = ops.pick(rows, self._order)
+        later, earlier = rows[1:], rows[:-1]
+        differs = (later != earlier) & (earlier == earlier) if equal_nan else later != earlier
+        if rows.ndim > 1:
+            differs = ops.any(differs.reshape((differs.shape[0], width)))
+        self._is_start = _after_a_start(ops, differs) if self._count else differs
+        self._starts = ops.nonzero(self._is_start)
+        self.values = ops.pick(rows, self._starts)
+
+    def first_places(self) -> A:
+        return self._starts if self._order is None else self._ops.pick(self._order, self._starts)
+
+    def inverse(self) -> A:
+        """The number of each slice's run."""
+        numbers = self._ops.cumsum(self._is_start) - 1
+        return numbers if self._order is None else self._ops.unsort(numbers, self._order)
+
+    def lengths(self) -> A:
+        starts, ops = self._starts, self._ops
+        return ops.concat([starts, ops.full(starts, (1,), self._count)], 0)[1:] - starts
+
+
+def _after_a_start(ops: Primitives[A], differs: A) -> A:
+    last = differs.ndim - 1
+    return ops.concat([ops.full(differs, with_size(differs.shape, last, 1), True), differs], last)
+
+
+def _lexical_order(ops: DataPrimitives[A], keys: A) -> A:
+    """Sorts a matrix's columns. Each round ranks every row, then merges the rows in pairs."""
+    while (count := keys.shape[0]) > 1:
+        order = ops.argsort(keys)
+        ordered = ops.gather(keys, order)
+        ranks = ops.unsort(
+            ops.cumsum(_after_a_start(ops, ordered[:, 1:] != ordered[:, :-1])), order
+        )
+        merged = ranks[: count - 1 : 2] * (keys.shape[1] + 1) + ranks[1::2]
+        keys = ops.concat([merged, ranks[-1:]], 0) if count % 2 else merged
+    return ops.argsort(keys[0])
