@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from tablab._algorithms import keys
 from tablab._algorithms.primitives import along
 from tablab._engine import dtypes, elementwise, indexing, tape, transfer, views
 from tablab._engine.array import Array
+from tablab._engine.dtypes import Values
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape
 from tablab._engine.memo import memoize
@@ -266,44 +268,32 @@ def _index_array(index: Any) -> Array:
     return transfer.from_values(np.array(index, INT64), dtypes.int64, False)
 
 
+def _axes_covered(index: ndarray | Values) -> int:
+    return index.ndim if _is_mask(index) else 1
+
+
 def _select(a: ndarray, entries: Key) -> tuple[Array, Selection]:
     """A view with the slices applied, and what the index arrays pick from it."""
-
-    def width(entry: Any) -> int:
-        return entry.ndim if _is_mask(entry) else int(entry is not None and entry is not ...)
-
-    basic: list[Any] = []
-    dims: list[int] = []
-    indices: list[Any] = []
-    masks: list[tuple[int, Shape]] = []
-    dim = 0
-    for entry in entries:
-        if entry is ...:
-            basic.append(entry)
-            dim += a.ndim - sum(map(width, entries))
-        elif entry is None or isinstance(entry, slice):
-            basic.append(entry)
-            dim += 1
-        else:
-            picks = [entry]
-            if _is_mask(entry):
-                mask = entry if entry.ndim else entry[None]
-                masks.append((dim, mask.shape))
-                picks = list(mask.nonzero())
-            basic += [slice(None)] * len(picks) if width(entry) else [None]
-            dims += range(dim, dim + len(picks))
-            indices += picks
-            dim += len(picks)
+    if sum(entry is ... for entry in entries) > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    basic, arrays = keys.split(entries, a.ndim, _axes_covered)
     base = _basic_view(a._array, tuple(basic))
-    for start, shape in masks:
-        if base.layout.shape[start : start + len(shape)] != shape:
+    indices: dict[int, Any] = {}
+    for dim, entry in arrays.items():
+        if not _is_mask(entry):
+            indices[dim] = entry
+            continue
+        mask = entry if entry.ndim else entry[None]
+        if base.layout.shape[dim : dim + mask.ndim] != mask.shape:
             raise IndexError(
-                f"boolean index of shape {shape} did not match indexed array of shape {a.shape}"
+                f"boolean index of shape {mask.shape} did not match array of shape {a.shape}"
             )
+        indices.update(enumerate(mask.nonzero(), dim))
+    dims = list(indices)
 
     places = [n for n, e in enumerate(entries) if e.__class__ is int or e.__class__ not in _BASIC]
     # Index arrays that stand apart, even across an empty ellipsis, put their dimensions first.
     if places[-1] - places[0] >= len(places):
         base = views.permute(base, (*dims, *(d for d in range(base.layout.ndim) if d not in dims)))
         dims = list(range(len(dims)))
-    return base, indexing.fancy(base.layout, tuple(dims), list(map(_index_array, indices)))
+    return base, indexing.fancy(base.layout, tuple(dims), list(map(_index_array, indices.values())))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tablab._algorithms.primitives import DataPrimitives
-from tablab._engine import indexing, sorting, views
+from tablab._engine import elementwise, indexing, sorting, views
 from tablab.numpy import _creation, _indexing, _joining, _reductions, _views
 from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import asarray
@@ -47,10 +47,13 @@ class _ArrayPrimitives(DataPrimitives[ndarray]):
         return _creation.full(shape, value, BOOL if isinstance(value, bool) else INT32)
 
     def advance(self, places: ndarray, step: ndarray | int, limit: int) -> ndarray:
-        return (places + step).clip(max=limit)
+        return wrap(elementwise.apply("minimum", (places + step)._array, limit))
 
     def gather(self, table: ndarray, places: ndarray) -> ndarray:
-        return table[places] if table.ndim == 1 else _indexing.take_along_axis(table, places)
+        source, last = table._array, table.ndim - 1
+        walks = [*range(last), None] if last else [None] * places.ndim
+        chosen = indexing.Selection(places.shape, (last,), [places._array], walks, False, True)
+        return wrap(indexing.take(source, chosen))
 
     def is_floating(self, a: ndarray) -> bool:
         return a.dtype.kind == "f"

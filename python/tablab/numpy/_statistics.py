@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from tablab._algorithms import statistics
-from tablab.numpy import _reductions
+from tablab._engine.dtypes import Values
+from tablab.numpy import _creation, _reductions
 from tablab.numpy._array import asnumpy, finished, ndarray
 from tablab.numpy._creation import as_inexact, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._joining import concatenate, stack
 from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._sorting import searchsorted, sort
-from tablab.numpy._types import FLOAT32, INT32, INT64
+from tablab.numpy._types import FLOAT32, INT32, INT64, DType
 from tablab.numpy._views import moveaxis, ravel
 
 
@@ -36,10 +37,15 @@ def quantile(
     gathered = moveaxis(a, dims, range(-len(dims), 0))
     ordered = sort(gathered.reshape((*gathered.shape[: a.ndim - len(dims)], count)))
     whole, fraction = np.divmod(levels.reshape(-1) * (count - 1), 1)
-    ranks = asarray(whole, INT32), asarray(fraction, FLOAT32)
+    ranks = _vector(whole, INT32), _vector(fraction, FLOAT32)
     found = statistics.quantiles(ARRAYS, ordered, *ranks, method, spreads_nan=True)
     kept = [1 if dim in dims else n for dim, n in enumerate(a.shape) if keepdims or dim not in dims]
     return finished(found.reshape((*levels.shape, *kept)))
+
+
+def _vector(values: Values, dtype: DType) -> ndarray:
+    """One number needs no upload."""
+    return _creation.full(1, values.item(), dtype) if values.size == 1 else asarray(values, dtype)
 
 
 @implements(np.percentile)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import operator
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from tablab._algorithms import keys
 from tablab.sim._trace import build
 from tablab.sim._trace.node import Node, Shape
 
@@ -63,28 +64,14 @@ def _is_integer(item: object) -> bool:
 
 
 def _resolve(source: Shape, key: Key) -> tuple[Shape, list[tuple[int, int, int]]]:
-    used = sum(item is not None and item is not ... for item in key)
-    if used > len(source):
-        raise IndexError(
-            f"too many indices for array: array is {len(source)}-dimensional, "
-            f"but {used} were indexed"
-        )
-    gap = key.index(...) if ... in key else len(key)
-    shape: list[int] = []
-    axes: list[tuple[int, int, int]] = []
-    for item in (*key[:gap], *[slice(None)] * (len(source) - used), *key[gap + 1 :]):
-        if item is None:
-            shape.append(1)
-            continue
-        size = source[len(axes)]
-        if isinstance(item, slice):
-            run = range(*item.indices(size))
-            axes.append((run.start, run.step, len(shape)))
-            shape.append(len(run))
-        elif -size <= (index := int(operator.index(item))) < size:
-            axes.append((index % size, 1, -1))
-        else:
-            raise IndexError(
-                f"index {index} is out of bounds for axis {len(axes)} with size {size}"
-            )
-    return tuple(shape), axes
+    """The view's shape, and for each source axis its start, its step and the view's axis or -1."""
+    given = [int(item) if _is_integer(item) else item for item in key]
+    items, _ = keys.split(given if ... in given else [*given, ...], len(source), np.ndim)
+    shape, steps, starts = keys.place(source, [1] * len(source), items)
+    totals = accumulate(item.__class__ is not int for item in items)
+    walks = [
+        (steps[total - 1], total - 1) if isinstance(item, slice) else (1, -1)
+        for item, total in zip(items, totals, strict=True)
+        if item is not None
+    ]
+    return shape, [(start, *walk) for start, walk in zip(starts, walks, strict=True)]

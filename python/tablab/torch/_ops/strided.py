@@ -157,7 +157,7 @@ def _as_strided_backward(grad: Tensor, needs: Sequence[bool], source: Place, vie
     start, length = _extent(source, view)
     memory = _spread(grad, view, start, length)
     if _may_overlap(shape, strides):
-        memory = memory / _spread(grad.new_ones(shape), source, start, length).clamp(min=1)
+        memory = memory / _spread(grad.real.new_ones(shape), source, start, length).clamp(min=1)
     return memory.as_strided(shape, strides, offset - start)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab._algorithms import keys
 from tablab._engine import dtypes, indexing, views
 from tablab._engine.indexing import Selection
 from tablab.torch._ops.gathering import is_source_for, put, take
@@ -16,7 +17,7 @@ from tablab.torch._ops.views import part_of, select
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
-_ALL = slice(None)
+_PLAIN_BOUNDS = (int, type(None))
 _MASK_DTYPES = (dtypes.bool_, dtypes.uint8)
 _LONGEST_LIST_AS_TUPLE = 31
 _NOT_NUMBERS = (Tensor, slice, list, tuple, np.ndarray, type(None), type(...))
@@ -52,73 +53,42 @@ def normalized(item: Any) -> Any:
         ) from None
 
 
-def _dims_used(item: Any) -> int:
-    if isinstance(item, Tensor):
-        return item.ndim if item.dtype in _MASK_DTYPES else 1
-    return int(item is not None and item is not ...)
+def _dims_used(index: Tensor) -> int:
+    return index.ndim if index.dtype in _MASK_DTYPES else 1
 
 
 def basic_view(input: Tensor, items: Sequence[Any]) -> Tensor:
     """The view for ints, slices and None. Dimensions past the items stay whole."""
     array = input._array
-    sizes, steps, offset = array.layout.shape, array.layout.strides, array.offset
-    shape, strides = [], []
-    dim = 0
-    for item in items:
-        if item is None:
-            shape.append(1)
-            strides.append(sizes[dim] * steps[dim] if dim < len(sizes) else 1)
-            continue
-        size = sizes[dim]
-        if item.__class__ is slice:
-            start, stop, step = item.indices(size)
-            if step < 0:
-                raise ValueError("step must be greater than zero")
-            shape.append(len(range(start, stop, step)))
-            strides.append(steps[dim] * step)
-            offset += start * steps[dim]
-        elif -size <= item < size:
-            offset += item % size * steps[dim]
-        else:
-            raise IndexError(f"index {item} is out of bounds for dimension {dim} with size {size}")
-        dim += 1
-    result = views.restride(array, (*shape, *sizes[dim:]), (*strides, *steps[dim:]), offset)
+    steps = array.layout.strides
+    shape, strides, starts = keys.place(array.layout.shape, steps, items)
+    result = views.restride(
+        array, shape, strides, sum(map(operator.mul, starts, steps), array.offset)
+    )
     name = "SelectBackward0" if items and items[-1].__class__ is int else "SliceBackward0"
     return part_of(input, result, name, basic_view, items)
 
 
 def parse(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
     """The view that the basic items give, and the index tensors by the view's dimensions."""
-    items = [normalized(item) for item in _items(key)]
-    spare = input.ndim - sum(map(_dims_used, items))
-    if spare < 0:
-        raise IndexError(f"too many indices for tensor of dimension {input.ndim}")
-    basic: list[Any] = []
-    tensors: dict[int, Tensor] = {}
-    dim = 0
-    for item in items:
-        if item is ...:
-            basic += [_ALL] * spare
-            dim, spare = dim + spare, 0
-        elif isinstance(item, Tensor):
-            tensors[dim] = item
-            count = _dims_used(item)
-            basic += [_ALL] * count or [None]
-            dim += count or 1
-        else:
-            basic.append(_frozen(item) if item.__class__ is slice else item)
-            dim += item.__class__ is not int
-    if tensors and all(item is _ALL for item in basic):
+    items = [_frozen(each) if each.__class__ is slice else normalized(each) for each in _items(key)]
+    try:
+        basic, tensors = keys.split(items, input.ndim, _dims_used)
+    except IndexError:
+        raise IndexError(f"too many indices for tensor of dimension {input.ndim}") from None
+    if tensors and all(item is keys.WHOLE for item in basic):
         return input, tensors
     return basic_view(input, basic), tensors
 
 
 def _frozen(item: slice) -> slice:
     """Bounds may be tensors, which could change before backward."""
-    bounds = item.start, item.stop, item.step
-    if bounds[0] is bounds[1] is bounds[2] is None:
-        return _ALL
-    return slice(*[each if each is None else operator.index(each) for each in bounds])
+    start, stop, step = item.start, item.stop, item.step
+    if step is None and start.__class__ in _PLAIN_BOUNDS and stop.__class__ in _PLAIN_BOUNDS:
+        return keys.WHOLE if start is stop is None else item
+    if step is not None and step < 0:
+        raise ValueError("step must be greater than zero")
+    return slice(*[each if each is None else operator.index(each) for each in (start, stop, step)])
 
 
 def check_mask(view: Tensor, dim: int, mask: Tensor) -> None:

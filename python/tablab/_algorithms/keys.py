@@ -1,0 +1,66 @@
+"""The keys of `array[key]`. Integers, slices and None are basic items, which make a view."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+BasicItem = int | slice | None
+_Index = TypeVar("_Index")
+
+WHOLE = slice(None)
+
+
+def split(
+    items: Sequence[Any], ndim: int, rank_of: Callable[[_Index], int]
+) -> tuple[list[BasicItem], dict[int, _Index]]:
+    """The basic items, with no ellipsis left, and the index arrays by the axis of their view.
+
+    `rank_of` gives the axes that an index array covers. One that covers none gets a new axis.
+    """
+    spare = ndim
+    for item in items:
+        if item is not None and item is not ...:
+            spare -= 1 if item.__class__ in (int, slice) else rank_of(item)
+    if spare < 0:
+        raise IndexError(f"too many indices for array of dimension {ndim}: got {ndim - spare}")
+    basic: list[BasicItem] = []
+    indices = {}
+    axis = 0
+    for item in items:
+        if item is ...:
+            basic += [WHOLE] * spare
+            axis, spare = axis + spare, 0
+        elif item is None or item.__class__ in (int, slice):
+            basic.append(item)
+            axis += item.__class__ is not int
+        else:
+            indices[axis], rank = item, rank_of(item)
+            basic += [WHOLE] * rank if rank else [None]
+            axis += rank or 1
+    return basic, indices
+
+
+def place(
+    shape: Sequence[int], strides: Sequence[int], items: Sequence[BasicItem]
+) -> tuple[tuple[int, ...], tuple[int, ...], list[int]]:
+    """The view's shape and strides, and where it starts along each axis that has an item."""
+    sizes, steps = [], []
+    starts: list[int] = []
+    for item in items:
+        axis = len(starts)
+        if item is None:
+            sizes.append(1)
+            steps.append(shape[axis] * strides[axis] if axis < len(shape) else 1)
+        elif isinstance(item, slice):
+            start, stop, step = item.indices(shape[axis])
+            starts.append(start)
+            sizes.append(len(range(start, stop, step)))
+            steps.append(strides[axis] * step)
+        elif -shape[axis] <= item < shape[axis]:
+            starts.append(item % shape[axis])
+        else:
+            raise IndexError(
+                f"index {item} is out of bounds for dimension {axis} with size {shape[axis]}"
+            )
+    return (*sizes, *shape[len(starts) :]), (*steps, *strides[len(starts) :]), starts
