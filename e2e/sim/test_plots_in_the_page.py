@@ -193,3 +193,57 @@ def test_pointing_zooming_and_turning(open_tab):
     tab.wait_until(lambda: picture(canvas) != first)
     canvas.dblclick()
     tab.wait_until(lambda: picture(canvas) == first)
+
+
+def test_a_live_run_is_steered_paused_reset_and_stopped(tab):
+    outputs = tab.run("""
+        from tablab import sim
+        model = sim.Model(lambda t, y, push=0: push + 0 * y, (0, 5), [0], dt=0.02)
+        flight = sim.live(model, keys={"x": {"push": 1}})
+    """)
+    clock = outputs.locator(".live-bar .plot-clock")
+
+    def time():
+        return float(clock.inner_text().removeprefix("t = "))
+
+    tab.wait_until(lambda: time() > 0.1)
+    expect(tab.run("print(flight.run.y)")).to_have_text("[0.]")
+    clock.click()
+    tab.page.keyboard.down("x")
+    pressed = time()
+    tab.wait_until(lambda: time() > pressed + 0.4)
+    tab.page.keyboard.up("x")
+    outputs.get_by_role("button", name="Pause").click()
+    expect(tab.run("print(0.2 < flight.run.y[0] < flight.run.t)")).to_have_text("True")
+    outputs.get_by_role("button", name="Reset").click()
+    expect(clock).to_have_text("t = 0.02")
+    outputs.get_by_role("button", name="Play").click()
+    tab.wait_until(lambda: time() > 0.1)
+    tab.button("Stop").click()
+    expect(outputs.get_by_role("button", name="Play")).to_be_visible()
+    expect(outputs.locator("[data-type=error]")).to_have_count(0)
+    assert "<svg" in tab.saved().cells[0].outputs[-1].data["image/svg+xml"]
+
+
+def test_a_live_run_follows_keys_and_sliders_until_its_event(tab):
+    outputs = tab.run("""
+        import numpy as np
+        from tablab import sim
+        def pushed(t, y, push=0.0): return [y[1], push, np.cos(t)]
+        def ceiling(t, y, **_): return y[0] - 8
+        ceiling.terminal = True
+        model = sim.Model(pushed, (0, 1), [0, 0, 0], dt=0.01, events=ceiling)
+        flight = sim.live(model, sliders={"push": (-1, 1)}, keys={"w": {"push": 2}}, speed=2)
+        for _ in range(8):
+            flight.step(0.0625, held=["w"])
+        flight.step(0.5)
+        shown = flight.solution
+        found = [flight.run.t, *flight.run.y[:2], np.ptp(shown.t)]
+        assert np.allclose(found, [2.01, 3, 2, 1], 1e-3)
+        assert np.allclose(shown.y[2], np.sin(shown.t), atol=1e-6)
+        flight.sliders["push"].value = 1
+        flight.step(5)
+        assert np.allclose([flight.solution.t[-1], flight.run.t], 0.01 + 14**0.5)
+    """)
+    expect(outputs).to_contain_text("ended by an event")
+    expect(outputs.get_by_role("button", name="Play")).to_be_disabled()

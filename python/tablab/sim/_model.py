@@ -17,6 +17,7 @@ from tablab.sim._errors import warn
 from tablab.sim._names import StateNames, check_names
 from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Settings, Sweep
 from tablab.sim._progress import ProgressBar
+from tablab.sim._run import Run
 from tablab.sim._runner import Runner
 from tablab.sim._solution import Details, Solution
 from tablab.sim._trace.equations import Equations, Function
@@ -130,6 +131,10 @@ class Model:
         vars(model).update(vars(self), _learned=learned or {})
         model._change(changes)
         return model
+
+    def start(self) -> Run:
+        """A run at the start of `t_span`, which `advance` takes on piece by piece, without end."""
+        return Run(self)
 
     def _change(self, changes: dict[str, Any]) -> None:
         for name in changes.keys() - self._options.keys():

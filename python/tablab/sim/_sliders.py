@@ -1,14 +1,15 @@
-"""A slider for each of some of a model's parameters."""
+"""The widgets that steer a model: sliders for its parameters, and the bar of a live run."""
 
 from __future__ import annotations
 
 import html
 import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral
 
 import ipywidgets
+import traitlets
 
 from tablab.sim._model import Model
 
@@ -19,7 +20,7 @@ class Sliders:
     """`widgets` has them by name, and `box` shows them over a line for messages."""
 
     def __init__(self, model: Model, ranges: Mapping[str, Sequence[float]]) -> None:
-        self._starts = {name: _start(model, name) for name in ranges}
+        self._starts = {name: start_of(model, name) for name in ranges}
         label_width = f"{max(map(len, ranges), default=0) + 2}ch"
         self.widgets = {
             name: _slider(name, bounds, self._starts[name], label_width)
@@ -42,7 +43,29 @@ class Sliders:
         self._note.value = html.escape(text)
 
 
-def _start(model: Model, name: str) -> float | None:
+class Clock(ipywidgets.DOMWidget):  # type: ignore[misc]
+    """web/src/widgets/clock.ts draws it, and asks for each frame."""
+
+    _model_module = traitlets.Unicode("tablab").tag(sync=True)
+    _view_module = traitlets.Unicode("tablab").tag(sync=True)
+    _model_name = traitlets.Unicode("ClockModel").tag(sync=True)
+    _view_name = traitlets.Unicode("ClockView").tag(sync=True)
+    bindings = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    time = traitlets.Float().tag(sync=True)
+    is_running = traitlets.Bool(True).tag(sync=True)
+    has_ended = traitlets.Bool().tag(sync=True)
+
+    def __init__(
+        self,
+        keys: Collection[str],
+        tick: Callable[[float, Collection[str]], None],
+        reset: Callable[[], None],
+    ) -> None:
+        super().__init__(bindings=list(keys))
+        self.on_msg(lambda _, asked, __: reset() if "reset" in asked else tick(**asked))
+
+
+def start_of(model: Model, name: str) -> float | None:
     parameter = inspect.signature(model._f).parameters.get(name)
     has_default = parameter is not None and parameter.default is not parameter.empty
     start: float | None = model.params.get(

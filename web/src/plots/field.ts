@@ -76,10 +76,12 @@ export class FieldPlayer {
     Object.assign(this.canvas, { width, height });
     const shown = `${Math.min(WIDEST, (TALLEST * width) / height)}px`;
     this.canvas.style.width = this.controls.style.width = this.caption.style.width = shown;
-    this.caption.textContent = String(plot.title);
+    const moment = this.times.length < 2 ? ` at t = ${brief(this.times[0])}` : "";
+    this.caption.textContent = plot.title + moment;
     this.bar.style.backgroundImage = gradient;
     this.high.textContent = brief(plot.scale.high, 3);
     this.low.textContent = brief(plot.scale.low, 3);
+    this.controls.hidden = this.times.length < 2;
     this.scrubber.max = String(this.times.length - 1);
     this.play(this.isPlaying);
     this.draw();

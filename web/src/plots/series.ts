@@ -58,7 +58,7 @@ export class SeriesChart {
     for (const each of plot.series) {
       const [label, color] = [String(each.label), colorOf(each.color)];
       const add = (style: uPlot.Series) =>
-        series.push({ class: "plot-unlisted", points, ...style }) - 1;
+        series.push({ class: "plot-unlisted", points, pxAlign: 0, ...style }) - 1;
       const isRange = each.lines.length === 0;
       const edge = isRange ? { stroke: color, width: 1 } : { width: 0, points: { show: false } };
       const stroke = each.lines.length > 1 ? `${color}80` : color;

@@ -31,6 +31,8 @@ export interface SessionEvents {
   displayUpdate: Display;
   /** comm_open, comm_msg and comm_close. */
   comm: Message;
+  /** The user has pressed Stop. */
+  interrupt: null;
   /** True when Stop has gone unanswered, so that only a restart helps. False if it then ends. */
   stuck: boolean;
   /** The kernel crashed or could not start, for this reason. Restart to go on. */
@@ -100,6 +102,7 @@ export class Session {
   /** Stops the running cell or widget callback. Variables are kept. */
   interrupt(): void {
     this.connection.interrupt();
+    this.emit("interrupt", null);
     if (this.state !== "busy") return;
     this.stuckTimer ??= setTimeout(() => this.setStuck(true), STUCK_AFTER_MS);
   }

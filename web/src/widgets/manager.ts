@@ -5,6 +5,7 @@ import * as controls from "@jupyter-widgets/controls";
 import { Widget } from "@lumino/widgets";
 import type { Session } from "../session/session";
 import type { Message } from "../shared/messages";
+import { ClockModel, ClockView } from "./clock";
 import { Comm, unflatten } from "./comm";
 import type { RenderOutput } from "./index";
 import { OutputModel, OutputView } from "./output";
@@ -15,6 +16,7 @@ const MODULES = new Map<string, object>([
   ["@jupyter-widgets/base", base],
   ["@jupyter-widgets/controls", { ...controls, ...safeViews, ...sliderViews }],
   ["@jupyter-widgets/output", { OutputModel, OutputView }],
+  ["tablab", { ClockModel, ClockView }],
 ]);
 
 const styled = new Promise((resolve) => {
@@ -30,7 +32,7 @@ export class Manager extends ManagerBase {
   private isRetired = false;
 
   private constructor(
-    private readonly session: Session,
+    readonly session: Session,
     readonly renderOutput: RenderOutput,
   ) {
     super();

@@ -244,13 +244,14 @@ def _field(request: Request) -> Figure:
     axes = Axes(
         (-0.5, columns - 0.5), (rows - 0.5, -0.5), round(columns * zoom), round(rows * zoom)
     )
-    axes.image(raster.encode_png(frames[-1], scale))
+    last = raster.encode_png(frames[-1], scale)
+    axes.image(last)
     axes.color_bar(scale)
     live = {
         "kind": "field",
         **request.caption(label)._asdict(),
         "t": t[chosen].tolist(),
-        "frames": raster.encode_png(frames.reshape(-1, width), scale),
+        "frames": last if count == 1 else raster.encode_png(frames.reshape(-1, width), scale),
         "scale": scale._asdict(),
     }
     title, note = request.caption(label)
