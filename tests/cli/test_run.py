@@ -56,8 +56,9 @@ def test_a_notebook_takes_parameters_and_is_saved_up_to_its_failure(tmp_path):
         ("rate, name = 0.1, 'a'", "parameters"),
         "import torch\nprint(rate * 2, name); print(torch.cuda.is_available())\nrate",
         "from IPython.display import clear_output\nprint(0); clear_output(wait=True)\n"
-        "box = display(1, display_id=True)",
-        ("box.update(2); input()", "raises-exception"),
+        "box = display(1, display_id=True)\n"
+        "import ipywidgets; display(bar := ipywidgets.Label('0%'))",
+        ("box.update(2); bar.value = 'done'; input()", "raises-exception"),
         "1 / 0",
         "print('never')",
     )
@@ -75,6 +76,7 @@ def test_a_notebook_takes_parameters_and_is_saved_up_to_its_failure(tmp_path):
         {"text/plain": "-2"},
         {"text/plain": "2"},
     ]
+    assert shown.outputs[1].data["text/plain"] == "done"
     assert [allowed.outputs[0].ename, failed.outputs[0].ename] == ["EOFError", "ZeroDivisionError"]
     assert (failed.execution_count, skipped.execution_count, skipped.outputs) == (6, None, [])
     assert source.read_bytes() == before

@@ -59,3 +59,12 @@ def test_a_terminal_event_ends_the_run():
     np.testing.assert_allclose([run.t, *run.y[:2]], [4, 8, 4], rtol=1e-6)
     with pytest.raises(RuntimeError, match="ended by an event"):
         run.advance(1)
+
+
+def test_a_complex_state_goes_on_and_a_delay_is_refused():
+    run = sim.Model(lambda t, y: 1j * y, (0, 1), [1 + 0j], dt=0.01).start()
+    run.advance(1)
+    assert "Im y[0]" in run.advance(1).plot().svg
+    np.testing.assert_allclose(run.y, np.exp(2j), rtol=1e-7)
+    with pytest.raises(ValueError, match="delays"):
+        sim.Model(lambda t, y, past: -past[0], (0, 1), [1], dt=0.1, delays=[1]).start()

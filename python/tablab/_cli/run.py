@@ -17,6 +17,8 @@ from tablab._notebooks.text import TextFile
 
 Cell = dict[str, Any]
 
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE [options] [-- ARGS]"
@@ -106,8 +108,20 @@ class _Job:
             succeeded = reply["status"] == "ok" or "raises-exception" in tags
             if not succeeded or reply.get("exited"):
                 break
+        if self._arguments.output:
+            self._settle_widgets(kernel, cells)
         self.ask(kernel, "shutdown", {})
         return succeeded
+
+    def _settle_widgets(self, kernel: HeadlessKernel, cells: list[Cell]) -> None:
+        """A widget's output has its first state. The page in the browser knows its last."""
+        self.recorder.flush()
+        for outputs in (cell["outputs"] for cell in cells):
+            places = [i for i, each in enumerate(outputs) if _WIDGET in each.get("data", ())]
+            if places:
+                reply = self.ask(kernel, "stills", {"views": [outputs[i] for i in places]})
+                for place, stills in zip(places[::-1], reply["outputs"][::-1], strict=True):
+                    outputs[place : place + 1] = stills
 
     def ask(self, kernel: HeadlessKernel, name: str, content: Message) -> Message:
         def listen(message: Message) -> None:

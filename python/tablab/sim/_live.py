@@ -38,13 +38,11 @@ def live(
     """
     if not isinstance(model, Model):
         raise TypeError(f"live takes a sim.Model, not a {type(model).__name__}")
-    if model._sweep.is_ensemble:
+    if model._options["sweep"]:
         raise ValueError("live shows one run, and this model has a sweep")
     if not 0 < speed < math.inf:
         raise ValueError(f"speed must be a positive number, got {speed!r}")
-    if window is None:
-        window = model._settings.schedule.span if model._y0.size <= SMALL_SYSTEM else 0
-    if not 0 <= window < math.inf:
+    if window is not None and not 0 <= window < math.inf:
         raise ValueError(f"window must be a length of time, got {window!r}")
     return Live(model, sliders or {}, keys or {}, plot, speed, window)
 
@@ -59,7 +57,7 @@ class Live:
         keys: Mapping[str, Mapping[str, float]],
         plot: Callable[[Solution], object],
         speed: float,
-        window: float,
+        window: float | None,
     ) -> None:
         from IPython.display import display
 
@@ -67,6 +65,8 @@ class Live:
         from tablab.sim._sliders import Clock, Sliders, start_of
 
         self.run, self.speed = model.start(), speed
+        if window is None:
+            window = model._settings.schedule.span if model._y0.size <= SMALL_SYSTEM else 0
         self._model, self._keys, self._plot, self._window = model, keys, plot, window
         self._released = {name: start_of(model, name) for each in keys.values() for name in each}
         for name, value in self._released.items():
@@ -114,14 +114,14 @@ class Live:
         times = self.run.t + self.run._direction * duration * shares
         piece = self.run.advance(duration, params, times)
         if len(piece.t):
-            self._recent.append((piece.t, piece.y))
+            self._recent.append((piece.t, piece._states))
         if self.run.ending is not None and (piece.success or not self._recent):
             self._recent.append((np.array([self.run.t]), self.run.y[..., None]))
         while len(self._recent) > 1 and abs(self.run.t - self._recent[0][0][-1]) > self._window:
             self._recent.popleft()
         t, y = (np.concatenate(parts, -1) for parts in zip(*self._recent, strict=True))
         recent = np.abs(t - t[-1]) <= self._window
-        vars(piece).update(t=t[recent], y=y[..., recent])
+        vars(piece).update(t=t[recent], _states=y[..., recent])
         self.solution = piece
 
     def _draw(self) -> None:

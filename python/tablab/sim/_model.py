@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike
 from tablab.sim import _arguments, _tensors
 from tablab.sim._errors import warn
 from tablab.sim._names import StateNames, check_names
+from tablab.sim._pieces import Run
 from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Settings, Sweep
 from tablab.sim._progress import ProgressBar
-from tablab.sim._run import Run
 from tablab.sim._runner import Runner
 from tablab.sim._solution import Details, Solution
 from tablab.sim._trace.equations import Equations, Function

@@ -4,7 +4,9 @@ import type { Host } from "../session/host-calls";
 import { promptCalls } from "../session/prompts";
 import { api } from "../session/server";
 import type { Message } from "../shared/messages";
+import type { StoredOutput } from "../shared/protocol";
 import { connectStorage } from "../storage";
+import { Stills } from "../widgets/stills";
 
 /** `serial` ties a message to the request of tablab/_cli/headless.py that caused it. */
 type Relayed = Message & { serial?: number };
@@ -43,7 +45,10 @@ async function relay(): Promise<void> {
     offer_file: async () => ({}),
   };
   const kernel = new Connection(host, options);
-  kernel.onMessage = report;
+  const stills = new Stills();
+  const pass = (message: Relayed) =>
+    /^comm_(open|msg|close)$/.test(message.msg_type) ? stills.receive(message) : report(message);
+  kernel.onMessage = pass;
   kernel.onDeath = reportDeath;
   const facts = { userAgent: navigator.userAgent, isolated: crossOriginIsolated };
   kernel.ready.then(
@@ -53,10 +58,13 @@ async function relay(): Promise<void> {
   for (;;) {
     const requests: Relayed[] = await (await api("runner/requests")).json();
     for (const { msg_type, content, serial } of requests) {
-      const forward = (message: Message) => report({ ...message, serial });
+      const forward = (message: Message) => pass({ ...message, serial });
       if (msg_type === "interrupt_request") kernel.interrupt();
       else if (msg_type === "input_reply") answerInput(content.value ?? undefined);
-      else kernel.request(msg_type, content, forward).then(forward, () => {});
+      else if (msg_type === "stills_request") {
+        const outputs = content.views.map((view: StoredOutput) => stills.outputsFor(view));
+        void forward({ msg_type: "stills_reply", content: { outputs } });
+      } else kernel.request(msg_type, content, forward).then(forward, () => {});
     }
   }
 }

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tablab.sim import _tensors
 from tablab.sim._problem import SMALL_SYSTEM
 from tablab.sim._solution import Solution
 from tablab.sim._trace.node import Array
@@ -22,6 +23,10 @@ class Run:
     """What `Model.start` gives. It is at time `t` in state `y`; `y` and `params` may be changed."""
 
     def __init__(self, model: Model) -> None:
+        if _tensors.any_in(model._options):
+            raise TypeError("gradients do not pass from piece to piece: give numbers, not tensors")
+        if len(model._settings.delays):
+            raise ValueError("a model with delays needs its past, so solve it in one piece")
         if any(event.terminal > 1 for event in model._settings.events):
             raise ValueError("events are not counted across pieces: `terminal` must be a bool")
         self._model, options = model, model._options
