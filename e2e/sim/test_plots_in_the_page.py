@@ -31,7 +31,8 @@ DECAY = """
         return -rate * y
 
     delay = 0
-    controls = sim.interact(decay, (0, 1), [1], dt=0.01, sliders={"rate": (0, 40, 1)}, plot=show)
+    model = sim.Model(decay, (0, 1), [1], dt=0.01, device="gpu")
+    controls = sim.interact(model, sliders={"rate": (0, 40, 1)}, plot=show)
 """
 
 

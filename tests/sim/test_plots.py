@@ -149,6 +149,16 @@ def test_a_long_run_is_true_at_any_zoom(samples_per_turn):
         assert "t_eval" in live["note"]
 
 
+def test_smooth_members_with_jumps_stay_curves():
+    t = np.linspace(0, 9.5, 30_000)
+    lines = np.array([np.sin(t + phase) + t // 1 for phase in range(24)])
+    detail = parts(series.draw(t, [series.Series("y", lines)], Caption(""), None, {}))[2]["detail"]
+    times = numbers(detail["t"], "<f8")
+    assert len(times) < len(t) / 2
+    for line, packed in zip(lines, detail["series"][0]["lines"], strict=True):
+        np.testing.assert_allclose(np.interp(t, times, numbers(packed)), line, atol=1e-4)
+
+
 def test_a_helix_in_three_dimensions():
     run = sim.solve(lambda t, y: [-y[1], y[0], 1], (0, 13), [1, 0, 0], dt=0.01, device="cpu")
     _, texts, live = parts(run.plot(kind="3d"))

@@ -62,7 +62,11 @@ class Clock(ipywidgets.DOMWidget):  # type: ignore[misc]
         reset: Callable[[], None],
     ) -> None:
         super().__init__(bindings=list(keys))
-        self.on_msg(lambda _, asked, __: reset() if "reset" in asked else tick(**asked))
+        self.on_msg(
+            lambda _, asked, __: (
+                reset() if "reset" in asked else tick(asked["seconds"], asked["held"])
+            )
+        )
 
 
 def start_of(model: Model, name: str) -> float | None:

@@ -7,8 +7,8 @@ import numpy as np
 from tablab.sim._trace.node import Array
 
 _BUCKETS = 600
-# How far a thinned curve may stray, as a share of its swing nearby.
-_TOLERANCE = 0.01
+# How far a thinned curve may stray, as a share of its swing over some dozens of its points.
+_TOLERANCE, _NEARBY = 0.01, 40
 
 
 def in_buckets(curves: Array, buckets: int = _BUCKETS) -> Array:
@@ -34,14 +34,18 @@ def faithful(t: Array, curves: Array, most: int) -> Array | None:
     count = len(t)
     if count <= most:
         return np.arange(count)
-    kept = np.append(np.arange(0, count - 1, -(-count // max(most - 1, 1))), count - 1)
-    elapsed = np.abs(t - t[0])
+    # A fifth of the places is held back for corners and jumps, where every sample is kept.
+    stride = -(-count * 5 // (most * 4 or 1))
+    even = np.append(np.arange(0, count - 1, stride), count - 1)
+    elapsed, buckets = np.abs(t - t[0]), max(len(even) // _NEARBY, 1)
+    is_rough = np.zeros(count // stride + 1, bool)
     for curve in curves:
         with np.errstate(all="ignore"):
-            error = np.abs(np.interp(elapsed, elapsed[kept], curve[kept]) - curve)
-            nearby = in_buckets(curve[None])
+            error = np.abs(np.interp(elapsed, elapsed[even], curve[even]) - curve)
+            nearby = in_buckets(np.nan_to_num(curve[None]), buckets)[0]
             # The last digits of a curve at rest are only rounding.
-            allowed = _TOLERANCE * np.ptp(nearby, axis=2) + 1e-6 * np.abs(nearby).max(2)
-            if (in_buckets(error[None]).max(2) > allowed).any():
-                return None
-    return kept
+            allowed = _TOLERANCE * np.ptp(nearby, axis=1) + 1e-6 * np.abs(nearby).max(1)
+            strays = np.isfinite(curve) & ~(error <= allowed.repeat(nearby.shape[1])[:count])
+        is_rough[np.flatnonzero(strays) // stride] = True
+    kept = np.union1d(even, np.flatnonzero(is_rough.repeat(stride)[:count]))
+    return kept if len(kept) <= most else None

@@ -71,7 +71,6 @@ function editCommands({ notebook, actions, findBar }: Workbench): (Command | nul
       keys: ["Shift-z", "Mod-Shift-z", "Mod-y"],
       run: () => notebook.redo(),
     },
-    { label: "Restore deleted cells", run: () => actions.restoreDeleted() },
     null,
     { label: "Insert cell above", keys: ["a"], run: () => actions.insert(actions.start) },
     { label: "Insert cell below", keys: ["b"], run: () => actions.insert(actions.end) },
@@ -80,6 +79,7 @@ function editCommands({ notebook, actions, findBar }: Workbench): (Command | nul
     { label: "Paste cells below", keys: ["v"], run: () => actions.paste(actions.end) },
     { label: "Paste cells above", keys: ["Shift-v"], run: () => actions.paste(actions.start) },
     { label: "Delete cells", keys: ["d d", "Mod-m d"], run: () => actions.delete() },
+    { label: "Restore deleted cells", run: () => actions.restoreDeleted() },
     null,
     { label: "Move cells up", keys: ["Mod-Shift-ArrowUp", "Mod-m k"], run: () => actions.move(-1) },
     {
