@@ -7,6 +7,7 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral
+from typing import TypedDict
 
 import ipywidgets
 import traitlets
@@ -43,6 +44,11 @@ class Sliders:
         self._note.value = html.escape(text)
 
 
+class _Frame(TypedDict):
+    seconds: float
+    held: list[str]
+
+
 class Clock(ipywidgets.DOMWidget):  # type: ignore[misc]
     """web/src/widgets/clock.ts draws it, and asks for each frame."""
 
@@ -62,11 +68,14 @@ class Clock(ipywidgets.DOMWidget):  # type: ignore[misc]
         reset: Callable[[], None],
     ) -> None:
         super().__init__(bindings=list(keys))
-        self.on_msg(
-            lambda _, asked, __: (
-                reset() if "reset" in asked else tick(asked["seconds"], asked["held"])
-            )
-        )
+
+        def answer(widget: object, asked: _Frame, buffers: object) -> None:
+            if "reset" in asked:
+                reset()
+            else:
+                tick(asked["seconds"], asked["held"])
+
+        self.on_msg(answer)
 
 
 def start_of(model: Model, name: str) -> float | None:
