@@ -15,36 +15,9 @@ import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
+from tablab._cli import switches
 from tablab._cli.discovery import find_browser, is_firefox
 
-_CHROMIUM_FLAGS = (
-    "--headless",
-    "--enable-unsafe-webgpu",
-    "--enable-dawn-features=vulkan_enable_f16_on_nvidia",
-    "--no-first-run",
-    "--no-default-browser-check",
-    "--no-proxy-server",
-    "--disable-background-networking",
-    "--disable-background-timer-throttling",
-    "--disable-component-update",
-    "--disable-default-apps",
-    "--disable-dev-shm-usage",
-    "--disable-extensions",
-    "--disable-quic",
-    "--disable-sync",
-    "--password-store=basic",
-    "--use-mock-keychain",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-)
-# Headless Chromium on Linux reaches a real GPU only with these. Without one, they can hang it.
-_VULKAN_FLAGS = (
-    "--enable-gpu",
-    "--ignore-gpu-blocklist",
-    "--use-angle=vulkan",
-    "--enable-features=Vulkan",
-    "--disable-vulkan-surface",
-)
-_GPU_VENDORS = ("0x10de", "0x1002", "0x8086")
 _FIREFOX_PREFERENCES = {
     "dom.webgpu.enabled": True,
     "dom.webgpu.workers.enabled": True,
@@ -74,25 +47,25 @@ def open_page(url: str) -> None:
     has_snap = any(Path(_SNAP_PROGRAMS, name).exists() for name in ("firefox", "chromium"))
     home = Path.home() if has_snap and os.access(Path.home(), os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix="tablab-", dir=home) as private:
-        webbrowser.open(_write_redirect(Path(private), url))
+        webbrowser.open(write_redirect(Path(private), url).as_uri())
         time.sleep(_START_SECONDS)
 
 
-def _write_redirect(folder: Path, url: str) -> str:
+def write_redirect(folder: Path, url: str, name: str = "open-tablab.html") -> Path:
     """A private file that leads to `url`, so that the token is in no process's arguments."""
-    page = folder / "open-tablab.html"
+    page = folder / name
     page.touch(mode=0o600)
     page.write_text(f'<meta http-equiv="refresh" content="0;url={html.escape(url)}">')
-    return page.as_uri()
+    return page
 
 
 class HeadlessBrowser:
     def __init__(self, url: str) -> None:
         self.program = find_browser()
-        self._profile = Path(tempfile.mkdtemp(prefix="tablab-", dir=_snap_home(self.program)))
+        self._profile = Path(tempfile.mkdtemp(prefix="tablab-", dir=snap_home(self.program)))
         self._log = self._profile / "browser.log"
         flags = _firefox_flags if is_firefox(self.program) else _chromium_flags
-        command = [self.program, *flags(self._profile), _write_redirect(self._profile, url)]
+        command = [self.program, *flags(self._profile), write_redirect(self._profile, url).as_uri()]
         if sys.platform != "win32":
             command = ["/bin/sh", "-c", _WATCHDOG, "tablab", *command]
         with self._log.open("wb") as log:
@@ -107,25 +80,25 @@ class HeadlessBrowser:
         return f"the browser ended with status {self._process.returncode}\n{log}".strip()
 
     def close(self) -> None:
-        if sys.platform == "win32":
-            whole_tree = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-            subprocess.run(whole_tree, capture_output=True, check=False)
-        else:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        end_process_tree(self._process)
         self._process.communicate()
         shutil.rmtree(self._profile, ignore_errors=True)
 
 
+def end_process_tree(process: subprocess.Popen[bytes]) -> None:
+    """It must have been started in a session of its own."""
+    if sys.platform == "win32":
+        whole_tree = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+        subprocess.run(whole_tree, capture_output=True, check=False)
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
 def _chromium_flags(profile: Path) -> list[str]:
-    flags = [*_CHROMIUM_FLAGS, f"--user-data-dir={profile}"]
-    if sys.platform != "linux":
-        flags.append("--enable-gpu")
-    elif _linux_has_gpu():
-        flags.extend(_VULKAN_FLAGS)
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    return flags
+    headless = ["--headless", "--disable-dev-shm-usage"]
+    return [*headless, *switches.basic(profile), *switches.for_whole_gpu(has_window=False)]
 
 
 def _firefox_flags(profile: Path) -> list[str]:
@@ -138,17 +111,7 @@ def _firefox_flags(profile: Path) -> list[str]:
     return ["--headless", "--no-remote", *wait, "--profile", str(profile)]
 
 
-def _linux_has_gpu() -> bool:
-    vendors = (
-        Path("/sys/class/drm", node.name, "device/vendor")
-        for node in Path("/dev/dri").glob("render*")
-    )
-    return Path("/dev/nvidiactl").exists() or any(
-        vendor.exists() and vendor.read_text().strip() in _GPU_VENDORS for vendor in vendors
-    )
-
-
-def _snap_home(program: str) -> Path | None:
+def snap_home(program: str) -> Path | None:
     """A snap has a temporary folder of its own, and cannot read ours."""
     name = "firefox" if is_firefox(program) else "chromium"
     if not Path(_SNAP_PROGRAMS, name).exists() or name not in Path(program).name:

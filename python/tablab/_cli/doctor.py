@@ -77,7 +77,9 @@ def advice(adapter: Message | None, firefox: bool, system: str) -> list[str]:
     # This check turned WebGPU on for itself, but the user's own browser has its own settings.
     if system == "Linux" or (firefox and lines):
         lines.append(
-            f"For the notebook page, {_FIREFOX_SETTINGS if firefox else _CHROMIUM_SETTINGS}."
+            f"For the notebook page, {_FIREFOX_SETTINGS}."
+            if firefox
+            else f"tablab's window needs no setting. In your usual browser, {_CHROMIUM_SETTINGS}."
         )
     return lines
 

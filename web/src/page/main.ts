@@ -3,6 +3,7 @@ import "./styles/index.css";
 import { KernelFolder } from "../session/kernel-folder";
 import { Session } from "../session/session";
 import { connectStorage, type Storage } from "../storage";
+import { serveOwnWindow } from "./shell/own-window";
 import { folderOf, notebookInAddress } from "./shell/paths";
 import { askPermission } from "./shell/permissions";
 import { element } from "./ui/dom";
@@ -38,6 +39,7 @@ async function openHome(storage: Storage): Promise<void> {
 
 async function start(): Promise<void> {
   applyPreferences();
+  void serveOwnWindow();
   if (!crossOriginIsolated) {
     throw new Error(
       "The page is not cross-origin isolated, which the kernel needs. Open the link that tablab printed.",

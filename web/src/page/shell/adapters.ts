@@ -3,6 +3,7 @@ import { describeAdapter } from "../../gpu/adapter";
 import type { KernelOptions } from "../../shared/messages";
 import { element } from "../ui/dom";
 import { hideNotice, showNotice } from "../ui/notices";
+import { isOwnWindow } from "./own-window";
 
 export interface Adapter {
   name: string;
@@ -38,6 +39,7 @@ export async function deviceChoices(): Promise<DeviceChoice[]> {
 
 function howToTurnOn(): (string | HTMLElement)[] {
   const code = (text: string) => element("code", {}, text);
+  if (isOwnWindow) return ["Run ", code("tablab doctor"), " to see what the GPU's driver lacks."];
   if (/Firefox/.test(navigator.userAgent)) {
     return [
       "In ",
