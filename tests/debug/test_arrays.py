@@ -219,3 +219,4 @@ def test_a_complex_gpu_array_is_seen_by_its_values():
     assert (found.dtype, found.max, found.nan_count, found.first[0]) == ("complex64", 5, 1, 3 + 4j)
     assert debug.compare(z[:1], z[:1] + 1e-6j)
     assert debug.compare(z[:1], z[:1] + 2j).max_diff == 2
+    assert debug.compare(z[:1].real.astype(int), z[:1].real.astype(int) + 2j).max_diff == 2

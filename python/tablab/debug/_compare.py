@@ -96,6 +96,10 @@ def _differences(
     return sizes, torch.where(finite, sizes > atol + rtol * b.abs(), ~same)
 
 
+def _kind(tensor: Tensor) -> tuple[bool, bool]:
+    return tensor.is_floating_point(), tensor.is_complex()
+
+
 def compare(
     a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, *, equal_nan: bool = False
 ) -> Comparison:
@@ -107,7 +111,7 @@ def compare(
         raise ValueError(f"tolerances must not be negative, but are rtol={rtol} and atol={atol}")
     left, right = _values.resident(a), _values.resident(b)
     sources: tuple[Any, Any] = left, right
-    if left is None or right is None or left.is_floating_point() != right.is_floating_point():
+    if left is None or right is None or _kind(left) != _kind(right):
         sources = _values.to_numpy(a), _values.to_numpy(b)
         left, right = _host_pair(*sources)
     shapes = tuple(left.shape), tuple(right.shape)
