@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from support.page import code, saved_output
 
 TABLES = {
-    "EXCEL.CSV": "\ufeffname,size\r\nAda,1.5\r\n\r\n",
+    "EXCEL.CSV": "\ufeffname,size\r\nAda,1.5\r\n\r\n \r\n",
     "german.csv": "name;size\nAda;1,5\n",
     "hinted.csv": "sep=;\nname;size\nAda;1,5\n",
     "tabs.csv": "name\tsize\nAda\t1.5",

@@ -15,7 +15,7 @@ function* rowsOf(text: string, separator: string): Generator<string[]> {
     if (!whole && !row.length) return;
     row.push(quoted?.replaceAll('""', '"') ?? bare);
     if (end === separator) continue;
-    if (row.length > 1 || row[0]) yield row;
+    if (row.length > 1 || row[0].trim()) yield row;
     row = [];
   }
 }
