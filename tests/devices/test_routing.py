@@ -9,6 +9,7 @@ import pytest
 import tablab.torch as torch
 import torch as real_torch
 from tablab import _page, devices, gpu
+from tablab._engine import residence
 from tablab.devices import _overview, _rates, _router
 
 RATES = devices.Rates(
@@ -36,7 +37,10 @@ def adapter(device, monkeypatch):
     (torch.ones(8, 8, device="cuda") @ torch.ones(8, 8, device="cuda")).cpu()
     change(name="NVIDIA test", is_software=False, features=frozenset())
     monkeypatch.setattr(_rates, "_known", {_rates._adapter_key(): RATES})
+    monkeypatch.setattr(_router, "_account", _router._Account())
+    monkeypatch.setattr(_router, "_cpu_ops_left", 0)
     yield change
+    residence.end_trip()
     devices.set_routing("auto")
 
 
@@ -48,11 +52,12 @@ def test_heavy_products_go_to_the_gpu_and_single_passes_stay(adapter):
     assert (heavy.device, product.device.type) == ("gpu", "cpu")
     assert "matmul of 400x400 and 400x400 ran on the GPU: about" in str(heavy)
     assert gpu.stats().dispatches > before.dispatches
-    assert gpu.stats().bytes_in_use == before.bytes_in_use
     np.testing.assert_allclose(product.numpy(), square @ square, atol=1e-3)
+    assert gpu.stats().bytes_in_use == before.bytes_in_use
 
+    residence.end_trip()
     before = gpu.stats()
-    torch.ones(2048, 2048) @ torch.ones(2048, 1)
+    torch.from_numpy(np.ones((2048, 2048), np.float32)) @ torch.ones(2048, 1)
     assert devices.decisions()[-1].device == "cpu"
     devices.set_routing("cpu")
     torch.from_numpy(square) @ torch.from_numpy(square)
@@ -175,3 +180,22 @@ def test_a_full_gpu_leaves_the_op_to_the_cpu(adapter, device, monkeypatch):
 
     monkeypatch.setattr(device, "upload", refuse)
     assert (torch.ones(400, 400) @ torch.ones(400, 400))[0, 0].item() == 400
+
+
+def test_light_work_comes_home_and_a_loop_does_not_thrash(adapter):
+    def reads_in(steps, step):
+        before = gpu.stats().readbacks
+        for _ in range(steps):
+            step()
+        return gpu.stats().readbacks - before
+
+    weight = torch.ones(512, 512) @ torch.ones(512, 512)
+    small = weight[:4, :4] / 512
+    assert residence.is_away(small._array)
+    assert reads_in(200, lambda: (small * 2).sum().item()) < 60
+    assert "too light" in str(devices.decisions()[-1])
+    assert reads_in(20, lambda: (small * 2).sum().item()) == 0
+
+    # It would pay if its result stayed, but each one is read.
+    x = torch.ones(130, 130)
+    assert 0 < reads_in(400, lambda: (x @ x)[0, 0].item()) < 40

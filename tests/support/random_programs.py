@@ -16,7 +16,7 @@ def note(x):
     parts = torch.stack([x.real, x.imag]) if x.is_complex() else x
     seen.append(parts.double().flatten().tolist())
 def fresh(n, *shape, grad=False, unit=1):
-    count = 1
+    count, shape = 1, [size * grow if size > 1 else 1 for size in shape]
     for size in shape: count *= size
     data = [((i * 7 + n + salt) % 11 - 5) / 2 * unit ** (i % 3) for i in range(count)]
     return torch.tensor(data, device=device).view(shape).clone().requires_grad_(grad)
@@ -62,8 +62,8 @@ COMPLEX_STATEMENTS = [
 ]
 
 
-def run(library, source, device, salt=0):
-    scope = {"torch": library, "device": device, "salt": salt}
+def run(library, source, device, salt=0, grow=1, **names):
+    scope = {"torch": library, "device": device, "salt": salt, "grow": grow, **names}
     exec(source, scope)
     return scope
 

@@ -14,16 +14,35 @@ class Storage:
     """Bytes in NumPy memory (`host`) or on the GPU (`buffer`, unset until the tape is flushed).
 
     `slot` is its place on the tape, or -1. `version` counts in-place writes, for autograd.
+    `copy` tells what the GPU has of a CPU storage, as residence.py explains.
     """
 
-    __slots__ = ("buffer", "host", "nbytes", "slot", "version")
+    __slots__ = ("buffer", "copy", "host", "nbytes", "slot", "version")
 
     def __init__(self, nbytes: int, slot: int, host: Any) -> None:
         self.nbytes = nbytes
         self.slot = slot
         self.host = host
         self.buffer: Any = None
+        self.copy: Any = None
         self.version = 0
+
+
+class _Pinned:
+    """NumPy can see the memory, and may change it at any time."""
+
+    def fetch(self, storage: Storage) -> None:
+        pass
+
+
+class _Blank:
+    """The memory is zeros, or anything, so the GPU can have it with no upload."""
+
+    def fetch(self, storage: Storage) -> None:
+        storage.copy = None
+
+
+PINNED, BLANK = _Pinned(), _Blank()
 
 
 class HollowStorage(Storage):
@@ -49,6 +68,8 @@ class Array:
 
     def memory(self) -> Values:
         """The NumPy view of an array that is not resident on the GPU."""
+        if self.storage.copy is not None:
+            self.storage.copy.fetch(self.storage)
         memory = self._memory
         if memory is None:
             if self.storage.__class__ is HollowStorage:
@@ -62,6 +83,12 @@ class Array:
             else:
                 memory = np.empty(layout.shape, stored)
             self._memory = memory
+        return memory
+
+    def shared_memory(self) -> Values:
+        """As `memory`, for a view that outlives the op, such as one that the user gets."""
+        memory = self.memory()
+        self.storage.copy = PINNED
         return memory
 
 

@@ -87,9 +87,8 @@ def dropout_factors(problem: Problem) -> Array:
 
 
 def causal_mask(scores: Layout) -> Array:
-    """-inf for the keys ahead of each query."""
-    strides = (*[0] * (scores.ndim - 2), -1, 1)
-    ahead = elementwise.positions(scores.shape, strides, 0, scores.gpu)
+    """-inf for the keys ahead of each query, in a matrix of scores."""
+    ahead = elementwise.positions(scores.shape, (-1, 1), 0, scores.gpu)
     return apply("where", apply("gt", ahead, 0), -math.inf, 0.0, dtype=scores.dtype)
 
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tablab._engine import dtypes, fallback, hollow, steps, tape, transfer, views
-from tablab._engine.array import Array, HollowStorage, NoDataError, Operand, adopt
+from tablab._engine import dtypes, fallback, hollow, residence, steps, tape, transfer, views
+from tablab._engine.array import BLANK, Array, HollowStorage, NoDataError, Operand, adopt
 from tablab._engine.dtypes import DType, Scalar, Values
 from tablab._engine.layout import (
     Layout,
@@ -22,6 +22,7 @@ from tablab._engine.layout import (
     is_dense,
     memory_order,
     repeats_elements,
+    strided,
 )
 from tablab._engine.memo import memoize
 from tablab._engine.operations import COPY, OPERATIONS, POSITION, Operation
@@ -29,6 +30,8 @@ from tablab._engine.operations import COPY, OPERATIONS, POSITION, Operation
 # An array operand's layout, or a Python scalar's type.
 Kind = Layout | type
 Runner = Callable[..., Array]
+# An operation, its compute type, its output, and `_runner`'s `in_place` and `replaces`.
+_Form = tuple[Operation, DType, Layout, bool, bool]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -125,7 +128,10 @@ def assign(target: Array, source: Operand) -> None:
 
 
 def full(layout: Layout, value: Scalar) -> Array:
-    return _filler(layout)(as_element(value, layout.dtype))
+    array = _filler(layout)(as_element(value, layout.dtype))
+    if residence.trip.is_on and not layout.gpu and value == 0 and not np.signbit(value.real):
+        array.storage.copy = BLANK
+    return array
 
 
 def constant(layout: Layout, value: Scalar) -> Runner:
@@ -283,7 +289,7 @@ def _runner(
     if not output.size:
         return lambda *operands: operands[-1] if in_place else transfer.empty_for(output, operands)
     if not all(layout.resident for layout in layouts) or not operation.wgsl.get(compute.register):
-        return _host_runner(operation, kinds, compute, layouts, in_place)
+        return _host_runner(operation, kinds, compute, layouts, in_place, replaces)
     order = sorted(range(output.ndim), key=lambda dim: -abs(output.strides[dim]))
     sizes = [output.shape[dim] for dim in order]
 
@@ -311,12 +317,40 @@ def _record_in_parts(step: steps.MapStep, *operands: Operand) -> Array:
     return tape.record(step, *chain.from_iterable(groups))
 
 
+def _is_alike_on_gpu(operation: Operation, compute: DType, layouts: Sequence[Layout]) -> bool:
+    """Left out are ops that raise, and floats that may not fit the integers that they become."""
+    output, *inputs = [layout.dtype for layout in layouts]
+    has_floats = any(each.is_floating_point for each in (compute, *inputs))
+    return (
+        {compute, output} <= residence.TYPES
+        and bool(operation.wgsl.get(compute.register))
+        and (compute.is_floating_point or (operation.cheap and not operation.faults))
+        and not (has_floats and dtypes.INTEGER in (compute.category, output.category))
+    )
+
+
+def _on_either_device(form: _Form, *operands: Operand) -> Array:
+    kinds = [each.layout if each.__class__ is Array else each.__class__ for each in operands]
+    return _runner_like(form, *kinds)(*operands)
+
+
+@memoize
+def _runner_like(form: _Form, *kinds: Kind) -> Runner:
+    operation, compute, output, in_place, replaces = form
+    *_, last = (kind for kind in kinds if isinstance(kind, Layout))
+    if in_place:
+        return prepare_in_place(operation, kinds[:-1], compute, last, replaces)
+    output = strided(output.shape, output.strides, output.dtype, last.gpu, output.shift)
+    return _runner(operation, kinds, compute, output, in_place=False)
+
+
 def _host_runner(
     operation: Operation,
     kinds: Sequence[Kind],
     compute: DType,
     layouts: Sequence[Layout],
     in_place: bool,
+    replaces: bool,
 ) -> Runner:
     output, function = layouts[0], operation.numpy
     assert function is not None
@@ -328,7 +362,15 @@ def _host_runner(
     plain = output.contiguous and not output.resident and output.dtype is not dtypes.bfloat16
     stored, shape = output.dtype.stored, output.shape
 
+    trip = residence.trip
+    form = operation, compute, output, in_place, replaces
+    can_travel = _is_alike_on_gpu(operation, compute, layouts)
+
     def run(*operands: Any) -> Array:
+        if trip.is_on and can_travel:
+            written = operands[-1] if in_place else None
+            if done := residence.attempt(_on_either_device, form, *operands, written=written):
+                return done  # type: ignore[no-any-return]
         if falls_back:
             fallback.note(operation.name, compute, *[layout.dtype for layout in layouts])
         if in_place and operands[-1].storage.__class__ is HollowStorage:

@@ -6,13 +6,24 @@ element at `sum(i * strides)`, moved along each indexed dimension by that index 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tablab._engine import dtypes, elementwise, fallback, hollow, steps, tape, transfer, views
+from tablab._engine import (
+    dtypes,
+    elementwise,
+    fallback,
+    hollow,
+    residence,
+    steps,
+    tape,
+    transfer,
+    views,
+)
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.elementwise import apply
@@ -68,6 +79,8 @@ def take(array: Array, selection: Selection) -> Array:
         return _load(array, _positions(array, selection))
     if hollow.is_hollow(array):
         return hollow.make(output)
+    if residence.trip.is_on and (done := _attempt(_take, selection, array)):
+        return done
     memory, key = _host_key(array.memory(), selection)
     return transfer.from_memory(np.asarray(memory[key]).reshape(selection.shape), output)
 
@@ -85,6 +98,10 @@ def put(
         return
     if values.storage is array.storage:
         values = elementwise.clone(values)
+    if residence.trip.is_on and not layout.gpu and layout.dtype is dtypes.float32:
+        function = partial(_put, combine, distinct)
+        if _attempt(function, selection, array, values, written=array):
+            return
     # Atomics cover one word, which is enough for eight bytes only in a sum.
     if not layout.resident or (layout.dtype.itemsize == 8 and combine not in ("", "add")):
         _host_put(array, selection, values, combine)
@@ -118,6 +135,32 @@ def nonzero(array: Array) -> Array:
         places = apply("where", flags, apply("sub", counts, 1), -1, dtype=dtypes.int32)
         _store(result, places, elementwise.positions_along(flags.layout, 0), "")
     return elementwise.convert(result, dtypes.int64)
+
+
+def _attempt(
+    function: Callable[..., object],
+    selection: Selection,
+    *arrays: Array,
+    written: Array | None = None,
+) -> Array | None:
+    """On a trip to the GPU. A bad index must still raise at the call, so it is looked for here."""
+    if not any(map(residence.is_away, arrays)):
+        return None
+    if not selection.trusted:
+        for dim, index in zip(selection.dims, selection.indices, strict=True):
+            _checked(index, arrays[0].layout.shape[dim], dim, selection.wrap)
+    operands = selection._replace(indices=()), *arrays, *selection.indices
+    return residence.attempt(function, *operands, written=written)  # type: ignore[no-any-return]
+
+
+def _take(selection: Selection, array: Array, *indices: Array) -> Array:
+    return take(array, selection._replace(indices=indices))
+
+
+def _put(
+    combine: str, distinct: bool, selection: Selection, array: Array, values: Array, *indices: Array
+) -> None:
+    put(array, selection._replace(indices=indices), values, combine, distinct)
 
 
 def _cannot_collide(selection: Selection) -> bool:

@@ -14,6 +14,7 @@ from tablab._engine import (
     fallback,
     hollow,
     precision,
+    residence,
     routing,
     tape,
     transfer,
@@ -23,7 +24,7 @@ from tablab._engine import (
 from tablab._engine.array import Array
 from tablab._engine.contraction import Product, contraction
 from tablab._engine.dtypes import DType, Values
-from tablab._engine.elementwise import apply, convert, to_device
+from tablab._engine.elementwise import apply, convert
 from tablab._engine.factors import Side, pattern
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
 from tablab._engine.memo import memoize
@@ -92,14 +93,15 @@ def in_float32(dtype: DType, product: Product) -> Product:
 
 def routed(name: str, output: Layout, work: int, host: Product, anywhere: Product) -> Product:
     """The CPU form, which asks at each call whether the GPU would be faster."""
-    if output.gpu or output.dtype is not dtypes.float32 or work < routing.WORTH_ASKING:
+    if output.gpu or output.dtype is not dtypes.float32:
         return host
+    heavy = work if work >= routing.WORTH_ASKING else 0
 
     def run(a: Array, b: Array) -> Array:
-        if not hollow.is_among((a, b)) and routing.prefers_gpu(name, work, (a, b), output.nbytes):
-            # Nobody asked for the GPU, so its being full is no reason to fail.
-            with _gpu.get_device().optional_work():
-                return to_device(anywhere(to_device(a, True), to_device(b, True)), False)
+        if heavy and not hollow.is_among((a, b)):
+            residence.consider(name, work, (a, b), output.nbytes)
+        if residence.trip.is_on and (done := residence.attempt(anywhere, a, b, work=heavy)):
+            return done  # type: ignore[no-any-return]
         return host(a, b)
 
     return run

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, fallback, tape, transfer
+from tablab._engine import dtypes, elementwise, fallback, residence, tape, transfer
 from tablab._engine.array import Array
 from tablab._engine.convolution import Window, host_windows, window_walk
 from tablab._engine.layout import Layout, dense
@@ -19,7 +19,9 @@ def max_pool(images: Array, window: Window) -> tuple[Array, Array]:
     """Each window's largest value, and its int32 index within its [n, c] plane."""
     layout = images.layout
     if not (layout.resident and layout.dtype.is_floating_point and layout.size):
-        return _on_host(images, window)
+        travels = residence.trip.is_on and layout.dtype is dtypes.float32
+        done = travels and residence.attempt(max_pool, images, window)
+        return (done[0], done[1]) if done else _on_host(images, window)
     images = elementwise.convert(images, dtypes.float32)
     values, indices = tape.record_routine(_step(images.layout, window), images)
     return elementwise.convert(values, layout.dtype), indices

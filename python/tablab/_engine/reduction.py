@@ -15,6 +15,7 @@ from tablab._engine import (
     elementwise,
     fallback,
     hollow,
+    residence,
     steps,
     tape,
     transfer,
@@ -64,6 +65,8 @@ def _extreme_finder(name: str, layout: Layout, dim: int) -> Callable[[Array], tu
 
 def _find_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:
     layout = array.layout
+    if residence.trip.is_on and (done := residence.attempt(arg_extreme, name, array, dim)):
+        return done[0], done[1]
     extreme = reduce(name, array, (dim,), True)
     if not layout.resident:
         find = np.argmax if name == "maximum" else np.argmin
@@ -103,6 +106,10 @@ def _host_reducer(
     ufunc: Any = operation.numpy
 
     def run(array: Array) -> Array:
+        if residence.trip.is_on and dtype in (array.layout.dtype, dtypes.float32):
+            keep = output.ndim == array.layout.ndim
+            if done := residence.attempt(reduce, operation.name, array, dims, keep, dtype, divisor):
+                return done  # type: ignore[no-any-return]
         if output.gpu:
             fallback.note(f"reduce_{operation.name}", array.layout.dtype, dtype)
         values = elementwise.values(array)

@@ -1,8 +1,10 @@
-"""The place where a layer above may take over heavy float32 work on CPU arrays."""
+"""The place where a layer above decides whether work on CPU arrays goes to the GPU."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,37 @@ from tablab._engine.dtypes import Values
 
 # Multiply-adds below which no other way can beat NumPy.
 WORTH_ASKING = 1 << 15
-# What every adapter can bind. An op whose intermediates are larger is routed part by part.
-LARGEST_SCRATCH_BYTES = 128 << 20
+
+
+@dataclass(slots=True)
+class Tally:
+    """What a stretch of a trip did: ops, their multiply-adds and bytes, and transfers in bytes."""
+
+    ops: int = 0
+    work: int = 0
+    bytes: int = 0
+    reads: int = 0
+    uploaded: int = 0
+    downloaded: int = 0
+
 
 # Given an op's name, its multiply-adds, its CPU inputs and its result's size in bytes, says
-# whether to run it on the GPU. The result then comes straight back, and no GPU copy is kept.
+# whether to begin a trip to the GPU.
 prefers_gpu: Callable[[str, int, Sequence[Array], int], bool] = lambda *_: False  # noqa: E731
+# Given what the trip did since it was last asked, says whether it should go on.
+still_pays: Callable[[Tally], bool] = lambda _: False  # noqa: E731
+# Hears why a trip had to end.
+failed: Callable[[Exception], None] = lambda _: None  # noqa: E731
 
 # The product of two float32 stacks of matrices, for matmul and convolution on the CPU.
 host_product: Callable[[Values, Values], Any] = np.matmul
+
+
+@contextmanager
+def turned_off() -> Iterator[None]:
+    global prefers_gpu
+    decide, prefers_gpu = prefers_gpu, lambda *_: False
+    try:
+        yield
+    finally:
+        prefers_gpu = decide

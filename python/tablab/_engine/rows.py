@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, fallback, tape, transfer, tuning
+from tablab._engine import dtypes, elementwise, fallback, residence, tape, transfer, tuning
 from tablab._engine.array import Array
 from tablab._engine.layout import UNALIGNED, Layout, dense
 from tablab._engine.memo import memoize
@@ -20,7 +20,8 @@ def softmax(mode: str, array: Array) -> Array:
     if not layout.size:
         return elementwise.clone(array)
     if not layout.resident:
-        return _host_softmax(mode, array)
+        done = residence.trip.is_on and residence.attempt(softmax, mode, array)
+        return done or _host_softmax(mode, array)
     array = elementwise.contiguous(array, dtypes.float32)
     result = tape.record_routine(_step(mode, array.layout, 0.0), array)[0]
     return elementwise.convert(result, layout.dtype)
@@ -29,7 +30,8 @@ def softmax(mode: str, array: Array) -> Array:
 def normalize(array: Array, epsilon: float) -> list[Array]:
     """(x - mean) * scale, then the mean and the scale of each row. Half types give float32."""
     if not (array.layout.resident and array.layout.size):
-        return _host_normalize(array, epsilon)
+        done = residence.trip.is_on and residence.attempt(normalize, array, epsilon)
+        return done or _host_normalize(array, epsilon)
     array = elementwise.contiguous(array, dtypes.float32)
     return tape.record_routine(_step("normalize", array.layout, epsilon), array)
 

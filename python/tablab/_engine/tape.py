@@ -196,6 +196,16 @@ def recording_on(tape: Tape) -> Iterator[None]:
         _current = aside
 
 
+def call_on(tape: Tape, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """As `recording_on` around one call, in a fraction of the time."""
+    global _current
+    aside, _current = _current, tape
+    try:
+        return function(*arguments)
+    finally:
+        _current = aside
+
+
 def record(step: Step, *operands: Any) -> Array:
     """Append a step. The result is its first output, or the last operand if it has none.
 

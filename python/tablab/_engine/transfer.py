@@ -9,7 +9,7 @@ import numpy as np
 
 from tablab import _gpu
 from tablab._engine import dtypes, hollow, tape
-from tablab._engine.array import Array, Storage, adopt
+from tablab._engine.array import BLANK, PINNED, Array, Storage, adopt
 from tablab._engine.dtypes import DType, Values
 from tablab._engine.layout import UNSHIFTED, Layout, dense, reach, strided
 from tablab._engine.memo import memoize
@@ -20,7 +20,9 @@ def empty(layout: Layout) -> Array:
     """New storage for a dense layout, holding anything."""
     if layout.resident:
         return tape.record(_allocation(layout))
-    return Array(Storage(layout.nbytes, -1, np.empty(layout.size, layout.dtype.stored)), layout, 0)
+    storage = Storage(layout.nbytes, -1, np.empty(layout.size, layout.dtype.stored))
+    storage.copy = BLANK
+    return Array(storage, layout, 0)
 
 
 def empty_for(layout: Layout, operands: Iterable[object]) -> Array:
@@ -31,7 +33,12 @@ def empty_for(layout: Layout, operands: Iterable[object]) -> Array:
 
 def share(memory: Values, dtype: DType | None = None) -> Array:
     """A CPU array on this very NumPy memory."""
-    dtype = dtype or dtypes.from_numpy(memory.dtype)
+    array = _on(memory, dtype or dtypes.from_numpy(memory.dtype))
+    array.storage.copy = PINNED
+    return array
+
+
+def _on(memory: Values, dtype: DType) -> Array:
     if memory.flags.c_contiguous:
         return adopt(memory.view(), dense(memory.shape, dtype, False))
     if any(stride % memory.itemsize for stride in memory.strides):

@@ -7,8 +7,7 @@ import os
 import sys
 import time
 from array import array
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Sequence
 from typing import ClassVar
 
 from tablab._gpu import errors, stream
@@ -249,14 +248,6 @@ class Device:
         self._send(with_read=self._ahead.pays_off)
         fault = Read(FAULT_BUFFER, 0, memoryview(bytearray(_FAULT_BYTES)))
         self._ahead.expect(buffer.id, self.submits, fault)
-
-    @contextmanager
-    def optional_work(self) -> Iterator[None]:
-        """Ends the block quietly if it runs out of memory. Earlier work's failures still raise."""
-        self.flush_deferred()
-        self.check()
-        with suppress(errors.OutOfMemoryError):
-            yield
 
     def poison(self, buffer: Buffer, error: Exception) -> None:
         """Make reading this buffer, or anything computed from it, raise `error`."""

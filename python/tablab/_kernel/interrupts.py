@@ -13,7 +13,7 @@ from tablab import _stop
 from tablab._kernel import host
 
 # Their bookkeeping must not be cut in half. Where they wait, they check for Stop themselves.
-_UNINTERRUPTIBLE = ("tablab._gpu", "tablab._engine.tape")
+_UNINTERRUPTIBLE = ("tablab._gpu", "tablab._engine.tape", "tablab._engine.residence")
 # IPython's `run_code` and our `run_stoppable` stand below everything that the user started.
 _ENTRY_POINTS = ("run_code", "run_stoppable")
 # An import of these that is cut in half cannot be tried again.

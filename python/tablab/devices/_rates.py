@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tablab import __version__, _gpu, _page
-from tablab._engine import convolution, dtypes, elementwise, matmul, rows, tape
+from tablab._engine import convolution, dtypes, elementwise, matmul, residence, rows, tape
 from tablab._engine.array import Array
 from tablab._engine.layout import dense
 
@@ -97,6 +97,7 @@ def take_step() -> bool:
     key = _adapter_key()
     steps = _under_way.pop(key, None) or _measure(key)
     is_measuring = True
+    residence.end_trip()
     try:
         next(steps, None)
     finally:

@@ -380,7 +380,9 @@ def upload(values: Values) -> ndarray:
 
 def host_view(array: ndarray) -> Values:
     """A download, or the very memory where that is on the CPU."""
-    return elementwise.stored_values(array._array).view(array.dtype)
+    held = array._array
+    memory = elementwise.stored_values(held) if held.layout.gpu else held.shared_memory()
+    return memory.view(array.dtype)
 
 
 def asnumpy(array: Any) -> Values:

@@ -50,6 +50,7 @@ def _is_mapped(array: Values) -> bool:
 def share_memory_(input: Tensor) -> Tensor:
     """Let DataLoader workers and the main program see each other's writes to this tensor."""
     if input.is_cpu:
+        input._array.shared_memory()
         host = input._array.storage.host
         _shared[id(host)] = host
     return input

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import tablab.torch as torch
 from tablab._engine import attention as engine
-from tablab._engine import decoding, dtypes, elementwise, routing
+from tablab._engine import decoding, dtypes, elementwise, residence
 from tablab._engine.attention import Options, Problem
 from tablab._engine.compiler.registers import QUADS
-from tablab._engine.layout import Layout, Shape, broadcast_shapes
+from tablab._engine.layout import Layout, Shape, broadcast_shapes, dense
 from tablab._engine.memo import memoize
 from tablab.torch._graph import mode, record
 from tablab.torch._ops import gpu_random
@@ -120,10 +120,10 @@ def _composed(
             "Expected query, key, and value to have the same dtype, but got "
             f"{dtype}, {key.dtype} and {value.dtype}"
         )
-    is_routable = dtype is dtypes.float32 and not options.dropout
-    if is_routable and _is_faster_on_gpu(query, key, value, mask):
-        mask = None if mask is None else mask.cuda()
-        return _attention(query.cuda(), key.cuda(), value.cuda(), mask, options).cpu()
+    if dtype is dtypes.float32 and query.is_cpu and not mode.transforms:
+        work = math.prod(query.shape[:-1]) * key.shape[-2] * (query.shape[-1] + value.shape[-1])
+        inputs = query._array, key._array, value._array
+        residence.consider("attention", work, inputs, query._array.layout.nbytes)
     weights = _weights(query, key, mask, options)
     if options.dropout:
         weights = torch.nn.functional.dropout(weights, options.dropout)
@@ -135,18 +135,10 @@ def _weights(query: Tensor, key: Tensor, mask: Tensor | None, options: Options) 
     if mask is not None:
         scores = scores + mask
     if options.is_causal:
-        scores = scores + wrap(engine.causal_mask(scores._array.layout))
+        scores = scores + wrap(
+            engine.causal_mask(dense(scores.shape[-2:], scores.dtype, scores.is_cuda))
+        )
     return softmax_of("masked_softmax", scores, -1)
-
-
-def _is_faster_on_gpu(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
-    inputs = [each._array for each in (query, key, value, mask) if each is not None]
-    if any(each.layout.gpu for each in inputs):
-        return False
-    scores = math.prod(query.shape[:-1]) * key.shape[-2]
-    work = scores * (query.shape[-1] + value.shape[-1])
-    fits = work >= routing.WORTH_ASKING and 4 * scores <= routing.LARGEST_SCRATCH_BYTES
-    return fits and routing.prefers_gpu("attention", work, inputs, query._array.layout.nbytes)
 
 
 def _backward(

@@ -216,7 +216,7 @@ def numpy(input: Tensor, *, force: bool = False) -> Any:
         )
     if input.dtype is dtypes.bfloat16:
         raise TypeError("Got unsupported ScalarType BFloat16")
-    return input._array.memory().view()
+    return input._array.shared_memory().view()
 
 
 @op(function=False, name="_engine_array")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from tablab._engine import composite, decoding, elementwise, transfer, views
+from tablab._engine import composite, decoding, elementwise, residence, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
@@ -115,7 +115,8 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         (*shape[:dim], len(tensors), *shape[dim:]), reduce(promote_types, kinds), layouts[0].gpu
     )
     result = transfer.empty_for(joined, arrays[:1])
-    if not joined.resident and len(kinds) == 1 and not tensors[0].is_meta:
+    is_here = not (joined.resident or tensors[0].is_meta or residence.is_away(arrays[0]))
+    if is_here and len(kinds) == 1:
         # Data loaders stack many small tensors, so this path makes no view for each.
         rows = result.memory().transpose(dim, *range(dim), *range(dim + 1, joined.ndim))
         for place, array in enumerate(arrays):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from tablab import _stop
-from tablab._engine import tape
+from tablab._engine import residence, tape
 from tablab.torch._tensor import Tensor
 from tablab.torch.utils.hooks import RemovableHandle
 
@@ -43,6 +43,7 @@ def _with_step_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
         for hook in optimizer._hooks_of("step_post"):
             hook(optimizer, args, kwargs)
         tape.boundary()
+        residence.boundary()
         return loss
 
     return hooked

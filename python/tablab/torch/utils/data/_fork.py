@@ -200,7 +200,7 @@ class Fork:
             self.gpu_loans.append(tensor)
             return tensor
         else:
-            made = wrap(transfer.share(_read_only(array.memory()), array.layout.dtype))
+            made = wrap(transfer.share(_read_only(array.shared_memory()), array.layout.dtype))
         made.__class__ = tensor.__class__
         if vars(tensor):
             vars(made).update(vars(tensor))
