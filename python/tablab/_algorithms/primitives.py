@@ -100,7 +100,11 @@ class Primitives(ABC, Generic[A]):
 
 
 class DataPrimitives(Primitives[A]):
-    """For front ends that can sort, and wait for a value. These work along the last axis."""
+    """For front ends whose arrays hold data. Where an axis matters, it is the last."""
+
+    @abstractmethod
+    def copy(self, a: A) -> A:
+        """A contiguous one."""
 
     @abstractmethod
     def is_floating(self, a: A) -> bool: ...

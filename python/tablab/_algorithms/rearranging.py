@@ -1,4 +1,4 @@
-"""Rolling, and padding with an array's own elements."""
+"""Rolling, repeating, and padding with an array's own elements."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from tablab._algorithms.primitives import A, Primitives
+from tablab._algorithms.primitives import A, DataPrimitives, Primitives, with_size
 
 # By NumPy's names.
 PADDING_MODES = ("edge", "wrap", "reflect", "symmetric")
@@ -34,6 +34,23 @@ def paired_shifts(shift: Any, axis: Any, ndim: int) -> tuple[list[int], list[int
     pairs = list(np.broadcast(shift, 0 if axis is None else axis))
     axes = None if axis is None else [normalize_axis_index(each, ndim) for _, each in pairs]
     return [int(each) for each, _ in pairs], axes
+
+
+def tile(ops: DataPrimitives[A], a: A, counts: Sequence[int]) -> A:
+    """Whichever of the shape and `counts` is shorter gets leading ones."""
+    ndim = max(a.ndim, len(counts))
+    sizes, counts = ((*[1] * (ndim - len(each)), *each) for each in (a.shape, counts))
+    pairs = list(zip(counts, sizes, strict=True))
+    spread = a.reshape([n for size in sizes for n in (1, size)])
+    tiled = ops.copy(ops.broadcast(spread, [n for pair in pairs for n in pair]))
+    return tiled.reshape([count * size for count, size in pairs])
+
+
+def repeat(ops: DataPrimitives[A], a: A, count: int, axis: int) -> A:
+    """Each slice `count` times in a row."""
+    single = (*a.shape[: axis + 1], 1, *a.shape[axis + 1 :])
+    repeated = ops.copy(ops.broadcast(a.reshape(single), with_size(single, axis + 1, count)))
+    return repeated.reshape(with_size(a.shape, axis, a.shape[axis] * count))
 
 
 def pad(ops: Primitives[A], a: A, mode: str, widths: Iterable[Sequence[int]]) -> A:

@@ -15,18 +15,12 @@ from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._indexing import fill_diagonal, take, where
 from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._types import DEFAULTS, INT64, promote
-from tablab.numpy._views import broadcast_to, expand_dims, ravel
+from tablab.numpy._views import broadcast_to, ravel
 
 
 @implements(np.tile)
 def tile(A: Any, reps: Any) -> ndarray:
-    a, counts = asarray(A), as_shape(reps)
-    counts = (1,) * (a.ndim - len(counts)) + counts
-    sizes = (1,) * (len(counts) - a.ndim) + a.shape
-    pairs = list(zip(counts, sizes, strict=True))
-    spread = a.reshape([n for size in sizes for n in (1, size)])
-    tiled = broadcast_to(spread, [n for pair in pairs for n in pair])
-    return tiled.copy().reshape([count * size for count, size in pairs])
+    return rearranging.tile(ARRAYS, asarray(A), as_shape(reps))
 
 
 @implements(np.repeat)
@@ -40,9 +34,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> ndarray:
         ends = asarray(counts, INT64).cumsum()
         places = _creation.arange(int(ends[-1]) if ends.size else 0)
         return take(source, ends.searchsorted(places, side="right"), dim)
-    before, size, after = source.shape[:dim], source.shape[dim], source.shape[dim + 1 :]
-    spread = broadcast_to(expand_dims(source, dim + 1), (*before, size, *as_shape(repeats), *after))
-    return spread.copy().reshape((*before, size * repeats, *after))
+    return rearranging.repeat(ARRAYS, source, as_shape(repeats)[0], dim)
 
 
 @implements(np.roll)

@@ -55,6 +55,9 @@ class _ArrayPrimitives(DataPrimitives[ndarray]):
         chosen = indexing.Selection(places.shape, (last,), [places._array], walks, False, True)
         return wrap(indexing.take(source, chosen))
 
+    def copy(self, a: ndarray) -> ndarray:
+        return a.copy()
+
     def is_floating(self, a: ndarray) -> bool:
         return a.dtype.kind == "f"
 

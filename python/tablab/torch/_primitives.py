@@ -61,6 +61,9 @@ class _TensorPrimitives(DataPrimitives[Tensor]):
     def split(self, a: Tensor, axis: int, counts: Sequence[int]) -> Sequence[Tensor]:
         return tuple(a.split(counts, axis))
 
+    def copy(self, a: Tensor) -> Tensor:
+        return a.clone(memory_format=torch.contiguous_format)
+
     def is_floating(self, a: Tensor) -> bool:
         return a.is_floating_point()
 

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from tablab._algorithms import searching
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
 from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, lift, varies
 from tablab.sim._trace.functions import entries, provides, traced
 from tablab.sim._trace.node import literal
+from tablab.sim._trace.primitives import TRACED
 
 
 def _fixed(value: object) -> Traced:
@@ -66,14 +68,10 @@ def _write(array: Traced, key: tuple[object, ...], value: Traced) -> None:
 
 @provides("searchsorted", varying_only=True)
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Traced:
-    """A binary search with a fixed number of turns."""
-    a, v = traced(a), traced(v)
-    is_before = partial(apply, {"left": "less", "right": "less_equal"}[side])
-    count = Traced(build.broadcast(literal(0), v.shape))
-    for bit in reversed(range(len(a).bit_length())):
-        probe = apply("minimum", count + _fixed(1 << bit), _fixed(len(a)))
-        count = apply("where", is_before(entries(a, probe - _fixed(1)), v), probe, count)
-    return count
+    if side not in ("left", "right"):
+        raise ValueError(f"side must be 'left' or 'right', got {side!r}")
+    below = searching.last_below(TRACED, traced(a), traced(v), side == "right", -1, len(a) - 1)
+    return traced(below + _fixed(1))
 
 
 @provides("digitize", varying_only=True)

@@ -8,7 +8,7 @@ from typing import Any
 import tablab.torch as torch
 from tablab._algorithms import rearranging
 from tablab.torch._checks import shape_argument, wrap_dim
-from tablab.torch._composed.support import as_tuple, copy_of, resized
+from tablab.torch._composed.support import as_tuple, copy_of
 from tablab.torch._facade import one_op
 from tablab.torch._graph import record
 from tablab.torch._primitives import TENSORS
@@ -53,10 +53,7 @@ def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> 
         )
     if any(count < 0 for count in counts):
         raise RuntimeError(f"Trying to create tensor with negative dimension: {list(counts)}")
-    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + tuple(input.shape), strict=True))
-    spread = input.reshape([each for _, size in pairs for each in (1, size)])
-    tiled = copy_of(spread.expand([each for pair in pairs for each in pair]))
-    return tiled.view([count * size for count, size in pairs])
+    return rearranging.tile(TENSORS, input, counts)
 
 
 @op()
@@ -105,8 +102,7 @@ def repeat_interleave(
         raise RuntimeError("Repeats must be non-negative")
     if output_size not in (None, count * length):
         raise RuntimeError(f"output_size is {output_size}, but expected {count * length}")
-    spread = input.unsqueeze(dim + 1)
-    return copy_of(spread.expand(resized(spread.shape, dim + 1, count))).flatten(dim, dim + 1)
+    return rearranging.repeat(TENSORS, input, count, dim)
 
 
 @op()
