@@ -57,6 +57,17 @@ def test_tensors_of_every_dtype_are_exchanged(writer, reader):
 
 
 @DIRECTIONS
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("layout", ["sparse_coo", "sparse_csr", "sparse_csc"])
+def test_sparse_matrices_are_exchanged(writer, reader, layout):
+    rows = [[0.0, 2, 3], [4, 0, 0]]
+    loaded = exchanged(
+        writer, reader, writer.tensor(rows).to_sparse(layout=getattr(writer, layout))
+    )
+    assert (loaded.layout, loaded.to_dense().tolist()) == (getattr(reader, layout), rows)
+
+
+@DIRECTIONS
 def test_views_parameters_and_plain_data_survive(writer, reader):
     base = writer.arange(12.0)
     base.note = "kept"

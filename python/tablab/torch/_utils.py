@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch import _device
 from tablab.torch._tensor import Tensor
 from tablab.torch.storage import TypedStorage
 
@@ -53,6 +54,20 @@ def _rebuild_meta_tensor_no_storage(
 ) -> Tensor:
     blank = torch.empty_strided(size, stride, dtype=dtype, device="meta")
     return blank.requires_grad_(requires_grad)
+
+
+def _get_layout(name: str) -> _device.layout:
+    for layout in (_device.sparse_coo, _device.sparse_csr, _device.sparse_csc):
+        if name == repr(layout):
+            return layout
+    raise NotImplementedError(f"The file needs the layout {name}, which tablab does not have")
+
+
+def _rebuild_sparse_tensor(layout: _device.layout, data: Sequence[Any]) -> Tensor:
+    if layout is _device.sparse_coo:
+        return torch.sparse_coo_tensor(*data[:3], is_coalesced=len(data) > 3 and data[3])
+    is_by_rows = layout is _device.sparse_csr
+    return (torch.sparse_csr_tensor if is_by_rows else torch.sparse_csc_tensor)(*data)
 
 
 def _with_attributes(tensor: Tensor, attributes: dict[str, Any] | None) -> Tensor:

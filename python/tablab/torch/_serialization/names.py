@@ -17,6 +17,8 @@ _STORAGE_DTYPES["UntypedStorage"] = dtypes.uint8
 CONSTANTS = (dtypes.DType, _device.layout, _device.memory_format)
 # Where PyTorch's compiled functions claim to live.
 _COMPILED = {"torch._C._nn": "torch.nn.functional"}
+# Those functions of our `_utils` that PyTorch keeps in another module.
+_ELSEWHERE = {"_rebuild_from_type_v2": "torch._tensor", "_get_layout": "torch.serialization"}
 
 
 class StorageClass:
@@ -45,7 +47,7 @@ def written_name(value: Any) -> tuple[str, str] | None:
         return ("torch", name) if name else ("torch.storage", "UntypedStorage")
     home, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
     if home == _utils.__name__:
-        return "torch._tensor" if value is _utils._rebuild_from_type_v2 else "torch._utils", name
+        return _ELSEWHERE.get(name, "torch._utils"), name
     for theirs, ours in _PREFIXES.items():
         if not (home + ".").startswith(ours + "."):
             continue
@@ -61,7 +63,7 @@ def resolve(module: str, name: str) -> Any:
     """Our object for a name in PyTorch or torchvision."""
     if module in ("torch", "torch.cuda", "torch.storage") and name in _STORAGE_DTYPES:
         return StorageClass(_STORAGE_DTYPES[name])
-    if name.startswith("_rebuild_") and name in vars(_utils):
+    if name.startswith(("_rebuild_", "_get_layout")) and name in vars(_utils):
         return vars(_utils)[name]
     head, *path = _COMPILED.get(module, module).split(".")
     # tablab may keep it in another file, so the packages above are tried too.

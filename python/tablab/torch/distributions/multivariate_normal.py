@@ -57,6 +57,7 @@ class MultivariateNormal(NormalVectors):
     covariance_matrix: Tensor
     precision_matrix: Tensor
     scale_tril: Tensor
+    _unbatched = ("_factor",)
 
     def __init__(
         self,
@@ -83,34 +84,40 @@ class MultivariateNormal(NormalVectors):
         super().__init__(batch_shape, loc.shape[-1:], validate_args)
         if precision_matrix is not None:
             matrix = torch.linalg.inv(matrix)
-        factor = torch.linalg.cholesky(matrix) if scale_tril is None else matrix
-        self._factor = factor.expand((*batch_shape, -1, -1))
+        self._factor: Tensor = torch.linalg.cholesky(matrix) if scale_tril is None else matrix
 
     def __getattr__(self, name: str) -> Tensor:
         if name == "scale_tril":
-            return self._factor
-        if name == "covariance_matrix":
-            return self._factor @ self._factor.mT
-        if name == "precision_matrix":
-            return torch.cholesky_inverse(self._factor)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            matrix = self._factor
+        elif name == "covariance_matrix":
+            matrix = self._factor @ self._factor.mT
+        elif name == "precision_matrix":
+            matrix = torch.cholesky_inverse(self._factor)
+        else:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return matrix.expand((*self.batch_shape, -1, -1))
 
     @property
     def variance(self) -> Tensor:
-        return (self._factor**2).sum(-1)
+        return (self._factor**2).sum(-1).expand(self._extended_shape())
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
         noise = self.loc.new_empty(self._extended_shape(sample_shape)).normal_()
         return self.loc + (self._factor @ noise.unsqueeze(-1)).squeeze(-1)
 
     def _whitened_square(self, columns: Tensor) -> Tensor:
-        identity = torch.eye(self.event_shape[0], dtype=self.loc.dtype, device=self.loc.device)
-        # One inverse serves every sample, where a solve would be repeated for each.
-        whitener: Tensor = torch.linalg.solve_triangular(self._factor, identity, upper=False)
-        return ((whitener @ columns) ** 2).sum((-2, -1))
+        whitened: Tensor
+        if columns.numel() <= self._factor.numel():
+            whitened = torch.linalg.solve_triangular(self._factor, columns, upper=False)
+        else:
+            # One inverse serves every sample, where a solve would be repeated for each.
+            identity = torch.eye(self.event_shape[0], dtype=self.loc.dtype, device=self.loc.device)
+            whitened = torch.linalg.solve_triangular(self._factor, identity, upper=False) @ columns
+        return whitened.square().sum((-2, -1))
 
     def _log_normaliser(self) -> Tensor:
-        return (self._factor.diagonal(0, -2, -1).log() + HALF_LOG_TWO_PI).sum(-1)
+        logarithms = self._factor.diagonal(0, -2, -1).log()
+        return (logarithms + HALF_LOG_TWO_PI).sum(-1).expand(self.batch_shape)
 
     def _precision_diagonal(self) -> Tensor:
         return self.precision_matrix.diagonal(0, -2, -1)

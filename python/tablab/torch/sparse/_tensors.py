@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, Self, cast
 
 import tablab.torch as torch
-from tablab.torch import _device
+from tablab.torch import _device, _utils
 from tablab.torch._checks import wrap_dim
 from tablab.torch._tensor import Tensor, disabled_torch_function
 
@@ -15,6 +15,16 @@ from tablab.torch._tensor import Tensor, disabled_torch_function
 def flat_places(places: Tensor, size: Sequence[int]) -> Tensor:
     strides = [math.prod(size[dim + 1 :]) for dim in range(len(size))]
     return (places * places.new_tensor(strides)[:, None]).sum(0)
+
+
+class _PickledLayout:
+    """Goes into a file as PyTorch writes a layout, which is all that its safe loader takes."""
+
+    def __init__(self, layout: _device.layout) -> None:
+        self._name = repr(layout)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _utils._get_layout, (self._name,)
 
 
 class SparseTensor(Tensor):
@@ -147,6 +157,12 @@ class SparseTensor(Tensor):
     def __deepcopy__(self, memo: dict[int, Any]) -> SparseTensor:
         return self.detach().clone()
 
+    def _pickled_parts(self) -> tuple[object, ...]:
+        return self._places, self._values(), self._size, self._is_coalesced
+
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        return _utils._rebuild_sparse_tensor, (_PickledLayout(self.layout), self._pickled_parts())
+
     def _flat_places(self) -> Tensor:
         return flat_places(self._places, self._size[: self.sparse_dim()])
 
@@ -266,6 +282,9 @@ class CompressedTensor(SparseTensor):
         if layout is not self.layout:
             raise RuntimeError(f"expected a tensor of layout {layout}, but got {self.layout}")
         return self._starts, self._places[int(self.is_sparse_csr)].to(self._starts.dtype)
+
+    def _pickled_parts(self) -> tuple[object, ...]:
+        return *self._parts(self.layout), self._values(), self._size
 
     def crow_indices(self) -> Tensor:
         return self._parts(_device.sparse_csr)[0]

@@ -150,9 +150,9 @@ def _bag_maxima(rows: Tensor, bags: Tensor, zeros: Tensor) -> Tensor:
     index = bags.unsqueeze(1).expand(rows.shape)
     with torch.no_grad():
         maxima = torch._scatter_extreme(zeros - math.inf, 0, index, rows, "amax")
-        positions = torch.arange(count, device=rows.device).unsqueeze(1)
+        positions = torch.arange(count, dtype=torch.int32, device=rows.device).unsqueeze(1)
         candidates = torch.where(rows < maxima.gather(0, index), count, positions)
-        nowhere = torch.full(zeros.shape, count, dtype=torch.int64, device=rows.device)
+        nowhere = torch.full(zeros.shape, count, dtype=torch.int32, device=rows.device)
         first = torch._scatter_extreme(nowhere, 0, index, candidates, "amin")
     return torch.cat([rows, zeros[:1]]).gather(0, first)
 
