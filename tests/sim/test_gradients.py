@@ -144,6 +144,15 @@ def test_an_optimizer_fits_a_model_that_is_kept():
         assert not model.solve().y.requires_grad
 
 
+def test_a_model_goes_from_tensors_back_to_numbers():
+    start, rate = (torch.tensor(v, dtype=torch.float64, requires_grad=True) for v in ([2.0], 1.0))
+    for y0, changes in ((start, {"y0": [2]}), ([2], {})):
+        model = sim.Model(eq.decay, (0, 1), y0, params={"rate": rate}, dt=0.01, **eq.CPU)
+        assert model.solve().y[0, -1].item() == pytest.approx(2 / np.e)
+        model.params["rate"] = 2
+        assert model.solve(**changes).y[0, -1] == pytest.approx(2 / np.e**2)
+
+
 def test_what_has_no_gradient_says_so():
     k = torch.tensor(0.5, dtype=torch.float64, requires_grad=True)
     with pytest.warns(RuntimeWarning, match="'k' only moves a switch"):

@@ -39,6 +39,27 @@ def test_blow_up_ends_with_the_time_reached(options, where):
     assert np.isfinite(run.y).all()
 
 
+@pytest.mark.parametrize(
+    ("is_on", "area", "where"),
+    [
+        (lambda t, start: start <= t < start + 0.1, 0.1, GPU),
+        (lambda t, start: abs(t - start) < 0.05, 0.1, CPU),
+        (lambda t, start: (t - 3) / 25 % 1 < 0.004, 0.4, CPU),
+        (lambda t, start: np.eye(201)[77][int(2 * t)], 0.5, CPU),
+        (lambda t, start: np.heaviside(t - start, 1) - np.heaviside(t - start - 0.1, 1), 0.1, CPU),
+    ],
+)
+def test_a_short_pulse_is_not_passed_over(is_on, area, where):
+    options = {"sweep": {"start": [37, 61.5]}, "rtol": 1e-5, **where}
+    run = sim.solve(lambda t, y, start: 1.0 * is_on(t, start), (0, 100), [0], **options)
+    np.testing.assert_allclose(run.y_final, area, rtol=5e-3)
+
+
+def test_a_pulse_too_short_for_the_budget_is_reported():
+    with pytest.warns(RuntimeWarning, match="switches twice within 0.001"):
+        sim.solve(lambda t, y: 1.0 * (5 < t < 5.001), (0, 100), [0], **CPU)
+
+
 def test_a_stiff_problem_ends_with_advice():
     run = sim.solve(eq.van_der_pol, (0, 3000), [2, 0], t_eval=[0, 1, 3000], **GPU)
     assert run.status == -1

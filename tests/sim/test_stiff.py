@@ -76,6 +76,11 @@ def test_scipys_sparsity_saves_calls_of_a_model_that_is_not_traced():
     assert len(calls) < 2.5 * run.nfev
 
 
+def test_a_matrix_too_large_is_refused_at_once():
+    with pytest.raises(MemoryError, match="couple all states"):
+        sim.solve(stirred, (0, 1), np.ones(10_000), method="rosenbrock", **CPU)
+
+
 @pytest.mark.slow
 def test_a_stiff_sweep_of_many_states_runs_on_the_gpu():
     start = RANDOM.uniform(1, 2, 34)

@@ -47,7 +47,6 @@ def solve_with_gradients(model: Model, started: float) -> Solution:
     if wanted and (numeric._is_complex or numeric._settings.delays):
         raise TypeError("there are no gradients through complex states or delays")
     problem, solution = numeric._run(started, is_steady=True, must_trace=bool(wanted))
-    model._tracer = numeric._tracer
     solution.params = dict(options["params"])
     devices = [tensor.device for tensor in tensors.values()]
     device = next((each for each in devices if each.type != "cpu"), "cpu")

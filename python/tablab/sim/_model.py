@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Self, TypedDict, Unpack
 
@@ -55,6 +56,7 @@ _DEFAULTS = dict.fromkeys(Options.__annotations__) | {"device": "auto", "progres
 _REPORTED = ("method", "device", "dtype", "dt", "rtol", "atol", "max_steps", "seed")
 # A run can change these without checking and uploading the others again.
 _CHEAP = frozenset({"params", "seed", "progress", "client"})
+_KEPT_TRACERS = 4
 _HINTS = {
     "args": 'pass params={"name": value}, or call sim.solve_ivp',
     "first_step": "pass dt",
@@ -104,7 +106,9 @@ class Model:
         _arguments.check_function(f)
         self._f = f
         self._options: dict[str, Any] = {**_DEFAULTS, "t_span": None, "y0": None}
-        self._tracer = Tracer(Equations(f, None, (), (), {}))
+        # Copies share these, so a run with changed arguments finds its tracer again.
+        self._tracers: deque[Tracer] = deque(maxlen=_KEPT_TRACERS)
+        self._is_read = False
         self._sweep: Sweep
         # The shared parameters that need gradients. They are traced as if they were swept.
         self._learned: dict[str, Array] = {}
@@ -153,8 +157,15 @@ class Model:
         if "y0" in sweep and "y0" in changes and "sweep" not in changes:
             raise ValueError("y0 is swept in this model, so a new y0 would have no effect")
         # Tensors are read at each run, since an optimizer changes them in between.
-        if changes.keys() <= _CHEAP or _tensors.any_in(options, ("y0", "sweep")):
-            return
+        if _tensors.any_in(options, ("y0", "sweep")):
+            self._is_read = False
+        elif not self._is_read or not changes.keys() <= _CHEAP:
+            self._read(changes.keys() if self._is_read else options.keys())
+            self._is_read = True
+
+    def _read(self, changes: Collection[str]) -> None:
+        options = self._options
+        sweep = options["sweep"] or {}
         dtype = _arguments.read_dtype(options["dtype"])
         if options["y0"] is None and "y0" in sweep:
             options["y0"] = sweep["y0"][0]
@@ -189,8 +200,9 @@ class Model:
             refuses_logs=is_light and options["device"] != "gpu" and not self._learned,
             is_complex=self._is_complex,
         )
-        if equations != self._tracer.equations:
-            self._tracer = Tracer(equations)
+        known = [tracer for tracer in self._tracers if tracer.equations == equations]
+        self._tracer = known[0] if known else Tracer(equations)
+        self._tracers.extend(() if known else [self._tracer])
 
     def _read_settings(self, options: Mapping[str, Any]) -> Settings:
         return _arguments.read_settings(options, self._events, self._y0.shape, self._sweep)

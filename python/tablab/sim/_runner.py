@@ -13,6 +13,7 @@ import numpy as np
 from tablab.sim import _dispatch
 from tablab.sim._errors import NeedsCpuError, TraceError, places_of, refusal, refusal_at, warn
 from tablab.sim._problem import Outcome, Problem, Progress, Settings, Sweep, joined
+from tablab.sim._pulses import with_short_enough_steps
 from tablab.sim._system import System
 from tablab.sim._trace.memory import Memory
 from tablab.sim._trace.node import Array
@@ -64,6 +65,7 @@ class Runner:
     def _traced(self, trace: Trace, check: Callable[[], None]) -> tuple[Problem, Outcome]:
         system, constants, _ = trace
         problem = Problem(system, constants, self.y0, self.sweep, self.settings, self.seed)
+        problem = with_short_enough_steps(problem)
         if self.client is None:
             outcome = _dispatch.run(problem, self.progress, check)
         else:

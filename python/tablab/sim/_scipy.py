@@ -108,9 +108,9 @@ def solve_ivp(
     elif name == "LSODA":
         ours = "rosenbrock"
     if is_like_scipy and not has_tensors:
-        # A trace pays only where it gives the Jacobian.
-        is_large_lsoda = name == "LSODA" and state.size > SMALL_SYSTEM
-        extras["prefers_plain"] = ours != "rosenbrock" and not is_large_lsoda
+        # A trace pays only where it shows the sparsity of a large Jacobian.
+        may_be_stiff = ours == "rosenbrock" or name == "LSODA"
+        extras["prefers_plain"] = not may_be_stiff or state.size <= SMALL_SYSTEM
     stops = np.abs(np.ravel(options.get("tcrit", ())) - start)
     if len(stops := np.unique(stops[(stops > 0) & (stops < abs(end - start))])):
         extras["stops"] = tuple(stops.tolist())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tablab.sim._cpu.function import Function, Inputs
-from tablab.sim._cpu.linear import Matrices, Solver
+from tablab.sim._cpu.linear import Matrices, Solver, check_size
 from tablab.sim._cpu.structure import Structure
 from tablab.sim._problem import SMALL_SYSTEM, Entries, Problem
 from tablab.sim._trace.node import Array
@@ -93,6 +93,7 @@ def _structure_of(problem: Problem) -> Structure:
     elif system.size > SMALL_SYSTEM and settings.sparsity:
         pattern = settings.sparsity[:2]
     if pattern is None:
+        check_size(system.size, system.size)
         return Structure.full(system.size)
     if settings.mass or system.is_plain:
         extra = settings.mass[:2] if settings.mass else pattern

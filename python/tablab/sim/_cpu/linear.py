@@ -16,6 +16,7 @@ from tablab.sim._trace.node import Array
 # From right-hand sides to solutions, both (states, members).
 Solver = Callable[[Array], Array]
 
+MOST_DENSE_STATES = 8192
 _SMALLEST_BLOCK = 4
 _FEWEST_BLOCKS = 8
 _FEW_UNKNOWNS = 32
@@ -28,6 +29,7 @@ class Matrices:
         block = self._block = max(structure.bandwidth, _SMALLEST_BLOCK)
         self._blocks = -(-structure.size // block)
         self._is_banded = self._blocks >= _FEWEST_BLOCKS
+        check_size(structure.size, 3 * block if self._is_banded else structure.size)
         if self._is_banded:
             row, column = structure.places[structure.rows], structure.places[structure.columns]
             side = column // block - row // block + 1
@@ -46,6 +48,8 @@ class Matrices:
             is_good = abs(found - probe) <= _WORST_RESIDUAL * (scale + 1)
             if (is_good.all(0) | ~np.isfinite(values).all(0)).all():
                 return solve
+            if structure.size > MOST_DENSE_STATES:  # a shorter step has a heavier diagonal
+                return lambda right: right * np.nan
         matrices = np.zeros((values.shape[1], structure.size, structure.size))
         matrices[:, structure.rows, structure.columns] = values.T
         inverse = inverted(matrices)
@@ -67,6 +71,15 @@ class Matrices:
             return x.swapaxes(1, 2).reshape(-1, members)[places]
 
         return solve
+
+
+def check_size(states: int, width: int) -> None:
+    if states * width > MOST_DENSE_STATES**2:
+        raise MemoryError(
+            f"an implicit step on {states:,} states needs a matrix {width:,} wide here, which is "
+            f"over {MOST_DENSE_STATES**2:,} entries. Use a coarser grid or an explicit method, and "
+            "avoid terms that couple all states. A model that is not traced needs jac_sparsity."
+        )
 
 
 def _reduction(lower: Array, middle: Array, upper: Array) -> Solver:

@@ -44,7 +44,7 @@ class EnsembleRun(DeviceOutcome):
         """`meanwhile` is called once the GPU has work to do."""
         gpu, problem, program = self._gpu, self._problem, self.program
         schedule = problem.settings.schedule
-        most = program.most_steps
+        most = program.most_steps_on_software if gpu.adapter.is_software else program.most_steps
         if schedule.is_open:
             most = min(most, _MOST_OWN_STEPS)
             self.output = gpu.allocate(4 * (most + 2) * (self._size + 2))

@@ -21,6 +21,8 @@ _BISECTIONS = 30
 # A larger matrix would not fit among a thread's own variables.
 _MOST_STATES_IN_REGISTERS = 32
 _RUN = 8
+# In the code for a derivative, against the model's own.
+_LINES_PER_OPERATION = 5
 _MAX_EVENTS = 32
 # One thread is slow. This many operations in a row take it about a tenth of a second.
 _SERIAL_OPERATIONS = 20_000_000
@@ -122,7 +124,8 @@ class EnsembleProgram:
         self.shader = Shader(f"sim {method.name}", source, "rrruuu" + "u" * bool(events))
 
         turns += 1 + 8 * method.stages * sum(source.count(f"= {call}") for call in _LOOPING)
-        self.most_steps = min(_SERIAL_OPERATIONS // self.step_cost, _LOOP_TURNS // turns)
+        self.most_steps = _SERIAL_OPERATIONS // self.step_cost
+        self.most_steps_on_software = min(self.most_steps, _LOOP_TURNS // turns)
 
     def _function(self, name: str, node: Node) -> _Function:
         block = Wide(self._load) if self._is_wide else Watched(self._load)
@@ -149,6 +152,7 @@ class EnsembleProgram:
                     results += block.every(tangent)
                 return _Function("jacobian", block.lines, results, block.cost, self._is_wide)
         block, self._column = kind(self._load), None
+        block.most_lines *= _LINES_PER_OPERATION
         results = block.every(tangent)
         return _Function("tangent", block.lines, results, block.cost, self._is_wide)
 

@@ -81,6 +81,7 @@ class Block:
     def __init__(self, load: Loader, stored: Stored | None = None) -> None:
         self._load = load
         self._stored = stored or {}
+        self.most_lines = MAX_LINES
         self._names: dict[str, str] = {}
         self._values: dict[tuple[Node, Coordinates], Scalar] = {}
         self.indexer = Indexer(self.bind)
@@ -94,10 +95,10 @@ class Block:
         return sum(_CALL_COST if _CALLS.match(expression) else 1 for expression in self._names)
 
     def bind(self, expression: str) -> str:
-        if len(self._names) >= MAX_LINES:
+        if len(self._names) >= self.most_lines:
             raise NeedsCpuError(
-                f"the model unrolls to over {MAX_LINES} operations; write its loops over states "
-                "as slices"
+                f"the model unrolls to over {self.most_lines} operations; write its loops over "
+                "states as slices"
             )
         return self._names.setdefault(expression, f"v{len(self._names)}")
 

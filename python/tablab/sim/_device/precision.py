@@ -12,6 +12,8 @@ from tablab.sim._trace.node import Array
 _STEP_SLACK, _SPAN_SLACK = 0.5, 1e-5
 # Three factors of this size, or of its inverse, stay within float32.
 _ORDINARY = 1e12
+# What is small but above this is seldom a unit, and often the rounding in a value such as sin(pi).
+_RESIDUE = 1e-18
 _REPRESENTABLE = 1e37
 
 
@@ -29,12 +31,15 @@ def check_clock(problem: Problem) -> None:
 
 def needs_wide_range(problem: Problem) -> bool:
     """Whether products may leave float32, as they do among planets or atoms in SI units."""
-    if _has_unusual([*_sizes(problem.y0), *problem.sweep.extremes], _ORDINARY):
+    starts = _sizes(problem.y0)
+    if 0 < max(starts) < 1 / _ORDINARY:
+        return True
+    if _has_unusual([max(starts), *problem.sweep.extremes], _RESIDUE, _ORDINARY):
         return True
     factors = problem.system.factor_slots
     for slot, value in enumerate(problem.constants):
-        sizes = [abs(value)] if type(value) is float else _sizes(value)
-        if _has_unusual(sizes, _ORDINARY if slot in factors else _REPRESENTABLE):
+        limits = (_RESIDUE, _ORDINARY) if slot in factors else (1 / _REPRESENTABLE, _REPRESENTABLE)
+        if _has_unusual([abs(value)] if type(value) is float else _sizes(value), *limits):
             return True
     return False
 
@@ -46,5 +51,5 @@ def _sizes(values: Array) -> list[float]:
     return [abs(value) for value in values.ravel().tolist()]
 
 
-def _has_unusual(sizes: list[float], limit: float) -> bool:
-    return any(0 < size < 1 / limit or limit < size < math.inf for size in sizes)
+def _has_unusual(sizes: list[float], low: float, high: float) -> bool:
+    return any(0 < size < low or high < size < math.inf for size in sizes)
