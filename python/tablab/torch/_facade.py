@@ -35,15 +35,20 @@ def one_op(label: str = "", rounds_once: bool = False) -> Callable[[_Function], 
                     return call(*arguments, **options)
                 blame_argument(error, function, arguments, options)
                 raise
-            if label and result._edge is not None and not (arguments and result is arguments[0]):
-                node = result._edge[0]
-                node.label = label
-                node.shown_edges = [each._edge for each in arguments if isinstance(each, Tensor)]
-            return result
+            return shown_as(label, result, *arguments) if label and result._edge else result
 
         return call  # type: ignore[return-value]
 
     return decorate
+
+
+def shown_as(label: str, result: Tensor, *inputs: object) -> Tensor:
+    """Make the last node of a composed op stand for all of it, in `grad_fn`."""
+    if result._edge is not None:
+        edges = [each._edge for each in inputs if isinstance(each, Tensor)]
+        if result._edge not in edges:
+            result._edge[0].label, result._edge[0].shown_edges = label, edges
+    return result
 
 
 def _half_type_of(*arguments: Any) -> DType | None:

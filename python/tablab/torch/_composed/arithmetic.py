@@ -16,6 +16,7 @@ from tablab.torch._composed.support import (
     widen_pair,
     with_slopes,
 )
+from tablab.torch._facade import one_op
 from tablab.torch._ops import complex_numbers, derivatives, neural
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
@@ -64,6 +65,7 @@ def rad2deg(input: Tensor) -> Tensor:
 
 
 @op(inplace=True)
+@one_op("Exp2Backward0")
 def exp2(input: Tensor) -> Tensor:
     """2 to the power of each element."""
     x, dtype = widen(input)
@@ -71,6 +73,7 @@ def exp2(input: Tensor) -> Tensor:
 
 
 @op(inplace=True)
+@one_op("Log10Backward0")
 def log10(input: Tensor) -> Tensor:
     """The base-10 logarithm of each element."""
     x, dtype = widen(input)

@@ -106,6 +106,7 @@ def repeat_interleave(
 
 
 @op()
+@one_op("RollBackward0")
 def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] = ()) -> Tensor:
     """The elements moved along `dims`, with those that fall off one end put at the other."""
     shifts, dims = as_tuple(shifts), as_tuple(() if dims is None else dims)

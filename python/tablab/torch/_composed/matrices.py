@@ -61,6 +61,7 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 
 @op()
+@one_op("TraceBackward0")
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
     if input.ndim != 2:

@@ -10,7 +10,7 @@ from tablab._engine import dtypes
 from tablab._engine.dtypes import FLOATING, DType
 from tablab.torch._dtypes import common_dtype
 from tablab.torch._ops import derivatives as ops
-from tablab.torch._ops.pointwise import Pointwise
+from tablab.torch._ops.pointwise import FLOAT, Pointwise
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -29,9 +29,10 @@ _ALIASES = {
 _DIVISIONS = {None: ops.DIV, "floor": ops.FLOOR_DIVIDE, "trunc": ops.TRUNC_DIVIDE}
 _SIMPLE_POWERS = {
     2: ops.SQUARE,
-    0.5: ops.UNARY["sqrt"],
-    -0.5: ops.UNARY["rsqrt"],
-    -1: ops.UNARY["reciprocal"],
+    **{
+        exponent: Pointwise(name, FLOAT, *ops.UNARY[name].derivatives, label="PowBackward0")
+        for exponent, name in {0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}.items()
+    },
 }
 
 
@@ -146,7 +147,10 @@ def pow(input: Any, exponent: Any) -> Tensor:
                 return _SIMPLE_POWERS[exponent].unary(input)
         elif exponent.__class__ is int and exponent < 0 and not input.is_complex():
             raise RuntimeError("Integers to negative integer powers are not allowed.")
-    return ops.POW.binary(input, exponent)
+    if not isinstance(exponent, Tensor):
+        return ops.POW.binary(input, exponent)
+    power = ops.POW_OF_TENSORS if isinstance(input, Tensor) else ops.POW_OF_NUMBER
+    return power.binary(input, exponent)
 
 
 @op(inplace=True, aliases=["absolute"])

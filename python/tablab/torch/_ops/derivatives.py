@@ -71,6 +71,9 @@ ADD_SCALED: Pointwise = Pointwise(
 )
 POW: Pointwise = Pointwise("pow", NUMERIC, _power_base, _power_exponent)
 SQUARE: Pointwise = Pointwise("square", ANY, _square_slope, label="PowBackward0")
+POW_OF_TENSORS: Pointwise = Pointwise("pow", NUMERIC, *POW.derivatives, label="PowBackward1")
+POW_OF_NUMBER: Pointwise = Pointwise("pow", NUMERIC, *POW.derivatives, label="PowBackward2")
+REVERSED_SUB: Pointwise = Pointwise("sub", NUMERIC, *SUB.derivatives, label="RsubBackward1")
 NEXT_AFTER: Pointwise = Pointwise(
     "nextafter", FLOAT, lambda g, a, b: torch.where(a != b, g, 0), _zero
 )

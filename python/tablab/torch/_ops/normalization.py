@@ -15,6 +15,7 @@ from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab.torch._checks import wrap_dim
 from tablab.torch._dtypes import scalar_name
+from tablab.torch._facade import shown_as
 from tablab.torch._graph import mode, record
 from tablab.torch._ops.derivatives import NORMALIZE
 from tablab.torch._tensor import Tensor, widened, wrap, wrap_each
@@ -289,4 +290,5 @@ def batch_norm(
 
     factor = (widened(per_channel(running_var)) + eps).rsqrt()
     normalized = NORMALIZE.call(widened(input), per_channel(running_mean), factor)
-    return _scaled(normalized, per_channel(weight), per_channel(bias)).to(input.dtype)
+    result = _scaled(normalized, per_channel(weight), per_channel(bias)).to(input.dtype)
+    return shown_as("NativeBatchNormBackward0", result, input, weight, bias)

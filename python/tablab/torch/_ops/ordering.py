@@ -7,6 +7,7 @@ from typing import Any
 
 from tablab._engine import sorting
 from tablab.torch._checks import wrap_dim
+from tablab.torch._facade import shown_as
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor, wrap
 
@@ -30,7 +31,8 @@ def sort(
 ) -> Any:
     """The elements along `dim` in order, and where each came from."""
     indices = argsort(input, dim, descending)
-    return result_tuple("sort", "values", "indices")(input.gather(dim, indices), indices)
+    values = shown_as("SortBackward0", input.gather(dim, indices), input)
+    return result_tuple("sort", "values", "indices")(values, indices)
 
 
 @op()
@@ -43,4 +45,5 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
         indices = wrap(sorting.first_sorted(input._array, dim, largest, k))
     else:
         indices = argsort(input, dim, largest)
-    return result_tuple("topk", "values", "indices")(input.gather(dim, indices), indices)
+    values = shown_as("TopkBackward0", input.gather(dim, indices), input)
+    return result_tuple("topk", "values", "indices")(values, indices)

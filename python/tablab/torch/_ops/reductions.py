@@ -89,7 +89,8 @@ def prod(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = 
     dims = _reduced_dims(input, None if dim is None else wrap_dim(dim, input.ndim))
     dtype = summed_dtype(input.dtype) if dtype is None else as_dtype(dtype)
     result = wrap(reduce("mul", input._array, dims, keepdim, dtype))
-    return record(result, "ProdBackward0", (input,), _prod_backward, (input, dims))
+    name = "ProdBackward0" if dim is None else "ProdBackward1"
+    return record(result, name, (input,), _prod_backward, (input, dims))
 
 
 def _check_extreme(input: Tensor, dims: Shape, name: str, is_whole: bool) -> None:

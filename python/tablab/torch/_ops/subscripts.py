@@ -18,6 +18,7 @@ from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
 _PLAIN_BOUNDS = (int, type(None))
+_NAMES: dict[type, str] = {int: "SelectBackward0", type(None): "UnsqueezeBackward0"}
 _MASK_DTYPES = (dtypes.bool_, dtypes.uint8)
 _LONGEST_LIST_AS_TUPLE = 31
 _NOT_NUMBERS = (Tensor, slice, list, tuple, np.ndarray, type(None), type(...))
@@ -65,7 +66,11 @@ def basic_view(input: Tensor, items: Sequence[Any]) -> Tensor:
     result = views.restride(
         array, shape, strides, sum(map(operator.mul, starts, steps), array.offset)
     )
-    name = "SelectBackward0" if items and items[-1].__class__ is int else "SliceBackward0"
+    name = "SliceBackward0"
+    if input._watched:
+        # PyTorch makes a view for each item but `:`, and the last of them shows.
+        last = [item for item in items if item != slice(None)][-1:]
+        name = _NAMES.get(last[0].__class__, name) if last else name
     return part_of(input, result, name, basic_view, items)
 
 

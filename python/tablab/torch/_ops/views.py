@@ -196,7 +196,10 @@ def t(input: Tensor) -> Tensor:
     """A view of a matrix with rows and columns exchanged."""
     if input.ndim > 2:
         raise RuntimeError(f"t() expects a tensor with <= 2 dimensions, but self is {input.ndim}D")
-    return transpose(input, 0, -1)
+    result = transpose(input, 0, -1)
+    if result._edge is not None:
+        result._edge[0].label = "TBackward0"
+    return result
 
 
 @attribute
@@ -395,7 +398,8 @@ def split(
         alias_of(input, Array(array.storage, layout, offset))
         for layout, offset in cut(array.layout, array.offset, sizes, dim)
     ]
-    return record(tuple(parts), "SplitBackward0", (input,), _join, (torch.cat, dim))
+    name = "SplitBackward0" if sizes.__class__ is int else "SplitWithSizesBackward0"
+    return record(tuple(parts), name, (input,), _join, (torch.cat, dim))
 
 
 def _parts(whole: Layout, offset: int, sizes: Any, dim: int) -> list[tuple[Layout, int]]:

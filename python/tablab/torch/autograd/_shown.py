@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from tablab.torch._graph import Edge, Leaf, Node, Saved
+from tablab.torch._graph import Edge, Leaf, Node, Rule, Saved
+from tablab.torch._ops.derivatives import SQUARE
 from tablab.torch._tensor import Tensor
 
 _PREFIX = "_saved_"
@@ -31,6 +32,7 @@ _SAVED_NAMES = {
     "NativeLayerNormBackward0": ("input", "weight"),
     "PermuteBackward0": ("dims",),
     "ProdBackward0": ("self",),
+    "ProdBackward1": ("self",),
     "SoftmaxBackward0": ("result", "dim"),
     "SumBackward0": ("self_sym_sizes",),
     "SumBackward1": ("self_sym_sizes", "dim"),
@@ -97,10 +99,14 @@ def _saved_attribute(node: Node, attribute: str) -> Any:
         return _original(kept, value)
     if name in ("self", "other") and node.label == "MulBackward0":
         return None
-    if name == "exponent" and node.label == "PowBackward0":
+    if name == "exponent" and node.rule in _rules_of_squares():
         # Squaring is an op of its own, with no second operand.
         return 2
     raise AttributeError(f"'{node.label}' object has no attribute '{attribute}'")
+
+
+def _rules_of_squares() -> list[Rule]:
+    return [rule for rule, _ in SQUARE._rules.values()]
 
 
 def _original(kept: Saved, unpacked: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ import numpy as np
 
 import tablab.torch as torch
 from tablab._engine import linalg as routines
+from tablab.torch._facade import shown_as
 from tablab.torch._graph import record
 from tablab.torch._registry import result_tuple
 from tablab.torch._tensor import Tensor
@@ -65,6 +66,7 @@ def inv_ex(A: Tensor, *, check_errors: bool = False) -> Any:
     """As `inv`, with a status in place of an error, and so no wait for the GPU."""
     require_square("linalg.inv", A)
     inverse, info = _solve("linalg.inv", A, identity_like(A).expand(A.shape))
+    shown_as("LinalgInvExBackward0", inverse, A)
     if check_errors:
         problem = (
             "The diagonal element {} is zero, the inversion could not be completed because the "

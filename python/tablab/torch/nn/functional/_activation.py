@@ -109,6 +109,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return apply(lambda x: _exponential_unit(x, alpha, 1 / alpha), input, inplace)
 
 
+@one_op("EluBackward0")
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
     """The self-normalising scaled ELU."""
     return apply(lambda x: _exponential_unit(x, _SELU_ALPHA) * _SELU_SCALE, input, inplace)

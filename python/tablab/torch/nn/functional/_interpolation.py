@@ -12,7 +12,7 @@ import numpy as np
 import tablab.torch as torch
 from tablab._engine.band import Band
 from tablab.torch._composed.support import along
-from tablab.torch._facade import one_op
+from tablab.torch._facade import one_op, shown_as
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.functional._arguments import table
@@ -184,8 +184,11 @@ def interpolate(
     if mode == "area":
         return adaptive_avg_pool(rank, input, counts)
     if mode.startswith("nearest"):
-        return _nearest(input, counts, scales, mode == "nearest-exact")
-    return filtered(input, counts, scales, mode, align_corners, antialias)
+        result = _nearest(input, counts, scales, mode == "nearest-exact")
+    else:
+        result = filtered(input, counts, scales, mode, align_corners, antialias)
+    kind = mode.title().replace("-", "")
+    return shown_as(f"Upsample{kind}{rank}D{'Aa' * antialias}Backward0", result, input)
 
 
 def filtered(

@@ -12,6 +12,7 @@ import numpy as np
 import tablab.torch as torch
 from tablab._engine.band import Band
 from tablab.torch._composed.support import along
+from tablab.torch._facade import one_op
 from tablab.torch._ops import neural
 from tablab.torch._tensor import Tensor, widened
 from tablab.torch.nn.functional._arguments import is_batched, per_axis, table, with_rank
@@ -330,8 +331,8 @@ adaptive_max_pool1d = with_rank(adaptive_max_pool, 1)
 adaptive_max_pool2d = with_rank(adaptive_max_pool, 2)
 adaptive_max_pool3d = with_rank(adaptive_max_pool, 3)
 avg_pool1d = with_rank(avg_pool, 1)
-avg_pool2d = with_rank(avg_pool, 2)
-avg_pool3d = with_rank(avg_pool, 3)
+avg_pool2d = one_op("AvgPool2DBackward0")(with_rank(avg_pool, 2))
+avg_pool3d = one_op("AvgPool3DBackward0")(with_rank(avg_pool, 3))
 fractional_max_pool2d = with_rank(fractional_max_pool, 2)
 fractional_max_pool3d = with_rank(fractional_max_pool, 3)
 lp_pool1d = with_rank(lp_pool, 1)
