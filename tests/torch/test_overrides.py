@@ -182,7 +182,7 @@ def test_saved_attributes(torch, expression):
 PRINTED = """1 - x; 2 ** x; x ** x; x ** 0.5; x.t(); x[None]; x[0, :]; x[:, 1:]; x.split([1, 1])[0];
 x.sort()[0]; x.topk(1)[0]; x.prod(0); x.trace(); x.inverse(); x.roll(1); x.log10(); F.selu(x);
 F.avg_pool2d(x[None], 2); F.batch_norm(x, *x.detach()); F.interpolate(x[None, None], 4);
-F.interpolate(x[None, None], 4, mode="bilinear")"""
+F.interpolate(x[None, None], 4, mode="bilinear"); x @ x[0]; x[0] @ x; x[0] @ x[1]; x.addmm(x, x)"""
 
 
 @same_as_pytorch

@@ -7,21 +7,25 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab._engine.precision import allow_rounding, may_round
+from tablab.torch._registry import renamed
 
 _deterministic = False
 
 
 def set_float32_matmul_precision(precision: str) -> None:
+    """Choose how far float32 products may be rounded for speed."""
     if precision not in ("highest", "high", "medium"):
         raise ValueError(f"precision must be 'highest', 'high' or 'medium', got {precision!r}")
     allow_rounding("matmul", precision != "highest")
 
 
 def get_float32_matmul_precision() -> str:
+    """What `set_float32_matmul_precision` last set."""
     return "high" if may_round("matmul") else "highest"
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Ask for results that repeat exactly."""
     global _deterministic
     _deterministic = mode
     if mode:
@@ -33,6 +37,7 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
 
 
 def are_deterministic_algorithms_enabled() -> bool:
+    """What `use_deterministic_algorithms` last set."""
     return _deterministic
 
 
@@ -41,11 +46,12 @@ def set_num_threads(count: int) -> None:
 
 
 def get_num_threads() -> int:
+    """The number of threads that CPU ops use."""
     return 1
 
 
-set_num_interop_threads = set_num_threads
-get_num_interop_threads = get_num_threads
+set_num_interop_threads = renamed(set_num_threads, "set_num_interop_threads")
+get_num_interop_threads = renamed(get_num_threads, "get_num_interop_threads")
 
 
 def set_default_tensor_type(t: Any) -> None:
@@ -56,5 +62,6 @@ def set_default_tensor_type(t: Any) -> None:
 
 
 def get_device_module(device: Any = None) -> Any:
+    """`torch.cuda` or `torch.cpu`, for the device."""
     on_gpu = torch.cuda.is_available() if device is None else torch.device(device).type == "cuda"
     return torch.cuda if on_gpu else torch.cpu

@@ -15,7 +15,7 @@ from tablab._engine.elementwise import apply, convert, reshape
 from tablab._engine.layout import Layout
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
-from tablab.torch._facade import one_op
+from tablab.torch._facade import one_op, shown_as
 from tablab.torch._graph import mode, record
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor, wrap, wrap_each
@@ -88,9 +88,11 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
             f"{other.ndim}D"
         )
     if other.ndim == 1:
-        return matmul(input, other.unsqueeze(1)).squeeze(-1)
+        result = matmul(input, other.unsqueeze(1)).squeeze(-1)
+        return shown_as("MvBackward0" if input.ndim > 1 else "DotBackward0", result, input, other)
     if input.ndim == 1:
-        return _product(input.unsqueeze(0), other).squeeze(-2)
+        result = _product(input.unsqueeze(0), other).squeeze(-2)
+        return shown_as("SqueezeBackward4", result, input, other)
     return _product(input, other)
 
 
@@ -135,11 +137,12 @@ def addmm(
     product = mm(mat1, mat2)
     if product.dtype.category < dtypes.FLOATING:
         alpha, beta = int(alpha), int(beta)
-    input = input.expand(product.shape)
+    term, input = input, input.expand(product.shape)
     if beta == 0:
         # The input is ignored, NaN and all, but it still gets its zero gradient.
         input = input.where(input.new_zeros((), dtype=bool), 0)
-    return (input if beta in (0, 1) else input * beta).add(product, alpha=alpha)
+    result = (input if beta in (0, 1) else input * beta).add(product, alpha=alpha)
+    return shown_as("AddmmBackward0", result, term, mat1, mat2)
 
 
 @memoize

@@ -65,7 +65,7 @@ class SparseTensor(Tensor):
     T = mT = property(lambda self: self.t())
 
     @property
-    def grad(self) -> Self | None:  # type: ignore[override]
+    def grad(self) -> Self | None:
         """For the entries alone."""
         slopes = self._entries.grad
         return None if slopes is None else self._with(slopes)
