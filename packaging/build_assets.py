@@ -14,16 +14,8 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 import kernel_image
 import notices
-import steady_interpreter
 from steps import ASSETS, PACKAGE, PYODIDE, WEB, check_node, digest, run
 
-PYODIDE_FILES = (
-    "pyodide.mjs",
-    "pyodide.asm.mjs",
-    "pyodide.asm.wasm",
-    "python_stdlib.zip",
-    "pyodide-lock.json",
-)
 NOT_FOR_THE_KERNEL = {"_assets", "_cli", "_server"}
 
 
@@ -46,14 +38,10 @@ def install_node_packages() -> None:
 
 
 def install_kernel() -> None:
-    for folder in (ASSETS / "pyodide", ASSETS / "kernel"):
-        shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(kernel_image.build(), ASSETS / "kernel")
-    (ASSETS / "pyodide").mkdir()
-    for name in PYODIDE_FILES:
-        shutil.copyfile(PYODIDE / name, ASSETS / "pyodide" / name)
-    module = ASSETS / "pyodide" / "pyodide.asm.wasm"
-    module.write_bytes(steady_interpreter.patched(module.read_bytes()))
+    image = kernel_image.build()
+    for name in ("pyodide", "kernel"):
+        shutil.rmtree(ASSETS / name, ignore_errors=True)
+        shutil.copytree(image / name, ASSETS / name)
 
 
 def note_package_sources() -> None:
@@ -119,8 +107,7 @@ def main() -> None:
     lock = digest([WEB / "package-lock.json"])
     when_changed(WEB / "node_modules" / ".stamp", lock, install_node_packages)
     image = kernel_image.identity()
-    patch = digest([Path(steady_interpreter.__file__)])
-    when_changed(ASSETS / ".kernel-stamp", image + patch, install_kernel)
+    when_changed(ASSETS / ".kernel-stamp", image, install_kernel)
     note_package_sources()
     bundle_own_bytecode(image)
     sources = sorted(path for path in (WEB / "src").rglob("*") if path.is_file())

@@ -1,4 +1,4 @@
-"""Builds the kernel's image: its library as one archive, and a snapshot of a started Python.
+"""Builds the kernel's image: Pyodide, its library as one archive, and a snapshot of its memory.
 
 Starting Python and importing IPython takes several times longer than restoring the memory that
 they leave. The image does not depend on tablab's own code, so it is cached between builds.
@@ -13,13 +13,15 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+import interpreter
 import wide_integers
 from steps import PYODIDE, ROOT, WEB, digest, run
 
 REQUIREMENTS = ROOT / "packaging" / "kernel-requirements.txt"
 PREPARE = ROOT / "packaging" / "prepare_python.py"
 SNAPSHOT_SCRIPT = WEB / "make-snapshot.mjs"
-PATCHES = ("wasm_patch.py", "wide_integers.*")
+PATCHES = ("wasm_patch.py", "wide_integers.*", "interpreter.*")
+PYODIDE_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "python_stdlib.zip", "pyodide-lock.json")
 # Bytecode is valid for one source time. web/src/kernel/archive.ts gives the files this one.
 SOURCE_TIME = 1_000_000_000
 
@@ -46,19 +48,29 @@ def build() -> Path:
 
 def _build_in(scratch: Path) -> Path:
     library, image, memory = scratch / "library", scratch / "image", scratch / "memory"
-    image.mkdir()
+    kernel, pyodide = image / "kernel", image / "pyodide"
+    kernel.mkdir(parents=True)
+    _gather_pyodide(pyodide)
     _gather_library(library, scratch / "wheels")
     # Pyodide insists on a standard library archive, but ours is part of library.zip.
-    zipfile.ZipFile(image / "empty.zip", "w").close()
-    run("node", SNAPSHOT_SCRIPT, library, image / "empty.zip", PREPARE, memory)
-    (image / "memory.bin").write_bytes(gzip.compress(memory.read_bytes(), 6, mtime=0))
-    with zipfile.ZipFile(image / "library.zip", "w", zipfile.ZIP_DEFLATED) as bundle:
+    zipfile.ZipFile(kernel / "empty.zip", "w").close()
+    run("node", SNAPSHOT_SCRIPT, pyodide, library, kernel / "empty.zip", PREPARE, memory)
+    (kernel / "memory.bin").write_bytes(gzip.compress(memory.read_bytes(), 6, mtime=0))
+    with zipfile.ZipFile(kernel / "library.zip", "w", zipfile.ZIP_DEFLATED) as bundle:
         for path in sorted(library.rglob("*")):
             name = path.relative_to(library).as_posix()
             if path.is_file():
                 method = zipfile.ZIP_STORED if _is_read_at_every_start(name) else None
                 bundle.write(path, name, method)
     return image
+
+
+def _gather_pyodide(folder: Path) -> None:
+    folder.mkdir()
+    for name in PYODIDE_FILES:
+        shutil.copyfile(PYODIDE / name, folder / name)
+    module = "pyodide.asm.wasm"
+    (folder / module).write_bytes(interpreter.patched((PYODIDE / module).read_bytes()))
 
 
 def _gather_library(library: Path, wheels: Path) -> None:

@@ -16,11 +16,12 @@ _FUNCTION, _TABLE, _MEMORY, _GLOBAL = range(4)
 
 
 class Edit(NamedTuple):
-    """Replaces instructions that occur once in a function. An empty `old` is its start."""
+    """Replaces instructions in a function, or with None in all. An empty `old` is the start."""
 
-    function: str
+    function: str | None
     old: str
     new: str
+    times: int = 1
 
 
 class _Reader:
@@ -91,6 +92,11 @@ class _Module:
         own, added = _Reader(self.sections[section]), _Reader(other.sections.get(section, b"\0"))
         self.sections[section] = _encode(own.number() + added.number()) + own.rest() + added.rest()
 
+    def export(self, name: str, function: int) -> None:
+        own = _Reader(self.sections[_EXPORTS])
+        entry = _with_size(name.encode()) + _encode(_FUNCTION) + _encode(function)
+        self.sections[_EXPORTS] = _encode(own.number() + 1) + own.rest() + entry
+
     def binary(self) -> bytes:
         count = _encode(len(self.bodies))
         self.sections[_CODE] = count + b"".join(map(_with_size, self.bodies))
@@ -126,15 +132,21 @@ def patched(binary: bytes, names: Mapping[str, int], source: str, edits: Sequenc
 
     snippets = [_split(body)[1][:-1] for body in patch.bodies[len(definitions) :]]
     for edit, old, new in zip(edits, snippets[::2], snippets[1::2], strict=True):
-        place = known[edit.function] - imported
-        own_variables, code = _split(module.bodies[place])
-        if old and code.count(old) != 1:
-            raise SystemExit(f"{edit.function} has changed: it should have one `{edit.old}`")
-        module.bodies[place] = own_variables + code.replace(old, new, 1)
+        everywhere = range(len(module.bodies))
+        found = 0
+        for place in [known[edit.function] - imported] if edit.function else everywhere:
+            own_variables, code = _split(module.bodies[place])
+            times = code.count(old) if old else 1
+            module.bodies[place] = own_variables + code.replace(old, new, times)
+            found += times
+        if found != edit.times:
+            raise SystemExit(f"{edit.function} has changed: it has `{edit.old}` {found} times")
 
     first_type = module.count(_TYPES)
     module.extend(_TYPES, patch)
     module.extend(_GLOBALS, patch)
+    for name in re.findall(r'\(export "(\w+)"\)', source):
+        module.export(name, places[name])
     for name, body, signature in zip(places, patch.bodies, patch.signatures, strict=False):
         module.signatures.append(first_type + signature)
         if name in known:
@@ -142,6 +154,19 @@ def patched(binary: bytes, names: Mapping[str, int], source: str, edits: Sequenc
             module.bodies[place], body = body, module.bodies[place]
         module.bodies.append(body)
     return module.binary()
+
+
+def wrappers(functions: Mapping[str, tuple[int, int]], body: str) -> tuple[dict[str, int], str]:
+    """Names and source that put `body` around each function, whose call stands at its `{}`.
+
+    A function is given by its number and its count of parameters. All values are i32.
+    """
+    source = ""
+    for name, (_, count) in functions.items():
+        arguments = " ".join(f"(local.get {place})" for place in range(count))
+        source += f"(func ${name} (param{' i32' * count}) (result i32) "
+        source += body.format(f"(call $original {arguments})") + ")\n"
+    return {name: number for name, (number, _) in functions.items()}, source
 
 
 def _assembled(text: str, functions: Mapping[str, int], variables: Mapping[str, int]) -> _Module:

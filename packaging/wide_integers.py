@@ -8,7 +8,7 @@ The wheel is changed, and not wrapped at run time, so that a small call costs wh
 
 from pathlib import Path
 
-from wasm_patch import Edit, patched
+from wasm_patch import Edit, patched, wrappers
 
 SOURCE = Path(__file__).with_suffix(".wat")
 
@@ -103,13 +103,9 @@ _PYTHON_EDITS = (
 def apply(numpy: Path) -> None:
     """Edits the unpacked package."""
     (extension,) = numpy.glob("_core/_multiarray_umath.*.so")
-    names, source = dict(_FUNCTIONS), SOURCE.read_text(encoding="utf-8")
-    for name, (number, count) in _GIVING_INDICES.items():
-        names[name] = number
-        arguments = " ".join(f"(local.get {place})" for place in range(count))
-        source += f"(func ${name} (param{' i32' * count}) (result i32)\n"
-        source += f"  (call $for_caller (call $original {arguments})))\n"
-    extension.write_bytes(patched(extension.read_bytes(), names, source, _EDITS))
+    names, source = wrappers(_GIVING_INDICES, "(call $for_caller {})")
+    source = SOURCE.read_text(encoding="utf-8") + source
+    extension.write_bytes(patched(extension.read_bytes(), _FUNCTIONS | names, source, _EDITS))
     for name, old, new in _PYTHON_EDITS:
         text = (numpy / name).read_bytes()
         if text.count(old.encode()) != 1:

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { loadPyodide } from "pyodide";
 
-const [library, emptyArchive, script, output] = process.argv.slice(2);
+const [indexURL, library, emptyArchive, script, output] = process.argv.slice(2);
 const mountPoint = "/lib/python3.14";
 
 // Python asks once, as it starts, whether JavaScript can switch stacks. Node 20 cannot, and were
@@ -18,6 +18,7 @@ async function claimingStackSwitching() {
 }
 
 const pyodide = await loadPyodide({
+  indexURL,
   _makeSnapshot: true,
   _sysExecutable: "/bin/python",
   env: { PYTHONPATH: mountPoint },

@@ -98,3 +98,21 @@ def test_pandas_works_and_counts_in_64_bits(page_kernel):
         [3, 3],
         [2**33],
     ]
+
+
+def test_fromfile_refuses_a_file_past_4_gib_and_reads_its_parts(page_kernel):
+    code = """
+        import os, numpy as np
+        with open("sparse.bin", "wb") as file:
+            file.truncate(2**32 + 8)
+        def read(source, **options):
+            try:
+                return np.fromfile(source, np.uint8, **options).size
+            except MemoryError:
+                return "refused"
+        with open("sparse.bin", "rb") as file:
+            sizes = [read("sparse.bin"), read(file), read(file, count=3), read(file, offset=2**32)]
+        os.remove("sparse.bin")
+        sizes
+    """
+    assert page_kernel.value(code) == ["refused", "refused", 3, 5]

@@ -9,7 +9,10 @@ from __future__ import annotations
 import functools
 import os
 import site
+import sys
+from collections.abc import Callable
 from types import ModuleType
+from typing import BinaryIO
 
 from tablab._kernel.workspace import after_import
 
@@ -55,6 +58,35 @@ def _connect(numpy: ModuleType) -> None:
 
     del vars(numpy)["int_"]
     vars(numpy)["__getattr__"] = attribute
+    vars(numpy)["fromfile"] = _refusing_huge_files(numpy)
+
+
+def _refusing_huge_files(numpy: ModuleType) -> Callable[..., object]:
+    """`fromfile` counts a file's items in 32 bits, and would read only what is left over."""
+    read = numpy.fromfile
+
+    @functools.wraps(read)
+    def fromfile(
+        file: str | os.PathLike[str] | BinaryIO,
+        dtype: object = float,
+        count: int = -1,
+        sep: str = "",
+        offset: int = 0,
+        **options: object,
+    ) -> object:
+        if count < 0 and not sep:
+            if isinstance(file, str | bytes | os.PathLike):
+                size = os.stat(file).st_size - offset
+            else:
+                size = os.fstat(file.fileno()).st_size - file.tell() - offset
+            if size > sys.maxsize:
+                raise MemoryError(
+                    f"{size:,} bytes do not fit in one array, which holds less than 2 GiB in a "
+                    "browser: read a part at a time, with count= and offset="
+                )
+        return read(file, dtype, count, sep, offset, **options)
+
+    return fromfile
 
 
 def _widen_random(mtrand: ModuleType) -> None:

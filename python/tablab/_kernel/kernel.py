@@ -24,6 +24,7 @@ from tablab._kernel import (
     plotly_figures,
     process,
     prompts,
+    recursion,
     scripts,
     timing,
     variables,
@@ -45,6 +46,7 @@ _PRELOADED = ("tablab.gpu", "tablab.torch")
 class Kernel:
     def __init__(self, low_power: bool, headless: bool) -> None:
         self._low_power = low_power
+        self._stack_guard = recursion.StackGuard()
         self._outlet = Outlet(capped=not headless)
         sys.stdout = OutputStream(self._outlet, "stdout")
         sys.stderr = OutputStream(self._outlet, "stderr")
@@ -60,7 +62,7 @@ class Kernel:
         magics.install(self.shell)
         plotly_figures.install()
         prompts.install(in_terminal=headless)
-        signal.signal(_FIGURES_SIGNAL, lambda *_: self._publish_figures())
+        signal.signal(_FIGURES_SIGNAL, lambda *_: self._tick())
         loop: Any = asyncio.get_event_loop()
         # Either exception would end Pyodide if it left a background task.
         loop._keyboard_interrupt_handler = self._cancel_cell
@@ -157,6 +159,7 @@ class Kernel:
 
     async def _supervise(self, work: _Work) -> BaseException | None:
         """Runs the user's code so that Stop can end it, and gives the error that it showed."""
+        self._stack_guard.measure()
         self._cell = asyncio.ensure_future(self._show_escapes(work))
         self._older_tasks = asyncio.all_tasks()
         try:
@@ -211,6 +214,10 @@ class Kernel:
         started_by_cell = asyncio.all_tasks() - self._older_tasks
         for task in (is_parked and started_by_cell) or {self._cell}:
             task.cancel()
+
+    def _tick(self) -> None:
+        self._stack_guard.measure()
+        self._publish_figures()
 
     def _publish_figures(self) -> None:
         figures = dict.fromkeys(("gpu_bytes", "dispatches", "pipeline_hits", "pipeline_misses"), 0)

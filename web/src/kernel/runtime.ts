@@ -3,11 +3,14 @@ import type { loadPyodide, PyodideAPI } from "pyodide";
 import { interceptMapCalls } from "../workspace/mapping";
 import { mountArchive } from "./archive";
 import { mendImports, mendModule } from "./high-addresses";
+import { createStackGuard } from "./stack-guard";
 
 /** The parts of Pyodide that have no public name. Its version is pinned. */
 interface WasmModule {
   HEAPU32: Uint32Array;
   memory: WebAssembly.Memory;
+  wasmTable: WebAssembly.Table;
+  _calloc(count: number, bytes: number): number;
   API: { restoreSnapshot(snapshot: Uint8Array): unknown; on_fatal(error: unknown): void };
   growMemory(bytes: number): void;
   __PyRuntime: number;
@@ -17,6 +20,8 @@ interface WasmModule {
   ___tzname: number;
   __tzset_js(timezone: number, daylight: number, standard: number, summer: number): void;
 }
+
+type Instantiated = (instance: WebAssembly.Instance, module: WebAssembly.Module) => void;
 
 export type Runtime = PyodideAPI & { _module: WasmModule };
 
@@ -73,6 +78,7 @@ export async function startRuntime(): Promise<Runtime> {
     import(asset("pyodide/pyodide.mjs")) as Promise<{ loadPyodide: typeof loadPyodide }>,
     import(asset("pyodide/pyodide.asm.mjs")),
   ]);
+  let exports: WebAssembly.Exports = {};
   const pyodide = await loader.loadPyodide({
     _loadSnapshot: memory,
     stdLibURL: asset("kernel/empty.zip"),
@@ -86,10 +92,13 @@ export async function startRuntime(): Promise<Runtime> {
     async createPyodideModule(settings) {
       const module = await wasm.default({
         ...settings,
-        instantiateWasm(imports: { env: object }, done: () => void) {
+        instantiateWasm(imports: { env: object }, done: Instantiated) {
           mendImports(imports.env);
           interceptMapCalls(imports.env);
-          return settings.instantiateWasm?.(imports, done);
+          return settings.instantiateWasm?.(imports, (instance, compiled) => {
+            exports = instance.exports;
+            done(instance, compiled);
+          });
         },
       });
       mendModule(module);
@@ -102,5 +111,7 @@ export async function startRuntime(): Promise<Runtime> {
   const packages = pyodide.pyimport("pyodide._package_loader");
   packages.loadedPackages = pyodide.loadedPackages;
   packages.init_loaded_packages();
+  const guard = await createStackGuard(exports.set_stack_budget as (bytes: number) => void);
+  pyodide.registerJsModule("_tablab_stack", guard);
   return pyodide as Runtime;
 }

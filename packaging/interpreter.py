@@ -1,0 +1,62 @@
+"""Changes Pyodide's WebAssembly in three ways.
+
+Deep recursion. Python guards the stack that C keeps in linear memory, but the browser's own stack
+ends long before that one, and its overflow ends the kernel. Nothing can measure it while Python
+runs on a switched stack, so each of Python's checks adds up an estimate: see interpreter.wat.
+
+Hashes. Those of bytes and strings are FNV's, four bytes at a time, whose low bits hardly vary.
+
+Optimised code. V8 guesses the targets of indirect calls. On a wrong guess it moves the running
+frame to baseline code for good, so a training loop that meets a new type stays slow to its end. It
+makes no such bet in a function once 500 values are live at an inlined call. So the main loop gets a
+prologue that calls an empty function above that many constants, all of which optimises away.
+"""
+
+from pathlib import Path
+
+import wasm_patch
+from wasm_patch import Edit
+
+SOURCE = Path(__file__).with_suffix(".wat")
+
+# These numbers hold for the Pyodide that web/package.json pins.
+_FUNCTIONS = {"tuple_hash": 2780, "fnv": 4708, "scan_json": 6087, "save_pickle": 6143}
+# These recurse, but take no linear stack, by which levels are told apart. Each has its number, and
+# its count of parameters.
+_FRAMELESS = {
+    "ast2obj_stmt": (3629, 2),
+    "ast2obj_expr": (3632, 2),
+    "ast2obj_pattern": (3662, 2),
+    "astfold_stmt": (3704, 3),
+    "astfold_expr": (3705, 3),
+    "astfold_pattern": (3710, 3),
+}
+_MOVE_STACK = "(global.set $__stack_pointer (i32.add (global.get $__stack_pointer) (i32.const {})))"
+_WITH_A_FRAME = f"{_MOVE_STACK.format(-16)} {{}} {_MOVE_STACK.format(16)}"
+_READ_STACK_LIMIT = "i32.load offset=712"
+_LIVE_VALUES = 510
+_PROLOGUE = "i32.const 0 " * _LIVE_VALUES + "call $PyEval_InitThreads" + " drop" * _LIVE_VALUES
+
+
+def _count(function: str | None, cost: int, own_frame: int, times: int) -> Edit:
+    """`cost` is the most that a level through here was seen to take of the browser's stack, in
+    bytes. `own_frame` is what the function takes of the linear stack, or 1 if that is little."""
+    counted = f"i32.const {cost} i32.const {own_frame} call $stack_limit"
+    return Edit(function, _READ_STACK_LIMIT, counted, times)
+
+
+_EDITS = (
+    Edit("_PyEval_EvalFrameDefault", "", _PROLOGUE),
+    Edit("_Py_Dealloc", _READ_STACK_LIMIT, "drop call $limit_for_freeing"),
+    _count("_PyEval_EvalFrameDefault", 1240, 336, 4),
+    _count("_PyObject_MakeTpCall", 540, 1, 1),
+    _count("scan_json", 280, 1, 2),
+    _count("save_pickle", 280, 128, 5),
+    _count(None, 420, 1, 70),
+)
+
+
+def patched(module: bytes) -> bytes:
+    names, wrappers = wasm_patch.wrappers(_FRAMELESS, _WITH_A_FRAME)
+    source = SOURCE.read_text(encoding="utf-8") + wrappers
+    return wasm_patch.patched(module, _FUNCTIONS | names, source, _EDITS)
