@@ -255,9 +255,6 @@ def _compare(got, expected, keeps_doubles):
         if not keeps_doubles:
             single = {"float64": "float32", "complex128": "complex64"}
             allowed = {single.get(name, name) for name in allowed}
-        if np.dtype(int).itemsize == 4:
-            # wasm32 NumPy's default integer has 32 bits, and ours has 64.
-            allowed |= {name.replace("int32", "int64") for name in allowed}
         assert got.dtype.name in allowed, f"{got.dtype} is not {allowed}"
         assert got.shape == expected.shape, f"{got.shape} != {expected.shape}"
         values = tablab.numpy.asnumpy(got)

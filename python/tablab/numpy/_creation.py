@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tablab._engine import dtypes, elementwise, transfer, views
 from tablab._engine.array import Array
+from tablab._engine.dtypes import Values
 from tablab._engine.layout import Layout, Shape, dense
 from tablab.numpy import _types
 from tablab.numpy._array import asnumpy, host_view, ndarray, upload
 from tablab.numpy._dispatch import NoGpuFormError, implements
-from tablab.numpy._types import DEFAULTS, FLOAT32, HELD_AS, ON_GPU, REAL_ON_GPU, DType, resolve
+from tablab.numpy._precision import has_large_integers, need_double
+from tablab.numpy._types import (
+    DEFAULTS,
+    FLOAT32,
+    FLOAT64,
+    HELD_AS,
+    ON_GPU,
+    REAL_ON_GPU,
+    DType,
+    resolve,
+)
 
 
 @implements(np.asarray, np.asanyarray)
@@ -113,7 +125,11 @@ def as_number(a: Any) -> ndarray:
 
 def as_inexact(a: Any) -> ndarray:
     result = as_number(a)
-    return result if result.dtype.kind in "fc" else astype(result, FLOAT32)
+    if result.dtype.kind in "fc":
+        return result
+    if has_large_integers(result):
+        raise NoGpuFormError
+    return astype(result, FLOAT32)
 
 
 def kind_of(operand: Any) -> Any:
@@ -124,8 +140,24 @@ def kind_of(operand: Any) -> Any:
 def promoted(*operands: Any) -> list[ndarray]:
     """The operands as arrays of their common dtype."""
     operands = tuple(x if x.__class__ in DEFAULTS else asarray(x) for x in operands)
-    dtype = _types.promote(*map(kind_of, operands))
+    dtype = common_dtype(operands)
     return [asarray(operand, dtype) for operand in operands]
+
+
+def common_dtype(operands: Sequence[ndarray | complex]) -> DType:
+    """Of arrays and Python numbers. It is NumPy's float64 where their values need that."""
+    kinds = list(map(kind_of, operands))
+    dtype = _types.promote(*kinds)
+    if dtype != FLOAT32 or not _types.is_narrowed(*kinds):
+        return dtype
+    numbers = [each for each in operands if isinstance(each, int | float)]
+    arrays = [each for each in operands if isinstance(each, ndarray)]
+    is_wide = (numbers and need_double(numbers)) or any(map(has_large_integers, arrays))
+    return resolve(FLOAT64) if is_wide else dtype
+
+
+def default_float(numbers: ArrayLike) -> DType:
+    return FLOAT64 if need_double(numbers) else FLOAT32
 
 
 def parts(z: ndarray) -> tuple[ndarray, ndarray]:
@@ -158,7 +190,10 @@ def full(
         result = empty(shape, value.dtype, order, device=device)
         result[...] = value
         return result
-    wanted = DEFAULTS[fill_value.__class__] if dtype is None else resolve(dtype)
+    if dtype is None:
+        is_float = fill_value.__class__ is float
+        dtype = default_float(fill_value) if is_float else DEFAULTS[fill_value.__class__]
+    wanted = resolve(dtype)
     layout = _layout(shape, wanted, order, device)
     return ndarray(elementwise.full(layout, element(fill_value, wanted)), wanted)
 
@@ -170,7 +205,7 @@ def element(number: Any, dtype: DType) -> Any:
 
 @implements(np.zeros)
 def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: object = None) -> ndarray:
-    return full(shape, 0.0, dtype, order, device=device)
+    return full(shape, 0.0, FLOAT32 if dtype is None else dtype, order, device=device)
 
 
 @implements(np.ones)
@@ -224,7 +259,9 @@ def arange(
     start, stop = (0, start) if stop is None else (0 if start is None else start, stop)
     bounds = [each.item() if hasattr(each, "item") else each for each in (start, stop, step)]
     is_whole = all(isinstance(each, int) for each in bounds)
-    wanted = DEFAULTS[int if is_whole else float] if dtype is None else resolve(dtype)
+    if dtype is None:
+        dtype = int if is_whole else dtype_of_table(np.array(bounds[:2], float), ())
+    wanted = resolve(dtype)
     if not is_whole or wanted not in REAL_ON_GPU or max(map(abs, bounds)) >= 2**62 or not step:
         return upload(
             np.arange(*bounds, dtype=None if wanted.kind == "f" else wanted).astype(wanted)
@@ -250,6 +287,16 @@ def identity(n: int, dtype: Any = None) -> ndarray:
     return eye(n, dtype=dtype)
 
 
+def dtype_of_table(table: Values, given: Sequence[object]) -> DType:
+    """For a range that NumPy made from numbers of the `given` dtypes. Only its ends need stay
+    apart, or a fine `linspace` would leave the GPU."""
+    dtype = _types.by_default(table.dtype, given)
+    if dtype != FLOAT32 or not table.size:
+        return dtype
+    low, high = table.min(), table.max()
+    return FLOAT64 if high - low < abs(high) / 16 and need_double([low, high]) else dtype
+
+
 def _built_on_host(function: Any) -> Callable[..., Any]:
     """For tables that NumPy computes exactly from a few numbers, and that are rounded once."""
 
@@ -262,7 +309,7 @@ def _built_on_host(function: Any) -> Callable[..., Any]:
         plain = [asnumpy(each) if isinstance(each, ndarray) else each for each in args]
         result = function(*plain, **kwargs)
         table, *rest = result if isinstance(result, tuple) else (result,)
-        made = asarray(table, _types.by_default(table.dtype, given) if dtype is None else dtype)
+        made = asarray(table, dtype_of_table(table, given) if dtype is None else dtype)
         return (made, *rest) if rest else made
 
     return build
@@ -350,6 +397,9 @@ def _from_host(value: Any, wanted: DType | None) -> ndarray:
         return _stacked(promoted(*value))
     if wanted is None and leaves <= DEFAULTS.keys():
         wanted = _types.promote(*leaves) if leaves else FLOAT32
+        if wanted == FLOAT32:
+            value = value if value.__class__ is float else np.asarray(value, FLOAT64)
+            wanted = default_float(value)
     if value.__class__ in DEFAULTS:
         return full((), value, wanted)
     if isinstance(value, np.ma.MaskedArray):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tablab._engine.dtypes import Values
-from tablab.numpy import _creation, _types
+from tablab.numpy import _creation
 from tablab.numpy._array import ndarray
 from tablab.numpy._creation import as_shape, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements, lookup, on_host
@@ -53,7 +53,7 @@ def _by_numpy(maker: Any, key: Any) -> Any:
     plain = [slice(*(x.get()[()] if isinstance(x, ndarray) else x for x in b)) for b in bounds]
 
     def uploaded(grid: Values) -> ndarray:
-        return asarray(grid, _types.by_default(grid.dtype, given))
+        return asarray(grid, _creation.dtype_of_table(grid, given))
 
     made = maker[tuple(plain) if isinstance(key, tuple) else plain[0]]
     return uploaded(made) if isinstance(made, np.ndarray) else tuple(map(uploaded, made))

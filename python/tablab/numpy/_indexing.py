@@ -22,7 +22,7 @@ from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import asarray
 from tablab.numpy._dispatch import NoGpuFormError, check_shapes, check_writable, implements
 from tablab.numpy._joining import stack
-from tablab.numpy._types import BOOL, DEFAULTS, HELD_AS, INT64, DType, promote
+from tablab.numpy._types import BOOL, DEFAULTS, HELD_AS, INT64, DType
 from tablab.numpy._views import outline
 
 Key = tuple[Any, ...]
@@ -77,7 +77,7 @@ def _where_or_nonzero(condition: Any, /, *choices: Any) -> Any:
 
 def where(condition: Any, x: Any, y: Any) -> ndarray:
     choices = [each if each.__class__ in DEFAULTS else asarray(each) for each in (x, y)]
-    dtype = promote(*map(_creation.kind_of, choices))
+    dtype = _creation.common_dtype(choices)
     mask = asarray(condition, BOOL)
     operands = [
         asarray(each, dtype)._array if isinstance(each, ndarray) else _creation.element(each, dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from tablab._engine import elementwise, indexing, sorting, views
 from tablab.numpy import _creation, _indexing, _joining, _reductions, _views
 from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import asarray
-from tablab.numpy._types import BOOL, FLOAT32, INT32, INT64
+from tablab.numpy._types import BOOL, FLOAT32, INT32, INT64, DType
 
 
 class _ArrayPrimitives(DataPrimitives[ndarray]):
@@ -86,9 +87,17 @@ class _ArrayPrimitives(DataPrimitives[ndarray]):
         return list(_joining.stack([a.min(), a.max()]).tolist())
 
     def totals(self, places: ndarray, weights: ndarray | None, length: int) -> ndarray:
-        totals = _creation.zeros(length, INT32 if weights is None else FLOAT32)
-        _indexing.combine_at(totals, places, 1 if weights is None else weights, "add")
-        return totals.astype(INT64) if weights is None else totals
+        if weights is None:
+            return _combined(places, length, 1, INT32, "add").astype(INT64)
+        sizes = abs(weights)
+        if not (sizes < math.inf).all():
+            return _combined(places, length, weights, FLOAT32, "add")
+        # Floats added one by one lose digits, so they go in as whole parts of each bin's largest.
+        largest = _combined(places, length, sizes.view(INT32), INT32, "maximum").view(FLOAT32)
+        parts = 2.0 ** (62 - places.size.bit_length())
+        shares = weights / _indexing.where(largest == 0, 1, largest)[places] * parts
+        sums = _combined(places, length, shares.round().astype(INT64), INT64, "add")
+        return sums.astype(FLOAT32) / parts * largest
 
     def lerp(self, start: ndarray, end: ndarray, weight: ndarray | float) -> ndarray:
         # In this form a median beside an infinity is infinite, as NumPy's is.
@@ -96,6 +105,14 @@ class _ArrayPrimitives(DataPrimitives[ndarray]):
 
     def adjoint(self, matrix: ndarray) -> ndarray:
         return (matrix.conj() if matrix.dtype.kind == "c" else matrix).transpose()
+
+
+def _combined(
+    places: ndarray, length: int, values: ndarray | int, dtype: DType, how: str
+) -> ndarray:
+    totals = _creation.zeros(length, dtype)
+    _indexing.combine_at(totals, places, values, how)
+    return totals
 
 
 ARRAYS = _ArrayPrimitives()

@@ -60,11 +60,9 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> ndarray:
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> ndarray:
     operands = [as_real(each) for each in (x, xp, fp)]
     x, knots, values = operands
-    # Large integers would merge as float32.
-    has_wide_integers = knots.dtype.kind != "f" and knots.itemsize > 2 and x.dtype.kind != "f"
-    if knots.ndim != 1 or knots.shape != values.shape or knots.size < 2 or has_wide_integers:
+    if knots.ndim != 1 or knots.shape != values.shape or knots.size < 2:
         raise NoGpuFormError
-    x, knots, values = (asarray(each, FLOAT32) for each in operands)
+    x, knots, values = (asarray(as_inexact(each), FLOAT32) for each in operands)
     upper = searchsorted(knots, x, "right").clip(1, knots.size - 1)
     start, low, high = knots[upper - 1], values[upper - 1], values[upper]
     share = (x - start) / (knots[upper] - start)

@@ -11,11 +11,12 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from tablab._algorithms import searching
 from tablab._engine import sorting
-from tablab.numpy import _creation
+from tablab.numpy import _creation, _mixed
 from tablab.numpy._array import asnumpy, finished, ndarray, wrap
 from tablab.numpy._creation import as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._indexing import take_along_axis
+from tablab.numpy._precision import EXACT_INTEGERS
 from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._types import COMPLEX64, INT64
 from tablab.numpy._views import moveaxis, ravel
@@ -74,7 +75,10 @@ implements(np.argpartition)(_partitioned(argsort))
 
 @implements(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> ndarray:
-    table, values = map(as_real, _creation.promoted(asarray(a), v))
+    a = asarray(a)
+    if v.__class__ is float and a.dtype.kind != "f" and abs(v) < EXACT_INTEGERS / 2:
+        v = _mixed.read_bound(v)
+    table, values = map(as_real, _creation.promoted(a, v))
     if table.ndim != 1 or side not in ("left", "right"):
         raise NoGpuFormError
     if sorter is not None:

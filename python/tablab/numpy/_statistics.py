@@ -80,7 +80,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> ndarray:
     x = as_real(x)
     if x.ndim != 1 or x.dtype.kind == "f" or not x.size or minlength < 0:
         raise NoGpuFormError
-    amounts = None if weights is None else asarray(as_real(weights), FLOAT32)
+    amounts = None if weights is None else asarray(as_real(as_inexact(weights)), FLOAT32)
     if getattr(amounts, "shape", x.shape) != x.shape:
         raise NoGpuFormError
     return statistics.bincount(ARRAYS, asarray(x, INT64), amounts, minlength)
@@ -123,7 +123,7 @@ def digitize(x: Any, bins: Any, right: bool = False) -> ndarray:
 def cov(
     m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None
 ) -> ndarray:
-    samples = [as_real(each) for each in (m, y) if each is not None]
+    samples = [as_real(as_inexact(each)) for each in (m, y) if each is not None]
     is_plain = all(each.ndim in (1, 2) and each.size for each in samples)
     if not is_plain or not isinstance(ddof, int | None):
         raise NoGpuFormError
@@ -133,6 +133,8 @@ def cov(
         raise NoGpuFormError
     correction = int(not bias) if ddof is None else ddof
     variables = asarray(concatenate(rows), FLOAT32)
+    # Far from zero, one mean loses too much to rounding. The covariance takes off a second.
+    variables = variables - variables.mean(1, keepdims=True)
     return statistics.covariance(ARRAYS, variables, correction, None, None).squeeze()
 
 

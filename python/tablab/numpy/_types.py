@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from tablab._engine import dtypes, fallback, memo
 DType = np.dtype[Any]
 
 BOOL, INT32, INT64 = np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)
-FLOAT32, COMPLEX64 = np.dtype(np.float32), np.dtype(np.complex64)
+FLOAT32, FLOAT64, COMPLEX64 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.complex64)
 
 HELD_AS: dict[DType, dtypes.DType] = {
     each.stored: each for each in dtypes.BY_NAME.values() if each is not dtypes.bfloat16
@@ -21,7 +22,7 @@ HELD_AS: dict[DType, dtypes.DType] = {
 STANDARD = {dtype: dtype for dtype in HELD_AS}
 ON_GPU = frozenset(dtype for dtype, held in HELD_AS.items() if held.register)
 REAL_ON_GPU = ON_GPU - {COMPLEX64}
-NARROWED: dict[DType, DType] = {np.dtype(np.float64): FLOAT32, np.dtype(np.complex128): COMPLEX64}
+NARROWED: dict[DType, DType] = {FLOAT64: FLOAT32, np.dtype(np.complex128): COMPLEX64}
 DEFAULTS: dict[Any, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
 
 
@@ -40,8 +41,7 @@ def set_float64(mode: str) -> None:
 
 def resolve(dtype: Any) -> DType:
     """The dtype of an array that is asked to have `dtype`."""
-    # wasm32 NumPy takes `int` for 32 bits.
-    asked = INT64 if dtype is int else np.dtype(dtype)
+    asked = np.dtype(dtype)
     resolved = STANDARD.get(asked if asked.isnative else asked.newbyteorder())
     if resolved is None:
         raise TypeError(f"a GPU array holds numbers and booleans, not dtype {asked}")
@@ -53,16 +53,23 @@ def by_default(promoted: DType, inputs: Any) -> DType:
     if promoted in NARROWED:
         doubles = any(isinstance(each, np.dtype) and each in NARROWED for each in inputs)
         return promoted if doubles and not fallback.narrows_float64 else NARROWED[promoted]
-    if promoted.kind == "i" and not any(isinstance(e, np.dtype) and e != BOOL for e in inputs):
-        return INT64 if any(each is int for each in inputs) else promoted
     return promoted
 
 
 @memo.memoize
 def promote(*kinds: Any) -> DType:
     """The common type of dtypes and of Python number types, which adapt to the dtypes."""
-    examples = [kind if isinstance(kind, np.dtype) else kind() for kind in kinds]
-    return by_default(np.result_type(*examples), kinds)
+    return by_default(_promote_as_numpy(kinds), kinds)
+
+
+@memo.memoize
+def is_narrowed(*kinds: DType | type) -> bool:
+    """Whether NumPy's common type is double, and ours is not."""
+    return promote(*kinds) != _promote_as_numpy(kinds)
+
+
+def _promote_as_numpy(kinds: Iterable[DType | type]) -> DType:
+    return np.result_type(*(kind if isinstance(kind, np.dtype) else kind() for kind in kinds))
 
 
 def has_gpu() -> bool:

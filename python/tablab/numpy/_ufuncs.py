@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ import numpy as np
 from tablab._engine import elementwise
 from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
-from tablab.numpy import _creation, _indexing, _reductions, _types, _views
+from tablab.numpy import _creation, _indexing, _mixed, _reductions, _types, _views
 from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import asarray, kind_of
 from tablab.numpy._dispatch import NoGpuFormError, check_shapes, deliver, lookup, on_host
@@ -233,6 +233,8 @@ def _compute(function: np.ufunc, inputs: Any, dtype: DType | None) -> Any:
         result = _power_of_number(operands[0], operands[1])
         if result is not None:
             return result
+    if dtype is None and function in _mixed.COMPARISONS:
+        operands = _mixed.comparable(*operands)
     try:
         return _plan(function, dtype, *map(kind_of, operands))(*operands)
     except RuntimeError:
@@ -260,6 +262,24 @@ def _leave_to_numpy(*operands: Any) -> None:
 
 @memoize
 def _plan(function: np.ufunc, dtype: DType | None, *kinds: Any) -> Callable[..., Any]:
+    plan = _plan_by_types(function, dtype, kinds)
+    if dtype is not None or not _mixed.rounds_integers(kinds):
+        return plan
+    if function in _mixed.NEED_EVERY_DIGIT:
+        return _mixed.unless_large(plan)
+    if isinstance(plan, _Direct) and (function in _mixed.COMPARISONS or function in _mixed.SHIFTS):
+        read = _mixed.read_bound if function in _mixed.COMPARISONS else _mixed.read_offset
+        pairs = zip(kinds, plan.readers, strict=True)
+        plan = replace(plan, readers=[read if kind is float else own for kind, own in pairs])
+        if function in _mixed.COMPARISONS and float not in kinds:
+            # Not a direct plan, so that each call reaches `comparable`.
+            return plan.__call__
+    return plan
+
+
+def _plan_by_types(
+    function: np.ufunc, dtype: DType | None, kinds: Sequence[Any]
+) -> Callable[..., Any]:
     given = tuple(BOOL if kind is bool else kind for kind in kinds)
     signature = (None,) * function.nin + (dtype,) * function.nout
     loop = function.resolve_dtypes(given + (None,) * function.nout, signature=signature)

@@ -1,0 +1,81 @@
+"""Ufuncs of integers and floats together. NumPy computes them in float64, and we in float32."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tablab.numpy._array import ndarray
+from tablab.numpy._creation import common_dtype
+from tablab.numpy._dispatch import NoGpuFormError
+from tablab.numpy._indexing import where
+from tablab.numpy._precision import EXACT_INTEGERS, is_wide_integer
+from tablab.numpy._types import FLOAT32, FLOAT64, INT64, REAL_ON_GPU, DType, is_narrowed
+
+Operand = ndarray | complex
+
+COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
+SHIFTS = {np.add, np.subtract}
+# A rounded operand gives these another answer, and not a rounded one.
+NEED_EVERY_DIGIT = {
+    *(np.remainder, np.fmod, np.floor_divide, np.divmod, np.rint, np.sin, np.cos, np.tan),
+    *(np.maximum, np.minimum, np.fmax, np.fmin),
+}
+# From here on float32 has no halves.
+_LARGE = EXACT_INTEGERS // 2
+_LARGEST = 2.0**62
+
+
+def rounds_integers(kinds: Sequence[DType | type]) -> bool:
+    if len(kinds) == 1:
+        return is_wide_integer(kinds[0])
+    return is_narrowed(*kinds)
+
+
+def unless_large(plan: Callable[..., ndarray]) -> Callable[..., ndarray]:
+    def run(*operands: Operand) -> ndarray:
+        # The float stands for the result of a function that has one operand.
+        if common_dtype((*operands, 0.0)) == FLOAT64:
+            raise NoGpuFormError
+        return plan(*operands)
+
+    return run
+
+
+def read_offset(number: float) -> float:
+    """A Python float to add to integers."""
+    if _LARGE <= abs(number) < _LARGEST:
+        raise NoGpuFormError
+    return number
+
+
+def read_bound(number: float) -> float:
+    """A float32 that compares with every integer as this Python float does."""
+    number = read_offset(number)
+    return math.floor(number) + 0.5 if abs(number) < _LARGE and number % 1 else number
+
+
+def comparable(a: Operand, b: Operand) -> Sequence[Operand]:
+    """Operands that compare in float32 as these do exactly."""
+    if _is_integer(b) and not _is_integer(a):
+        return comparable(b, a)[::-1]
+    if not (isinstance(a, ndarray) and _is_integer(a)):
+        return a, b
+    if isinstance(b, float) and _LARGE <= abs(b) < _LARGEST:
+        whole = math.floor(b)
+        return a.astype(INT64).clip(whole - 1, whole + 1) - whole, b - whole
+    if isinstance(b, ndarray) and b.dtype == FLOAT32 and is_wide_integer(a.dtype):
+        # Rounding can only make a tie, and then the float is a whole number.
+        rounded = a.astype(FLOAT32)
+        is_tie = (rounded == b) & (abs(b) < _LARGEST)
+        excess = (a - where(is_tie, b, 0).astype(INT64)).astype(FLOAT32)
+        return where(is_tie, excess, rounded), where(is_tie, 0, b)
+    return a, b
+
+
+def _is_integer(operand: Operand) -> bool:
+    return (
+        isinstance(operand, ndarray) and operand.dtype in REAL_ON_GPU and operand.dtype.kind != "f"
+    )
