@@ -99,3 +99,20 @@ def test_a_fourier_layer_trains_on_the_gpu(device, size):
     assert gpu.stats().fallbacks == before
     for ours, theirs in zip(found, fourier_layer(torch, "cpu", size), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("where", ["cpu", "cuda"])
+def test_istft_undoes_stft_or_says_that_it_cannot(device, where):
+    ours, values = tablab.torch, signal(2, 3000, dtype=np.float32)
+    window = ours.hann_window(64, device=where)
+    before = gpu.stats()
+    terms = ours.stft(ours.tensor(values, device=where), 64, 16, window=window, return_complex=True)
+    restored = ours.istft(terms, 64, 16, window=window, length=3000)
+    assert (gpu.stats().readbacks, gpu.stats().fallbacks) == (before.readbacks, before.fallbacks)
+    expected = torch.stft(
+        torch.tensor(values), 64, 16, window=torch.hann_window(64), return_complex=True
+    )
+    np.testing.assert_allclose(terms.cpu().numpy(), expected, atol=1e-5)
+    np.testing.assert_allclose(restored.cpu().numpy(), values, atol=2e-6)
+    with pytest.raises(RuntimeError, match="overlap"):
+        ours.istft(terms, 64, 64, window=window).cpu()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._assertions import raise_if
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -134,7 +135,7 @@ def istft(
         return whole.index_add(-1, slots, pieces.flatten(-2))[..., start:stop]
 
     envelope = overlap_add(window.square().expand(frames.shape[-2:]))
-    if envelope.abs().min() < 1e-11:
-        raise RuntimeError("istft: the windows do not overlap enough to invert the transform")
-    signal = overlap_add(frames) / envelope
+    problem = "istft: the windows do not overlap enough to invert the transform"
+    has_gap = raise_if(envelope.abs() < 1e-11, problem)
+    signal = overlap_add(frames) / envelope.masked_fill(has_gap, 1)
     return torch.constant_pad_nd(signal, (0, (length or signal.shape[-1]) - signal.shape[-1]))
