@@ -91,6 +91,9 @@ class Primitives(ABC, Generic[A]):
     def narrow(self, a: A, axis: int, start: int, count: int) -> A:
         return a[(*[slice(None)] * axis, slice(start, start + count))]
 
+    def flip(self, a: A, axis: int) -> A:
+        return a[(*[slice(None)] * axis, slice(None, None, -1))]
+
     def split(self, a: A, axis: int, counts: Sequence[int]) -> Sequence[A]:
         return [self.narrow(a, axis, sum(counts[:n]), count) for n, count in enumerate(counts)]
 

@@ -66,9 +66,18 @@ def pad(ops: Primitives[A], a: A, mode: str, widths: Iterable[Sequence[int]]) ->
             a = ops.take(a, sources(-before, size + after), axis)
         else:
             ends = sources(-before, 0), sources(size, size + after)
-            head, tail = ([ops.take(a, end, axis)] if end.size else [] for end in ends)
+            head, tail = ([_margin(ops, a, end, axis)] if end.size else [] for end in ends)
             a = ops.concat([*head, a, *tail], axis)
     return a
+
+
+def _margin(ops: Primitives[A], a: A, places: NDArray[np.intp], axis: int) -> A:
+    """Most margins are one run of neighbours, which needs no table."""
+    first, last = int(places[0]), int(places[-1])
+    if abs(last - first) != len(places) - 1:
+        return ops.take(a, places, axis)
+    run = ops.narrow(a, axis, min(first, last), len(places))
+    return run if first <= last else ops.flip(run, axis)
 
 
 def _sources(

@@ -58,6 +58,9 @@ class _TensorPrimitives(DataPrimitives[Tensor]):
     def narrow(self, a: Tensor, axis: int, start: int, count: int) -> Tensor:
         return a.narrow(axis, start, count)
 
+    def flip(self, a: Tensor, axis: int) -> Tensor:
+        return a.flip(axis)
+
     def split(self, a: Tensor, axis: int, counts: Sequence[int]) -> Sequence[Tensor]:
         return tuple(a.split(counts, axis))
 

@@ -143,7 +143,7 @@ def _split(a: Traced, indices_or_sections: Any, axis: int = 0) -> list[Traced]:
 @provides("flip")
 def _flip(a: Traced, axis: Any = None) -> Traced:
     for each in range(a.ndim) if axis is None else np.ravel(axis):
-        a = along(a, each, slice(None, None, -1))
+        a = TRACED.flip(a, normalize_axis_index(each, a.ndim))
     return a
 
 

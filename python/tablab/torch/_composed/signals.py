@@ -66,6 +66,8 @@ def _framing(
     window = input.real.new_ones(width) if window is None else window
     if window.shape != (width,):
         raise RuntimeError(f"expected a 1D window tensor of size equal to win_length={width}")
+    if width == n_fft:
+        return hop, window
     before = (n_fft - width) // 2
     return hop, torch.constant_pad_nd(window, (before, n_fft - width - before))
 
