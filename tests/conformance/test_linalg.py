@@ -59,6 +59,13 @@ def indefinite_systems(torch, data):
     return factors, torch.linalg.ldl_solve(*factors, data(4, 6, 2))
 
 
+def many_reflectors(torch, data):
+    packed, tau = torch.geqrf(data(2, 9, 6).detach())
+    other = data(2, 9, 3)
+    products = [torch.ormqr(packed, tau, other, transpose=each) for each in (False, True)]
+    return torch.linalg.householder_product(packed, tau), products
+
+
 def short_time_round_trip(torch, data):
     x = data(2, 100)
     window = torch.hann_window(16, device=x.device)
@@ -67,7 +74,9 @@ def short_time_round_trip(torch, data):
 
 
 @pytest.mark.parametrize("place", ["cpu", "cuda"])
-@pytest.mark.parametrize("program", [singular_matrices, indefinite_systems, short_time_round_trip])
+@pytest.mark.parametrize(
+    "program", [singular_matrices, indefinite_systems, many_reflectors, short_time_round_trip]
+)
 def test_as_pytorch(program, place):
     assert_same(program, place, tolerance=(1e-4, 1e-5))
 

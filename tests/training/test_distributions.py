@@ -9,6 +9,7 @@ import tablab.torch as ours
 import torch as real
 from conformance.values import assert_matches, gradients, observe
 from support.oracle import assert_same
+from tablab import gpu
 
 # `a` and `b` are positive (2, 3) tensors, and `p` lies between 0 and 1.
 DISTRIBUTIONS = [
@@ -265,3 +266,11 @@ def test_a_huge_shape_has_a_gradient_too():
     shape = ours.tensor(1e30, requires_grad=True)
     ours.distributions.Gamma(shape, 1.0).rsample().backward()
     assert shape.grad.item() == pytest.approx(1)
+
+
+def test_gpu_parameters_are_validated_in_one_read():
+    scale, before = ours.ones(2, 3, device="cuda"), gpu.stats().readbacks
+    ours.distributions.Normal(0, scale)
+    assert gpu.stats().readbacks == before + 1
+    with pytest.raises(ValueError, match="parameter scale"):
+        ours.distributions.Normal(0, -scale)

@@ -81,25 +81,11 @@ def _reordered(b: Array, order: Array) -> Array:
 @memoize
 def _panel(whole: Layout, first: int, last: int, pivot: bool) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
-    count, (columns, rows) = matrices.count(whole), whole.shape[-2:]
+    columns, rows = whole.shape[-2:]
     lanes = next((each for each in (4, 16, 64) if max(rows, columns // 4) <= 2 * each), threads)
-    return RoutineStep(
-        "lu",
-        "linalg/lu",
-        inputs={},
-        outputs={"work": (whole, "u32")},
-        workgroups=-(-count * lanes // threads),
-        constants={"threads": threads, "lanes": lanes},
-        parameters={
-            "matrices": count,
-            "rows": rows,
-            "columns": columns - 1,
-            "first": first,
-            "last": last,
-            "pivots": pivot,
-        },
-        work=matrices.PANEL_COST * count * rows * (last - first) ** 2,
-        in_place=True,
+    constants = {"lanes": lanes}
+    return matrices.workspace_step(
+        "lu", whole, "u32", range(first, last), lanes, constants, pivots=pivot
     )
 
 

@@ -72,6 +72,37 @@ def panel_step(
     )
 
 
+def workspace_step(
+    name: str,
+    whole: Layout,
+    element: str,
+    columns: range,
+    lanes: int,
+    constants: Mapping[str, object],
+    **parameters: int,
+) -> RoutineStep:
+    """A kernel that factors these columns of a `Workspace`, with `lanes` threads a matrix."""
+    threads = _gpu.get_device().workgroup_size
+    sizes = {"matrices": count(whole), "rows": whole.shape[-1], "columns": whole.shape[-2] - 1}
+    return RoutineStep(
+        name,
+        f"linalg/{name}",
+        inputs={},
+        outputs={"work": (whole, element)},
+        workgroups=-(-count(whole) * lanes // threads),
+        constants={"threads": threads, **constants},
+        parameters={
+            **sizes,
+            "first": columns.start,
+            "last": columns.stop,
+            "lanes": lanes,
+            **parameters,
+        },
+        work=PANEL_COST * count(whole) * whole.shape[-1] * len(columns) ** 2,
+        in_place=True,
+    )
+
+
 def walks(matrices: Mapping[str, Layout]) -> tuple[dict[str, int], dict[str, Pattern]]:
     """The parameters `<name>_row` and `<name>_column`, and the index function `<name>_batch`."""
     strides, patterns = {}, {}

@@ -123,25 +123,9 @@ def _reflect_column(column: Array, weight: Array) -> None:
 @memoize
 def _panel(whole: Layout, first: int, last: int) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
-    count, (columns, rows) = matrices.count(whole), whole.shape[-2:]
     width = tuning.power_of_two_above(last - first)
-    depth = min(tuning.power_of_two_above(-(-(rows - first) // 8)), threads // width)
-    return RoutineStep(
-        "householder",
-        "linalg/householder",
-        inputs={},
-        outputs={"work": (whole, "f32")},
-        workgroups=-(-count * width * depth // threads),
-        constants={"threads": threads, "negligible": _NEGLIGIBLE},
-        parameters={
-            "matrices": count,
-            "rows": rows,
-            "columns": columns - 1,
-            "first": first,
-            "last": last,
-            "lanes": width * depth,
-            "depth": depth,
-        },
-        work=matrices.PANEL_COST * count * rows * width**2,
-        in_place=True,
+    depth = min(tuning.power_of_two_above(-(-(whole.shape[-1] - first) // 8)), threads // width)
+    constants = {"negligible": _NEGLIGIBLE}
+    return matrices.workspace_step(
+        "householder", whole, "f32", range(first, last), width * depth, constants, depth=depth
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -30,8 +31,9 @@ class Distribution:
         self._event_shape = torch.Size(event_shape)
         if validate_args is not None:
             self._validate_args = validate_args
-        if self._validate_args:
-            for name, value in self._given_parameters().items():
+        given = self._given_parameters() if self._validate_args else {}
+        if not self._are_valid_on_gpu(given):
+            for name, value in given.items():
                 self._require(f"parameter {name}", value, self.arg_constraints[name])
 
     @staticmethod
@@ -117,6 +119,15 @@ class Distribution:
 
     def _extended_shape(self, sample_shape: Shape = ()) -> Any:
         return torch.Size((*sample_shape, *self._batch_shape, *self._event_shape))
+
+    def _are_valid_on_gpu(self, given: dict[str, Tensor]) -> bool:
+        """One read serves all parameters."""
+        if len(given) < 2 or not all(value.is_cuda for value in given.values()):
+            return False
+        with torch.no_grad():
+            checks = [self.arg_constraints[name].check(value) for name, value in given.items()]
+            verdicts = [each._is_all_true() for each in checks]
+            return bool(functools.reduce(torch.logical_and, verdicts))
 
     def _require(self, what: str, value: Tensor, constraint: Constraint) -> None:
         with torch.no_grad():

@@ -34,6 +34,8 @@ _LUFactor = result_tuple("linalg_lu_factor", "LU", "pivots")
 _LUFactorEx = result_tuple("linalg_lu_factor_ex", "LU", "pivots", "info")
 _LU = result_tuple("linalg_lu", "P", "L", "U")
 
+_FEW_REFLECTORS, _REFLECTORS_AT_ONCE = 4, 128
+
 
 def _mirror_lower(A: Tensor) -> Tensor:
     """The Hermitian matrix with this lower triangle."""
@@ -100,11 +102,18 @@ def apply_reflectors(A: Tensor, tau: Tensor, B: Tensor, adjoint: bool = False) -
     if count == 0:
         return B + A[..., :0, :0].sum() + tau.sum()  # Keeps them in the graph, as PyTorch does.
     V = A.tril(-1).masked_fill(positions(A, -1) == positions(A, -2), 1)[..., :count]
-    # Q is I - V (I + W U)^-1 W V^H, with tau on W's diagonal and U the part of V^H V above its own.
     weighted = (tau.conj() if adjoint else tau).unsqueeze(-1) * V.mH
-    return B - V @ solve_triangular(
-        weighted @ V, weighted @ B, upper=not adjoint, unitriangular=True
-    )
+    # A few reflections cost no more one by one, and round less that way.
+    width = 1 if count <= _FEW_REFLECTORS else _REFLECTORS_AT_ONCE
+    for first in range(0, count, width)[:: 1 if adjoint else -1]:
+        vectors, rows = V[..., first : first + width], weighted[..., first : first + width, :]
+        amounts = rows @ B
+        if width > 1:
+            # Together they are I - V (I + W U)^-1 W V^H, where U is V^H V above its diagonal.
+            overlaps = rows @ vectors
+            amounts = solve_triangular(overlaps, amounts, upper=not adjoint, unitriangular=True)
+        B = B - vectors @ amounts
+    return B
 
 
 def householder_product(A: Tensor, tau: Tensor) -> Tensor:
