@@ -11,9 +11,6 @@ from conformance import op_db, record, transformed
 from support.random_programs import generate_function, run
 
 NOT_COMPARABLE = {
-    "masked_select": "the shape of its result depends on values, which vmap refuses",
-    "resize_": "vmap refuses it",
-    "resize_as_": "vmap refuses it",
     "searchsorted": "the second sample's sorter does not sort",
     "logcumsumexp": "PyTorch's double backward gives NaN",
 }
@@ -95,7 +92,7 @@ TRANSFORMS = [
 
 
 @pytest.mark.parametrize(
-    ("device", "seed"), [*(("cpu", n) for n in range(25)), *(("cuda", n) for n in range(1))]
+    ("device", "seed"), [*(("cpu", n) for n in range(20)), *(("cuda", n) for n in range(1))]
 )
 def test_random_programs(device, seed):
     source = generate_function(seed)

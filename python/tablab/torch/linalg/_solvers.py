@@ -122,7 +122,7 @@ def _cofactors(A: Tensor) -> Tensor:
 def _det_rule(grad: Tensor, needs: Sequence[bool], A: Tensor, result: Tensor) -> tuple[Tensor]:
     inverse, info = inv_ex(A)
     cofactors = (result[..., None, None] * inverse).mH
-    if info.any():
+    if not (info == 0)._is_all_true():
         if torch.is_grad_enabled() and A.requires_grad:
             raise NotImplementedError("linalg.det has no second derivative at a singular matrix")
         cofactors = _cofactors(A)

@@ -11,6 +11,7 @@ from tablab.torch._batched import Batched, Level, physical
 from tablab.torch._checks import shape_argument
 from tablab.torch._dtypes import common_dtype
 from tablab.torch._interception import Op
+from tablab.torch._ops import complex_numbers
 from tablab.torch._ops.pointwise import Pointwise
 from tablab.torch._tensor import Tensor
 from tablab.torch.func._batching import aligned, broadcasting, declared, rule
@@ -98,6 +99,10 @@ for _name in (
     *("empty_like", "zeros_like", "ones_like", *_CASTS),
 ):
     rule(_name)(partial(_on_rows, declared(_name)))
+
+
+for _function in (complex_numbers.magnitude, complex_numbers.phase):
+    rule(_function)(partial(_on_rows, _function))
 
 
 @rule("full_like")

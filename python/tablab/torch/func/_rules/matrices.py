@@ -11,7 +11,7 @@ from tablab.torch._batched import Level
 from tablab.torch._interception import Op
 from tablab.torch._tensor import Tensor
 from tablab.torch.func._batching import aligned, rule
-from tablab.torch.linalg import _factorizations, _support
+from tablab.torch.linalg import _factorizations, _functions, _support
 from tablab.torch.utils._pytree import tree_map
 
 
@@ -37,6 +37,12 @@ def _raise_on_failure(level: Level, name: str, info: Tensor, problem: str) -> No
 @rule(_factorizations._row_order)
 def _row_order(level: Level, pivots: Tensor, size: int) -> Tensor:
     return level.wrap(_factorizations._row_order(level.rows(pivots), size))
+
+
+@rule(_functions.matrix_exp)
+def _matrix_exp(level: Level, A: Tensor) -> Tensor:
+    _support.require_square("linalg.matrix_exp", A)
+    return level.wrap(_functions.matrix_exp(level.rows(A)))
 
 
 def _transform(function: Op, level: Level, x: Tensor, dims: Shape, *rest: Any) -> Tensor:
