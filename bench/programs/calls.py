@@ -117,7 +117,8 @@ CALLS: dict[str, Callable[[int], Call]] = {
     "cpu-randn": _large(torch.randn_like),
     "cpu-dropout": _large(F.dropout),
     "cpu-max-pool": lambda n: partial(F.max_pool2d, torch.randn(n // 16, 32, 32, 32), 2),
-    "cpu-matmul": lambda n: partial(torch.matmul, _square(n), _square(n)),
+    # The product may run on the GPU, and is finished only when it is read.
+    "cpu-matmul": lambda n: partial(lambda a, b: (a @ b).numpy(), _square(n), _square(n)),
     "cpu-matmul64": lambda n: partial(torch.matmul, *[_square(n, torch.float64)] * 2),
     "cpu-numpy-matmul": lambda n: partial(np.matmul, *[_square(n).numpy()] * 2),
     "cpu-numpy-matmul64": lambda n: partial(np.matmul, *[_square(n, torch.float64).numpy()] * 2),

@@ -159,7 +159,8 @@ def fourier_layer(batch: int, side: int) -> Trial:
     def loss() -> Any:
         spectrum = torch.fft.rfft2(x)
         mixed = torch.zeros_like(spectrum)
-        mixed[..., :8, :8] = torch.einsum("bixy,ioxy->boxy", spectrum[..., :8, :8], weight)
+        # Not the constant mode, where CUDA's inverse of a spectrum with no symmetry is undefined.
+        mixed[..., :8, 1:9] = torch.einsum("bixy,ioxy->boxy", spectrum[..., :8, 1:9], weight)
         return torch.fft.irfft2(mixed, s=(side, side)).square().mean()
 
     return _training([weight], loss, torch.optim.Adam)

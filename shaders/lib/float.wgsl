@@ -2,6 +2,7 @@
 // Compilers may assume that NaN and infinity never occur, so these test the bits.
 
 // A constant expression may not be NaN or infinite; a variable makes it a run-time value.
+// The engine's kernels rewrite this line, to hide the value from the driver's compiler too.
 fn f32_from_bits(bits: u32) -> f32 {
   var value = bits;
   return bitcast<f32>(value);

@@ -25,6 +25,13 @@ for _ in range(21):
     assert total == 64**3, f"a matrix product summed to {total}, not {64**3}"
 print(f"passed; a small product and its readback take {statistics.median(waits) * 1000:.1f} ms")
 """
+_MATRIX_TEST = """
+from tablab._engine import contraction, self_check
+if contraction.has_sound_matrices():
+    print("used for half types")
+else:
+    print(*[f"turned off, since {why}" for why in self_check.turned_off().values()] or ["none"])
+"""
 _LIMITS = (
     ("largest buffer", "maxStorageBufferBindingSize", format_bytes),
     ("buffers a kernel", "maxStorageBuffersPerShaderStage", str),
@@ -56,7 +63,9 @@ def run(arguments: argparse.Namespace) -> int:
         _row("kernel", f"Python {info['python']}")
         adapter = info["adapter"]
         _describe(adapter)
-        passed = adapter is not None and _self_test(kernel)
+        passed = adapter is not None and _test(kernel, "GPU test", _SELF_TEST)
+        if passed:
+            _test(kernel, "tensor cores", _MATRIX_TEST)
     for line in advice(adapter, is_firefox(program), platform.system()):
         print(f"\n{line}")
     return 0 if passed else 1
@@ -94,13 +103,13 @@ def _describe(adapter: Message | None) -> None:
         _row(label, show(adapter["limits"][name]))
 
 
-def _self_test(kernel: HeadlessKernel) -> bool:
+def _test(kernel: HeadlessKernel, label: str, code: str) -> bool:
     messages: list[Message] = []
-    reply = kernel.request("execute", {"code": _SELF_TEST}, messages.append, _TIMEOUT_SECONDS)
+    reply = kernel.request("execute", {"code": code}, messages.append, _TIMEOUT_SECONDS)
     if reply["status"] != "ok":
-        _row("GPU test", f"failed: {reply['ename']}: {reply['evalue']}")
+        _row(label, f"failed: {reply['ename']}: {reply['evalue']}")
         return False
-    _row("GPU test", "".join(message["content"].get("text", "") for message in messages).strip())
+    _row(label, "".join(message["content"].get("text", "") for message in messages).strip())
     return True
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tablab._engine import dtypes, fallback, hollow, residence, steps, tape, transfer, views
-from tablab._engine.array import BLANK, Array, HollowStorage, NoDataError, Operand, adopt
+from tablab._engine.array import Array, HollowStorage, NoDataError, Operand, adopt
 from tablab._engine.dtypes import DType, Scalar, Values
 from tablab._engine.layout import (
     Layout,
@@ -128,10 +128,9 @@ def assign(target: Array, source: Operand) -> None:
 
 
 def full(layout: Layout, value: Scalar) -> Array:
-    array = _filler(layout)(as_element(value, layout.dtype))
     if residence.trip.is_on and not layout.gpu and value == 0 and not np.signbit(value.real):
-        array.storage.copy = BLANK
-    return array
+        return transfer.blank(layout, np.zeros(layout.size, layout.dtype.stored))
+    return _filler(layout)(as_element(value, layout.dtype))
 
 
 def constant(layout: Layout, value: Scalar) -> Runner:

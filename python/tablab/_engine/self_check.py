@@ -25,7 +25,7 @@ def passes(feature: str, is_right: Callable[[], bool]) -> bool:
         except (DeviceLostError, OutOfMemoryError):
             raise
         except GPUError as error:
-            _findings[key] = str(error)
+            _findings[key] = f"it failed: {error}"
     return not _findings[key]
 
 

@@ -20,7 +20,12 @@ def empty(layout: Layout) -> Array:
     """New storage for a dense layout, holding anything."""
     if layout.resident:
         return tape.record(_allocation(layout))
-    storage = Storage(layout.nbytes, -1, np.empty(layout.size, layout.dtype.stored))
+    return blank(layout, np.empty(layout.size, layout.dtype.stored))
+
+
+def blank(layout: Layout, memory: Values) -> Array:
+    """A CPU array on memory that is zeros, or whose values do not matter."""
+    storage = Storage(layout.nbytes, -1, memory)
     storage.copy = BLANK
     return Array(storage, layout, 0)
 

@@ -9,7 +9,11 @@ from tablab._engine.compiler.symbols import Symbol
 from tablab._engine.steps import Pattern
 from tablab._gpu import Shader, wgsl
 
-_link = lru_cache(1024)(wgsl.link)
+
+@lru_cache(1024)
+def _link(source: str) -> str:
+    """Metal's compiler may fold a NaN or an infinity that it can see, so a parameter hides them."""
+    return wgsl.link(source).replace("var value = bits;", "let value = bits | p.zero;")
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,8 @@ from tablab._gpu.watching import Written
 
 # Multiply-adds in one dispatch: under a second on a weak GPU, far from any driver's watchdog.
 _MAX_DISPATCH_WORK = 1 << 36
+# A program with more plans than a model has stages is meeting batches of many lengths.
+_PLANS_OF_FIXED_SIZES = 6
 
 
 def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: int) -> Plan:
@@ -59,7 +61,9 @@ class Plan:
         self._words = program.words.copy()
         self._words[program.size_holes] = np.array(numbers, np.uint32)[program.size_sources]
 
-        rounded = {each: device.buffer_size(born[each]) for each in set(program.classes)}
+        program.plans += 1
+        is_varied = program.plans > _PLANS_OF_FIXED_SIZES
+        rounded = {each: device.buffer_size(born[each], is_varied) for each in set(program.classes)}
         sizes, kept = [rounded[each] for each in program.classes], program.kept
         # The order in which the pool hands them out.
         order = sorted([(size, n not in kept, n) for n, size in enumerate(sizes)])

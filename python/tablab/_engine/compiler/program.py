@@ -49,6 +49,8 @@ class Program:
         words: list[int] = []
         holes: dict[int, int] = {}
         size_holes: dict[int, int] = {}
+        # How many plans have filled in their sizes.
+        self.plans = 0
         # For each dispatch, the number of the use that it is the last part of, if any.
         self.completes: list[int | None] = []
         for number, (use, slots) in enumerate(zip(outline.uses, self.slots, strict=True)):

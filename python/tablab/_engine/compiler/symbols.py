@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
+from operator import index
 from typing import Any, NamedTuple
 
 from tablab._engine.layout import Shape
@@ -72,7 +73,7 @@ def word(value: int | float) -> int:
         return value & _WORD_MASK  # type: ignore[operator]
     if isinstance(value, float):
         return int.from_bytes(struct.pack("<f", value), "little")
-    return int(value) & _WORD_MASK
+    return index(value) & _WORD_MASK
 
 
 @lru_cache(8192)
