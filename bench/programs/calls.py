@@ -45,7 +45,8 @@ def _scatter(n: int, largest: bool) -> Call:
 def _ctc(n: int) -> Call:
     scores = _gpu(max(n * 25 // 64, 24), 32, 30).log_softmax(-1)
     targets = torch.randint(1, 30, (32, 10)).to(DEVICE)
-    return partial(F.ctc_loss, scores, targets, [len(scores)] * 32, [10] * 32)
+    lengths: list[Any] = [[len(scores)] * 32, [10] * 32]
+    return partial(F.ctc_loss, scores, targets, *lengths)
 
 
 def _sampled_class(n: int) -> Call:

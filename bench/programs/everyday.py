@@ -22,7 +22,8 @@ def trial(kind: str, threads: int = 2, **size: Any) -> Trial:
     torch.set_num_threads(threads)
     torch.manual_seed(0)
     notes = peak_memory()
-    return replace(globals()[kind](**size), notes=notes)
+    made: Trial = globals()[kind](**size)
+    return replace(made, notes=notes)
 
 
 def _training(
@@ -33,7 +34,7 @@ def _training(
 ) -> Trial:
     """The check is the first loss, and the size of the first and last parameters' gradients."""
     weights = list(parameters)
-    stepper, dtype = optimizer(weights), half and getattr(torch, half)
+    stepper, dtype = optimizer(weights), getattr(torch, half) if half else None
 
     def step() -> float:
         with torch.autocast(DEVICE, dtype=dtype, enabled=half is not None):
@@ -64,8 +65,8 @@ class _Block(nn.Module):
         )
 
     def forward(self, x: Any) -> Any:
-        parts = self.project(x).view(*x.shape[:2], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-        mixed = F.scaled_dot_product_attention(*parts, is_causal=True)
+        q, k, v = self.project(x).view(*x.shape[:2], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
         x = x + self.merge(mixed.transpose(1, 2).reshape(x.shape))
         return x + self.feed(x)
 
@@ -211,7 +212,7 @@ def tensor_dataset_epoch(samples: int) -> Trial:
     def epoch() -> list[float]:
         losses = []
         for inputs, targets in loader:
-            loss = F.mse_loss(model(inputs.to(DEVICE)), targets.to(DEVICE))
+            loss: Any = F.mse_loss(model(inputs.to(DEVICE)), targets.to(DEVICE))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -223,14 +224,15 @@ def tensor_dataset_epoch(samples: int) -> Trial:
 
 def tiny_steps(steps: int) -> Trial:
     """A character model with its update written out, as courses begin."""
-    weights = [(torch.randn(s) * 0.1).requires_grad_() for s in ((27, 10), (30, 200), (200, 27))]
+    shapes = (27, 10), (30, 200), (200, 27)
+    weights: list[Any] = [(torch.randn(shape) * 0.1).requires_grad_() for shape in shapes]
     (table, hidden, last), text = weights, torch.randint(27, (5000, 4))
 
     def run() -> list[float]:
         for _ in range(steps):
             batch = text[torch.randint(5000, (32,))]
             logits = torch.tanh(table[batch[:, :3]].view(-1, 30) @ hidden) @ last
-            loss = F.cross_entropy(logits, batch[:, 3])
+            loss: Any = F.cross_entropy(logits, batch[:, 3])
             for weight in weights:
                 weight.grad = None
             loss.backward()
@@ -248,7 +250,8 @@ def policy_rollout(steps: int) -> Trial:
     def loss() -> Any:
         chosen = []
         for _ in range(steps):
-            choice = torch.distributions.Categorical(logits=policy(torch.from_numpy(observed)))
+            logits = policy(torch.from_numpy(observed))
+            choice: Any = torch.distributions.Categorical(logits=logits)
             action = choice.sample()
             action.item()
             chosen.append(choice.log_prob(action))

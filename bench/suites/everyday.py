@@ -31,7 +31,7 @@ _SMALL_GPT2 = {"width": 24, "layers": 1, "vocabulary": 50, "context": 8}
 _RESNET, _SMALL_RESNET = {"batch": 32, "side": 224}, {"batch": 2, "side": 32}
 _ENCODER = {"batch": 32, "width": 256, "layers": 4}
 _SMALL_ENCODER = {"batch": 2, "width": 16, "layers": 1}
-_ON_THE_CPU = {
+_ON_THE_CPU: dict[str, tuple[Mapping[str, object], Mapping[str, object]]] = {
     "transformer": ({"batch": 16, "width": 128, "layers": 4}, _SMALL_ENCODER),
     "cnn": ({"batch": 64}, {"batch": 2}),
     "pinn": ({"points": 4096, "device": "cpu"}, {"points": 16}),

@@ -6,7 +6,6 @@ import tablab.torch
 import torch
 from tablab import gpu
 from tablab._engine import contraction, tape, tuning
-from tablab._engine.compiler import plan
 
 TILES = list(dict.fromkeys(tuning.NVIDIA_TILES + tuning.SMALL_TILES))
 SIDES = (tablab.torch, "cuda"), (torch, "cpu")
@@ -108,13 +107,13 @@ def test_products_too_thin_for_a_tile(use_tile, monkeypatch, program):
         lambda x: x.new_zeros(7, 160).index_add(0, x[:, 0].long() + 3, x),
     ],
 )
-def test_long_work_is_cut_into_dispatches_that_no_watchdog_minds(use_tile, monkeypatch, work):
+def test_long_work_is_cut_into_submits_that_no_watchdog_minds(device, use_tile, monkeypatch, work):
     def run():
-        x, before = integers(tablab.torch, "cuda", 200, 160), gpu.stats().dispatches
-        return work(x).tolist(), gpu.stats().dispatches - before
+        x, before = integers(tablab.torch, "cuda", 200, 160), gpu.stats().submits
+        return work(x).tolist(), gpu.stats().submits - before
 
     whole = run()
-    monkeypatch.setattr(plan, "_MAX_DISPATCH_WORK", 100_000)
+    monkeypatch.setattr(device, "submit_work", 200_000)
     use_tile()
     in_parts = run()
     assert whole[0] == in_parts[0] == work(integers(torch, "cpu", 200, 160)).tolist()

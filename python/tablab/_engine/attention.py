@@ -93,9 +93,10 @@ def causal_mask(scores: Layout) -> Array:
 
 
 def _run(mode: _Mode, problem: Problem, *known: Array) -> list[Array]:
-    arrays = (*problem[:4], *known)
-    step = _step(mode, problem.options, *[each and each.layout for each in arrays])
-    given = [each for each in (*arrays, problem.draw) if each is not None]
+    query, key, value, *others = [each.layout for each in (*problem[:3], *known)]
+    mask = problem.mask and problem.mask.layout
+    step = _step(mode, problem.options, query, key, value, mask, *others)
+    given = [each for each in (*problem[:4], *known, problem.draw) if each is not None]
     return tape.record_routine(step, *given)
 
 

@@ -139,7 +139,7 @@ def _is_lent(array: Array) -> bool:
 def _send(array: Array, is_written: bool) -> tuple[Array, Array]:
     """The array on the GPU, and its shadow."""
     storage, layout, journal = array.storage, array.layout, trip.journal
-    copy = storage.copy
+    copy: Any = storage.copy
     if copy.__class__ is not Copy or copy.on_gpu is None:
         array.memory()
         if _is_lent(array) and not is_written:
@@ -150,10 +150,9 @@ def _send(array: Array, is_written: bool) -> tuple[Array, Array]:
             return Array(_upload(values), _moved(layout), 0), shadow_for(layout, values)
         shadow = Storage(storage.nbytes, -1, storage.host)
         on_gpu = _zeros(storage.nbytes) if copy is BLANK else _upload(_bytes_of(storage))
-        copy = storage.copy = journal.add(Copy(on_gpu, shadow, _fetch))
-    return Array(copy.on_gpu, _moved(layout), array.offset), Array(
-        copy.shadow, layout, array.offset
-    )
+        storage.copy = journal.add(Copy(on_gpu, shadow, _fetch))
+    copy, offset = storage.copy, array.offset
+    return Array(copy.on_gpu, _moved(layout), offset), Array(copy.shadow, layout, offset)
 
 
 @memoize

@@ -27,6 +27,8 @@ _MAX_BATCHES_IN_FLIGHT = 64
 _MAX_BYTES_IN_FLIGHT = 256 << 20
 # Larger buffers are confirmed before use, so that running out of memory damages nothing.
 _CONFIRMED_BUFFER_BYTES = 64 << 20
+# Multiply-adds in one submit, until the GPU's speed is measured: about a second on a weak one.
+_FIRST_SUBMIT_WORK = 1 << 37
 
 
 class Device:
@@ -130,7 +132,7 @@ class Device:
         """Fill a buffer with zeros. It never waits, so no earlier failure is raised here."""
         for start in range(0, size, _UPLOAD_CHUNK_BYTES):
             self._batch.write(identifier, start, bytes(min(size - start, _UPLOAD_CHUNK_BYTES)))
-            self._send()
+            self.send()
 
     def upload(self, data: memoryview) -> Buffer:
         buffer = self.allocate(len(data))
@@ -205,7 +207,7 @@ class Device:
 
     def submit(self) -> None:
         """Start the queued work. This waits only when the GPU has fallen far behind."""
-        self._send()
+        self.send()
         if (
             len(self._quarantine.unchecked) >= _MAX_BATCHES_IN_FLIGHT
             or self._bytes_in_flight >= _MAX_BYTES_IN_FLIGHT
@@ -245,7 +247,7 @@ class Device:
         ):
             self.submit()
             return
-        self._send(with_read=self._ahead.pays_off)
+        self.send(with_read=self._ahead.pays_off)
         fault = Read(FAULT_BUFFER, 0, memoryview(bytearray(_FAULT_BYTES)))
         self._ahead.expect(buffer.id, self.submits, fault)
 
@@ -268,7 +270,7 @@ class Device:
         """Lose the device, as a driver reset would. The next wait reports it and rebuilds."""
         self._batch.destroy_device()
         self._unusual_work += 1
-        self._send()
+        self.send()
 
     def reopen(self, request: AdapterRequest) -> None:
         """Move to another adapter or other limits. Values on the old device are lost."""
@@ -278,6 +280,7 @@ class Device:
     def _adopt(self, adapter: Adapter) -> None:
         limits = adapter.limits
         self.adapter = adapter
+        self.submit_work = _FIRST_SUBMIT_WORK
         largest = min(limits["maxBufferSize"], limits["maxStorageBufferBindingSize"], 1 << 32)
         self.max_buffer_bytes = largest // 256 * 256
         # Drivers report millions; the stream's mask of writable bindings is one word.
@@ -287,7 +290,7 @@ class Device:
         )
         self.workgroup_size = 1 << (threads.bit_length() - 1)
         self._batch.create_buffer(FAULT_BUFFER, _FAULT_BYTES)
-        self._send()
+        self.send()
 
     def _novelties(self) -> object:
         made = self.pool.allocations, self.pipelines.compilations
@@ -296,7 +299,7 @@ class Device:
     def _read_early(self, buffer: Buffer, target: memoryview, offset: int) -> bool:
         if (offset, len(target)) != (0, 4) or self._poisoned or self._unraised or self.watchers:
             return False
-        self._send()
+        self.send()
         last_sound = self._ahead.take(buffer.id, target)
         unchecked = self._quarantine.unchecked
         for serial in [serial for serial in unchecked if serial <= last_sound]:
@@ -306,7 +309,8 @@ class Device:
     def _exists(self, identifier: int) -> bool:
         return identifier == FAULT_BUFFER or self.pool.owns(identifier)
 
-    def _send(self, with_read: bool = False) -> None:
+    def send(self, with_read: bool = False) -> None:
+        """As `submit`, but it never waits."""
         self.pipelines.release_retired()
         if self._batch.words:
             self._bytes_in_flight += self._batch.blob_bytes
@@ -329,7 +333,7 @@ class Device:
             raise _copy_of(failure)
 
     def _finish(self, reads: list[Read]) -> Exception | None:
-        self._send(with_read=True)
+        self.send(with_read=True)
         self._ahead.expected = None
         fault = memoryview(bytearray(_FAULT_BYTES))
         report = self._executor.finish([Read(FAULT_BUFFER, 0, fault), *reads])

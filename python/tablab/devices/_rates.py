@@ -25,6 +25,9 @@ _TRANSFER_BYTES = 768 << 10
 _LAUNCHES = 20
 # A fast GPU needs the larger product, beside which the wait is short.
 _PRODUCT_SIZES = (1024, 2048)
+# Windows resets a GPU after two seconds, and some kernels are far slower than a product.
+_SUBMIT_SECONDS = 0.25
+_LEAST_SUBMIT_WORK = 1 << 31
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def calibrate() -> Rates:
 def known() -> Rates | None:
     key = _adapter_key()
     if key not in _known:
-        _known[key] = _recall(key)
+        _adopt(key, _recall(key))
     return _known[key]
 
 
@@ -105,6 +108,13 @@ def take_step() -> bool:
     if _known[key] is None:
         _under_way[key] = steps
     return True
+
+
+def _adopt(key: str, found: Rates | None) -> None:
+    _known[key] = found
+    if found and found.gpu_matmul:
+        work = int(found.gpu_matmul * _SUBMIT_SECONDS)
+        _gpu.get_device().submit_work = max(work, _LEAST_SUBMIT_WORK)
 
 
 def _adapter_key() -> str:
@@ -129,7 +139,8 @@ def _measure(key: str) -> Iterator[None]:
     yield from _measure_cpu(figures)
     if _gpu.find_device() is not None:
         yield from _measure_gpu(figures)
-    measured = _known[key] = Rates(**figures)
+    measured = Rates(**figures)
+    _adopt(key, measured)
     if _page.ask:
         _page.ask("rememberRates", key=key, rates=json.dumps(dataclasses.asdict(measured)))
 

@@ -73,7 +73,7 @@ class Structure:
         self.constants = list(dict.fromkeys(constants))
         numbers = dict(zip(entries, range(-1, -1 - len(entries), -1), strict=True))
         order = tuple(map(numbers.get, key, key))
-        self.form = order, *forms, *map(equalities, (steps, compared, constants))
+        self.form = order, *forms, equalities(steps), equalities(compared), equalities(constants)
 
 
 def _summarize(step: Step) -> Summary:

@@ -13,7 +13,7 @@ from tablab import _gpu
 from tablab._engine.array import Storage
 from tablab._engine.compiler.nodes import Extent
 from tablab._engine.compiler.outline import Outline, Structure, outline_of
-from tablab._engine.compiler.program import program_for
+from tablab._engine.compiler.program import Program, program_for
 from tablab._engine.compiler.sizing import sized_kernel
 from tablab._engine.compiler.symbols import equalities
 from tablab._engine.layout import Shape
@@ -22,8 +22,6 @@ from tablab._gpu import Buffer
 from tablab._gpu.pool import SMALLEST_BYTES, Demand
 from tablab._gpu.watching import Written
 
-# Multiply-adds in one dispatch: under a second on a weak GPU, far from any driver's watchdog.
-_MAX_DISPATCH_WORK = 1 << 36
 # A program with more plans than a model has stages is meeting batches of many lengths.
 _PLANS_OF_FIXED_SIZES = 6
 
@@ -42,15 +40,16 @@ class Plan:
         self._outline, self._steps = outline, steps
         most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
         numbers: list[int] = []
-        kernels, parts, counts = [], [], []
+        kernels, parts, counts, works = [], [], [], []
         for recipe, own in outline.groups:
             kernel, workgroups, work, sizes = sized_kernel(recipe, tuple([steps[n] for n in own]))
-            share = min(most, -(-workgroups // (1 + work // _MAX_DISPATCH_WORK)))
+            share = min(most, -(-workgroups // (1 + 2 * work // device.submit_work)))
             numbers += sizes
             for first in range(0, workgroups, share):
                 numbers += first, min(share, workgroups - first)
             kernels.append(kernel)
             parts.append(-(-workgroups // share))
+            works.append(work // parts[-1])
             counts.append(len(sizes) + 2 * parts[-1])
         born = [steps[n].outputs[output].nbytes for _, n, output in outline.born]
         born = [nbytes if nbytes > SMALLEST_BYTES else SMALLEST_BYTES for nbytes in born]
@@ -58,6 +57,7 @@ class Plan:
             outline, tuple(kernels), tuple(parts), tuple(counts), equalities(born), len(constants)
         )
         self.shaders = program.shaders
+        self._submits = _submits(program, works, device.submit_work)
         self._words = program.words.copy()
         self._words[program.size_holes] = np.array(numbers, np.uint32)[program.size_sources]
 
@@ -106,9 +106,11 @@ class Plan:
             written = self._written(storages)
         for slot, place, size in self._kept:
             storages[slot].buffer = Buffer(pool, ids[place], size)
-        device.enqueue(
-            self._words.tobytes(), len(program.completes), ids, written, self._is_routine
-        )
+        for words, first, end in self._submits:
+            if first:
+                device.send()
+            commands = self._words[words].tobytes()
+            device.enqueue(commands, end - first, ids, written[first:end], self._is_routine)
         self._is_routine = program.cannot_fault
         for place in () if lent else self._temporary:
             pool.release(ids[place], self._sizes[place])
@@ -134,3 +136,14 @@ class Plan:
             return list(found.values())
 
         return [[] if number is None else of_use(number) for number in self._program.completes]
+
+
+def _submits(program: Program, works: list[int], most: int) -> list[tuple[slice, int, int]]:
+    """The words and the range of dispatches for each, since a driver's watchdog times a submit."""
+    submits, start, first, total = [], 0, 0, 0
+    for number, (word, group) in enumerate(program.dispatches):
+        if total and total + works[group] > most:
+            submits.append((slice(start, word), first, number))
+            start, first, total = word, number, 0
+        total += works[group]
+    return [*submits, (slice(start, None), first, len(program.dispatches))]

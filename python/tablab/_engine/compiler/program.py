@@ -49,6 +49,8 @@ class Program:
         words: list[int] = []
         holes: dict[int, int] = {}
         size_holes: dict[int, int] = {}
+        # For each dispatch, its first word and its group.
+        self.dispatches: list[tuple[int, int]] = []
         # How many plans have filled in their sizes.
         self.plans = 0
         # For each dispatch, the number of the use that it is the last part of, if any.
@@ -57,6 +59,7 @@ class Program:
             kernel, count = kernels[use.group], parts[use.group]
             bindings = [FAULT_BUFFER] * len(kernel.shader.access)
             for part in range(count):
+                self.dispatches.append((len(words), use.group))
                 start = len(words) + stream.DISPATCH_HEADER_WORDS
                 parameters = start + len(bindings)
                 holes[len(words) + 1] = pipelines[kernel.shader]

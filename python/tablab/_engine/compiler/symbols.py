@@ -70,7 +70,7 @@ def filled(form: Any, places: Iterator[int]) -> Any:
 
 def word(value: int | float) -> int:
     if value.__class__ is int:
-        return value & _WORD_MASK  # type: ignore[operator]
+        return value & _WORD_MASK
     if isinstance(value, float):
         return int.from_bytes(struct.pack("<f", value), "little")
     return index(value) & _WORD_MASK
