@@ -190,7 +190,7 @@ def _content(notebook: Notebook) -> bytes:
     for cell in notebook["cells"]:
         room -= len(to_json(cell.get("outputs")))
         if room < 0:
-            bare = {"outputs": [], "execution_count": None}
+            bare: dict[str, object] = {"outputs": [], "execution_count": None}
             cells = [c | bare if c["cell_type"] == "code" else c for c in notebook["cells"]]
             return to_json({**notebook, "cells": cells}).encode()
     return to_json(notebook).encode()
