@@ -87,6 +87,10 @@ def test_editing_a_text_file_loses_nothing(open_tab):
     tab.button("New text file").click()
     tab.press("Enter")
     dialog.locator(".cm-content").fill("note")
+    file.with_name("notes.txt").unlink()
+    tab.button("Save").click()
+    expect(dialog).to_contain_text("or is gone")
+    assert not file.with_name("notes.txt").exists()
     tab.button("Save").click()
     expect(dialog).to_have_count(0)
     assert file.with_name("notes.txt").read_text() == "note"

@@ -110,19 +110,32 @@ def test_a_folder_is_uploaded_and_a_second_time_asks_once(visitor, tmp_path):
         assert texts(visitor) == {"result.txt": "top", **inner}
 
 
-def test_an_upload_goes_on_past_an_opened_notebook_and_a_refused_file(local, folder):
+def test_a_dropped_folder_arrives_past_an_opened_notebook_and_a_refused_file(local, folder):
+    source = folder.with_name("data")
+    for name in ("empty", ".git", "deep"):
+        (source / name).mkdir(parents=True)
+    # A browser lists a folder in batches of 100.
+    files = {f"{number}.txt": str(number) for number in range(110)}
+    for name, text in {"a\\b": "", **files}.items():
+        (source / "deep" / name).write_text(text)
     local.context.add_init_script(NO_KERNEL)
     tab = local.open(script=HELD_UPLOADS)
-    files = {f"{number}.txt": str(number) for number in range(30)}
-    tab.drop({"back\\slash.txt": "", **files}, on="[data-folder=work]")
+    place = tab.row("work").bounding_box()
+    data = {"items": [], "files": [str(source)], "dragOperationsMask": 1}
+    devtools = local.context.new_cdp_session(tab.page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        event = {"type": step, "x": place["x"] + 20, "y": place["y"] + 9, "data": data}
+        devtools.send("Input.dispatchDragEvent", event)
     expect(tab.notices).to_contain_text("Adding files")
     with tab.page.expect_popup() as popup:
         tab.row("notes.ipynb").click()
     local.adopt(popup.value).shows("one", "two")
     tab.page.evaluate("release()")
-    expect(tab.notices).to_contain_text("Added 30 files.")
+    expect(tab.notices).to_contain_text("Added 110 files. Hidden names were left out: data/")
     expect(tab.notices).to_contain_text("1 file could not be added")
-    assert {path.name: path.read_text() for path in folder.glob("work/*.txt")} == files
+    arrived = folder / "work" / "data"
+    assert sorted(path.name for path in arrived.iterdir()) == ["deep", "empty"]
+    assert {path.name: path.read_text() for path in arrived.glob("deep/*")} == files
 
 
 def test_tabs_see_each_others_files_and_overwrite_none(visitor):

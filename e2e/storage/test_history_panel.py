@@ -29,9 +29,7 @@ def test_text_that_was_only_opened_is_kept_too(local, folder):
     tab.come_back()
     tab.button("Compare").click()
     cells = tab.page.locator(".diff-cell")
-    expect(cells.locator(".muted")).to_have_text(
-        ["Code, changed since", "Code, deleted since", "Code, added since"]
-    )
+    expect(cells.locator("strong")).to_have_text(["Cell 1", "Deleted cell", "New cell 3"])
     expect(cells.locator("del")).to_have_text(["b = 2", "<b>gone</b>"])
     expect(cells.locator("ins")).to_have_text(["b = 20", "new"])
     cells.nth(1).get_by_role("button", name="Restore this cell").dblclick()
@@ -51,7 +49,7 @@ def test_a_deleted_cell_comes_back_after_a_reload_and_a_rename(visitor):
     tab.show_files()
     tab.rename("notes.ipynb", "study.ipynb")
     tab.button("History").click()
-    tab.panel.locator(".version", has_text="before a cell went").click()
+    tab.panel.locator(".version", has_text="before a deletion").click()
     deleted = tab.page.locator(".diff-cell", has_text="two edited")
     deleted.get_by_role("button", name="Restore this cell").click()
     expect(deleted).to_have_count(0)

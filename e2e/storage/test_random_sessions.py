@@ -157,7 +157,7 @@ class Session:
             view.tab.is_at(view.file.path)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
 def test_no_text_is_lost(visitor, seed):
     session = Session(visitor, seed)
     for _ in range(STEPS):

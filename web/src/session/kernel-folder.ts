@@ -30,7 +30,7 @@ export class KernelFolder {
     const calls = Object.entries(inner).filter(([name]) => name.startsWith("files."));
     this.host = {
       ...inner,
-      ...Object.fromEntries(calls.map(([name, call]) => [name, this.following(call)])),
+      ...Object.fromEntries(calls.map(([name, call]) => [name, this.following(name, call)])),
       "files.directory": async () => {
         await this.lookForFolder();
         if (await this.exists(this.directory)) return { value: this.directory };
@@ -50,13 +50,14 @@ export class KernelFolder {
     });
   }
 
-  private following(call: HostMethod): HostMethod {
+  private following(name: string, call: HostMethod): HostMethod {
+    const mayFindNothing = name === "files.stat" || name === "files.read";
     return async (args, data, signal) => {
       await this.moving;
       const { directory } = this;
       const outcome = call(this.translated(args), data, signal);
       const isSuspect = await outcome.then(
-        ({ value }) => value === null && performance.now() - this.lastLook > QUIET_MS,
+        ({ value }) => mayFindNothing && !value && performance.now() - this.lastLook > QUIET_MS,
         (error) => error.name === "ENOENT",
       );
       if (!isSuspect || !directory) return outcome;

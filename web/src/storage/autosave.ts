@@ -13,6 +13,8 @@ export interface Place {
 export interface NotebookFiles {
   /** Tells this folder's drafts from those of another that was served at the same address. */
   readonly id: string;
+  /** Who has the files, as the subject of a sentence. */
+  readonly keeper: string;
   load(path: string): Promise<Place & { notebook: Notebook; notices: string[] }>;
   /**
    * If something else has changed the file, it is left alone as `original` and the place is a
@@ -109,7 +111,7 @@ export class Autosave implements OpenNotebook {
     if (isLate && this.hasEdits) {
       this.isStalled = true;
       const isKept = await this.keepDraft();
-      const silence = new StorageError("offline", "The tablab server does not answer.");
+      const silence = new StorageError("offline", `${this.files.keeper} does not answer.`);
       if (this.isStalled) this.showFailure(silence, isKept);
     }
     return this.state;

@@ -20,6 +20,7 @@ export async function connectToServer(): Promise<Storage> {
   keepCredentials(info.kernelToken, info.secret);
   const files: NotebookFiles = {
     id: info.id,
+    keeper: "The tablab server",
     async load(path) {
       const handle = crypto.randomUUID();
       const loaded = await requestJson<Loaded>("GET", "notebook", { path, handle });

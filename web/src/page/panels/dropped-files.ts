@@ -27,8 +27,8 @@ async function walk(entry: FileSystemEntry): Promise<Dropped[]> {
     return [{ path, file: () => new Promise((...settle) => open(...settle)) }];
   }
   try {
-    // A hidden folder is left out whole, and may be as large as .git.
-    const isHidden = entry.name.startsWith(".");
+    // A hidden folder inside is left out whole, and may be as large as .git.
+    const isHidden = path.includes("/.");
     const children = isHidden ? [] : await childrenOf(entry as FileSystemDirectoryEntry);
     return children.length
       ? (await Promise.all(children.map(walk))).flat()

@@ -124,6 +124,9 @@ export class FileActions {
     const { zipSync } = await import("fflate");
     const name = entries.length === 1 ? first.name : nameOf(parent) || this.storage.folderName;
     download(`${name}.zip`, zipSync(members, { level: 0 }));
+    if (this.storage.isStatic || !all.some(({ kind }) => kind === "folder")) return;
+    const title = `${name}.zip has what the panel lists, and so no hidden files.`;
+    showNotice("archive", { kind: "info", title });
   }
 
   private async moveOne(from: string, to: string): Promise<void> {

@@ -1,7 +1,7 @@
 // Edits a small text file, such as a configuration, in a dialog.
 import { EditorState } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
-import type { Storage } from "../../storage";
+import { type Storage, StorageError } from "../../storage";
 import { createEditorState } from "../editor/editor";
 import { nameOf } from "../shell/paths";
 import { openDialog } from "../ui/dialog";
@@ -20,15 +20,19 @@ async function readExactly(storage: Storage, path: string): Promise<string> {
 
 export async function editFile(storage: Storage, path: string): Promise<void> {
   const original = await readExactly(storage, path);
-  let onDisk = original;
+  let onDisk: string | null = original;
   const problem = element("p", { role: "alert" });
   const text = () => editor.state.sliceDoc();
 
   async function save(): Promise<void> {
     const [known, edited] = [onDisk, text()];
-    onDisk = await readExactly(storage, path).catch(() => known);
-    if (onDisk !== known)
-      throw new Error("The file has changed on disk. Save again to replace it.");
+    onDisk = await readExactly(storage, path).catch((error) => {
+      if (error instanceof StorageError && error.name !== "missing") throw error;
+      return null;
+    });
+    if (onDisk !== known) {
+      throw new Error("The file has changed on disk, or is gone. Save again to write it anyway.");
+    }
     await storage.upload(path, new Blob([edited]), true);
     onDisk = edited;
     if (text() === edited) dialog.close();

@@ -12,7 +12,7 @@ import type { Panel } from "./sidebar";
 
 const REASON_WORDS = {
   saved: "",
-  deletion: "before a cell went",
+  deletion: "before a deletion",
   outside: "before an outside change",
   restore: "before a restore",
 };

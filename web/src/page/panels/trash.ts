@@ -4,7 +4,7 @@ import type { Storage, Trashed } from "../../storage";
 import { folderOf } from "../shell/paths";
 import { confirmAction } from "../ui/dialog";
 import { box, button, element, fill, iconButton, label } from "../ui/dom";
-import { count, formatMoment } from "../ui/format";
+import { count, formatTimeOrDay } from "../ui/format";
 import { showNotice } from "../ui/notices";
 import { forEach } from "./file-actions";
 import { iconOf } from "./file-parts";
@@ -51,7 +51,7 @@ export class TrashView {
   private drawRow(entry: Trashed): HTMLElement {
     const { name, path, kind, trashed } = entry;
     const where = folderOf(path) && `from ${folderOf(path)}`;
-    const about = [trashed ? formatMoment(trashed) : "As published", where].filter(Boolean);
+    const about = [trashed ? formatTimeOrDay(trashed) : "As published", where].filter(Boolean);
     const row = box(
       `file-row trash-row ${kind}`,
       iconOf(entry),

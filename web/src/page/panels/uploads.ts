@@ -37,7 +37,8 @@ export class Uploads {
     try {
       const [all, hidden] = [await files, new Set<string>()];
       const jobs = all.flatMap((dropped) => {
-        const [hiddenPart] = dropped.path.match(/^(.*?\/)??\.[^/]*/) ?? [];
+        // A hidden file that was picked by itself is meant, and the storage may take it.
+        const [hiddenPart] = dropped.path.match(/^.*?\/\.[^/]*/) ?? [];
         if (hiddenPart && nameOf(hiddenPart) !== ".DS_Store") hidden.add(hiddenPart);
         const job = { ...dropped, path: joinPath(folder, dropped.path), overwrite: false };
         return hiddenPart ? [] : [job];

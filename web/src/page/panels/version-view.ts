@@ -94,13 +94,13 @@ export function showVersion(
   }
 
   function drawPair({ earlier, now, index }: CellPair): HTMLElement {
-    const what = earlier && now ? "changed" : earlier ? "deleted" : "added";
+    const name = now ? `${earlier ? "Cell" : "New cell"} ${index + 1}` : "Deleted cell";
     const types = [...new Set([typeOf(earlier), typeOf(now)])].filter(Boolean).join(" → ");
     const restore = earlier && trying(() => restoreCell(earlier));
     const head = box(
       "diff-head",
-      element("strong", {}, now ? `Cell ${index + 1}` : "A cell"),
-      label("muted", `${types}, ${what} since`),
+      element("strong", {}, name),
+      label("muted", types),
       restore && button("Restore this cell", restore, "quiet", RotateCcw),
     );
     return box(

@@ -56,6 +56,7 @@ function fileCommands(workbench: Workbench): (Command | null)[] {
     { label: "Save", keys: ["Mod-s"], scope: "page", run: () => file.save() },
     { label: "Save a copy", run: async () => workbench.open(await file.saveCopy()) },
     { label: "Rename…", run: () => file.rename() },
+    { label: "Version history", run: () => workbench.sidebar.show("History") },
     null,
     { label: "Download as .ipynb", run: () => file.download("ipynb") },
     { label: "Export as .py", run: () => file.download("py") },

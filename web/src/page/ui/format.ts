@@ -34,9 +34,15 @@ export function formatMoment(time: number): string {
   return new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }
 
+const isToday = (time: number) => new Date(time).toDateString() === new Date().toDateString();
+
 export function formatDay(time: number): string {
-  const isToday = new Date(time).toDateString() === new Date().toDateString();
-  return isToday ? "Today" : new Date(time).toLocaleDateString([], { dateStyle: "medium" });
+  return isToday(time) ? "Today" : new Date(time).toLocaleDateString([], { dateStyle: "medium" });
+}
+
+export function formatTimeOrDay(time: number): string {
+  if (!isToday(time)) return formatDay(time);
+  return new Date(time).toLocaleTimeString([], { timeStyle: "short" });
 }
 
 export function messageOf(error: unknown): string {

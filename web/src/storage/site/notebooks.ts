@@ -48,6 +48,7 @@ export function siteNotebooks(
 
   return {
     id: folder.id,
+    keeper: "The browser's storage",
     async load(path) {
       const item = await folder.act(path, () => folder.require(path));
       const notebook = await readNotebook(folder, path, item);

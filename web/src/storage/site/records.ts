@@ -5,6 +5,9 @@ const FORMAT = 1;
 const REVISION = "/revision";
 /** A cell's many small writes share one turn, and reach the browser's storage together. */
 const TURN_MS = 300;
+/** A growing file is stored whole each time, so a slow write earns a longer turn. */
+const TURN_PER_WRITE_TIME = 5;
+const LONGEST_TURN_MS = 3000;
 
 export class Records {
   /** What the storage held has replaced what was known. */
@@ -18,11 +21,17 @@ export class Records {
   private readonly name: string;
   private readonly store;
   private queue: Promise<unknown> = Promise.resolve();
+  private turnMs = TURN_MS;
   private turn: { release(): void; timer: ReturnType<typeof setTimeout> } | undefined;
 
   constructor(siteId: string) {
     this.name = `tablab site ${FORMAT} ${siteId}`;
     this.store = createStore(this.name, "changes");
+    addEventListener("beforeunload", (event) => {
+      if (this.unkept.size === 0) return;
+      this.endTurnSoon();
+      event.preventDefault();
+    });
   }
 
   /** Runs `action` on current records, and keeps all that it changed or none of it. */
@@ -79,7 +88,7 @@ export class Records {
         return released;
       }),
     );
-    const timer = setTimeout(() => this.enqueue(() => this.endTurn().catch(this.onLoss)), TURN_MS);
+    const timer = setTimeout(() => this.endTurnSoon(), this.turnMs);
     this.turn = { release, timer };
     const revision = (await get<number>(REVISION, this.store).catch(() => this.revision)) ?? 0;
     if (revision === this.revision) return;
@@ -87,6 +96,10 @@ export class Records {
     this.values = new Map(stored.map(([key, value]) => [String(key), value]));
     this.revision = revision;
     this.onLoad();
+  }
+
+  private endTurnSoon(): void {
+    this.enqueue(() => this.endTurn()).catch(this.onLoss);
   }
 
   private async endTurn(): Promise<void> {
@@ -104,6 +117,7 @@ export class Records {
 
   private async write(): Promise<void> {
     const revision = Math.max(Date.now(), (this.revision ?? 0) + 1);
+    const started = performance.now();
     this.revision = undefined;
     this.set(REVISION, revision);
     await this.store("readwrite", (store) => {
@@ -114,5 +128,7 @@ export class Records {
       return promisifyRequest(store.transaction);
     });
     this.revision = revision;
+    const earned = (performance.now() - started) * TURN_PER_WRITE_TIME;
+    this.turnMs = Math.min(Math.max(TURN_MS, earned), LONGEST_TURN_MS);
   }
 }
