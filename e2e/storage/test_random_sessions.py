@@ -157,11 +157,13 @@ class Session:
             view.tab.is_at(view.file.path)
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, 4])
+@pytest.mark.slow
+@pytest.mark.parametrize(("visitor", "seed"), [("local", 8), ("on_site", 27)], indirect=["visitor"])
 def test_no_text_is_lost(visitor, seed):
     session = Session(visitor, seed)
     for _ in range(STEPS):
         session.step()
+    assert len(session.files) > 1, "this seed leads to no conflict"
     session.view.tab.save()
     for view in session.views:
         expect(view.tab.page.locator(".save-state")).to_have_text("Saved")

@@ -14,6 +14,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from tablab import _notebooks
+from tablab._notebooks.windows import patiently
 from tablab._server.folder import Folder, join, require_plain_file
 from tablab._server.history import History
 from tablab._server.replies import Refusal, body_chunks, parameter, reply
@@ -96,7 +97,7 @@ class FileRoutes:
                 old.casefold() == new.casefold() and target.exists() and target.samefile(source)
             ):
                 _require_free(target, new)
-            source.rename(target)
+            patiently(os.rename, source, target)
             self._whereabouts.note_move(old, new)
         return reply(None)
 

@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 
 from tablab import _notebooks
 from tablab._notebooks import Notebook
+from tablab._notebooks.windows import patiently
 from tablab._server.folder import Folder
 from tablab._server.own_files import make_own_folder, own_path
 from tablab._server.replies import Refusal, to_json
@@ -148,7 +149,7 @@ def _versions_in(place: Path) -> list[Version]:
 
 def _mark(version: Version, reason: Reason) -> None:
     if _NOT_THINNED_FOR[reason] > _NOT_THINNED_FOR[version.reason]:
-        version.file.rename(version._replace(reason=reason).file)
+        patiently(os.rename, version.file, version._replace(reason=reason).file)
 
 
 def _is_protected(version: Version, now: int) -> bool:
