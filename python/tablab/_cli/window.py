@@ -33,7 +33,12 @@ _START_SECONDS = 90
 _POLL_SECONDS = 0.1
 # What a failure taught is forgotten after this long, since drivers get mended.
 _MEMORY_SECONDS = 7 * 24 * 3600
-_WINDOW_SWITCHES = ("--hide-crash-restore-bubble", "--disable-renderer-backgrounding")
+_WINDOW_SWITCHES = (
+    "--hide-crash-restore-bubble",
+    "--disable-renderer-backgrounding",
+    # Without it, every start shows a bar about the switch that confines this profile.
+    "--test-type",
+)
 _FIRST_SIZE = "--window-size=1280,900"
 
 
@@ -62,6 +67,7 @@ class Window:
     def __init__(self, program: str) -> None:
         self._program = program
         self._profile = profile_of(program)
+        self._is_new = not self._profile.exists()
         self._adapters: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -103,7 +109,7 @@ class Window:
     def _start(self, address: str, gpu_switches: Sequence[str]) -> str | None:
         self._adapters = queue.SimpleQueue()
         command = [self._program, *switches.basic(self._profile), *_WINDOW_SWITCHES, *gpu_switches]
-        if not (self._profile / "Default").exists():
+        if self._is_new:
             command.append(_FIRST_SIZE)
         self._process = process = subprocess.Popen(
             [*command, f"--app={address}"],

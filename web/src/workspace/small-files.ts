@@ -10,7 +10,7 @@ const READS_BEFORE_BATCHES = 8;
 const MAX_BATCH = { files: 1024, bytes: 8 << 20 };
 const MAX_HELD = { files: 16_384, bytes: 256 << 20 };
 /** A check is trusted for so many times as long as it took, but never past the limit. */
-const TRUST = { factor: 15, limitMs: 500 };
+const TRUST = { factor: 12, limitMs: 2000 };
 /** File systems and clocks may round a file's time down by this much. */
 const CLOCK_SLACK_MS = 50;
 
