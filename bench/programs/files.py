@@ -1,20 +1,38 @@
-"""A notebook's way to the disk and back, through the server's routes."""
+"""A notebook's way to the disk and back, and a data set's way from the disk to a cell."""
 
 from __future__ import annotations
 
 import base64
 import json
+import math
 import random
 import tempfile
 import time
 import urllib.request
 from pathlib import Path
 
+from PIL import Image
+
 from bench.programs.kit import Trial
 from tablab import _notebooks
+from tablab._cli.headless import HeadlessKernel, Message
 from tablab._server import Server
 
 _CELLS_PER_MEGABYTE = 10
+_IMAGE_FOLDER = """
+import io, pathlib, time, torch, PIL.Image
+from torchvision import datasets, transforms
+images = datasets.ImageFolder(".", transforms.ToTensor())
+if {from_memory}:
+    held = {{path: pathlib.Path(path).read_bytes() for path, _ in images.samples}}
+    images.loader = lambda path: PIL.Image.open(io.BytesIO(held[path])).convert("RGB")
+images[0]
+"""
+_ONE_PASS = """
+started = time.perf_counter()
+total = sum(x.sum().item() for x, _ in torch.utils.data.DataLoader(images, 64, shuffle=True))
+print(time.perf_counter() - started, total)
+"""
 
 
 def save_and_open(megabytes: int, share: float = 1) -> Trial:
@@ -49,3 +67,33 @@ def save_and_open(megabytes: int, share: float = 1) -> Trial:
         return seconds
 
     return Trial(step, result=lambda _: [], times_itself=True)
+
+
+def image_pass(count: int, from_memory: bool = False) -> Trial:
+    """A shuffled epoch in a new cell, which starts with nothing read ahead."""
+    source = random.Random(0)
+    images = [source.randbytes(32 * 32 * 3) for _ in range(count)]
+    expected = sum(map(sum, images)) / 255
+
+    def step() -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            for number, pixels in enumerate(images):
+                path = Path(folder, f"{number % 10}", f"{number}.png")
+                path.parent.mkdir(exist_ok=True)
+                Image.frombytes("RGB", (32, 32), pixels).save(path)
+            with HeadlessKernel(Path(folder), "cpu") as kernel:
+                _printed(kernel, _IMAGE_FOLDER.format(from_memory=from_memory))
+                seconds, total = map(float, _printed(kernel, _ONE_PASS).split())
+        if not math.isclose(total, expected, rel_tol=1e-5):
+            raise AssertionError(f"the pixels sum to {total}, not {expected}")
+        return seconds
+
+    return Trial(step, result=lambda _: [], times_itself=True)
+
+
+def _printed(kernel: HeadlessKernel, code: str) -> str:
+    messages: list[Message] = []
+    reply = kernel.request("execute", {"code": code}, messages.append)
+    if reply["status"] != "ok":
+        raise AssertionError(f"{reply['ename']}: {reply['evalue']}")
+    return "".join(message["content"].get("text", "") for message in messages)

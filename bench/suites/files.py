@@ -1,4 +1,4 @@
-"""Whether saving and opening a notebook grows no faster than its size."""
+"""Whether a notebook's cost grows no faster than its size, and small files keep up with memory."""
 
 from __future__ import annotations
 
@@ -18,5 +18,19 @@ ROWS = [
         targets=[Target(["a-tenth"], 1 / 12)],
         reference=OURS,
         limit=300,
-    )
+    ),
+    Row(
+        "pass-over-small-images",
+        {
+            OURS: Program("native", "files:image_pass", checks_itself=True),
+            "from-memory": Program(
+                "native", "files:image_pass", {"from_memory": True}, checks_itself=True
+            ),
+        },
+        size={"count": 10_000},
+        quick={"count": 100},
+        targets=[Target(["from-memory"], 1 / 1.5)],
+        reference=OURS,
+        limit=300,
+    ),
 ]

@@ -7,7 +7,9 @@ import { type FileInfo, nameOf, parentOf, type WorkspaceCall } from "./calls";
 /** Of tablab/_server/kernel_batches.py. */
 const SMALL_BYTES = 256 << 10;
 const READS_BEFORE_BATCHES = 8;
-const MAX_BATCH = { files: 1024, bytes: 8 << 20 };
+/** What a batch may bring for each file read so far: about what one more call would cost. */
+const GROWTH = { files: 48, bytes: 256 << 10 };
+const MAX_BATCH = { files: 4096, bytes: 8 << 20 };
 const MAX_HELD = { files: 16_384, bytes: 256 << 20 };
 /** A check is trusted for so many times as long as it took, but never past the limit. */
 const TRUST = { factor: 12, limitMs: 2000 };
@@ -118,11 +120,12 @@ export class SmallFiles {
 
   /** Batches grow with the reads so far, so that a look at a few files stays cheap. */
   private choose({ paths, sizes, used }: Group, after: number): string[] {
-    const count = Math.min(16 * this.reads, MAX_BATCH.files, MAX_HELD.files - this.held.size);
-    let room = Math.min(MAX_BATCH.bytes, MAX_HELD.bytes - this.heldBytes);
     const chosen: string[] = [];
+    const free = { files: MAX_HELD.files - this.held.size, bytes: MAX_HELD.bytes - this.heldBytes };
     // When little is free, a batch would cost as much as the reads that it saves.
-    if (count < 16 || room < MAX_BATCH.bytes / 2) return chosen;
+    if (free.files < GROWTH.files || free.bytes < MAX_BATCH.bytes) return chosen;
+    const count = Math.min(GROWTH.files * this.reads, MAX_BATCH.files, free.files);
+    let room = Math.min(GROWTH.bytes * this.reads, MAX_BATCH.bytes);
     for (let step = 1; step < paths.length && chosen.length < count && room > 0; step++) {
       const place = (after + step) % paths.length;
       if (used.has(paths[place]) || this.held.has(paths[place])) continue;

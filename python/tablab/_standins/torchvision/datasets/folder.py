@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Callable
 from typing import Any
@@ -11,11 +12,22 @@ from tablab._standins.torchvision.datasets.vision import VisionDataset, _Transfo
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 
 
+class _Content(io.BytesIO):
+    """A file in memory, where Pillow's many small reads and seeks cost less. Its errors name it."""
+
+    def __init__(self, path: str) -> None:
+        with open(path, "rb", buffering=0) as file:
+            super().__init__(file.read())
+        self._path = path
+
+    def __repr__(self) -> str:
+        return repr(self._path)
+
+
 def default_loader(path: str) -> Any:
     from PIL import Image
 
-    with Image.open(path) as image:
-        return image.convert("RGB")
+    return Image.open(_Content(path)).convert("RGB")
 
 
 pil_loader = default_loader
