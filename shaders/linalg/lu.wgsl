@@ -10,16 +10,16 @@ var<private> base: u32;
 fn at(row: u32, column: u32) -> u32 { return base + column * p.rows + row; }
 fn element(row: u32, column: u32) -> f32 { return bitcast<f32>(work[at(row, column)]); }
 
-// The element, less what the panel's columns before `k` account for. Loads with no branch between
-// them overlap, and waiting for memory is most of this kernel's time.
+// The element, less what the panel's columns before `k` account for.
 fn remainder(row: u32, column: u32, k: u32) -> f32 {
   var x = element(row, column);
-  for (var j = p.first; j < k; j += ${min(lanes, 16)}u) {
-#for e in range(min(lanes, 16))
-    let j${e} = min(j + ${e}u, k - 1u);
-    x = select(x, x - element(row, j${e}) * element(j${e}, column), j + ${e}u < k);
+  var j = p.first;
+  for (; j + 4u <= k; j += 4u) {
+#for e in range(4)
+    x -= element(row, j + ${e}u) * element(j + ${e}u, column);
 #end
   }
+  for (; j < k; j++) { x -= element(row, j) * element(j, column); }
   return x;
 }
 

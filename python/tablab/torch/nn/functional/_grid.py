@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
-from tablab.torch._tensor import Tensor, widened
+from tablab._engine import composite
+from tablab._engine.array import Array
+from tablab._engine.layout import Layout
+from tablab._engine.memo import memoize
+from tablab.torch._graph import mode as graph_mode
+from tablab.torch._tensor import Tensor, widened, wrap
 from tablab.torch.nn.functional._activation import hardtanh
 from tablab.torch.nn.functional._arguments import table
 from tablab.torch.nn.functional._interpolation import cubic_weights
@@ -99,15 +104,36 @@ def grid_sample(
             "coordinate for each spatial axis, "
             f"but got sizes {list(input.shape)} and {list(grid.shape)}"
         )
+    settings = mode, padding_mode, bool(align_corners)
+    is_recorded = graph_mode.enabled and (input.requires_grad or grid.requires_grad)
+    if is_recorded or graph_mode.transforms or not (input.is_cuda and grid.is_cuda):
+        return _sample(input, grid, *settings)
+    arrays = input._array, grid._array
+    return wrap(_sampler(arrays[0].layout, arrays[1].layout, *settings)(*arrays))
+
+
+@memoize
+def _sampler(
+    input: Layout, grid: Layout, mode: str, padding_mode: str, align_corners: bool
+) -> Callable[[Array, Array], Array]:
+    """With no gradient to record, the dozens of ops are one entry on the tape."""
+
+    def sample(pixels: Array, places: Array) -> Array:
+        return _sample(wrap(pixels), wrap(places), mode, padding_mode, align_corners)._array
+
+    return composite.prepare(sample, input, grid)
+
+
+def _sample(
+    input: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool
+) -> Tensor:
     batch, channels, *space = input.shape
     pixels = widened(input).flatten(2)
     coordinates = widened(grid).flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]
     axes = []
     for axis, (coordinate, size) in enumerate(zip(coordinates, space, strict=True)):
         taps = []
-        for position, weight in _axis_taps(
-            coordinate, size, mode, padding_mode, bool(align_corners)
-        ):
+        for position, weight in _axis_taps(coordinate, size, mode, padding_mode, align_corners):
             inside = (position >= 0) & (position <= size - 1)
             offset = torch.where(inside, position, 0.0).long() * math.prod(space[axis + 1 :])
             taps.append((offset, weight, inside))
