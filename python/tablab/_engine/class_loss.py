@@ -1,4 +1,4 @@
-"""Mean cross-entropy of float32 logits on the GPU, which nearly every training step ends in.
+"""Mean cross-entropy of float32 logits, which nearly every training step ends in.
 
 Composed from other primitives it takes twenty ops. This takes four, forward and backward together.
 """
@@ -6,9 +6,12 @@ Composed from other primitives it takes twenty ops. This takes four, forward and
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+
+import numpy as np
 
 from tablab import _gpu
-from tablab._engine import composite, dtypes, elementwise, rows, tape
+from tablab._engine import composite, dtypes, elementwise, hollow, residence, rows, tape, transfer
 from tablab._engine.array import Array
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
@@ -21,16 +24,17 @@ _MAX_ROWS = 1 << 16
 @memoize
 def prepare(
     logits: Layout, targets: Layout, ignored: int
-) -> Callable[[Array, Array], list[Array]] | None:
+) -> Callable[[Array, Array], list[Array] | None] | None:
     """For logits [rows, classes] and int64 targets, or None if they do not suit.
 
     It gives the log-probabilities, the loss, the count of rows in it, and an int32 column of
-    classes with -1 where ignored.
+    classes with -1 where ignored. On the CPU it gives None for what the general form must take.
     """
-    on_gpu = logits.resident and targets.resident
-    if not (
-        on_gpu and logits.dtype is dtypes.float32 and logits.size and targets.size <= _MAX_ROWS
-    ):
+    if logits.gpu is not targets.gpu or logits.dtype is not dtypes.float32 or not logits.size:
+        return None
+    if not logits.gpu:
+        return partial(_on_host, ignored)
+    if targets.size > _MAX_ROWS:
         return None
 
     def mean_loss(given: Array, wanted: Array) -> list[Array]:
@@ -43,8 +47,38 @@ def prepare(
     return composite.prepare(mean_loss, logits, targets)
 
 
+@elementwise.quietly
+def _on_host(ignored: int, logits: Array, targets: Array) -> list[Array] | None:
+    if residence.is_away(logits) or hollow.is_among((logits, targets)):
+        return None
+    count, classes = logits.layout.shape
+    wanted = targets.memory()
+    counted = np.flatnonzero(wanted != ignored)
+    chosen = wanted[counted]
+    # Negative classes become huge.
+    if not len(counted) or chosen.view(np.uint64).max() >= classes:
+        return None
+    scores, column = rows.softmax("log_softmax", logits), np.full((count, 1), -1, np.int32)
+    column[counted, 0] = chosen
+    loss = 0 - scores.memory()[counted, chosen].sum() / len(counted)
+    numbers = [transfer.from_values(each, dtypes.float32, False) for each in (loss, len(counted))]
+    return [scores, *numbers, transfer.from_values(column, dtypes.int32, False)]
+
+
+@elementwise.quietly
+def _gradient_on_host(grad: Array, scores: Array, classes: Array, count: Array) -> Array:
+    slopes = elementwise.apply("exp", scores).memory()
+    column = classes.memory()
+    slopes -= column == np.arange(slopes.shape[1], dtype=np.int32)
+    slopes *= grad.memory() / count.memory()
+    slopes[column[:, 0] < 0] = 0
+    return transfer.from_values(slopes, dtypes.float32, False)
+
+
 def gradient(grad: Array, scores: Array, classes: Array, count: Array) -> Array:
     """For the logits that gave the scores."""
+    if not scores.layout.gpu:
+        return _gradient_on_host(grad, scores, classes, count)
     run = _gradient(grad.layout, scores.layout, classes.layout, count.layout)
     return run(grad, scores, classes, count)
 

@@ -389,7 +389,9 @@ def _host_runner(
                 target.memory()[...] = dtypes.encode(result, output.dtype)
             return target
         if result is inputs[0] or result.__class__ is not np.ndarray or result.shape != shape:
-            result = np.broadcast_to(result, shape).copy()
+            spread = np.empty(shape, np.asarray(result).dtype)
+            spread[...] = result
+            result = spread
         if plain and result.dtype == stored and result.flags.c_contiguous:
             return adopt(result, output)
         return transfer.from_memory(dtypes.encode(result, output.dtype), output)

@@ -32,6 +32,8 @@ from tablab._engine.memo import memoize
 from tablab._engine.operations import LOAD, OPERATIONS, STORE
 from tablab._engine.scan import scan
 
+_FEW_INDICES = 128
+
 
 class Selection(NamedTuple):
     """Each of `indices` broadcasts to `shape`. With `wrap`, negative ones count from the end."""
@@ -229,7 +231,9 @@ def _checked(index: Array, size: int, dim: int, wrap: bool) -> Values:
     """Checked while still 64 bits wide: wasm NumPy would wrap a huge index into range."""
     values = elementwise.values(index)
     if values.size:
-        for extreme in (int(values.min()), int(values.max())):
+        # Python finds the extremes of a few numbers sooner than NumPy starts to.
+        few = values.ravel().tolist() if values.size <= _FEW_INDICES else None
+        for extreme in (min(few), max(few)) if few else (int(values.min()), int(values.max())):
             if not (-size if wrap else 0) <= extreme < size:
                 raise IndexError(
                     f"index {extreme} is out of bounds for dimension {dim} with size {size}"
@@ -255,7 +259,8 @@ def _host_key(memory: Values, selection: Selection) -> tuple[Values, tuple[Any, 
         count -= 1
     key: list[Any] = [None] * count
     for dim, index in zip(selection.dims, indices, strict=True):
-        key[dim] = np.broadcast_to(index, shape[: len(walks)]) if walks else index[None]
+        wanted = shape[: len(walks)] or (1,)
+        key[dim] = index if index.shape == wanted else np.broadcast_to(index, wanted)
     for place, walk in enumerate(walks):
         if walk is not None:
             key[walk] = np.arange(shape[place]).reshape(-1, *[1] * (len(walks) - place - 1))

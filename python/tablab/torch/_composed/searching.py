@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 import tablab.torch as torch
 from tablab._algorithms import searching
+from tablab._engine import dtypes, transfer
 from tablab.torch._checks import wrap_dim
 from tablab.torch._composed.support import Operand, promote
 from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
 
 
 @op(method=False)
@@ -77,6 +80,9 @@ def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
 def _distinct(
     input: Tensor, dim: int | None, sorts: bool, return_inverse: bool, return_counts: bool
 ) -> Any:
+    is_plain = sorts and dim is None and not (return_inverse or return_counts)
+    if is_plain and input.is_cpu and input.dtype.category == dtypes.INTEGER:
+        return wrap(transfer.from_values(np.unique(input._array.memory()), input.dtype, False))
     x = input.detach()
     rows = x.flatten() if dim is None else x.movedim(wrap_dim(dim, x.ndim), 0)
     runs = searching.Runs(TENSORS, rows, sorts, equal_nan=False)

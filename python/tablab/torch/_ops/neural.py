@@ -118,9 +118,10 @@ def _cross_entropy_backward(
 def mean_cross_entropy(logits: Tensor, target: Tensor, ignore_index: int) -> Tensor | None:
     """The usual loss in one piece, for 2-D logits and int64 classes, or None if it cannot be."""
     mean_loss = class_loss.prepare(logits._array.layout, target._array.layout, ignore_index)
-    if mean_loss is None:
+    parts = mean_loss and mean_loss(logits._array, target._array)
+    if not parts:
         return None
-    log_probabilities, loss, count, classes = mean_loss(logits._array, target._array)
+    log_probabilities, loss, count, classes = parts
     scores = wrap(log_probabilities)
     # Softmax gives the same for these as for the logits, so they stand in for a second derivative.
     scores._edge = edge_of(logits)

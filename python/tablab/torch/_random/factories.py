@@ -50,7 +50,7 @@ def _uniform(blank: Tensor, requires_grad: bool, generator: Generator | None) ->
         values = gpu.uniform(blank.shape, blank.dtype, generator)
     else:
         values = blank
-        blank.numpy().reshape(-1)[:] = cpu_stream(generator).floats(blank.numel())
+        blank._array.memory().reshape(-1)[:] = cpu_stream(generator).floats(blank.numel())
     return values.requires_grad_(requires_grad)
 
 
