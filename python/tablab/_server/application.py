@@ -19,6 +19,7 @@ from tablab._server.folder import Folder
 from tablab._server.gate import Tokens
 from tablab._server.history import History
 from tablab._server.history_routes import HistoryRoutes
+from tablab._server.kernel_bytecode import KernelBytecode
 from tablab._server.kernel_downloads import KernelDownloads
 from tablab._server.kernel_files import KernelFiles
 from tablab._server.kernel_routes import kernel_route
@@ -49,6 +50,7 @@ def create_application(
         **KernelFiles(folder).handlers(),
         **KernelDownloads(network).handlers(),
         **Packages(network).handlers(),
+        **KernelBytecode(folder_id(folder.place)).handlers(),
     }
 
     def change_permission(request: Request) -> Response:

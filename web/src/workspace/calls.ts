@@ -22,6 +22,8 @@ export const WORKSPACE_CALLS = [
   "packages.get",
   "packages.index",
   "packages.download",
+  "bytecode.get",
+  "bytecode.put",
 ] as const;
 
 export type WorkspaceCall = (typeof WORKSPACE_CALLS)[number];

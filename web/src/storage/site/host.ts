@@ -94,6 +94,9 @@ export function siteHost(folder: SiteFolder, manifest: Manifest, directory: stri
     "network.read": noNetwork,
     "network.close": noNetwork,
 
+    "bytecode.get": async () => ({}),
+    "bytecode.put": async () => ({}),
+
     "packages.catalog": async () => asJson(manifest.catalog),
     async "packages.get"({ name }) {
       const { about, sha256 } = own(manifest.packages, name);
