@@ -14,13 +14,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import interpreter
-import wide_integers
+import numpy_wheel
 from steps import PYODIDE, ROOT, WEB, digest, run
 
 REQUIREMENTS = ROOT / "packaging" / "kernel-requirements.txt"
 PREPARE = ROOT / "packaging" / "prepare_python.py"
 SNAPSHOT_SCRIPT = WEB / "make-snapshot.mjs"
-PATCHES = ("wasm_patch.py", "wide_integers.*", "interpreter.*")
+PATCHES = ("wasm_patch.py", "numpy_wheel.py", "interpreter.py", "*.wat")
 PYODIDE_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "python_stdlib.zip", "pyodide-lock.json")
 # Bytecode is valid for one source time. web/src/kernel/archive.ts gives the files this one.
 SOURCE_TIME = 1_000_000_000
@@ -84,7 +84,7 @@ def _gather_library(library: Path, wheels: Path) -> None:
     for wheel in wheels.iterdir():
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(library / "site-packages", filter(_is_needed, archive.namelist()))
-    wide_integers.apply(library / "site-packages" / "numpy")
+    numpy_wheel.apply(library / "site-packages" / "numpy")
     for path in library.rglob("*.py"):
         os.utime(path, (SOURCE_TIME, SOURCE_TIME))
 

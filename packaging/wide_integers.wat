@@ -1,4 +1,4 @@
-;; Added to NumPy's extension module by wide_integers.py. Type 7 is NumPy's 32-bit index type, and
+;; Added to NumPy's extension module by numpy_wheel.py. Type 7 is NumPy's 32-bit index type, and
 ;; type 9 is int64. Offsets of fields:
 ;;   any object  references 0, type 4        a tuple  length 8, items 16
 ;;   an array    data 8, ndim 12, shape 16, strides 20, dtype 28

@@ -23,13 +23,21 @@ const onlyWoff2 = {
 };
 
 const FUSED = /f32x4\.relaxed_madd (\([^()]*\)) (\([^()]*\))/g;
+const DOUBLED = [
+  ["f32x4", "f64x2"],
+  ["f32", "f64"],
+  ["load32", "load64"],
+  ["$bytes i32 (i32.const 4)", "$bytes i32 (i32.const 8)"],
+];
 const assembleWat = {
   name: "assemble-wat",
   setup: (bundler) =>
     bundler.onLoad({ filter: /\.wat$/ }, async ({ path, suffix }) => {
       let text = readFileSync(path, "utf8");
-      if (suffix === "?portable") text = text.replace(FUSED, "f32x4.add (f32x4.mul $1 $2)");
-      const features = { simd: true, relaxed_simd: suffix !== "?portable" };
+      const isPortable = suffix.includes("portable");
+      if (isPortable) text = text.replace(FUSED, "f32x4.add (f32x4.mul $1 $2)");
+      if (suffix.includes("double")) for (const pair of DOUBLED) text = text.replaceAll(...pair);
+      const features = { simd: true, relaxed_simd: !isPortable };
       const module = (await loadWabt()).parseWat(path, text, features);
       module.validate(features);
       return { contents: module.toBinary({}).buffer, loader: "binary" };

@@ -50,8 +50,6 @@ def calibration() -> Trial:
     return Trial(step, result=lambda _: [], notes=lambda: vars(devices.rates()), times_itself=True)
 
 
-def cpu_matmul(n: int, library: str) -> Trial:
-    a, b = uniform("a", (n, n)), uniform("b", (n, n))
-    if library == "numpy":
-        return Trial(lambda: a @ b, result=digest)
-    return Trial(lambda: (torch.from_numpy(a) @ torch.from_numpy(b)).numpy())
+def cpu_matmul(n: int, dtype: str) -> Trial:
+    a, b = (uniform(name, (n, n)).astype(dtype) for name in "ab")
+    return Trial(lambda: a @ b, result=digest)

@@ -34,17 +34,19 @@ ROWS = [
     _row("skinny", "matmul", (16, 1024), (1024, 1024)),
     *(_row(f"conv-{n}", "convolution", (n, 16, 28, 28), (32, 16, 3, 3)) for n in (1, 4, 64)),
     *(_row(f"attention-{n}", "attention", (1, 4, n, 64), (1, 4, n, 64)) for n in (32, 128, 512)),
-    Row(
-        "simd-matmul-512",
-        {
-            side: Program("kernel-without-gpu", "routing:cpu_matmul", {"library": side})
-            for side in (OURS, "numpy")
-        },
-        size={"n": 512},
-        quick={"n": 40},
-        targets=[Target(["numpy"], 15)],
-        reference="numpy",
-        work=2e-9 * 512**3,
-        unit="GFLOP/s",
+    *(
+        Row(
+            f"numpy-matmul-{dtype}",
+            {
+                OURS: Program("kernel-without-gpu", "routing:cpu_matmul"),
+                "native": Program("native", "routing:cpu_matmul"),
+            },
+            size={"n": 512, "dtype": dtype},
+            quick={"n": 40, "dtype": dtype},
+            targets=[Target(["native"], 1 / 8)],
+            work=2e-9 * 512**3,
+            unit="GFLOP/s",
+        )
+        for dtype in ("float32", "float64")
     ),
 ]

@@ -16,7 +16,7 @@ from tablab._engine.contraction import Product, contraction
 from tablab._engine.dtypes import Values
 from tablab._engine.factors import Side, pattern
 from tablab._engine.layout import Layout, Shape, dense
-from tablab._engine.matmul import choose_form, host_product, in_float32, routed
+from tablab._engine.matmul import choose_form, in_float32, routed
 from tablab._engine.memo import memoize
 from tablab._engine.precision import may_round
 from tablab._engine.steps import Pattern
@@ -153,7 +153,7 @@ def _correlator(images: Layout, weight: Layout, window: Window) -> Product:
 
     def on_host(first: Array, second: Array) -> Array:
         matrix = elementwise.working_values(second).reshape(groups, filters, length)
-        parts = [host_product(matrix, part) for _, part in _unfold(first, window, groups)]
+        parts = [np.matmul(matrix, part) for _, part in _unfold(first, window, groups)]
         return transfer.from_values(
             np.concatenate(parts).reshape(output.shape), images.dtype, images.gpu
         )
@@ -194,7 +194,7 @@ def _weight_grader(images: Layout, gradient: Layout, window: Window, groups: int
     def on_host(first: Array, second: Array) -> Array:
         matrix = elementwise.working_values(second).reshape(count, groups, filters, pixels)
         total = sum(
-            host_product(matrix[chosen], part.swapaxes(-1, -2)).sum(0)
+            np.matmul(matrix[chosen], part.swapaxes(-1, -2)).sum(0)
             for chosen, part in _unfold(first, window, groups)
         )
         return transfer.from_values(np.reshape(total, output.shape), images.dtype, images.gpu)

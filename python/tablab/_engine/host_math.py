@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tablab._engine.dtypes import Values
+from tablab._engine.simd import accelerated
 
 _ERFC_VANISHES = 26.5
 _SMALLEST_T = 2 / (2 + _ERFC_VANISHES)
@@ -26,6 +27,7 @@ def _erfc_fit(degree: int) -> Any:
     return np.polynomial.Chebyshev.interpolate(target, degree, domain=[_SMALLEST_T, 1])
 
 
+@accelerated
 def erfc(x: Any) -> Any:
     x = np.asarray(x)
     if x.dtype != np.float32:
@@ -36,6 +38,7 @@ def erfc(x: Any) -> Any:
     return np.where(x < 0, 2 - tail, tail).astype(np.float32)
 
 
+@accelerated
 def erf(x: Any) -> Any:
     x = np.asarray(x)
     if x.dtype != np.float32:
@@ -47,10 +50,18 @@ def erf(x: Any) -> Any:
     return np.where(z < 0.5, x * series, np.copysign(1 - erfc(np.abs(x)), x))
 
 
+@accelerated
 def sigmoid(x: Any) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
+@accelerated
+def gelu(x: Values) -> Values:
+    result: Values = 0.5 * x * erfc(x * -math.sqrt(0.5))
+    return result
+
+
+@accelerated
 def gelu_slope(x: Any) -> Any:
     return 0.5 * erfc(x * -math.sqrt(0.5)) + x * np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
 

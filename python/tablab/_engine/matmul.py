@@ -23,7 +23,7 @@ from tablab._engine import (
 )
 from tablab._engine.array import Array
 from tablab._engine.contraction import Product, contraction
-from tablab._engine.dtypes import DType, Values
+from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply, convert
 from tablab._engine.factors import Side, pattern
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
@@ -62,11 +62,6 @@ def _widened_product(a: Layout, b: Layout) -> Product:
 def _output(a: Layout, b: Layout, dtype: DType) -> Layout:
     batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return dense((*batch, a.shape[-2], b.shape[-1]), dtype, a.gpu)
-
-
-def host_product(a: Values, b: Values) -> Values:
-    product = routing.host_product if a.dtype == np.float32 else np.matmul
-    return np.asarray(product(a, b))
 
 
 def choose_form(name: str, a: Layout, output: Layout, work: int, host: Product) -> Product | None:
@@ -115,7 +110,7 @@ def _product(a: Layout, b: Layout, may_round: bool = False) -> Product:
     work = output.size * length
 
     def on_host(first: Array, second: Array) -> Array:
-        values = host_product(*map(elementwise.working_values, (first, second)))
+        values = np.asarray(elementwise.working_values(first) @ elementwise.working_values(second))
         return transfer.from_values(values, a.dtype, a.gpu)
 
     form = choose_form("matmul", a, output, work, on_host)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import copy
 import itertools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -228,7 +227,7 @@ _cheap(
     lambda grad, x, low, high: np.where((x <= low) | (x >= high), 0, grad),
     "select({0}, 0.0, !f32_isnan({1}) & (({1} <= {2}) | ({1} >= {3})))",
 )
-Operation("gelu", lambda x: 0.5 * x * host_math.erfc(x * -math.sqrt(0.5)), "{0} * f32_phi({0})")
+Operation("gelu", host_math.gelu, "{0} * f32_phi({0})")
 Operation("gelu_slope", host_math.gelu_slope, "f32_gelu_slope({0})")
 Operation("tanh_gelu", lambda x: x * host_math.tanh_gelu_gate(x), "{0} * f32_tanh_gelu_gate({0})")
 Operation("tanh_gelu_slope", host_math.tanh_gelu_slope, "f32_tanh_gelu_slope({0})")

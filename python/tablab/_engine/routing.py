@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from tablab._engine.array import Array
-from tablab._engine.dtypes import Values
 
 # Multiply-adds below which no other way can beat NumPy.
 WORTH_ASKING = 1 << 15
@@ -35,9 +31,6 @@ prefers_gpu: Callable[[str, int, Sequence[Array], int], bool] = lambda *_: False
 still_pays: Callable[[Tally], bool] = lambda _: False  # noqa: E731
 # Hears why a trip had to end.
 failed: Callable[[Exception], None] = lambda _: None  # noqa: E731
-
-# The product of two float32 stacks of matrices, for matmul and convolution on the CPU.
-host_product: Callable[[Values, Values], Any] = np.matmul
 
 
 @contextmanager

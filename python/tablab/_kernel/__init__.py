@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from tablab import _gpu, _page, _standins
 from tablab._gpu.browser import BrowserExecutor
-from tablab._kernel import host, integers, interrupts, process, thread_pools, workspace
+from tablab._kernel import (
+    bytecode,
+    fast_numpy,
+    host,
+    integers,
+    interrupts,
+    process,
+    thread_pools,
+    workspace,
+)
 
 if TYPE_CHECKING:
     from tablab._kernel.kernel import Kernel
@@ -28,7 +37,10 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     _gpu.install_executor(lambda: executor)
     _standins.install()
     integers.install()
+    fast_numpy.install()
     kernel = Kernel(options["device"] == "low-power", options.get("headless", False))
     workspace.install()
+    bytecode.install()
+    kernel.shell.events.register("post_execute", bytecode.save)
     thread_pools.install()
     return kernel

@@ -1,4 +1,4 @@
-"""Chooses whose integers are 64-bit. packaging/wide_integers.py makes NumPy ask here.
+"""Chooses whose integers are 64-bit. packaging/numpy_wheel.py makes NumPy ask here.
 
 Compiled code was built for a default integer as wide as a pointer, and refuses any other array
 where it wants indices. So a library that has some keeps the NumPy that it was tested with.

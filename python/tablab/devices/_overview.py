@@ -12,7 +12,6 @@ from typing import Any
 
 from tablab import _gpu, _page
 from tablab._gpu.errors import format_bytes
-from tablab.devices import _simd
 
 _DISCRETE = re.compile(r"nvidia(?!.*tegra)|radeon (rx|pro)|\barc\b.*[ab]\d{3}|hpg", re.IGNORECASE)
 _HEADINGS = ("device", "kind", "in use", "details")
@@ -57,10 +56,9 @@ class Overview(tuple[DeviceInfo, ...]):
 def overview() -> Overview:
     """The CPU, each WebGPU adapter on offer, and an NPU if the browser has WebNN."""
     survey = _survey()
-    simd = _simd.kernel() is not None
-    if sys.platform == "emscripten":
-        details = f"{survey['cores']} cores, of which Python uses one; "
-        details += "WebAssembly SIMD" if simd else "no SIMD"
+    simd = sys.platform == "emscripten"
+    if simd:
+        details = f"{survey['cores']} cores, of which Python uses one; WebAssembly SIMD"
     else:
         details = f"{survey['cores']} cores; NumPy's own SIMD"
     found = [DeviceInfo("CPU", "cpu", True, details, frozenset(["simd128"] if simd else []))]

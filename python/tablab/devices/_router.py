@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tablab import _gpu
 from tablab._engine import residence, routing
 from tablab._engine.array import PINNED, Array
-from tablab.devices import _rates, _simd
+from tablab.devices import _rates
 
 # No GPU answers in the time that a CPU needs for this many multiply-adds.
 _TOO_LIGHT = 1 << 21
@@ -161,4 +161,3 @@ def use_idle_moment() -> bool:
 
 
 routing.prefers_gpu, routing.still_pays, routing.failed = _prefers_gpu, _still_pays, _failed
-routing.host_product = _simd.product

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tablab import devices  # noqa: F401  (it supplies the SIMD matmul where there is no GPU)
 from tablab._algorithms import einsum as summation
 from tablab._algorithms import products
 from tablab._engine import matmul as engine_matmul

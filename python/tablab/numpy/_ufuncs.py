@@ -234,7 +234,7 @@ def _compute(function: np.ufunc, inputs: Any, dtype: DType | None) -> Any:
         if result is not None:
             return result
     if dtype is None and function in _mixed.COMPARISONS:
-        operands = _mixed.comparable(*operands)
+        operands = [*_mixed.comparable(*operands)]
     try:
         return _plan(function, dtype, *map(kind_of, operands))(*operands)
     except RuntimeError:

@@ -1,10 +1,47 @@
-// The SIMD matmul, working in Python's own memory. tablab/devices/_simd.py calls it.
-import fused from "./matmul.wat";
-import portable from "./matmul.wat?portable";
+// Links the SIMD loops, which work in Python's own memory, for tablab/_engine/simd.
+import type { PyBuffer } from "pyodide/ffi";
+import elementwise from "./elementwise.wat";
+import fusedSingle from "./matmul.wat";
+import fusedDouble from "./matmul.wat?double";
+import portableDouble from "./matmul.wat?double-portable";
+import portableSingle from "./matmul.wat?portable";
+import { withBytes } from "./python-bytes";
+import type { Runtime } from "./runtime";
 
-export function createSimd(memory: WebAssembly.Memory) {
-  const load = (bytes: Uint8Array<ArrayBuffer>) =>
-    new WebAssembly.Instance(new WebAssembly.Module(bytes), { python: { memory } }).exports.matmul;
-  const portable_matmul = load(portable);
-  return { portable_matmul, matmul: WebAssembly.validate(fused) ? load(fused) : portable_matmul };
+const PRODUCT_SCRATCH_BYTES = 272_640;
+const FUNCTION_SCRATCH_BYTES = 4096;
+const CACHE_LINE_BYTES = 64;
+
+export function createSimd({ memory, wasmTable, _calloc }: Runtime["_module"]) {
+  const load = (bytes: Uint8Array<ArrayBuffer>, python: object, formula = {}) =>
+    new WebAssembly.Instance(new WebAssembly.Module(bytes), {
+      python: { memory, ...python },
+      formula,
+    }).exports;
+
+  /** Zeros at first, since the loops also work on what they have not put there, and drop it. */
+  const scratch = (bytes: number) =>
+    (_calloc(bytes + CACHE_LINE_BYTES, 1) + CACHE_LINE_BYTES - 1) & -CACHE_LINE_BYTES;
+
+  function loadFunction(code: PyBuffer, original: unknown, largest: number) {
+    const { run } = withBytes(code, (bytes) => load(bytes.slice(), {}));
+    const python = { scratch: scratch(FUNCTION_SCRATCH_BYTES), original };
+    return load(elementwise, python, { run, largest });
+  }
+
+  return {
+    compile_function: (code: PyBuffer) => loadFunction(code, () => {}, Infinity).map,
+
+    replace_function(slot: number, code: PyBuffer, largest: number): void {
+      wasmTable.set(slot, loadFunction(code, wasmTable.get(slot), largest).loop);
+    },
+
+    replace_product(slot: number, itemBytes: number, mayFuse: boolean): void {
+      const [fused, portable] =
+        itemBytes === 4 ? [fusedSingle, portableSingle] : [fusedDouble, portableDouble];
+      const python = { scratch: scratch(PRODUCT_SCRATCH_BYTES), original: wasmTable.get(slot) };
+      const code = mayFuse && WebAssembly.validate(fused) ? fused : portable;
+      wasmTable.set(slot, load(code, python).loop);
+    },
+  };
 }

@@ -46,7 +46,7 @@ function serve(links: KernelLinks, options: KernelOptions): (message: ToKernel) 
     pyodide._module.API.on_fatal = die;
     const gpu = createGpuBridge(links.gpu, signals, heap);
     mountWorkspace(pyodide, host);
-    pyodide.registerJsModule("_tablab_simd", createSimd(pyodide._module.memory));
+    pyodide.registerJsModule("_tablab_simd", createSimd(pyodide._module));
     kernel = pyodide.pyimport("tablab._kernel").start(JSON.stringify(options), host, gpu);
     pyodide.setStdout(host.descriptor(false));
     pyodide.setStderr(host.descriptor(true));

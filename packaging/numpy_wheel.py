@@ -4,13 +4,15 @@ NumPy's default integer is as wide as a pointer, so sums and products here would
 It becomes int64, and so do indices and counts (`argsort`, `nonzero`, `bincount`), for the callers
 that tablab/_kernel/integers.py chooses. int64 serves as an index for all.
 The wheel is changed, and not wrapped at run time, so that a small call costs what it did.
+
+`dot` is also sent to `matmul`, whose loops tablab replaces.
 """
 
 from pathlib import Path
 
 from wasm_patch import Edit, patched, wrappers
 
-SOURCE = Path(__file__).with_suffix(".wat")
+SOURCES = [Path(__file__).with_name(name) for name in ("wide_integers.wat", "dot_as_matmul.wat")]
 
 # These numbers hold for the wheel that kernel-requirements.txt pins. The names are those of
 # NumPy's C source.
@@ -25,6 +27,7 @@ _FUNCTIONS = {
     "PyArray_ArangeObj": 3899,
     "_convert_from_any": 3987,
     "prepare_index": 4327,
+    "matrix_product": 4435,
     "where": 4468,
     "_set_numpy_warn_if_no_mem_policy": 4503,
     "_multiarray_umath_exec": 4507,
@@ -104,7 +107,7 @@ def apply(numpy: Path) -> None:
     """Edits the unpacked package."""
     (extension,) = numpy.glob("_core/_multiarray_umath.*.so")
     names, source = wrappers(_GIVING_INDICES, "(call $for_caller {})")
-    source = SOURCE.read_text(encoding="utf-8") + source
+    source = "".join(path.read_text(encoding="utf-8") for path in SOURCES) + source
     extension.write_bytes(patched(extension.read_bytes(), _FUNCTIONS | names, source, _EDITS))
     for name, old, new in _PYTHON_EDITS:
         text = (numpy / name).read_bytes()
