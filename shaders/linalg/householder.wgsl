@@ -38,9 +38,13 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
       overlap += partial[thread - lane + n];
     }
     let reflects = tail > ${negligible} || f32_isnan(tail);
-    let diagonal = select(corner, f32_copysign(sqrt(corner * corner + tail), f32_neg(corner)), reflects);
-    let weight = select(0.0, f32_div(diagonal - corner, diagonal), reflects);
+// The built-in root may err to one side, which would add up over a chain of reflections.
+    let square = corner * corner + tail;
+    let rough = sqrt(square);
+    let root = rough + 0.5 * fma(-rough, rough, square) / rough;
+    let diagonal = select(corner, f32_copysign(root, f32_neg(corner)), reflects);
     let scale = select(0.0, f32_div(1.0, corner - diagonal), reflects);
+    let weight = select(0.0, f32_div(diagonal - corner, diagonal), reflects);
     let amount = weight * (top + overlap * scale);
     if (column == k) {
       own_scale = scale;
