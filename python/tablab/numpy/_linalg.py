@@ -11,6 +11,7 @@ import numpy as np
 
 from tablab._algorithms import products
 from tablab._engine import linalg as routines
+from tablab._engine.linalg.matrices import suits
 from tablab.numpy import _creation, _products
 from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import as_inexact, asarray
@@ -110,7 +111,7 @@ def matrix_power(a: Any, n: int) -> ndarray:
 def _matrix(a: Any) -> ndarray:
     """NumPy raises its own errors for the shapes that this refuses."""
     matrix = as_inexact(a)
-    if matrix.dtype != FLOAT32 or matrix.ndim < 2 or not matrix.size:
+    if matrix.ndim < 2 or not suits(matrix._array.layout):
         raise NoGpuFormError
     return matrix
 
