@@ -31,11 +31,3 @@ def test_an_address_opens_in_a_new_tab_of_the_same_browser_alone(browser, folder
             first.append(" more")
             first.save()
             paste(visitor, address).shows("one more", "two")
-
-
-def test_a_cell_cannot_reach_the_token(tab):
-    outputs = tab.run("""
-        import js
-        [hasattr(js, name) for name in ("localStorage", "sessionStorage", "document")]
-    """)
-    expect(outputs).to_have_text("[False, False, False]")

@@ -23,13 +23,13 @@ def on_disk(path):
     return [cell.source for cell in nbformat.read(path, 4).cells]
 
 
-def test_a_reload_right_after_typing_loses_nothing(visitor):
-    tab = visitor.open("notes.ipynb")
+def test_a_reload_right_after_typing_loses_nothing(on_site):
+    tab = on_site.open("notes.ipynb")
     for letter in "abc":
         tab.append(letter)
         tab.reload()
     tab.shows("oneabc", "two")
-    files = visitor.everything()
+    files = on_site.everything()
     assert sorted(files) == ["notes.ipynb", "result.txt", "work/lesson.ipynb"]
     assert json.loads(files["notes.ipynb"])["cells"][0]["source"] == ["oneabc"]
 

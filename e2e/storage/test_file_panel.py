@@ -19,8 +19,8 @@ def texts(visitor):
     return {name: text for name, text in visitor.everything().items() if name.endswith(".txt")}
 
 
-def test_several_files_are_moved_by_drag_and_by_menu(visitor):
-    tab = visitor.open()
+def test_several_files_are_moved_by_drag_and_by_menu(local):
+    tab = local.open()
     tab.drop({f"{name}.txt": name for name in "abc"})
     tab.lists("work", "a.txt", "b.txt", "c.txt", "notes.ipynb", "result.txt")
     tab.row("a.txt").click(modifiers=["Control"])
@@ -39,7 +39,7 @@ def test_several_files_are_moved_by_drag_and_by_menu(visitor):
     tab.page.get_by_role("dialog").get_by_role("button", name="work").click()
     tab.button("Move here").click()
     expect(tab.notices).to_contain_text("work/a.txt exists already")
-    assert texts(visitor) == {
+    assert texts(local) == {
         "a.txt": "a",
         "b.txt": "b",
         "result.txt": "top",
@@ -86,12 +86,12 @@ def test_a_published_file_comes_back_after_the_trash_is_emptied(on_site):
     on_site.open("notes.ipynb").shows("one", "two")
 
 
-def test_a_folder_is_uploaded_and_a_second_time_asks_once(visitor, tmp_path):
+def test_a_folder_is_uploaded_and_a_second_time_asks_once(on_site, tmp_path):
     source = tmp_path / "data"
     (source / "deep").mkdir(parents=True)
     for name in ("a.txt", "deep/b.txt", ".env", ".DS_Store"):
         (source / name).write_text("old")
-    tab = visitor.open()
+    tab = on_site.open()
 
     def upload():
         with tab.page.expect_file_chooser() as chooser:
@@ -107,7 +107,7 @@ def test_a_folder_is_uploaded_and_a_second_time_asks_once(visitor, tmp_path):
         tab.button(choice).click()
         expect(tab.notices).to_contain_text(f"Added {added} file")
         inner = {"data/a.txt": text, "data/deep/b.txt": text, "data/c.txt": "new"}
-        assert texts(visitor) == {"result.txt": "top", **inner}
+        assert texts(on_site) == {"result.txt": "top", **inner}
 
 
 def test_a_dropped_folder_arrives_past_an_opened_notebook_and_a_refused_file(local, folder):
@@ -138,8 +138,8 @@ def test_a_dropped_folder_arrives_past_an_opened_notebook_and_a_refused_file(loc
     assert {path.name: path.read_text() for path in arrived.glob("deep/*")} == files
 
 
-def test_tabs_see_each_others_files_and_overwrite_none(visitor):
-    tabs = [visitor.open(), visitor.open()]
+def test_tabs_see_each_others_files_and_overwrite_none(on_site):
+    tabs = [on_site.open(), on_site.open()]
     for number, tab in enumerate(tabs):
         tab.drop({"mine.txt": str(number)})
         if number:
@@ -151,7 +151,7 @@ def test_tabs_see_each_others_files_and_overwrite_none(visitor):
         tab.is_at(name)
         tab.append(name)
         tab.save()
-    files = visitor.everything()
+    files = on_site.everything()
     assert files["mine.txt"] == "0"
     assert all(name in files[name] for name in ("Untitled.ipynb", "Untitled 2.ipynb"))
 

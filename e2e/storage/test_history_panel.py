@@ -38,8 +38,8 @@ def test_text_that_was_only_opened_is_kept_too(local, folder):
     assert tab.sources() == ["a = 1\nb = 20\nc = 3", "<b>gone</b>", "same", "new"]
 
 
-def test_a_deleted_cell_comes_back_after_a_reload_and_a_rename(visitor):
-    tab = visitor.open("notes.ipynb")
+def test_a_deleted_cell_comes_back_after_a_reload_and_a_rename(on_site):
+    tab = on_site.open("notes.ipynb")
     tab.append(" edited", 1)
     tab.save()
     tab.press("d", "d")

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -16,23 +17,22 @@ def test_a_second_tab_follows_a_rename_and_respects_the_trash(visitor):
     second.is_at("study.ipynb")
     second.append(" more")
     second.save()
-    files = visitor.everything()
-    assert "notes.ipynb" not in files
-    assert sources(files["study.ipynb"]) == ["one more", "two"]
 
     first.menu("Actions for study.ipynb", "Move to trash")
     expect(second.notices).to_contain_text("study.ipynb has been moved to the trash")
     second.append(" still")
     expect(second.notices).to_contain_text("Your edits are kept in this browser")
-    assert "study.ipynb" not in visitor.everything()
+    first.button("Refresh").click()
+    first.lists("work", "result.txt")
     first.button("Undo").click()
     expect(second.page.locator(".save-state")).to_have_text("Saved")
-    assert sources(visitor.everything()["study.ipynb"]) == ["one more still", "two"]
 
     first.menu("Actions for study.ipynb", "Move to trash")
     second.button("Save it again").click()
     expect(second.page.locator(".save-state")).to_have_text("Saved")
-    assert sources(visitor.everything()["study.ipynb"]) == ["one more still", "two"]
+    files = visitor.everything()
+    assert sorted(files) == ["result.txt", "study.ipynb", "work/lesson.ipynb"]
+    assert sources(files["study.ipynb"]) == ["one more still", "two"]
 
 
 def test_the_edits_of_a_deleted_notebook_wait_after_its_tab_is_closed(local, folder):
@@ -49,8 +49,14 @@ def test_the_edits_of_a_deleted_notebook_wait_after_its_tab_is_closed(local, fol
     assert home.sources() == ["one more", "two"]
 
 
-def test_the_kernel_follows_its_notebook(visitor):
-    tab, other = visitor.open("work/lesson.ipynb", kernel=True), visitor.open()
+def restart(tab):
+    tab.button("Restart").click()
+    tab.page.get_by_role("dialog").get_by_role("button", name="Restart").click()
+
+
+@pytest.mark.slow
+def test_the_kernel_follows_its_notebook_and_never_takes_another_folder(local, folder):
+    tab, other = local.open("work/lesson.ipynb", kernel=True), local.open()
     running = tab.start("""
         import os, time
         from pathlib import Path
@@ -68,35 +74,27 @@ def test_the_kernel_follows_its_notebook(visitor):
         "('/content/done', False)"
     )
 
+    assert (folder / "done/result.txt").read_text() == "ran"
+
+    tab.save()
+    (folder / "done").rename(folder / "outside")
+    tab.run("Path('result.txt').write_text('moved')")
+    assert (folder / "outside/result.txt").read_text() == "moved"
+
     tab.show_files()
-    tab.rename("done", "kept")
-    tab.press("Escape")
-    tab.button("Restart").click()
-    tab.page.get_by_role("dialog").get_by_role("button", name="Restart").click()
-    tab.run("import os, pathlib; pathlib.Path('new.txt').write_text('new')")
+    tab.rename("outside", "kept")
+    restart(tab)
+    tab.run("import os, pathlib; pathlib.Path('result.txt').write_text('restarted')")
+    assert (folder / "kept/result.txt").read_text() == "restarted"
+
+    (folder / "kept" / "inner").mkdir()
     tab.show_files("kept")
-    tab.row("lesson.ipynb").drag_to(tab.panel.locator(".trail button").first)
-    tab.is_at("lesson.ipynb")
-    expect(tab.run("os.getcwd()")).to_have_text("'/content'")
-    files = visitor.everything()
-    assert {name: text for name, text in files.items() if name.endswith(".txt")} == {
-        "result.txt": "top",
-        "kept/result.txt": "ran",
-        "kept/new.txt": "new",
-    }
+    tab.row("lesson.ipynb").drag_to(tab.row("inner"))
+    tab.is_at("kept/inner/lesson.ipynb")
+    expect(tab.run("os.getcwd()")).to_have_text("'/content/kept/inner'")
 
-
-def test_a_kernel_follows_an_outside_move_and_never_takes_another_folder(local, folder):
-    tab = local.open("work/lesson.ipynb", kernel=True)
-    tab.run("from pathlib import Path")
     tab.save()
-    (folder / "work").rename(folder / "done")
-    tab.run("Path('result.txt').write_text('inner')")
-    tab.save()
-    assert (tab.name, (folder / "done/result.txt").read_text()) == ("done/lesson.ipynb", "inner")
-
-    shutil.rmtree(folder / "done")
-    tab.button("Restart").click()
-    tab.page.get_by_role("dialog").get_by_role("button", name="Restart").click()
-    expect(tab.notices).to_contain_text("The notebook's folder, done, is missing")
+    shutil.rmtree(folder / "kept")
+    restart(tab)
+    expect(tab.notices).to_contain_text("The notebook's folder, kept/inner, is missing")
     assert (folder / "result.txt").read_text() == "top"

@@ -10,6 +10,7 @@ from support.course import write_notebook
 from support.page import PATIENCE_MS, Tab
 
 NO_KERNEL = "window.Worker = class { postMessage() {} terminate() {} }"
+ON_THE_CPU = "localStorage.setItem('tablab-device', 'cpu')"
 DROP = """([selector, files]) => {
     const dataTransfer = new DataTransfer();
     for (const [name, text] of Object.entries(files)) {
@@ -93,7 +94,7 @@ class Visitor:
 
     def open(self, name=None, *, kernel=False, script=None):
         tab = self.adopt(self.context.new_page())
-        for source in filter(None, [not kernel and NO_KERNEL, script]):
+        for source in filter(None, [ON_THE_CPU if kernel else NO_KERNEL, script]):
             tab.page.add_init_script(source)
         tab.page.goto(self.url(f"?{urlencode({'notebook': name})}" if name else ""))
         tab.page.locator("main").wait_for()
