@@ -11,7 +11,7 @@ from tablab.sim._trace.array import Traced, apply
 from tablab.sim._trace.evaluate import PREDICATES
 from tablab.sim._trace.node import MOVES, Node, in_order, literal, literal_value
 
-_ZERO, _ONE, _HALF = (Traced(literal(value)) for value in (0, 1, 0.5))
+_ZERO, _ONE, _MINUS_ONE, _HALF = (Traced(literal(value)) for value in (0, 1, -1, 0.5))
 FLAT = PREDICATES | {"floor", "ceil", "rint", "trunc", "sign", "floor_divide"}
 
 
@@ -28,14 +28,14 @@ def _unit_circle(x: Traced) -> Any:
 # The partial derivative by each argument, from the result and the arguments.
 _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "add": lambda r, a, b: (_ONE, _ONE),
-    "subtract": lambda r, a, b: (_ONE, -_ONE),
+    "subtract": lambda r, a, b: (_ONE, _MINUS_ONE),
     "multiply": lambda r, a, b: (b, a),
     "scale": lambda r, a, b: (b, a),
     "divide": lambda r, a, b: (_ONE / b, -r / b),
     "remainder": lambda r, a, b: (_ONE, -(a // b)),
     "fmod": lambda r, a, b: (_ONE, -apply("trunc", a / b)),
     "power": _power,
-    "negative": lambda r, x: (-_ONE,),
+    "negative": lambda r, x: (_MINUS_ONE,),
     "positive": lambda r, x: (_ONE,),
     "absolute": lambda r, x: (apply("sign", x),),
     "copysign": lambda r, a, b: (apply("sign", a) * apply("sign", r), _ZERO),
@@ -94,13 +94,15 @@ def _tangent(node: Node, given: list[Node | None]) -> Node:
         arms = [tangent or _zeros(node) for tangent in given[1:]]
         return build.broadcast(build.elementwise("where", node.args[0], *arms), node.shape)
     partials = _PARTIALS[node.op](Traced(node), *map(Traced, node.args))
-    total = _zeros(node)
-    for tangent, partial in zip(given, partials, strict=True):
-        if tangent is not None:
-            total = build.elementwise(
-                "add", total, build.elementwise("scale", tangent, partial.node)
-            )
-    return total
+    terms = [_scaled(rate, by) for rate, by in zip(given, partials, strict=True) if rate]
+    total = terms[0] if len(terms) == 1 else build.elementwise("add", *terms)
+    return build.broadcast(total, node.shape)
+
+
+def _scaled(tangent: Node, partial: Traced) -> Node:
+    if partial is _MINUS_ONE:
+        return build.elementwise("negative", tangent)
+    return tangent if partial is _ONE else build.elementwise("scale", tangent, partial.node)
 
 
 def _reduced(node: Node, tangent: Traced) -> Node:
