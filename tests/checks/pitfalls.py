@@ -263,8 +263,9 @@ def check_shapes_past_32_bits():
 
 
 def check_a_write_to_a_complex_part_is_never_lost():
-    on_cpu = torch.tensor([1 + 2j])
-    on_cpu.real.add_(2)
-    assert on_cpu.item() == 3 + 2j
-    with raises(NotImplementedError, "cannot be written"), torch.no_grad():
-        on_cpu.cuda().imag.add_(1)
+    for device in ("cpu", "cuda"):
+        z, pairs = torch.tensor([1 + 2j], device=device), torch.zeros(1, 2, device=device)
+        z.real.add_(2)
+        z.imag.add_(1)
+        torch.view_as_complex(pairs).add_(z)
+        assert (z.item(), pairs.tolist()) == (3 + 3j, [[3, 3]])

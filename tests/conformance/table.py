@@ -18,7 +18,7 @@ Each row is an entry of PyTorch 2.13's own test databases, run against real PyTo
 
 - **yes**: every float32 sample matches in shape, dtype, values and gradients.
 - **host**: the same on `"cuda"`, but NumPy computed part of at least one sample, which counts as a
-  fallback. A sample that asks for float64 or complex numbers is enough for that.
+  fallback. A sample that asks for float64 or complex128 is enough for that.
 - **no**: the entry is missing, or at least one sample differs. Random entries differ on `"cuda"`,
   which has its own generator.
 - An empty cell: the entry has no such samples, or they have not been recorded on that device.
