@@ -63,14 +63,14 @@ class Device:
         size = self.buffer_size(nbytes)
         return Buffer(self.pool, self.take_buffer(size), size)
 
-    def buffer_size(self, nbytes: int, is_varied: bool = False) -> int:
+    def buffer_size(self, nbytes: int) -> int:
         if nbytes > self.max_buffer_bytes:
             raise errors.OutOfMemoryError(
                 f"a GPU buffer of {errors.format_bytes(nbytes)} ({nbytes} bytes) is needed, but "
                 f"this adapter allows at most {errors.format_bytes(self.max_buffer_bytes)} "
                 f"({self.max_buffer_bytes} bytes) in one; split the data"
             )
-        return min(size_class(nbytes, is_varied), self.max_buffer_bytes)
+        return min(size_class(nbytes), self.max_buffer_bytes)
 
     def take_buffer(self, size: int) -> int:
         """The id of a buffer of this `buffer_size`. The caller must `pool.release` it."""

@@ -11,11 +11,11 @@ SMALLEST_BYTES = 256
 _SPARE_BYTES = 64 << 20
 
 
-def size_class(nbytes: int, is_varied: bool = False) -> int:
-    """Round up by at most an eighth, so that near sizes share buffers, or by half if sizes vary."""
+def size_class(nbytes: int) -> int:
+    """Round up by at most an eighth, so that near sizes share buffers."""
     if nbytes <= SMALLEST_BYTES:
         return SMALLEST_BYTES
-    step = max(SMALLEST_BYTES, 1 << ((nbytes - 1).bit_length() - (2 if is_varied else 4)))
+    step = max(SMALLEST_BYTES, 1 << ((nbytes - 1).bit_length() - 4))
     return -(-nbytes // step) * step
 
 

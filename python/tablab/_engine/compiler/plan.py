@@ -22,10 +22,6 @@ from tablab._gpu import Buffer
 from tablab._gpu.pool import SMALLEST_BYTES, Demand
 from tablab._gpu.watching import Written
 
-# A program with more plans than a model has stages is meeting batches of many lengths. But one of
-# few dispatches may be making a model's weights, which must not be padded.
-_MOST_STAGES = 6
-
 
 def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: int) -> Plan:
     device, structure = _gpu.get_device(), Structure(key)
@@ -62,9 +58,7 @@ class Plan:
         self._words = program.words.copy()
         self._words[program.size_holes] = np.array(numbers, np.uint32)[program.size_sources]
 
-        program.plans += 1
-        is_varied = min(program.plans, len(program.dispatches)) > _MOST_STAGES
-        rounded = {each: device.buffer_size(born[each], is_varied) for each in set(program.classes)}
+        rounded = {each: device.buffer_size(born[each]) for each in set(program.classes)}
         sizes, kept = [rounded[each] for each in program.classes], program.kept
         # The order in which the pool hands them out.
         order = sorted([(size, n not in kept, n) for n, size in enumerate(sizes)])

@@ -51,8 +51,6 @@ class Program:
         size_holes: dict[int, int] = {}
         # For each dispatch, its first word and its group.
         self.dispatches: list[tuple[int, int]] = []
-        # How many plans have filled in their sizes.
-        self.plans = 0
         # For each dispatch, the number of the use that it is the last part of, if any.
         self.completes: list[int | None] = []
         for number, (use, slots) in enumerate(zip(outline.uses, self.slots, strict=True)):
