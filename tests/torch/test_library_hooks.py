@@ -94,11 +94,8 @@ def test_what_is_only_a_name_says_so_when_used():
         part_of(ours, "nn.attention.flex_attention").flex_attention(x, x, x)
     with pytest.raises(NotImplementedError, match="CUDA graphs"):
         ours.cuda.CUDAGraph()
-    with (
-        pytest.raises(NotImplementedError, match="tablab"),
-        ours.utils.flop_counter.FlopCounterMode(),
-    ):
-        pass
+    with pytest.raises(NotImplementedError, match="public function"):
+        ours.ops.aten.clone.default(x)
 
 
 @same_as_pytorch

@@ -32,11 +32,6 @@ def test_pytorchs_import_paths():
     subprocess.run([sys.executable, "-c", prelude + IMPORTS], check=True)
 
 
-def test_the_profiler_points_to_ours():
-    with pytest.raises(NotImplementedError, match=r"tablab\.debug\.profile"):
-        tablab.torch.profiler.profile()
-
-
 @same_as_pytorch
 def test_storages_and_resize(torch):
     x = torch.arange(6.0)

@@ -139,7 +139,6 @@ def test_compile_and_script_change_no_result(name):
         ("t.optim.Adam([t.ones(1)], differentiable=True)", "differentiable"),
         ("t.compile(abs, backend=print)", "backend"),
         ("t.onnx.export(None)", "onnx"),
-        ("t.jit.load('model.pt')", "TorchScript"),
         ("t.distributed.init_process_group()", "distributed"),
         ("t.hub.load('someone/something', 'model')", "source='local'"),
     ],

@@ -29,7 +29,7 @@ from tablab.torch._device import sparse_coo as sparse_coo
 from tablab.torch._device import sparse_csc as sparse_csc
 from tablab.torch._device import sparse_csr as sparse_csr
 from tablab.torch._device import strided as strided
-from tablab.torch._dtypes import Float8 as _Float8
+from tablab.torch._dtypes import NamedOnly as _NamedOnly
 from tablab.torch._dtypes import can_cast as can_cast
 from tablab.torch._dtypes import dtype as dtype
 from tablab.torch._dtypes import finfo as finfo
@@ -59,10 +59,11 @@ float32 = float = _engine_dtypes.float32
 float64 = double = _engine_dtypes.float64
 complex64 = cfloat = _engine_dtypes.complex64
 complex128 = cdouble = _engine_dtypes.complex128
-float8_e4m3fn = _Float8("float8_e4m3fn", eps=0.125, largest=448.0, tiny=2.0**-6)
-float8_e4m3fnuz = _Float8("float8_e4m3fnuz", eps=0.125, largest=240.0, tiny=2.0**-7)
-float8_e5m2 = _Float8("float8_e5m2", eps=0.25, largest=57344.0, tiny=2.0**-14)
-float8_e5m2fnuz = _Float8("float8_e5m2fnuz", eps=0.125, largest=57344.0, tiny=2.0**-15)
+float8_e4m3fn = _NamedOnly("float8_e4m3fn", eps=0.125, largest=448.0, tiny=2.0**-6)
+float8_e4m3fnuz = _NamedOnly("float8_e4m3fnuz", eps=0.125, largest=240.0, tiny=2.0**-7)
+float8_e5m2 = _NamedOnly("float8_e5m2", eps=0.25, largest=57344.0, tiny=2.0**-14)
+float8_e5m2fnuz = _NamedOnly("float8_e5m2fnuz", eps=0.125, largest=57344.0, tiny=2.0**-15)
+complex32 = chalf = _NamedOnly("complex32", eps=2.0**-10, largest=65504.0, tiny=2.0**-14)
 legacy_contiguous_format = contiguous_format
 
 # Importing these publishes their ops here and on Tensor. Each builds on those before it.
@@ -100,15 +101,20 @@ _LAZY = {
         "_unsafe_masked_index_put_accumulate",
     ],
     "_compat": [
+        "SymBool",
+        "SymFloat",
+        "SymInt",
         "are_deterministic_algorithms_enabled",
         "get_device_module",
         "get_float32_matmul_precision",
         "get_num_interop_threads",
         "get_num_threads",
+        "is_deterministic_algorithms_warn_only_enabled",
         "set_default_tensor_type",
         "set_float32_matmul_precision",
         "set_num_interop_threads",
         "set_num_threads",
+        "torch",
         "use_deterministic_algorithms",
     ],
     "_printing": ["set_printoptions"],
@@ -125,6 +131,7 @@ _LAZY = {
     "compiler": ["compile"],
     "cuda": ["Event", "Stream"],
     "func": ["vmap"],
+    "futures": ["Future"],
     "jit": ["ScriptModule"],
     "nn._top_level": [
         "batch_norm",
@@ -205,7 +212,8 @@ def _load(name: str) -> _Any:
         loops = _importlib.import_module(f"{__name__}._foreach")
         if function := loops.for_each(name.removeprefix("_foreach_")):
             return globals().setdefault(name, function)
-    if not name.startswith("__") and _importlib_util.find_spec(f"{__name__}.{name}"):
+    is_special = name.startswith("__") and name != "__config__"
+    if not is_special and _importlib_util.find_spec(f"{__name__}.{name}"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module 'torch' has no attribute '{name}' in tablab")
 

@@ -108,9 +108,37 @@ def max_pool2d_with_indices_backward(
     return zeros.scatter_add(-1, indices.flatten(-2), grad_output.flatten(-2)).view(input.shape)
 
 
+# Operators with neither a public function nor a method of their name.
+_INTERNAL = ("_pin_memory", "_sparse_addmm", "_to_copy", "alias", "index", "slice")
+
+
+class _Key:
+    """An operator or overload as a key, in the tables that libraries fill while they load."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __getattr__(self, overload: str) -> _Key:
+        if overload.startswith("__"):
+            raise AttributeError(overload)
+        setattr(self, overload, key := _Key(f"{self.__name__}.{overload}"))
+        return key
+
+    def __call__(self, *arguments: object, **options: object) -> NoReturn:
+        raise NotImplementedError(_refusal(self.__name__))
+
+
 class _Namespace(SimpleNamespace):
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"tablab has no torch.ops.aten.{name}: use the public function")
+    def __getattr__(self, name: str) -> _Key:
+        is_known = name in _INTERNAL or hasattr(Tensor, name) or hasattr(torch, name)
+        if name.startswith("__") or not is_known:
+            raise AttributeError(_refusal(name))
+        setattr(self, name, key := _Key(name))
+        return key
+
+
+def _refusal(name: str) -> str:
+    return f"tablab has no torch.ops.aten.{name}: use the public function"
 
 
 namespace = _Namespace()

@@ -7,9 +7,14 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab._engine.precision import allow_rounding, may_round
+from tablab.torch._absent import absent_class
 from tablab.torch._registry import renamed
 
-_deterministic = False
+_deterministic = _warns_only = False
+SymBool, SymFloat, SymInt = (
+    absent_class(name, "sizes are always plain numbers in tablab")
+    for name in ("SymBool", "SymFloat", "SymInt")
+)
 
 
 def set_float32_matmul_precision(precision: str) -> None:
@@ -26,8 +31,8 @@ def get_float32_matmul_precision() -> str:
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
     """Ask for results that repeat exactly."""
-    global _deterministic
-    _deterministic = mode
+    global _deterministic, _warns_only
+    _deterministic, _warns_only = mode, warn_only
     if mode:
         warnings.warn(
             "use_deterministic_algorithms: on the GPU, ops that add at repeated indices "
@@ -39,6 +44,11 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
 def are_deterministic_algorithms_enabled() -> bool:
     """What `use_deterministic_algorithms` last set."""
     return _deterministic
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """What `use_deterministic_algorithms` last got as `warn_only`."""
+    return _warns_only
 
 
 def set_num_threads(count: int) -> None:

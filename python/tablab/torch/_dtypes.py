@@ -17,13 +17,14 @@ _default = dtypes.float32
 _PYTHON_TYPES = {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float64}
 
 
-class Float8(DType):
+class NamedOnly(DType):
     """A name and limits, which libraries put in their tables. No tensor can have this dtype."""
 
     def __init__(self, name: str, eps: float, largest: float, tiny: float) -> None:
         self.limits = eps, largest, tiny
-        self.name, self.itemsize, self.register = name, 1, ""
-        self.is_floating_point, self.is_complex = True, False
+        self.is_complex = name.startswith("complex")
+        self.name, self.itemsize, self.register = name, 4 if self.is_complex else 1, ""
+        self.is_floating_point = not self.is_complex
 
 
 def get_default_dtype() -> DType:
@@ -43,8 +44,8 @@ def set_default_dtype(d: DType) -> None:
 def as_dtype(value: Any) -> DType:
     if value.__class__ is DType:
         return value
-    if isinstance(value, Float8):
-        raise NotImplementedError(f"tablab has no 8-bit floats, such as {value}")
+    if isinstance(value, NamedOnly):
+        raise NotImplementedError(f"tablab has no 8-bit floats or half-precision complex: {value}")
     if value is complex:
         return dtypes.complex128
     if isinstance(value, type) and value in _PYTHON_TYPES:
@@ -131,14 +132,14 @@ def scalar_name(of: DType) -> str:
 
 class finfo:
     def __init__(self, type: Any = None) -> None:
-        chosen = type if isinstance(type, Float8) else as_dtype(type or _default).to_real()
+        chosen = type if isinstance(type, NamedOnly) else as_dtype(type or _default).to_real()
         if not chosen.is_floating_point:
             raise TypeError(
                 f"torch.finfo() requires a floating point input type. Use torch.iinfo for {chosen}"
             )
         self.dtype = chosen.name
         self.bits = 8 * chosen.itemsize
-        if isinstance(chosen, Float8):
+        if isinstance(chosen, NamedOnly):
             self.eps, self.max, self.tiny = chosen.limits
             self.resolution = 1.0
         else:

@@ -42,6 +42,7 @@ class Rank(IntEnum):
     AUTOCAST = 2
     FORWARD_MODE = 3
     OVERRIDES = 4
+    OBSERVERS = 5
 
 
 class Interceptor:

@@ -156,18 +156,21 @@ def _suffixes(tensor: Tensor) -> list[str]:
 
 def format_tensor(tensor: Tensor) -> str:
     plain = type(tensor) is Tensor or type(tensor).__name__ == "Parameter"
-    text = "tensor(" if plain else f"{type(tensor).__name__}("
-    indent = len(text)
-    if tensor.is_meta:
-        text += "..."
-    elif tensor.numel():
-        values, cut = _shown_values(tensor)
-        column = _ComplexColumn(values) if tensor.is_complex() else _Column(values)
-        text += _nested_text(values, cut, column, indent)
-    else:
-        text += "[]"
+    name = "tensor(" if plain else f"{type(tensor).__name__}("
+    return with_suffixes(name + format_values(tensor, len(name)), _suffixes(tensor), len(name))
+
+
+def format_values(tensor: Tensor, indent: int) -> str:
+    if tensor.is_meta or not tensor.numel():
+        return "..." if tensor.is_meta else "[]"
+    values, cut = _shown_values(tensor)
+    column = _ComplexColumn(values) if tensor.is_complex() else _Column(values)
+    return _nested_text(values, cut, column, indent)
+
+
+def with_suffixes(text: str, suffixes: list[str], indent: int) -> str:
     used = len(text) - text.rfind("\n") + 1
-    for suffix in _suffixes(tensor):
+    for suffix in suffixes:
         if used + len(suffix) + 2 > _options.linewidth:
             text += ",\n" + " " * indent + suffix
             used = indent + len(suffix)

@@ -13,6 +13,7 @@ _REASON = "tablab runs in one process, and has no torch.distributed groups"
 
 ReduceOp = enum.Enum("ReduceOp", ["SUM", "AVG", "PRODUCT", "MIN", "MAX"])
 ProcessGroup = _absent_class("ProcessGroup", _REASON)
+ZeroRedundancyOptimizer = _absent_class("ZeroRedundancyOptimizer", _REASON)
 DeviceMesh = _absent_class("DeviceMesh", _REASON)
 DTensor = _absent_class("DTensor", _REASON)
 
@@ -26,4 +27,5 @@ is_initialized = is_nccl_available = is_gloo_available = is_mpi_available = is_a
 init_process_group = destroy_process_group = _absent_function(_REASON)
 get_rank = get_world_size = barrier = all_gather = all_reduce = broadcast = init_process_group
 
-_add_submodules(__name__, dict.fromkeys(("device_mesh", "tensor"), sys.modules[__name__]))
+_PATHS = ("device_mesh", "optim", "rpc", "tensor")
+_add_submodules(__name__, dict.fromkeys(_PATHS, sys.modules[__name__]))

@@ -1,10 +1,14 @@
-"""TorchScript. Scripted and traced code runs as the Python that it is, and cannot be saved."""
+"""TorchScript. Scripted and traced code runs as the Python that it is, and is saved as a pickle."""
 
 from __future__ import annotations
 
+import os
 import typing
-from typing import Any, Final, NoReturn
+import warnings
+from functools import partial
+from typing import Any, BinaryIO, Final
 
+import tablab.torch as torch
 from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch.nn import Module
 
@@ -32,10 +36,13 @@ class ScriptModule(Module):
 
 
 def script(obj: Any, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(obj, Module) and not hasattr(obj, "save"):
+        vars(obj)["save"] = partial(save, obj)
     return obj
 
 
-trace = script_method = script_if_tracing = export = unused = interface = _overload_method = script
+trace = script_method = script_if_tracing = export = unused = interface = script
+_overload = _overload_method = script
 
 
 def ignore(drop: Any = False, **kwargs: Any) -> Any:
@@ -53,10 +60,20 @@ def is_scripting() -> bool:
 is_tracing = is_scripting
 
 
-def save(*args: Any, **kwargs: Any) -> NoReturn:
-    raise NotImplementedError("tablab has no TorchScript files: use torch.save on a state_dict")
+def save(m: Module, f: str | os.PathLike[str] | BinaryIO) -> None:
+    warnings.warn(
+        "tablab has no TorchScript, so this file holds the pickled module. Loading it takes the "
+        "module's classes, and tablab's torch.jit.load. For other programs, save a state_dict.",
+        stacklevel=2,
+    )
+    torch.save(m, f)
 
 
-load = save
+def load(f: str | os.PathLike[str] | BinaryIO, map_location: object = None) -> Module:
+    module = torch.load(f, map_location, weights_only=False)
+    if not isinstance(module, Module):
+        raise RuntimeError("this file holds no TorchScript module: use torch.load")
+    return module
+
 
 _add_submodules(__name__, {"annotations": typing})

@@ -108,6 +108,10 @@ def mem_get_info(device: Any = None) -> NoReturn:
     )
 
 
+def set_per_process_memory_fraction(fraction: float, device: object = None) -> None:
+    """Has no effect: the browser decides how much memory a tab gets."""
+
+
 def ipc_collect() -> None:
     """No memory is shared with another process."""
 

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._absent import absent_function as _absent_function
 from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules.module import Module
@@ -40,4 +41,7 @@ class DistributedDataParallel(Module):
         )
 
 
-_add_submodules(__name__, dict.fromkeys(("data_parallel", "distributed"), sys.modules[__name__]))
+scatter = gather = replicate = parallel_apply = _absent_function("WebGPU offers only one GPU")
+
+_PATHS = ("data_parallel", "distributed", "scatter_gather")
+_add_submodules(__name__, dict.fromkeys(_PATHS, sys.modules[__name__]))

@@ -1,5 +1,9 @@
 """Datasets, samplers and the DataLoader."""
 
+from types import ModuleType as _ModuleType
+
+from tablab.torch._aliases import add_submodules as _add_submodules
+from tablab.torch.utils.data import _collate
 from tablab.torch.utils.data._collate import default_collate, default_convert
 from tablab.torch.utils.data._workers import get_worker_info
 from tablab.torch.utils.data.dataloader import DataLoader
@@ -44,3 +48,5 @@ __all__ = [
     "get_worker_info",
     "random_split",
 ]
+
+_add_submodules(__name__, {"_utils": _ModuleType(f"{__name__}._utils"), "_utils.collate": _collate})

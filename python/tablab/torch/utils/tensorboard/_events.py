@@ -47,6 +47,8 @@ def _field(number: int, value: Any) -> bytes:
         return _varint(number << 3 | 5) + struct.pack("<f", value)
     if isinstance(value, float):
         return _varint(number << 3 | 1) + struct.pack("<d", value)
+    if isinstance(value, list):
+        return b"".join(_field(number, each) for each in value)
     if isinstance(value, dict):
         value = b"".join(_field(*item) for item in value.items())
     content: bytes = value.encode() if isinstance(value, str) else value

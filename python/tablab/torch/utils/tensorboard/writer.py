@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from tablab.torch._tensor import Tensor
 from tablab.torch.utils.tensorboard import _events
+from tablab.torch.utils.tensorboard.summary import hparams
 
 _IMAGES_PER_ROW = 8
 
@@ -86,6 +87,28 @@ class SummaryWriter:
 
     def _add(self, value: dict[int, Any], step: Any, walltime: float | None, run: str = "") -> None:
         self._append(run, _events.event(value, step, walltime))
+
+    def _get_file_writer(self) -> Self:
+        return self
+
+    def add_summary(
+        self, summary: dict[int, object], global_step: object = None, walltime: float | None = None
+    ) -> None:
+        self._add(summary, global_step, walltime)
+
+    def add_hparams(
+        self,
+        hparam_dict: Mapping[str, object],
+        metric_dict: Mapping[str, object],
+        hparam_domain_discrete: object = None,
+        run_name: str | None = None,
+        global_step: int | None = None,
+    ) -> None:
+        run = SummaryWriter(Path(self.log_dir, run_name or str(time.time())))
+        for each in hparams(hparam_dict, metric_dict):
+            run.add_summary(each, global_step)
+        for tag, value in metric_dict.items():
+            run.add_scalar(tag, value, global_step)
 
     def get_logdir(self) -> Any:
         return self.log_dir
@@ -184,7 +207,6 @@ class SummaryWriter:
     add_audio = _left_out("add_audio")
     add_embedding = _left_out("add_embedding")
     add_graph = _left_out("add_graph")
-    add_hparams = _left_out("add_hparams")
     add_pr_curve = _left_out("add_pr_curve")
     add_video = _left_out("add_video")
 
