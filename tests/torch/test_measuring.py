@@ -3,7 +3,7 @@
 import json
 
 import pytest
-import torch.utils.flop_counter as _  # noqa: F401
+from torch.utils import flop_counter  # noqa: F401
 
 import tablab.torch as ours
 import torch as real
