@@ -18,9 +18,9 @@ START = (1.0, 0.0, 0.0)
 # The least that RK4 can move with one pass for each stage, in arrays of the state's size: each
 # stage reads its point and writes the next, three read the start, and the last reads two more.
 RK4_TRANSFERS = 13
+WAVE_DT = 0.25
 
 _STREAM_FLOATS = 1 << 26
-_WAVE_DT = 0.25
 
 
 def lorenz(t: Any, state: Any, rho: Any) -> Any:
@@ -145,7 +145,7 @@ def read_each_step(steps: int) -> Trial:
     return Trial(step)
 
 
-def _wave_by_slices(t: Any, state: Any) -> Any:
+def wave_by_slices(t: Any, state: Any) -> Any:
     u, v = state
     a = np.zeros_like(u)
     a[1:-1, 1:-1] = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1]
@@ -161,9 +161,9 @@ def wave(side: int, steps: int, periodic: bool) -> Trial:
     """A standing wave, whose exact motion on the grid is the check."""
     number = 2 * math.pi * max(side // 64, 1) / (side if periodic else side - 1)
     line = np.sin(number * np.arange(side))
-    shape, end = np.outer(line, line), steps * _WAVE_DT
-    f = _wave_by_rolls if periodic else _wave_by_slices
-    model = sim.Model(f, (0, end), [shape, 0 * shape], dt=_WAVE_DT, t_eval=[end], device="gpu")
+    shape, end = np.outer(line, line), steps * WAVE_DT
+    f = _wave_by_rolls if periodic else wave_by_slices
+    model = sim.Model(f, (0, end), [shape, 0 * shape], dt=WAVE_DT, t_eval=[end], device="gpu")
 
     def check(solution: sim.Solution) -> list[float]:
         exact = shape * math.cos(math.sqrt(8) * math.sin(number / 2) * end)

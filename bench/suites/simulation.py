@@ -1,4 +1,4 @@
-"""Ensembles of small systems and their gradients, a slider's re-run, a stiff line and a wave."""
+"""Ensembles of small systems and their gradients, a slider's re-run, a stiff line and waves."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from bench.rows import OURS, Program, Row, Target
 
 _MEMBERS, _STEPS, _SIDE = 1 << 20, 1000, 1024
 _GRADIENT = {"gradient": True}
+_ALLOWANCE = "simulation_interactive:allowance"
 
 
 def _wave(name: str, periodic: bool) -> Row:
@@ -97,4 +98,27 @@ ROWS = [
     ),
     _wave("wave-slices", periodic=False),
     _wave("wave-rolls", periodic=True),
+    Row(
+        "modelica-wave",
+        {
+            OURS: Program("kernel", "simulation_interactive:wave", {"is_modelica": True}),
+            "python-model": Program("kernel", "simulation_interactive:wave"),
+            "3-seconds": Program("kernel", _ALLOWANCE, {"compile_seconds": 3}, checks_itself=True),
+        },
+        size={"side": 512, "steps": _STEPS},
+        quick={"side": 32, "steps": 10},
+        targets=[Target(["python-model"], 1 / 1.2), Target(["3-seconds"], 1, "compile_seconds")],
+        reference="python-model",
+    ),
+    Row(
+        "live-field",
+        {
+            OURS: Program("kernel", "simulation_interactive:live_frame", checks_itself=True),
+            "30-a-second": Program("kernel", _ALLOWANCE, checks_itself=True),
+        },
+        size={"side": 256, "rate": 30},
+        quick={"side": 32},
+        targets=[Target(["30-a-second"], 1)],
+        reference=OURS,
+    ),
 ]

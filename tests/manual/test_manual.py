@@ -10,7 +10,8 @@ import pytest
 
 from support.datasets import place_data_for
 from support.kernel import BrowserKernel, contents, traceback_of
-from support.mirror import matplotlib_mirror
+from support.mirror import matplotlib_mirror, modelica_wheels
+from support.web import write_mirror
 from tablab import _notebooks
 from tablab._cli import parameters
 
@@ -27,7 +28,10 @@ PAGES = [
 
 
 def run_in_a_new_kernel(cells, folder, monkeypatch, gpu="auto"):
-    if mirror := matplotlib_mirror(required=any("import matplotlib" in code for _, code in cells)):
+    mirror = matplotlib_mirror(required=any("import matplotlib" in code for _, code in cells))
+    if any("from_modelica" in code for _, code in cells):
+        mirror = str(write_mirror(folder / "mirror", modelica_wheels()))
+    if mirror:
         monkeypatch.setenv("TABLAB_PACKAGE_MIRROR", mirror)
     with BrowserKernel(folder, gpu) as kernel:
         for place, code in cells:

@@ -21,6 +21,10 @@ def matplotlib_mirror(required=True):
     return str(shared_path("wheels")) if required or (SHARED / "wheels").is_dir() else None
 
 
+def modelica_wheels():
+    return [repack("pymoca"), repack("antlr4_python3_runtime")]
+
+
 def hub_wheels():
     # pip installs this one only under Pyodide. The kernel replaces both of its classes.
     unused = "class JavascriptFetchTransport: ...\nclass AsyncJavascriptFetchTransport: ..."

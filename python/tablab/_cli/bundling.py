@@ -48,6 +48,8 @@ def _requirements(code: str, folder: Path, collection: Collection) -> Iterator[s
         is_own = (folder / f"{module}.py").is_file() or (folder / module / "__init__.py").is_file()
         if not is_own and (provider := collection.provider_of(module)):
             yield provider
+    if "from_modelica" in code:
+        yield from needs.PINNED["pymoca"]
     for word, is_file in needs.pip_arguments(code):
         yield from needs.read_requirements(folder / word) if is_file else [word]
 

@@ -32,6 +32,8 @@ _ADDED = {
     # For chat templates and images. It looks for them only once, while it loads.
     "transformers": ("jinja2", "pillow"),
 }
+# Modules that tablab's own features fetch from the index when they are first used.
+PINNED = {"pymoca": ["pymoca==0.12.0", "antlr4-python3-runtime==4.13.2"]}
 
 
 class RequirementsError(ValueError):

@@ -130,7 +130,7 @@ def read_settings(
     size = math.prod(shape)
     mass = None if options["mass"] is None else _read_mass(options["mass"], shape)
     name = options["method"] or ("rosenbrock" if mass else None)
-    method = _read_method(name, dt, options["noise"] is not None, shape)
+    method = read_method(name, dt, options["noise"] is not None, shape)
     if mass and not method.rosenbrock:
         raise ValueError(f'a mass matrix needs method="rosenbrock", not {method.name!r}')
     is_adaptive = method.error is not None
@@ -220,7 +220,7 @@ def _echoes(delays: tuple[float, ...], span: float) -> tuple[float, ...]:
     return tuple(sorted(total for total in sums if total < span))
 
 
-def _read_method(name: Any, dt: float | None, has_noise: bool, shape: Shape) -> _methods.Method:
+def read_method(name: Any, dt: float | None, has_noise: bool, shape: Shape) -> _methods.Method:
     default = "euler-maruyama" if has_noise else "rk45" if dt is None else "rk4"
     method = _methods.find_method(default if name is None else name)
     if has_noise != (method is _methods.EULER_MARUYAMA):

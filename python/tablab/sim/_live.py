@@ -62,13 +62,13 @@ class Live:
         from IPython.display import display
 
         from tablab.sim._picture import Picture
-        from tablab.sim._sliders import Clock, Sliders, start_of
+        from tablab.sim._sliders import Clock, Sliders
 
         self.run, self.speed = model.start(), speed
         if window is None:
             window = model._settings.schedule.span if model._y0.size <= SMALL_SYSTEM else 0
         self._model, self._keys, self._plot, self._window = model, keys, plot, window
-        self._released = {name: start_of(model, name) for each in keys.values() for name in each}
+        self._released = {name: model._default_of(name) for each in keys.values() for name in each}
         for name, value in self._released.items():
             if value is None and name not in ranges:
                 raise ValueError(f"{name} needs a value for when no key is held: put it in params")

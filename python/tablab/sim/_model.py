@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import secrets
 import time
 from collections import deque
@@ -102,6 +103,8 @@ class Model:
     It takes the arguments of `solve`, and copies all arrays but those in `params`.
     """
 
+    _solution_type = Solution
+
     def __init__(self, f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> None:
         _arguments.check_function(f)
         self._f = f
@@ -139,6 +142,15 @@ class Model:
     def start(self) -> Run:
         """A run at the start of `t_span`, which `advance` takes on piece by piece, without end."""
         return Run(self)
+
+    def _default_of(self, name: str) -> float | None:
+        """The value that a parameter has unless a run changes it."""
+        parameter = inspect.signature(self._f).parameters.get(name)
+        has_default = parameter is not None and parameter.default is not parameter.empty
+        value: float | None = self.params.get(
+            name, parameter.default if parameter and has_default else None
+        )
+        return value
 
     def _change(self, changes: dict[str, Any]) -> None:
         for name in changes.keys() - self._options.keys():
@@ -257,7 +269,8 @@ class Model:
             requested={name: options[name] for name in _REPORTED},
         )
         names = partial(StateNames, self._f, options["names"], self._count)
-        return Solution(problem, outcome, details, dict(self.params), names, self._is_complex)
+        params = dict(self.params)
+        return self._solution_type(problem, outcome, details, params, names, self._is_complex)
 
 
 def _copied(y0: object) -> object:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import inspect
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral
@@ -21,7 +20,7 @@ class Sliders:
     """`widgets` has them by name, and `box` shows them over a line for messages."""
 
     def __init__(self, model: Model, ranges: Mapping[str, Sequence[float]]) -> None:
-        self._starts = {name: start_of(model, name) for name in ranges}
+        self._starts = {name: model._default_of(name) for name in ranges}
         label_width = f"{max(map(len, ranges), default=0) + 2}ch"
         self.widgets = {
             name: _slider(name, bounds, self._starts[name], label_width)
@@ -76,15 +75,6 @@ class Clock(ipywidgets.DOMWidget):  # type: ignore[misc]
                 tick(asked["seconds"], asked["held"])
 
         self.on_msg(answer)
-
-
-def start_of(model: Model, name: str) -> float | None:
-    parameter = inspect.signature(model._f).parameters.get(name)
-    has_default = parameter is not None and parameter.default is not parameter.empty
-    start: float | None = model.params.get(
-        name, parameter.default if parameter and has_default else None
-    )
-    return start
 
 
 def _round_step(span: float) -> float:

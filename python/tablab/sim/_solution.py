@@ -246,6 +246,15 @@ class Solution:
             raise IndexError(f"{name!r} has too many indices for a state of shape {self._shape}")
         return index
 
+    def _is_state(self, name: str) -> bool:
+        """A Modelica model also names what it computes from its states."""
+        return True
+
+    def _values(self, name: str, members: Sequence[int]) -> Array:
+        """(members, ..., times)."""
+        states, index = self._states[... if self._is_ensemble else None], self._locate(name)
+        return np.array([states[member][index] for member in members])
+
     @cached_property
     def _names(self) -> StateNames:
         return self._find_names()

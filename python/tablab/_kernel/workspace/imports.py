@@ -14,6 +14,8 @@ from typing import Any
 
 from tablab import __version__, _standins
 from tablab._kernel.workspace import catalog
+from tablab._kernel.workspace.installer import install_packages
+from tablab._notebooks import needs
 
 _LIBRARY_CODE = ("/lib/", "<frozen")
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "tablab._kernel.workspace")
@@ -58,6 +60,8 @@ class _OnDemand:
             return None
         if name not in self._promised and not _is_wanted(sys._getframe()):
             return None
+        if name in needs.PINNED:
+            return ModuleSpec(name, self)  # type: ignore[arg-type]
         try:
             provider = catalog.provider_of(name)
         except catalog.PackageError as error:
@@ -69,7 +73,10 @@ class _OnDemand:
 
     def create_module(self, spec: ModuleSpec) -> None:
         try:
-            catalog.install([spec.loader_state])
+            if spec.name in needs.PINNED:
+                install_packages(needs.PINNED[spec.name], deps=False, quiet=True)
+            else:
+                catalog.install([spec.loader_state])
         except catalog.PackageError as error:
             self._promised.discard(spec.name)
             message = f"{spec.name} could not be loaded: {error}"

@@ -59,10 +59,13 @@ class Request:
             note = "" if solution.success else solution.message
         return Caption(self.title or default_title, note)
 
-    def values(self, quantity: Quantity) -> Array:
+    def values(self, quantity: Quantity, members: Sequence[int] = ()) -> Array:
         """(members, ..., times)."""
+        members = members or self.members
+        if isinstance(quantity, str):
+            return self.solution._values(quantity, members)
         states = self.solution._states[... if self.solution._is_ensemble else None]
-        return np.array([self.pick(quantity, states[member]) for member in self.members])
+        return np.array([self.pick(quantity, states[member]) for member in members])
 
     def pick(self, quantity: Quantity, states: Array) -> Array:
         if isinstance(quantity, str):
@@ -173,10 +176,10 @@ def _band(request: Request) -> Figure:
         quantiles = solution.quantile(_QUANTILES)
         fewest, most = int(solution._moments[0].min()), int(solution._moments[0].max())
         for quantity in _quantities(request, _MOST_LINES):
-            if isinstance(quantity, str):
+            if isinstance(quantity, str) and solution._is_state(quantity):
                 values = np.array([request.pick(quantity, level) for level in quantiles])
             else:
-                each = np.array([request.pick(quantity, y) for y in solution._states], np.float64)
+                each = request.values(quantity, range(solution._members)).astype(np.float64)
                 fewest = min(fewest, int((~np.isnan(each)).sum(0).min()))
                 values = np.nanquantile(each, _QUANTILES, 0)
             for label, levels in _lines(_label(quantity), values):
