@@ -54,3 +54,16 @@ def test_arithmetic_on_two_numbers_gives_a_tensor(torch):
     results = [function(*pair) for function in functions for pair in [(7, 2), (-7, 2.5)]]
     results += [torch.div(-7, 2, rounding_mode="trunc"), torch.add(1, 2, alpha=3)]
     return results, outcome(torch.maximum, 7, 2), outcome(torch.add, "7", 2)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_views_follow_a_tensor_that_outgrows_its_memory(device):
+    def program(torch, place):
+        x, empty = torch.arange(4.0).to(place), torch.empty(0, device=place)
+        view = x[1:3]
+        before = view + 0
+        x.resize_(100)[2:] = 7
+        view[0] = -1
+        return before, view, x, empty.resize_(2, 3).fill_(1)
+
+    assert_same_on(device, program)

@@ -51,6 +51,12 @@ class HollowStorage(Storage):
     __slots__ = ()
 
 
+class GrownStorage(Storage):
+    """Its CPU memory was replaced, so its arrays may not keep their NumPy views. It is pinned."""
+
+    __slots__ = ()
+
+
 class NoDataError(NotImplementedError):
     def __init__(self) -> None:
         super().__init__("Cannot copy out of meta tensor; no data! This operation needs its values")
@@ -70,6 +76,8 @@ class Array:
         """The NumPy view of an array that is not resident on the GPU."""
         if self.storage.copy is not None:
             self.storage.copy.fetch(self.storage)
+            if self.storage.__class__ is GrownStorage:
+                self._memory = None
         memory = self._memory
         if memory is None:
             if self.storage.__class__ is HollowStorage:

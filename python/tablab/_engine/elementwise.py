@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tablab._engine import dtypes, fallback, hollow, residence, steps, tape, transfer, views
-from tablab._engine.array import Array, HollowStorage, NoDataError, Operand, adopt
+from tablab._engine.array import Array, GrownStorage, HollowStorage, NoDataError, Operand, adopt
 from tablab._engine.dtypes import DType, Scalar, Values
 from tablab._engine.layout import (
     Layout,
@@ -148,6 +148,21 @@ def copy(array: Array, layout: Layout) -> Array:
 def clone(array: Array, dtype: DType | None = None) -> Array:
     """A copy that keeps the order of dimensions in memory."""
     return copy(array, dense_like(array.layout, dtype or array.layout.dtype, array.layout.gpu))
+
+
+def grow(array: Array, count: int) -> None:
+    """Make room for so many elements in the array's storage. All of its views follow."""
+    storage, layout = array.storage, array.layout
+    held = views.restride(array, (storage.nbytes // layout.dtype.itemsize,), (1,), 0)
+    larger = full(dense((count,), layout.dtype, layout.gpu), 0)
+    assign(views.narrow(larger, 0, 0, held.layout.size), held)
+    if layout.resident:
+        tape.flush()
+        storage.buffer = larger.storage.buffer
+    elif not hollow.is_hollow(array):
+        held.shared_memory()
+        storage.host, storage.__class__ = larger.memory(), GrownStorage
+    storage.nbytes = larger.storage.nbytes
 
 
 def convert(array: Array, dtype: DType) -> Array:

@@ -16,6 +16,7 @@ import tablab.torch.distributions as distributions
 import tablab.torch.fft as fft
 import tablab.torch.func as func
 import tablab.torch.functional as functional
+import tablab.torch.futures as futures
 import tablab.torch.fx as fx
 import tablab.torch.hub as hub
 import tablab.torch.jit as jit
@@ -60,15 +61,20 @@ from tablab.torch._aten import (
 )
 from tablab.torch._C import PyTorchFileReader
 from tablab.torch._compat import (
+    SymBool,
+    SymFloat,
+    SymInt,
     are_deterministic_algorithms_enabled,
     get_device_module,
     get_float32_matmul_precision,
     get_num_interop_threads,
     get_num_threads,
+    is_deterministic_algorithms_warn_only_enabled,
     set_default_tensor_type,
     set_float32_matmul_precision,
     set_num_interop_threads,
     set_num_threads,
+    torch,
     use_deterministic_algorithms,
 )
 from tablab.torch._device import Size as _Size
@@ -90,6 +96,7 @@ from tablab.torch.amp.grad_scaler import GradScaler
 from tablab.torch.compiler import compile
 from tablab.torch.cuda import Event, Stream
 from tablab.torch.func import vmap
+from tablab.torch.futures import Future
 from tablab.torch.jit import ScriptModule
 from tablab.torch.nn._top_level import (
     batch_norm,
@@ -150,6 +157,7 @@ __all__ = [
     "DoubleTensor",
     "Event",
     "FloatTensor",
+    "Future",
     "Generator",
     "GradScaler",
     "HalfTensor",
@@ -159,6 +167,9 @@ __all__ = [
     "ScriptModule",
     "ShortTensor",
     "Stream",
+    "SymBool",
+    "SymFloat",
+    "SymInt",
     "TypedStorage",
     "UntypedStorage",
     "_assert",
@@ -420,6 +431,7 @@ __all__ = [
     "full_like",
     "func",
     "functional",
+    "futures",
     "fx",
     "gather",
     "gcd",
@@ -485,6 +497,7 @@ __all__ = [
     "is_autocast_cache_enabled",
     "is_autocast_enabled",
     "is_conj",
+    "is_deterministic_algorithms_warn_only_enabled",
     "is_neg",
     "is_nonzero",
     "is_same_size",
@@ -778,6 +791,7 @@ __all__ = [
     "threshold_",
     "tile",
     "topk",
+    "torch",
     "torch_version",
     "trace",
     "transpose",

@@ -1137,7 +1137,7 @@ class Methods:
     def resize(self, *sizes: Any) -> Tensor:
         """Older programs use it for `reshape`."""
     def resize_(self, *sizes: Any, memory_format: Any = None) -> Tensor:
-        """A tensor that outgrows its memory moves to new memory, and its views do not follow."""
+        """Give the tensor this shape over its memory, which grows if it must."""
     def resize_as(self, tensor: Tensor) -> Tensor:
         """`reshape` with the shape of `tensor`."""
     def resize_as_(self, the_template: Tensor, *, memory_format: Any = None) -> Tensor:

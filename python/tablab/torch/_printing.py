@@ -111,7 +111,7 @@ def _shown_values(tensor: Tensor) -> tuple[NDArray[Any], list[bool]]:
                 [shown.narrow(dim, 0, edge), shown.narrow(dim, size - edge, edge)], dim
             )
     shown = shown.cpu()
-    return (shown.float() if shown.dtype is torch.bfloat16 else shown).numpy(), cut
+    return (shown.float() if shown.dtype is torch.bfloat16 else shown.clone()).numpy(), cut
 
 
 def _nested_text(

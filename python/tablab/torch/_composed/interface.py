@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import elementwise
 from tablab.torch import _device
 from tablab.torch._checks import shape_argument
 from tablab.torch._registry import op
@@ -18,18 +19,17 @@ from tablab.torch.storage import TypedStorage, UntypedStorage
 
 @op(function=False)
 def resize_(input: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
-    """A tensor that outgrows its memory moves to new memory, and its views do not follow."""
+    """Give the tensor this shape over its memory, which grows if it must."""
     shape = shape_argument(sizes)
     if input.requires_grad:
         raise RuntimeError("cannot resize variables that require grad")
     if shape == input.shape and memory_format is None:
         return input
     strides = torch.empty(shape, dtype=torch.bool, memory_format=memory_format).stride()
-    held = input._array.storage.nbytes // input.itemsize - input.storage_offset()
-    memory = input.as_strided((max(held, 0),), (1,))
-    if len(memory) < math.prod(shape):
-        memory = torch.constant_pad_nd(memory, (0, math.prod(shape) - len(memory)))
-    input.data = memory.as_strided(shape, strides)
+    needed = input.storage_offset() + math.prod(shape)
+    if needed * input.itemsize > input._array.storage.nbytes:
+        elementwise.grow(input._array, needed)
+    input.data = input.as_strided(shape, strides)
     return input
 
 
