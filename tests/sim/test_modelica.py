@@ -117,6 +117,7 @@ def test_parameters_reach_those_that_follow_them_and_the_first_state():
     decay.params["amount"] = 4
     close(decay.solve()["x"][-1], 2)
     close(decay.start().advance(1).y_final, 4)
+    close(decay.start().advance(1, {"amount": 7}).y_final, 7)
     with pytest.raises(TypeError, match=r"no parameter or input 'halve'.*half"):
         decay.solve(params={"halve": 1})
 
@@ -169,7 +170,7 @@ def test_arrays_stay_arrays_and_their_sizes_are_set_once():
     small, large = (model(plate(6), params={"N": n}, dt=0.1) for n in (12, 300))
     tapes = [each._tracer.trace(each.params).system.tape for each in (small, large)]
     assert len(tapes[0].instructions) == len(tapes[1].instructions)
-    assert not any(op == "take" for op, *_ in tapes[1].instructions)
+    assert not any(op in ("take", "where") for op, *_ in tapes[1].instructions)
     with pytest.raises(ValueError, match="N decides the model's sizes"):
         small.solve(params={"N": 13})
 
@@ -307,6 +308,36 @@ def test_initial_equations():
         sweep={"q": [4, 0.5]},
     ).solve()
     close(sol.y[..., 0], [[16, 5, 2, 2, 6], [0.25, 5, 2, 2, 6]], rtol=1e-8)
+
+
+def test_start_passes_between_equal_variables_and_discrete_ones_give_way():
+    sol = run(
+        """model Part Real x(start = 1), y(start = 2); equation der(x) = 0; der(y) = 0; end Part;
+        Part p; Real a(start = 5) = -b, b = p.x, c = p.y, n(start = 1);
+        initial equation n = 3 * c;
+        equation when time > 2 then n = 0; end when;""",
+    )
+    close(sol.y[:, 0], [-5, 2, 6])
+
+
+@pytest.mark.parametrize(("count", "dtype"), [(30, "float32"), (120, "float64")])
+def test_a_long_linear_loop_loses_no_digits(count, dtype):
+    sol = model(
+        f"""parameter Integer n = {count}; Real p[n];
+        equation
+          p[1] = 1; p[n] = 1;
+          for i in 2:n - 1 loop p[i - 1] + p[i + 1] = 3 * p[i]; end for;""",
+        dtype=dtype,
+        t_eval=[1],
+    ).solve()
+    rate, middle = np.arccosh(1.5), (count - 1) / 2
+    exact = np.cosh(rate * (np.arange(count) - middle)) / np.cosh(rate * middle)
+    close(sol["p"][:, 0], exact, atol=1e-6)
+
+
+def test_a_short_window_of_time_is_not_missed():
+    text = "Real x; equation when time > 0.5003 and time < 0.5008 then x = 1; end when;"
+    assert run(text, t_eval=[1])["x"] == 1
 
 
 BALL = """

@@ -73,7 +73,7 @@ def _narrowest(problem: Problem, switches: list[_Switch]) -> float:
 def _switches(system: System) -> list[_Switch]:
     moving: set[Node] = set()
     found = []
-    for node in in_order([system.derivative]):
+    for node in in_order(filter(None, [system.derivative, system.events])):
         if node.op in ("time", "state", "past", "noise") or moving.intersection(node.args):
             moving.add(node)
         if node.op in ("less", "less_equal", "sign"):

@@ -160,7 +160,8 @@ def _distance(condition: Term, formula: Callable[[Hashable], Term | None]) -> Te
         return _distance(written, formula)
     if condition.op in ("less", "less_equal"):
         gap = apply("subtract", *condition.args[::-1])
-        return apply("subtract" if condition.op == "less" else "add", gap, _TINY)
+        # The solver sees the comparison too, and so takes no step over a window of time.
+        return apply("where", condition, apply("add", gap, _TINY), apply("subtract", gap, _TINY))
     joins: Mapping[str, str] = {"logical_and": "minimum", "logical_or": "maximum"}
     if op := {**joins, "logical_not": "negative"}.get(condition.op):
         return apply(op, *(_distance(arg, formula) for arg in condition.args))

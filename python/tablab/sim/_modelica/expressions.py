@@ -189,6 +189,13 @@ class Expressions:
                 pending += [each.variable for step in steps for each in terms.reads(step.value)]
         return constant(numbers_of(self.values.term(term)), term.axes)
 
+    def settled(self, condition: Term) -> Term:
+        """One that depends only on loops and on what is fixed already, such as `i == n`."""
+        used = {each.variable for each in terms.reads(condition)}
+        if not used <= self.structural or terms.TIME in terms.walk([condition]):
+            return condition
+        return terms.apply("not_equal", self.fixed(condition), terms.ZERO)
+
     def integer(self, value: Value) -> int:
         found = terms.uniform(self.fixed(value.term))
         if found % 1 or found < 0:
@@ -233,6 +240,7 @@ class Expressions:
         def taken() -> Value:
             return arms[not terms.uniform(self.fixed(condition))]()
 
+        condition = self.settled(condition)
         # One arm may read past the end of an array where the other is taken.
         is_fixed = self.is_parametric(condition, "Real", "Integer", "Boolean")
         if terms.number(condition) is not None:

@@ -143,6 +143,7 @@ class Flat:
 
     def _choose(self, condition: Term, arms: list[Tree], scope: Scope, local: Locals) -> list[Item]:
         expressions = self._expressions
+        condition = expressions.settled(condition)
 
         def merged(is_strict: bool) -> list[Item]:
             chosen, other = (self._block([arm], scope, local) for arm in arms)

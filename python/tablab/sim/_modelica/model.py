@@ -218,35 +218,42 @@ class ModelicaModel(Model):
 
 
 class _Run(Run):
-    """A new input may make a condition true, which the solver would not see as a crossing."""
+    """New parameters move the first state, or later on they may make a condition true."""
 
+    _model: ModelicaModel
     _used: Params
+    _first: Array | None
 
     def advance(
         self, duration: float, params: Params | None = None, t_eval: ArrayLike | None = None
     ) -> Solution:
-        model = self._model
-        assert isinstance(model, ModelicaModel)
-        system, now = model._system, {**self.params, **(params or {})}
-        is_new = any(np.any(value != self._used.get(name)) for name, value in now.items())
-        if is_new and system.events.flags:
-            swept = _members_last({n: v for n, v in model._own_sweep.items() if n != "y0"})
-
-            def formula(t: Node, state: Node, new: Params) -> Node:
-                return system.after_change(
-                    {**self._used, **{n: new[n] for n in swept}}, t, state, new
-                )
-
-            is_many = model._sweep.is_ensemble
-            states = np.moveaxis(self.y, 0, -1) if is_many else self.y[..., None]
-            states = system.compute(formula, np.array([self.t]), states, now, swept)
-            self.y = np.moveaxis(states, -1, 0) if is_many else states[..., 0]
-        self._used = now
+        model, now = self._model, {**self.params, **(params or {})}
+        if any(np.any(value != self._used.get(name)) for name, value in now.items()):
+            model._check(now, {})
+            swept = {name: each for name, each in model._own_sweep.items() if name != "y0"}
+            self.y = self._changed(now, _members_last(swept))
+        self._used, self._first = now, None
         return super().advance(duration, params, t_eval)
+
+    def _changed(self, params: Params, swept: Mapping[str, Array]) -> Array:
+        model, is_many = self._model, self._model._sweep.is_ensemble
+        states = np.moveaxis(self.y, 0, -1) if is_many else self.y[..., None]
+
+        def formula(t: Node, state: Node, new: Params) -> Node:
+            earlier = {**self._used, **{name: new[name] for name in swept}}
+            return model._system.after_change(earlier, t, state, new)
+
+        if self._first is not None and np.array_equal(self.y, self._first):
+            with model._source.quoting():
+                states = np.array(model._start.states(self.t, params, swept))
+        elif model._system.events.flags:
+            states = model._system.compute(formula, np.array([self.t]), states, params, swept)
+        return np.moveaxis(states, -1, 0) if is_many else states[..., 0]
 
     def reset(self) -> None:
         super().reset()
         self._used = dict(self.params)
+        self._first = None if self._model._has_own_start else self.y.copy()
 
 
 def _members_last(sweep: Params) -> dict[str, Array]:

@@ -16,6 +16,8 @@ from tablab.sim._trace.node import Array
 
 # Past this, an implicit method's sparse algebra beats an unrolled elimination.
 _LARGEST_SOLVE = 16
+_LARGEST_GAIN = 64
+_UNKNOWN_FACTOR = 8
 
 
 class Sorter:
@@ -129,23 +131,28 @@ class Sorter:
         """Guesses a few unknowns, gets the others from them, and solves what is left for those."""
         unknown = {each.key: each for each in targets}
         rows = [(each, terms.reads(each.left, each.right)) for each in equations]
+        # How much each unknown so far magnifies a rounding error in the guesses.
+        gains: dict[Hashable, float] = {}
         guesses: list[Read] = []
         steps: list[Step] = []
         while unknown:
             rows = [(e, [each for each in reads if each.key in unknown]) for e, reads in rows]
-            # A factor that is not a plain number may be zero, so nothing is divided by one.
-            ready = (
-                i for i, (e, reads) in enumerate(rows) if len(reads) == 1 and _is_plain(e, reads[0])
+            choices = (
+                (i, gain)
+                for i, (equation, reads) in enumerate(rows)
+                if len(reads) == 1 and (gain := _gain(equation, reads[0], gains)) <= _LARGEST_GAIN
             )
-            if (i := next(ready, None)) is None:
+            if (choice := next(choices, None)) is None:
                 equation, reads = min((row for row in rows if row[1]), key=lambda row: len(row[1]))
-                hardest = min(reads, key=lambda each: _is_plain(equation, each))
+                hardest = min(reads, key=lambda each: bool(_factor(equation, each)))
                 guesses.append(unknown.pop(hardest.key))
+                gains[hardest.key] = 1
             else:
-                equation, (target,) = rows.pop(i)
+                equation, (target,) = rows.pop(choice[0])
                 value = _formula(equation, unknown.pop(target.key))
                 assert value is not None
                 steps.append(Step(target, value, equation.line))
+                gains[target.key] = choice[1]
         left = [equation for equation, _ in rows]
         if values := _solve_linear([*map(residual, left)], guesses, steps):
             self.steps += map(Step, guesses, values, [each.line for each in left])
@@ -162,9 +169,21 @@ def _formula(equation: Equation, target: Read) -> Term | None:
     return apply("divide", apply("negative", form[1]), form[0])
 
 
-def _is_plain(equation: Equation, target: Read) -> bool:
+def _factor(equation: Equation, target: Read) -> float | None:
     form = terms.linear_form(residual(equation), target)
-    return form is not None and bool(terms.number(form[0]))
+    return form and terms.number(form[0])
+
+
+def _gain(equation: Equation, target: Read, gains: Mapping[Hashable, float]) -> float:
+    """Along a chain of sums errors grow exponentially, which pivoting would prevent."""
+    # A factor that is not a plain number may be zero, so nothing is divided by one.
+    if not (own := _factor(equation, target)):
+        return math.inf
+    others = [each for each in terms.reads(equation.left, equation.right) if each.key in gains]
+    if len(others) == 1:
+        return gains[others[0].key]
+    factors = [_factor(equation, each) or _UNKNOWN_FACTOR * own for each in others]
+    return sum(max(abs(k / own), 1) * gains[r.key] for k, r in zip(factors, others, strict=True))
 
 
 def _solve_linear(rows: list[Term], guesses: list[Read], steps: list[Step]) -> list[Term] | None:

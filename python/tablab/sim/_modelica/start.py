@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+import sys
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -10,17 +12,17 @@ import numpy as np
 from tablab.sim._modelica import terms
 from tablab.sim._modelica.evaluate import numbers_of
 from tablab.sim._modelica.flatten import residual
+from tablab.sim._modelica.instances import Setting
 from tablab.sim._modelica.layout import marked
+from tablab.sim._modelica.newton import newton
 from tablab.sim._modelica.sorting import Sorter
 from tablab.sim._modelica.syntax import ModelicaError, at_line
 from tablab.sim._modelica.system import Params, System, covers, masks_of
-from tablab.sim._modelica.terms import ZERO, Equation, Step, Variable
+from tablab.sim._modelica.terms import ZERO, Equation, Read, Step, Variable, apply
 from tablab.sim._trace import build
 from tablab.sim._trace.node import Array, Node, in_order
 
 _MOST_UNKNOWNS = 2000
-_MOST_ITERATIONS = 100
-_MOST_HALVINGS = 40
 
 
 class Start:
@@ -29,6 +31,7 @@ class Start:
     def __init__(self, system: System) -> None:
         self._system, expressions = system, system.expressions
         parts = system.layout.parts
+        self._stored = [part.variable for part in parts]
         stored = masks_of(parts[: len(parts) - len(system.implicit)])
         free = dict(stored)
         equations = list(system.flat.initial)
@@ -45,7 +48,8 @@ class Start:
         ]
         sorter = Sorter(free)
         left = sorter.take_first(direct, is_explicit=True)
-        self._steps = [*self._attribute("start"), *sorter.steps, *system.events.starts()]
+        self._guesses = self._find_guesses(pinned=stored.keys() - free.keys())
+        self._steps = [*self._guesses, *sorter.steps, *system.events.starts()]
         self._equations = left + [each for each in equations if each not in direct]
         self._free = sorter.unknown
         self.inputs = self._find_inputs()
@@ -55,10 +59,27 @@ class Start:
         steps = steps or [Step(marked(variable, np.ones(variable.size, bool)), ZERO, variable.line)]
         return [Equation(*step, step.target.axes) for step in steps]
 
-    def _attribute(self, name: str) -> list[Step]:
+    def _find_guesses(self, pinned: Collection[Variable]) -> list[Step]:
+        """The `start` values. Of variables that are simply equal, the outermost modifier counts."""
+        declared = self._system.expressions.declared
+        ranks = {v: _rank(each.setting) for v, each in declared.items() if not v.is_given}
+        passed_on = []
+        best: dict[tuple[Variable, bytes], float] = {}
+        for target, value, line in reversed(self._system.steps):
+            other = value.args[0] if value.op == "negative" else value
+            if isinstance(other, Read) and other.variable in ranks and other.axes == target.axes:
+                here, there = ((r.variable, r.positions.tobytes()) for r in (target, other))
+                rank = best.get(here, ranks.get(target.variable, math.inf))
+                if rank < best.get(there, ranks[other.variable]) and other.variable not in pinned:
+                    best[there] = rank
+                    guess = target if other is value else apply("negative", target)
+                    passed_on.append((target.variable, Step(other, guess, line)))
+        aliases = [variable for variable, _ in passed_on]
+        return [*self._attribute("start", [*self._stored, *aliases]), *(s for _, s in passed_on)]
+
+    def _attribute(self, name: str, variables: Iterable[Variable]) -> list[Step]:
         expressions = self._system.expressions
-        variables = dict.fromkeys(part.variable for part in self._system.layout.parts)
-        declared = [each for each in variables if each in expressions.declared]
+        declared = [each for each in dict.fromkeys(variables) if each in expressions.declared]
         steps = [step for each in declared for step in expressions.assignments(each, name)]
         for step in steps:
             with at_line(step.line):
@@ -73,7 +94,7 @@ class Start:
 
     def nominal(self) -> Array | None:
         """The usual size of each state, if the model gives any."""
-        if not (steps := self._attribute("nominal")):
+        if not (steps := self._attribute("nominal", self._stored)):
             return None
         zero = build.known(0.0)
         sizes = abs(numbers_of(self._assigned(steps, zero, zero, {})))
@@ -118,9 +139,12 @@ class Start:
             states = flat.reshape(*layout.shape, -1)
             return system.compute(self._residuals, t, states, params, cases)
 
-        # A state keeps its `start` for as long as another can take the strain.
-        started = {step.target.variable for step in self._attribute("start")}
-        free = sorted(self._free, key=started.__contains__)
+        # What only events change gives way first, and a state with a `start` last.
+        started = {step.target.variable for step in self._guesses}
+        subjects = {e.left.variable for e in self._equations if isinstance(e.left, Read)}
+        free = sorted(
+            self._free, key=lambda v: (v not in system.held, v in started, v not in subjects)
+        )
         places = [layout.positions(v).ravel()[self._free[v]] for v in free]
         implicit = np.flatnonzero(False if system.mass is None else system.mass == 0)
         columns = np.concatenate([implicit, *places]).astype(np.intp)
@@ -130,63 +154,15 @@ class Start:
                     f"past {_MOST_UNKNOWNS:,} states, an initial equation must give a state from "
                     "parameters and other states"
                 )
-            return _newton(residuals, guess.reshape(layout.size, -1), columns).reshape(guess.shape)
+            return newton(residuals, guess.reshape(layout.size, -1), columns).reshape(guess.shape)
 
 
-def _newton(residuals: Callable[[Array], Array], y: Array, columns: Array) -> Array:
-    """Changes as few of the rows `columns` of `y` as it can, the first ones first."""
-    y, found = y.copy(), residuals(y)
-    slopes = _jacobian(residuals, y, found, columns)
-    columns = columns[_independent(slopes[0])]
-    for _ in range(_MOST_ITERATIONS):
-        slopes = _jacobian(residuals, y, found, columns)
-        if not np.isfinite(slopes).all():
-            break
-        # Each equation is measured by how much a small share of its unknowns would change it.
-        sizes = np.maximum(abs(y[columns]), 1e-6)
-        scale = np.einsum("mrc,cm->rm", abs(slopes), sizes)
-        scale = np.where(scale > 0, scale, 1.0)
-        if np.all(abs(found) <= 1e-11 * scale):
-            return y
-        balanced = slopes * sizes.T[:, None] / scale.T[..., None]
-        step = sizes * (np.linalg.pinv(balanced) @ (found / scale).T[..., None])[..., 0].T
-        for _ in range(_MOST_HALVINGS):
-            trial = y.copy()
-            trial[columns] -= step
-            after = residuals(trial)
-            is_better = ((after / scale) ** 2).sum(0) <= ((found / scale) ** 2).sum(0)
-            if is_better.all():
-                break
-            step = np.where(is_better, step, step / 2)
-        if np.array_equal(after, found):
-            if np.all(abs(found) <= 1e-6 * scale):
-                return y
-            break
-        y, found = trial, after
-    raise ModelicaError(
-        "no first state meets the initial equations. They may be too many, or need better "
-        "`start` values"
+def _rank(setting: Setting) -> float:
+    """How far inside the model a `start` is given. That of a type comes after any other."""
+    start = setting.inner.get("start")
+    if start is None or start.value is None:
+        return math.inf
+    instance, owner = start.value[1]
+    return (
+        sys.maxsize if owner.kind == "type" else len(instance.name.split(".")) * bool(instance.name)
     )
-
-
-def _jacobian(residuals: Callable[[Array], Array], y: Array, at: Array, columns: Array) -> Array:
-    """(members, equations, columns), by differences."""
-    if not len(columns):
-        return np.zeros((y.shape[1], len(at), 0))
-    steps = 1e-7 * np.maximum(abs(y[columns]), 1e-2)
-    moved = np.repeat(y[:, None], len(columns), 1)
-    moved[columns, np.arange(len(columns))] += steps
-    changes = residuals(moved.reshape(len(y), -1)).reshape(len(at), *steps.shape) - at[:, None]
-    return np.asarray(np.moveaxis(changes / steps, -1, 0))
-
-
-def _independent(matrix: Array) -> list[int]:
-    """The columns that are no combination of those before them."""
-    rest = np.nan_to_num(matrix)
-    rest = rest / np.maximum(abs(rest).max(1, keepdims=True, initial=0), 1e-300)
-    chosen: list[int] = []
-    for i, length in enumerate(np.linalg.norm(rest, axis=0)):
-        if len(chosen) < len(rest) and (left := np.linalg.norm(rest[:, i])) > 1e-6 * length:
-            chosen.append(i)
-            rest[:, i + 1 :] -= np.outer(rest[:, i], rest[:, i] @ rest[:, i + 1 :]) / left**2
-    return chosen

@@ -203,7 +203,10 @@ def apply(op: str, *args: Term) -> Term:
     if len(known) == len(args):
         axes = axes_of(args)
         with np.errstate(all="ignore"):
-            return constant(getattr(np, op)(*[spread(arg, axes) for arg in known]), axes)
+            value = getattr(np, op)(*[spread(arg, axes) for arg in known])
+        # A condition that is the same all through its loops chooses one arm.
+        is_settled = value.dtype == bool and value.min() == value.max()
+        return constant(value.flat[0]) if is_settled else constant(value, axes)
     match op, *map(number, args):
         case ("multiply", 0, _) | ("multiply", _, 0) | ("divide", 0, _):
             return ZERO
