@@ -379,10 +379,10 @@ def test_equations_of_one_moment_are_simultaneous_and_elsewhen_yields():
 
 
 SAMPLED = """
-  Real x(start = 1), u, slow;
+  parameter Real period = 0.1; Real x(start = 1), u, slow;
 equation
   der(x) = u;
-  when sample(0, 0.1) then u = -2 * x; end when;
+  when sample(0, period) then u = -2 * x; end when;
   when sample(0.3, 0.3) then slow = u; end when;
 """
 
@@ -399,6 +399,8 @@ def test_pieces_miss_no_tick_and_no_new_input():
     for _ in range(30):
         flight.advance(0.1)
     close(flight.y[0], 0.8**30, rtol=1e-6)
+    with pytest.raises(ValueError, match="cannot change during a run"):
+        flight.advance(0.1, {"period": 0.05})
     button = "input Real key; Integer n; equation when key > 0 then n = pre(n) + 1; end when;"
     flight = model(button, dt=0.5).start()
     counts = [flight.advance(1, {"key": key})["n"][-1] for key in (0, 1, 1, 0, 1)]
@@ -469,7 +471,7 @@ def test_a_missing_parser_says_how_to_get_it(monkeypatch):
 
 
 @pytest.mark.browser
-def test_the_kernel_fetches_the_parser_and_sliders_start_at_the_models_values(tmp_path):
+def test_the_kernel_fetches_the_parser_and_has_sliders_and_live_runs(tmp_path):
     with mirrored_kernel(tmp_path, modelica_wheels()) as kernel:
         (tmp_path / "folder" / "decay.mo").write_text(f"model Decay {DECAY} end Decay;")
         start, device, x = kernel.value("""
@@ -481,5 +483,13 @@ def test_the_kernel_fetches_the_parser_and_sliders_start_at_the_models_values(tm
             sol = controls.solution
             controls.sliders["rate"].value, sol.details.device, sol["x"][-1].item()
         """)
+        feed, t = kernel.value("""
+            flight = sim.live(sim.from_modelica("decay.mo", dt=0.25), keys={"w": {"feed": 2}})
+            for held in ([], ["w"], []):
+                flight.step(1, held)
+            shown = flight.solution
+            (shown["der(x)"] + shown["loss"]).tolist(), shown.t.tolist()
+        """)
+    close(feed, [2 * (2.25 < time <= 3.25) for time in t], atol=1e-9)
     assert device == "gpu"
     close([start, x], [np.log(2), 4], rtol=1e-4)

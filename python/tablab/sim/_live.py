@@ -75,6 +75,7 @@ class Live:
         self._controls, self._picture = Sliders(model, ranges), Picture()
         self.sliders = self._controls.widgets
         self._recent: deque[tuple[Array, Array]] = deque()
+        self._recent_params: list[Mapping[str, object]] = []
         self._owed = 0.0
         self._clock = Clock(keys, self._tick, self.reset)
         self._advance_first()
@@ -115,13 +116,17 @@ class Live:
         piece = self.run.advance(duration, params, times)
         if len(piece.t):
             self._recent.append((piece.t, piece._states))
+            self._recent_params += [piece.params] * len(piece.t)
         if self.run.ending is not None and (piece.success or not self._recent):
             self._recent.append((np.array([self.run.t]), self.run.y[..., None]))
+            self._recent_params.append(piece.params)
         while len(self._recent) > 1 and abs(self.run.t - self._recent[0][0][-1]) > self._window:
             self._recent.popleft()
         t, y = (np.concatenate(parts, -1) for parts in zip(*self._recent, strict=True))
         recent = np.abs(t - t[-1]) <= self._window
+        del self._recent_params[: -int(recent.sum())]
         vars(piece).update(t=t[recent], _states=y[..., recent])
+        piece._params_by_time = tuple(self._recent_params)
         self.solution = piece
 
     def _draw(self) -> None:

@@ -61,6 +61,8 @@ class Solution:
 
     # A pickle may lack it.
     _is_complex = False
+    # In a live run, the parameters that held at each saved time.
+    _params_by_time: Sequence[Mapping[str, object]] = ()
 
     def __init__(
         self,

@@ -247,8 +247,16 @@ class _Run(Run):
             with model._source.quoting():
                 states = np.array(model._start.states(self.t, params, swept))
         elif model._system.events.flags:
+            if self._clocks(params) != self._clocks(self._used):
+                raise ValueError("the times of `sample` cannot change during a run: reset it first")
             states = model._system.compute(formula, np.array([self.t]), states, params, swept)
         return np.moveaxis(states, -1, 0) if is_many else states[..., 0]
+
+    def _clocks(self, params: Params) -> list[float]:
+        system = self._model._system
+        values, events = system.blank(build.known(0.0), params), system.events
+        times = [term for i in events.counts for term in events.conditions[i].args]
+        return [float(numbers_of(values.term(term))) for term in times]
 
     def reset(self) -> None:
         super().reset()

@@ -124,6 +124,11 @@ class ModelicaSolution(Solution):
 
         states = self._states if self._is_ensemble else self._states[None]
         params = {key: as_numbers(value) for key, value in self.params.items()}
+        history = {
+            key: np.stack([np.asarray(each.get(key, now)) for each in self._params_by_time], -1)
+            for key, now in params.items()
+            if len({id(each.get(key, now)) for each in self._params_by_time}) > 1
+        }
         cases = np.repeat(members, len(self.t)), np.tile(np.arange(len(self.t)), len(members))
         pieces = 1 + len(cases[0]) * system.layout.size // _BATCH
         found = []
@@ -137,6 +142,7 @@ class ModelicaSolution(Solution):
                 for key, (row, shape) in self._sweep.rows.items()
                 if key != "y0"
             }
+            swept |= {key: values[..., step] for key, values in history.items()}
             at = np.moveaxis(states[member, ..., step], 0, -1)
             values = system.compute(formula, self.t[step], at, params, swept)
             found.append(np.where(np.isnan(at[(0,) * (at.ndim - 1)]), np.nan, values))
