@@ -10,6 +10,7 @@ from tablab import _gpu
 def _no_outside_world(tmp_path_factory):
     """No test reaches the internet through the server, or touches the user's package cache."""
     os.environ.update(TABLAB_OFFLINE="1", TABLAB_CACHE=str(tmp_path_factory.mktemp("cache")))
+    os.environ.update(PIP_CONFIG_FILE=os.devnull, PIP_EXTRA_INDEX_URL="")
 
 
 @pytest.fixture

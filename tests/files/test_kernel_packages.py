@@ -2,17 +2,33 @@
 
 import hashlib
 import io
+import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from support.kernel import BrowserKernel
+from support.repositories import commit, serving
 from support.shared import shared_path
 from support.web import Site, make_wheel, repack, write_mirror
 from tablab._server.packages.wheels import pyodide_lock
 from tablab._server.permissions import Permission
 
 pytestmark = pytest.mark.browser
+
+USING = """
+def sniff():
+    try:
+        import optional
+    except ImportError:
+        pass
+def use():
+    try:
+        import optional
+    except ImportError:
+        raise ImportError("install it")
+"""
 
 
 def shared_library(*needed):
@@ -62,7 +78,12 @@ def kernel(tmp_path_factory, index):
         make_wheel("optional", "4.0"),
         make_wheel("promised", "6.0"),
         make_wheel("asker", "1.0", {"asker.py": asking, "relier.py": "from promised import *"}),
-        make_wheel("prober", "1.0", {"prober.py": probing + "def use():\n import optional"}),
+        make_wheel("prober", "1.0", {"prober.py": probing + USING}),
+        make_wheel("protobuf", "7.0", {"google/protobuf/__init__.py": "VERSION = '7.0'"}),
+        make_wheel("pydoc-data", "1", {"pydoc_data/topics.py": "topics = {'for': 'It loops.'}"}),
+        make_wheel("pytz", "1.0"),
+        repack("dulwich"),
+        repack("setuptools"),
         *map(repack, ["requests", "urllib3", "idna", "certifi", "charset_normalizer"]),
         *((path.name, path.read_bytes()) for path in shared_path("wheels").glob("*.whl")),
     ]
@@ -106,7 +127,7 @@ def test_a_folder_named_like_a_package_does_not_hide_it(kernel):
 
 
 def test_a_library_gets_an_optional_package_only_when_it_uses_it(kernel):
-    assert kernel.value("import sys, prober; 'optional' in sys.modules") is False
+    assert kernel.value("import sys, prober; prober.sniff(); 'optional' in sys.modules") is False
     assert kernel.value("prober.use(); 'optional' in sys.modules") is True
 
 
@@ -116,9 +137,44 @@ def test_a_package_that_a_library_has_found_is_there_when_it_loads(kernel):
     assert kernel.value("import relier; relier.VERSION") == "6.0"
 
 
+def test_a_version_is_known_before_the_package_is_loaded(kernel):
+    assert kernel.value("import importlib.metadata as m; m.version('Regex')") == "2026.3.32"
+    assert "regex" not in kernel.printed("%pip freeze")
+
+
+def test_what_colab_has_installs_on_import_and_no_other_name_is_tried(kernel, index):
+    index.publish("imbalanced-learn", "1.0", {"imblearn.py": "from beta import VERSION"}, ["beta"])
+    index.publish("einops", "0.8")
+    index.publish("guessable", "1.0")
+    assert kernel.value("import imblearn; imblearn.VERSION") == "2.0"
+    assert kernel.value("import importlib.metadata as m; m.version('einops')") == "0.8"
+    assert kernel.value("import asker; asker.has('seaborn')") is False
+    assert "No module named" in printed(kernel, "import guessable")
+    assert not any("guessable" in path or "seaborn" in path for path in index.paths)
+
+
+def test_protobuf_and_help_topics_load_on_demand(kernel):
+    assert kernel.value("from google import protobuf; protobuf.VERSION") == "7.0"
+    assert "It loops." in kernel.printed("help('for')")
+
+
+@pytest.mark.slow
+def test_pandas_loads_matplotlib_to_plot_and_nothing_to_read(kernel, index):
+    code = """
+        import io, pandas
+        table = pandas.read_csv(io.BytesIO(b"a\\n1\\n2"))
+        table.plot().lines[0].get_ydata().tolist()
+    """
+    assert kernel.value(code, 280) == [1, 2]
+    assert not any("zstandard" in path or "pyarrow" in path for path in index.paths)
+
+
 def test_compiled_packages_load_on_import(kernel):
     code = """
+        import matplotlib_inline
+        from IPython.display import set_matplotlib_formats
         %matplotlib inline
+        set_matplotlib_formats("png")
         import io, matplotlib.figure
         figure, png = matplotlib.figure.Figure(), io.BytesIO()
         figure.gca().plot([1, 2])
@@ -227,3 +283,55 @@ def test_pip_upgrades_and_writes_its_list_to_a_file(kernel, index):
     lines = (kernel.server.folder / "frozen.txt").read_text().split()
     assert [line for line in lines if "aging=" in line and "pack" not in line] == ["aging==3.0"]
     assert "comes with tablab" in kernel.printed("%pip install --upgrade numpy")
+
+
+def test_pip_takes_requirements_as_people_type_them(kernel, index):
+    for version in ("1.0", "2.0", "3.0"):
+        index.publish("typed", version, requires=["added; extra == 'with-more'"])
+    index.publish("added", "1.0")
+    index.publish("picky", "1.0", requires=["typed<3"])
+
+    def after(line):
+        kernel.run(f"!pip install {line}\nassert _exit_code == 0")
+        return kernel.printed("%pip freeze | grep -E '^(typed|added)='").split()
+
+    assert after("typed>=1 picky --progress-bar off") == ["typed==2.0"]
+    assert after("-q typed==1.0") == ["typed==1.0"]
+    assert after("typed[With_More]") == ["added==1.0", "typed==1.0"]
+    assert "picky asks for <3" in printed(kernel, "%pip install -I typed==3.0 picky")
+    said = kernel.printed("%pip install regex==2020.1.1 numpy==1.23")
+    assert "is wanted, but 2026.3.32 is the only" in said and "numpy==1.23 is wanted" in said
+
+
+def make_project(folder, name):
+    folder.mkdir(parents=True)
+    script = {"console_scripts": [f"{name}-tool={name}:main"]}
+    settings = f"name={name!r}, version='1', py_modules=[{name!r}], entry_points={script}"
+    (folder / "setup.py").write_text(f"import setuptools; setuptools.setup({settings})")
+    (folder / f"{name}.py").write_text("def main():\n print(__file__)")
+    return folder
+
+
+@pytest.mark.slow
+def test_pip_builds_folders_and_source_releases(kernel, index, tmp_path):
+    make_project(kernel.server.folder / "project", "edited")
+    make_project(tmp_path / "released-1", "released")
+    archive = shutil.make_archive(tmp_path / "archive", "gztar", tmp_path, "released-1")
+    index.pages["/simple/released/"] = b'<a href="released-1.tar.gz">x</a>'
+    index.pages["/simple/released/released-1.tar.gz"] = Path(archive).read_bytes()
+    kernel.run("%pip install -e project released", 280)
+    assert kernel.printed("!edited-tool") == "/content/project/edited.py\n"
+    assert "site-packages" in kernel.printed("import released; released.main()")
+
+
+@pytest.mark.slow
+def test_git_and_pip_reach_a_repository_once_its_host_is_allowed(kernel, tmp_path):
+    commit(make_project(tmp_path / "origin", "cloned"), {".gitignore": "x"})
+    with serving(tmp_path / "origin") as address:
+        clone = f"!git clone --depth 1 http://{address}/ copy"
+        assert "--allow-private-host" in kernel.printed(clone, 280)
+        kernel.server.permissions.grant(Permission("private-host", address))
+        assert kernel.printed(clone) == "Cloning into 'copy'...\n"
+        commit(tmp_path / "origin", {"later.txt": "new"})
+        assert kernel.printed("!cd copy && git pull -q && cat later.txt") == "new"
+        kernel.run(f"%pip install git+http://{address}/@main\nimport cloned", 280)

@@ -71,7 +71,7 @@ def test_fetch_adjusts_dependencies_as_the_kernel_does(site, distribution, capsy
         site.publish(name, "1.0")
     assert main(["fetch", "transformers"]) == 0
     fetched = [line.split("-")[0] for line in capsys.readouterr().out.splitlines()[:-1]]
-    assert fetched == ["transformers", "huggingface_hub", "httpcore2", "jinja2", "pillow"]
+    assert fetched == ["transformers", "huggingface_hub", "jinja2", "pillow", "httpcore2"]
 
 
 def test_an_old_index_page_serves_when_the_index_is_down(site, monkeypatch):
@@ -157,3 +157,25 @@ def test_only_a_package_name_goes_to_the_index(site, name):
     with pytest.raises(Refusal, match="is not a package name"):
         new_packages().index(name)
     assert site.requests == []
+
+
+def test_a_private_index_in_pips_settings_comes_first(site, tmp_path, monkeypatch, capsys):
+    site.publish("ours", "9.0")
+    site.publish("public", "1.0")
+    with Site() as private:
+        private.publish("ours", "1.0", requires=["public"])
+        (tmp_path / "pip.conf").write_text(f"[global]\nextra-index-url =\n  {private.url}/simple")
+        monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+        assert main(["fetch", "ours"]) == 0
+    assert capsys.readouterr().out.startswith("ours-1.0-py3-none-any.whl\npublic-1.0")
+
+
+def test_fetch_knows_colabs_names_and_meets_all_requirements_at_once(site, capsys):
+    site.publish("imbalanced-learn", "1.0", requires=["under", "picky"])
+    site.publish("picky", "1.0", requires=["under<2"])
+    for version in ("1.0", "2.0"):
+        site.publish("under", version)
+    assert main(["fetch", "imblearn"]) == 0
+    assert [line for line in capsys.readouterr().out.split() if "under-" in line] == [
+        "under-1.0-py3-none-any.whl"
+    ]

@@ -56,6 +56,9 @@ def here(tmp_path, monkeypatch):
         "cd data && ls\nls deep",
         "find . -name '*.txt' -type f | sort; find data -maxdepth 1 | sort -r",
         "find -iname 'C.*'; find data/ -type d | sort; false || cat a.txt a.txt | sort -u",
+        "sed 's/e 1/[&]/; 2,4d; $p' a.txt; sed -n '/ 3/,/ 5/p;12q' a.txt; sed '3!d' a.txt",
+        r"sed -E 's|(l)(i)|\2\1/|g' a.txt; sed 's/a*/-/gI' 'b c.txt'; echo -n x | sed s/x/y/",
+        r"sed -i -e 's/(1)/\&/' -e 's/\(b\)eta+/\1\n/' 'b c.txt'; sed -i.old /1/d a.txt",
         "gunzip -c d.gz; gunzip d.gz",
         "tar czf t.tgz data; mkdir o; tar -xzf t.tgz -C o; rm t.tgz",
     ],
@@ -86,8 +89,13 @@ def test_a_line_does_what_bash_does(tmp_path, monkeypatch, line):
         ("find . -delete", "not supported here: -delete"),
         ("find . ! -name a.txt", "not supported here: !"),
         ("unzip a.txt", "not a zip file"),
-        ("pip install numpy>=2", "in quotes"),
-        ("apt-get install x", "apt-get: there is no shell"),
+        ("echo numpy>=2", "in quotes"),
+        ("sudo apt-get install -y x", "use %pip install"),
+        ("ffmpeg -i a.txt", "ffmpeg: there is no shell"),
+        ("sed -i y/a/b/ a.txt", "not supported here: y/a/b/"),
+        ("git push", "not supported here: push"),
+        ("git clone missing", "no Git repository"),
+        ("git pull", "no repository"),
     ],
 )
 def test_a_bad_line_says_why_and_changes_nothing(here, line, complaint):
@@ -169,3 +177,11 @@ def test_a_failed_download_leaves_the_old_file(site):
     assert capture(f"wget -O a.txt {site}/missing")[0] == 8
     assert capture(f"curl -f -o a.txt {site}/missing")[0] == 22
     assert Path("a.txt").read_text().startswith("line 0")
+
+
+@pytest.mark.skipif(not shutil.which("chmod"), reason="the reference is chmod")
+@pytest.mark.parametrize("mode", ["600", "+x", "u+x,go-r", "a=r", "g=rw"])
+def test_chmod_sets_the_bits_that_the_real_one_does(here, mode):
+    subprocess.run(["chmod", mode, "d.gz"], check=True, umask=0o22)
+    assert capture(f"chmod {mode} a.txt") == (0, "")
+    assert os.stat("a.txt").st_mode == os.stat("d.gz").st_mode

@@ -46,6 +46,7 @@ def _requirements(code: str, folder: Path, collection: Collection) -> Iterator[s
     for module in sorted(modules - sys.stdlib_module_names - _standins.names().keys()):
         # A folder of lessons that is called pandas does not stand in for pandas.
         is_own = (folder / f"{module}.py").is_file() or (folder / module / "__init__.py").is_file()
+        is_own |= module in needs.PREINSTALLED and any((folder / module).glob("*.py"))
         if not is_own and (provider := collection.provider_of(module)):
             yield provider
     if "from_modelica" in code:

@@ -10,6 +10,7 @@ from tablab._gpu.browser import BrowserExecutor
 from tablab._kernel import (
     bytecode,
     fast_numpy,
+    habits,
     host,
     integers,
     interrupts,
@@ -43,4 +44,5 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     bytecode.install()
     kernel.shell.events.register("post_execute", bytecode.save)
     thread_pools.install()
+    habits.install()
     return kernel

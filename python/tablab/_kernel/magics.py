@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import os
-import re
 import shlex
 from typing import Any
 
@@ -12,9 +11,6 @@ from IPython.core.error import UsageError
 from IPython.core.magic import needs_local_scope, no_var_expand, output_can_be_silenced
 
 from tablab._kernel import timing
-
-# In `%pip install`, `numpy>=2` is a requirement, and no redirect. Quoted words are passed over.
-_BOUNDED = re.compile(r"""'[^']*'|"[^"]*"|(?<!\S)([a-zA-Z][^\s'"<>|;&]*[<>]=?\d[^\s'"|;&]*)""")
 
 
 def install(shell: Any) -> None:
@@ -27,8 +23,6 @@ def install(shell: Any) -> None:
 
     def pip(line: str) -> None:
         """Install packages that are pure Python or have a wasm build: `%pip install NAME`."""
-        if "install" in line:
-            line = _BOUNDED.sub(lambda word: shlex.quote(word[1]) if word[1] else word[0], line)
         run(f"pip {line}", "pip failed")
 
     def conda(line: str) -> None:
@@ -70,9 +64,10 @@ def install(shell: Any) -> None:
     register("time", "line_cell", _waiting_for_gpu(shell, "time", timing.one_run))
     register("timeit", "line_cell", _waiting_for_gpu(shell, "timeit", timing.many_runs))
     register("pip", "line", pip)
+    register("uv", "line", lambda line: run(f"uv {line}", "pip failed"))
     register("script", "cell", script)
     register("gpu_profile", "cell", gpu_profile)
-    for name in ("conda", "mamba", "micromamba", "uv"):
+    for name in ("conda", "mamba", "micromamba"):
         register(name, "line", conda)
     for name in ("bash", "sh", "shell"):
         register(name, "cell", bash)

@@ -21,8 +21,27 @@ _PIP = re.compile(
     re.MULTILINE,
 )
 _NESTED_FILE = re.compile(r"(?:-r *|--requirement[ =]+)(.+)")
-_TAKES_A_VALUE = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
+_TAKES_A_VALUE = (
+    "-i",
+    "--index-url",
+    "--extra-index-url",
+    "-f",
+    "--find-links",
+    "-c",
+    "--constraint",
+)
 _REQUIREMENT_FILE = ("-r", "--requirement")
+
+BUILD_TOOLS = ("pip", "wheel")
+# Pure-Python packages that Colab has, by their modules. They install on import, and no others do.
+_NAMED_AS_IMPORTED = """
+    accelerate branca colorcet datasets diffusers dill easydict einops filelock folium gdown
+    graphviz gymnasium huggingface_hub humanize inflect kagglehub missingno mlxtend natsort
+    omegaconf openpyxl opt_einsum peft plotly plotnine pooch prettytable pydot seaborn
+    sentence_transformers tabulate textblob timm toml torchsummary transformers yellowbrick
+"""
+PREINSTALLED = {module: module.replace("_", "-") for module in _NAMED_AS_IMPORTED.split()}
+PREINSTALLED |= {"imblearn": "imbalanced-learn", "progressbar": "progressbar2"}
 
 # Declared, but of no use in a browser: they load CUDA code, serve a command line or list processes.
 _LEFT_OUT = {"transformers": ("kernels", "typer"), "accelerate": ("psutil",), "peft": ("psutil",)}
@@ -33,7 +52,10 @@ _ADDED = {
     "transformers": ("jinja2", "pillow"),
 }
 # Modules that tablab's own features fetch from the index when they are first used.
-PINNED = {"pymoca": ["pymoca==0.12.0", "antlr4-python3-runtime==4.13.2"]}
+PINNED = {
+    "dulwich": ["dulwich==1.2.22"],
+    "pymoca": ["pymoca==0.12.0", "antlr4-python3-runtime==4.13.2"],
+}
 
 
 class RequirementsError(ValueError):

@@ -8,11 +8,25 @@ import sys
 from contextlib import ExitStack, chdir
 from typing import BinaryIO, TextIO, cast
 
-from tablab._kernel.commands import archives, files, network, programs, syntax, text
+from tablab._kernel.commands import archives, files, git, network, programs, sed, syntax, text
 from tablab._kernel.commands.command import COMMANDS, CommandError, Streams
+from tablab._kernel.commands.programs import find
 from tablab._kernel.outputs import ByteStream
 
-__all__ = ["archives", "capture", "files", "network", "programs", "run", "text"]
+__all__ = [
+    "Streams",
+    "archives",
+    "capture",
+    "files",
+    "find",
+    "git",
+    "network",
+    "programs",
+    "run",
+    "run_line",
+    "sed",
+    "text",
+]
 
 _BAD_CALL = 2
 _NOT_FOUND = 127
@@ -20,13 +34,13 @@ _NOT_FOUND = 127
 
 def run(line: str) -> int:
     """Run a command line, and give its exit status."""
-    return _run_line(line, Streams(None, _bytes_to(sys.stdout), _bytes_to(sys.stderr)))
+    return run_line(line, Streams(None, _bytes_to(sys.stdout), _bytes_to(sys.stderr)))
 
 
 def capture(line: str) -> tuple[int, str]:
     """The exit status, and all that the line printed."""
     printed = io.BytesIO()
-    status = _run_line(line, Streams(None, printed, printed))
+    status = run_line(line, Streams(None, printed, printed))
     return status, printed.getvalue().decode(errors="replace")
 
 
@@ -34,7 +48,7 @@ def _bytes_to(stream: TextIO) -> BinaryIO:
     return cast(BinaryIO, ByteStream(stream))
 
 
-def _run_line(line: str, streams: Streams) -> int:
+def run_line(line: str, streams: Streams) -> int:
     try:
         steps = syntax.parse(line)
     except CommandError as error:
@@ -50,7 +64,7 @@ def _run_line(line: str, streams: Streams) -> int:
 
 
 def _run_pipeline(pipeline: list[syntax.Call], streams: Streams) -> int:
-    source: BinaryIO | None = None
+    source = streams.input
     for call in pipeline[:-1]:
         pipe = io.BytesIO()
         _run_call(call, Streams(source, pipe, streams.error))
@@ -60,10 +74,9 @@ def _run_pipeline(pipeline: list[syntax.Call], streams: Streams) -> int:
 
 
 def _run_call(call: syntax.Call, streams: Streams) -> int:
-    name, *arguments = call.expanded_words() or [""]
-    if name == sys.executable:
-        name = "python"
-    if name not in COMMANDS:
+    words = call.expanded_words()
+    name, *arguments = (words[1:] if words[:1] == ["sudo"] else words) or [""]
+    if (program := find(name)) is None:
         streams.complain(
             f"{name}: there is no shell here, because cells run inside the browser, which starts "
             f"no programs. These commands are built in: {', '.join(sorted(COMMANDS))}."
@@ -73,7 +86,7 @@ def _run_call(call: syntax.Call, streams: Streams) -> int:
         try:
             for redirect in call.redirects:
                 _redirect(redirect, streams, stack)
-            return COMMANDS[name](arguments, streams) or 0
+            return program(arguments, streams) or 0
         except CommandError as error:
             streams.complain(f"{name}: {error}")
             return error.status

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import os
+import re
 import shutil
 import stat
 import time
@@ -101,6 +102,29 @@ def _rmdir(arguments: list[str], streams: Streams) -> None:
 def _touch(arguments: list[str], streams: Streams) -> None:
     for name in _operands(options(arguments).operands):
         Path(name).touch()
+
+
+@command("chmod")
+def _chmod(arguments: list[str], streams: Streams) -> None:
+    mode, *paths = _operands([word for word in arguments if word != "-R"], 2)
+    for top in map(Path, paths):
+        for path in [top, *top.rglob("*")] if "-R" in arguments else [top]:
+            path.chmod(_changed_mode(stat.S_IMODE(path.stat().st_mode), mode))
+
+
+def _changed_mode(bits: int, mode: str) -> int:
+    if re.fullmatch("[0-7]{3,4}", mode):
+        return int(mode, 8)
+    for clause in mode.split(","):
+        if not (parts := re.fullmatch("([ugoa]*)([-+=])([rwx]*)", clause)):
+            raise CommandError(f"not supported here: the mode {mode}", 2)
+        who, sign, rights = parts.groups()
+        # With nobody named, the usual umask keeps others from writing.
+        people = sum(0o700 >> 3 * n for n, each in enumerate("ugo") if {each, "a"} & set(who))
+        named = sum(0o444 >> "rwx".index(each) for each in set(rights)) & (people or 0o755)
+        kept = bits & ~(people or 0o777) if sign == "=" else bits & ~named
+        bits = kept if sign == "-" else kept | named
+    return bits
 
 
 @command("rm")

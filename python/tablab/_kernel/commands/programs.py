@@ -1,15 +1,64 @@
-"""`pip`, `python` and `nvidia-smi`, each answered by the kernel itself."""
+"""`pip`, `python`, the commands of installed packages and the like, run by the kernel itself."""
 
 from __future__ import annotations
 
 import importlib
+import importlib.metadata
 import os
 import runpy
 import sys
 import traceback
 
 from tablab._kernel import workspace
-from tablab._kernel.commands.command import CommandError, Streams, command
+from tablab._kernel.commands.command import COMMANDS, Command, CommandError, Streams, command
+
+_APT_FAILURE = 100
+
+
+def find(name: str) -> Command | None:
+    """A built-in command, or one that an installed package provides."""
+    if name in COMMANDS or name == sys.executable:
+        return COMMANDS.get(name, _python)
+    for script in importlib.metadata.entry_points(group="console_scripts", name=name):
+        code = f"import pkgutil, sys; sys.argv[0] = {name!r}; "
+        code += f"sys.exit(pkgutil.resolve_name('{script.module}:{script.attr}')())"
+        return lambda arguments, streams: _python(["-c", code, *arguments], streams)
+    return None
+
+
+@command("which")
+def _which(arguments: list[str], streams: Streams) -> int:
+    found = [name for name in arguments if find(name)]
+    for name in found:
+        streams.say(name)
+    return int(found != arguments)
+
+
+@command("gdown")
+def _gdown(arguments: list[str], streams: Streams) -> int | None:
+    """The real one, which installs on import. Its later versions take an id without `--id`."""
+    words = [word for word in arguments if word != "--id"]
+    return _python(["-m", "gdown", *words], streams)
+
+
+@command("apt", "apt-get")
+def _apt(arguments: list[str], streams: Streams) -> None:
+    if "install" not in arguments:
+        streams.say("There are no system packages in a browser, so there is nothing to do.")
+        return
+    raise CommandError(
+        "system packages cannot run in a browser, so nothing was installed. Many notebooks run "
+        "without them. For a Python library, use %pip install. For a tool such as ffmpeg, run it "
+        "on your computer, on the files of the opened folder.",
+        _APT_FAILURE,
+    )
+
+
+@command("uv")
+def _uv(arguments: list[str], streams: Streams) -> int | None:
+    if arguments[:1] != ["pip"]:
+        raise CommandError("only `uv pip` is supported here", 2)
+    return _pip(arguments[1:], streams)
 
 
 @command("pip", "pip3")

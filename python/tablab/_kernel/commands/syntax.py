@@ -21,6 +21,9 @@ _TOKEN = re.compile(
 )
 _PART = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^'"\\]+)""", re.DOTALL)
 _EXPANSION = re.compile(r"""\\(["\\$`])|\$(\w+)|\$\{(\w+)\}|(\$[({]|`)""")
+# After `pip install`, `numpy>=2` is a requirement, and no redirect. Quoted words are passed over.
+_INSTALL = re.compile(r"""\bpip3?\s[^;&|\n]*?\binstall\b(?:'[^']*'|"[^"]*"|[^;&|\n])*""")
+_BOUNDED = re.compile(r"""'[^']*'|"[^"]*"|(?<!\S)([a-zA-Z][^\s'"<>|;&]*[<>]=?\d[^\s'"|;&]*)""")
 
 
 class Word(NamedTuple):
@@ -80,6 +83,7 @@ def parse(line: str) -> list[tuple[str, list[Call]]]:
 
 def _tokens(line: str) -> list[tuple[str, str]]:
     tokens, position, line = [], 0, line.replace("\\\n", "").strip()
+    line = _INSTALL.sub(_with_bounds_quoted, line)
     while position < len(line):
         match = _TOKEN.match(line, position)
         if match is None or match.lastgroup is None:
@@ -87,6 +91,10 @@ def _tokens(line: str) -> list[tuple[str, str]]:
         tokens.append((match.lastgroup, match[match.lastgroup]))
         position = match.end()
     return tokens
+
+
+def _with_bounds_quoted(call: re.Match[str]) -> str:
+    return _BOUNDED.sub(lambda word: f"'{word[1]}'" if word[1] else word[0], call[0])
 
 
 def _checked(source: str) -> Word:

@@ -87,17 +87,8 @@ def _grep(arguments: list[str], streams: Streams) -> int:
     if not chosen.operands:
         raise CommandError("a pattern is missing", 2)
     source, *paths = chosen.operands
-    if chosen.F:
-        source = re.escape(source)
-    elif not chosen.E:
-        # In a basic expression these characters are special only after a backslash.
-        source = re.sub(r"\\?[|+?(){}]|\\.", _swap_escape, source)
-    if "[:" in source:
-        raise CommandError("not supported here: classes such as [:digit:]", 2)
-    try:
-        pattern = re.compile(source, re.IGNORECASE if chosen.i else 0)
-    except re.error as error:
-        raise CommandError(f"bad pattern: {error}", 2) from None
+    is_extended = chosen.E or chosen.F
+    pattern = compile_pattern(re.escape(source) if chosen.F else source, is_extended, chosen.i)
     total = 0
     for name, file in streams.open_each(paths):
         prefix, count = f"{name}:" * (len(paths) > 1), 0
@@ -111,6 +102,19 @@ def _grep(arguments: list[str], streams: Streams) -> int:
             streams.say(f"{prefix}{count}")
         total += count
     return 0 if total else 1
+
+
+def compile_pattern(source: str, is_extended: bool, ignores_case: bool = False) -> re.Pattern[str]:
+    if not is_extended:
+        # In a basic expression these characters are special only after a backslash.
+        source = re.sub(r"\\?[|+?(){}]|\\.", _swap_escape, source)
+    if "[:" in source:
+        raise CommandError("not supported here: classes such as [:digit:]", 2)
+    source = re.sub(r"\\.", lambda escape: r"\b" if escape[0][1] in "<>" else escape[0], source)
+    try:
+        return re.compile(source, re.IGNORECASE if ignores_case else 0)
+    except re.error as error:
+        raise CommandError(f"bad pattern: {error}", 2) from None
 
 
 def _swap_escape(match: re.Match[str]) -> str:

@@ -6,12 +6,12 @@ import importlib
 import os
 import site
 import sys
+from types import ModuleType
 
 from tablab._kernel.workspace import directory, downloads, hugging_face, imports, trees
 from tablab._kernel.workspace.catalog import PackageError
 from tablab._kernel.workspace.hints import add_hint
 from tablab._kernel.workspace.hooks import after_import
-from tablab._kernel.workspace.installer import adapt_micropip, install_packages
 
 __all__ = [
     "PackageError",
@@ -19,7 +19,6 @@ __all__ = [
     "after_import",
     "end_request",
     "install",
-    "install_packages",
     "pip",
 ]
 
@@ -34,7 +33,16 @@ def install() -> None:
     imports.install()
     hugging_face.install()
     trees.install()
-    after_import("micropip", adapt_micropip)
+    after_import("micropip", _adapt_micropip)
+
+
+def _adapt_micropip(micropip: ModuleType) -> None:
+    # The installer imports micropip, so it is not loaded until a call needs it.
+    def install(*arguments: object, **options: object) -> object:
+        installer = importlib.import_module(f"{__name__}.installer")
+        return installer.install_as_micropip(*arguments, **options)
+
+    vars(micropip).update(install=install)
 
 
 def end_request() -> None:

@@ -8,14 +8,19 @@ import io
 import json
 import re
 import site
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tablab import _standins
 from tablab._kernel import host
+from tablab._notebooks import needs
 
+if TYPE_CHECKING:
+    from tablab._notebooks.resolving import Known
+
+INSTALLER = "micropip"
 # Where Pyodide's loader looks for shared libraries.
 _LIBRARY_FOLDER = Path("/usr/lib")
 
@@ -34,14 +39,13 @@ def call(method: str, /, **arguments: object) -> host.Reply:
 
 
 @functools.cache
-def packages() -> dict[str, dict[str, Any]]:
-    """Each name's `version` and `imports`."""
+def packages() -> dict[str, Known]:
     return dict(json.loads(call("packages.catalog").data))
 
 
 def provider_of(module: str) -> str | None:
     providers = (name for name, about in packages().items() if module in about["imports"])
-    return min(providers, key=len, default=None)
+    return min(providers, key=len, default=needs.PREINSTALLED.get(module))
 
 
 def canonical(name: str) -> str:
@@ -55,7 +59,7 @@ def is_installed(name: str) -> bool:
     return any(canonical(folder.name.partition("-")[0]) == name for folder in folders)
 
 
-def fetch(names: list[str]) -> tuple[dict[str, host.Reply], list[str]]:
+def _fetch(names: list[str]) -> tuple[dict[str, host.Reply], list[str]]:
     """The files that the names still need, and the names that only the index can have."""
     fetched: dict[str, host.Reply] = {}
     from_index = []
@@ -74,20 +78,16 @@ def fetch(names: list[str]) -> tuple[dict[str, host.Reply], list[str]]:
 
 def install(names: list[str]) -> None:
     """All is fetched before anything is unpacked, so that a failure leaves no half of it."""
-    fetched, from_index = fetch(names)
+    fetched, from_index = _fetch(names)
     if from_index:
         from tablab._kernel.workspace import installer
 
         installer.install_packages(from_index, quiet=True)
     for name, (about, content) in reversed(fetched.items()):
-        unpack(content, about["filename"], {"INSTALLER": "micropip"}, about["isLibrary"])
-        if about["isLibrary"]:
-            _installed_libraries.add(name)
+        unpack(name, about["filename"], content, about["isLibrary"])
 
 
-def unpack(
-    content: bytes | bytearray, filename: str, metadata: Mapping[str, str], is_library: bool = False
-) -> None:
+def unpack(name: str, filename: str, content: bytes | bytearray, is_library: bool) -> None:
     import zipfile
 
     from pyodide._package_loader import install_datafiles, set_wheel_metadata
@@ -98,7 +98,9 @@ def unpack(
         archive.extractall(folder, sorted(archive.namelist(), key=lambda n: ".dist-info/" in n))
         if filename.endswith(".whl"):
             install_datafiles(filename, archive, folder)
-            set_wheel_metadata(filename, archive, folder, dict(metadata))
+            set_wheel_metadata(filename, archive, folder, {"INSTALLER": INSTALLER})
+    if is_library:
+        _installed_libraries.add(name)
     importlib.invalidate_caches()
 
 

@@ -1,188 +1,179 @@
-"""micropip, with its downloads sent through the server's cache."""
+"""Installs what the resolver chooses, from the server's cache."""
 
 from __future__ import annotations
 
-import asyncio
+import dataclasses
+import functools
 import importlib.metadata
 import json
+import os
+import re
+import site
 import sys
-from collections.abc import Coroutine
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from tablab import _standins
-from tablab._kernel.workspace import catalog
+from tablab._kernel.workspace import building, catalog
 from tablab._kernel.workspace.catalog import PackageError
-from tablab._notebooks import needs
+from tablab._notebooks import needs, resolving
+from tablab._notebooks.resolving import Choice, Known, Listing, ResolutionError
+
+NO_OTHER_INDEX = "a cell cannot choose the index: name it in pip's settings, or in PIP_INDEX_URL"
+_LOCATION = re.compile(r"([\w+]+://|emfs:|file:|\.|[^@;]*/|[^@;]*\.(whl|tar\.gz|zip)(\[|$))")
 
 
 def install_packages(
-    requirements: list[str],
+    requirements: Iterable[str],
     *,
+    editable: Iterable[str] = (),
+    constraints: Iterable[str] = (),
     deps: bool = True,
     pre: bool = False,
+    upgrade: bool = False,
     reinstall: bool = False,
     quiet: bool = False,
 ) -> None:
-    """Install names, requirements, wheel files or wheel URLs. It blocks, or raises PackageError."""
-    import micropip
-
-    for requirement in requirements:
-        if requirement.startswith("git+") or requirement.endswith((".tar.gz", ".zip", ".git")):
-            raise PackageError(f"{requirement} is source code, and only wheels can be installed")
-    installing = micropip.install(
-        requirements, deps=deps, pre=pre, reinstall=reinstall, verbose=not quiet
-    )
+    """Install names, requirements, files, folders or URLs. It blocks, or raises PackageError."""
+    supply = _Supply()
+    resolver = resolving.Resolver(supply, deps, pre, upgrade, reinstall)
+    texts, given = [], []
     try:
-        _run_to_the_end(installing)
-    except (ValueError, OSError) as error:
+        for text, is_editable in [(t, False) for t in requirements] + [(t, True) for t in editable]:
+            if is_editable or _LOCATION.match(text):
+                location, extras = re.findall(r"(.*?)(\[[\w\s,.-]*\])?$", text)[0]
+                given.append(supply.from_location(location, is_editable))
+                text = given[-1].name + extras
+            texts.append(text)
+        for text in constraints:
+            resolver.constrain(text)
+        # All is fetched before anything is unpacked, so that a failure leaves no half of it.
+        new = [choice for choice in resolver.resolve(texts, given) if choice.filename]
+    except ResolutionError as error:
         raise PackageError(str(error)) from None
+    for choice in reversed(new):
+        _put_in_place(choice)
+    for note in resolver.notes.values():
+        print(note)
+    if new and not quiet:
+        print("Successfully installed", *sorted(f"{each.name}-{each.version}" for each in new))
 
 
-def upgraded(requirement: str, pre: bool) -> str:
-    """A requirement that only the newest version meets, if an older one is installed."""
-    from micropip import transaction
-
-    try:
-        wanted = transaction.Requirement(requirement)
-        installed = importlib.metadata.distribution(wanted.name)
-    except (ValueError, importlib.metadata.PackageNotFoundError):
-        return requirement
-    name, version = catalog.canonical(wanted.name), installed.version
-    if wanted.url or not wanted.specifier.contains(version, prereleases=True):
-        return requirement
-    is_bundled = (installed.read_text("INSTALLER") or "").strip() != "micropip"
-    if is_bundled or catalog.packages().get(name, {}).get("version") == version:
-        print(
-            f"{name} {version} is the build that comes with tablab. To replace it, name a version."
-        )
-        return requirement
-    wanted.specifier &= f">{version}"
-    wanted.specifier.prereleases = pre or None
-    try:
-        wanted.specifier &= f"=={transaction.find_wheel(_project(name), wanted).version}"
-    except ValueError:
-        return requirement
-    except PackageError as error:
-        print(f"{name} stays at {version}: {error}", file=sys.stderr)
-        return requirement
-    return str(wanted)
+def _put_in_place(choice: Choice) -> None:
+    if old := _distribution(choice.name):
+        is_imported = any(f.parts[0].removesuffix(".py") in sys.modules for f in old.files or ())
+        if is_imported and old.version != choice.version:
+            print(
+                f"{choice.name} {old.version} is imported already, and stays in use. Restart the "
+                "kernel, and install before you import.",
+                file=sys.stderr,
+            )
+        importlib.import_module("micropip").uninstall(choice.name, verbose=False)
+    catalog.unpack(choice.name, choice.filename, choice.content, choice.is_library)
+    # Python reads these only as it starts. An editable install is one.
+    for file in (new.files or ()) if (new := _distribution(choice.name)) else ():
+        if file.suffix == ".pth":
+            site.addpackage(str(new.locate_file("")), str(file), None)
 
 
-def _project(name: str) -> object:
-    from micropip.package_index import ProjectInfo
+def _distribution(name: str) -> importlib.metadata.Distribution | None:
+    return next(
+        iter(importlib.metadata.distributions(name=name, path=site.getsitepackages())), None
+    )
 
-    files = json.loads(catalog.call("packages.index", name=name).data)
-    return ProjectInfo.from_simple_json_api({"name": name, "files": files})
 
+class _Supply:
+    def __init__(self) -> None:
+        self.listings = functools.cache(self._listings)
+        self._fetched: dict[str, Choice] = {}
 
-def adapt_micropip(micropip: Any) -> None:
-    """Its own `await micropip.install(...)` then takes the same way."""
-    from micropip import package_index, transaction
-    from micropip._compat import compatibility_layer as layer
+    def markers(self) -> Mapping[str, str]:
+        return {}
 
-    layer.fetch_bytes = staticmethod(_fetch_wheel)
-    layer.install = staticmethod(_unpack_wheel)
-    layer.loadPackage = staticmethod(_install_from_catalog)
-    layer.to_js = staticmethod(lambda value: value)
-    layer.lockfile_packages = {
-        name: {**about, "name": name, "depends": []} for name, about in catalog.packages().items()
-    }
-    check_version = transaction.Transaction.check_version_satisfied
-    find_wheel = transaction.find_wheel
-    add_from_catalog = transaction.Transaction._add_requirement_from_pyodide_lock
-    declared_by = transaction.WheelInfo.requires
+    def catalog(self) -> Mapping[str, Known]:
+        return catalog.packages()
 
-    def is_satisfied(self: Any, requirement: Any, **options: Any) -> Any:
-        if requirement.name in _standins.names():
-            return True, "built into tablab"
+    def installed(self, name: str) -> Choice | None:
+        if name in _standins.names() or name in needs.BUILD_TOOLS:
+            return Choice(name, "0", [], is_fixed=True)
+        if found := _distribution(name):
+            # The kernel itself runs on those that it started with.
+            is_bundled = (found.read_text("INSTALLER") or "").strip() != catalog.INSTALLER
+            return Choice(name, found.version, found.requires or [], is_fixed=is_bundled)
+        if catalog.is_installed(name):
+            return Choice(name, catalog.packages()[name]["version"], [])
+        return None
+
+    def from_catalog(self, name: str) -> Choice:
+        about, content = catalog.call("packages.get", name=name)
+        version = catalog.packages()[name]["version"]
+        return resolving.read_known(name, version, about, bytes(content))
+
+    def _listings(self, name: str) -> list[Listing]:
         try:
-            return check_version(self, requirement, **options)
-        except ValueError:
-            version = importlib.metadata.version(requirement.name)
-            raise ValueError(
-                f"{requirement} is wanted, but {version} is installed: "
-                "--force-reinstall replaces it, and --no-deps leaves dependencies unchecked"
-            ) from None
+            return list(json.loads(catalog.call("packages.index", name=name).data))
+        except PackageError as error:
+            raise ResolutionError(str(error)) from None
 
-    async def add_and_fetch(self: Any, requirement: Any) -> bool:
-        # micropip would unpack the index's wheels first, and they would stay if this then failed.
-        if is_added := await add_from_catalog(self, requirement):
-            catalog.fetch([requirement.name])
-        return bool(is_added)
+    def from_index(self, listing: Listing) -> Choice:
+        if listing["url"] not in self._fetched:
+            self._fetched[listing["url"]] = _read(listing["filename"], _download(listing["url"]))
+        return dataclasses.replace(self._fetched[listing["url"]])
 
-    def requires(wheel: Any, extras: set[str]) -> list[Any]:
-        declared = declared_by(wheel, extras)
-        return needs.dependencies(catalog.canonical(wheel.name), declared, transaction.Requirement)
-
-    async def query(name: str, index_urls: object, **_: object) -> Any:
-        if index_urls != package_index.DEFAULT_INDEX_URLS:
-            raise PackageError("a cell cannot choose the index: set PIP_INDEX_URL for tablab")
-        return _project(name)
-
-    def find_or_explain(project: Any, requirement: Any) -> Any:
+    def from_location(self, location: str, is_editable: bool = False) -> Choice:
+        parts = urlsplit(location)
+        path = unquote(parts.path) if parts.scheme else location
+        if parts.scheme.startswith("git+"):
+            return building.from_git(location.removeprefix("git+"))
+        if parts.scheme in ("http", "https"):
+            return _read(os.path.basename(path), _download(location))
+        if os.path.isdir(path):
+            return building.from_folder(Path(path), is_editable)
         try:
-            return find_wheel(project, requirement)
-        except ValueError:
-            raise ValueError(f"no version of {requirement} has a wheel for the browser") from None
-
-    transaction.Transaction.check_version_satisfied = is_satisfied
-    transaction.Transaction._add_requirement_from_pyodide_lock = add_and_fetch
-    transaction.WheelInfo.requires = requires
-    transaction.find_wheel = find_or_explain
-    package_index.query_package = query
+            return _read(os.path.basename(path), Path(path).read_bytes())
+        except OSError as error:
+            raise PackageError(f"cannot read {path}: {error.strerror}") from None
 
 
-async def _fetch_wheel(url: str, options: object) -> bytes:
-    parts = urlsplit(url)
-    if parts.scheme in ("", "file", "emfs"):
-        return Path(parts.path).read_bytes()
+def _download(url: str) -> bytes:
     return bytes(catalog.call("packages.download", url=url).data)
 
 
-async def _unpack_wheel(content: bytes, filename: str, target: str, metadata: Any) -> None:
-    catalog.unpack(content, filename, metadata)
+def _read(filename: str, content: bytes) -> Choice:
+    if not filename.endswith(".whl"):
+        return building.from_archive(filename, content)
+    if not filename.endswith("-any.whl"):
+        try:
+            importlib.import_module("micropip._utils").check_compatible(filename)
+        except ValueError as error:
+            raise PackageError(f"{filename} cannot run in a browser: {error}") from None
+    return resolving.read_wheel(filename, content)
 
 
-async def _install_from_catalog(names: list[str]) -> None:
-    catalog.install(names)
+async def install_as_micropip(
+    requirements: str | list[str],
+    keep_going: bool = False,
+    deps: bool = True,
+    credentials: str | None = None,
+    pre: bool = False,
+    index_urls: object = None,
+    *,
+    constraints: list[str] | None = None,
+    reinstall: bool = False,
+    verbose: bool | int | None = None,
+) -> None:
+    """`await micropip.install(...)` takes the same way as `%pip`."""
+    from micropip import _package_manager_singleton as settings
+    from micropip.package_index import DEFAULT_INDEX_URLS
 
-
-class _Loop(asyncio.BaseEventLoop):
-    """Runs coroutines that only ever block, with no turn for the browser's own loop."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._selector = self
-
-    def select(self, timeout: float | None) -> list[object]:
-        if timeout is None:
-            raise PackageError("the installation waits for something that cannot happen")
-        return []
-
-    def _process_events(self, events: list[object]) -> None:
-        """There are none."""
-
-    def _write_to_self(self) -> None:
-        """There is no other thread to wake."""
-
-
-def _run_to_the_end(coroutine: Coroutine[Any, Any, None]) -> None:
-    outer, cell = asyncio.get_event_loop(), asyncio.current_task()
-    loop = _Loop()
-    if cell:
-        asyncio._leave_task(outer, cell)
-    asyncio._set_running_loop(None)
-    try:
-        loop.run_until_complete(coroutine)
-    finally:
-        # When one download fails the others are cut off, which is nothing to report.
-        loop.set_exception_handler(lambda *_: None)
-        for task in asyncio.all_tasks(loop):
-            task.cancel()
-        loop.run_until_complete(asyncio.sleep(0))
-        loop.close()
-        asyncio._set_running_loop(outer)
-        if cell:
-            asyncio._enter_task(outer, cell)
+    if index_urls or settings.index_urls != DEFAULT_INDEX_URLS:
+        raise PackageError(NO_OTHER_INDEX)
+    install_packages(
+        [requirements] if isinstance(requirements, str) else requirements,
+        constraints=constraints or settings.constraints,
+        deps=deps,
+        pre=pre,
+        reinstall=reinstall,
+        quiet=not verbose,
+    )

@@ -12,7 +12,7 @@ from typing import NoReturn
 from tablab import _standins
 from tablab._kernel.workspace import catalog
 from tablab._kernel.workspace.catalog import PackageError
-from tablab._kernel.workspace.installer import install_packages, upgraded
+from tablab._kernel.workspace.installer import NO_OTHER_INDEX, install_packages
 from tablab._notebooks import needs
 
 # They concern building, caching or pip's own messages, and so change nothing here.
@@ -24,10 +24,28 @@ _WITHOUT_EFFECT = (
     "--no-warn-script-location",
     "--disable-pip-version-check",
     "--break-system-packages",
+    "--no-warn-conflicts",
+    "--no-input",
+    "--no-color",
+    "--no-compile",
+    "--use-pep517",
+    "--system",
     "--verbose",
     "-v",
 )
-_BUILD_TOOLS = {"pip", "wheel"}
+_VALUES_WITHOUT_EFFECT = (
+    "--progress-bar",
+    "--root-user-action",
+    "--upgrade-strategy",
+    "--only-binary",
+    "--no-binary",
+    "--timeout",
+    "--default-timeout",
+    "--retries",
+    "--trusted-host",
+    "--use-deprecated",
+    "--cache-dir",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,7 +55,7 @@ class _Parser(argparse.ArgumentParser):
 
 def run(words: list[str]) -> None:
     if words in (["--version"], ["-V"]):
-        print(f"tablab's pip, on micropip {importlib.metadata.version('micropip')}")
+        print(f"tablab's pip, for Python {sys.version.split()[0]}")
         return
     parser = _Parser(prog="pip", add_help=False, allow_abbrev=False)
     parser.add_argument("command", choices=("install", "uninstall", "list", "freeze", "show"))
@@ -45,9 +63,13 @@ def run(words: list[str]) -> None:
     parser.add_argument("-r", "--requirement", action="append", default=[])
     parser.add_argument("-q", "--quiet", action="count")
     parser.add_argument("-U", "--upgrade", action="store_true")
-    parser.add_argument("--force-reinstall", action="store_true")
-    parser.add_argument("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
-    parser.add_argument("--no-deps", action="store_true")
+    parser.add_argument("--force-reinstall", "-I", "--ignore-installed", action="store_true")
+    parser.add_argument("-e", "--editable", action="append", default=[])
+    parser.add_argument("-c", "--constraint", action="append", default=[])
+    parser.add_argument("-i", "--index-url")
+    parser.add_argument("--extra-index-url", "-f", "--find-links")
+    parser.add_argument(*_VALUES_WITHOUT_EFFECT)
+    parser.add_argument("--no-deps", "--no-dependencies", action="store_true")
     parser.add_argument("--pre", action="store_true")
     parser.add_argument("-y", "--yes", *_WITHOUT_EFFECT, action="store_true")
     options = parser.parse_intermixed_args(words)
@@ -56,7 +78,7 @@ def run(words: list[str]) -> None:
         if options.names:
             raise PackageError(f"{options.command} takes no names, but got {options.names[0]}")
         _list(" " if options.command == "list" else "==")
-    elif not names:
+    elif not (names or options.editable):
         raise PackageError(f"{options.command} needs the name of a package")
     elif options.command == "install":
         _install(names, options)
@@ -71,26 +93,19 @@ def run(words: list[str]) -> None:
 def _install(requirements: list[str], options: argparse.Namespace) -> None:
     wanted = _without_built_ins(requirements)
     if wanted and options.index_url:
-        raise PackageError("a cell cannot choose the index: set PIP_INDEX_URL for tablab")
-    if not wanted:
-        return
-    before = _versions()
+        raise PackageError(NO_OTHER_INDEX)
+    if wanted and options.extra_index_url:
+        print(f"{options.extra_index_url} is not searched, since {NO_OTHER_INDEX}.")
     install_packages(
-        [upgraded(each, options.pre) for each in wanted] if options.upgrade else wanted,
+        wanted,
+        editable=options.editable,
+        constraints=[line for path in options.constraint for line in _read(Path(path))],
         deps=not options.no_deps,
         pre=options.pre,
-        reinstall=options.force_reinstall or options.upgrade,
+        upgrade=options.upgrade,
+        reinstall=options.force_reinstall,
         quiet=bool(options.quiet),
     )
-    changed = {name for name, now in _versions().items() if before.get(name, now) != now}
-    for name in sorted(changed):
-        files = importlib.metadata.files(name) or ()
-        if any(file.parts[0].removesuffix(".py") in sys.modules for file in files):
-            print(
-                f"{name} {before[name]} is imported already, and stays in use. Restart the kernel, "
-                "and install before you import.",
-                file=sys.stderr,
-            )
 
 
 def _versions() -> dict[str, str]:
@@ -101,7 +116,7 @@ def _without_built_ins(requirements: list[str]) -> list[str]:
     others = []
     for requirement in requirements:
         name = catalog.canonical(re.split(r"[^\w.-]", requirement)[0])
-        if name in _standins.names() or name in _BUILD_TOOLS:
+        if name in _standins.names() or name in needs.BUILD_TOOLS:
             print(f"{name} is built into tablab, and stays as it is.")
         elif name == "torchaudio" and len(requirements) > 1:
             # PyTorch's own install line names it, whether or not the notebook has any sound.

@@ -1,19 +1,19 @@
-"""Finds all that some requirements need, making the choices that micropip will make later."""
+"""Gathers all that some requirements need, making the choices that the kernel will make later."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 
 from tablab import _standins
+from tablab._notebooks import needs, resolving
+from tablab._notebooks.resolving import Choice, Known, Listing, ResolutionError
 from tablab._server.packages import sources, wheels
-from tablab._server.packages.index import Listing
-from tablab._server.packages.store import Packages
+from tablab._server.packages.store import Packages, summarize
 from tablab._server.replies import Refusal
 
 
@@ -26,19 +26,17 @@ class Collection:
     from_catalog: dict[str, dict[str, object]] = field(default_factory=dict)
     from_index: dict[str, list[Listing]] = field(default_factory=dict)
     _modules: set[str] = field(default_factory=set)
-    _seen: set[str] = field(default_factory=set)
 
     def add(self, text: str) -> None:
-        try:
-            requirement = Requirement(text)
-        except InvalidRequirement:
-            raise Refusal("invalid", f"{text!r} is not a package name or requirement") from None
-        if wheels.applies(requirement):
-            self._add_all([requirement])
+        self._add([text])
 
     def add_for(self, wheel: Path) -> None:
         """Add what a wheel of the user's own needs."""
-        self._add_needs_of(wheel.read_bytes(), wheel.name)
+        try:
+            own = resolving.read_wheel(wheel.name, wheel.read_bytes())
+        except ResolutionError as error:
+            raise Refusal("broken", str(error)) from None
+        self._add([own.name], [own])
 
     def modules(self) -> set[str]:
         """What can be imported besides the catalog, once all of this is installed."""
@@ -47,55 +45,59 @@ class Collection:
     def provider_of(self, module: str) -> str | None:
         """The package that `import module` would load."""
         providers = (name for name, p in self.packages.catalog.items() if module in p.imports)
-        return min(providers, key=len, default=None)
+        return min(providers, key=len, default=needs.PREINSTALLED.get(module))
 
-    def _add_all(self, requirements: Iterable[Requirement]) -> None:
-        for requirement in requirements:
-            name = canonicalize_name(requirement.name)
-            if is_built_in(name) or str(requirement) in self._seen:
-                continue
-            self._seen.add(str(requirement))
-            known = self.packages.catalog.get(name)
-            if requirement.url:
-                raise Refusal("invalid", f"{requirement} names a URL: give a name and a version")
-            if known and requirement.specifier.contains(known.version, prereleases=True):
-                self._add_from_catalog(name)
-            else:
-                self._add_from_index(name, requirement)
+    def _add(self, texts: Iterable[str], given: list[Choice] | None = None) -> None:
+        try:
+            choices = resolving.Resolver(_Supply(self.packages)).resolve(texts, given or ())
+        except ResolutionError as error:
+            raise Refusal("missing", str(error)) from None
+        for choice in filter(lambda choice: choice.filename, choices):
+            self._modules.update(wheels.import_names(io.BytesIO(choice.content)))
+            if choice.listing:
+                if choice.listing not in self.from_index.setdefault(choice.name, []):
+                    self.from_index[choice.name].append(choice.listing)
+                    self.report(choice.filename)
+            elif choice not in (given or ()) and choice.name not in self.from_catalog:
+                self.from_catalog[choice.name] = self.packages.get(choice.name)[0]
+                self.report(choice.filename)
 
-    def _add_from_catalog(self, name: str) -> None:
-        if name not in self.from_catalog:
-            about, _ = self.packages.get(name)
-            self.from_catalog[name] = about
-            self.report(str(about["filename"]))
-            depends = about["depends"]
-            assert isinstance(depends, list)
-            self._add_all(map(Requirement, depends))
 
-    def _add_from_index(self, name: str, requirement: Requirement) -> None:
-        files = [(parse_wheel_filename(f["filename"])[1], f) for f in self.packages.index(name)]
-        allowed = set(requirement.specifier.filter({version for version, _ in files}))
-        candidates = [(version, file) for version, file in files if version in allowed]
-        if not candidates:
-            raise Refusal("missing", f"no version of {requirement} has a wheel for the browser")
-        _, best = max(
-            candidates,
-            key=lambda pair: (
-                not pair[1]["yanked"],
-                pair[0],
-                -(wheels.rank(pair[1]["filename"]) or 0),
-            ),
-        )
-        content = self.packages.download(best["url"])
-        if best not in self.from_index.setdefault(name, []):
-            self.from_index[name].append(best)
-            self.report(best["filename"])
-        self._add_needs_of(content, best["filename"], requirement.extras)
+@dataclass
+class _Supply:
+    """A kernel that has just started."""
 
-    def _add_needs_of(self, content: bytes, filename: str, extras: Iterable[str] = ()) -> None:
-        self._add_all(wheels.requirements(content, filename, list(extras)))
-        self._modules.update(wheels.import_names(io.BytesIO(content)))
+    packages: Packages
+
+    def markers(self) -> Mapping[str, str]:
+        return wheels.markers()
+
+    def catalog(self) -> Mapping[str, Known]:
+        return summarize(self.packages.catalog)
+
+    def installed(self, name: str) -> Choice | None:
+        return Choice(name, "0", [], is_fixed=True) if is_built_in(name) else None
+
+    def from_catalog(self, name: str) -> Choice:
+        about, content = self.packages.get(name)
+        return resolving.read_known(name, self.packages.catalog[name].version, about, content)
+
+    def listings(self, name: str) -> list[Listing]:
+        try:
+            return self.packages.index(name)
+        except Refusal as refusal:
+            raise ResolutionError(str(refusal)) from None
+
+    def from_index(self, listing: Listing) -> Choice:
+        is_source = listing["filename"].endswith(resolving.SOURCE_SUFFIX)
+        read = resolving.read_source if is_source else resolving.read_wheel
+        choice = read(listing["filename"], self.packages.download(listing["url"]))
+        choice.listing = listing
+        return choice
+
+    def from_location(self, location: str) -> Choice:
+        raise ResolutionError(f"{location} is a URL: give a name and a version")
 
 
 def is_built_in(name: str) -> bool:
-    return canonicalize_name(name) in {*sources.bundled(), *_standins.names(), "pip", "wheel"}
+    return canonicalize_name(name) in {*sources.bundled(), *_standins.names(), *needs.BUILD_TOOLS}

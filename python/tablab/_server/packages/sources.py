@@ -14,6 +14,7 @@ from urllib.request import url2pathname
 
 from tablab._server.assets import ASSETS
 from tablab._server.network import Network, Reply
+from tablab._server.packages import pip_settings
 from tablab._server.replies import Refusal
 
 _CHUNK_BYTES = 1 << 20
@@ -64,8 +65,10 @@ def distribution(network: Network) -> Source:
     return Source(os.environ.get("TABLAB_PYODIDE_PACKAGES") or _defaults()["distribution"], network)
 
 
-def index(network: Network) -> Source:
-    return Source(os.environ.get("PIP_INDEX_URL") or _defaults()["index"], network)
+def indexes(network: Network) -> list[Source]:
+    """The first that has a name serves it, so a public package cannot pose as a private one."""
+    main = pip_settings.urls("index-url")[:1] or [_defaults()["index"]]
+    return [Source(url, network) for url in (*pip_settings.urls("extra-index-url"), *main)]
 
 
 def bundled() -> set[str]:

@@ -8,12 +8,13 @@ from urllib.parse import urldefrag
 
 from packaging.utils import canonicalize_name
 
+from tablab._notebooks.resolving import Known, Listing
 from tablab._server.kernel_routes import Answer, Call, Handler
 from tablab._server.network import Network
 from tablab._server.packages import sources, wheels
 from tablab._server.packages.cache import Cache, digest
 from tablab._server.packages.catalog import Package, load_catalog
-from tablab._server.packages.index import SHA256, Listing, list_wheels
+from tablab._server.packages.index import SHA256, list_files
 from tablab._server.replies import Refusal
 
 
@@ -22,12 +23,16 @@ class Packages:
         self.cache = Cache()
         self._network = network
         # The index's own files need no permission, since a cell cannot make up their addresses.
-        self._listed: dict[str, Listing] = {}
+        self._listed: dict[str, tuple[Listing, sources.Source]] = {}
 
     @functools.cached_property
     def catalog(self) -> dict[str, Package]:
         network = self._network
         return load_catalog(sources.distribution(network), sources.mirror(network), self.cache)
+
+    @functools.cached_property
+    def _indexes(self) -> list[sources.Source]:
+        return sources.indexes(self._network)
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -57,14 +62,14 @@ class Packages:
         return dict(about), content
 
     def index(self, name: str) -> list[Listing]:
-        files = list_wheels(canonicalize_name(name), sources.index(self._network), self.cache)
-        self._listed.update({file["url"]: file for file in files})
+        files, source = list_files(canonicalize_name(name), self._indexes, self.cache)
+        self._listed.update({file["url"]: (file, source) for file in files})
         return files
 
     def download(self, link: str) -> bytes:
         """A wheel by its URL, which may end in `#sha256=...`."""
         url, fragment = urldefrag(link)
-        listed = self._listed.get(url)
+        listed, source = self._listed.get(url, (None, None))
         sha256 = listed["hashes"].get("sha256") if listed else None
         if not sha256 and fragment.startswith("sha256="):
             sha256 = fragment.removeprefix("sha256=").lower()
@@ -73,8 +78,8 @@ class Packages:
         known = sha256 or self.cache.recall(f"file at {url}")
         if known and (content := self.cache.get(known)) is not None:
             return content
-        if listed:
-            reply = sources.index(self._network).request(url)
+        if source:
+            reply = source.request(url)
         else:
             reply = self._network.get_package(url, {}, is_trusted=False)
         content = self.cache.add(reply.chunks(), url.rpartition("/")[2], sha256)
@@ -85,8 +90,11 @@ class Packages:
         return Answer(*self.get(call.text("name")))
 
 
-def summarize(catalog: dict[str, Package]) -> dict[str, dict[str, object]]:
-    return {name: {"version": p.version, "imports": p.imports} for name, p in catalog.items()}
+def summarize(catalog: dict[str, Package]) -> dict[str, Known]:
+    return {
+        name: Known(version=p.version, imports=p.imports, isCompiled="-any.whl" not in p.filename)
+        for name, p in catalog.items()
+    }
 
 
 def _json(value: object) -> Answer:

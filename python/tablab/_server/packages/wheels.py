@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import email
 import functools
-import io
 import json
 import zipfile
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from packaging.markers import default_environment
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from packaging import tags
-from tablab._notebooks import needs
+from tablab._notebooks import needs, resolving
 from tablab._server.assets import ASSETS
 from tablab._server.replies import Refusal
 
@@ -43,21 +40,16 @@ def accepts_kernel_python(requires_python: str | None) -> bool:
         return True
 
 
-def requirements(content: bytes, filename: str, extras: Collection[str] = ()) -> list[Requirement]:
+def requirements(content: bytes, filename: str) -> list[Requirement]:
+    """What the wheel needs without extras."""
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as wheel:
-            names = (name for name in wheel.namelist() if name.count("/") == 1)
-            metadata = wheel.read(next(n for n in names if n.endswith(".dist-info/METADATA")))
-        lines = email.message_from_bytes(metadata).get_all("Requires-Dist", [])
-        declared = [found for found in map(Requirement, lines) if applies(found, extras)]
-    except (zipfile.BadZipFile, StopIteration, InvalidRequirement) as error:
-        raise Refusal("broken", f"{filename} is not a valid wheel: {error}") from None
-    return needs.dependencies(canonicalize_name(filename.partition("-")[0]), declared, Requirement)
-
-
-def applies(requirement: Requirement, extras: Collection[str] = ()) -> bool:
-    marker = requirement.marker
-    return not marker or any(marker.evaluate({**_markers(), "extra": e}) for e in ("", *extras))
+        wheel = resolving.read_wheel(filename, content)
+        declared = list(map(Requirement, wheel.requires))
+    except (resolving.ResolutionError, InvalidRequirement) as error:
+        raise Refusal("broken", str(error)) from None
+    environment = {**markers(), "extra": ""}
+    needed = [each for each in declared if not each.marker or each.marker.evaluate(environment)]
+    return needs.dependencies(wheel.name, needed, Requirement)
 
 
 def import_names(file: Path | BinaryIO) -> list[str]:
@@ -85,7 +77,7 @@ def _tag_ranks() -> dict[tags.Tag, int]:
 
 
 @functools.cache
-def _markers() -> dict[str, str]:
+def markers() -> dict[str, str]:
     version = pyodide_lock()["info"]["python"]
     return {
         **cast(dict[str, str], default_environment()),

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 
 
 class _RealPackages:
@@ -12,6 +14,13 @@ class _RealPackages:
         if name.rpartition(".")[0] != "google":
             return None
         return PathFinder.find_spec(name, [os.path.join(entry, "google") for entry in sys.path])
+
+
+def __getattr__(name: str) -> ModuleType:
+    """For `from google import protobuf`, which would look under this module's own name."""
+    if not name.startswith("_") and name != "colab" and importlib.util.find_spec(f"google.{name}"):
+        return importlib.import_module(f"google.{name}")
+    raise AttributeError(f"module 'google' has no attribute '{name}'")
 
 
 sys.meta_path.append(_RealPackages())

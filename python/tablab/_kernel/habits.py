@@ -1,0 +1,105 @@
+"""What programs written for Colab count on, and a browser's Python lacks."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import threading
+from functools import partial
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from tablab._kernel.workspace import after_import
+
+
+def install() -> None:
+    semaphores = ModuleType("_multiprocessing")
+    vars(semaphores).update(SemLock=_SemLock, sem_unlink=lambda name: None, flags={})
+    semaphores.__spec__ = ModuleSpec(semaphores.__name__, None)
+    sys.modules[semaphores.__name__] = semaphores
+    # It would take those for a sign that it can start processes.
+    os.environ.setdefault("JOBLIB_MULTIPROCESSING", "0")
+    for library, ours, names in (
+        ("subprocess", "subprocesses", ["Popen"]),
+        ("multiprocessing.pool", "process_pools", ["Pool", "ThreadPool", "AsyncResult"]),
+        ("concurrent.futures.process", "process_pools", ["ProcessPoolExecutor"]),
+    ):
+        after_import(library, partial(_replace, f"{__package__}.{ours}", names))
+    after_import("IPython.display", lambda module: vars(module).update(_MATPLOTLIB_SETTERS))
+    after_import("pyarrow", _tell_pandas)
+
+
+def _replace(source: str, names: list[str], library: ModuleType) -> None:
+    ours = importlib.import_module(source)
+    vars(library).update({name: getattr(ours, name) for name in names})
+
+
+def _call_inline_backend(name: str, *arguments: object, **options: object) -> None:
+    importlib.import_module("matplotlib")
+    getattr(importlib.import_module("matplotlib_inline.backend_inline"), name)(
+        *arguments, **options
+    )
+
+
+# Colab's older IPython still has these.
+_MATPLOTLIB_SETTERS = {
+    name: partial(_call_inline_backend, name)
+    for name in ("set_matplotlib_formats", "set_matplotlib_close")
+}
+
+
+def _tell_pandas(pyarrow: ModuleType) -> None:
+    """pandas takes a pyarrow that came after it for an ancient one, and fails to write Parquet."""
+    major = int(pyarrow.__version__.partition(".")[0])
+    for name, module in list(sys.modules.items()):
+        if name.startswith("pandas.compat"):
+            for flag in [each for each in vars(module) if each.startswith("pa_version_under")]:
+                setattr(
+                    module, flag, major < int(flag.removeprefix("pa_version_under").split("p")[0])
+                )
+
+
+class _SemLock:
+    """What `multiprocessing`'s locks, events and semaphores are made of, within one process."""
+
+    SEM_VALUE_MAX = 2**31 - 1
+    name = None
+    handle = 0
+
+    def __init__(self, kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> None:
+        self.kind, self.maxvalue = kind, maxvalue
+        self._free, self._held = threading.Semaphore(value), 0
+
+    def acquire(self, block: bool = True, timeout: float | None = None) -> bool:
+        is_again = self._is_recursive() and self._held > 0
+        is_had = is_again or self._free.acquire(block, timeout if block else None)
+        self._held += is_had
+        return is_had
+
+    def release(self) -> None:
+        if self._get_value() >= self.maxvalue:
+            raise ValueError("semaphore or lock released too many times")
+        self._held -= 1
+        if not (self._is_recursive() and self._held):
+            self._free.release()
+
+    __enter__ = acquire
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def _is_recursive(self) -> bool:
+        return self.kind == 0
+
+    def _count(self) -> int:
+        return self._held
+
+    def _is_mine(self) -> bool:
+        return self._held > 0
+
+    def _get_value(self) -> int:
+        return self._free._value
+
+    def _is_zero(self) -> bool:
+        return not self._get_value()
