@@ -1,10 +1,13 @@
 """The real huggingface_hub in a real kernel, against a hub on loopback."""
 
+import types
+
 import pytest
 
 from support.kernel import text_of, traceback_of
 from support.mirror import hub_wheels, mirrored_kernel
 from support.web import Site
+from tablab._kernel.workspace import hugging_face
 from tablab._server.permissions import Permission
 
 pytestmark = pytest.mark.browser
@@ -133,3 +136,10 @@ def test_a_cell_can_move_the_cache(kernel, model):
     path = kernel.value(f"hf.hf_hub_download({model!r}, 'config.json')")
     assert path.startswith("/content/mine/hub/")
     assert on_disk(kernel, path).read_bytes() == FILES["config.json"]
+
+
+def test_a_hub_that_names_its_hidden_folders_otherwise_is_noticed():
+    changed = types.ModuleType("changed")
+    exec("def locks(cache): return cache + '/.locks'", vars(changed))
+    with pytest.warns(UserWarning, match=r"hidden folders \.locks"):
+        hugging_face._avoid_hidden_folders({".locks"}, changed)

@@ -26,7 +26,7 @@ def install() -> None:
         ("concurrent.futures.process", "process_pools", ["ProcessPoolExecutor"]),
     ):
         after_import(library, partial(_replace, f"{__package__}.{ours}", names))
-    after_import("IPython.display", lambda module: vars(module).update(_MATPLOTLIB_SETTERS))
+    after_import("IPython.display", _add_matplotlib_setters)
     after_import("pyarrow", _tell_pandas)
 
 
@@ -42,11 +42,10 @@ def _call_inline_backend(name: str, *arguments: object, **options: object) -> No
     )
 
 
-# Colab's older IPython still has these.
-_MATPLOTLIB_SETTERS = {
-    name: partial(_call_inline_backend, name)
-    for name in ("set_matplotlib_formats", "set_matplotlib_close")
-}
+def _add_matplotlib_setters(display: ModuleType) -> None:
+    """Colab's older IPython still has these."""
+    for name in ("set_matplotlib_formats", "set_matplotlib_close"):
+        setattr(display, name, partial(_call_inline_backend, name))
 
 
 def _tell_pandas(pyarrow: ModuleType) -> None:

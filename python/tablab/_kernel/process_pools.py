@@ -29,7 +29,7 @@ class ProcessPoolExecutor(ThreadPoolExecutor):
         *,
         max_tasks_per_child: int | None = None,
     ) -> None:
-        super().__init__(max_workers, "", initializer, tuple(initargs))
+        super().__init__(max_workers, "", initializer and partial(initializer, *initargs))
 
     def submit(self, fn: _Task, /, *args: object, **kwargs: object) -> Future[object]:  # type: ignore[override]
         return super().submit(lambda: _copy(_copy(partial(fn, *args, **kwargs))()))

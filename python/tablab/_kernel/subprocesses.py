@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from types import GenericAlias
-from typing import IO, AnyStr, BinaryIO, Self, cast
+from typing import IO, AnyStr, BinaryIO, Self, TextIO, cast
 
 from tablab._kernel.outputs import ByteStream
 
@@ -93,7 +93,8 @@ class Popen:
         if input and self.stdin:
             cast(IO[AnyStr], self.stdin).write(input)
         self.wait()
-        return (self.stdout and self.stdout.read()), (self.stderr and self.stderr.read())
+        output, error = (pipe.read() if pipe else None for pipe in (self.stdout, self.stderr))
+        return output, error
 
     def kill(self) -> None:
         self.returncode = -9 if self.returncode is None else self.returncode
@@ -118,7 +119,8 @@ def _file(target: _Target, mode: str) -> BinaryIO | None:
     if isinstance(target, int):
         return cast(BinaryIO, open(target, mode, buffering=0, closefd=False))
     if isinstance(target, io.TextIOBase):
-        return cast(BinaryIO, target.buffer if mode == "rb" else ByteStream(target))  # type: ignore[attr-defined]
+        text = cast(TextIO, target)
+        return text.buffer if mode == "rb" else cast(BinaryIO, ByteStream(text))
     return cast(BinaryIO, target)
 
 

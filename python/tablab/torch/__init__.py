@@ -114,7 +114,6 @@ _LAZY = {
         "set_float32_matmul_precision",
         "set_num_interop_threads",
         "set_num_threads",
-        "torch",
         "use_deterministic_algorithms",
     ],
     "_printing": ["set_printoptions"],
@@ -208,6 +207,8 @@ def _load(name: str) -> _Any:
         if name in names:
             globals()[name] = getattr(_importlib.import_module(f"{__name__}.{module}"), name)
             return globals()[name]
+    if name == "torch":
+        return _importlib.import_module(__name__)
     if name.startswith("_foreach_"):
         loops = _importlib.import_module(f"{__name__}._foreach")
         if function := loops.for_each(name.removeprefix("_foreach_")):

@@ -74,7 +74,6 @@ from tablab.torch._compat import (
     set_float32_matmul_precision,
     set_num_interop_threads,
     set_num_threads,
-    torch,
     use_deterministic_algorithms,
 )
 from tablab.torch._device import Size as _Size
@@ -791,7 +790,6 @@ __all__ = [
     "threshold_",
     "tile",
     "topk",
-    "torch",
     "torch_version",
     "trace",
     "transpose",

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import inspect
 import os
+import warnings
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 from tablab import gpu
@@ -27,6 +30,11 @@ _CACHE = f"{MOUNT_POINT}/huggingface_cache"
 _CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME")
 # Each hidden folder would need the user's permission. A lock binds no other kernel anyway.
 _VISIBLE_NAMES = {".locks": "/tmp/huggingface_locks", ".no_exist": "no_exist", ".cache": "_cache"}
+_HIDDEN_NAMES_IN = {
+    "file_download": {".locks", ".no_exist"},
+    "_local_folder": {".cache"},
+    "_tree_cache": {".cache"},
+}
 
 
 def install() -> None:
@@ -36,8 +44,8 @@ def install() -> None:
     after_import("huggingface_hub.utils.tqdm", _show_progress)
     after_import("huggingface_hub.utils._http", _accept_denials)
     after_import("accelerate.utils.modeling", _offer_one_device)
-    for module in ("file_download", "_local_folder", "_tree_cache"):
-        after_import(f"huggingface_hub.{module}", _avoid_hidden_folders)
+    for module, names in _HIDDEN_NAMES_IN.items():
+        after_import(f"huggingface_hub.{module}", partial(_avoid_hidden_folders, names))
 
 
 def _keep_cache_on_disk(constants: Any) -> None:
@@ -76,10 +84,18 @@ def _offer_one_device(modeling: Any) -> None:
     modeling.get_max_memory = get_max_memory
 
 
-def _avoid_hidden_folders(module: Any) -> None:
+def _avoid_hidden_folders(expected: set[str], module: ModuleType) -> None:
     """The names are literals in its functions, and no setting reaches them."""
+    missing = set(expected)
     for function in map(inspect.unwrap, filter(inspect.isfunction, vars(module).values())):
         if function.__module__ == module.__name__:
             code = function.__code__
+            missing.difference_update(c for c in code.co_consts if type(c) is str)
             constants = (_VISIBLE_NAMES.get(c, c) if type(c) is str else c for c in code.co_consts)
             function.__code__ = code.replace(co_consts=tuple(constants))
+    if missing:
+        warnings.warn(
+            f"tablab cannot keep this version of huggingface_hub from making the hidden folders "
+            f"{', '.join(sorted(missing))}. Allow them when the page asks, or use --allow-hidden.",
+            stacklevel=1,
+        )

@@ -72,9 +72,10 @@ def _put_in_place(choice: Choice) -> None:
         importlib.import_module("micropip").uninstall(choice.name, verbose=False)
     catalog.unpack(choice.name, choice.filename, choice.content, choice.is_library)
     # Python reads these only as it starts. An editable install is one.
-    for file in (new.files or ()) if (new := _distribution(choice.name)) else ():
-        if file.suffix == ".pth":
-            site.addpackage(str(new.locate_file("")), str(file), None)
+    if new := _distribution(choice.name):
+        for file in new.files or ():
+            if file.suffix == ".pth":
+                site.addpackage(str(new.locate_file("")), str(file), None)
 
 
 def _distribution(name: str) -> importlib.metadata.Distribution | None:

@@ -57,7 +57,7 @@ def is_optional(frame: FrameType) -> bool:
 
 def _libraries(frame: FrameType) -> list[FrameType] | None:
     """The frames from the import out to the user's code or tablab's, if there is any."""
-    found = []
+    found: list[FrameType] = []
     for caller in _callers(frame):
         if _module(caller).startswith("tablab.") or not _is_library(caller):
             return found

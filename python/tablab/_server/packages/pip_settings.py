@@ -37,7 +37,7 @@ def _files() -> list[Path]:
     if named == os.devnull:
         return []
     is_windows = sys.platform == "win32"
-    folders = [
+    folders: list[str | Path] = [
         *platformdirs.site_config_dir("pip", False, multipath=True).split(os.pathsep),
         "/etc",
         Path.home() / ("pip" if is_windows else ".pip"),
