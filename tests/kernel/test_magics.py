@@ -57,7 +57,7 @@ def test_commands_take_python_values_and_give_lists(page_kernel):
 
 
 def test_other_commands_explain_that_there_is_no_shell(page_kernel):
-    assert "git: there is no shell" in page_kernel.printed("!git clone x")
+    assert "make: there is no shell" in page_kernel.printed("!make all")
     assert page_kernel.value("_exit_code") == 127
     assert "no shell" in page_kernel.printed("import os; os.system('make')")
 
