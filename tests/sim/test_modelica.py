@@ -357,6 +357,11 @@ def test_a_ball_counts_its_bounces_and_ends_the_run(device):
     close(sol.t_events[0], [[1, 2, 2.5], [1, 2.6, 3.88]], atol=1e-4)
 
 
+def test_an_event_of_the_users_leaves_the_models_own():
+    sol = model(BALL, t_span=(0, 9), device="cpu").solve(events=lambda t, y: y[0] - 1.2)
+    close(sol.t_events[-1], [0.76**0.5, 1.4, 1.6], atol=1e-4)
+
+
 def test_a_condition_that_starts_on_its_limit():
     text = """Real x, n, m;
     equation

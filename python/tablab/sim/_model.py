@@ -213,8 +213,11 @@ class Model:
             is_complex=self._is_complex,
         )
         known = [tracer for tracer in self._tracers if tracer.equations == equations]
-        self._tracer = known[0] if known else Tracer(equations)
+        self._tracer = known[0] if known else self._new_tracer(equations)
         self._tracers.extend(() if known else [self._tracer])
+
+    def _new_tracer(self, equations: Equations) -> Tracer:
+        return Tracer(equations)
 
     def _read_settings(self, options: Mapping[str, Any]) -> Settings:
         return _arguments.read_settings(options, self._events, self._y0.shape, self._sweep)

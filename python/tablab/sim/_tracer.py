@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tablab.sim._errors import TraceError
 from tablab.sim._system import System, system_for
 from tablab.sim._trace.equations import DRAWS, Equations, name_of
@@ -67,3 +69,16 @@ class Tracer:
         last, tape = self._last, recording.tape
         system = last.system if last and last.system.tape == tape else system_for(tape)
         return Trace(system, recording.constants, recording.numbers)
+
+
+class SealedTracer(Tracer):
+    """For functions that nothing can edit, and that read nothing but their arguments."""
+
+    _key: object = None
+
+    def _take(self, params: Mapping[str, Any]) -> Trace:
+        key = {n: (np.shape(v), np.asarray(v, float).tobytes()) for n, v in params.items()}
+        if key != self._key:
+            self._taken = super()._take(params)
+            self._key = key
+        return self._taken

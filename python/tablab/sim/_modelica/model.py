@@ -23,7 +23,9 @@ from tablab.sim._pieces import Run
 from tablab.sim._problem import Outcome, Problem
 from tablab.sim._solution import Solution
 from tablab.sim._trace import build
+from tablab.sim._trace.equations import Equations
 from tablab.sim._trace.node import Array, Node
+from tablab.sim._tracer import SealedTracer, Tracer
 
 _INTERVALS = 500
 _TOLERANCE = 1e-6
@@ -35,17 +37,14 @@ class ModelicaModel(Model):
     _solution_type = ModelicaSolution
 
     def __init__(self, source: Source, options: Mapping[str, Any]) -> None:
-        for name in options.keys() & {"mass", "names", "delays", "history"}:
-            raise TypeError(f"a Modelica model takes no {name}: its text says that")
+        _check_options(options)
         self._source, self._system = source, source.compile()
         system = self._system
         with source.quoting():
             self._start = Start(system)
             self._nominal = self._start.nominal()
             self._experiment = self._read_experiment()
-        f, events = system.functions()
-        own = options.get("events") or []
-        events += [own] if callable(own) else own
+        f, self._whens = system.functions()
         begin = self._experiment.get("StartTime", 0.0)
         span = (begin, self._experiment.get("StopTime", begin + 1))
         params = {
@@ -56,7 +55,7 @@ class ModelicaModel(Model):
             "t_span": span,
             **options,
             "params": params,
-            "events": events,
+            "events": options.get("events"),
             "mass": system.mass,
         }
         # What the user has said, as against our defaults and the first states that we work out.
@@ -155,6 +154,7 @@ class ModelicaModel(Model):
         return {"y0": states[..., 0], "sweep": sweep}
 
     def _with_start(self, changes: dict[str, Any]) -> dict[str, Any]:
+        _check_options(changes)
         params = {**self.params, **(changes.get("params") or {})}
         sweep = changes.get("sweep", self._own_sweep) or {}
         self._check(params, sweep)
@@ -190,7 +190,16 @@ class ModelicaModel(Model):
         chosen = self._chosen = self._chosen | changes
         if changes.keys() & {"t_span", "dt", "method", "sweep", "rtol"}:
             changes = {n: v for n, v in self._defaults().items() if n not in chosen} | changes
+        if "events" in changes:
+            own = [changes["events"]] if callable(changes["events"]) else changes["events"] or ()
+            changes = changes | {
+                "events": [*self._whens, *(e for e in own if e not in self._whens)]
+            }
         super()._change(changes)
+
+    def _new_tracer(self, equations: Equations) -> Tracer:
+        is_sealed = equations.noise is None and equations.events == self._whens
+        return SealedTracer(equations) if is_sealed else Tracer(equations)
 
     def _defaults(self) -> dict[str, object]:
         chosen, experiment = self._chosen, self._experiment
@@ -262,6 +271,11 @@ class _Run(Run):
         super().reset()
         self._used = dict(self.params)
         self._first = None if self._model._has_own_start else self.y.copy()
+
+
+def _check_options(options: Params) -> None:
+    for name in options.keys() & {"mass", "names", "delays", "history"}:
+        raise TypeError(f"a Modelica model takes no {name}: its text says that")
 
 
 def _members_last(sweep: Params) -> dict[str, Array]:
