@@ -163,7 +163,7 @@ def test_requirement_files_nest_and_may_come_from_powershell(tmp_path):
     assert needs.read_requirements(tmp_path / "all.txt") == ["a  >=2", "b==1"]
     for line, cause in [
         ("-r ../all.txt", "includes itself"),
-        ("-e .", "uses -e"),
+        ("a --hash=sha256:0", "uses --hash"),
         ("-r x", "No such"),
     ]:
         (tmp_path / "base" / "more.txt").write_text(line)

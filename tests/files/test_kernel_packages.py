@@ -148,6 +148,8 @@ def test_what_colab_has_installs_on_import_and_no_other_name_is_tried(kernel, in
     index.publish("guessable", "1.0")
     assert kernel.value("import imblearn; imblearn.VERSION") == "2.0"
     assert kernel.value("import importlib.metadata as m; m.version('einops')") == "0.8"
+    index.publish("gdown", "5.0", {"gdown/__init__.py": "", "gdown/__main__.py": "print('got')"})
+    assert kernel.printed("!gdown --id abc") == "got\n"
     assert kernel.value("import asker; asker.has('seaborn')") is False
     assert "No module named" in printed(kernel, "import guessable")
     assert not any("guessable" in path or "seaborn" in path for path in index.paths)
@@ -319,7 +321,8 @@ def test_pip_builds_folders_and_source_releases(kernel, index, tmp_path):
     archive = shutil.make_archive(tmp_path / "archive", "gztar", tmp_path, "released-1")
     index.pages["/simple/released/"] = b'<a href="released-1.tar.gz">x</a>'
     index.pages["/simple/released/released-1.tar.gz"] = Path(archive).read_bytes()
-    kernel.run("%pip install -e project released", 280)
+    (kernel.server.folder / "wanted.txt").write_text("--find-links wheels\n-e project\n")
+    kernel.run("%pip install -r wanted.txt released", 280)
     assert kernel.printed("!edited-tool") == "/content/project/edited.py\n"
     assert "site-packages" in kernel.printed("import released; released.main()")
 

@@ -59,6 +59,7 @@ def here(tmp_path, monkeypatch):
         "sed 's/e 1/[&]/; 2,4d; $p' a.txt; sed -n '/ 3/,/ 5/p;12q' a.txt; sed '3!d' a.txt",
         r"sed -E 's|(l)(i)|\2\1/|g' a.txt; sed 's/a*/-/gI' 'b c.txt'; echo -n x | sed s/x/y/",
         r"sed -i -e 's/(1)/\&/' -e 's/\(b\)eta+/\1\n/' 'b c.txt'; sed -i.old /1/d a.txt",
+        'echo "pip install a>=1"',
         "gunzip -c d.gz; gunzip d.gz",
         "tar czf t.tgz data; mkdir o; tar -xzf t.tgz -C o; rm t.tgz",
     ],

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 SUBPROCESS = """
-import os, subprocess, tempfile
+import os, subprocess, sys, tempfile
 folder = tempfile.mkdtemp()
 print(subprocess.check_output(["echo", "a b; $c"]))
 print(subprocess.run(["grep", "b"], input="a\\nb\\n", capture_output=True, text=True).stdout)
@@ -15,6 +15,12 @@ with open(f"{folder}/out", "w") as file:
     print(subprocess.call(["ls"], cwd=folder, stdout=file), "X" in os.environ)
 first = subprocess.Popen(["cat", f"{folder}/out"], stdout=subprocess.PIPE)
 print(subprocess.check_output(["wc", "-c"], stdin=first.stdout).strip(), first.wait())
+later = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+later.stdin.write("late")
+later.stdin.close()
+print(later.stdout.read(), later.wait())
+reader = "import sys; print(sys.stdin.read() * 2)"
+print(subprocess.check_output([sys.executable, "-c", reader], input=b"ab"))
 print(os.popen("echo hi").read(), subprocess.getstatusoutput("false"))
 for words in (["false"], ["no-such-program"]):
     try:

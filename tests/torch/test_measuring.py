@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from torch.utils import flop_counter  # noqa: F401
+from torch.utils import flop_counter
 
 import tablab.torch as ours
 import torch as real
@@ -118,3 +118,14 @@ def test_a_scripted_module_is_saved_and_loaded(tmp_path):
     real.jit.script(real.nn.Linear(2, 3)).save(tmp_path / "real.pt")
     with pytest.raises(Exception, match="TorchScript"):
         ours.jit.load(tmp_path / "real.pt")
+
+
+def test_attention_is_counted_by_pytorchs_formulas_for_cuda():
+    shapes = (1, 2, 3, 4), (1, 2, 5, 4), (1, 2, 5, 6)
+
+    def attending(torch):
+        inputs = [torch.ones(shape, requires_grad=True) for shape in shapes]
+        return lambda: torch.nn.functional.scaled_dot_product_attention(*inputs)
+
+    backward = flop_counter.sdpa_backward_flop_count((1, 2, 3, 6), *shapes)
+    assert flops(ours, attending, True) == flop_counter.sdpa_flop_count(*shapes) + backward

@@ -20,7 +20,7 @@ _Target = int | IO[bytes] | IO[str] | None
 
 
 class Popen:
-    """With `stdin=PIPE` it runs at `communicate` or `wait`, on what has been written by then."""
+    """With `stdin=PIPE` it runs when its outcome is asked for, on what was written by then."""
 
     __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
     pid = os.getpid() + 1
@@ -56,7 +56,7 @@ class Popen:
         self._folder = os.path.abspath(cwd or ".")
         self._pipes = [_Pipe() if each == subprocess.PIPE else None for each in self._targets]
         is_text = text or universal_newlines or encoding or errors
-        self.stdin, self.stdout, self.stderr = (
+        self.stdin, self._stdout, self._stderr = (
             io.TextIOWrapper(pipe, encoding, errors, write_through=True)
             if pipe and is_text
             else pipe
@@ -64,6 +64,16 @@ class Popen:
         )
         if self.stdin is None:
             self.wait()
+
+    @property
+    def stdout(self) -> _Pipe | TextIO | None:
+        self.wait()
+        return self._stdout
+
+    @property
+    def stderr(self) -> _Pipe | TextIO | None:
+        self.wait()
+        return self._stderr
 
     def wait(self, timeout: float | None = None) -> int:
         from tablab._kernel import commands
@@ -92,7 +102,6 @@ class Popen:
     ) -> tuple[str | bytes | None, str | bytes | None]:
         if input and self.stdin:
             cast(IO[AnyStr], self.stdin).write(input)
-        self.wait()
         output, error = (pipe.read() if pipe else None for pipe in (self.stdout, self.stderr))
         return output, error
 

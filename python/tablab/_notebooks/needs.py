@@ -21,6 +21,9 @@ _PIP = re.compile(
     re.MULTILINE,
 )
 _NESTED_FILE = re.compile(r"(?:-r *|--requirement[ =]+)(.+)")
+# A cell cannot add places to look, and a package that is only there is then reported missing.
+_OTHER_PLACE = re.compile(r"(-f|--find-links|--extra-index-url|--trusted-host|--prefer-binary)\b")
+_EDITABLE = re.compile(r"^(-e|--editable)[ =]*")
 _TAKES_A_VALUE = (
     "-i",
     "--index-url",
@@ -32,6 +35,8 @@ _TAKES_A_VALUE = (
 )
 _REQUIREMENT_FILE = ("-r", "--requirement")
 
+# What `read_requirements` puts before a project that is to be installed in place.
+EDITABLE = "-e "
 BUILD_TOOLS = ("pip", "wheel")
 # Pure-Python packages that Colab has, by their modules. They install on import, and no others do.
 _NAMED_AS_IMPORTED = """
@@ -101,6 +106,10 @@ def read_requirements(path: Path, within: tuple[Path, ...] = ()) -> list[str]:
     for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.split("\n")):
         if nested := _NESTED_FILE.fullmatch(line):
             requirements += read_requirements(path.parent / nested[1], (*within, path.resolve()))
+        elif _OTHER_PLACE.match(line):
+            continue
+        elif _EDITABLE.match(line):
+            requirements.append(_EDITABLE.sub(EDITABLE, line))
         elif option := re.search(r"(?:^|\s)(--?[a-z][\w-]*)", line):
             raise RequirementsError(f"{path} uses {option[1]}, which is not supported here")
         elif line:

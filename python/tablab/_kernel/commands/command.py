@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -41,9 +42,18 @@ class Streams:
 
     @contextmanager
     def as_standard(self) -> Iterator[None]:
-        """Send what Python code prints here."""
-        with redirect_stdout(_TextStream(self.output)), redirect_stderr(_TextStream(self.error)):
-            yield
+        """Send what Python code prints here, and let it read what was piped in."""
+        before = sys.stdin
+        if self.input is not None:
+            sys.stdin = io.TextIOWrapper(io.BytesIO(self.input.read()), "utf-8")
+        try:
+            with (
+                redirect_stdout(_TextStream(self.output)),
+                redirect_stderr(_TextStream(self.error)),
+            ):
+                yield
+        finally:
+            sys.stdin = before
 
     def open_each(self, paths: Sequence[str]) -> Iterator[tuple[str, BinaryIO]]:
         """The named files, or else what was piped in."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.metadata
+import importlib.util
 import os
 import runpy
 import sys
@@ -108,6 +109,9 @@ def _run_python(first: str, rest: list[str]) -> int:
         if first == "-c":
             exec(rest[0], {"__name__": "__main__"})
         elif first == "-m":
+            spec = importlib.util.find_spec(rest[0].partition(".")[0])
+            if spec and spec.origin is None:
+                importlib.import_module(spec.name)  # Only a real import installs a package.
             runpy.run_module(rest[0], run_name="__main__", alter_sys=True)
         else:
             runpy.run_path(first, run_name="__main__")

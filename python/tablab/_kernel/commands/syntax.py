@@ -22,7 +22,10 @@ _TOKEN = re.compile(
 _PART = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^'"\\]+)""", re.DOTALL)
 _EXPANSION = re.compile(r"""\\(["\\$`])|\$(\w+)|\$\{(\w+)\}|(\$[({]|`)""")
 # After `pip install`, `numpy>=2` is a requirement, and no redirect. Quoted words are passed over.
-_INSTALL = re.compile(r"""\bpip3?\s[^;&|\n]*?\binstall\b(?:'[^']*'|"[^"]*"|[^;&|\n])*""")
+_INSTALL = re.compile(
+    r"""(?:^|[;&|\n])\s*(?:\S+ -m |uv |sudo )?pip3? +(?:-\S+ +)*install\b"""
+    r"""(?:'[^']*'|"[^"]*"|[^;&|\n])*"""
+)
 _BOUNDED = re.compile(r"""'[^']*'|"[^"]*"|(?<!\S)([a-zA-Z][^\s'"<>|;&]*[<>]=?\d[^\s'"|;&]*)""")
 
 

@@ -27,7 +27,6 @@ _LOCATION = re.compile(r"([\w+]+://|emfs:|file:|\.|[^@;]*/|[^@;]*\.(whl|tar\.gz|
 def install_packages(
     requirements: Iterable[str],
     *,
-    editable: Iterable[str] = (),
     constraints: Iterable[str] = (),
     deps: bool = True,
     pre: bool = False,
@@ -40,7 +39,8 @@ def install_packages(
     resolver = resolving.Resolver(supply, deps, pre, upgrade, reinstall)
     texts, given = [], []
     try:
-        for text, is_editable in [(t, False) for t in requirements] + [(t, True) for t in editable]:
+        for text in requirements:
+            is_editable, text = text.startswith(needs.EDITABLE), text.removeprefix(needs.EDITABLE)
             if is_editable or _LOCATION.match(text):
                 location, extras = re.findall(r"(.*?)(\[[\w\s,.-]*\])?$", text)[0]
                 given.append(supply.from_location(location, is_editable))

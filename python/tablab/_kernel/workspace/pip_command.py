@@ -74,11 +74,12 @@ def run(words: list[str]) -> None:
     parser.add_argument("-y", "--yes", *_WITHOUT_EFFECT, action="store_true")
     options = parser.parse_intermixed_args(words)
     names = options.names + [line for path in options.requirement for line in _read(Path(path))]
+    names += [needs.EDITABLE + project for project in options.editable]
     if options.command in ("list", "freeze"):
         if options.names:
             raise PackageError(f"{options.command} takes no names, but got {options.names[0]}")
         _list(" " if options.command == "list" else "==")
-    elif not (names or options.editable):
+    elif not names:
         raise PackageError(f"{options.command} needs the name of a package")
     elif options.command == "install":
         _install(names, options)
@@ -98,7 +99,6 @@ def _install(requirements: list[str], options: argparse.Namespace) -> None:
         print(f"{options.extra_index_url} is not searched, since {NO_OTHER_INDEX}.")
     install_packages(
         wanted,
-        editable=options.editable,
         constraints=[line for path in options.constraint for line in _read(Path(path))],
         deps=not options.no_deps,
         pre=options.pre,
