@@ -79,7 +79,14 @@ def kernel(tmp_path_factory, index):
         make_wheel("promised", "6.0"),
         make_wheel("asker", "1.0", {"asker.py": asking, "relier.py": "from promised import *"}),
         make_wheel("prober", "1.0", {"prober.py": probing + USING}),
-        make_wheel("protobuf", "7.0", {"google/protobuf/__init__.py": "VERSION = '7.0'"}),
+        make_wheel(
+            "protobuf",
+            "7.0",
+            {
+                "google/protobuf/__init__.py": "from .part import *",
+                "google/protobuf/part.py": "VERSION = '7.0'",
+            },
+        ),
         make_wheel("pydoc-data", "1", {"pydoc_data/topics.py": "topics = {'for': 'It loops.'}"}),
         make_wheel("pytz", "1.0"),
         repack("dulwich"),

@@ -24,6 +24,8 @@ class _AliasImporter:
         if head not in self._targets:
             return None
         real_name = self._targets[head] + dot + rest
+        if rest and real_name.rpartition(".")[0] not in sys.modules:
+            return None  # Its parent is a real package, as `google.protobuf` is.
         if real_name not in sys.modules and importlib.util.find_spec(real_name) is None:
             return None
         return ModuleSpec(name, self, loader_state=real_name)  # type: ignore[arg-type]

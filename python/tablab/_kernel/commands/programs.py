@@ -109,9 +109,9 @@ def _run_python(first: str, rest: list[str]) -> int:
         if first == "-c":
             exec(rest[0], {"__name__": "__main__"})
         elif first == "-m":
-            spec = importlib.util.find_spec(rest[0].partition(".")[0])
-            if spec and spec.origin is None:
-                importlib.import_module(spec.name)  # Only a real import installs a package.
+            package = rest[0].partition(".")[0]
+            if not ((spec := importlib.util.find_spec(package)) and spec.origin):
+                importlib.import_module(package)  # Only a real import installs a package.
             runpy.run_module(rest[0], run_name="__main__", alter_sys=True)
         else:
             runpy.run_path(first, run_name="__main__")

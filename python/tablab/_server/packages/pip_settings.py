@@ -13,7 +13,7 @@ from tablab._server.replies import Refusal
 
 
 def urls(option: str) -> list[str]:
-    """The web addresses under an option such as "index-url". A variable wins over the files."""
+    """The addresses under an option such as "index-url". A variable wins over the files."""
     value = os.environ.get(f"PIP_{option.upper().replace('-', '_')}")
     if not value:
         settings = configparser.RawConfigParser()
@@ -28,7 +28,7 @@ def urls(option: str) -> list[str]:
             for spelling in (option, option.replace("-", "_"))
         ]
         value = next(filter(None, found), "")
-    return [url for url in value.split() if url.startswith(("http://", "https://"))]
+    return [url.strip("\"'") for url in value.split()]
 
 
 def _files() -> list[Path]:

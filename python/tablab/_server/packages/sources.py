@@ -68,7 +68,8 @@ def distribution(network: Network) -> Source:
 def indexes(network: Network) -> list[Source]:
     """The first that has a name serves it, so a public package cannot pose as a private one."""
     main = pip_settings.urls("index-url")[:1] or [_defaults()["index"]]
-    return [Source(url, network) for url in (*pip_settings.urls("extra-index-url"), *main)]
+    extra = [url for url in pip_settings.urls("extra-index-url") if url.startswith("http")]
+    return [Source(url, network) for url in (*extra, *main)]
 
 
 def bundled() -> set[str]:
