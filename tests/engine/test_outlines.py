@@ -65,13 +65,13 @@ def test_what_is_shared_is_what_would_be_made_afresh(device, monkeypatch, progra
 
 def test_a_new_length_writes_no_kernel_and_no_program(device):
     def count_misses(length):
-        caches = outline._shelf, sizing._shelf, plan.program_for
+        caches = sizing._shelf, plan.program_for
         before = [cache.cache_info().misses for cache in caches]
         tape.rehearse(transformer(ours, "cuda", 3, length, 16))
         return [cache.cache_info().misses - n for cache, n in zip(caches, before, strict=True)]
 
     count_misses(41)
-    assert [count_misses(length) for length in (43, 47)] == [[0, 0, 0]] * 2
+    assert [count_misses(length) for length in (43, 47)] == [[0, 0]] * 2
 
 
 def test_results_with_a_shared_outline():

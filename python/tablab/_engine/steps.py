@@ -45,14 +45,13 @@ def opaque(layout: Layout) -> Access:
 
 
 class Summary(NamedTuple):
-    """What fusion can see of a step: its form, and the values that it only compares.
+    """What fusion can see of a step, but for the values that it only compares.
 
     `steps` are the step itself, or those that a composite stands for.
     """
 
     form: object
     steps: list[Step]
-    compared: list[Hashable]
     constants: list[int]
 
 
@@ -79,6 +78,8 @@ class Step:
         self.reads = tuple(reads)
         self.writes = tuple(writes)
         self.accesses = self.reads + self.writes
+        # What fusion may only compare: the size, a reduction's geometry, and the accesses.
+        self.compared: list[Hashable] = [size, None, *self.accesses]
         self.outputs = tuple(outputs)
         self.first_output = outputs[0] if outputs else None
         self.faults = False
@@ -158,7 +159,7 @@ class ReduceStep(Step):
     ) -> None:
         super().__init__(f"reduce_{operation.name}", size, [read], [opaque(output)], [output])
         self.operation = operation
-        self.geometry = geometry
+        self.geometry = self.compared[1] = geometry
         self.finish = operation.finish if geometry.splits == 1 else "{}"
         self.divisor = divisor if geometry.splits == 1 else None
 

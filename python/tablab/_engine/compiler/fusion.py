@@ -4,34 +4,59 @@ All nodes of a group share one flat index, and a value passes between two of the
 index. The tape is walked backward: a node joins the earliest group that must follow it, so it is
 computed as late as possible and, often, never stored. Nodes that nothing needs are dropped.
 
-The result is cached by each step's `Summary`, so nothing else of a step may be read here.
+The result is cached by each step's `Summary` and by the answers that `Comparer` gave, so nothing
+else of a step may be read here.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import count
 
 from tablab._engine.compiler.nodes import NONE, Argument, Node
-from tablab._engine.steps import DIRECT, Access, Geometry, MapStep, ReduceStep, RoutineStep
+from tablab._engine.steps import DIRECT, MapStep, ReduceStep, RoutineStep, Step
 
 _MAX_NODES = 96
 _MAX_WORDS = 440
 _MAX_EPILOGUE_NODES = 8
 
 
-class Group:
-    """`rank` rises toward the start of the plan. `bound` are the slots that need a binding."""
+# Where a step's size, geometry and first access are among its `compared`.
+_SIZE, _GEOMETRY, _ACCESSES = range(3)
 
-    def __init__(self, rank: int, place: int, node: Node) -> None:
+
+class Comparer:
+    """Tells whether the values at two places are equal, and notes its answers."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.starts: dict[Step, int] = {}
+        self.answers: dict[tuple[int, int], bool] = {}
+        self._values: list[Hashable] = []
+        for step in steps:
+            self.starts[step] = len(self._values)
+            self._values += step.compared
+
+    def same(self, first: int, second: int) -> bool:
+        answer = self.answers[first, second] = self._values[first] == self._values[second]
+        return answer
+
+
+class Group:
+    """`rank` rises toward the start of the plan. `bound` are the slots that need a binding.
+
+    `size` and `geometry` are places for the `Comparer`.
+    """
+
+    def __init__(self, rank: int, place: int, node: Node, start: int) -> None:
         step = node.step
         self.rank = rank
-        self.size = step.size
+        self.size = start + _SIZE
         self.nodes = {place: node}
         self.bound = {each.slot for each in (*node.reads, *node.writes)} - {NONE}
         self.words = step.words
         self.faults = step.faults
-        self.geometry: Geometry | None = step.geometry if isinstance(step, ReduceStep) else None
+        self.geometry = start + _GEOMETRY if isinstance(step, ReduceStep) else None
         self.closed = not isinstance(step, MapStep | ReduceStep)
         self.fits_epilogue = isinstance(step, MapStep) and any(step.outputs) and not step.faults
         self.is_cheap = isinstance(step, MapStep) and step.operation.cheap
@@ -65,11 +90,13 @@ class Group:
         return [self.nodes[place] for place in sorted(self.nodes)]
 
 
-_Touch = tuple[Group, Argument, Access]
+# Who touches what, and the place of the access.
+_Touch = tuple[Group, Argument, int]
 
 
 class _Fuser:
-    def __init__(self, live: bytes, max_bindings: int) -> None:
+    def __init__(self, live: bytes, max_bindings: int, comparer: Comparer) -> None:
+        self._comparer = comparer
         self.groups: list[Group] = []
         self._live = live
         self._max_bindings = max_bindings
@@ -83,7 +110,7 @@ class _Fuser:
             self._live[slot] or slot in self._users for slot, _ in node.writes
         ):
             return
-        group = Group(len(self.groups), place, node)
+        group = Group(len(self.groups), place, node, self._comparer.starts[step])
         followers = self._followers(node)
         for follower, may_share in followers.items():
             follower.needs[group] = may_share
@@ -103,26 +130,40 @@ class _Fuser:
     def _followers(self, node: Node) -> dict[Group, bool]:
         """The groups that depend on the node, and whether they do so only at the same index."""
         conflicts = []
-        for argument, access in zip(node.reads, node.step.reads, strict=True):
+        reads, writes = self._places(node)
+        for argument, access in reads:
             if argument.slot in self._later_write:
                 conflicts.append((argument, access, self._later_write[argument.slot]))
-        for argument, access in zip(node.writes, node.step.writes, strict=True):
+        for argument, access in writes:
             conflicts += [(argument, access, read) for read in self._later_reads[argument.slot]]
             if argument.slot in self._later_write:
                 conflicts.append((argument, access, self._later_write[argument.slot]))
+        first = self._comparer.starts[node.step] + _ACCESSES
         followers: dict[Group, bool] = {}
         for argument, access, (group, other_argument, other_access) in conflicts:
-            same = access.kind == DIRECT and access == other_access and argument == other_argument
+            is_direct = node.step.accesses[access - first].kind == DIRECT
+            same = (
+                is_direct
+                and argument == other_argument
+                and self._comparer.same(access, other_access)
+            )
             group = group.resolved()
             followers[group] = followers.get(group, True) and same
         return followers
 
+    def _places(self, node: Node) -> tuple[list[tuple[Argument, int]], list[tuple[Argument, int]]]:
+        """The node's reads and writes, each with the place of its access."""
+        first = self._comparer.starts[node.step] + _ACCESSES
+        pairs = list(zip(node.reads + node.writes, count(first)))
+        return pairs[: len(node.reads)], pairs[len(node.reads) :]
+
     def _remember(self, group: Group, node: Node) -> None:
-        for argument, access in zip(node.writes, node.step.writes, strict=True):
+        reads, writes = self._places(node)
+        for argument, access in writes:
             self._later_write[argument.slot] = group, argument, access
             self._later_reads[argument.slot] = []
             self._users[argument.slot].append(group)
-        for argument, access in zip(node.reads, node.step.reads, strict=True):
+        for argument, access in reads:
             if argument.slot != NONE:
                 self._later_reads[argument.slot].append((group, argument, access))
                 self._users[argument.slot].append(group)
@@ -151,13 +192,14 @@ class _Fuser:
 
     def _compatible(self, first: Group, second: Group, saved: int = 0) -> bool:
         bindings = len(first.bound | second.bound) + (first.faults or second.faults) - saved
+        same = self._comparer.same
         return (
             not (first.closed or second.closed)
-            and first.size == second.size
-            and (first.geometry or second.geometry) == (second.geometry or first.geometry)
             and bindings <= self._max_bindings
             and len(first.nodes) + len(second.nodes) <= _MAX_NODES
             and first.words + second.words <= _MAX_WORDS
+            and same(first.size, second.size)
+            and (not (first.geometry and second.geometry) or same(first.geometry, second.geometry))
         )
 
     def _can_hoist(self, later: Group, group: Group) -> bool:
@@ -183,9 +225,9 @@ class _Fuser:
         ]
 
 
-def fuse(nodes: Sequence[Node], live: bytes, max_bindings: int) -> list[Group]:
+def fuse(nodes: Sequence[Node], live: bytes, max_bindings: int, comparer: Comparer) -> list[Group]:
     """The groups in the order in which they must run."""
-    fuser = _Fuser(live, max_bindings)
+    fuser = _Fuser(live, max_bindings, comparer)
     for place in reversed(range(len(nodes))):
         fuser.place(place, nodes[place])
     return [group for group in reversed(fuser.groups) if group.merged_into is None]

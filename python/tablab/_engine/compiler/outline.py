@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from tablab._engine.compiler.fusion import Group, fuse
+from tablab._engine.compiler.fusion import Comparer, Group, fuse
 from tablab._engine.compiler.nodes import NONE, Argument, CompositeStep, Decoder, Extent
 from tablab._engine.compiler.symbols import equalities, token
-from tablab._engine.steps import MapStep, ReduceStep, RoutineStep, Step, Summary
+from tablab._engine.steps import MapStep, RoutineStep, Step, Summary
 
+_MOST_ON_A_SHELF = 8
 _Arguments = tuple[Argument, ...]
 
 
@@ -49,31 +50,28 @@ class Outline:
     born: list[tuple[int, int, int]]
     live: bytes
     data_bytes: int
+    # The places of the values that fusion compared, and whether they were equal.
+    answers: dict[tuple[int, int], bool]
 
 
 class Structure:
-    """A tape's distinct steps and constants, and all that decoding and fusion can see of it.
-
-    They only compare sizes, accesses and geometries, so `form` has just which of those are equal.
-    """
+    """A tape's distinct steps and constants, and its `form`, which has no size in it."""
 
     def __init__(self, key: Sequence[int | Step]) -> None:
         entries = [entry for entry in dict.fromkeys(key) if entry.__class__ is not int]
         steps: list[Step] = []
-        compared: list[Hashable] = []
         constants: list[int] = []
         forms = []
         for entry in entries:
             summary = entry.summary or _summarize(entry)  # type: ignore[union-attr, arg-type]
             forms.append(summary.form)
             steps += summary.steps
-            compared += summary.compared
             constants += summary.constants
         self.steps = list(dict.fromkeys(steps))
         self.constants = list(dict.fromkeys(constants))
         numbers = dict(zip(entries, range(-1, -1 - len(entries), -1), strict=True))
         order = tuple(map(numbers.get, key, key))
-        self.form = order, *forms, equalities(steps), equalities(compared), equalities(constants)
+        self.form = order, *forms, equalities(steps), equalities(constants)
 
 
 def _summarize(step: Step) -> Summary:
@@ -88,28 +86,30 @@ def _summarize(step: Step) -> Summary:
             tuple(step.operand_words.items()),
             tuple(step.constants),
         )
-        compared = [value for each in inner for value in each.compared]
         steps = [node.step for node in step.nodes]
-        step.summary = Summary(form, steps, compared, list(step.constants.values()))
+        step.summary = Summary(form, steps, list(step.constants.values()))
         return step.summary
     special: Hashable = None
-    compared = [step.size, *[each for each in step.accesses if each.sizes]]
     if isinstance(step, MapStep):
         special = step.operation
-    elif isinstance(step, ReduceStep):
-        compared.append(step.geometry)
     elif isinstance(step, RoutineStep):
         special = len(step.bindings), step.emits_often, step.emit_width
-    step.summary = Summary(token(*shared, special, step.words, step.faults), [step], compared, [])
+    step.summary = Summary(token(*shared, special, step.words, step.faults), [step], [])
     return step.summary
 
 
 def outline_of(
     key: Sequence[int | Step], structure: Structure, extent: Extent, live: bytes, max_bindings: int
 ) -> Outline:
+    """An earlier outline serves if fusion would get the same answers about the new sizes."""
     shelf = _shelf(structure.form, extent, live, max_bindings)
-    if not shelf:
-        shelf.append(_draw(key, structure.steps, extent, live, max_bindings))
+    values = [value for step in structure.steps for value in step.compared]
+    for outline in shelf:
+        answers = outline.answers
+        if [values[first] == values[second] for first, second in answers] == [*answers.values()]:
+            return outline
+    shelf.insert(0, _draw(key, structure.steps, extent, live, max_bindings))
+    del shelf[_MOST_ON_A_SHELF:]
     return shelf[0]
 
 
@@ -131,15 +131,16 @@ def _draw(
         for output in range(len(step.outputs))
     ]
     groups: dict[tuple[Recipe, tuple[int, ...]], int] = {}
-    uses = []
-    for group in fuse(nodes, live, max_bindings):
+    uses, comparer = [], Comparer(steps)
+    for group in fuse(nodes, live, max_bindings, comparer):
         own = [node.step for node in group.ordered_nodes()]
         # A bare step only allocates.
         if type(own[0]) is not Step:
             recipe, slots, words = _recipe(group)
             number = groups.setdefault((recipe, tuple(map(numbers.__getitem__, own))), len(groups))
             uses.append(Use(number, slots, words))
-    return Outline(list(groups), uses, born, live, 4 * extent.floats + 8 * extent.integers)
+    data_bytes = 4 * extent.floats + 8 * extent.integers
+    return Outline(list(groups), uses, born, live, data_bytes, comparer.answers)
 
 
 def _recipe(group: Group) -> tuple[Recipe, list[int], list[int]]:
