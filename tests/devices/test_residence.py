@@ -9,6 +9,7 @@ import pytest
 
 import tablab.torch as ours
 import torch
+from conformance import op_db, record, values
 from support.oracle import assert_same_on
 from support.random_programs import generate, run
 from tablab import devices, gpu
@@ -28,10 +29,15 @@ def _every_product_travels(device, monkeypatch):
 
 
 def send_away(x):
-    """Moves the tensor's storage, whatever its type and history."""
+    """Moves the tensor's storage, and spoils the bytes that it leaves behind."""
     if x._array.layout.size:
         residence.trip.is_on = True
         residence.attempt(lambda array: None, x._array, written=x._array, work=1)
+    storage = x._array.storage
+    if residence.is_away(x._array) and storage.copy.shadow.host is storage.host is not None:
+        left = residence._bytes_of(storage)
+        storage.copy.shadow.host = left.copy()
+        left[:] = 0x7F
 
 
 def trainer(t, kind):
@@ -146,3 +152,28 @@ def test_random_programs_with_moves_and_numpy_at_random_points(device, seed):
     if seed % 8 == 0:
         with contextlib.suppress(gpu.DeviceLostError):
             gpu.synchronize()
+
+
+def passing_on_both_devices():
+    records = [record.load("op_db", device) for device in ("cpu", "cuda")]
+    return [
+        name for name in records[0] if all(r[name].get("float32") == record.PASS for r in records)
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", random.Random(op_db.SEED).sample(passing_on_both_devices(), 40))
+def test_an_op_whose_operands_are_on_the_gpu(monkeypatch, name):
+    unpack = values._unpack_tensor
+
+    def unpack_and_send(library, *rest):
+        tensor = unpack(library, *rest)
+        if library is ours and not tensor.is_sparse:
+            # Nothing else has the NumPy array that it was made from.
+            tensor._array.storage.copy = None
+            send_away(tensor)
+        return tensor
+
+    monkeypatch.setattr(values, "_unpack_tensor", unpack_and_send)
+    verdict = op_db.run_entry(ours, name, "cpu", "float32", limit=1, seed=op_db.SEED)
+    assert verdict.status == record.PASS, verdict.reason
