@@ -43,6 +43,11 @@ def test_stop_ends_the_cell_and_keeps_variables(page_kernel, place):
     assert page_kernel.value("kept") == place
 
 
+def test_an_error_inside_asyncio_run_reaches_the_cell(page_kernel):
+    code = "import asyncio\nasync def fail(): 1 / 0\nasyncio.run(fail())"
+    assert page_kernel.outputs(code)[0]["ename"] == "ZeroDivisionError"
+
+
 def test_stop_in_a_gpu_wait_leaves_the_result_right(page_kernel):
     page_kernel.run("import torch\nx = torch.eye(512, device='cuda'); (x @ x).sum().item()")
     code = "y = x\nfor _ in range(12): y = y @ x\nprint('started')\nwhile True: y.sum().item()"

@@ -6,6 +6,8 @@ import type { Runtime } from "./emscripten";
 const SCRATCH = ["/tmp", "/dev/shm", "/home/pyodide"];
 /** Libraries keep caches beside their code. */
 const PYTHON_FOLDER = /^\/lib\/python[\d.]+(\/|$)/;
+/** Pyodide makes it whenever a Python exception passes into JavaScript, as in `asyncio.run`. */
+const CAPTURE_DEVICE = "/dev/capture_stderr";
 
 /** The result lifts the rule while a package is installed, whose files may go anywhere. */
 export function confineWrites({ FS, ERRNO_CODES }: Runtime, mountPoint: string) {
@@ -15,6 +17,7 @@ export function confineWrites({ FS, ERRNO_CODES }: Runtime, mountPoint: string) 
     const path = FS.getPath(folder);
     const isAllowed =
       isLifted ||
+      `${path}/${name}` === CAPTURE_DEVICE ||
       PYTHON_FOLDER.test(path) ||
       [mountPoint, ...SCRATCH].some((place) => isWithin(path, place));
     return mayCreate(folder, name) || (isAllowed ? 0 : ERRNO_CODES.EACCES);
