@@ -131,7 +131,13 @@ def _composed(
 
 
 def _weights(query: Tensor, key: Tensor, mask: Tensor | None, options: Options) -> Tensor:
-    scores = (widened(query) @ widened(key).mT) * options.scale
+    query, key = widened(query), widened(key)
+    if options.dropout:
+        # PyTorch scales both factors here, and a seed should give its numbers.
+        root = math.sqrt(abs(options.scale))
+        scores = (query * math.copysign(root, options.scale)) @ (key * root).mT
+    else:
+        scores = (query @ key.mT) * options.scale
     if mask is not None:
         scores = scores + mask
     if options.is_causal:
