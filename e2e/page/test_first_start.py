@@ -100,7 +100,7 @@ def test_a_software_adapter_is_flagged(tab):
 
 def test_a_link_without_the_token_says_what_to_do(open_tab):
     tab = open_tab()
-    tab.page.evaluate("sessionStorage.clear()")
+    tab.page.evaluate("sessionStorage.clear(); localStorage.clear()")
     tab.page.reload()
     expect(tab.notices).to_contain_text("open the link that tablab printed")
     tab.page.goto(tab.server.url())

@@ -121,6 +121,8 @@ def test_the_command_writes_checked_results(tmp_path):
 @pytest.mark.slow
 def test_the_passes_of_a_sample_share_no_dispatch(tmp_path):
     words = [
+        "bandwidth",
+        "layers",
         "--only",
         "*sum*",
         "--only",

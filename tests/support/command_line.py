@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 
 def tablab(*arguments, stdin="", timeout=280, **environment):
@@ -28,3 +29,10 @@ def write_notebook(path, *cells):
         json.dumps({"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": stored})
     )
     return path
+
+
+def script(path, text):
+    path.write_text(text)
+    path.chmod(0o755)
+    os.utime(path, (time.time() - 60,) * 2)
+    return str(path)
