@@ -45,7 +45,8 @@ def test_stop_ends_the_cell_and_keeps_variables(page_kernel, place):
 
 def test_an_error_inside_asyncio_run_reaches_the_cell(page_kernel):
     code = "import asyncio\nasync def fail(): 1 / 0\nasyncio.run(fail())"
-    assert page_kernel.outputs(code)[0]["ename"] == "ZeroDivisionError"
+    reply, messages = page_kernel.outputs(code)
+    assert (reply["ename"], text_of(messages)) == ("ZeroDivisionError", "")
 
 
 def test_stop_in_a_gpu_wait_leaves_the_result_right(page_kernel):

@@ -99,8 +99,8 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         return {"header": {"msg_id": host.parent_id}}
 
     def excepthook(self, kind: Any, error: Any, frames: TracebackType | None) -> None:
-        """Pyodide calls this for the text of any exception that crosses JavaScript."""
-        traceback.print_exception(kind, error, frames)
+        """Pyodide calls this for any exception that crosses JavaScript, and captures the text."""
+        traceback.print_exception(kind, error, frames, file=sys.__stderr__)
 
     def showtraceback(self, exc_tuple: Any = None, *arguments: Any, **options: Any) -> None:
         kind, error, frames = exc_tuple or sys.exc_info()
