@@ -161,6 +161,7 @@ _GROUPS = {
         [xp.linalg.matrix_power(a, e) for e in (0, 5, -2)]; xp.linalg.multi_dot([a, x, y.T])
         xp.linalg.qr(x); xp.linalg.qr(x.T, "complete"); xp.linalg.qr(x, "r"); xp.linalg.svdvals(x)
         xp.linalg.eigh(a + a.T).eigenvalues; xp.linalg.eigvalsh(a, "U"); xp.linalg.pinv(x)
+        [xp.linalg.pinv(x, rtol=r) for r in (0.5, None)]; xp.linalg.matrix_rank(x, rtol=0.5)
         abs(xp.linalg.svd(x, False).Vh); xp.linalg.lstsq(x.T, v); xp.linalg.lstsq(x, a)
         xp.linalg.matrix_rank(x); [xp.linalg.norm(x, o) for o in ("nuc", 2, -2)]
     """,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from functools import reduce
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -210,8 +211,16 @@ def _inverted(values: ndarray, cutoff: float) -> ndarray:
     return where(values > values[..., :1] * float(cutoff), 1 / values, 0)
 
 
+def _rank_cutoff(a: Any) -> float:
+    return float(max(np.shape(a)[-2:], default=0) * _EPSILON)
+
+
 @implements(np.linalg.pinv)
-def pinv(a: Any, rcond: float | None = None) -> ndarray:
+def pinv(a: Any, rcond: float | None = None, *, rtol: float | EllipsisType | None = ...) -> ndarray:
+    if rtol is not ...:
+        if rcond is not None:
+            raise NoGpuFormError
+        rcond = _rank_cutoff(a) if rtol is None else rtol
     if rcond is not None and np.ndim(rcond):
         raise NoGpuFormError
     u, values, vh = _svd(a)
@@ -235,9 +244,10 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[ndarray, ndarray,
 
 
 @implements(np.linalg.matrix_rank)
-def matrix_rank(A: Any, tol: float | None = None) -> ndarray:
-    if tol is not None and np.ndim(tol):
+def matrix_rank(A: Any, tol: float | None = None, *, rtol: float | None = None) -> ndarray:
+    limits = [each for each in (tol, rtol) if each is not None]
+    if len(limits) > 1 or any(map(np.ndim, limits)):
         raise NoGpuFormError
-    values = svdvals(A)
-    cutoff = values[..., :1] * (max(np.shape(A)[-2:]) * _EPSILON) if tol is None else float(tol)
+    values, share = svdvals(A), _rank_cutoff(A) if rtol is None else float(rtol)
+    cutoff = values[..., :1] * share if tol is None else float(tol)
     return total(values > cutoff, -1)
