@@ -47,6 +47,7 @@ def write(output: Path, name: str, items: dict[str, Path], collection: Collectio
                     "filename": wheel["filename"],
                     "url": _WHEEL_URL + wheel["filename"],
                     "hashes": {"sha256": _add(content, packages.download(wheel["url"]))},
+                    "yanked": False,
                 }
                 for wheel in wheels
             ]
