@@ -38,9 +38,10 @@ def test_pip_installs_a_wheel_counts_torch_as_there_and_explains_a_failure(tab):
     installed = tab.run("%pip install -q ./tiny-1.0-py3-none-any.whl\nimport tiny; tiny.answer")
     expect(installed).to_have_text("42")
     expect(tab.run("!pip install torch")).to_contain_text("torch is built into tablab")
-    expect(tab.run("%pip --version")).to_contain_text("micropip")
+    expect(tab.run("%pip --version")).to_contain_text("tablab's pip")
+    tab.path.with_name("source-1.0.tar.gz").write_text("not an archive")
     refused = tab.run("%pip install source-1.0.tar.gz", state="failed")
-    expect(refused).to_contain_text("only wheels can be installed")
+    expect(refused).to_contain_text("source-1.0.tar.gz is no wheel or source archive")
 
 
 def test_file_commands(tab):
@@ -66,7 +67,7 @@ def test_wget_and_curl_download_once_they_are_allowed(tab, other_host):
 def test_nvidia_smi_names_the_adapter_and_other_programs_are_explained(tab):
     adapter = tab.page.locator(".device").inner_text().splitlines()[0]
     expect(tab.run("!nvidia-smi")).to_contain_text(re.compile(f"CPU.*{re.escape(adapter)}", re.S))
-    expect(tab.run("!apt-get install git")).to_contain_text("apt-get: there is no shell here")
+    expect(tab.run("!apt-get install git")).to_contain_text("so nothing was installed")
 
 
 def test_script_skips_or_runs_a_cell(tab):

@@ -49,8 +49,8 @@ def test_the_page_and_the_kernel_are_isolated(tab):
     expect(tab.run("import js; js.crossOriginIsolated")).to_have_text("True")
 
 
-def test_loader_workers_fall_back_and_a_process_is_explained(tab):
+def test_loader_workers_fall_back_and_a_thread_is_explained(tab):
     loader = "import torch\n[x.item() for x in torch.utils.data.DataLoader([1, 2], num_workers=2)]"
     expect(tab.run(loader)).to_contain_text("[1, 2]")
-    failed = tab.run("import subprocess; subprocess.run(['ls'])", state="failed")
+    failed = tab.run("import threading; threading.Thread().start()", state="failed")
     expect(failed.get_by_text("no threads or processes")).to_be_visible()
