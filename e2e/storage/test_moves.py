@@ -81,8 +81,21 @@ def test_the_kernel_follows_its_notebook_and_never_takes_another_folder(local, f
     tab.run("Path('result.txt').write_text('moved')")
     assert (folder / "outside/result.txt").read_text() == "moved"
 
+    # Files that are really absent must not hide that the folder has moved.
+    reading = tab.start("""
+        print("reading")
+        while not os.path.exists("enough"):
+            os.path.exists(f"absent-{time.time()}")
+            assert Path("result.txt").read_text() == "moved"
+    """)
+    expect(reading.locator(".outputs")).to_contain_text("reading")
+    tab.save()
+    (folder / "outside").rename(folder / "beyond")
+    (folder / "beyond/enough").touch()
+    expect(reading).to_have_attribute("data-state", "done")
+
     tab.show_files()
-    tab.rename("outside", "kept")
+    tab.rename("beyond", "kept")
     restart(tab)
     tab.run("import os, pathlib; pathlib.Path('result.txt').write_text('restarted')")
     assert (folder / "kept/result.txt").read_text() == "restarted"

@@ -10,9 +10,6 @@ interface Move {
   isWhole: boolean;
 }
 
-/** Cells often look for files that are not there, which is seldom because the folder has moved. */
-const QUIET_MS = 200;
-
 export class KernelFolder {
   /** For the session, in place of the storage's own. */
   readonly host: Host;
@@ -21,7 +18,6 @@ export class KernelFolder {
   /** A running cell still names its files as it did before these. */
   private readonly unheard = new Set<Move>();
   private moving: Promise<unknown> = Promise.resolve();
-  private lastLook = 0;
 
   constructor(
     private readonly inner: Host,
@@ -57,7 +53,7 @@ export class KernelFolder {
       const { directory } = this;
       const outcome = call(this.translated(args), data, signal);
       const isSuspect = await outcome.then(
-        ({ value }) => mayFindNothing && !value && performance.now() - this.lastLook > QUIET_MS,
+        ({ value }) => mayFindNothing && !value,
         (error) => error.name === "ENOENT",
       );
       if (!isSuspect || !directory) return outcome;
@@ -81,7 +77,6 @@ export class KernelFolder {
   private async lookForFolder(): Promise<void> {
     if (!(await this.exists(this.directory))) await this.findNotebook();
     await this.moving;
-    this.lastLook = performance.now();
   }
 
   /** What moved is the highest folder that is missing and has its like at the new place. */
