@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tablab._algorithms.primitives import A, Primitives, along, with_size
+from tablab._algorithms.primitives import A, Primitives, along
+from tablab._engine.layout import with_size
 
 
 def diff(

@@ -9,6 +9,8 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from tablab._engine.layout import with_size
+
 
 class ArrayLike(Protocol):
     """What tensors, GPU arrays and traced values all spell in the same way."""
@@ -146,10 +148,6 @@ class DataPrimitives(Primitives[A]):
 
     @abstractmethod
     def adjoint(self, matrix: A) -> A: ...
-
-
-def with_size(shape: Sequence[int], axis: int, size: int) -> tuple[int, ...]:
-    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def along(vector: A, axis: int, ndim: int) -> A:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from tablab._algorithms.primitives import A, DataPrimitives, Primitives, with_size
+from tablab._algorithms.primitives import A, DataPrimitives, Primitives
+from tablab._engine.layout import with_size
 
 # By NumPy's names.
 PADDING_MODES = ("edge", "wrap", "reflect", "symmetric")

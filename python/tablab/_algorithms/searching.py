@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Generic
 
-from tablab._algorithms.primitives import A, DataPrimitives, Primitives, with_size
+from tablab._algorithms.primitives import A, DataPrimitives, Primitives
+from tablab._engine.layout import with_size
 
 # Comparing with this many candidates costs less than sorting them.
 _FEW_CANDIDATES = 16

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from tablab._engine import elementwise, views
 from tablab._engine.array import Array
+from tablab._engine.contraction import Product
 from tablab._engine.dtypes import complex64
 from tablab._engine.elementwise import apply
-
-Product = Callable[[Array, Array], Array]
 
 
 def of_matrices(real_product: Product, a: Array, b: Array) -> Array:
     """One real product: of `a` with its parts side by side, and `b` with each row also times i."""
     if b.layout.size > 2 * a.layout.size:
         # The factor that is doubled should be the smaller.
-        turned = of_matrices(real_product, _transposed(b), _transposed(a))
-        return elementwise.contiguous(_transposed(turned))
+        turned = of_matrices(real_product, views.transposed(b), views.transposed(a))
+        return elementwise.contiguous(views.transposed(turned))
     *batch, length, columns = b.layout.shape
     rows = views.expand(views.unsqueeze(b, len(batch) + 1), (*batch, length, 2, columns))
     is_turned = elementwise.positions_along(rows.layout, len(batch) + 1)
@@ -34,7 +31,3 @@ def by_parts(real_product: Product, a: Array, b: Array) -> Array:
     real = apply("sub", real_product(p, r), real_product(q, s))
     imaginary = apply("add", real_product(p, s), real_product(q, r))
     return apply("complex", real, imaginary, dtype=complex64)
-
-
-def _transposed(matrices: Array) -> Array:
-    return views.swap(matrices, matrices.layout.ndim - 2, matrices.layout.ndim - 1)

@@ -46,8 +46,7 @@ def prepare(function: _Function, *kinds: Kind) -> _Function:
     operands = [_stand_in(kind, place) for place, kind in enumerate(kinds)]
     recording = tape.Capture(operands)
     try:
-        with tape.recording_on(recording):
-            results = function(*operands)
+        results = tape.call_on(recording, function, operands)
         is_list = isinstance(results, list | tuple)
         made = [each for each in (results if is_list else [results]) if each is not None]
         step = _step([each for each in operands if each is not None], made, recording)

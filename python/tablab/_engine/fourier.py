@@ -27,7 +27,7 @@ from tablab._engine.array import Array
 from tablab._engine.dtypes import DType, Values
 from tablab._engine.elementwise import apply, assign
 from tablab._engine.fourier_passes import Form
-from tablab._engine.layout import Layout, Shape, dense
+from tablab._engine.layout import Layout, Shape, dense, with_size
 
 
 def transform(array: Array, dims: Shape, sign: int, scale: float) -> Array:
@@ -51,7 +51,7 @@ def from_real(array: Array, dims: Shape, sign: int, scale: float) -> Array:
             half = np.fft.rfftn(values, axes=dims)
             return half if sign < 0 else half.conj()
 
-        shape = _with_length(layout.shape, dim, length // 2 + 1)
+        shape = with_size(layout.shape, dim, length // 2 + 1)
         return _on_host(array, shape, layout.dtype.to_complex(), scale, on_host)
     array = elementwise.convert(array, dtypes.float32)
     spans = _spans_of_pairs(layout, dim, length)
@@ -70,7 +70,7 @@ def from_real(array: Array, dims: Shape, sign: int, scale: float) -> Array:
 def to_real(array: Array, dims: Shape, length: int, sign: int, scale: float) -> Array:
     """The real signal that has `length` samples along the last of `dims`."""
     layout, dim = array.layout, dims[-1]
-    shape = _with_length(layout.shape, dim, length)
+    shape = with_size(layout.shape, dim, length)
     if not (layout.resident and layout.size):
 
         def on_host(half: Values) -> Values:
@@ -95,7 +95,7 @@ def padded(array: Array, dim: int, length: int) -> Array:
     """A copy that zeros bring to this length along `dim`."""
     layout = array.layout
     result = elementwise.full(
-        dense(_with_length(layout.shape, dim, length), layout.dtype, layout.gpu), 0
+        dense(with_size(layout.shape, dim, length), layout.dtype, layout.gpu), 0
     )
     assign(views.narrow(result, dim, 0, layout.shape[dim]), array)
     return result
@@ -158,7 +158,7 @@ def _passes(
 def _untangled(pairs: Array, dim: int) -> Array:
     """The terms of a real signal, from those of its pairs."""
     layout, count = pairs.layout, pairs.layout.shape[dim]
-    half = transfer.empty(dense(_with_length(layout.shape, dim, count + 1), layout.dtype, True))
+    half = transfer.empty(dense(with_size(layout.shape, dim, count + 1), layout.dtype, True))
     terms = views.narrow(pairs, dim, 1, count - 1)
     places = _places(layout, dim, count - 1, 1)
     length = elementwise.full(places.layout, count)
@@ -189,10 +189,6 @@ def _places(layout: Layout, dim: int, count: int, start: int) -> Array:
     """`count` integers from `start`, which broadcast along `dim` of such an array."""
     after = layout.ndim - dim - 1
     return elementwise.positions((count, *[1] * after), (1, *[0] * after), start, layout.gpu)
-
-
-def _with_length(shape: Shape, dim: int, length: int) -> Shape:
-    return (*shape[:dim], length, *shape[dim + 1 :])
 
 
 @elementwise.quietly

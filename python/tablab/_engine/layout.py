@@ -67,6 +67,10 @@ def shift_of(offset: int) -> int:
     return UNALIGNED if offset & 3 else ALIGNED if offset else UNSHIFTED
 
 
+def with_size(shape: Sequence[int], dim: int, size: int) -> Shape:
+    return (*shape[:dim], size, *shape[dim + 1 :])
+
+
 def collapse(shape: Sequence[int], strides: Sequence[int]) -> tuple[Shape, Shape]:
     """The fewest dimensions that visit the same elements in the same order."""
     sizes: list[int] = []

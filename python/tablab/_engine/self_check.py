@@ -20,8 +20,8 @@ def passes(feature: str, is_right: Callable[[], bool]) -> bool:
         # A failure of earlier work is the program's to see, and not this feature's.
         device.check()
         try:
-            with tape.recording_on(tape.Tape()):
-                _findings[key] = "" if is_right() else "it gave a wrong result"
+            has_passed = tape.call_on(tape.Tape(), is_right, ())
+            _findings[key] = "" if has_passed else "it gave a wrong result"
         except (DeviceLostError, OutOfMemoryError):
             raise
         except GPUError as error:

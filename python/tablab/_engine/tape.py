@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from sys import getrefcount
 from types import MethodType
@@ -185,19 +184,8 @@ class Capture(Tape):
 _current = Tape()
 
 
-@contextmanager
-def recording_on(tape: Tape) -> Iterator[None]:
-    """Ops go to this tape for a while. They may not touch the arrays on the one set aside."""
-    global _current
-    aside, _current = _current, tape
-    try:
-        yield
-    finally:
-        _current = aside
-
-
 def call_on(tape: Tape, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    """As `recording_on` around one call, in a fraction of the time."""
+    """The call's ops go to this tape. They may not touch the arrays on the one set aside."""
     global _current
     aside, _current = _current, tape
     try:

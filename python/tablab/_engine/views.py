@@ -51,6 +51,10 @@ def swap(array: Array, first: int, second: int) -> Array:
     return Array(array.storage, _swapped(array.layout, first, second), array.offset)
 
 
+def transposed(matrices: Array) -> Array:
+    return swap(matrices, matrices.layout.ndim - 2, matrices.layout.ndim - 1)
+
+
 def move_to_end(array: Array, dim: int) -> Array:
     ndim = array.layout.ndim
     return permute(array, (*range(dim), *range(dim + 1, ndim), dim))

@@ -15,7 +15,7 @@ from tablab._engine import dtypes, elementwise, indexing, tape, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.indexing import Selection
-from tablab._engine.layout import Layout, Shape
+from tablab._engine.layout import Layout, Shape, with_size
 from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _views
 from tablab.numpy._array import ndarray, wrap
@@ -134,9 +134,9 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> ndarray:
     if places.ndim != source.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     axis = normalize_axis_index(axis or 0, source.ndim)
-    others = np.broadcast_shapes(*(_resized(each.shape, axis, 1) for each in (source, places)))
-    base = views.expand(source._array, _resized(others, axis, source.shape[axis]))
-    index = views.expand(_index_array(places), _resized(others, axis, places.shape[axis]))
+    others = np.broadcast_shapes(*(with_size(each.shape, axis, 1) for each in (source, places)))
+    base = views.expand(source._array, with_size(others, axis, source.shape[axis]))
+    index = views.expand(_index_array(places), with_size(others, axis, places.shape[axis]))
     return wrap(indexing.take(base, indexing.along(base.layout, axis, index, True)), source.dtype)
 
 
@@ -182,10 +182,6 @@ def _digits(places: ndarray, shape: Shape) -> tuple[ndarray, ...]:
         found.append(places % max(size, 1))
         places = places // max(size, 1)
     return (places, *reversed(found))
-
-
-def _resized(shape: Shape, axis: int, size: int) -> Shape:
-    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def _entries(key: Any) -> tuple[Key, bool]:

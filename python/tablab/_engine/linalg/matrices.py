@@ -17,6 +17,7 @@ from tablab._engine.matmul import matmul
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.steps import Pattern, RoutineStep
+from tablab._engine.views import transposed
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 _EXPONENT_BITS = 0x7F800000
@@ -118,10 +119,6 @@ def count(layout: Layout) -> int:
 
 def new(shape: Shape, dtype: DType = float32) -> Layout:
     return dense(shape, dtype, True)
-
-
-def transposed(a: Array) -> Array:
-    return views.swap(a, a.layout.ndim - 2, a.layout.ndim - 1)
 
 
 def block(a: Array, rows: slice, columns: slice) -> Array:

@@ -8,12 +8,13 @@ from tablab._engine.array import Array
 from tablab._engine.elementwise import apply
 from tablab._engine.layout import Layout
 from tablab._engine.linalg import matrices
-from tablab._engine.linalg.matrices import block, new, one_entry, transposed, where
+from tablab._engine.linalg.matrices import block, new, one_entry, where
 from tablab._engine.linalg.triangular import solve_triangular
 from tablab._engine.matmul import matmul
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.steps import RoutineStep
+from tablab._engine.views import transposed
 
 _NARROWEST_PANEL, _USUAL_PANEL, _WIDEST_PANEL = 2, 16, 32
 # A wider panel saves dispatches, but every one of its columns takes longer by its height.

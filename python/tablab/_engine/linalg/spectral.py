@@ -18,11 +18,12 @@ from tablab._engine.array import Array
 from tablab._engine.elementwise import apply
 from tablab._engine.layout import Layout
 from tablab._engine.linalg import matrices, reflections
-from tablab._engine.linalg.matrices import block, new, one_entry, transposed, where
+from tablab._engine.linalg.matrices import block, new, one_entry, where
 from tablab._engine.matmul import matmul
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.steps import RoutineStep
+from tablab._engine.views import transposed
 
 _LARGEST_TILE = 32
 _EPSILON = 2.0**-23

@@ -8,10 +8,11 @@ from tablab._engine.array import Array
 from tablab._engine.elementwise import apply
 from tablab._engine.layout import Layout, broadcast_shapes
 from tablab._engine.linalg import matrices
-from tablab._engine.linalg.matrices import block, new, one_entry, transposed
+from tablab._engine.linalg.matrices import block, new, one_entry
 from tablab._engine.matmul import matmul
 from tablab._engine.memo import memoize
 from tablab._engine.steps import RoutineStep
+from tablab._engine.views import transposed
 
 # Tall blocks save dispatches. Short ones leave more to the products, which pays on a full GPU.
 _TALL_BLOCK, _SHORT_BLOCK = 128, 32

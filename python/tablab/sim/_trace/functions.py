@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tablab._algorithms import rearranging, searching
-from tablab._algorithms.primitives import with_size
+from tablab._engine.layout import with_size
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
 from tablab.sim._trace.array import FUNCTIONS, LEFT_TO_NUMPY, Traced, apply, concrete, lift, varies
