@@ -101,7 +101,7 @@ def check(library, case, device, precise=None):
     )
 
 
-def replay_file(library, path):
+def replay_file(library, path, stop_early=False):
     """Check a pickled list of (case, device). Returns how many ran, and the failures."""
     with open(path, "rb") as file:
         recorded = pickle.load(file)
@@ -111,4 +111,6 @@ def replay_file(library, path):
             check(library, case, device)
         except Exception as error:
             failures.append(f"{case.full_name} on {device}, {case.describe()}: {error!r}")
+            if stop_early:
+                break
     return len(recorded), failures

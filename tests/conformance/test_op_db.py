@@ -51,7 +51,7 @@ def test_a_seeded_sample_on_the_gpu(name, dtype, device):
 def test_the_record_names_every_entry_and_reaches_its_targets():
     assert record.load("op_db", "cpu").keys() == op_db.entries().keys()
     assert record.count("op_db", "cpu", record.PASS, record.FAIL) == 677
-    assert record.count("op_db", "cpu", record.PASS) >= 660
+    assert record.count("op_db", "cpu", record.PASS) >= 670
     assert record.count("op_db", "cuda", record.PASS) >= 620
 
 

@@ -106,6 +106,9 @@ def grid_sample(
         )
     settings = mode, padding_mode, bool(align_corners)
     is_recorded = graph_mode.enabled and (input.requires_grad or grid.requires_grad)
+    if is_recorded and grid.requires_grad and input.dtype is torch.float32 and not grid.is_cuda:
+        # The grid's gradient magnifies a position's rounding by the image's size.
+        return _sample(input.double(), grid.double(), *settings).float()
     if is_recorded or graph_mode.transforms or not (input.is_cuda and grid.is_cuda):
         return _sample(input, grid, *settings)
     arrays = input._array, grid._array
