@@ -31,7 +31,7 @@ def _every_product_travels(device, monkeypatch):
 def send_away(x):
     """Moves the tensor's storage, and spoils the bytes that it leaves behind."""
     if x._array.layout.size:
-        residence.trip.is_on = True
+        residence.offload.is_on = True
         residence.attempt(lambda array: None, x._array, written=x._array, work=1)
     storage = x._array.storage
     if residence.is_away(x._array) and storage.copy.shadow.host is storage.host is not None:

@@ -40,7 +40,7 @@ def adapter(device, monkeypatch):
     monkeypatch.setattr(_router, "_account", _router._Account())
     monkeypatch.setattr(_router, "_cpu_ops_left", 0)
     yield change
-    residence.end_trip()
+    residence.end_offload()
     devices.set_routing("auto")
 
 
@@ -55,7 +55,7 @@ def test_heavy_products_go_to_the_gpu_and_single_passes_stay(adapter):
     np.testing.assert_allclose(product.numpy(), square @ square, atol=1e-3)
     assert gpu.stats().bytes_in_use == before.bytes_in_use
 
-    residence.end_trip()
+    residence.end_offload()
     before = gpu.stats()
     torch.from_numpy(np.ones((2048, 2048), np.float32)) @ torch.ones(2048, 1)
     assert devices.decisions()[-1].device == "cpu"
@@ -166,8 +166,8 @@ def test_the_overview_tells_the_kinds_apart(monkeypatch, device):
         return {"name": name, "vendor": "", "software": software, "features": [], "limits": limits}
 
     adapters = [offered("amd <rdna-3>"), offered("intel gen-12lp"), offered("swiftshader", True)]
-    survey = {"cores": 8, "adapters": adapters, "npu": True}
-    monkeypatch.setattr(_overview, "_survey", lambda: survey)
+    hardware = {"cores": 8, "adapters": adapters, "npu": True}
+    monkeypatch.setattr(_overview, "_list_hardware", lambda: hardware)
     found = devices.overview()
     assert [each.kind for each in found] == ["cpu", "discrete", "integrated", "software", "npu"]
     assert not found[-1].in_use

@@ -45,7 +45,7 @@ class _Blank:
 PINNED, BLANK = _Pinned(), _Blank()
 
 
-class HollowStorage(Storage):
+class MetaStorage(Storage):
     """A size with no bytes behind it."""
 
     __slots__ = ()
@@ -80,7 +80,7 @@ class Array:
                 self._memory = None
         memory = self._memory
         if memory is None:
-            if self.storage.__class__ is HollowStorage:
+            if self.storage.__class__ is MetaStorage:
                 raise NoDataError
             layout = self.layout
             stored, itemsize = layout.dtype.stored, layout.dtype.itemsize

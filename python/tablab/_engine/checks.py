@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tablab._engine import dtypes, elementwise, hollow
+from tablab._engine import dtypes, elementwise, meta
 from tablab._engine.array import Array
 from tablab._gpu import faults
 
@@ -19,7 +19,7 @@ def raise_if(
     if failed.layout.resident:
         code = faults.code_of(error_type, message)
         return elementwise.apply("check", failed, code, number, dtype=dtypes.int64)
-    if hollow.is_hollow(failed) or not (flags := elementwise.values(failed)).any():
+    if meta.is_meta(failed) or not (flags := elementwise.values(failed)).any():
         return failed
     numbers = elementwise.values(number) if isinstance(number, Array) else number
     flags, numbers = np.broadcast_arrays(flags, numbers)

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import composite, dtypes, elementwise, hollow, residence, rows, tape, transfer
+from tablab._engine import composite, dtypes, elementwise, meta, residence, rows, tape, transfer
 from tablab._engine.array import Array
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
@@ -49,7 +49,7 @@ def prepare(
 
 @elementwise.quietly
 def _on_host(ignored: int, logits: Array, targets: Array) -> list[Array] | None:
-    if residence.is_away(logits) or hollow.is_among((logits, targets)):
+    if residence.is_away(logits) or meta.is_among((logits, targets)):
         return None
     count, classes = logits.layout.shape
     wanted = targets.memory()

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tablab._engine import dtypes, fallback, hollow, residence, steps, tape, transfer, views
-from tablab._engine.array import Array, GrownStorage, HollowStorage, NoDataError, Operand, adopt
+from tablab._engine import dtypes, fallback, meta, residence, steps, tape, transfer, views
+from tablab._engine.array import Array, GrownStorage, MetaStorage, NoDataError, Operand, adopt
 from tablab._engine.dtypes import DType, Scalar, Values
 from tablab._engine.layout import (
     Layout,
@@ -128,16 +128,14 @@ def assign(target: Array, source: Operand) -> None:
 
 
 def full(layout: Layout, value: Scalar) -> Array:
-    if residence.trip.is_on and not layout.gpu and value == 0 and not np.signbit(value.real):
+    if residence.offload.is_on and not layout.gpu and value == 0 and not np.signbit(value.real):
         return transfer.blank(layout, np.zeros(layout.size, layout.dtype.stored))
     return _filler(layout)(as_element(value, layout.dtype))
 
 
 def constant(layout: Layout, value: Scalar) -> Runner:
     """An op whose result is one value whatever the operands hold, as a sum of no elements is."""
-    return lambda *operands: (
-        hollow.make(layout) if hollow.is_among(operands) else full(layout, value)
-    )
+    return lambda *operands: meta.make(layout) if meta.is_among(operands) else full(layout, value)
 
 
 def copy(array: Array, layout: Layout) -> Array:
@@ -159,7 +157,7 @@ def grow(array: Array, count: int) -> None:
     if layout.resident:
         tape.flush()
         storage.buffer = larger.storage.buffer
-    elif not hollow.is_hollow(array):
+    elif not meta.is_meta(array):
         held.shared_memory()
         storage.host, storage.__class__ = larger.memory(), GrownStorage
     storage.nbytes = larger.storage.nbytes
@@ -376,25 +374,25 @@ def _host_runner(
     plain = output.contiguous and not output.resident and output.dtype is not dtypes.bfloat16
     stored, shape = output.dtype.stored, output.shape
 
-    trip = residence.trip
+    offload = residence.offload
     form = operation, compute, output, in_place, replaces
-    can_travel = _is_alike_on_gpu(operation, compute, layouts)
+    can_offload = _is_alike_on_gpu(operation, compute, layouts)
 
     def run(*operands: Any) -> Array:
-        if trip.is_on and can_travel:
+        if offload.is_on and can_offload:
             written = operands[-1] if in_place else None
             if done := residence.attempt(_on_either_device, form, *operands, written=written):
                 return done  # type: ignore[no-any-return]
         if falls_back:
             fallback.note(operation.name, compute, *[layout.dtype for layout in layouts])
-        if in_place and operands[-1].storage.__class__ is HollowStorage:
+        if in_place and operands[-1].storage.__class__ is MetaStorage:
             return operands[-1]  # type: ignore[no-any-return]
         try:
             inputs = [read(operand) for read, operand in zip(readers, operands, strict=False)]
         except NoDataError:
             if in_place:
                 raise
-            return hollow.make(output)
+            return meta.make(output)
         result = function(*inputs)
         if in_place:
             target: Array = operands[-1]

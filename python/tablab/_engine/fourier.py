@@ -17,7 +17,7 @@ from tablab._engine import (
     elementwise,
     fallback,
     fourier_passes,
-    hollow,
+    meta,
     tape,
     transfer,
     tuning,
@@ -196,7 +196,7 @@ def _on_host(
     array: Array, shape: Shape, dtype: DType, scale: float, function: Callable[[Values], Values]
 ) -> Array:
     output = dense(shape, dtype, array.layout.gpu)
-    if not output.size or hollow.is_hollow(array):
+    if not output.size or meta.is_meta(array):
         return transfer.empty_for(output, [array])
     if output.gpu:
         fallback.note("fft", array.layout.dtype)

@@ -17,7 +17,7 @@ from tablab._engine import (
     dtypes,
     elementwise,
     fallback,
-    hollow,
+    meta,
     residence,
     steps,
     tape,
@@ -79,9 +79,9 @@ def take(array: Array, selection: Selection) -> Array:
         return transfer.empty_for(output, [array])
     if layout.resident:
         return _load(array, _positions(array, selection))
-    if hollow.is_hollow(array):
-        return hollow.make(output)
-    if residence.trip.is_on and (done := _attempt(_take, selection, array)):
+    if meta.is_meta(array):
+        return meta.make(output)
+    if residence.offload.is_on and (done := _attempt(_take, selection, array)):
         return done
     memory, key = _host_key(array.memory(), selection)
     return transfer.from_memory(np.asarray(memory[key]).reshape(selection.shape), output)
@@ -100,7 +100,7 @@ def put(
         return
     if values.storage is array.storage:
         values = elementwise.clone(values)
-    if residence.trip.is_on and not layout.gpu and layout.dtype is dtypes.float32:
+    if residence.offload.is_on and not layout.gpu and layout.dtype is dtypes.float32:
         function = partial(_put, combine, distinct)
         if _attempt(function, selection, array, values, written=array):
             return
@@ -145,7 +145,7 @@ def _attempt(
     *arrays: Array,
     written: Array | None = None,
 ) -> Array | None:
-    """On a trip to the GPU. A bad index must still raise at the call, so it is looked for here."""
+    """During an offload. A bad index must still raise at the call, so it is looked for here."""
     if not any(map(residence.is_away, arrays)):
         return None
     if not selection.trusted:
@@ -270,7 +270,7 @@ def _host_key(memory: Values, selection: Selection) -> tuple[Values, tuple[Any, 
 @elementwise.quietly
 def _host_put(array: Array, selection: Selection, values: Array, combine: str) -> None:
     layout = array.layout
-    if hollow.is_hollow(array):
+    if meta.is_meta(array):
         return
     if layout.gpu and combine:
         fallback.note(f"scatter_{combine}", layout.dtype)

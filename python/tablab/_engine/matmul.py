@@ -12,7 +12,7 @@ from tablab._engine import (
     dtypes,
     elementwise,
     fallback,
-    hollow,
+    meta,
     precision,
     residence,
     routing,
@@ -76,7 +76,7 @@ def choose_form(name: str, a: Layout, output: Layout, work: int, host: Product) 
             fallback.note(name, a.dtype)
         return host(first, second)
 
-    return hollow.passing(output, elementwise.quietly(run))
+    return meta.passing(output, elementwise.quietly(run))
 
 
 def in_float32(dtype: DType, product: Product) -> Product:
@@ -93,9 +93,9 @@ def routed(name: str, output: Layout, work: int, host: Product, anywhere: Produc
     heavy = work if work >= routing.WORTH_ASKING else 0
 
     def run(a: Array, b: Array) -> Array:
-        if heavy and not hollow.is_among((a, b)):
+        if heavy and not meta.is_among((a, b)):
             residence.consider(name, work, (a, b), output.nbytes)
-        if residence.trip.is_on and (done := residence.attempt(anywhere, a, b, work=heavy)):
+        if residence.offload.is_on and (done := residence.attempt(anywhere, a, b, work=heavy)):
             return done  # type: ignore[no-any-return]
         return host(a, b)
 

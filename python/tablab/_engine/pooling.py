@@ -19,8 +19,8 @@ def max_pool(images: Array, window: Window) -> tuple[Array, Array]:
     """Each window's largest value, and its int32 index within its [n, c] plane."""
     layout = images.layout
     if not (layout.resident and layout.dtype.is_floating_point and layout.size):
-        travels = residence.trip.is_on and layout.dtype is dtypes.float32
-        done = travels and residence.attempt(max_pool, images, window)
+        offloads = residence.offload.is_on and layout.dtype is dtypes.float32
+        done = offloads and residence.attempt(max_pool, images, window)
         return (done[0], done[1]) if done else _on_host(images, window)
     images = elementwise.convert(images, dtypes.float32)
     values, indices = tape.record_routine(_step(images.layout, window), images)

@@ -14,7 +14,7 @@ from tablab._engine import (
     dtypes,
     elementwise,
     fallback,
-    hollow,
+    meta,
     residence,
     steps,
     tape,
@@ -65,7 +65,7 @@ def _extreme_finder(name: str, layout: Layout, dim: int) -> Callable[[Array], tu
 
 def _find_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:
     layout = array.layout
-    if residence.trip.is_on and (done := residence.attempt(arg_extreme, name, array, dim)):
+    if residence.offload.is_on and (done := residence.attempt(arg_extreme, name, array, dim)):
         return done[0], done[1]
     extreme = reduce(name, array, (dim,), True)
     if not layout.resident:
@@ -106,7 +106,7 @@ def _host_reducer(
     ufunc: Any = operation.numpy
 
     def run(array: Array) -> Array:
-        if residence.trip.is_on and dtype in (array.layout.dtype, dtypes.float32):
+        if residence.offload.is_on and dtype in (array.layout.dtype, dtypes.float32):
             keep = output.ndim == array.layout.ndim
             if done := residence.attempt(reduce, operation.name, array, dims, keep, dtype, divisor):
                 return done  # type: ignore[no-any-return]
@@ -123,7 +123,7 @@ def _host_reducer(
         total = total if divisor is None else total / divisor
         return transfer.from_memory(dtypes.encode(total, dtype).reshape(output.shape), output)
 
-    return hollow.passing(output, elementwise.quietly(run))
+    return meta.passing(output, elementwise.quietly(run))
 
 
 def _is_innermost_run(layout: Layout, dims: Shape) -> bool:

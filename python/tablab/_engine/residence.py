@@ -1,6 +1,6 @@
 """Lets the values of CPU arrays stay on the GPU between ops, for as long as that pays.
 
-A heavy op begins a trip. During it, an op whose operand is on the GPU runs there too, and its
+A heavy op begins an offload. During it, an op whose operand is on the GPU runs there too, and its
 result stays. Arrays keep their CPU layouts, and `Array.memory` fetches their values first, so code
 that knows nothing of this is still right. Memory that NumPy can see is pinned to the CPU.
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from tablab import _gpu
 from tablab._engine import dtypes, routing, steps, tape, transfer
-from tablab._engine.array import BLANK, PINNED, Array, HollowStorage, Storage
+from tablab._engine.array import BLANK, PINNED, Array, MetaStorage, Storage
 from tablab._engine.dtypes import Values
 from tablab._engine.journal import Copy, Journal, Note, arrays_among, shadow_for
 from tablab._engine.layout import Layout, dense, strided
@@ -33,7 +33,7 @@ _OPS_BETWEEN_REVIEWS = 256
 _CHEAP_UPLOAD_BYTES = 1 << 20
 
 
-class Trip:
+class Offload:
     def __init__(self) -> None:
         self.is_on = False
         self.tally = routing.Tally()
@@ -42,13 +42,13 @@ class Trip:
         self.tape = tape.Tape()
 
 
-trip = Trip()
+offload = Offload()
 
 
 def consider(name: str, work: int, inputs: Sequence[Array], result_bytes: int) -> None:
-    """Begin a trip, if this op is worth one."""
-    if not trip.is_on and routing.prefers_gpu(name, work, inputs, result_bytes):
-        trip.is_on, trip.tally = True, routing.Tally()
+    """Begin an offload, if this op is worth one."""
+    if not offload.is_on and routing.prefers_gpu(name, work, inputs, result_bytes):
+        offload.is_on, offload.tally = True, routing.Tally()
 
 
 def attempt(
@@ -65,7 +65,7 @@ def attempt(
         for place, array in enumerate(arguments):
             if array.__class__ is Array:
                 on_gpu[place], shadows[place] = _send(array, array is written)
-        result = tape.call_on(trip.tape, function, on_gpu)
+        result = tape.call_on(offload.tape, function, on_gpu)
     except GPUError as error:
         _retreat(error)
         return None
@@ -74,16 +74,16 @@ def attempt(
         for array in arrays_among(result):
             nbytes, layout = array.storage.nbytes, _moved(array.layout)
             storage, shadow = Storage(nbytes, -1, None), Storage(nbytes, -1, None)
-            storage.copy = trip.journal.add(Copy(array.storage, shadow, _fetch))
+            storage.copy = offload.journal.add(Copy(array.storage, shadow, _fetch))
             made.append(Array(storage, layout, array.offset))
             noted.append(Array(shadow, layout, array.offset))
-            trip.tally.bytes += nbytes
+            offload.tally.bytes += nbytes
     else:
         written.storage.copy.is_newer = True
-    trip.journal.notes.append(Note(function, shadows, noted))
-    trip.tally.work += work
-    trip.tally.ops += 1
-    if trip.tally.ops >= _OPS_BETWEEN_REVIEWS:
+    offload.journal.notes.append(Note(function, shadows, noted))
+    offload.tally.work += work
+    offload.tally.ops += 1
+    if offload.tally.ops >= _OPS_BETWEEN_REVIEWS:
         _review()
         _bound_journal(2)
     return written or (made[0] if result.__class__ is Array else made)
@@ -97,14 +97,14 @@ def is_away(array: Array) -> bool:
 
 def boundary() -> None:
     """At the end of a loop's body few arrays are alive, so it is the time to save them."""
-    if trip.journal.notes:
+    if offload.journal.notes:
         _flush()
         _bound_journal(1)
 
 
-def end_trip() -> None:
+def end_offload() -> None:
     """Values that are on the GPU come home when they are next needed."""
-    trip.is_on = False
+    offload.is_on = False
 
 
 def _suits(arguments: Sequence[Any], written: Array | None, work: int) -> bool:
@@ -112,7 +112,7 @@ def _suits(arguments: Sequence[Any], written: Array | None, work: int) -> bool:
     for array in arguments:
         if array.__class__ is Array:
             storage, layout = array.storage, array.layout
-            if layout.gpu or layout.dtype not in TYPES or storage.__class__ is HollowStorage:
+            if layout.gpu or layout.dtype not in TYPES or storage.__class__ is MetaStorage:
                 return False
             if not layout.size:
                 return False
@@ -126,7 +126,7 @@ def _suits(arguments: Sequence[Any], written: Array | None, work: int) -> bool:
                 there += layout.nbytes
     if not (there or work) or to_send > _CHEAP_UPLOAD_BYTES + 4 * there + work // 4:
         return False
-    trip.tally.bytes += touched
+    offload.tally.bytes += touched
     return True
 
 
@@ -138,7 +138,7 @@ def _is_lent(array: Array) -> bool:
 
 def _send(array: Array, is_written: bool) -> tuple[Array, Array]:
     """The array on the GPU, and its shadow."""
-    storage, layout, journal = array.storage, array.layout, trip.journal
+    storage, layout, journal = array.storage, array.layout, offload.journal
     copy: Any = storage.copy
     if copy.__class__ is not Copy or copy.on_gpu is None:
         array.memory()
@@ -165,16 +165,16 @@ def _bytes_of(storage: Storage) -> Values:
 
 
 def _upload(values: Values) -> Storage:
-    trip.tally.uploaded += values.nbytes
-    trip.journal.held_bytes += values.nbytes
+    offload.tally.uploaded += values.nbytes
+    offload.journal.held_bytes += values.nbytes
     layout = dense((values.nbytes,), dtypes.uint8, True)
-    sent = tape.call_on(trip.tape, transfer.from_memory, (values.view(np.uint8), layout))
+    sent = tape.call_on(offload.tape, transfer.from_memory, (values.view(np.uint8), layout))
     return sent.storage  # type: ignore[no-any-return]
 
 
 def _zeros(nbytes: int) -> Storage:
-    trip.journal.held_bytes += nbytes
-    storage: Storage = tape.call_on(trip.tape, tape.record, (_clearing(nbytes), 0)).storage
+    offload.journal.held_bytes += nbytes
+    storage: Storage = tape.call_on(offload.tape, tape.record, (_clearing(nbytes), 0)).storage
     storage.nbytes = nbytes
     return storage
 
@@ -188,9 +188,9 @@ def _clearing(nbytes: int) -> steps.MapStep:
 
 def _download(storage: Storage) -> Values:
     whole = Array(storage, dense((storage.nbytes,), dtypes.uint8, True), 0)
-    trip.tally.reads += 1
-    trip.tally.downloaded += storage.nbytes
-    return tape.call_on(trip.tape, transfer.read_span, (whole, storage.nbytes))  # type: ignore[no-any-return]
+    offload.tally.reads += 1
+    offload.tally.downloaded += storage.nbytes
+    return tape.call_on(offload.tape, transfer.read_span, (whole, storage.nbytes))  # type: ignore[no-any-return]
 
 
 def _fetch(storage: Storage) -> None:
@@ -205,7 +205,7 @@ def _fetch(storage: Storage) -> None:
     shadow = copy.shadow
     if copy.is_newer and values is None:
         values = _bytes_of(shadow).copy()
-    if shadow.host is storage.host is not None and trip.journal.notes:
+    if shadow.host is storage.host is not None and offload.journal.notes:
         shadow.host = _bytes_of(storage).copy()
     if storage.host is None:
         storage.host = values
@@ -215,19 +215,19 @@ def _fetch(storage: Storage) -> None:
 
 
 def _review() -> None:
-    tally, trip.tally = trip.tally, routing.Tally()
-    trip.is_on = trip.is_on and routing.still_pays(tally)
+    tally, offload.tally = offload.tally, routing.Tally()
+    offload.is_on = offload.is_on and routing.still_pays(tally)
 
 
 def _flush() -> None:
     try:
-        trip.tape.flush()
+        offload.tape.flush()
     except GPUError as error:
         _retreat(error)
 
 
 def _bound_journal(slack: int) -> None:
-    journal = trip.journal
+    journal = offload.journal
     if len(journal.notes) > slack * _MOST_NOTES or journal.held_bytes > slack * _MOST_HELD_BYTES:
         try:
             journal.restart(_download)
@@ -237,12 +237,12 @@ def _bound_journal(slack: int) -> None:
 
 def _retreat(error: GPUError) -> None:
     """Give the GPU up. What cannot be downloaded is computed again."""
-    trip.is_on = False
-    journal = trip.journal
+    offload.is_on = False
+    journal = offload.journal
     try:
         journal.restart(_download)
     except GPUError:
-        trip.tape.clear()
+        offload.tape.clear()
         with routing.turned_off():
             journal.replay()
     for copy in journal.live_copies():
@@ -252,10 +252,10 @@ def _retreat(error: GPUError) -> None:
 
 def _settle() -> None:
     """Before a wait for the GPU, such as at the end of a cell."""
-    if trip.journal.notes:
+    if offload.journal.notes:
         _flush()
-        if not any(copy.is_newer for copy in trip.journal.live_copies()):
-            trip.journal.restart(_download)
+        if not any(copy.is_newer for copy in offload.journal.live_copies()):
+            offload.journal.restart(_download)
 
 
 _gpu.Device.deferred_work.append(_settle)

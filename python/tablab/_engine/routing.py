@@ -14,7 +14,7 @@ WORTH_ASKING = 1 << 15
 
 @dataclass(slots=True)
 class Tally:
-    """What a stretch of a trip did: ops, their multiply-adds and bytes, and transfers in bytes."""
+    """What part of an offload did: ops, their multiply-adds and bytes, and transfers in bytes."""
 
     ops: int = 0
     work: int = 0
@@ -25,11 +25,11 @@ class Tally:
 
 
 # Given an op's name, its multiply-adds, its CPU inputs and its result's size in bytes, says
-# whether to begin a trip to the GPU.
+# whether to begin an offload to the GPU.
 prefers_gpu: Callable[[str, int, Sequence[Array], int], bool] = lambda *_: False  # noqa: E731
-# Given what the trip did since it was last asked, says whether it should go on.
+# Given what the offload did since it was last asked, says whether it should go on.
 still_pays: Callable[[Tally], bool] = lambda _: False  # noqa: E731
-# Hears why a trip had to end.
+# Hears why an offload had to end.
 failed: Callable[[Exception], None] = lambda _: None  # noqa: E731
 
 

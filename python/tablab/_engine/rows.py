@@ -20,7 +20,7 @@ def softmax(mode: str, array: Array) -> Array:
     if not layout.size:
         return elementwise.clone(array)
     if not layout.resident:
-        done = residence.trip.is_on and residence.attempt(softmax, mode, array)
+        done = residence.offload.is_on and residence.attempt(softmax, mode, array)
         return done or _host_softmax(mode, array)
     array = elementwise.contiguous(array, dtypes.float32)
     result = tape.record_routine(_step(mode, array.layout, 0.0), array)[0]
@@ -30,7 +30,7 @@ def softmax(mode: str, array: Array) -> Array:
 def normalize(array: Array, epsilon: float) -> list[Array]:
     """(x - mean) * scale, then the mean and the scale of each row. Half types give float32."""
     if not (array.layout.resident and array.layout.size):
-        done = residence.trip.is_on and residence.attempt(normalize, array, epsilon)
+        done = residence.offload.is_on and residence.attempt(normalize, array, epsilon)
         return done or _host_normalize(array, epsilon)
     array = elementwise.contiguous(array, dtypes.float32)
     return tape.record_routine(_step("normalize", array.layout, epsilon), array)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, fallback, hollow, tape, transfer, tuning
+from tablab._engine import dtypes, elementwise, fallback, meta, tape, transfer, tuning
 from tablab._engine.array import Array
 from tablab._engine.compiler import registers
 from tablab._engine.compiler.kernels import IDENTITIES
@@ -92,8 +92,8 @@ def _on_host(name: str, array: Array, dim: int) -> Array:
     layout = array.layout
     if layout.gpu:
         fallback.note(f"scan_{name}", layout.dtype)
-    if hollow.is_hollow(array):
-        return hollow.make(dense(layout.shape, layout.dtype, False))
+    if meta.is_meta(array):
+        return meta.make(dense(layout.shape, layout.dtype, False))
     ufunc: Any = OPERATIONS[name].numpy
     working = np.float64 if layout.dtype.is_floating_point else layout.dtype.working
     result = ufunc.accumulate(elementwise.values(array), dim, working)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, hollow, tape
+from tablab._engine import dtypes, meta, tape
 from tablab._engine.array import BLANK, PINNED, Array, Storage, adopt
 from tablab._engine.dtypes import DType, Values
 from tablab._engine.layout import UNSHIFTED, Layout, dense, reach, strided
@@ -32,8 +32,8 @@ def blank(layout: Layout, memory: Values) -> Array:
 
 def empty_for(layout: Layout, operands: Iterable[object]) -> Array:
     """As `empty`, to hold what is computed from these operands."""
-    is_hollow = not layout.gpu and hollow.is_among(operands)
-    return hollow.make(layout) if is_hollow else empty(layout)
+    is_meta = not layout.gpu and meta.is_among(operands)
+    return meta.make(layout) if is_meta else empty(layout)
 
 
 def share(memory: Values, dtype: DType | None = None) -> Array:

@@ -50,7 +50,7 @@ class Device:
         # Rises when the device is rebuilt. Whoever keeps buffers or tuned kernels compares it.
         self.generation = 0
         self._unusual_work = 0
-        self._ahead = ReadAhead(executor, self._novelties)
+        self._ahead = ReadAhead(executor, self._changes)
         self.watchers: list[Watcher] = []
         self._adopt(adapter)
 
@@ -292,7 +292,7 @@ class Device:
         self._batch.create_buffer(FAULT_BUFFER, _FAULT_BYTES)
         self.send()
 
-    def _novelties(self) -> object:
+    def _changes(self) -> object:
         made = self.pool.allocations, self.pipelines.compilations
         return self._unusual_work, self.bytes_uploaded, made
 

@@ -67,7 +67,7 @@ class PipelineCache:
         self._listeners: list[Callable[[PipelineEvent], object]] = []
         self._next_id = 1
         # Replaced whenever a pipeline comes or goes. Recency matters only from one to the next.
-        self.edition = object()
+        self.version = object()
         self._hits = self._misses = self.compilations = self._evictions = self._errors = 0
         self._compile_seconds = 0.0
 
@@ -85,9 +85,9 @@ class PipelineCache:
             self._emit("hit", shader)
         return pipeline
 
-    def acquire_again(self, count: int, edition: object) -> bool:
-        """Whether `count` ids that were acquired under `edition` can simply be used again."""
-        if edition is not self.edition or self._listeners:
+    def acquire_again(self, count: int, version: object) -> bool:
+        """Whether `count` ids that were acquired under `version` can simply be used again."""
+        if version is not self.version or self._listeners:
             return False
         self._hits += count
         return True
@@ -121,7 +121,7 @@ class PipelineCache:
     def shrink(self, size: int) -> None:
         while len(self._ids) > size:
             _, pipeline = self._ids.popitem(last=False)
-            self.edition = object()
+            self.version = object()
             self._evictions += 1
             self._retired.append(pipeline)
             self._emit("evicted", self.shaders[pipeline])
@@ -140,7 +140,7 @@ class PipelineCache:
         self._compile_seconds += compilation.milliseconds / 1000
         if compilation.error is not None:
             self._errors += 1
-            self.edition = object()
+            self.version = object()
             if self._ids.get(_key_of(shader)) == compilation.pipeline:
                 self._retired.append(self._ids.pop(_key_of(shader)))
         kind: EventKind = "compiled" if compilation.error is None else "error"
@@ -154,13 +154,13 @@ class PipelineCache:
         """The device is gone, and its pipelines with it."""
         for table in (self._ids, self.shaders, self._retired, self._released):
             table.clear()
-        self.edition = object()
+        self.version = object()
 
     def _compile(self, shader: Shader) -> int:
         pipeline = self._next_id
         self._next_id += 1
         self.compilations += 1
-        self.edition = object()
+        self.version = object()
         self.shaders[pipeline] = shader
         self._ids[_key_of(shader)] = pipeline
         self._batch.compile(pipeline, shader.source, shader.access)

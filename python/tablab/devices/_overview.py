@@ -55,25 +55,25 @@ class Overview(tuple[DeviceInfo, ...]):
 
 def overview() -> Overview:
     """The CPU, each WebGPU adapter on offer, and an NPU if the browser has WebNN."""
-    survey = _survey()
+    hardware = _list_hardware()
     simd = sys.platform == "emscripten"
     if simd:
-        details = f"{survey['cores']} cores, of which Python uses one; WebAssembly SIMD"
+        details = f"{hardware['cores']} cores, of which Python uses one; WebAssembly SIMD"
     else:
-        details = f"{survey['cores']} cores; NumPy's own SIMD"
+        details = f"{hardware['cores']} cores; NumPy's own SIMD"
     found = [DeviceInfo("CPU", "cpu", True, details, frozenset(["simd128"] if simd else []))]
     device = _gpu.find_device()
-    for adapter in survey["adapters"]:
+    for adapter in hardware["adapters"]:
         largest = format_bytes(adapter["limits"]["maxBufferSize"])
         features = frozenset(adapter["features"])
         notable = sorted(features & {"shader-f16", "subgroups", "timestamp-query"})
         in_use = device is not None and device.adapter.name == adapter["name"]
         details = ", ".join([f"buffers to {largest}", *notable])
-        kind = _kind(adapter, survey["adapters"])
+        kind = _kind(adapter, hardware["adapters"])
         found.append(
             DeviceInfo(adapter["name"], kind, in_use, details, features, adapter["limits"])
         )
-    if survey["npu"]:
+    if hardware["npu"]:
         found.append(
             DeviceInfo("WebNN", "npu", False, "offered by the browser; not used by tablab")
         )
@@ -84,9 +84,9 @@ def kind_in_use() -> str:
     return next((each.kind for each in overview()[1:] if each.in_use), "integrated")
 
 
-def _survey() -> dict[str, Any]:
+def _list_hardware() -> dict[str, Any]:
     if _page.ask:
-        return dict(_page.ask("surveyDevices"))
+        return dict(_page.ask("listHardware"))
     device = _gpu.find_device()
     adapters = (
         [] if device is None else [{**vars(device.adapter), "software": device.adapter.is_software}]

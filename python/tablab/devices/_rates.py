@@ -100,7 +100,7 @@ def take_step() -> bool:
     key = _adapter_key()
     steps = _under_way.pop(key, None) or _measure(key)
     is_measuring = True
-    residence.end_trip()
+    residence.end_offload()
     try:
         next(steps, None)
     finally:

@@ -17,9 +17,9 @@ _TOO_LIGHT = 1 << 21
 _WORTH_CALIBRATING = 1 << 31
 # Uploads, the op and a download each cost Python about one launch, and a matrix may be copied.
 _LAUNCHES = 4
-# A trip may fall this many seconds behind the CPU, and carries forward at most this much of a lead.
+# An offload may fall this many seconds behind the CPU, and keeps at most this much of a lead.
 _PATIENCE, _MOST_CREDIT = 0.002, 0.02
-# After a trip that did not pay, so many ops must be worth one by themselves. It grows each time.
+# After an offload that did not pay, so many ops must be worth one alone. It grows each time.
 _FIRST_WARINESS, _MOST_WARINESS = 32, 1 << 14
 _MODES = ("auto", "cpu", "gpu")
 
@@ -44,7 +44,7 @@ class Decision:
 
 @dataclass
 class _Account:
-    """The seconds that the present trip has saved: lately, and in all."""
+    """The seconds that the present offload has saved: lately, and in all."""
 
     credit: float = 0.0
     total: float = 0.0
@@ -68,12 +68,12 @@ def set_routing(mode: str) -> None:
     if mode == "gpu":
         _gpu.get_device()
     if mode != _mode:
-        residence.end_trip()
+        residence.end_offload()
     _mode = mode
 
 
 def decisions() -> list[Decision]:
-    """The last 100 decisions, oldest first. Very light ops, and those within a trip, make none."""
+    """The last 100 decisions, oldest first. Very light ops, and offloaded ones, make none."""
     return list(_recent)
 
 

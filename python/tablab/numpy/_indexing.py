@@ -23,7 +23,7 @@ from tablab.numpy._creation import asarray
 from tablab.numpy._dispatch import NoGpuFormError, check_shapes, check_writable, implements
 from tablab.numpy._joining import stack
 from tablab.numpy._types import BOOL, DEFAULTS, HELD_AS, INT64, DType
-from tablab.numpy._views import outline
+from tablab.numpy._views import placeholder
 
 Key = tuple[Any, ...]
 
@@ -222,7 +222,7 @@ def _basic_view(source: Array, key: Key) -> Array:
 
 
 def _placement(layout: Layout, key: Key) -> tuple[Shape, Shape, int]:
-    stand_in = outline(layout)[key if ... in key else (*key, ...)]
+    stand_in = placeholder(layout)[key if ... in key else (*key, ...)]
     return stand_in.shape, stand_in.strides, _views.offset_of(stand_in)
 
 

@@ -23,7 +23,7 @@ _ORIGIN = 1 << 30
 
 
 @memoize
-def outline(layout: Layout) -> Values:
+def placeholder(layout: Layout) -> Values:
     interface = {
         "version": 3,
         "shape": tuple(layout.shape),
@@ -40,7 +40,7 @@ def offset_of(stand_in: Values) -> int:
 
 
 def view_like(base: ndarray, stand_in: Values) -> ndarray:
-    """The view of `base` that `stand_in` is of its outline."""
+    """The view of `base` that `stand_in` is of its placeholder."""
     offset = base._array.offset + offset_of(stand_in) if stand_in.size else 0
     array = views.restride(base._array, stand_in.shape, stand_in.strides, offset)
     return ndarray(array, base.dtype, base._writable and stand_in.flags.writeable)
@@ -50,13 +50,13 @@ def _plain(option: Any) -> Any:
     return option.tolist() if isinstance(option, ndarray) else option
 
 
-def _through_outline(function: Any) -> Callable[..., Any]:
+def _through_placeholder(function: Any) -> Callable[..., Any]:
     def form(a: Any, /, *args: Any, **kwargs: Any) -> Any:
         a = asarray(a)
         # An array among the options, such as the places of a split, would bring the call back here.
         args = tuple(map(_plain, args))
         kwargs = {name: _plain(value) for name, value in kwargs.items()}
-        result = function(outline(a._array.layout), *args, **kwargs)
+        result = function(placeholder(a._array.layout), *args, **kwargs)
         if isinstance(result, list | tuple):
             return type(result)(view_like(a, each) for each in result)
         return view_like(a, result)
@@ -66,7 +66,7 @@ def _through_outline(function: Any) -> Callable[..., Any]:
 
 def _for_each(function: Any) -> Callable[..., Any]:
     def form(*arrays: Any) -> Any:
-        results = tuple(map(_through_outline(function), arrays))
+        results = tuple(map(_through_placeholder(function), arrays))
         return results[0] if len(results) == 1 else results
 
     return form
@@ -78,7 +78,7 @@ for _function in (
     *(np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit),
     *(np.linalg.diagonal, np.linalg.matrix_transpose, np.lib.stride_tricks.sliding_window_view),
 ):
-    implements(_function)(_through_outline(_function))
+    implements(_function)(_through_placeholder(_function))
 for _function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
     implements(_function)(_for_each(_function))
 
@@ -90,7 +90,7 @@ expand_dims: Callable[..., ndarray] = lookup(np.expand_dims)
 @implements(np.flip)
 def flip(m: Any, axis: Any = None) -> ndarray:
     m = asarray(m)
-    return view_like(m, np.flip(outline(m._array.layout), axis)) if m.ndim else m
+    return view_like(m, np.flip(placeholder(m._array.layout), axis)) if m.ndim else m
 
 
 @implements(np.unstack)
@@ -108,7 +108,7 @@ def broadcast_arrays(*arrays: Any) -> tuple[ndarray, ...]:
 @implements(np.reshape)
 def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> ndarray:
     a = asarray(a)
-    sizes = outline(a._array.layout).reshape(shape).shape
+    sizes = placeholder(a._array.layout).reshape(shape).shape
     if order != "C":
         if _creation.order_letter(order) == "K":
             raise ValueError("order 'K' is not permitted for reshaping")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import tablab.torch as torch
 from tablab._engine import elementwise
-from tablab._engine.array import Array, HollowStorage
+from tablab._engine.array import Array, MetaStorage
 from tablab._engine.dtypes import DType
 from tablab._engine.layout import Layout
 from tablab.torch import _device
@@ -133,7 +133,7 @@ class Tensor(Methods):
     @property
     def is_meta(self) -> bool:
         """Whether it has only a shape and a dtype, and no values."""
-        return self._array.storage.__class__ is HollowStorage
+        return self._array.storage.__class__ is MetaStorage
 
     @property
     def itemsize(self) -> int:

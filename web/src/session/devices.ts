@@ -47,7 +47,7 @@ const isShortText = (value: unknown): value is string =>
   typeof value === "string" && value.length <= MAX_TEXT_LENGTH;
 
 export const deviceCalls: Host = {
-  async surveyDevices() {
+  async listHardware() {
     const [adapters, npu] = await Promise.all([listAdapters(), offersNpu()]);
     return { value: { cores: navigator.hardwareConcurrency, adapters, npu } };
   },

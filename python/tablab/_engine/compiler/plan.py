@@ -12,8 +12,8 @@ import numpy as np
 from tablab import _gpu
 from tablab._engine.array import Storage
 from tablab._engine.compiler.nodes import Extent
-from tablab._engine.compiler.outline import Outline, Structure, outline_of
 from tablab._engine.compiler.program import Program, program_for
+from tablab._engine.compiler.schedule import Schedule, Structure, schedule_of
 from tablab._engine.compiler.sizing import sized_kernel
 from tablab._engine.compiler.symbols import equalities
 from tablab._engine.layout import Shape
@@ -26,19 +26,19 @@ from tablab._gpu.watching import Written
 def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: int) -> Plan:
     device, structure = _gpu.get_device(), Structure(key)
     extent = Extent(len(live), floats, integers)
-    outline = outline_of(key, structure, extent, live, device.max_bindings)
-    return Plan(outline, structure.steps, structure.constants, device)
+    schedule = schedule_of(key, structure, extent, live, device.max_bindings)
+    return Plan(schedule, structure.steps, structure.constants, device)
 
 
 class Plan:
     def __init__(
-        self, outline: Outline, steps: list[Step], constants: list[int], device: _gpu.Device
+        self, schedule: Schedule, steps: list[Step], constants: list[int], device: _gpu.Device
     ) -> None:
-        self._outline, self._steps = outline, steps
+        self._schedule, self._steps = schedule, steps
         most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
         numbers: list[int] = []
         kernels, parts, counts, works = [], [], [], []
-        for recipe, own in outline.groups:
+        for recipe, own in schedule.groups:
             kernel, workgroups, work, sizes = sized_kernel(recipe, tuple([steps[n] for n in own]))
             share = min(most, -(-workgroups // (1 + 2 * work // device.submit_work)))
             numbers += sizes
@@ -48,10 +48,10 @@ class Plan:
             parts.append(-(-workgroups // share))
             works.append(work // parts[-1])
             counts.append(len(sizes) + 2 * parts[-1])
-        born = [steps[n].outputs[output].nbytes for _, n, output in outline.born]
+        born = [steps[n].outputs[output].nbytes for _, n, output in schedule.born]
         born = [nbytes if nbytes > SMALLEST_BYTES else SMALLEST_BYTES for nbytes in born]
         self._program = program = program_for(
-            outline, tuple(kernels), tuple(parts), tuple(counts), equalities(born), len(constants)
+            schedule, tuple(kernels), tuple(parts), tuple(counts), equalities(born), len(constants)
         )
         self.shaders = program.shaders
         self._submits = _submits(program, works, device.submit_work)
@@ -71,13 +71,13 @@ class Plan:
         self._sources = places[program.sources]
 
         id_count = len(sizes) + len(program.inputs)
-        fillers = bytearray(4 * id_count + outline.data_bytes)
+        fillers = bytearray(4 * id_count + schedule.data_bytes)
         fillers += array("q", constants).tobytes() + bytes(4 * len(self.shaders))
         self._fillers = np.frombuffer(fillers, np.uint32)
         self._pipeline_ids = self._fillers[program.first_pipeline :]
-        self._fill = partial(Struct(f"{id_count}I{outline.data_bytes}s").pack_into, fillers, 0)
+        self._fill = partial(Struct(f"{id_count}I{schedule.data_bytes}s").pack_into, fillers, 0)
         self._is_routine = False
-        self._edition: object = None
+        self._version: object = None
 
     def run(self, device: _gpu.Device, storages: Sequence[Storage], data: bytes) -> None:
         """Queue the dispatches."""
@@ -87,10 +87,10 @@ class Plan:
         ids = lent or device.take_buffers(self._sizes)
         ids += [storages[slot].buffer.id for slot in program.inputs]
         pipelines = device.pipelines
-        if not pipelines.acquire_again(len(self.shaders), self._edition):
-            edition = pipelines.edition
+        if not pipelines.acquire_again(len(self.shaders), self._version):
+            version = pipelines.version
             self._pipeline_ids[:] = list(map(pipelines.acquire, self.shaders))
-            self._edition = edition
+            self._version = version
         self._fill(*ids, data)
         self._words[program.holes] = self._fillers[self._sources]
         written = []
@@ -112,12 +112,12 @@ class Plan:
 
     def _written(self, storages: Sequence[Storage]) -> list[list[Written]]:
         """What each dispatch finishes, for watchers."""
-        outline, steps = self._outline, self._steps
-        born = {slot: steps[n].outputs[output].nbytes for slot, n, output in outline.born}
+        schedule, steps = self._schedule, self._steps
+        born = {slot: steps[n].outputs[output].nbytes for slot, n, output in schedule.born}
 
         def of_use(number: int) -> list[Written]:
-            use, bound, found = outline.uses[number], self._program.slots[number], {}
-            recipe, numbers = outline.groups[use.group]
+            use, bound, found = schedule.uses[number], self._program.slots[number], {}
+            recipe, numbers = schedule.groups[use.group]
             for step, (_, writes) in zip(
                 [steps[n] for n in numbers], recipe.arguments, strict=True
             ):

@@ -1,4 +1,4 @@
-"""A program: an outline's dispatches as command words, with holes for sizes, buffers and data."""
+"""A program: a schedule's dispatches as command words, with holes for sizes, buffers and data."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from tablab._engine.compiler.builder import Kernel
-from tablab._engine.compiler.outline import Outline
+from tablab._engine.compiler.schedule import Schedule
 from tablab._gpu import stream
 from tablab._gpu.device import FAULT_BUFFER
 
@@ -26,23 +26,23 @@ class Program:
 
     def __init__(
         self,
-        outline: Outline,
+        schedule: Schedule,
         kernels: tuple[Kernel, ...],
         parts: tuple[int, ...],
         number_counts: tuple[int, ...],
         classes: tuple[int, ...],
         constant_count: int,
     ) -> None:
-        self.slots = [[use.slots[own] for own in kernels[use.group].slots] for use in outline.uses]
-        born = dict(zip((slot for slot, _, _ in outline.born), classes, strict=True))
+        self.slots = [[use.slots[own] for own in kernels[use.group].slots] for use in schedule.uses]
+        born = dict(zip((slot for slot, _, _ in schedule.born), classes, strict=True))
         self.inputs = sorted({slot for each in self.slots for slot in each} - born.keys())
-        self.classes, buffers = _assign_buffers(self.slots, born, outline.live)
-        self.kept = {buffer: slot for slot, buffer in buffers.items() if outline.live[slot]}
+        self.classes, buffers = _assign_buffers(self.slots, born, schedule.live)
+        self.kept = {buffer: slot for slot, buffer in buffers.items() if schedule.live[slot]}
         self.shaders = list(dict.fromkeys(kernel.shader for kernel in kernels))
         self.cannot_fault = not any(shader.access.endswith("f") for shader in self.shaders)
         buffers.update({slot: len(self.classes) + n for n, slot in enumerate(self.inputs)})
         first_word = len(self.classes) + len(self.inputs)
-        self.first_pipeline = first_word + outline.data_bytes // 4 + 2 * constant_count
+        self.first_pipeline = first_word + schedule.data_bytes // 4 + 2 * constant_count
         pipelines = {shader: self.first_pipeline + n for n, shader in enumerate(self.shaders)}
         first_numbers = [0, *accumulate(number_counts)]
 
@@ -53,7 +53,7 @@ class Program:
         self.dispatches: list[tuple[int, int]] = []
         # For each dispatch, the number of the use that it is the last part of, if any.
         self.completes: list[int | None] = []
-        for number, (use, slots) in enumerate(zip(outline.uses, self.slots, strict=True)):
+        for number, (use, slots) in enumerate(zip(schedule.uses, self.slots, strict=True)):
             kernel, count = kernels[use.group], parts[use.group]
             bindings = [FAULT_BUFFER] * len(kernel.shader.access)
             for part in range(count):

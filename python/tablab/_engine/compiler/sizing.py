@@ -14,7 +14,7 @@ from tablab._engine.compiler import symbols
 from tablab._engine.compiler.builder import Kernel
 from tablab._engine.compiler.kernels import write_kernel
 from tablab._engine.compiler.nodes import Node
-from tablab._engine.compiler.outline import Recipe
+from tablab._engine.compiler.schedule import Recipe
 from tablab._engine.compiler.symbols import Symbol
 from tablab._engine.memo import memoize
 from tablab._engine.steps import Access, MapStep, Pattern, ReduceStep, RoutineStep, Step

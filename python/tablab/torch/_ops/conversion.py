@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import tablab.torch as torch
-from tablab._engine import dtypes, elementwise, fallback, hollow
+from tablab._engine import dtypes, elementwise, fallback, meta
 from tablab._engine.array import NoDataError
 from tablab._engine.dtypes import DType
 from tablab._engine.layout import Layout, dense
@@ -122,7 +122,7 @@ def parse_to(
 def _to_meta(input: Tensor, dtype: DType) -> Tensor:
     if input.is_meta:
         raise NoDataError
-    result = wrap(hollow.make(elementwise.dense_like(input._array.layout, dtype, False)))
+    result = wrap(meta.make(elementwise.dense_like(input._array.layout, dtype, False)))
     return record(result, "ToCopyBackward0", (input,), pass_through)
 
 

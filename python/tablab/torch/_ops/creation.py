@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tablab._engine import dtypes, elementwise, fallback, hollow, transfer, views
+from tablab._engine import dtypes, elementwise, fallback, meta, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.dtypes import FLOATING, INTEGER, DType
 from tablab._engine.layout import Layout, dense, reach
@@ -87,7 +87,7 @@ def checked_element(value: Any, dtype: DType) -> Any:
 
 
 def _blank(layout: Layout, device: Any) -> Array:
-    return hollow.make(layout) if resolve(device) is META else transfer.empty(layout)
+    return meta.make(layout) if resolve(device) is META else transfer.empty(layout)
 
 
 def _filled(layout: Layout, device: Any, value: Any, requires_grad: bool) -> Tensor:
@@ -186,7 +186,7 @@ def arange(
     count = -((start - end) // step) if is_whole else math.ceil((end - start) / step)
     layout = _new_layout((count,), **options)
     if resolve(options.get("device")) is META:
-        return _finish(hollow.make(layout), requires_grad)
+        return _finish(meta.make(layout), requires_grad)
     if layout.dtype.category == INTEGER:
         start, step, is_whole = int(start), int(step), True
     if layout.resident and is_whole and max(abs(start), abs(start + count * step)) < 2**31:
@@ -258,7 +258,7 @@ def tensor(
                 checked_element(extreme, chosen)
         values = dtypes.encode(values, chosen)
     layout = dense(values.shape, chosen, device is GPU)
-    array = hollow.make(layout) if device is META else transfer.from_memory(values, layout)
+    array = meta.make(layout) if device is META else transfer.from_memory(values, layout)
     return _finish(array, requires_grad)
 
 

@@ -130,8 +130,8 @@ class Dirichlet(Distribution):
         excess = (self.concentration - 1).clamp(min=0)
         # With no peak inside, the first corner stands for all of them.
         corner = torch.arange(excess.shape[-1], device=excess.device) == 0
-        hollow = (self.concentration < 1).all(-1, keepdim=True)
-        return torch.where(hollow, corner.to(excess.dtype), excess / excess.sum(-1, keepdim=True))
+        peaks = (self.concentration < 1).all(-1, keepdim=True)
+        return torch.where(peaks, corner.to(excess.dtype), excess / excess.sum(-1, keepdim=True))
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
         """The gradient is unbiased, but not the same estimator as PyTorch's."""

@@ -1,4 +1,4 @@
-"""Tapes that differ only in sizes share their outline and kernels, and those must suit each."""
+"""Tapes that differ only in sizes share their schedule and kernels, and those must suit each."""
 
 import itertools
 
@@ -7,7 +7,7 @@ import pytest
 import tablab.torch as ours
 from support.oracle import assert_same_on
 from tablab._engine import tape
-from tablab._engine.compiler import outline, plan, sizing
+from tablab._engine.compiler import plan, schedule, sizing
 
 
 def transformer(torch, device, batch, length, width):
@@ -37,12 +37,12 @@ def views(torch, device, batch, length, width):
 
 @pytest.mark.parametrize("program", [transformer, convolution, views])
 def test_what_is_shared_is_what_would_be_made_afresh(device, monkeypatch, program):
-    outlines, kernels = [], []
+    schedules, kernels = [], []
 
-    def checked_outline(key, structure, *rest):
-        outlines.append(outline.outline_of(key, structure, *rest))
-        assert vars(outlines[-1]) == vars(outline._draw(key, structure.steps, *rest))
-        return outlines[-1]
+    def checked_schedule(key, structure, *rest):
+        schedules.append(schedule.schedule_of(key, structure, *rest))
+        assert vars(schedules[-1]) == vars(schedule._draw(key, structure.steps, *rest))
+        return schedules[-1]
 
     def checked_kernel(*group):
         shared = sizing.sized_kernel(*group)
@@ -54,12 +54,12 @@ def test_what_is_shared_is_what_would_be_made_afresh(device, monkeypatch, progra
 
     tape.flush()
     tape.forget_plans()
-    monkeypatch.setattr(plan, "outline_of", checked_outline)
+    monkeypatch.setattr(plan, "schedule_of", checked_schedule)
     monkeypatch.setattr(plan, "sized_kernel", checked_kernel)
     monkeypatch.setattr(tape.Tape, "cut", lambda self: None)
     for sizes in itertools.product((1, 2), (3, 4, 5, 6, 7, 8, 12), (4, 6, 8)):
         tape.rehearse(program(ours, "cuda", *sizes))
-    assert len(set(outlines)) < len(outlines) * 0.8
+    assert len(set(schedules)) < len(schedules) * 0.8
     assert len(set(kernels)) < len(kernels) * 0.3
 
 
@@ -74,7 +74,7 @@ def test_a_new_length_writes_no_kernel_and_no_program(device):
     assert [count_misses(length) for length in (43, 47)] == [[0, 0]] * 2
 
 
-def test_results_with_a_shared_outline():
+def test_results_with_a_shared_schedule():
     def program(torch, device):
         return [views(torch, device, 1, length, 6)() for length in (5, 7, 9, 6)]
 

@@ -39,7 +39,7 @@ class Use(NamedTuple):
 
 
 @dataclass(eq=False)
-class Outline:
+class Schedule:
     """`groups` pairs recipes with the numbers of their steps, and `uses` runs them in order.
 
     `born` has each new slot, the number of the step that makes it, and which output it is.
@@ -98,29 +98,29 @@ def _summarize(step: Step) -> Summary:
     return step.summary
 
 
-def outline_of(
+def schedule_of(
     key: Sequence[int | Step], structure: Structure, extent: Extent, live: bytes, max_bindings: int
-) -> Outline:
-    """An earlier outline serves if fusion would get the same answers about the new sizes."""
+) -> Schedule:
+    """An earlier schedule serves if fusion would get the same answers about the new sizes."""
     shelf = _shelf(structure.form, extent, live, max_bindings)
     values = [value for step in structure.steps for value in step.compared]
-    for outline in shelf:
-        answers = outline.answers
+    for schedule in shelf:
+        answers = schedule.answers
         if [values[first] == values[second] for first, second in answers] == [*answers.values()]:
-            return outline
+            return schedule
     shelf.insert(0, _draw(key, structure.steps, extent, live, max_bindings))
     del shelf[_MOST_ON_A_SHELF:]
     return shelf[0]
 
 
 @lru_cache(512)
-def _shelf(*form: Hashable) -> list[Outline]:
+def _shelf(*form: Hashable) -> list[Schedule]:
     return []
 
 
 def _draw(
     key: Sequence[int | Step], steps: list[Step], extent: Extent, live: bytes, max_bindings: int
-) -> Outline:
+) -> Schedule:
     decoder = Decoder(extent)
     nodes = decoder.decode(key)
     live = live.ljust(decoder.slot_count, b"\0")
@@ -140,7 +140,7 @@ def _draw(
             number = groups.setdefault((recipe, tuple(map(numbers.__getitem__, own))), len(groups))
             uses.append(Use(number, slots, words))
     data_bytes = 4 * extent.floats + 8 * extent.integers
-    return Outline(list(groups), uses, born, live, data_bytes, comparer.answers)
+    return Schedule(list(groups), uses, born, live, data_bytes, comparer.answers)
 
 
 def _recipe(group: Group) -> tuple[Recipe, list[int], list[int]]:
