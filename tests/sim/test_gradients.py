@@ -161,3 +161,80 @@ def test_what_has_no_gradient_says_so():
         sim.solve(lambda t, y, k: k * np.fft.fft(y).real, (0, 1), [0], params={"k": k})
     with pytest.raises(TypeError, match="no gradients through"):
         sim.solve(lambda t, y, k, past: k * y, (0, 1), [0], params={"k": k}, delays=1)
+
+
+@pytest.fixture
+def waits(device, monkeypatch):
+    seen, finish = [], device._executor.finish
+    monkeypatch.setattr(device._executor, "finish", lambda reads: seen.append(1) or finish(reads))
+    return seen
+
+
+def relaxing(t, y, rate, level=0.0):
+    return rate * (level - y)
+
+
+@pytest.mark.parametrize("options", [{"dt": 0.05}, {"rtol": 1e-6}])
+@pytest.mark.parametrize("place", ["cuda", "cpu"])
+def test_later_steps_of_a_fit_follow_the_values_and_wait_once(place, options, waits):
+    rate, level, start = (
+        torch.tensor(value, device=place, requires_grad=True)
+        for value in ([[0, 1.0], [0, 2.0], [0, 0.5]], 3.0, [1.0, -1.0])
+    )
+    model = sim.Model(relaxing, (0, 1), start, t_eval=[1], params={"level": level}, **options)
+    runs = []
+    for step in range(5):
+        rate.data[:, 1] += 0.25
+        level.data -= 0.5
+        start.data *= 1.5
+        waits.clear()
+        runs.append(model.solve(sweep={"rate": rate[:, 1]}))
+        loss = runs[-1].y.sum()
+        found = torch.autograd.grad(loss, [rate, level, start])
+        total, count = loss.item(), len(waits)
+        k, c, y0 = (each.detach().cpu().numpy() for each in (rate[:, 1], level, start))
+        left = np.exp(-k)
+        assert total == pytest.approx(6 * c + left.sum() * (y0 - c).sum(), 1e-4)
+        expected = [-left * (y0 - c).sum(), 2 * (1 - left).sum(), [left.sum()] * 2]
+        for ours, exact in zip([found[0][:, 1], *found[1:]], expected, strict=True):
+            np.testing.assert_allclose(ours.cpu().numpy(), exact, 1e-3, 1e-4)
+        if step > 2:
+            assert count == 1 + (place == "cuda" and "rtol" in options)
+    kept = pickle.loads(pickle.dumps(runs[2]))
+    np.testing.assert_array_equal(kept._sweep.table[0], [1.75, 2.75, 1.25])
+
+
+def test_a_fit_sees_edits_and_failures():
+    scale = [1.0]
+    rate = torch.tensor([1.0, 2.0], device="cuda", requires_grad=True)
+
+    def f(t, y, rate):
+        return scale[0] * (rate * rate) * y * y
+
+    model = sim.Model(f, (0, 0.125), [1], dt=1 / 64, t_eval=[0.125], sweep={"rate": rate})
+
+    def step():
+        final = model.solve().y.flatten()
+        return [*final.tolist(), *torch.autograd.grad(final.sum(), rate)[0].tolist()]
+
+    for _ in range(4):
+        assert step() == pytest.approx([8 / 7, 2, 16 / 49, 2], 1e-3)
+    scale[0] = -1.0
+    assert step() == pytest.approx([8 / 9, 2 / 3, -16 / 81, -2 / 9], 1e-3)
+    scale[0], rate.data[1] = 1.0, 50
+    with pytest.warns(RuntimeWarning, match="Member 1 stopped"):
+        assert np.isnan(step()[1])
+
+
+def test_a_fit_refuses_a_step_that_left_the_range_of_float32():
+    rate = torch.tensor([1e-11], device="cuda", requires_grad=True)
+
+    def f(t, y, rate):
+        return rate * rate * 1e11 * 1e11 * 1e11 * 1e11
+
+    model = sim.Model(f, (0, 1), [0], dt=0.5, sweep={"rate": rate})
+    assert model.solve().y[0, 0, -1].item() == pytest.approx(1e22)
+    rate.data[:] = 1e-25
+    with pytest.raises(FloatingPointError, match="Solve again"):
+        model.solve().y[0, 0, -1].item()
+    assert model.solve().y[0, 0, -1].item() == pytest.approx(1e-6, 1e-4)

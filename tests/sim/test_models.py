@@ -11,6 +11,7 @@ from support.equations import GPU, event, on_both, reference
 from tablab import _gpu, sim
 from tablab._gpu.errors import DeviceLostError
 from tablab.sim import _model
+from tablab.sim._trace.equations import Equations
 
 
 def test_an_ensemble_is_one_solver_dispatch_and_stays_on_the_gpu(device):
@@ -98,7 +99,7 @@ def test_buffers_go_when_the_model_and_its_results_do(device):
 
 
 def test_a_model_rebuilds_after_a_lost_device(device):
-    model = sim.Model(eq.decay, (0, 1), [1], dt=0.1, sweep={"rate": [1, 2]}, **GPU)
+    model = sim.Model(eq.decay, (0, 1), [1], dt=0.1, sweep={"rate": np.ones(1000)}, **GPU)
     expected, unread = model.solve().y, model.solve()
     device.destroy()
     np.testing.assert_array_equal(model.solve().y, expected)
@@ -196,3 +197,36 @@ def test_a_run_reports_progress_and_can_be_stopped(monkeypatch, options):
         model.solve()
     assert 0 < shares[0] < shares[1] < 1
     assert model.solve(t_span=(0, 1)).y[0, 0] == pytest.approx(np.exp(-1), abs=1e-3)
+
+
+def test_a_kept_model_is_not_traced_again_until_what_it_reads_changes(monkeypatch):
+    space = {"np": np, "__name__": "__main__", "table": {"a": [np.ones(2)]}, "k": 1.0}
+    source = "def part(by=1.0): return by * k\ndef f(t, y, p): return part() * p[0] * table['a'][0]"
+    exec(source, space)
+    model = sim.Model(space["f"], (0, 1), [0, 0], dt=1, params={"p": [1.0]}, **GPU)
+    traces, trace = [], Equations.trace
+    monkeypatch.setattr(Equations, "trace", lambda *given: traces.append(1) or trace(*given))
+    edits = [
+        "k = 2.0",
+        "table['a'][0][:] = 2",
+        "table['a'][0] = np.full(2, 4.0)",
+        "part.__defaults__ = (2.0,)",
+        "part.__code__ = (lambda by: 2 * by * k).__code__",
+        "p[0] = 2.0",
+        "def part(): return 16.0",
+    ]
+    for doublings, edit in enumerate(edits, 1):
+        for _ in range(4):
+            traces.clear()
+            model.solve()
+        assert not traces
+        exec(edit, space, space.update(p=model.params["p"]))
+        assert model.solve().y[0, -1] == pytest.approx(2**doublings)
+
+
+def test_a_kept_model_that_reads_a_file_is_traced_at_every_run(tmp_path):
+    path = str(tmp_path / "rate.txt")
+    model = sim.Model(lambda t, y: np.loadtxt(path), (0, 1), [0], dt=1, **GPU)
+    for rate in [1, 1, 1, 1, 1, 2]:
+        np.savetxt(path, [rate])
+        assert model.solve().y[0, -1] == pytest.approx(rate)

@@ -29,6 +29,8 @@ _MAX_BYTES_IN_FLIGHT = 256 << 20
 _CONFIRMED_BUFFER_BYTES = 64 << 20
 # Multiply-adds in one submit, until the GPU's speed is measured: about a second on a weak one.
 _FIRST_SUBMIT_WORK = 1 << 37
+# Whoever waits for one keeps results alive, so a loop that never reads is made to.
+_MAX_LATER_READS = 32
 
 
 class Device:
@@ -51,6 +53,7 @@ class Device:
         self.generation = 0
         self._unusual_work = 0
         self._ahead = ReadAhead(executor, self._changes)
+        self._later: list[tuple[Buffer, memoryview, Callable[[], None]]] = []
         self.watchers: list[Watcher] = []
         self._adopt(adapter)
 
@@ -220,7 +223,7 @@ class Device:
 
     def check(self) -> None:
         """Like `synchronize`, but free when nothing was queued since the last wait."""
-        if self._batch.words or self._quarantine.unchecked or self._unraised:
+        if self._batch.words or self._quarantine.unchecked or self._unraised or self._later:
             self._check([])
 
     def read(self, buffer: Buffer, target: memoryview, offset: int = 0) -> None:
@@ -238,6 +241,12 @@ class Device:
             watcher.transferred("read", len(target), started)
         if buffer.id in self._poisoned:
             raise _copy_of(self._poisoned[buffer.id])
+
+    def read_later(self, buffer: Buffer, target: memoryview, then: Callable[[], None]) -> None:
+        """Fill a small `target` at the next wait and call `then`, unless the buffer is poisoned."""
+        self._later.append((buffer, target, then))
+        if len(self._later) >= _MAX_LATER_READS:
+            self.synchronize()
 
     def expect_read(self, buffer: Buffer) -> None:
         """Say that the buffer's first word is final, and may be read after more work is queued."""
@@ -299,6 +308,8 @@ class Device:
     def _read_early(self, buffer: Buffer, target: memoryview, offset: int) -> bool:
         if (offset, len(target)) != (0, 4) or self._poisoned or self._unraised or self.watchers:
             return False
+        if self._later:
+            return False
         self.send()
         last_sound = self._ahead.take(buffer.id, target)
         unchecked = self._quarantine.unchecked
@@ -327,10 +338,20 @@ class Device:
         self._unraised = self._unraised or failure
 
     def _check(self, reads: list[Read]) -> None:
+        later = self._later
+        if later and (not reads or len(reads[0].target) <= READ_WINDOW_BYTES // 2):
+            later[:] = [each for each in later if each[0].id not in self._poisoned]
+            reads = [*(Read(buffer.id, 0, target) for buffer, target, _ in later), *reads]
+        else:
+            later = []
         failure = self._finish(reads)
         failure, self._unraised = self._unraised or failure, None
         if failure is not None:
             raise _copy_of(failure)
+        # A callback may wait, or ask for more.
+        arrived, later[:] = later[:], []
+        for _, _, then in arrived:
+            then()
 
     def _finish(self, reads: list[Read]) -> Exception | None:
         self.send(with_read=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from tablab.sim._device import precision
 from tablab.sim._device.ensemble import EnsembleRun
 from tablab.sim._device.ensemble_program import EnsembleProgram, check_implicit_size
 from tablab.sim._errors import NeedsCpuError, warn
-from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Progress, check_output_size
+from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Progress, Sweep, check_output_size
 
 if TYPE_CHECKING:
     from tablab.sim._device.field import FieldRun
@@ -48,6 +49,25 @@ def run(problem: Problem, progress: Progress, check: Callable[[], None]) -> Outc
     return integrate(problem, progress)
 
 
+def start(problem: Problem) -> EnsembleRun | None:
+    """Begins a problem that has run on the GPU before, and leaves it for `collect`."""
+    running = _ready(_gpu.get_device(), problem)
+    if not isinstance(running, EnsembleRun):
+        return None
+    running.start()
+    running.leave()
+    return running
+
+
+def collect(running: EnsembleRun | None, problem: Problem, progress: Progress) -> Outcome:
+    if running is not None:
+        with suppress(DeviceLostError):
+            running.resume(progress)
+            if not (running.program.is_watched and len(running.failures())):
+                return running
+    return run(problem, progress, lambda: None)
+
+
 def host_bytes() -> int:
     if sys.platform not in ("linux", "darwin"):
         return _SAFE_HOST_BYTES * (1 if sys.platform == "emscripten" else 4)
@@ -57,6 +77,16 @@ def host_bytes() -> int:
 def _on_gpu(
     device: _gpu.Device, problem: Problem, progress: Progress, check: Callable[[], None]
 ) -> Outcome:
+    running = _ready(device, problem)
+    running.run(progress, check)
+    if running.program.is_watched and len(running.failures()):
+        del running
+        running = _ready(device, problem, is_wide=True)
+        running.run(progress, lambda: None)
+    return running
+
+
+def _ready(device: _gpu.Device, problem: Problem, is_wide: bool = False) -> EnsembleRun | FieldRun:
     check_output_size(problem, device.max_buffer_bytes, "one buffer of this GPU")
     precision.check_clock(problem)
     if problem.settings.delays or problem.settings.stops or problem.settings.keeps_steps:
@@ -64,22 +94,15 @@ def _on_gpu(
     if problem.settings.mass:
         check_implicit_size(problem)
         problem = _with_consistent_starts(problem)
-    is_wide = precision.needs_wide_range(problem)
-    running = _prepare(device, problem, is_wide)
-    running.run(progress, check)
-    if running.program.is_watched and len(running.failures()):
-        del running
-        running = _prepare(device, problem, is_wide=True)
-        running.run(progress, lambda: None)
-    return running
+    return _prepare(device, problem, is_wide or precision.needs_wide_range(problem))
 
 
 def _with_consistent_starts(problem: Problem) -> Problem:
     from tablab.sim._cpu.integrate import consistent_starts
 
     sweep, starts = problem.sweep, consistent_starts(problem).astype(np.float32)
-    rows = {**sweep.rows, "y0": (len(sweep.table), problem.system.shape)}
-    return replace(problem, sweep=replace(sweep, table=np.vstack([sweep.table, starts]), rows=rows))
+    rows = {**sweep.rows, "y0": (sweep.height, problem.system.shape)}
+    return replace(problem, sweep=Sweep(np.vstack([sweep.table, starts]), rows, sweep.is_ensemble))
 
 
 def _prepare(device: _gpu.Device, problem: Problem, is_wide: bool) -> EnsembleRun | FieldRun:

@@ -2,56 +2,54 @@
 
 from __future__ import annotations
 
-import importlib
-from dataclasses import replace
+import sys
+from collections.abc import Callable, Mapping
 from functools import cache
-from math import prod
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tablab.sim import _dispatch, _sensitivity, _tensors
+from tablab.sim import _sensitivity, _tensors
 from tablab.sim._device.outcome import DeviceOutcome
 from tablab.sim._errors import warn
+from tablab.sim._fitting import Place, Sensitivities, fit_for, in_numbers
 from tablab.sim._problem import Outcome, Problem
-from tablab.sim._progress import ProgressBar
-from tablab.sim._schedule import Schedule
 from tablab.sim._solution import Solution
-from tablab.sim._trace.node import Array
+from tablab.sim._trace.node import Array, Node, Shape
 
 if TYPE_CHECKING:
+    from tablab._engine.array import Array as EngineArray
     from tablab.sim._model import Model
     from tablab.torch import Tensor
 
-# Where a tensor was given: ("y0", ""), ("params", name) or ("sweep", name).
-_Place = tuple[str, str]
 
-
-def solve_with_gradients(model: Model, started: float) -> Solution:
+def solve_with_gradients(model: Model, changes: Mapping[str, Any], started: float) -> Solution:
     options = model._options
+    sweep = options["sweep"] or {}
     given = {("y0", ""): options["y0"]}
-    given |= {
-        (kind, n): v for kind in ("params", "sweep") for n, v in (options[kind] or {}).items()
-    }
+    given |= {("params", name): value for name, value in options["params"].items()}
+    given |= {("sweep", name): value for name, value in sweep.items()}
     given = {place: value for place, value in given.items() if _tensors.holds_tensor(value)}
     torch = _torch_of(next(iter(given.values())))
     tensors = {place: _stacked(torch, value) for place, value in given.items()}
-    if ("sweep", "y0") in tensors or "y0" in (options["sweep"] or ()):
+    if "y0" in sweep:
         tensors.pop(("y0", ""), None)
-    wanted = {
-        place: t for place, t in tensors.items() if t.requires_grad and torch.is_grad_enabled()
-    }
-
-    numeric = _in_numbers(model, torch, tensors, wanted)
-    if wanted and (numeric._is_complex or numeric._settings.delays):
-        raise TypeError("there are no gradients through complex states or delays")
-    problem, solution = numeric._run(started, is_steady=True, must_trace=bool(wanted))
-    solution.params = dict(options["params"])
+    is_recording = torch.is_grad_enabled()
+    wanted = [place for place, each in tensors.items() if each.requires_grad and is_recording]
     devices = [tensor.device for tensor in tensors.values()]
     device = next((each for each in devices if each.type != "cpu"), "cpu")
-    run = _Differentiable(torch, device, problem, solution, list(wanted))
-    vars(solution)["y"] = _function(torch).apply(run, *wanted.values())
+
+    if wanted:
+        fit = fit_for(model, changes, tensors, wanted)
+        problem, solution, sensitivities = fit.run(options["params"], tensors, started)
+        run = _Differentiable(_States(torch, device, problem, solution), sensitivities, wanted)
+        y = _function(torch).apply(run, *(tensors[place] for place in wanted))
+    else:
+        problem, solution = in_numbers(model, tensors, ())._run(started, is_steady=True)
+        y = _States(torch, device, problem, solution).tensor()
+    solution.params = dict(options["params"])
+    vars(solution)["y"] = y
     return solution
 
 
@@ -59,8 +57,7 @@ def _torch_of(value: Any) -> ModuleType:
     """Outside the browser a tensor may be PyTorch's own."""
     while not _tensors.is_tensor(value):
         value = next(filter(_tensors.holds_tensor, value))
-    is_ours = hasattr(value, "_array")
-    return importlib.import_module("tablab.torch" if is_ours else "torch")
+    return sys.modules["tablab.torch" if hasattr(value, "_array") else "torch"]
 
 
 def _stacked(torch: ModuleType, value: Any) -> Tensor:
@@ -75,148 +72,117 @@ def _stacked(torch: ModuleType, value: Any) -> Tensor:
     return tensor
 
 
-def _in_numbers(
-    model: Model, torch: ModuleType, tensors: dict[_Place, Tensor], wanted: dict[_Place, Tensor]
-) -> Model:
-    options = model._options
-    numbers = {place: np.array(_tensors.as_numbers(tensor)) for place, tensor in tensors.items()}
-    params = {name: value[()] for (kind, name), value in numbers.items() if kind == "params"}
-    learned = {name: numbers[kind, name] for kind, name in wanted if kind == "params"}
-    sweep = {name: numbers.get(("sweep", name), v) for name, v in (options["sweep"] or {}).items()}
-    y0 = numbers.get(("y0", ""), None if "y0" in sweep else options["y0"])
-    changes = {"params": params, "sweep": sweep, "y0": y0}
-    is_double = any(tensor.dtype == torch.float64 for tensor in tensors.values())
-    if is_double and options["dtype"] is None and options["device"] != "gpu":
-        changes["dtype"] = np.float64
-    return model._with(changes, learned)
-
-
 @cache
 def _function(torch: Any) -> Any:
     class Solve(torch.autograd.Function):  # type: ignore[misc]
         @staticmethod
         def forward(context: Any, run: _Differentiable, *inputs: Tensor) -> Tensor:
-            context.run = run
-            context.forms = [(each.shape, each.device, each.dtype) for each in inputs]
-            return run.states()
+            context.run, context.forms = run, [(each.shape, each.device) for each in inputs]
+            return run.states.tensor()
 
         @staticmethod
         @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
         def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
             found = zip(context.run.gradients(grad), context.forms, strict=True)
-            return None, *(each.reshape(form[0]).to(*form[1:]) for each, form in found)
+            return None, *[_shaped(each, shape).to(device) for each, (shape, device) in found]
 
     return Solve
 
 
-class _Differentiable:
-    def __init__(
-        self,
-        torch: ModuleType,
-        device: object,
-        problem: Problem,
-        solution: Solution,
-        places: list[_Place],
-    ) -> None:
-        self._torch, self._device, self._problem, self._places = torch, device, problem, places
-        # Not the solution itself, which will hold the tensor that holds this.
-        self._outcome, self._shape = solution._outcome, solution._shape
-        is_whole = problem.sweep.is_ensemble or self._outcome.all_finished
-        is_whole = is_whole and not problem.settings.schedule.is_open and not solution._is_complex
-        self._own = None if is_whole else (solution.t, solution._states)
-        self._last_event = _last_event(problem, solution)
-        if places and problem.settings.mass and problem.system.resets:
-            raise TypeError("there are no gradients through resets with a mass matrix")
-        switching = _sensitivity.switching_rows(problem.system) if places else set()
-        for kind, name in places:
-            if kind != "y0" and problem.sweep.rows[name][0] in switching:
-                warn(
-                    f"{name!r} only moves a switch in the model, so its gradient is zero. Smooth "
-                    "the switch, or make it an event whose reset changes a state."
-                )
+class _States:
+    """Makes tensors of what a run saved. It holds no solution, which will hold what holds this."""
 
-    def states(self) -> Tensor:
-        if self._own is not None:
-            return self._tensor(self._own[1].copy())
-        states = self._saved(self._outcome)
-        members = (len(states),) * self._problem.sweep.is_ensemble
-        tensor: Tensor = states.reshape(*members, *self._shape, states.shape[-1])
+    def __init__(
+        self, torch: ModuleType, device: object, problem: Problem, solution: Solution
+    ) -> None:
+        self.torch, self.problem, self.outcome = torch, problem, solution._outcome
+        self._device, self._shape = device, solution._shape
+        is_whole = problem.sweep.is_ensemble or self.outcome.all_finished
+        is_whole = is_whole and not problem.settings.schedule.is_open and not solution._is_complex
+        self.own = None if is_whole else solution._states
+        self.last_event = _last_event(problem, solution)
+
+    def tensor(self) -> Tensor:
+        if self.own is not None:
+            return self.upload(self.own.copy())
+        members = (self.problem.sweep.members,) * self.problem.sweep.is_ensemble
         # A copy, or a write to it would reach the solution's statistics and plots.
-        return tensor.clone()
+        return self.saved(self.outcome, (*members, *self._shape)).clone()
+
+    def saved(self, outcome: Outcome, shape: Shape, part: slice = slice(None)) -> Tensor:
+        """This part of the states, as (*shape, times). From our GPU to "cuda" nothing is copied."""
+        stays = self._device != "cpu" and self.torch.__name__ == "tablab.torch"
+        if not stays or not isinstance(outcome, DeviceOutcome):
+            states = outcome.states()[:, part]
+            return self.upload(states.reshape(*shape, states.shape[-1]))
+        return _wrap()(outcome.as_array(shape, part))
+
+    def upload(self, values: Array) -> Tensor:
+        tensor: Tensor = self.torch.from_numpy(np.ascontiguousarray(values)).to(self._device)
+        return tensor
+
+
+@cache
+def _wrap() -> Callable[[EngineArray], Tensor]:
+    from tablab.torch._tensor import wrap
+
+    return wrap
+
+
+class _Differentiable:
+    def __init__(self, states: _States, sensitivities: Sensitivities, places: list[Place]) -> None:
+        self.states, self._sensitivities, self._places = states, sensitivities, places
 
     def gradients(self, grad: Tensor) -> list[Tensor]:
-        torch, problem = self._torch, self._problem
+        torch, problem = self.states.torch, self.states.problem
         members, size = problem.sweep.members, problem.system.size
-        spans = [self._rows(place) for place in self._places]
+        counts = self._sensitivities.counts
         if not grad.numel():
-            return [grad.new_zeros(len(span)) for span in spans]
-        weights = grad.reshape(members, size, -1)
+            return [grad.new_zeros(count) for count in counts]
+        weights = _shaped(grad, (members, size, grad.shape[-1]))
         sums = []
-        for batch in _sensitivity.batches(
-            self._backward(), [row for span in spans for row in span]
-        ):
-            changes = self._changes(batch).reshape(batch.copies, members, size, -1)
+        for batch, paired, outcome in self._sensitivities.solved():
+            changes = self._changes(batch, paired, outcome)
             # A member has NaN at the times that it did not reach, which a loss may leave out.
-            sums.append(torch.where(weights == 0, 0.0, weights * changes).sum((2, 3)))
-        parts = (torch.cat(sums) if len(sums) > 1 else sums[0]).split([len(s) for s in spans])
-        found = zip(parts, self._places, strict=True)
+            sums.append(torch.where(weights == 0, 0.0, weights * changes).sum((-2, -1)))
+        if counts == [1]:
+            return sums if self._places[0][0] == "sweep" else [sums[0].sum()]
+        whole = torch.cat([each.reshape(-1, members) for each in sums])
+        found = zip(whole.split(counts), self._places, strict=True)
         return [part.T if kind == "sweep" else part.sum(1) for part, (kind, _) in found]
 
-    def _rows(self, place: _Place) -> range:
-        problem = self._problem
-        first, shape = _sensitivity.first_row_of_y0(problem), problem.system.shape
-        if place[0] != "y0":
-            first, shape = problem.sweep.rows[place[1]]
-        return range(first, first + prod(shape))
+    def _changes(self, batch: _sensitivity.Batch, paired: Problem, outcome: Outcome) -> Tensor:
+        """(members, states, times) of the second half of each pair, for each copy if many."""
+        states, forward = self.states, self.states.outcome
+        copies = (batch.copies,) * (batch.copies > 1)
+        shape = (*copies, states.problem.sweep.members, states.problem.system.size)
 
-    def _backward(self) -> Problem:
-        """The problem, with the times that an adaptive run chose for itself now fixed."""
-        settings = self._problem.settings
-        if not settings.schedule.is_open or self._own is None:
-            return self._problem
-        schedule = Schedule(
-            (settings.schedule.start, settings.schedule.end), None, self._own[0], False
-        )
-        return replace(self._problem, settings=replace(settings, schedule=schedule))
+        def report() -> None:
+            failed = len(outcome.failures())
+            if failed and failed > batch.copies * len(forward.failures()):
+                warn("The sensitivities of some members failed, so their gradients are NaN.")
 
-    def _changes(self, batch: _sensitivity.Batch) -> Tensor:
-        """(members, states, times) of the second half of each pair."""
-        bar = ProgressBar(True)
-        try:
-            outcome = _dispatch.run(batch.problem, bar, lambda: None)
-        finally:
-            bar.close()
-        if len(outcome.failures()) > batch.copies * len(self._outcome.failures()):
-            warn("The sensitivities of some members failed, so their gradients are NaN.")
-        if self._own is None:
-            return self._saved(outcome)[:, 1::2]
-        changes = outcome.states()[:, 1::2, : len(self._own[0])].copy()
-        if self._last_event is not None:
-            changes[..., -1] = self._at_last_event(batch, outcome).T
-        return self._tensor(changes)
+        outcome.when_known(report)
+        if states.own is None:
+            return states.saved(outcome, shape, slice(1, None, 2))
+        changes = outcome.states()[:, 1::2, : states.own.shape[-1]].copy()
+        if states.last_event is not None:
+            node = batch.change_at_event(states.last_event)
+            changes[..., -1] = _at_the_end(node, paired, outcome).T
+        return states.upload(changes.reshape(*shape, -1))
 
-    def _at_last_event(self, batch: _sensitivity.Batch, outcome: Outcome) -> Array:
-        from tablab.sim._cpu.function import Function
 
-        assert self._last_event is not None
-        node = _sensitivity.change_at_event(self._problem, batch, self._last_event)
-        ledger, schedule = outcome.ledger(), self._problem.settings.schedule
-        t, inputs = schedule.time_at(ledger.elapsed), {"swept": batch.problem.sweep.table}
-        with np.errstate(all="ignore"):
-            return Function(node, batch.problem)(t, ledger.state.T, inputs)
+def _shaped(tensor: Tensor, shape: Shape) -> Tensor:
+    return tensor if tensor.shape == shape else tensor.reshape(shape)
 
-    def _saved(self, outcome: Outcome) -> Tensor:
-        """(members, states, times). From our GPU to our "cuda" nothing is copied."""
-        stays = self._device != "cpu" and self._torch.__name__ == "tablab.torch"
-        if not stays or not isinstance(outcome, DeviceOutcome):
-            return self._tensor(outcome.states())
-        from tablab.torch._tensor import wrap
 
-        return wrap(outcome.as_array())
+def _at_the_end(node: Node, problem: Problem, outcome: Outcome) -> Array:
+    from tablab.sim._cpu.function import Function
 
-    def _tensor(self, values: Array) -> Tensor:
-        tensor: Tensor = self._torch.from_numpy(np.ascontiguousarray(values)).to(self._device)
-        return tensor
+    ledger = outcome.ledger()
+    t, inputs = problem.settings.schedule.time_at(ledger.elapsed), {"swept": problem.sweep.table}
+    with np.errstate(all="ignore"):
+        return Function(node, problem)(t, ledger.state.T, inputs)
 
 
 def _last_event(problem: Problem, solution: Solution) -> int | None:

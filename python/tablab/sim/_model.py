@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,9 @@ from tablab.sim._solution import Details, Solution
 from tablab.sim._trace.equations import Equations, Function
 from tablab.sim._trace.node import Array
 from tablab.sim._tracer import Tracer
+
+if TYPE_CHECKING:
+    from tablab.sim._fitting import Fit
 
 
 class Options(TypedDict, total=False):
@@ -109,11 +112,12 @@ class Model:
         _arguments.check_function(f)
         self._f = f
         self._options: dict[str, Any] = {**_DEFAULTS, "t_span": None, "y0": None}
-        # Copies share these, so a run with changed arguments finds its tracer again.
+        # Copies share these, so a run with changed arguments finds its tracer and its fit again.
         self._tracers: deque[Tracer] = deque(maxlen=_KEPT_TRACERS)
+        self._fits: dict[object, Fit] = {}
         self._is_read = False
         self._sweep: Sweep
-        # The shared parameters that need gradients. They are traced as if they were swept.
+        # The shared parameters that need gradients, and y0. They are treated as if swept.
         self._learned: dict[str, Array] = {}
         self._change({"t_span": t_span, "y0": y0, "sweep": None, **options})
 
@@ -130,7 +134,7 @@ class Model:
         if _tensors.any_in(model._options):
             from tablab.sim._gradients import solve_with_gradients
 
-            return solve_with_gradients(model, started)
+            return solve_with_gradients(model, changes, started)
         return model._run(started, is_steady=not changes.get("params"))[1]
 
     def _with(self, changes: dict[str, Any], learned: dict[str, Array] | None = None) -> Self:
@@ -248,8 +252,12 @@ class Model:
         finally:
             bar.close()
         solution = self._solution(started, problem, outcome, seed)
-        if len(outcome.failures()):
-            warn(solution.message)
+
+        def report() -> None:
+            if len(outcome.failures()):
+                warn(solution.message)
+
+        outcome.when_known(report)
         return problem, solution
 
     def _solution(

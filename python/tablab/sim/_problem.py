@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,10 @@ class Sweep:
     def members(self) -> int:
         return int(self.table.shape[1])
 
+    @property
+    def height(self) -> int:
+        return max((first + prod(shape) for first, shape in self.rows.values()), default=0)
+
     @cached_property
     def extremes(self) -> list[float]:
         """The smallest size that is not zero and the largest, in a sample of the members."""
@@ -117,6 +122,8 @@ class Problem:
     @property
     def projection(self) -> Node | None:
         """The state to go on from after each step, if the model corrects it."""
+        if not self.system.writes_state:
+            return None
         start = self.settings.schedule.start
         return self.system.projection(self.constants, self.y0, self.sweep.table, start)
 
@@ -130,7 +137,7 @@ class Problem:
 
     def part(self, members: slice | Array) -> Problem:
         first = members.start if isinstance(members, slice) else int(members[0])
-        sweep = replace(self.sweep, table=self.sweep.table[:, members])
+        sweep = Sweep(self.sweep.table[:, members], self.sweep.rows, self.sweep.is_ensemble)
         return replace(self, sweep=sweep, first_member=self.first_member + first)
 
 
@@ -159,13 +166,21 @@ class Outcome:
     layout = "NumPy"
     # The times of an open schedule.
     step_elapsed: Array | None = None
-    all_finished = False
     # Of a single run on the CPU: its steps, if they were asked for, and how many were implicit.
     taken: Sequence[Step] = ()
     implicit_attempts: int | None = None
 
     def __init__(self, states: Array, ledger: Ledger, hits: Hits) -> None:
         self._states, self._ledger, self._hits = states, ledger, hits
+
+    @property
+    def all_finished(self) -> bool:
+        """True if that is known without the ledger."""
+        return False
+
+    def when_known(self, then: Callable[[], None]) -> None:
+        """Calls `then` as soon as the endings can be had without a wait of their own."""
+        then()
 
     def states(self) -> Array:
         """(members, states, saves), with NaN at the times that a member did not reach."""

@@ -6,13 +6,14 @@ directions of a member are further members, so the program does not depend on ho
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from tablab.sim._problem import Entries, Problem, Sweep
+from tablab.sim._device.inputs import DeviceSweep
+from tablab.sim._device.table import Source, Table
+from tablab.sim._problem import SMALL_SYSTEM, Entries, Problem, Sweep
 from tablab.sim._system import System
 from tablab.sim._trace import build, indexing
 from tablab.sim._trace.derivative import FLAT, differentiate
@@ -21,13 +22,6 @@ from tablab.sim._trace.node import Array, Node, in_order, literal, rebuilt
 # A sweep of this many members keeps a GPU busy with one direction at a time.
 _MOST_COLUMNS = 1 << 14
 _MOST_OUTPUT_VALUES = 1 << 24
-
-
-class Batch(NamedTuple):
-    """A problem whose members are copies of the original ones, one for each direction."""
-
-    problem: Problem
-    copies: int
 
 
 class _Pairing:
@@ -103,10 +97,10 @@ def _paired_system(problem: Problem, direction_row: int | None) -> System:
 
 def first_row_of_y0(problem: Problem) -> int:
     """A `y0` that is not swept has its directions after those of the sweep."""
-    return problem.sweep.rows.get("y0", (len(problem.sweep.table),))[0]
+    return problem.sweep.rows.get("y0", (problem.sweep.height,))[0]
 
 
-def batches(problem: Problem, directions: Sequence[int]) -> Iterator[Batch]:
+def batches(problem: Problem, directions: Sequence[int]) -> list[Batch]:
     settings, sweep, size = problem.settings, problem.sweep, problem.system.size
     values = 2 * size * max(settings.schedule.saves, 16) * sweep.members
     # The members' numbers select their noise, so copies would get other paths.
@@ -119,30 +113,63 @@ def batches(problem: Problem, directions: Sequence[int]) -> Iterator[Batch]:
     atol = np.stack([settings.atol] * 2, -1) if settings.atol.ndim else settings.atol
     slots = min(settings.event_slots, 1)
     settings = replace(settings, atol=atol, mass=mass, event_slots=slots, keeps_steps=False)
-    for first in range(0, len(directions), most):
-        chosen = np.array(directions[first : first + most])
-        yield Batch(replace(_paired(problem, chosen), settings=settings), len(chosen))
+    problem = replace(problem, settings=settings)
+    return [Batch(problem, directions[i : i + most]) for i in range(0, len(directions), most)]
 
 
-def _paired(problem: Problem, directions: Array) -> Problem:
-    sweep, size, count = problem.sweep, problem.system.size, len(directions)
-    starts = first_row_of_y0(problem) + np.arange(size)[:, None] == directions
-    y0 = np.stack([problem.y0, starts[:, 0].reshape(problem.y0.shape)], -1)
-    direction_row = len(sweep.table) if count > 1 else None
-    if count > 1 or "y0" in sweep.rows:
-        pairs = np.stack([np.tile(problem.starts(), count), starts.repeat(sweep.members, 1)], 1)
-        rows = [np.tile(sweep.table, count), directions.repeat(sweep.members), *pairs]
-        table = np.vstack(rows, dtype=sweep.table.dtype, casting="unsafe")
-        sweep = Sweep(table, {"y0": (len(sweep.table) + 1, y0.shape)}, is_ensemble=True)
-    constants = [*problem.constants, float(directions[0])]
-    system = _paired_system(problem, direction_row)
-    return replace(problem, system=system, constants=constants, y0=y0, sweep=sweep)
+class Batch:
+    """Directions that are solved together, each by a copy of every member."""
 
+    def __init__(self, problem: Problem, directions: Sequence[int]) -> None:
+        self.copies = len(directions)
+        self._original, self._directions = problem, np.array(directions)
+        self._direction_row = problem.sweep.height if self.copies > 1 else None
+        self._system = _paired_system(problem, self._direction_row)
+        self._constants = [*problem.constants, float(directions[0])]
+        # A large one is made when it is needed, since there may be hundreds of batches.
+        self._y0 = self._starts(1) if problem.system.size <= SMALL_SYSTEM else None
 
-def change_at_event(problem: Problem, batch: Batch, event: int) -> Node:
-    """For a batch's state at a hit, how that state changes when the hit moves with the input."""
-    row = len(problem.sweep.table) if batch.copies > 1 else None
-    return _Pairing(problem.system, _direction(problem, row)).at_event(event)[1]
+    def problem(self, sweep: Sweep) -> Problem:
+        """For a sweep with the rows of the original one, and any values."""
+        original = self._original
+        y0 = (self._starts(1) if self._y0 is None else self._y0).reshape(self._system.shape)
+        if self.copies > 1 or "y0" in sweep.rows:
+            sweep = self._copied(sweep)
+        return Problem(self._system, self._constants, y0, sweep, original.settings, original.seed)
+
+    def change_at_event(self, event: int) -> Node:
+        """For the state at a hit, how that state changes when the hit moves with the input."""
+        direction = _direction(self._original, self._direction_row)
+        return _Pairing(self._original.system, direction).at_event(event)[1]
+
+    def _starts(self, copies: int) -> Array:
+        """(states in pairs, copies), if `y0` is not swept."""
+        problem = self._original
+        starts = np.empty((problem.system.size, 2, copies), problem.y0.dtype)
+        rows = first_row_of_y0(problem) + np.arange(problem.system.size)
+        starts[:, 0] = problem.y0.reshape(-1, 1)
+        starts[:, 1] = rows[:, None] == self._directions[:copies]
+        return starts.reshape(-1, copies)
+
+    def _copied(self, sweep: Sweep) -> Sweep:
+        """The table once for each copy, and below it the copy's direction and its first state."""
+        height, size, members = sweep.height, self._original.system.size, sweep.members
+        starts = self._starts(self.copies)
+        own = np.vstack([self._directions.astype(starts.dtype), starts])
+        rows = {"y0": (height + 1, self._system.shape)}
+        swept_y0 = sweep.rows.get("y0")
+        if isinstance(sweep, DeviceSweep):
+            table = Table(height + len(own), members, self.copies)
+            table.put(range(height), Source(sweep.buffer, 0, members, 1))
+            table.put(range(height, height + len(own)), table.of_copies(own))
+            if swept_y0:
+                source = Source(sweep.buffer, swept_y0[0] * members, members, 1)
+                table.put(range(height + 1, height + len(own), 2), source)
+            return table.as_sweep(sweep, rows=rows, is_ensemble=True)
+        values = np.vstack([np.tile(sweep.table, self.copies), own.repeat(members, 1)])
+        if swept_y0:
+            values[height + 1 :: 2] = values[swept_y0[0] :][:size]
+        return Sweep(values, rows, is_ensemble=True)
 
 
 def switching_rows(system: System) -> set[int]:

@@ -32,6 +32,7 @@ class System:
         self.derivative = outputs.pop("derivative")
         self.events = outputs.pop("events", None)
         self._written = outputs.pop("written", None)
+        self.writes_state = self._written is not None
         self.resets = {int(name.split()[1]): node for name, node in outputs.items()}
         self.shape = self.derivative.shape
         self.size = self.derivative.size

@@ -1,7 +1,7 @@
 """Keeps a model's program true to its Python, without making the GPU wait for it.
 
-Every run traces the model afresh, so no edit of a function or a global can go unseen. That takes
-as long as a short run does, so whatever can be checked later is checked while the GPU works.
+A run traces the model afresh unless all that it can read is seen to be as it was. That takes as
+long as a short run does, so whatever can be checked later is checked while the GPU works.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import numpy as np
 from tablab.sim._errors import TraceError
 from tablab.sim._system import System, system_for
 from tablab.sim._trace.equations import DRAWS, Equations, name_of
+from tablab.sim._trace.snapshot import Snapshot
 
 
 class OutdatedError(Exception):
@@ -40,12 +41,16 @@ class Tracer:
         self._last: Trace | None = None
         # The last trace, if the one before was the same. The next will then likely be too.
         self.steady: Trace | None = None
+        self._snapshot: Snapshot | None = None
 
     def trace(self, params: Mapping[str, Any]) -> Trace:
-        self.steady = None
+        if self.steady and self._snapshot and self._snapshot.holds(params):
+            return self.steady
+        snapshot = Snapshot(self.equations.functions, params) if self.steady else None
+        self.steady = self._snapshot = None
         trace = self._take(params)
         if trace.is_like(self._last) and trace.is_repeatable:
-            self.steady = trace
+            self.steady, self._snapshot = trace, snapshot
         self._last = trace
         return trace
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -19,6 +20,10 @@ from tablab.sim._trace.node import Array
 
 _LEDGER_ROWS = 5
 _MOST_OWN_STEPS = 2048
+# An output of up to so many numbers comes back with the news, which spares it a wait.
+_SMALL_OUTPUT = 1 << 13
+# A run that nobody waits for keeps its buffers until the next wait.
+_MOST_BYTES_LEFT = 16 << 20
 
 
 class EnsembleRun(DeviceOutcome):
@@ -39,9 +44,14 @@ class EnsembleRun(DeviceOutcome):
         )
         self._log = device.allocate(4 * prod(self._log_shape)) if settings.events else None
         self._own_steps: list[Array] = []
+        self._stays_on_gpu = isinstance(problem.sweep, inputs.DeviceSweep)
+        # The most time that a member has left, and the worst ending, once a dispatch is read.
+        self._news: tuple[float, int] | None = None
+        self._listeners: list[Callable[[], None]] = []
+        self._read_output: Array | None = None
 
-    def run(self, progress: Progress, meanwhile: Callable[[], None]) -> None:
-        """`meanwhile` is called once the GPU has work to do."""
+    def start(self) -> None:
+        """Queues the first piece of work, which for most runs is all."""
         gpu, problem, program = self._gpu, self._problem, self.program
         schedule = problem.settings.schedule
         most = program.most_steps_on_software if gpu.adapter.is_software else program.most_steps
@@ -50,37 +60,67 @@ class EnsembleRun(DeviceOutcome):
             self.output = gpu.allocate(4 * (most + 2) * (self._size + 2))
         values = [*problem.constants, problem.y0, problem.settings.atol]
         inline, data = program.constants.pack(values, gpu)
-        job = inputs.job_record(problem, inline)
-        summary, news = self._flags, memoryview(bytearray(8))
-        buffers = [data, inputs.sweep_buffer(gpu, problem), inputs.schedule_buffer(gpu, schedule)]
-        buffers += [self._records, self.output, summary, *filter(None, [self._log])]
-        grid = gpu.linear_grid(-(-self._members // THREADS))
-        pacer = Pacer(gpu, program.step_cost * self._members, most)
-        is_first = True
+        self._job = inputs.job_record(problem, inline)
+        buffers = [data, inputs.sweep_buffer(gpu, problem.sweep)]
+        buffers += [inputs.schedule_buffer(gpu, schedule), self._records, self.output, self._flags]
+        self._buffers = [*buffers, self._log] if self._log else buffers
+        self._pacer = Pacer(gpu, program.step_cost * self._members, most)
+        self._dispatch(is_first=True)
+
+    def run(self, progress: Progress, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` is called once the GPU has work to do."""
+        self.start()
+        self._gpu.submit()
+        meanwhile()
+        if self._stays_on_gpu and self._ends_at_once and self.output.size <= _MOST_BYTES_LEFT:
+            self.leave()
+        else:
+            self.finish(progress)
+
+    def leave(self) -> None:
+        """The news of the first piece will come with the next wait, whoever's that is."""
+        news = memoryview(bytearray(8))
+        self._read_output_too()
+        self._gpu.read_later(self._flags, news, lambda: self._hear(news))
+
+    def finish(self, progress: Progress) -> None:
+        gpu, schedule = self._gpu, self._problem.settings.schedule
         while True:
-            job[:2] = pacer.units, is_first
-            gpu.dispatch(program.shader, grid, buffers, job)
-            if is_first:
-                gpu.submit()
-                meanwhile()
-            gpu.read(summary, news)
-            time_left, self._worst_ending = struct.unpack("fI", news)
-            self.all_finished = not self._worst_ending
+            time_left, _ = self._latest_news()
             if schedule.is_open:
                 self._collect_own_steps()
             if not time_left:
                 return
-            pacer.completed()
+            self._pacer.completed()
             progress(1 - time_left / schedule.span)
-            gpu.write(summary, memoryview(bytes(4)))
-            is_first = False
+            gpu.write(self._flags, memoryview(bytes(4)))
+            self._dispatch(is_first=False)
+
+    def resume(self, progress: Progress) -> None:
+        """After `leave`, sees to it that all of the work is queued."""
+        if not self._ends_at_once:
+            self.finish(progress)
+
+    @property
+    def all_finished(self) -> bool:
+        return not self._latest_news()[1]
+
+    def when_known(self, then: Callable[[], None]) -> None:
+        if self._news is None:
+            self._listeners.append(then)
+        else:
+            then()
 
     def failures(self) -> Array:
-        return super().failures() if self._worst_ending > Ending.EVENT else np.empty(0, np.intp)
+        has_any = self._latest_news()[1] > Ending.EVENT
+        return super().failures() if has_any else np.empty(0, np.intp)
 
     def states(self) -> Array:
         if self._own_steps:
             return np.concatenate(self._own_steps)[:, 2:].T[None]
+        self._latest_news()
+        if self._read_output is not None:
+            return self._read_output.copy().T
         return super().states()
 
     def ledger(self) -> Ledger:
@@ -102,6 +142,39 @@ class EnsembleRun(DeviceOutcome):
         log = inputs.download(self._gpu, self._log, self._log_shape).transpose(3, 0, 1, 2)
         with np.errstate(all="ignore"):  # slots that were never written hold anything
             return Hits(count.T.astype(np.int64), log[..., :2].sum(-1, np.float64), log[..., 2:])
+
+    @property
+    def _ends_at_once(self) -> bool:
+        settings = self._problem.settings
+        steps, saves = settings.schedule.steps, settings.schedule.saves
+        return not settings.events and steps > 0 and steps + saves < self._pacer.units
+
+    def _dispatch(self, is_first: bool) -> None:
+        self._news = self._read_output = None
+        grid = self._gpu.linear_grid(-(-self._members // THREADS))
+        job = [self._pacer.units, is_first, *self._job[2:]]
+        self._gpu.dispatch(self.program.shader, grid, self._buffers, job)
+
+    def _latest_news(self) -> tuple[float, int]:
+        if self._news is None:
+            news = memoryview(bytearray(8))
+            self._read_output_too()
+            self._gpu.read(self._flags, news)
+            self._hear(news)
+        assert self._news is not None
+        return self._news
+
+    def _hear(self, news: memoryview) -> None:
+        self._news = struct.unpack("fI", news)
+        while self._listeners:
+            self._listeners.pop(0)()
+
+    def _read_output_too(self) -> None:
+        shape = (self._saves, self._size, self._members)
+        if 0 < prod(shape) <= _SMALL_OUTPUT and not self._stays_on_gpu:
+            values = np.empty(shape, np.float32)
+            keep = partial(setattr, self, "_read_output", values)
+            self._gpu.read_later(self.output, values.data.cast("B"), keep)
 
     def _rows(self, first: int, count: int) -> Array:
         members = self._members

@@ -72,7 +72,7 @@ class FieldRun(DeviceOutcome):
         gpu, problem, program = self._gpu, self._problem, self.program
         inline, data = program.constants.pack([*problem.constants, problem.settings.atol], gpu)
         self._job = inputs.job_record(problem, inline)
-        self._shared = [data, inputs.sweep_buffer(gpu, problem)]
+        self._shared = [data, inputs.sweep_buffer(gpu, problem.sweep)]
         self._scratch = gpu.allocate(4 * self._members * program.scratch_size)
         self._slopes = gpu.allocate(program.slope_arrays * self._state_bytes)
         self._points = [gpu.allocate(self._state_bytes) for _ in range(2)]
@@ -86,7 +86,10 @@ class FieldRun(DeviceOutcome):
                 self._run_fixed(progress)
         finally:
             del self._shared, self._scratch, self._slopes, self._points
-        self.all_finished = bool((self._endings[0] == Ending.FINISHED).all())
+
+    @property
+    def all_finished(self) -> bool:
+        return bool((self._endings[0] == Ending.FINISHED).all())
 
     def ledger(self) -> Ledger:
         state = inputs.download(self._gpu, self._state, (self._members, self._size))

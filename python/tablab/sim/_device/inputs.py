@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from array import array
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from math import prod
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,7 +14,7 @@ import numpy as np
 
 from tablab._gpu import Buffer, Device
 from tablab.sim._device.index import Index
-from tablab.sim._problem import Problem
+from tablab.sim._problem import Problem, Sweep
 from tablab.sim._schedule import Schedule
 from tablab.sim._trace.node import Array, Node, Shape, literal_value
 
@@ -128,8 +129,34 @@ def download(device: Device, buffer: Buffer, shape: Shape, first: int = 0) -> Ar
     return values
 
 
-def sweep_buffer(device: Device, problem: Problem) -> Buffer:
-    return _keep(device, problem.sweep, lambda: problem.sweep.table)
+class DeviceSweep(Sweep):
+    """A sweep that was put together on the GPU. Its `table` is read only if someone asks."""
+
+    buffer: Buffer
+
+    def __init__(
+        self, device: Device, buffer: Buffer, members: int, like: Sweep, **changes: object
+    ) -> None:
+        known = {"rows": like.rows, "is_ensemble": like.is_ensemble, "extremes": like.extremes}
+        vars(self).update(known, buffer=buffer, _gpu=device, _members=members, **changes)
+
+    @property
+    def members(self) -> int:
+        members: int = vars(self)["_members"]
+        return members
+
+    @cached_property
+    def table(self) -> Array:
+        return download(vars(self)["_gpu"], self.buffer, (self.height, self.members))
+
+    def __reduce__(self) -> tuple[type[Sweep], tuple[object, ...]]:
+        return Sweep, (self.table, self.rows, self.is_ensemble)
+
+
+def sweep_buffer(device: Device, sweep: Sweep) -> Buffer:
+    if isinstance(sweep, DeviceSweep):
+        return sweep.buffer
+    return _keep(device, sweep, lambda: sweep.table)
 
 
 def start_buffer(device: Device, problem: Problem) -> Buffer:

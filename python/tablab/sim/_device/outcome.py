@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from tablab._gpu import Buffer, Device, Shader, wgsl
 from tablab.sim._device.inputs import download, upload
 from tablab.sim._problem import Hits, Outcome, Problem
-from tablab.sim._trace.node import Array
+from tablab.sim._trace.node import Array, Shape
 
 if TYPE_CHECKING:
     from tablab._engine.array import Array as EngineArray
@@ -23,9 +24,29 @@ _VALUES_PER_DISPATCH = 1 << 28
 
 
 @cache
-def _shader(template: str, access: str, threads: int, kind: str = "") -> Shader:
+def shader_of(template: str, access: str, threads: int, kind: str = "") -> Shader:
     source = wgsl.render(f"sim/{template}", threads=threads, kind=kind)
     return Shader(f"sim {kind or template}", source, access)
+
+
+@lru_cache(maxsize=64)
+def _view(
+    sizes: Shape, members_first: bool, shape: Shape, *part: int
+) -> Callable[[Buffer], EngineArray]:
+    from tablab._engine import array, dtypes, layout, views
+
+    whole = layout.dense(sizes, dtypes.float32, True, (2, 0, 1) if members_first else (2, 1, 0))
+    model = array.Array(array.Storage(whole.nbytes, -1, None), whole, 0)
+    model = views.narrow(model, 1, part[0], len(range(*part)), part[2])
+    shaped = views.reshape(model, (*shape, sizes[2]))
+    assert shaped is not None
+
+    def of(buffer: Buffer) -> EngineArray:
+        storage = array.Storage(whole.nbytes, -1, None)
+        storage.buffer = buffer
+        return array.Array(storage, shaped.layout, shaped.offset)
+
+    return of
 
 
 class DeviceOutcome(Outcome):
@@ -46,7 +67,7 @@ class DeviceOutcome(Outcome):
         threads = device.workgroup_size
         grid = device.linear_grid(-(-max(quads, flags) // threads))
         buffers = [self.output, self._flags]
-        device.dispatch(_shader("fill", "ww", threads), grid, buffers, [quads, flags])
+        device.dispatch(shader_of("fill", "ww", threads), grid, buffers, [quads, flags])
 
     def states(self) -> Array:
         if self.members_first:
@@ -54,18 +75,11 @@ class DeviceOutcome(Outcome):
             return download(self._gpu, self.output, shape).transpose(1, 2, 0)
         return download(self._gpu, self.output, (self._saves, self._size, self._members)).T
 
-    def as_array(self) -> EngineArray:
-        """`states`, left where they are."""
-        from tablab._engine import array, dtypes, layout
-
-        shape, order = (
-            (self._members, self._size, self._saves),
-            (2, 0, 1) if self.members_first else (2, 1, 0),
-        )
-        arranged = layout.dense(shape, dtypes.float32, True, order)
-        storage = array.Storage(arranged.nbytes, -1, None)
-        storage.buffer = self.output
-        return array.Array(storage, arranged, 0)
+    def as_array(self, shape: Shape, part: slice) -> EngineArray:
+        """`states()[:, part]` as (*shape, times), left where they are."""
+        sizes = (self._members, self._size, self._saves)
+        view = _view(sizes, self.members_first, shape, *part.indices(self._size))
+        return view(self.output)
 
     def hits(self) -> Hits:
         nothing = np.zeros((self._members, 0))
@@ -95,7 +109,7 @@ class DeviceOutcome(Outcome):
 
     def _over_members(self, kind: str, results: Buffer, tasks: int) -> None:
         gpu = self._gpu
-        shader = _shader("statistics", "ru", gpu.workgroup_size, kind)
+        shader = shader_of("statistics", "ru", gpu.workgroup_size, kind)
         strides = (self._size, 1) if self.members_first else (1, self._members)
         sizes = (self._saves * self._size, self._members, self._size, *strides)
         batch = min(max(_VALUES_PER_DISPATCH // self._members, 1), 0xFFFF)

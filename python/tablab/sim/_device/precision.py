@@ -11,9 +11,9 @@ from tablab.sim._trace.node import Array
 # How far a float32 time may be from the true one, as a share of a step and of the whole run.
 _STEP_SLACK, _SPAN_SLACK = 0.5, 1e-5
 # Three factors of this size, or of its inverse, stay within float32.
-_ORDINARY = 1e12
+ORDINARY = 1e12
 # What is small but above this is seldom a unit, and often the rounding in a value such as sin(pi).
-_RESIDUE = 1e-18
+RESIDUE = 1e-18
 _REPRESENTABLE = 1e37
 
 
@@ -32,13 +32,15 @@ def check_clock(problem: Problem) -> None:
 def needs_wide_range(problem: Problem) -> bool:
     """Whether products may leave float32, as they do among planets or atoms in SI units."""
     starts = _sizes(problem.y0)
-    if 0 < max(starts) < 1 / _ORDINARY:
+    if 0 < max(starts) < 1 / ORDINARY:
         return True
-    if _has_unusual([max(starts), *problem.sweep.extremes], _RESIDUE, _ORDINARY):
+    if _has_unusual([max(starts), *problem.sweep.extremes], RESIDUE, ORDINARY):
         return True
     factors = problem.system.factor_slots
     for slot, value in enumerate(problem.constants):
-        limits = (_RESIDUE, _ORDINARY) if slot in factors else (1 / _REPRESENTABLE, _REPRESENTABLE)
+        if type(value) is float and RESIDUE < abs(value) < ORDINARY:
+            continue
+        limits = (RESIDUE, ORDINARY) if slot in factors else (1 / _REPRESENTABLE, _REPRESENTABLE)
         if _has_unusual([abs(value)] if type(value) is float else _sizes(value), *limits):
             return True
     return False

@@ -13,6 +13,8 @@ from tablab.sim._trace.node import MOVES, Node, in_order, literal, literal_value
 
 _ZERO, _ONE, _MINUS_ONE, _HALF = (Traced(literal(value)) for value in (0, 1, -1, 0.5))
 FLAT = PREDICATES | {"floor", "ceil", "rint", "trunc", "sign", "floor_divide"}
+# Finite values give these finite slopes, so a rate of zero needs no test to stay zero.
+_TAME = MOVES | {"add", "subtract", "multiply", "negative", "positive", "sin", "cos", "tanh"}
 
 
 def _power(result: Traced, base: Traced, exponent: Traced) -> tuple[Any, Any]:
@@ -69,12 +71,16 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
 def differentiate(output: Node, rate_of: Callable[[Node], Node | None]) -> Node:
     """The rate at which `output` changes, given that of each leaf which does."""
     tangents: dict[Node, Node] = {}
+    tame: set[Node] = set()
     for node in in_order([output]):
+        if not node.args or (node.op in _TAME and tame.issuperset(node.args)):
+            tame.add(node)
         if not node.args:
             if (rate := rate_of(node)) is not None:
                 tangents[node] = rate
         elif node.op not in FLAT and any(arg in tangents for arg in node.args):
-            tangents[node] = _tangent(node, [tangents.get(arg) for arg in node.args])
+            given = [tangents.get(arg) for arg in node.args]
+            tangents[node] = _tangent(node, given, "multiply" if node in tame else "scale")
     return tangents.get(output) or _zeros(output)
 
 
@@ -82,7 +88,7 @@ def _zeros(like: Node) -> Node:
     return build.broadcast(_ZERO.node, like.shape)
 
 
-def _tangent(node: Node, given: list[Node | None]) -> Node:
+def _tangent(node: Node, given: list[Node | None], times: str) -> Node:
     if node.op in MOVES:
         moved = [tangent or _zeros(arg) for arg, tangent in zip(node.args, given, strict=True)]
         args = (moved[0], node.args[1]) if node.op == "take" else tuple(moved)
@@ -94,15 +100,15 @@ def _tangent(node: Node, given: list[Node | None]) -> Node:
         arms = [tangent or _zeros(node) for tangent in given[1:]]
         return build.broadcast(build.elementwise("where", node.args[0], *arms), node.shape)
     partials = _PARTIALS[node.op](Traced(node), *map(Traced, node.args))
-    terms = [_scaled(rate, by) for rate, by in zip(given, partials, strict=True) if rate]
+    terms = [_scaled(rate, by, times) for rate, by in zip(given, partials, strict=True) if rate]
     total = terms[0] if len(terms) == 1 else build.elementwise("add", *terms)
     return build.broadcast(total, node.shape)
 
 
-def _scaled(tangent: Node, partial: Traced) -> Node:
+def _scaled(tangent: Node, partial: Traced, times: str) -> Node:
     if partial is _MINUS_ONE:
         return build.elementwise("negative", tangent)
-    return tangent if partial is _ONE else build.elementwise("scale", tangent, partial.node)
+    return tangent if partial is _ONE else build.elementwise(times, tangent, partial.node)
 
 
 def _reduced(node: Node, tangent: Traced) -> Node:

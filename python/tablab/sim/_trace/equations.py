@@ -79,8 +79,12 @@ class Equations:
     is_complex: bool = False
     _effort: _Effort = field(default_factory=_Effort, compare=False)
 
+    @property
+    def functions(self) -> list[Function | None]:
+        return [self.derivative, self.noise, *self.events]
+
     def memory(self, params: Mapping[str, Any]) -> Memory:
-        return Memory([self.derivative, self.noise, *self.events, *params.values()])
+        return Memory([*self.functions, *params.values()])
 
     def trace(self, params: Mapping[str, Any]) -> Recording:
         effort = self._effort

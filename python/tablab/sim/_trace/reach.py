@@ -50,6 +50,7 @@ class Code(NamedTuple):
     parts: tuple[CodeType, ...]
     global_names: tuple[str, ...]
     names: tuple[str, ...]
+    has_import: bool
     has_with: bool
     has_except: bool
     except_line: int
@@ -69,6 +70,7 @@ def read_code(code: CodeType) -> Code:
         parts,
         tuple({step.argval for step in steps if step.opname.endswith("_GLOBAL")}),
         names,
+        has_import=any(step.opname == "IMPORT_NAME" for step in steps),
         has_with="WITH_EXCEPT_START" in handlers,
         has_except=bool(handlers.keys() - {"WITH_EXCEPT_START"}) or "suppress" in names,
         except_line=min(lines, default=code.co_firstlineno),
@@ -84,7 +86,7 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 
 
 @lru_cache(maxsize=1024)
-def _is_users(module: str | None) -> bool:
+def is_users(module: str | None) -> bool:
     package = str(module).partition(".")[0]
     if package == "__main__":
         return True
@@ -143,8 +145,8 @@ class Reach:
         elif is_generator(value):
             self.holders.append(value)
         elif isinstance(value, type):
-            return self._class(value) if _is_users(value.__module__) else []
-        elif isinstance(value, SimpleNamespace) or _is_users(type(value).__module__):
+            return self._class(value) if is_users(value.__module__) else []
+        elif isinstance(value, SimpleNamespace) or is_users(type(value).__module__):
             kinds = type(value).__mro__
             slots = [name for kind in kinds for name in vars(kind).get("__slots__", ())]
             own = [getattr(value, "__dict__", None), type(value)]
@@ -156,7 +158,7 @@ class Reach:
     def _function(self, function: FunctionType) -> list[object]:
         found: list[object] = [*(function.__closure__ or ())]
         space = function.__globals__
-        if not _is_users(space.get("__name__")):
+        if not is_users(space.get("__name__")):
             return [getattr(function, "__wrapped__", None)]
         self.functions.append(function)
         found += [vars(function), function.__defaults__, function.__kwdefaults__]
@@ -165,7 +167,7 @@ class Reach:
         for value in map(space.get, code.global_names):
             if not isinstance(value, ModuleType):
                 found.append(value)
-            elif _is_users(value.__name__):
+            elif is_users(value.__name__):
                 found += self._attributes(value, code.names)
             elif "random" in code.names or value.__name__.endswith("random"):
                 # Their shared generators are the owners of these methods.

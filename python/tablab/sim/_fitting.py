@@ -1,0 +1,284 @@
+"""What a model keeps from one step of a fit to the next, when only its tensors' values change.
+
+The first step reads and checks everything. Later ones only make a new table of the tensors'
+values, on the GPU if they are there, and start the sensitivities beside the run itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tablab import _gpu
+from tablab._engine import dtypes, elementwise, tape
+from tablab.sim import _dispatch, _sensitivity, _tensors
+from tablab.sim._device import inputs
+from tablab.sim._device.ensemble import EnsembleRun
+from tablab.sim._device.precision import ORDINARY, RESIDUE
+from tablab.sim._device.table import Source, Table
+from tablab.sim._errors import warn
+from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Sweep
+from tablab.sim._progress import ProgressBar
+from tablab.sim._schedule import Schedule
+from tablab.sim._sensitivity import Batch
+from tablab.sim._solution import Solution
+
+if TYPE_CHECKING:
+    from tablab.sim._model import Model
+    from tablab.torch import Tensor
+
+# Where a tensor was given: ("y0", ""), ("params", name) or ("sweep", name).
+Place = tuple[str, str]
+Tensors = Mapping[Place, "Tensor"]
+
+_KEPT_FITS = 4
+# Sensitivities that start early all hold their results at once.
+_MOST_EARLY_BATCHES, _MOST_EARLY_VALUES = 4, 1 << 25
+
+
+def in_numbers(model: Model, tensors: Tensors, shared: Collection[Place]) -> Model:
+    """The model with arrays for its tensors. The `shared` ones get rows of the sweep."""
+    options = model._options
+    numbers = {place: np.array(_tensors.as_numbers(tensor)) for place, tensor in tensors.items()}
+    params = {name: value[()] for (kind, name), value in numbers.items() if kind == "params"}
+    sweep = {name: numbers.get(("sweep", name), v) for name, v in (options["sweep"] or {}).items()}
+    y0 = numbers.get(("y0", ""), None if "y0" in sweep else options["y0"])
+    changes = {"params": params, "sweep": sweep, "y0": y0}
+    is_double = any(each.dtype == np.float64 for each in numbers.values())
+    if is_double and options["dtype"] is None and options["device"] != "gpu":
+        changes["dtype"] = np.float64
+    return model._with(changes, {name or kind: numbers[kind, name] for kind, name in shared})
+
+
+def fit_for(model: Model, changes: Mapping[str, Any], tensors: Tensors, wanted: list[Place]) -> Fit:
+    """An array that a call passes may have changed in place, so such a call finds no kept fit."""
+    is_kept = changes.keys() <= {"params", "sweep", "y0"}
+    is_kept &= "y0" not in changes or ("y0", "") in tensors
+    is_kept &= all(("sweep", name) in tensors for name in changes.get("sweep") or ())
+    forms = [(place, each.shape, each.dtype, each.device) for place, each in tensors.items()]
+    key = (*forms, *wanted, *(model._options["sweep"] or ()))
+    fit = model._fits.get(key) if is_kept else None
+    if fit is None or not fit.is_reusable:
+        fit = Fit(model, tensors, wanted)
+        if is_kept:
+            if len(model._fits) >= _KEPT_FITS:
+                model._fits.clear()
+            model._fits[key] = fit
+    return fit
+
+
+class Fit:
+    def __init__(self, model: Model, tensors: Tensors, wanted: list[Place]) -> None:
+        options, start = model._options, tensors.get(("y0", ""))
+        y0 = (options["sweep"] or {}).get("y0", options["y0"])
+        if options["delays"] is not None or np.iscomplexobj(_tensors.as_numbers(y0)):
+            raise TypeError("there are no gradients through complex states or delays")
+        shared = [place for place in wanted if place[0] == "params"]
+        has_row = start is not None and start.numel() <= SMALL_SYSTEM
+        shared += [("y0", "")] * has_row
+        self._wanted = wanted
+        self._model = in_numbers(model, tensors, shared)
+        # Or the model and its fits would hold each other, and their GPU buffers, in a cycle.
+        self._model._fits = {}
+        self._in_table = {
+            (kind, name): name or kind
+            for kind, name in tensors
+            if kind == "sweep" or (kind, name) in shared
+        }
+        self._has_all_rows = has_row or start is None
+        self._fits_gpu = self._model._settings.dtype == np.float32 and all(
+            _is_on_our_gpu(tensors[place]) for place in self._in_table
+        )
+        self._alarm: _gpu.Buffer | None = None
+        self._plan: _Plan | None = None
+
+    @property
+    def is_reusable(self) -> bool:
+        return self._has_all_rows and self._plan is not None
+
+    def run(
+        self, params: Mapping[str, Any], tensors: Tensors, started: float
+    ) -> tuple[Problem, Solution, Sensitivities]:
+        model, plan = self._model, self._plan
+        if plan is not None:
+            model = self._with_values(params, tensors)
+        early = plan.start(model._sweep) if plan else []
+        problem, solution = model._run(started, is_steady=True, must_trace=True)
+        if isinstance(problem.sweep, inputs.DeviceSweep):
+            self._watch_range(problem, solution._outcome)
+        if plan is None or plan.problem.system is not problem.system:
+            self._check(problem)
+        self._fits_gpu &= isinstance(solution._outcome, EnsembleRun)
+        backward = _at_times(problem, solution) if problem.settings.schedule.is_open else problem
+        if plan is None or not plan.serves(backward):
+            plan, early = _Plan(replace(backward, sweep=self._model._sweep), self._wanted), []
+            self._plan = plan
+        return problem, solution, Sensitivities(plan, problem.sweep, early)
+
+    def _check(self, problem: Problem) -> None:
+        if problem.settings.mass and problem.system.resets:
+            raise TypeError("there are no gradients through resets with a mass matrix")
+        switching = _sensitivity.switching_rows(problem.system)
+        for kind, name in self._wanted:
+            if kind != "y0" and problem.sweep.rows[name][0] in switching:
+                warn(
+                    f"{name!r} only moves a switch in the model, so its gradient is zero. Smooth "
+                    "the switch, or make it an event whose reset changes a state."
+                )
+
+    def _with_values(self, params: Mapping[str, Any], tensors: Tensors) -> Model:
+        first = self._model
+        model = object.__new__(type(first))
+        numbers = {
+            name: np.array(_tensors.as_numbers(tensors[place]))[()] if place in tensors else value
+            for name, value in params.items()
+            if (place := ("params", name)) not in self._in_table
+        }
+        sweep = self._on_gpu(tensors) if self._fits_gpu else self._on_host(tensors)
+        vars(model).update(vars(first), _options=first._options | {"params": numbers}, _sweep=sweep)
+        return model
+
+    def _on_host(self, tensors: Tensors) -> Sweep:
+        first = self._model._sweep
+        table = first.table.copy()
+        for place, name in self._in_table.items():
+            values, rows = _tensors.as_numbers(tensors[place]), _rows(first, name)
+            columns = first.members if place[0] == "sweep" else 1
+            table[rows.start : rows.stop] = values.reshape(columns, len(rows)).T
+        return Sweep(table, first.rows, first.is_ensemble)
+
+    def _on_gpu(self, tensors: Tensors) -> Sweep:
+        gpu, first = _gpu.get_device(), self._model._sweep
+        arrays = [elementwise.contiguous(tensors[place]._array) for place in self._in_table]
+        tape.flush(start=False)
+        if self._alarm is None or not gpu.pool.owns(self._alarm.id):
+            self._alarm = gpu.upload(memoryview(bytes(4)))
+        table = Table(first.height, first.members, alarm=self._alarm)
+        if len(first.rows) > len(arrays):
+            table.put(
+                range(first.height), Source(inputs.sweep_buffer(gpu, first), 0, first.members, 1)
+            )
+        for ((kind, _), name), array in zip(self._in_table.items(), arrays, strict=True):
+            rows = _rows(first, name)
+            source = Source(array.storage.buffer, array.offset, 1, len(rows) * (kind == "sweep"))
+            table.put(rows, source, RESIDUE, ORDINARY)
+        return table.as_sweep(first)
+
+    def _watch_range(self, problem: Problem, outcome: Outcome) -> None:
+        """The program was chosen for the first step's values, and these are not known yet."""
+        assert self._alarm is not None
+        alarm = memoryview(bytearray(4))
+
+        def check() -> None:
+            if any(alarm):
+                self._fits_gpu = False
+                _confirm(problem, outcome)
+
+        _gpu.get_device().read_later(self._alarm, alarm, check)
+
+
+class _Plan:
+    """The batches of sensitivities for all problems that differ only in their tables."""
+
+    def __init__(self, problem: Problem, wanted: Sequence[Place]) -> None:
+        self.problem = problem
+        first = _sensitivity.first_row_of_y0(problem)
+        spans = [
+            range(first, first + problem.system.size)
+            if kind == "y0"
+            else _rows(problem.sweep, name)
+            for kind, name in wanted
+        ]
+        self.counts = [len(span) for span in spans]
+        self._directions = [row for span in spans for row in span]
+        self._is_repeated = False
+        # Whether the last run's sensitivities were asked for, and ran as an ensemble on the GPU.
+        self.pays_to_start = False
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        return _sensitivity.batches(self.problem, self._directions)
+
+    def serves(self, problem: Problem) -> bool:
+        own = self.problem
+        self._is_repeated = (
+            own.system is problem.system
+            and own.settings is problem.settings
+            and own.seed == problem.seed
+            and (own.constants is problem.constants or _are_equal(own.constants, problem.constants))
+        )
+        return self._is_repeated
+
+    def start(self, sweep: Sweep) -> list[tuple[Problem, EnsembleRun | None]]:
+        problem = self.problem
+        pays, self.pays_to_start = self.pays_to_start and self._is_repeated, False
+        values = 2 * problem.system.size * problem.settings.schedule.saves * sweep.members
+        if not pays or values * len(self._directions) > _MOST_EARLY_VALUES:
+            return []
+        problems = [batch.problem(sweep) for batch in self.batches[:_MOST_EARLY_BATCHES]]
+        return [(each, _dispatch.start(each)) for each in problems]
+
+
+class Sensitivities:
+    """Those of one run."""
+
+    def __init__(
+        self, plan: _Plan, sweep: Sweep, early: list[tuple[Problem, EnsembleRun | None]]
+    ) -> None:
+        self._plan, self._sweep, self._early = plan, sweep, early
+        # How many directions each tensor has.
+        self.counts = plan.counts
+
+    def solved(self) -> Iterator[tuple[Batch, Problem, Outcome]]:
+        early, self._early = self._early, []
+        for batch in self._plan.batches:
+            problem, running = early.pop(0) if early else (batch.problem(self._sweep), None)
+            bar = ProgressBar(True)
+            try:
+                outcome = _dispatch.collect(running, problem, bar)
+            finally:
+                bar.close()
+            self._plan.pays_to_start = isinstance(outcome, EnsembleRun)
+            yield batch, problem, outcome
+
+
+def _is_on_our_gpu(tensor: Tensor) -> bool:
+    array = getattr(tensor, "_array", None)
+    return array is not None and array.layout.gpu and array.layout.dtype is dtypes.float32
+
+
+def _rows(sweep: Sweep, name: str) -> range:
+    first, shape = sweep.rows[name]
+    return range(first, first + prod(shape))
+
+
+def _are_equal(these: Sequence[Any], those: Sequence[Any]) -> bool:
+    return all(
+        a == b if type(a) is float else np.array_equal(a, b)
+        for a, b in zip(these, those, strict=True)
+    )
+
+
+def _at_times(problem: Problem, solution: Solution) -> Problem:
+    """The problem, with the times that an adaptive run chose for itself now fixed."""
+    settings = problem.settings
+    schedule = Schedule((settings.schedule.start, settings.schedule.end), None, solution.t, False)
+    return replace(problem, settings=replace(settings, schedule=schedule))
+
+
+def _confirm(problem: Problem, outcome: Outcome) -> None:
+    """Repeats a run with the program that its values call for."""
+    sweep = Sweep(problem.sweep.table, problem.sweep.rows, problem.sweep.is_ensemble)
+    again = _dispatch.run(replace(problem, sweep=sweep), lambda _: None, lambda: None).states()
+    slack = 1e-3 * np.fmax.reduce(abs(again), -1, keepdims=True)
+    if not np.allclose(outcome.states(), again, 0, np.nan_to_num(slack), equal_nan=True):
+        raise FloatingPointError(
+            f"a tensor given to the last solve has grown past {ORDINARY:g} or shrunk below "
+            f"{RESIDUE:g}, so products in the model left float32's range and that solution is "
+            "wrong. Solve again: the model now allows for it."
+        )

@@ -1,0 +1,34 @@
+// Copies values into rows of a sweep's table, which has a column for each copy of each member.
+struct Job {
+  count: u32,
+  members: u32,
+  columns: u32,
+  first_row: u32,
+  row_step: u32,
+  offset: u32,
+  row_stride: u32,
+  member_stride: u32,
+  copy_stride: u32,
+  // A size outside these, unless it is zero, sets `is_unusual`.
+  least: f32,
+  most: f32,
+}
+
+@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(1) var<storage, read> source: array<u32>;
+@group(0) @binding(2) var<storage, read_write> table: array<u32>;
+@group(0) @binding(3) var<storage, read_write> is_unusual: atomic<u32>;
+
+@compute @workgroup_size(${threads})
+fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>) {
+  let i = id.y * grid.x * ${threads}u + id.x;
+  if (i >= job.count) { return; }
+  let row = i / job.columns;
+  let column = i % job.columns;
+  let within = column % job.members * job.member_stride + column / job.members * job.copy_stride;
+  let value = source[job.offset + row * job.row_stride + within];
+  table[(job.first_row + row * job.row_step) * job.columns + column] = value;
+  let size = value & 0x7fffffffu;
+  let is_ordinary = size >= bitcast<u32>(job.least) && size <= bitcast<u32>(job.most);
+  if (!is_ordinary && size != 0u && size < 0x7f800000u) { atomicStore(&is_unusual, 1u); }
+}
