@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 import kernel_image
 import notices
+import torch_libraries
 from steps import ASSETS, PACKAGE, PYODIDE, WEB, check_node, digest, run
 
 NOT_FOR_THE_KERNEL = {"_assets", "_cli", "_server"}
@@ -42,6 +43,7 @@ def install_kernel() -> None:
     for name in ("pyodide", "kernel"):
         shutil.rmtree(ASSETS / name, ignore_errors=True)
         shutil.copytree(image / name, ASSETS / name)
+    torch_libraries.install(ASSETS / "kernel" / "library.zip")
 
 
 def note_package_sources() -> None:
@@ -107,11 +109,12 @@ def main() -> None:
     lock = digest([WEB / "package-lock.json"])
     when_changed(WEB / "node_modules" / ".stamp", lock, install_node_packages)
     image = kernel_image.identity()
-    when_changed(ASSETS / ".kernel-stamp", image, install_kernel)
+    kernel = image + torch_libraries.identity()
+    when_changed(ASSETS / ".kernel-stamp", kernel, install_kernel)
     note_package_sources()
     bundle_own_bytecode(image)
     sources = sorted(path for path in (WEB / "src").rglob("*") if path.is_file())
-    page = digest([*sources, WEB / "build.mjs", *notices.INPUTS]) + lock + image
+    page = digest([*sources, WEB / "build.mjs", *notices.INPUTS]) + lock + kernel
     when_changed(ASSETS / "web" / ".stamp", page, bundle_page)
 
 

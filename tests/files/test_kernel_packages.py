@@ -248,7 +248,7 @@ def test_torch_counts_as_installed(kernel, index):
     assert listed == own
     assert "built into tablab" in printed(kernel, f"!pip install torch -i {index.url}")
     usual = f"%pip install torch torchvision torchaudio --index-url {index.url}"
-    assert "torchaudio has no wasm build" in kernel.printed(usual)
+    assert "torchaudio is built into tablab" in kernel.printed(usual)
 
 
 def test_what_cannot_be_had_says_why(kernel, index):

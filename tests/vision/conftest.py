@@ -1,3 +1,4 @@
+import contextlib
 import importlib
 import os
 import subprocess
@@ -6,6 +7,8 @@ import sys
 import pytest
 
 import torch
+from support.libraries import as_in_the_kernel
+from support.oracle import assert_same
 
 
 @pytest.fixture(scope="session")
@@ -44,14 +47,20 @@ def real_vision(installed_aside):
 
 
 @pytest.fixture
+def our_vision():
+    with as_in_the_kernel():
+        yield importlib.import_module("torchvision")
+
+
+@pytest.fixture
 def assert_same_vision(real_vision):
     """As `assert_same`, for a `program(torch, torchvision)`."""
-    from support.oracle import assert_same
-    from tablab._standins import torchvision
 
     def check(program, **options):
-        assert_same(
-            lambda lib: program(lib, real_vision if lib is torch else torchvision), **options
-        )
+        def run(library):
+            with contextlib.nullcontext() if library is torch else as_in_the_kernel():
+                return program(library, importlib.import_module("torchvision"))
+
+        assert_same(run, **options)
 
     return check

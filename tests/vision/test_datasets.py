@@ -12,7 +12,7 @@ from PIL import Image
 
 import tablab.torch as ours
 import torch as real
-from tablab._standins import torchvision
+from support.libraries import as_in_the_kernel
 
 PIPELINES = [
     "T.ToTensor()",
@@ -20,6 +20,11 @@ PIPELINES = [
     "T.Compose([T.RandomCrop(28, 4), T.RandomHorizontalFlip(), T.ToTensor(), T.Normalize(1, 2)])",
     "T.Compose([T.Resize(9), T.ToTensor(), T.RandomErasing()])",
     "v2.Compose([v2.ToImage(), v2.RandomCrop(20), v2.ToDtype(t.float32, scale=True)])",
+    "v2.Compose([v2.RandomCrop((30, 25), (0, 1, 2, 3), fill=9), v2.ToImage()])",
+    "v2.Compose([v2.Pad((3, 1), 0, 'reflect'), v2.PILToTensor()])",
+    "T.Compose([T.PILToTensor(), T.CenterCrop((35, 9)), T.RandomVerticalFlip(), T.RandomCrop(9)])",
+    "T.Compose([T.RandomCrop(33, 1, pad_if_needed=True), T.Pad(-1), T.ToTensor()])",
+    "v2.Compose([v2.ToImage(), v2.ToDtype({V.tv_tensors.Image: t.float32}, scale=True)])",
 ]
 
 
@@ -55,7 +60,8 @@ def test_batches_are_torchvisions(assert_same_vision, monkeypatch, root, name, p
     monkeypatch.setattr("torchvision.datasets.cifar.check_integrity", lambda *file: True)
 
     def program(torch, vision):
-        transform = eval(pipeline, {"t": torch, "T": vision.transforms, "v2": vision.transforms.v2})
+        names = {"t": torch, "V": vision, "T": vision.transforms, "v2": vision.transforms.v2}
+        transform = eval(pipeline, names)
         folder = root / "photos" if name == "ImageFolder" else root
         dataset = getattr(vision.datasets, name)(folder, transform=transform)
         batches = list(torch.utils.data.DataLoader(dataset, 4, shuffle=True))
@@ -67,7 +73,10 @@ def test_batches_are_torchvisions(assert_same_vision, monkeypatch, root, name, p
 
 
 def test_without_a_transform_samples_are_pil_images(real_vision, root):
-    image, label = torchvision.datasets.MNIST(root, train=False)[3]
+    with as_in_the_kernel():
+        import torchvision
+
+        image, label = torchvision.datasets.MNIST(root, train=False)[3]
     assert (image, label) == real_vision.datasets.MNIST(root, train=False)[3]
 
 
@@ -99,10 +108,10 @@ def served(tmp_path):
         server.shutdown()
 
 
-def test_downloads_are_checked_and_kept(served, root, tmp_path):
+def test_downloads_are_checked_and_kept(our_vision, served, root, tmp_path):
     folder, address = served
 
-    class Local(torchvision.datasets.MNIST):
+    class Local(our_vision.datasets.MNIST):
         mirrors = (address,)
         resources = []  # noqa: RUF012
 
@@ -120,6 +129,7 @@ def test_downloads_are_checked_and_kept(served, root, tmp_path):
         Local(tmp_path / "second", download=True)
     assert not list((tmp_path / "second/Local/raw").iterdir())
     labels = tmp_path / "Local/raw/train-labels-idx1-ubyte.gz"
+    labels.with_suffix("").unlink()
     labels.write_bytes(labels.read_bytes()[:-9])
     with pytest.raises(RuntimeError, match=r"train-labels.*damaged"):
         Local(tmp_path)

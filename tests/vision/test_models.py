@@ -3,56 +3,43 @@ import pytest
 from PIL import Image
 
 import tablab.torch
-import torch
-from tablab._standins.torchvision import models
+
+CLASSIFIERS = [
+    "m.ResNet(m.resnet.Bottleneck, [1, 1, 1, 1], 5, True, 2, 4, [False, True, False])",
+    "m.mobilenet_v3_small(num_classes=5, width_mult=0.25)",
+    "m.DenseNet(4, (2, 3), 8, num_classes=5, memory_efficient=True)",
+    "m.shufflenet_v2_x0_5(num_classes=5)",
+    "m.ConvNeXt([m.convnext.CNBlockConfig(8, 16, 1), m.convnext.CNBlockConfig(16, None, 2)], 0.5)",
+    "m.VisionTransformer(32, 8, 2, 2, 16, 32, num_classes=5)",
+    "m.SwinTransformer([4, 4], 8, [2, 1], [2, 2], [3, 3], num_classes=5)",
+    "m.MaxVit((32, 32), 8, 2, [8, 16], [1, 1], 4, 0.2, num_classes=5)",
+]
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "m.resnet18(num_classes=5)",
-        "m.ResNet(m.resnet.Bottleneck, [1, 2, 1, 1], 5, True, 2, 4, [False, True, False])",
-        "m.mobilenet_v2(num_classes=5, width_mult=0.35)",
-        "m.DenseNet(4, (2, 3), 8, num_classes=5)",
-    ],
-)
-def test_a_seeded_model_has_torchvisions_weights_and_output(assert_same_vision, code):
+@pytest.mark.parametrize("code", CLASSIFIERS)
+def test_a_seeded_model_has_the_weights_and_output_that_it_has_on_pytorch(assert_same_vision, code):
     def program(torch, vision):
-        model = eval(code, {"m": vision.models}).eval()
+        model = eval(code, {"m": vision.models})
+        trained = model(torch.rand(4, 3, 32, 32)).shape
         with torch.no_grad():
-            return list(model.state_dict()), repr(model), model(torch.rand(1, 3, 20, 20))
+            output = model.eval()(torch.rand(1, 3, 32, 32))
+        return list(model.state_dict()), repr(model), trained, output
 
     assert_same_vision(program, tolerance=(1e-4, 1e-5))
 
 
-@pytest.mark.parametrize("name", [name for name in dir(models) if "Weights" in name])
-def test_published_weights_have_torchvisions_addresses(real_vision, name):
-    def described(weights):
-        members = weights.__members__.items()
-        return {key: (w.url, w.transforms().resize_size) for key, w in members if "FEAT" not in key}
-
-    assert described(getattr(models, name)) == described(getattr(real_vision.models, name))
-
-
-def test_the_weights_preprocessing(assert_same_vision):
+def test_weights_have_their_class_names_and_preprocessing(assert_same_vision):
     image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (50, 70, 3), dtype=np.uint8))
-    assert_same_vision(
-        lambda torch, vision: vision.models.ResNet50_Weights.DEFAULT.transforms()(image)
-    )
+
+    def program(torch, vision):
+        weights = vision.models.get_model_weights("resnet50").DEFAULT
+        names = vision.models.list_models()
+        return weights.meta["categories"][:3], weights.transforms()(image), names
+
+    assert_same_vision(program)
 
 
-@pytest.mark.parametrize("name", ["alexnet", "vgg11_bn", "vgg13", "vgg16", "vgg19", "densenet161"])
-def test_large_models_have_torchvisions_layers(real_vision, monkeypatch, name):
-    for method in ("uniform_", "normal_"):  # Drawing 140 million weights takes seconds.
-        monkeypatch.setattr(tablab.torch.Tensor, method, lambda self, *a, **k: self)
-    with torch.device("meta"):
-        expected = real_vision.models.get_model(name)
-    assert repr(models.get_model(name)) == repr(expected)
-
-
-def test_densenets_published_names_are_updated():
-    old = {"features.denseblock1.denselayer2.norm.1.weight": 0, "features.conv0.weight": 1}
-    assert list(models.DenseNet121_Weights.DEFAULT._for_model(old)) == [
-        "features.denseblock1.denselayer2.norm1.weight",
-        "features.conv0.weight",
-    ]
+def test_the_hub_builds_models_of_every_family(our_vision):
+    options = {"weights_backbone": None, "num_classes": 2}
+    model = tablab.torch.hub.load("pytorch/vision:v0.10.0", "lraspp_mobilenet_v3_large", **options)
+    assert isinstance(model, our_vision.models.segmentation.LRASPP)

@@ -1,7 +1,6 @@
 import numpy as np
 
 import tablab.torch as ours
-from tablab._standins.torchvision import ops
 
 
 def random_boxes(torch, count):
@@ -21,7 +20,8 @@ def test_areas_overlaps_and_the_frozen_norm(assert_same_vision):
     assert_same_vision(program)
 
 
-def test_suppression_keeps_a_box_unless_a_better_kept_one_of_its_group_covers_it():
+def test_suppression_keeps_a_box_unless_a_better_kept_one_of_its_group_covers_it(our_vision):
+    ops = our_vision.ops
     ours.manual_seed(0)
     boxes, scores, groups = random_boxes(ours, 60), ours.rand(60), ours.randint(2, (60,))
     covers = (ops.box_iou(boxes, boxes) > 0.2).numpy() & (scores[:, None] > scores).numpy()

@@ -11,7 +11,7 @@ from tablab._notebooks import needs
 from tablab._server.packages.collect import Collection
 from tablab._server.replies import Refusal
 
-# What a stand-in imports once it is used.
+# What a built-in library imports once it is used.
 _IMPLIED_IMPORTS = {"torchvision": "PIL"}
 
 

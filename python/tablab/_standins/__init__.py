@@ -8,7 +8,12 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
+
+# The real torchvision and torchaudio, from packaging/torch_libraries.py. The kernel has them among
+# its packages. What is compiled in them comes from this package's private folders.
+_LIBRARIES = Path(__file__).parents[1] / "_assets" / "libraries"
 
 
 class _AliasImporter:
@@ -40,9 +45,11 @@ class _AliasImporter:
 
 def names() -> dict[str, str]:
     """Each import name that is stood in for, and the module that does it."""
-    own = {module.name: f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)}
-    return {"torch": "tablab.torch", **own}
+    own = (module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_")
+    return {"torch": "tablab.torch", **{name: f"{__name__}.{name}" for name in own}}
 
 
 def install() -> None:
     sys.meta_path.insert(0, _AliasImporter(names()))
+    if _LIBRARIES.is_dir():
+        sys.path.insert(0, str(_LIBRARIES))

@@ -25,3 +25,7 @@ _nn = SimpleNamespace(_parse_to=parse_to)
 
 def _log_api_usage_once(event: str) -> None:
     """Nothing is logged."""
+
+
+def _get_tracing_state() -> None:
+    """Nothing is traced."""

@@ -6,6 +6,7 @@ from typing import Any, Literal, overload
 import tablab.torch._C as _C
 import tablab.torch.accelerator as accelerator
 import tablab.torch.amp as amp
+import tablab.torch.ao as ao
 import tablab.torch.autograd as autograd
 import tablab.torch.backends as backends
 import tablab.torch.compiler as compiler
@@ -181,6 +182,7 @@ __all__ = [
     "_is_all_true",
     "_native_batch_norm_legit",
     "_safe_softmax",
+    "_sample_dirichlet",
     "_scatter_extreme",
     "_segment_reduce",
     "_softmax_backward_data",
@@ -222,6 +224,7 @@ __all__ = [
     "amp",
     "angle",
     "any",
+    "ao",
     "arange",
     "arccos",
     "arccos_",
@@ -859,6 +862,11 @@ ShortTensor: _LegacyType
 def _assert(condition: Any, message: builtins.str) -> None: ...
 def _is_all_true(input: Tensor, *, out: Any = None) -> Tensor:
     """As `all`, but under `vmap` it covers every sample, so that a check can read it."""
+
+def _sample_dirichlet(
+    input: Tensor, generator: _Generator | None = None, *, out: Any = None
+) -> Tensor:
+    """Shares that sum to one along the last dimension, with these concentrations."""
 
 def _scatter_extreme(
     input: Tensor,

@@ -21,10 +21,13 @@ HASH_REGEX = re.compile(r"-([a-f0-9]+)\.")
 _folder: str | None = None
 
 
-def get_dir() -> str:
+def _get_torch_home() -> str:
     cache = os.environ.get("XDG_CACHE_HOME", "~/.cache")
-    home = os.environ.get("TORCH_HOME", os.path.join(cache, "torch"))
-    return _folder or os.path.expanduser(os.path.join(home, "hub"))
+    return os.path.expanduser(os.environ.get("TORCH_HOME", os.path.join(cache, "torch")))
+
+
+def get_dir() -> str:
+    return _folder or os.path.join(_get_torch_home(), "hub")
 
 
 def set_dir(d: str | os.PathLike[str]) -> None:
@@ -87,8 +90,9 @@ def load(repo_or_dir: Any, model: str, *args: Any, source: str = "github", **kwa
         finally:
             sys.path.remove(os.fspath(repo_or_dir))
     if repo_or_dir.partition(":")[0] == "pytorch/vision":
-        models = importlib.import_module("tablab._standins.torchvision.models")
-        return getattr(models, model)(*args, **kwargs)
+        models = importlib.import_module("torchvision.models")
+        # The repository also offers `get_model_weights` and `get_weight`.
+        return (getattr(models, model, None) or models.get_model_builder(model))(*args, **kwargs)
     raise NotImplementedError(
         f"tablab does not fetch code from {repo_or_dir}. Put the repository in your folder and "
         "pass its path with source='local'"

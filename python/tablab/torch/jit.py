@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import builtins
 import os
+import types
 import typing
 import warnings
 from functools import partial
@@ -21,6 +23,7 @@ __all__ = [
     "interface",
     "is_scripting",
     "is_tracing",
+    "isinstance",
     "load",
     "save",
     "script",
@@ -36,13 +39,13 @@ class ScriptModule(Module):
 
 
 def script(obj: Any, *args: Any, **kwargs: Any) -> Any:
-    if isinstance(obj, Module) and not hasattr(obj, "save"):
+    if builtins.isinstance(obj, Module) and not hasattr(obj, "save"):
         vars(obj)["save"] = partial(save, obj)
     return obj
 
 
 trace = script_method = script_if_tracing = export = unused = interface = script
-_overload = _overload_method = script
+_overload = _overload_method = _script_if_tracing = script
 
 
 def ignore(drop: Any = False, **kwargs: Any) -> Any:
@@ -51,6 +54,20 @@ def ignore(drop: Any = False, **kwargs: Any) -> Any:
 
 def annotate(the_type: Any, the_value: Any) -> Any:
     return the_value
+
+
+def isinstance(obj: object, target_type: Any) -> bool:
+    """As Python's, for types such as `List[Tensor]` too."""
+    origin, parts = typing.get_origin(target_type), typing.get_args(target_type)
+    if type(target_type) is tuple or origin in (typing.Union, types.UnionType):
+        return any(isinstance(obj, each) for each in parts or target_type)
+    if origin is None or not parts or not builtins.isinstance(obj, origin):
+        return builtins.isinstance(obj, origin or target_type)
+    if origin is tuple:
+        return len(obj) == len(parts) and all(map(isinstance, obj, parts))
+    if origin is dict:
+        return all(all(map(isinstance, pair, parts)) for pair in obj.items())
+    return all(isinstance(each, parts[0]) for each in obj)
 
 
 def is_scripting() -> bool:
@@ -71,9 +88,12 @@ def save(m: Module, f: str | os.PathLike[str] | BinaryIO) -> None:
 
 def load(f: str | os.PathLike[str] | BinaryIO, map_location: object = None) -> Module:
     module = torch.load(f, map_location, weights_only=False)
-    if not isinstance(module, Module):
+    if not builtins.isinstance(module, Module):
         raise RuntimeError("this file holds no TorchScript module: use torch.load")
     return module
 
 
-_add_submodules(__name__, {"annotations": typing})
+_annotations = types.ModuleType(f"{__name__}.annotations")
+vars(_annotations).update({name: getattr(typing, name) for name in typing.__all__})
+vars(_annotations).update({f"BroadcastingList{length}": list for length in range(1, 7)})
+_add_submodules(__name__, {"annotations": _annotations})

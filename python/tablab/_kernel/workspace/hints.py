@@ -15,7 +15,7 @@ MOUNT_POINT = "/content"
 
 _IN_MEMORY = ("/tmp/", "/home/pyodide/", "/lib/python")
 _NO_CONCURRENCY = re.compile("can't start new thread|does not support processes")
-_NO_WASM_BUILD = {"cupy", "jax", "jaxlib", "numba", "ray", "tensorflow", "torchaudio", "triton"}
+_NO_WASM_BUILD = {"cupy", "jax", "jaxlib", "numba", "ray", "tensorflow", "triton"}
 
 
 def add_hint(error: BaseException | None) -> None:

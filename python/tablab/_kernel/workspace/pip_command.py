@@ -116,11 +116,8 @@ def _without_built_ins(requirements: list[str]) -> list[str]:
     others = []
     for requirement in requirements:
         name = catalog.canonical(re.split(r"[^\w.-]", requirement)[0])
-        if name in _standins.names() or name in needs.BUILD_TOOLS:
+        if name in {*_standins.names(), *needs.BUILD_TOOLS, "torchaudio", "torchvision"}:
             print(f"{name} is built into tablab, and stays as it is.")
-        elif name == "torchaudio" and len(requirements) > 1:
-            # PyTorch's own install line names it, whether or not the notebook has any sound.
-            print("torchaudio has no wasm build, and is left out.")
         else:
             others.append(requirement)
     return others

@@ -31,4 +31,8 @@ def mark_static_address(t: object, guard: bool = False) -> None:
     """No address is compiled in, so none needs marking."""
 
 
-_add_submodules(__name__, {"eval_frame": sys.modules[__name__]})
+def is_compile_supported(device_type: str) -> bool:
+    return False
+
+
+_add_submodules(__name__, dict.fromkeys(("eval_frame", "utils"), sys.modules[__name__]))

@@ -147,6 +147,15 @@ def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor
     return record(sample, "StandardGammaBackward0", (input,), _gamma_rule, (input, sample))
 
 
+@op(method=False)
+def _sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Shares that sum to one along the last dimension, with these concentrations."""
+    gammas = _standard_gamma(input.detach().cpu().double(), generator)
+    shares = (gammas / gammas.sum(-1, keepdim=True)).to(input.dtype)
+    limits = torch.finfo(input.dtype)
+    return shares.clamp(limits.tiny, 1 - limits.eps / 2).to(input.device)
+
+
 def _numpy_poisson(source: np.random.Generator, rate: NDArray[Any]) -> Any:
     return source.poisson(rate)
 

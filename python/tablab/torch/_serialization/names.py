@@ -8,10 +8,11 @@ from typing import Any
 
 from tablab._engine import dtypes
 from tablab.torch import _device, _utils
+from tablab.torch._serialization import vision
 from tablab.torch._tensor import Tensor
 from tablab.torch.storage import LEGACY_NAMES
 
-_PREFIXES = {"torch": "tablab.torch", "torchvision": "tablab._standins.torchvision"}
+_OURS = "tablab.torch"
 _STORAGE_DTYPES = {name: dtype for dtype, name in LEGACY_NAMES.items()}
 _STORAGE_DTYPES["UntypedStorage"] = dtypes.uint8
 CONSTANTS = (dtypes.DType, _device.layout, _device.memory_format)
@@ -29,11 +30,12 @@ class StorageClass:
 
 
 def is_stood_in_for(module: str) -> bool:
-    return module.partition(".")[0] in _PREFIXES
+    head = module.partition(".")[0]
+    return head in ("torch", "torchvision") or module.startswith(vision.OWN_MODULES)
 
 
-def _is_public(module: str, prefix: str) -> bool:
-    return (module + ".").startswith(prefix + ".") and "._" not in module.removeprefix(prefix)
+def _is_public(module: str) -> bool:
+    return (module + ".").startswith(_OURS + ".") and "._" not in module
 
 
 def written_name(value: Any) -> tuple[str, str] | None:
@@ -48,30 +50,28 @@ def written_name(value: Any) -> tuple[str, str] | None:
     home, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
     if home == _utils.__name__:
         return _ELSEWHERE.get(name, "torch._utils"), name
-    for theirs, ours in _PREFIXES.items():
-        if not (home + ".").startswith(ours + "."):
-            continue
-        public = sorted((module for module in sys.modules if _is_public(module, ours)), key=len)
+    if (home + ".").startswith(_OURS + "."):
+        public = sorted(filter(_is_public, sys.modules), key=len)
         # A name of a private module is taken from the public one that offers it.
-        for module in [home] * _is_public(home, ours) + public:
+        for module in [home] * _is_public(home) + public:
             if vars(sys.modules[module]).get(name) is value:
-                return theirs + module.removeprefix(ours), name
+                return "torch" + module.removeprefix(_OURS), name
     return None
 
 
 def resolve(module: str, name: str) -> Any:
     """Our object for a name in PyTorch or torchvision."""
+    if module.partition(".")[0] != "torch":
+        return vision.resolve(module, name)
     if module in ("torch", "torch.cuda", "torch.storage") and name in _STORAGE_DTYPES:
         return StorageClass(_STORAGE_DTYPES[name])
     if name.startswith(("_rebuild_", "_get_layout")) and name in vars(_utils):
         return vars(_utils)[name]
-    head, *path = _COMPILED.get(module, module).split(".")
+    _, *path = _COMPILED.get(module, module).split(".")
     # tablab may keep it in another file, so the packages above are tried too.
     for depth in range(len(path), -1, -1):
         try:
-            return getattr(
-                importlib.import_module(".".join([_PREFIXES[head], *path[:depth]])), name
-            )
+            return getattr(importlib.import_module(".".join([_OURS, *path[:depth]])), name)
         except (ModuleNotFoundError, AttributeError):
             continue
     raise NotImplementedError(f"The file needs {module}.{name}, which tablab does not have")

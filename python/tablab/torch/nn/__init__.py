@@ -3,6 +3,7 @@
 from tablab.torch.nn import attention as attention
 from tablab.torch.nn import functional as functional
 from tablab.torch.nn import init as init
+from tablab.torch.nn import quantized as quantized
 from tablab.torch.nn import utils as utils
 from tablab.torch.nn.modules import *  # noqa: F403
 from tablab.torch.nn.parallel import DataParallel as DataParallel
