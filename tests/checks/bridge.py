@@ -113,7 +113,7 @@ def check_running_out_of_memory_in_a_flush_poisons_its_results():
     gpu.synchronize()
     torch.cuda.empty_cache()
 
-    def refuse(size):
+    def refuse(*request):
         raise gpu.OutOfMemoryError("no room")
 
     changed.add_(1)

@@ -46,7 +46,7 @@ def test_four_columns_to_a_thread(geometries, dtype, shape, dims):
         return [each.tolist() for each in results]
 
     assert program(*SIDES[0]) == program(*SIDES[1])
-    assert any(each.abreast == 4 for each in geometries)
+    assert any(each.width == 4 and not each.reduces_innermost for each in geometries)
 
 
 def test_a_mean_of_split_columns_is_divided_once(geometries):

@@ -47,7 +47,7 @@ def test_what_is_shared_is_what_would_be_made_afresh(device, monkeypatch, progra
     def checked_kernel(*group):
         shared = sizing.sized_kernel(*group)
         with monkeypatch.context() as patch:
-            patch.setattr(sizing, "_shelf", lambda *form: [])
+            patch.setattr(sizing, "_kernels", lambda *form: [])
             assert vars(shared.kernel) == vars(sizing.sized_kernel.__wrapped__(*group).kernel)
         kernels.append(shared.kernel)
         return shared
@@ -65,7 +65,7 @@ def test_what_is_shared_is_what_would_be_made_afresh(device, monkeypatch, progra
 
 def test_a_new_length_writes_no_kernel_and_no_program(device):
     def count_misses(length):
-        caches = sizing._shelf, plan.program_for
+        caches = sizing._kernels, plan.program_for
         before = [cache.cache_info().misses for cache in caches]
         tape.rehearse(transformer(ours, "cuda", 3, length, 16))
         return [cache.cache_info().misses - n for cache, n in zip(caches, before, strict=True)]
@@ -79,3 +79,21 @@ def test_results_with_a_shared_schedule():
         return [views(torch, device, 1, length, 6)() for length in (5, 7, 9, 6)]
 
     assert_same_on("cuda", program, tolerance=(1e-5, 1e-5))
+
+
+def test_sizes_that_jump_about_settle_on_the_same_buffers(device, monkeypatch):
+    ours.cuda.empty_cache()
+    monkeypatch.setattr(device.pool, "_cap", lambda: start + (3 << 20))
+    start = device.pool.bytes_in_use
+
+    def allocations(rows):
+        before = device.pool.allocations
+        x = ours.ones(rows, 1024, device="cuda")
+        assert (x + x.flip(0)).cumsum(0)[-1].sum().item() == 2 * rows * 1024
+        return device.pool.allocations - before
+
+    lengths = [200, 60, 130, 90, 170, 40, 110, 150, 75, 185]
+    for rows in lengths:
+        allocations(rows)
+    assert sum(map(allocations, lengths)) <= 4
+    assert device.pool.bytes_held <= start + (4 << 20)

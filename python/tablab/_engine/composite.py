@@ -8,17 +8,18 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from itertools import compress, count
 from operator import attrgetter, itemgetter
 from types import MethodType
 from typing import Any, TypeVar, cast
 
 from tablab._engine import dtypes, tape
 from tablab._engine.array import Array, Storage
-from tablab._engine.compiler.nodes import CompositeStep, Decoder
+from tablab._engine.compiler.nodes import CompositeStep, Decoder, Structure, Wiring
 from tablab._engine.layout import UNALIGNED, Layout
-from tablab._engine.steps import SCALAR, Access, opaque
+from tablab._engine.steps import SCALAR, opaque, unsized
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # An array's layout, `float` for a number, or None for an operand that is absent.
@@ -41,9 +42,10 @@ def prepare(function: _Function, *kinds: Kind) -> _Function:
 
     Where it cannot be captured, as on the CPU, the result is the function itself.
     """
-    if not all(kind.resident and kind.size for kind in kinds if isinstance(kind, Layout)):
-        return function
-    operands = [_stand_in(kind, place) for place, kind in enumerate(kinds)]
+    for kind in kinds:
+        if isinstance(kind, Layout) and not (kind.resident and kind.size):
+            return function
+    operands = list(map(_stand_in, kinds, count()))
     recording = tape.Capture(operands)
     try:
         results = tape.call_on(recording, function, operands)
@@ -56,8 +58,7 @@ def prepare(function: _Function, *kinds: Kind) -> _Function:
     run = tape.recorder(step)
     if is_list or not made:
         run = _arranging(step, results)
-    written = {write.slot for node in step.nodes for write in node.writes}
-    if any(isinstance(each, Array) and each.storage.slot in written for each in operands):
+    if not step.wiring.written.isdisjoint(range(recording.operand_count)):
         run = _writing(run, function, operands)
     return cast(_Function, run)
 
@@ -72,25 +73,28 @@ def _stand_in(kind: Kind, place: int) -> Array | _Number | None:
 
 def _step(operands: list[Any], results: list[Array], recording: tape.Capture) -> CompositeStep:
     floats, integers, work = recording.floats, recording.integers, recording.total_work()
-    arrays = {place: each for place, each in enumerate(operands) if isinstance(each, Array)}
-    slots = {each.storage.slot: place for place, each in arrays.items()}
+    reads, slots, offsets = [], {}, {}
+    for place, each in enumerate(operands):
+        if isinstance(each, Array):
+            reads.append(opaque(each.layout))
+            slots[each.storage.slot] = offsets[each.offset or None] = place
+        else:
+            reads.append(unsized(SCALAR, dtypes.float32))
     for place, result in enumerate(results, len(operands)):
         is_whole = result.storage.nbytes == result.layout.nbytes and not result.offset
         if not is_whole or slots.setdefault(result.storage.slot, place) != place:
             raise tape.NotCapturableError
-    decoder = Decoder(recording.extent(), len(arrays))
-    nodes = decoder.decode(recording.key)
-    constants = {word: bits for bits, word in decoder.constant_words.items()}
+    structure = Structure(recording.key)
+    # Those of inner composites, which the decoder puts after the data.
+    constants = dict(zip(count(len(floats) + 2 * len(integers), 2), structure.constants))
     words = {}
-    numbers = {id(each): place for place, each in enumerate(operands)}
     for word, value in enumerate(floats):
         if isinstance(value, _Number):
-            words[word] = numbers[id(value)]
+            words[word] = list(map(id, operands)).index(id(value))
         elif math.isnan(value):
             raise tape.NotCapturableError
         else:
             constants[word] = _float_bits(value)
-    offsets = {each.offset: place for place, each in arrays.items() if each.offset}
     for index, value in enumerate(integers):
         if value in offsets:
             words[len(floats) + 2 * index] = offsets[value]
@@ -98,10 +102,25 @@ def _step(operands: list[Any], results: list[Array], recording: tape.Capture) ->
             constants[len(floats) + 2 * index] = int(value)
         else:
             raise tape.NotCapturableError
-    number = Access(SCALAR, dtypes.float32)
-    reads = [opaque(each.layout) if isinstance(each, Array) else number for each in operands]
-    outputs = [result.layout for result in results]
-    return CompositeStep(reads, outputs, nodes, slots, words, constants, work)
+    outputs, wiring = [result.layout for result in results], _wiring(recording, structure)
+    return CompositeStep(reads, outputs, structure.steps, wiring, slots, words, constants, work)
+
+
+def _wiring(recording: tape.Capture, structure: Structure) -> Wiring:
+    """Other sizes usually give the same, so it is decoded once."""
+    extent = recording.extent()
+    known = _wirings(structure.form, extent, recording.operand_count)
+    if not known:
+        numbers = dict(zip(structure.steps, count()))
+        nodes = Decoder(extent, recording.operand_count).decode(recording.key)
+        written = frozenset(write.slot for node in nodes for write in node.writes)
+        known.append(Wiring([(numbers[n.step], n.reads, n.writes) for n in nodes], written))
+    return known[0]
+
+
+@lru_cache(1024)
+def _wirings(*form: Hashable) -> list[Wiring]:
+    return []
 
 
 def _float_bits(value: float) -> int:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from tablab._engine.layout import (
     broadcast_strides,
     dense,
     is_dense,
+    is_layout,
     memory_order,
     repeats_elements,
     strided,
@@ -33,6 +35,8 @@ Runner = Callable[..., Array]
 # An operation, its compute type, its output, and `_runner`'s `in_place` and `replaces`.
 _Form = tuple[Operation, DType, Layout, bool, bool]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_shape_of, _is_contiguous = attrgetter("shape"), attrgetter("contiguous")
+_is_on_gpu, _is_resident = attrgetter("gpu"), attrgetter("resident")
 
 
 def quietly(function: _Function) -> _Function:
@@ -67,10 +71,10 @@ def prepare(
     operation: Operation, kinds: Sequence[Kind], compute: DType, result: DType | None = None
 ) -> Runner:
     """A function of such operands that gives a new array. Front ends cache it by the kinds."""
-    layouts = [kind for kind in kinds if isinstance(kind, Layout)]
-    shape = broadcast_shapes(*[layout.shape for layout in layouts])
+    layouts = list(filter(is_layout, kinds))
+    shape = broadcast_shapes(*map(_shape_of, layouts))
     order = None
-    if not all(layout.contiguous for layout in layouts):
+    if not all(map(_is_contiguous, layouts)):
         order = memory_order(shape, [broadcast_strides(layout, shape) for layout in layouts])
     output = dense(shape, result or operation.result or compute, layouts[0].gpu, order)
     return _runner(operation, kinds, compute, output, in_place=False)
@@ -242,7 +246,7 @@ def as_element(value: Any, dtype: DType) -> Scalar:
 
 
 def check_one_device(layouts: Sequence[Layout]) -> None:
-    if any(layout.gpu is not layouts[0].gpu for layout in layouts):
+    if len(set(map(_is_on_gpu, layouts))) > 1:
         raise RuntimeError(
             "Expected all tensors to be on the same device, but found at least two devices, "
             "cuda:0 and cpu!"
@@ -296,29 +300,34 @@ def _runner(
     in_place: bool,
     replaces: bool = False,
 ) -> Runner:
-    layouts = [output, *(kind for kind in kinds if isinstance(kind, Layout))]
+    layouts = [output, *filter(is_layout, kinds)]
     check_one_device(layouts)
     if not output.size:
         return lambda *operands: operands[-1] if in_place else transfer.empty_for(output, operands)
-    if not all(layout.resident for layout in layouts) or not operation.wgsl.get(compute.register):
+    if not all(map(_is_resident, layouts)) or not operation.wgsl.get(compute.register):
         return _host_runner(operation, kinds, compute, layouts, in_place, replaces)
-    order = sorted(range(output.ndim), key=lambda dim: -abs(output.strides[dim]))
-    sizes = [output.shape[dim] for dim in order]
-
-    def access(kind: Kind) -> steps.Access:
-        if not isinstance(kind, Layout):
-            return steps.Access(steps.SCALAR, compute.to_real())
-        strides = broadcast_strides(kind, output.shape)
-        return steps.direct(kind, sizes, [strides[dim] for dim in order])
-
+    number = steps.unsized(steps.SCALAR, compute.to_real())
+    reads = [_access(kind, output) if isinstance(kind, Layout) else number for kind in kinds]
     # The tape holds real numbers, so a complex one goes as two.
-    is_split = tuple(compute.is_complex and not isinstance(kind, Layout) for kind in kinds)
-    if any(is_split):
-        operation = _taking_parts(operation, is_split)
-    reads = [access(k) for k, split in zip(kinds, is_split, strict=True) for _ in range(1 + split)]
-    fresh = None if in_place else output
-    step = steps.MapStep(operation, compute, output.size, reads, access(output), fresh, replaces)
-    return partial(_record_in_parts, step) if any(is_split) else tape.recorder(step)
+    is_split = compute.is_complex and number in reads
+    if is_split:
+        operation = _taking_parts(operation, tuple([read is number for read in reads]))
+        reads = [read for read in reads for _ in range(1 + (read is number))]
+    write, fresh = _access(output, output), None if in_place else output
+    step = steps.MapStep(operation, compute, output.size, reads, write, fresh, replaces)
+    return partial(_record_in_parts, step) if is_split else tape.recorder(step)
+
+
+@memoize
+def _access(operand: Layout, output: Layout) -> steps.Access:
+    """Threads go through the output in the order of its memory."""
+    if operand.contiguous and output.contiguous and operand.size == output.size:
+        return steps.linear(operand)
+    shape, strides = output.shape, broadcast_strides(operand, output.shape)
+    if output.contiguous:
+        return steps.direct(operand, shape, strides)
+    order = sorted(range(output.ndim), key=lambda dim: -abs(output.strides[dim]))
+    return steps.direct(operand, [shape[dim] for dim in order], [strides[dim] for dim in order])
 
 
 _taking_parts = memoize(Operation.taking_parts)

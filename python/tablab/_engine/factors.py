@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
 from math import prod
 from typing import NamedTuple
 
@@ -79,6 +81,11 @@ class PlainSide(NamedTuple):
 
 
 def pattern(sizes: Sequence[int], strides: Sequence[int], fixed: bool = False) -> Pattern:
+    return _pattern(tuple(sizes), tuple(strides), fixed)
+
+
+@lru_cache(1024)
+def _pattern(sizes: Shape, strides: Shape, fixed: bool) -> Pattern:
     sizes, strides = collapse(sizes, strides)
     return Pattern(sizes, (0,) if sizes == (1,) else strides, fixed)
 
@@ -86,8 +93,10 @@ def pattern(sizes: Sequence[int], strides: Sequence[int], fixed: bool = False) -
 def runs_in(run: int, walk: Pattern, others: Sequence[Pattern]) -> bool:
     if walk.strides[-1] != 1 or walk.sizes[-1] % run:
         return False
-    strides = [*walk.strides[:-1], *(stride for other in others for stride in other.strides)]
-    return all(isinstance(stride, int) and stride % run == 0 for stride in strides)
+    for stride in chain(walk.strides[:-1], *[other.strides for other in others]):
+        if isinstance(stride, tuple) or stride % run:
+            return False
+    return True
 
 
 def _closest_step(walk: Pattern) -> float:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import prod
+from typing import TypeGuard, cast
 
 from tablab._engine.dtypes import DType
 
@@ -41,10 +42,17 @@ class Layout:
         self.size = prod(self.shape)
         self.nbytes = self.size * dtype.itemsize
         self.resident = gpu and bool(dtype.register)
-        self.contiguous = not self.size or collapse(shape, strides) == ((self.size,), (1,))
+        self.contiguous = (
+            strides == _row_major(shape)
+            or not self.size
+            or collapse(shape, strides) == ((self.size,), (1,))
+        )
 
     def __repr__(self) -> str:
         return f"Layout({self.shape}, {self.strides}, {self.dtype.name}, gpu={self.gpu})"
+
+
+is_layout = cast(Callable[[object], TypeGuard[Layout]], Layout.__instancecheck__)
 
 
 @lru_cache(1 << 15)
@@ -55,12 +63,19 @@ def strided(shape: Shape, strides: Shape, dtype: DType, gpu: bool, shift: int, /
 @lru_cache(1 << 13)
 def dense(shape: Shape, dtype: DType, gpu: bool, order: Shape | None = None, /) -> Layout:
     """A layout with no gaps. `order` lists the dimensions from outermost to innermost."""
-    strides = [0] * len(shape)
-    step = 1
-    for dim in reversed(order or range(len(shape))):
-        strides[dim] = step
-        step *= shape[dim] or 1
-    return strided(shape, tuple(strides), dtype, gpu, UNSHIFTED)
+    if not order:
+        return strided(shape, _row_major(shape), dtype, gpu, UNSHIFTED)
+    strides = dict(zip(order, _row_major(tuple(map(shape.__getitem__, order))), strict=True))
+    return strided(shape, tuple(map(strides.__getitem__, range(len(shape)))), dtype, gpu, UNSHIFTED)
+
+
+@lru_cache(1024)
+def _row_major(shape: Shape) -> Shape:
+    strides, step = [], 1
+    for size in reversed(shape):
+        strides.append(step)
+        step *= size or 1
+    return tuple(reversed(strides))
 
 
 def shift_of(offset: int) -> int:
@@ -88,6 +103,8 @@ def collapse(shape: Sequence[int], strides: Sequence[int]) -> tuple[Shape, Shape
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
+    if shapes and shapes.count(shapes[0]) == len(shapes):
+        return tuple(shapes[0])
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for dim, size in enumerate(shape, len(result) - len(shape)):
@@ -102,6 +119,8 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 
 def broadcast_strides(layout: Layout, shape: Shape) -> Shape:
+    if layout.shape == shape:
+        return layout.strides
     added = len(shape) - layout.ndim
     pairs = zip(layout.shape, layout.strides, shape[added:], strict=True)
     return (0,) * added + tuple(stride if size == full else 0 for size, stride, full in pairs)

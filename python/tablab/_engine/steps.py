@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
+from operator import attrgetter, itemgetter
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from tablab import _gpu
+from tablab._engine.compiler.symbols import token
 from tablab._engine.dtypes import DType, int32
 from tablab._engine.layout import UNSHIFTED, Layout, Shape, collapse
 from tablab._gpu.errors import OutOfMemoryError
@@ -36,34 +39,72 @@ def direct(layout: Layout, shape: Sequence[int], strides: Sequence[int]) -> Acce
     return Access(DIRECT, layout.dtype, *collapse(shape, strides), layout.shift)
 
 
+@lru_cache(1024)
 def linear(layout: Layout) -> Access:
-    return Access(DIRECT, layout.dtype, (layout.size,), (1,), UNSHIFTED)
+    return Access(DIRECT, layout.dtype, (layout.size,), (1,), layout.shift)
 
 
+@lru_cache(1024)
 def opaque(layout: Layout) -> Access:
-    return Access(OPAQUE, layout.dtype, shift=layout.shift)
+    return unsized(OPAQUE, layout.dtype, layout.shift)
 
 
-class Summary(NamedTuple):
-    """What fusion can see of a step, but for the values that it only compares.
+@lru_cache(None)
+def unsized(kind: str, dtype: DType, shift: int = UNSHIFTED, /) -> Access:
+    return Access(kind, dtype, shift=shift)
 
-    `steps` are the step itself, or those that a composite stands for.
-    """
 
-    form: object
-    steps: list[Step]
-    constants: list[int]
+class Form:
+    """What a step has apart from its sizes. Equal forms are one object, so they make cheap keys."""
+
+    def __init__(
+        self,
+        kind: type[Step],
+        traits: tuple[Hashable, ...],
+        counts: tuple[int, int],
+        accesses: tuple[tuple[str, DType, int], ...],
+        *ranks: int,
+    ) -> None:
+        self.traits = dict(zip(kind.TRAITS, traits, strict=True))
+        # An upper bound on the parameter words that the step adds to a fused kernel.
+        self.words = kind.OWN_WORDS + 2 * sum(ranks) + 2 * len(ranks)
+        self.takes_floats = any(
+            how is SCALAR and dtype.is_floating_point for how, dtype, _ in accesses
+        )
+        self.is_simple = not any(shift or how in (SCALAR, ADDRESS) for how, _, shift in accesses)
+        # All that fusion can see, but for the values that it only compares.
+        self.for_fusion = token(
+            kind,
+            counts,
+            self.words,
+            *[(how, dtype, bool(shift)) for how, dtype, shift in accesses],
+            *[self.traits[name] for name in kind.FUSION_TRAITS],
+        )
+
+
+_form_for: Callable[..., Form] = lru_cache(8192)(Form)
+_without_walk, _sizes_of = itemgetter(0, 1, 4), itemgetter(2)
 
 
 class Step:
     """On its own, a step only allocates its outputs.
 
     `outputs` are new arrays. With none, the step writes to one more operand after its `reads`.
+    A subclass sets its traits before it calls this constructor.
     """
 
-    # The compiler fills these in when it first meets the step.
-    summary: Summary | None = None
-    kernel_form: object = None
+    # The attributes that the writers of kernels may know, and those of them that fusion may.
+    TRAITS: ClassVar[tuple[str, ...]] = ("name", "faults")
+    FUSION_TRAITS: ClassVar[tuple[str, ...]] = ("faults",)
+    OWN_WORDS: ClassVar[int] = 0
+    _traits_of: ClassVar[Callable[[Any], tuple[Hashable, ...]]] = attrgetter(*TRAITS)
+
+    faults = False
+    # The 64-bit numbers that a composite holds.
+    constants_held: Sequence[int] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls._traits_of = attrgetter(*cls.TRAITS)
 
     def __init__(
         self,
@@ -72,29 +113,30 @@ class Step:
         reads: Sequence[Access],
         writes: Sequence[Access],
         outputs: Sequence[Layout],
+        work: int = 0,
     ) -> None:
         self.name = name
         self.size = size
+        # In multiply-adds, or what would take as long. Zero for steps that cost next to nothing.
+        self.work = work
         self.reads = tuple(reads)
         self.writes = tuple(writes)
-        self.accesses = self.reads + self.writes
+        self.accesses = accesses = self.reads + self.writes
         # What fusion may only compare: the size, a reduction's geometry, and the accesses.
-        self.compared: list[Hashable] = [size, None, *self.accesses]
+        self.compared: list[Hashable] = [size, None, *accesses]
         self.outputs = tuple(outputs)
         self.first_output = outputs[0] if outputs else None
-        self.faults = False
-        # In multiply-adds, or what would take as long. Zero for steps that cost next to nothing.
-        self.work = 0
+        # The step itself, or those that a composite stands for.
+        self.parts: Sequence[Step] = (self,)
+        self.form = _form_for(
+            self.__class__,
+            self.__class__._traits_of(self),
+            (len(reads), len(outputs)),
+            tuple(map(_without_walk, accesses)),
+            *map(len, map(_sizes_of, accesses)),
+        )
         # All operands are arrays with no offset, which the tape has a shorter way to record.
-        self.is_simple = True
-        self.takes_floats = False
-        # An upper bound on the parameter words that the step adds to a fused kernel.
-        self.words = 0
-        for kind, dtype, sizes, _, shift in self.accesses:
-            self.words += 2 * len(sizes) + 2
-            if shift or kind is SCALAR or kind is ADDRESS:
-                self.is_simple = False
-                self.takes_floats |= kind is SCALAR and dtype.is_floating_point
+        self.is_simple = self.form.is_simple
         for layout in outputs:
             if layout.nbytes > _FITS_EVERYWHERE:
                 _gpu.get_device().buffer_size(layout.nbytes)
@@ -107,6 +149,9 @@ class Step:
 class MapStep(Step):
     """One elementwise operation. `replaces` says that it overwrites the whole storage."""
 
+    TRAITS = (*Step.TRAITS, "operation", "compute", "replaces")
+    FUSION_TRAITS = ("faults", "operation")
+
     def __init__(
         self,
         operation: Operation,
@@ -117,11 +162,11 @@ class MapStep(Step):
         output: Layout | None,
         replaces: bool = False,
     ) -> None:
-        super().__init__(operation.name, size, reads, [write], [output] if output else [])
         self.operation = operation
         self.compute = compute
         self.replaces = replaces or output is not None
         self.faults = operation.faults and not compute.is_floating_point
+        super().__init__(operation.name, size, reads, (write,), (output,) if output else ())
 
 
 class Geometry(NamedTuple):
@@ -139,14 +184,11 @@ class Geometry(NamedTuple):
     splits: int
     chunk: int
 
-    @property
-    def abreast(self) -> int:
-        """The outputs that a thread works on."""
-        return 1 if self.reduces_innermost else self.width
-
 
 class ReduceStep(Step):
     """Where the geometry has splits, a later step combines them, finishes and divides."""
+
+    TRAITS = (*Step.TRAITS, "operation", "finish", "width", "abreast", "reduces_innermost")
 
     def __init__(
         self,
@@ -157,11 +199,15 @@ class ReduceStep(Step):
         geometry: Geometry,
         divisor: float | None,
     ) -> None:
-        super().__init__(f"reduce_{operation.name}", size, [read], [opaque(output)], [output])
         self.operation = operation
-        self.geometry = self.compared[1] = geometry
+        self.geometry = geometry
+        self.width, self.reduces_innermost = geometry.width, geometry.reduces_innermost
+        # The outputs that a thread works on.
+        self.abreast = 1 if geometry.reduces_innermost else geometry.width
         self.finish = operation.finish if geometry.splits == 1 else "{}"
         self.divisor = divisor if geometry.splits == 1 else None
+        super().__init__(f"reduce_{operation.name}", size, [read], [opaque(output)], [output])
+        self.compared[1] = geometry
 
 
 class Pattern(NamedTuple):
@@ -185,6 +231,10 @@ class RoutineStep(Step):
     A routine that works `in_place` has one output, which is not new but given as its last operand.
     """
 
+    FUSION_TRAITS = ("faults", "emit_width", "emits_often")
+    TRAITS = ("name", *FUSION_TRAITS, "template", "constants", "bindings", "numbers", "in_place")
+    OWN_WORDS = 128
+
     def __init__(
         self,
         name: str,
@@ -203,23 +253,21 @@ class RoutineStep(Step):
         numbers: Sequence[str] = (),
         in_place: bool = False,
     ) -> None:
-        results = [layout for layout, _ in outputs.values()]
-        writes = [opaque(layout) for layout in results]
+        layouts, elements = zip(*inputs.values(), *outputs.values(), strict=True)
+        accesses, count = list(map(opaque, layouts)), len(inputs)
         if emit_width:
-            writes[0] = linear(results[0])
-        reads = [opaque(layout) for layout, _ in inputs.values()]
-        reads += [Access(SCALAR, int32)] * len(numbers)
-        super().__init__(name, results[0].size, reads, writes, [] if in_place else results)
+            accesses[count] = linear(layouts[count])
         self.template = template
         self.numbers = tuple(numbers)
         self.in_place = in_place
         self.faults = faults
-        self.bindings = tuple([(key, pair[1]) for key, pair in {**inputs, **outputs}.items()])
+        self.bindings = tuple(zip((*inputs, *outputs), elements, strict=True))
         self.workgroups = workgroups
         self.constants = tuple(constants.items())
         self.parameters = parameters
         self.patterns = patterns or {}
         self.emit_width = emit_width
         self.emits_often = emits_often
-        self.work = work or 20 * self.size
-        self.words += 128
+        reads = accesses[:count] + [unsized(SCALAR, int32)] * len(numbers)
+        size, results = layouts[count].size, () if in_place else layouts[count:]
+        super().__init__(name, size, reads, accesses[count:], results, work or 20 * size)

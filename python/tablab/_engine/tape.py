@@ -80,7 +80,7 @@ class Tape:
                     key += range(first, len(integers))
                 elif operand is None:
                     continue
-                elif step.takes_floats:
+                elif step.form.takes_floats:
                     key.append(len(self.floats))
                     self.floats.append(operand)
                 else:
@@ -168,6 +168,7 @@ class Capture(Tape):
         self.floats, self.integers = [], []  # type: ignore[assignment]
         self.work_to_cut = self.length_to_cut = math.inf
         self.storages = [each.storage for each in operands if isinstance(each, Array)]
+        self.operand_count = len(self.storages)
         for slot, storage in enumerate(self.storages):
             storage.slot = slot
 

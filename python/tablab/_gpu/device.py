@@ -8,6 +8,7 @@ import sys
 import time
 from array import array
 from collections.abc import Callable, Collection, Sequence
+from itertools import repeat
 from typing import ClassVar
 
 from tablab._gpu import errors, stream
@@ -75,9 +76,9 @@ class Device:
             )
         return min(size_class(nbytes), self.max_buffer_bytes)
 
-    def take_buffer(self, size: int) -> int:
+    def take_buffer(self, size: int, may_be_larger: bool = False) -> int:
         """The id of a buffer of this `buffer_size`. The caller must `pool.release` it."""
-        identifier = self.pool.reuse(size)
+        identifier = self.pool.reuse(size, may_be_larger)
         if identifier:
             return identifier
         if size < _CONFIRMED_BUFFER_BYTES:
@@ -88,11 +89,11 @@ class Device:
             try:
                 failure = self._finish([])
             except BaseException:
-                self.pool.release(identifier, size)
+                self.pool.release(identifier)
                 raise
             if failure is None:
                 return identifier
-            self.pool.release(identifier, size)
+            self.pool.release(identifier)
             if not isinstance(failure, errors.OutOfMemoryError):
                 raise failure
             gc.collect()
@@ -102,14 +103,14 @@ class Device:
             f"with {errors.format_bytes(self.pool.bytes_in_use)} in use"
         )
 
-    def take_buffers(self, sizes: Sequence[int]) -> list[int]:
+    def take_buffers(self, sizes: Sequence[int], may_be_larger: bool) -> list[int]:
         """As `take_buffer` for each size. If this raises, none was taken."""
         identifiers: list[int] = []
         try:
-            identifiers += map(self.take_buffer, sizes)
+            identifiers += map(self.take_buffer, sizes, repeat(may_be_larger))
         except BaseException:
-            for identifier, size in zip(identifiers, sizes, strict=False):
-                self.pool.release(identifier, size)
+            for identifier in identifiers:
+                self.pool.release(identifier)
             raise
         return identifiers
 

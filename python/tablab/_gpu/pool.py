@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from bisect import insort
+from bisect import bisect, insort
 from collections.abc import Sequence
 
 from tablab._gpu.stream import Batch
 
 SMALLEST_BYTES = 256
 _SPARE_BYTES = 64 << 20
+_MOST_OVERSIZE = 8
 
 
 def size_class(nbytes: int) -> int:
@@ -38,7 +39,7 @@ class Buffer:
         self.size = size
 
     def __del__(self) -> None:
-        self._pool.release(self.id, self.size)
+        self._pool.release(self.id)
 
 
 class BufferPool:
@@ -49,6 +50,7 @@ class BufferPool:
         self._sizes: dict[int, int] = {}
         # Lowest id first: a steady loop then meets the same buffers, and reuses its bind groups.
         self._free: dict[int, list[int]] = {}
+        self._classes: list[int] = []
         self._last_used: dict[int, int] = {}
         self._clock = 0
         self._high_water = 0
@@ -57,8 +59,15 @@ class BufferPool:
         self.peak_bytes_in_use = self.peak_bytes_held = 0
         self.allocations = 0
 
-    def reuse(self, size: int) -> int:
-        """Take a free buffer of this size class. Zero means that there is none."""
+    def reuse(self, size: int, may_be_larger: bool = False) -> int:
+        """Take a free buffer of this size class. Zero means that there is none.
+
+        With `may_be_larger`, a full pool gives a larger one, and so need not destroy any.
+        """
+        if may_be_larger and not self._free.get(size) and self.bytes_held + size > self._cap():
+            classes = self._classes
+            larger = classes[bisect(classes, size) : bisect(classes, size * _MOST_OVERSIZE)]
+            size = next(filter(self._free.get, larger), size)
         self._clock += 1
         self._last_used[size] = self._clock
         free = self._free.get(size)
@@ -93,12 +102,14 @@ class BufferPool:
         return identifiers
 
     def create(self, size: int) -> int:
+        self._high_water = max(self._high_water, self.peak_bytes_in_use, self.bytes_in_use + size)
+        self.trim(self._cap() - self.bytes_in_use - size)
         self._count_in_use(size)
-        self._high_water = max(self._high_water, self.peak_bytes_in_use)
-        self.trim(self._high_water * 5 // 4 + _SPARE_BYTES - self.bytes_in_use)
         identifier = self.new_id()
         self._sizes[identifier] = size
-        self._free.setdefault(size, [])
+        if size not in self._free:
+            self._free[size], self._last_used[size] = [], self._clock
+            insort(self._classes, size)
         self.bytes_held += size
         self.peak_bytes_held = max(self.peak_bytes_held, self.bytes_held)
         self.allocations += 1
@@ -109,19 +120,20 @@ class BufferPool:
         self._next_id += 1
         return self._next_id - 1
 
-    def release(self, identifier: int, size: int) -> None:
+    def release(self, identifier: int) -> None:
         if self._poisoned:
             self._poisoned.pop(identifier, None)
         if identifier in self._sizes:
+            size = self._sizes[identifier]
             self.bytes_in_use -= size
             insort(self._free[size], identifier)
 
     def trim(self, keep_bytes: int = 0) -> None:
         """Destroy free buffers, longest unused first, until at most `keep_bytes` are free."""
-        spare = sum(size * len(free) for size, free in list(self._free.items()))
+        spare = self.bytes_held - self.bytes_in_use
         if spare <= keep_bytes:
             return
-        for size in sorted(self._free, key=lambda size: self._last_used.get(size, 0)):
+        for size in sorted(filter(self._free.get, self._classes), key=self._last_used.__getitem__):
             free = self._free[size]
             while free and spare > keep_bytes:
                 self._destroy(free.pop())
@@ -144,10 +156,14 @@ class BufferPool:
         """The device is gone, and its buffers with it."""
         self._sizes.clear()
         self._free.clear()
+        self._classes.clear()
         self.bytes_in_use = self.bytes_held = self._high_water = 0
 
     def owns(self, identifier: int) -> bool:
         return identifier in self._sizes
+
+    def _cap(self) -> int:
+        return self._high_water * 5 // 4 + _SPARE_BYTES
 
     def _count_in_use(self, size: int) -> None:
         self.bytes_in_use += size

@@ -105,7 +105,7 @@ class _Body:
 
     def _reduce(self, node: Node, step: ReduceStep) -> None:
         dtype, total = step.writes[0].dtype, f"total{self._reductions}"
-        if step.geometry.abreast > 1:
+        if step.abreast > 1:
             total = f"totals{self._reductions}[lane]"
         self._reductions += 1
         value = self._read(node.reads[0], step.reads[0])

@@ -4,8 +4,8 @@ All nodes of a group share one flat index, and a value passes between two of the
 index. The tape is walked backward: a node joins the earliest group that must follow it, so it is
 computed as late as possible and, often, never stored. Nodes that nothing needs are dropped.
 
-The result is cached by each step's `Summary` and by the answers that `Comparer` gave, so nothing
-else of a step may be read here.
+The result is cached by each step's `form.for_fusion` and by the answers that `Comparer` gave, so
+nothing else of a step may be read here.
 """
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ class Group:
         self.size = start + _SIZE
         self.nodes = {place: node}
         self.bound = {each.slot for each in (*node.reads, *node.writes)} - {NONE}
-        self.words = step.words
+        self.words = step.form.words
         self.faults = step.faults
         self.geometry = start + _GEOMETRY if isinstance(step, ReduceStep) else None
         self.closed = not isinstance(step, MapStep | ReduceStep)

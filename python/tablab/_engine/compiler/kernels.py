@@ -80,7 +80,7 @@ def _reduction(
     totals: list[_Total] = []
     for step, _, writes in nodes:
         if isinstance(step, ReduceStep):
-            geometry, register = step.geometry, step.writes[0].dtype.register
+            last, register = step, step.writes[0].dtype.register
             finish = step.finish
             if (divisor := f"divisor{len(totals)}") in parameters:
                 divide = "c64_over_real" if register == "c64" else "f32_div"
@@ -91,11 +91,11 @@ def _reduction(
             totals.append(_Total(element, identity, step.operation.wgsl[register], finish, binding))
     constants = {
         "threads": threads,
-        "abreast": geometry.abreast,
-        "stride": geometry.width // geometry.abreast,
-        "reduces_innermost": geometry.reduces_innermost,
+        "abreast": last.abreast,
+        "stride": last.width // last.abreast,
+        "reduces_innermost": last.reduces_innermost,
         "totals": tuple(totals),
-        "body": indent(write_body(builder, nodes, bound, geometry.width), "      "),
+        "body": indent(write_body(builder, nodes, bound, last.width), "      "),
     }
     return _expand("engine/reduce", tuple(constants.items()))
 

@@ -1,10 +1,14 @@
-"""Decodes a tape's key into nodes."""
+"""Reads a tape's key: its structure, which is quick, or all of its nodes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, filterfalse
+from operator import attrgetter
 from typing import NamedTuple
 
+from tablab._engine.compiler.symbols import equalities
 from tablab._engine.dtypes import DType
 from tablab._engine.layout import Layout
 from tablab._engine.operations import COPY
@@ -26,29 +30,59 @@ class Node(NamedTuple):
     writes: tuple[Argument, ...]
 
 
-class CompositeStep(Step):
-    """Stands for `nodes`, whose slots and words are numbered among themselves.
+@dataclass(eq=False)
+class Wiring:
+    """A composite's nodes, with its steps by number. Its slots and words are its own."""
 
-    `slots` and `words` tell which of those are the step's operands or, after them, its outputs.
+    nodes: list[tuple[int, tuple[Argument, ...], tuple[Argument, ...]]]
+    written: frozenset[int]
+
+
+class CompositeStep(Step):
+    """Stands for `parts`, joined by `wiring`.
+
+    `slots` and `words` pair the wiring's own with the step's operands or, after them, its outputs.
     Any other slot is a temporary, and any other word is one of the 64-bit `constants`.
     """
+
+    FUSION_TRAITS = TRAITS = ("wiring", "slots", "operand_words", "constant_words")
 
     def __init__(
         self,
         reads: Sequence[Access],
         outputs: Sequence[Layout],
-        nodes: Sequence[Node],
+        parts: Sequence[Step],
+        wiring: Wiring,
         slots: Mapping[int, int],
         words: Mapping[int, int],
         constants: Mapping[int, int],
         work: int,
     ) -> None:
-        super().__init__("composite", 0, reads, [], outputs)
-        self.nodes = nodes
-        self.slots = slots
-        self.operand_words = words
-        self.constants = constants
-        self.work = work
+        self.wiring = wiring
+        self.slots = tuple(slots.items())
+        self.operand_words = tuple(words.items())
+        self.constant_words = tuple(constants)
+        super().__init__("composite", 0, reads, (), outputs, work)
+        self.parts = parts
+        self.constants_held = tuple(constants.values())
+
+
+_parts_of, _constants_of = attrgetter("parts"), attrgetter("constants_held")
+_form_of = attrgetter("form.for_fusion")
+
+
+class Structure:
+    """A tape's distinct steps and constants, and its `form`, which has no size in it."""
+
+    def __init__(self, key: Sequence[int | Step]) -> None:
+        entries = list(filterfalse(int.__instancecheck__, dict.fromkeys(key)))
+        steps = list(chain.from_iterable(map(_parts_of, entries)))
+        constants = list(chain.from_iterable(map(_constants_of, entries)))
+        self.steps: list[Step] = list(dict.fromkeys(steps))
+        self.constants: list[int] = list(dict.fromkeys(constants))
+        numbers = dict(zip(entries, count(-1, -1)))
+        order = tuple(map(numbers.get, key, key))
+        self.form = order, *map(_form_of, entries), equalities(steps), equalities(constants)
 
 
 class Extent(NamedTuple):
@@ -64,7 +98,7 @@ class Decoder:
 
     def __init__(self, extent: Extent, known_slots: int = 0) -> None:
         self.slot_count = extent.slots
-        self.constant_words: dict[int, int] = {}
+        self._constant_words: dict[int, int] = {}
         self._floats = extent.floats
         self._first_constant = extent.floats + 2 * extent.integers
         self._next_slot = known_slots
@@ -97,21 +131,21 @@ class Decoder:
         return Argument(number, self._floats + 2 * next(numbers) if access.shift else NONE)
 
     def _expand(self, step: CompositeStep, given: Sequence[Argument]) -> Iterator[Node]:
-        slots = {NONE: NONE} | {own: given[place].slot for own, place in step.slots.items()}
-        words = {NONE: NONE} | {own: given[place].word for own, place in step.operand_words.items()}
-        for own, bits in step.constants.items():
-            unused = self._first_constant + 2 * len(self.constant_words)
-            words[own] = self.constant_words.setdefault(bits, unused)
+        slots = {NONE: NONE} | {own: given[place].slot for own, place in step.slots}
+        words = {NONE: NONE} | {own: given[place].word for own, place in step.operand_words}
+        for own, bits in zip(step.constant_words, step.constants_held, strict=True):
+            unused = self._first_constant + 2 * len(self._constant_words)
+            words[own] = self._constant_words.setdefault(bits, unused)
 
         def renumber(arguments: Sequence[Argument]) -> tuple[Argument, ...]:
             return tuple([Argument(slots[slot], words[word]) for slot, word in arguments])
 
-        for inner, reads, writes in step.nodes:
+        for number, reads, writes in step.wiring.nodes:
             for slot, _ in writes:
                 if slot not in slots:
                     slots[slot] = self.slot_count
                     self.slot_count += 1
-            yield Node(inner, renumber(reads), renumber(writes))
+            yield Node(step.parts[number], renumber(reads), renumber(writes))
 
 
 def _with_numbers_folded(nodes: Iterator[Node]) -> Iterator[Node]:

@@ -5,22 +5,24 @@ from __future__ import annotations
 from array import array
 from collections.abc import Sequence
 from functools import partial
-from struct import Struct
+from operator import attrgetter
 
 import numpy as np
 
 from tablab import _gpu
 from tablab._engine.array import Storage
-from tablab._engine.compiler.nodes import Extent
+from tablab._engine.compiler.allocation import allocation_for, buffer_size
+from tablab._engine.compiler.nodes import Extent, Structure
 from tablab._engine.compiler.program import Program, program_for
-from tablab._engine.compiler.schedule import Schedule, Structure, schedule_of
+from tablab._engine.compiler.schedule import Schedule, schedule_of
 from tablab._engine.compiler.sizing import sized_kernel
-from tablab._engine.compiler.symbols import equalities
 from tablab._engine.layout import Shape
 from tablab._engine.steps import Step
 from tablab._gpu import Buffer
-from tablab._gpu.pool import SMALLEST_BYTES, Demand
 from tablab._gpu.watching import Written
+
+_WHOLE = slice(None)
+_buffer_id_of = attrgetter("buffer.id")
 
 
 def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: int) -> Plan:
@@ -35,85 +37,52 @@ class Plan:
         self, schedule: Schedule, steps: list[Step], constants: list[int], device: _gpu.Device
     ) -> None:
         self._schedule, self._steps = schedule, steps
-        most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
-        numbers: list[int] = []
-        kernels, parts, counts, works = [], [], [], []
-        for recipe, own in schedule.groups:
-            kernel, workgroups, work, sizes = sized_kernel(recipe, tuple([steps[n] for n in own]))
-            share = min(most, -(-workgroups // (1 + 2 * work // device.submit_work)))
-            numbers += sizes
-            for first in range(0, workgroups, share):
-                numbers += first, min(share, workgroups - first)
-            kernels.append(kernel)
-            parts.append(-(-workgroups // share))
-            works.append(work // parts[-1])
-            counts.append(len(sizes) + 2 * parts[-1])
-        born = [steps[n].outputs[output].nbytes for _, n, output in schedule.born]
-        born = [nbytes if nbytes > SMALLEST_BYTES else SMALLEST_BYTES for nbytes in born]
-        self._program = program = program_for(
-            schedule, tuple(kernels), tuple(parts), tuple(counts), equalities(born), len(constants)
-        )
+        step, most = steps.__getitem__, device.submit_work
+        groups = [sized_kernel(recipe, most, *map(step, own)) for recipe, own in schedule.groups]
+        kernels, parts, works, numbers = zip(*groups, strict=True) if groups else ((),) * 4
+        self._program = program = program_for(schedule, kernels, parts, tuple(map(len, numbers)))
         self.shaders = program.shaders
-        self._submits = _submits(program, works, device.submit_work)
+        self._submits = _submits(program, works, most)
         self._words = program.words.copy()
-        self._words[program.size_holes] = np.array(numbers, np.uint32)[program.size_sources]
-
-        rounded = {each: device.buffer_size(born[each]) for each in set(program.classes)}
-        sizes, kept = [rounded[each] for each in program.classes], program.kept
-        # The order in which the pool hands them out.
-        order = sorted([(size, n not in kept, n) for n, size in enumerate(sizes)])
-        self._demand = Demand(sizes, [sizes[buffer] for buffer in kept])
-        self._sizes = sorted(sizes)
-        self._temporary = [place for place, (_, is_dropped, _) in enumerate(order) if is_dropped]
-        self._kept = [(kept[n], at, size) for at, (size, _, n) in enumerate(order) if n in kept]
-        places = np.arange(program.first_pipeline + len(self.shaders), dtype=np.intp)
-        places[[buffer for _, _, buffer in order]] = places[: len(order)].copy()
-        self._sources = places[program.sources]
-
-        id_count = len(sizes) + len(program.inputs)
-        fillers = bytearray(4 * id_count + schedule.data_bytes)
-        fillers += array("q", constants).tobytes() + bytes(4 * len(self.shaders))
-        self._fillers = np.frombuffer(fillers, np.uint32)
-        self._pipeline_ids = self._fillers[program.first_pipeline :]
-        self._fill = partial(Struct(f"{id_count}I{schedule.data_bytes}s").pack_into, fillers, 0)
-        self._is_routine = False
-        self._version: object = None
+        sizes = np.frombuffer(b"".join((*numbers, array("q", constants))), np.uint32)
+        self._words[program.size_holes] = sizes[program.size_sources]
+        nbytes = [steps[number].outputs[output].nbytes for number, output in schedule.outputs]
+        self._allocation = allocation = allocation_for(schedule, *map(buffer_size, nbytes))
+        self._sources = allocation.fillers[program.sources]
+        self._fill = partial(allocation.pack, program.fillers.data, 4 * len(kernels))
 
     def run(self, device: _gpu.Device, storages: Sequence[Storage], data: bytes) -> None:
         """Queue the dispatches."""
-        pool, program = device.pool, self._program
+        pool, program, allocation = device.pool, self._program, self._allocation
         # A watcher may allocate in the midst of the plan, so nothing can be merely lent then.
-        lent = None if device.watchers else pool.lend(self._demand)
-        ids = lent or device.take_buffers(self._sizes)
-        ids += [storages[slot].buffer.id for slot in program.inputs]
-        pipelines = device.pipelines
-        if not pipelines.acquire_again(len(self.shaders), self._version):
-            version = pipelines.version
-            self._pipeline_ids[:] = list(map(pipelines.acquire, self.shaders))
-            self._version = version
-        self._fill(*ids, data)
-        self._words[program.holes] = self._fillers[self._sources]
+        lent = None if device.watchers else pool.lend(allocation.demand)
+        ids = lent or device.take_buffers(allocation.sizes, allocation.may_be_larger())
+        ids += map(_buffer_id_of, map(storages.__getitem__, self._schedule.inputs))
+        program.acquire_pipelines(device)
+        self._fill(data, *ids)
+        self._words[program.holes] = program.fillers[self._sources]
         written = []
         if device.watchers:
             if any(watcher.reads_results for watcher in device.watchers):
-                for identifier, size in zip(ids, self._sizes, strict=False):
+                for identifier, size in zip(ids, allocation.sizes, strict=False):
                     device.clear(identifier, size)
             written = self._written(storages)
-        for slot, place, size in self._kept:
+        for slot, place, size in allocation.kept:
             storages[slot].buffer = Buffer(pool, ids[place], size)
         for words, first, end in self._submits:
             if first:
                 device.send()
             commands = self._words[words].tobytes()
-            device.enqueue(commands, end - first, ids, written[first:end], self._is_routine)
-        self._is_routine = program.cannot_fault
-        for place in () if lent else self._temporary:
-            pool.release(ids[place], self._sizes[place])
+            device.enqueue(commands, end - first, ids, written[first:end], program.is_routine)
+        program.is_routine = program.cannot_fault
+        for place in () if lent else allocation.temporary:
+            pool.release(ids[place])
 
     def _written(self, storages: Sequence[Storage]) -> list[list[Written]]:
         """What each dispatch finishes, for watchers."""
         schedule, steps = self._schedule, self._steps
-        born = {slot: steps[n].outputs[output].nbytes for slot, n, output in schedule.born}
+        sizes = [steps[number].outputs[output].nbytes for number, output in schedule.outputs]
+        born = {slot: sizes[place] for slot, place in schedule.born.items()}
 
         def of_use(number: int) -> list[Written]:
             use, bound, found = schedule.uses[number], self._program.slots[number], {}
@@ -133,12 +102,14 @@ class Plan:
         return [[] if number is None else of_use(number) for number in self._program.completes]
 
 
-def _submits(program: Program, works: list[int], most: int) -> list[tuple[slice, int, int]]:
+def _submits(program: Program, works: Sequence[int], most: int) -> list[tuple[slice, int, int]]:
     """The words and the range of dispatches for each, since a driver's watchdog times a submit."""
+    if sum(map(works.__getitem__, program.groups)) <= most:
+        return [(_WHOLE, 0, len(program.groups))]
     submits, start, first, total = [], 0, 0, 0
-    for number, (word, group) in enumerate(program.dispatches):
+    for number, (word, group) in enumerate(zip(program.starts, program.groups, strict=True)):
         if total and total + works[group] > most:
             submits.append((slice(start, word), first, number))
             start, first, total = word, number, 0
         total += works[group]
-    return [*submits, (slice(start, None), first, len(program.dispatches))]
+    return [*submits, (slice(start, None), first, len(program.groups))]

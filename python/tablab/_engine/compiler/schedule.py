@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter, eq
 from typing import NamedTuple
 
 from tablab._engine.compiler.fusion import Comparer, Group, fuse
-from tablab._engine.compiler.nodes import NONE, Argument, CompositeStep, Decoder, Extent
-from tablab._engine.compiler.symbols import equalities, token
-from tablab._engine.steps import MapStep, RoutineStep, Step, Summary
+from tablab._engine.compiler.nodes import NONE, Argument, Decoder, Extent, Structure
+from tablab._engine.steps import Step
 
-_MOST_ON_A_SHELF = 8
+_MOST_CANDIDATES = 8
+_compared_of = attrgetter("compared")
 _Arguments = tuple[Argument, ...]
 
 
@@ -42,79 +44,41 @@ class Use(NamedTuple):
 class Schedule:
     """`groups` pairs recipes with the numbers of their steps, and `uses` runs them in order.
 
-    `born` has each new slot, the number of the step that makes it, and which output it is.
+    `born` has each new slot that needs a buffer, and its place among `outputs`, which are pairs of
+    a step's number and which of its outputs. `lifetimes` has the slots as they are first bound,
+    and their complements (`~slot`) as they die.
     """
 
     groups: list[tuple[Recipe, tuple[int, ...]]]
     uses: list[Use]
-    born: list[tuple[int, int, int]]
+    inputs: list[int]
+    born: dict[int, int]
+    outputs: list[tuple[int, int]]
+    lifetimes: list[int]
     live: bytes
     data_bytes: int
-    # The places of the values that fusion compared, and whether they were equal.
-    answers: dict[tuple[int, int], bool]
-
-
-class Structure:
-    """A tape's distinct steps and constants, and its `form`, which has no size in it."""
-
-    def __init__(self, key: Sequence[int | Step]) -> None:
-        entries = [entry for entry in dict.fromkeys(key) if entry.__class__ is not int]
-        steps: list[Step] = []
-        constants: list[int] = []
-        forms = []
-        for entry in entries:
-            summary = entry.summary or _summarize(entry)  # type: ignore[union-attr, arg-type]
-            forms.append(summary.form)
-            steps += summary.steps
-            constants += summary.constants
-        self.steps = list(dict.fromkeys(steps))
-        self.constants = list(dict.fromkeys(constants))
-        numbers = dict(zip(entries, range(-1, -1 - len(entries), -1), strict=True))
-        order = tuple(map(numbers.get, key, key))
-        self.form = order, *forms, equalities(steps), equalities(constants)
-
-
-def _summarize(step: Step) -> Summary:
-    accesses = [(each.kind, each.dtype, bool(each.shift)) for each in step.accesses]
-    shared = step.__class__, len(step.reads), *accesses, *[each.dtype for each in step.outputs]
-    if isinstance(step, CompositeStep):
-        inner = [node.step.summary or _summarize(node.step) for node in step.nodes]
-        form = token(
-            *shared,
-            *[(each.form, *node[1:]) for each, node in zip(inner, step.nodes, strict=True)],
-            tuple(step.slots.items()),
-            tuple(step.operand_words.items()),
-            tuple(step.constants),
-        )
-        steps = [node.step for node in step.nodes]
-        step.summary = Summary(form, steps, list(step.constants.values()))
-        return step.summary
-    special: Hashable = None
-    if isinstance(step, MapStep):
-        special = step.operation
-    elif isinstance(step, RoutineStep):
-        special = len(step.bindings), step.emits_often, step.emit_width
-    step.summary = Summary(token(*shared, special, step.words, step.faults), [step], [])
-    return step.summary
+    # The places of the pairs of values that fusion compared, and whether they were equal.
+    firsts: list[int]
+    seconds: list[int]
+    answers: list[bool]
 
 
 def schedule_of(
     key: Sequence[int | Step], structure: Structure, extent: Extent, live: bytes, max_bindings: int
 ) -> Schedule:
     """An earlier schedule serves if fusion would get the same answers about the new sizes."""
-    shelf = _shelf(structure.form, extent, live, max_bindings)
-    values = [value for step in structure.steps for value in step.compared]
-    for schedule in shelf:
-        answers = schedule.answers
-        if [values[first] == values[second] for first, second in answers] == [*answers.values()]:
-            return schedule
-    shelf.insert(0, _draw(key, structure.steps, extent, live, max_bindings))
-    del shelf[_MOST_ON_A_SHELF:]
-    return shelf[0]
+    candidates = _candidates(structure.form, extent, live, max_bindings)
+    value = list(chain.from_iterable(map(_compared_of, structure.steps))).__getitem__
+    for each in candidates:
+        if list(map(eq, map(value, each.firsts), map(value, each.seconds))) == each.answers:
+            return each
+    candidates.insert(0, _draw(key, structure.steps, extent, live, max_bindings))
+    del candidates[_MOST_CANDIDATES:]
+    return candidates[0]
 
 
 @lru_cache(512)
-def _shelf(*form: Hashable) -> list[Schedule]:
+def _candidates(*form: Hashable) -> list[Schedule]:
     return []
 
 
@@ -125,13 +89,13 @@ def _draw(
     nodes = decoder.decode(key)
     live = live.ljust(decoder.slot_count, b"\0")
     numbers = {step: number for number, step in enumerate(steps)}
-    born = [
-        (writes[output].slot, numbers[step], output)
+    makers = {
+        writes[output].slot: (numbers[step], output)
         for step, _, writes in nodes
         for output in range(len(step.outputs))
-    ]
+    }
     groups: dict[tuple[Recipe, tuple[int, ...]], int] = {}
-    uses, comparer = [], Comparer(steps)
+    uses, bindings, comparer = [], [], Comparer(steps)
     for group in fuse(nodes, live, max_bindings, comparer):
         own = [node.step for node in group.ordered_nodes()]
         # A bare step only allocates.
@@ -139,8 +103,33 @@ def _draw(
             recipe, slots, words = _recipe(group)
             number = groups.setdefault((recipe, tuple(map(numbers.__getitem__, own))), len(groups))
             uses.append(Use(number, slots, words))
-    data_bytes = 4 * extent.floats + 8 * extent.integers
-    return Schedule(list(groups), uses, born, live, data_bytes, comparer.answers)
+            bindings.append(group.bound)
+    lifetimes = _lifetimes(bindings, makers.keys(), live)
+    outputs: dict[tuple[int, int], int] = {}
+    born = {slot: outputs.setdefault(makers[slot], len(outputs)) for slot in lifetimes if slot >= 0}
+    return Schedule(
+        groups=list(groups),
+        uses=uses,
+        inputs=sorted(set().union(*bindings) - makers.keys()),
+        born=born,
+        outputs=list(outputs),
+        lifetimes=lifetimes,
+        live=live,
+        data_bytes=4 * extent.floats + 8 * extent.integers,
+        firsts=[first for first, _ in comparer.answers],
+        seconds=[second for _, second in comparer.answers],
+        answers=list(comparer.answers.values()),
+    )
+
+
+def _lifetimes(bindings: list[set[int]], new: Set[int], live: bytes) -> list[int]:
+    last_use = {slot: number for number, slots in enumerate(bindings) for slot in slots}
+    events: dict[int, None] = {}
+    for number, slots in enumerate(bindings):
+        own = sorted(slot for slot in slots if slot in new)
+        dying = [~slot for slot in own if last_use[slot] == number and not live[slot]]
+        events.update(dict.fromkeys(own + dying))
+    return [*events, *[slot for slot in new if live[slot] and slot not in events]]
 
 
 def _recipe(group: Group) -> tuple[Recipe, list[int], list[int]]:

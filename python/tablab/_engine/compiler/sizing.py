@@ -5,8 +5,10 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count, starmap
 from math import prod
+from operator import attrgetter, itemgetter
+from struct import Struct
 from typing import Any, NamedTuple
 
 from tablab import _gpu
@@ -16,8 +18,9 @@ from tablab._engine.compiler.kernels import write_kernel
 from tablab._engine.compiler.nodes import Node
 from tablab._engine.compiler.schedule import Recipe
 from tablab._engine.compiler.symbols import Symbol
+from tablab._engine.layout import Shape
 from tablab._engine.memo import memoize
-from tablab._engine.steps import Access, MapStep, Pattern, ReduceStep, RoutineStep, Step
+from tablab._engine.steps import Access, Pattern, ReduceStep, RoutineStep, Step
 
 # Past this many workgroups, each thread of a map takes several blocks.
 _ENOUGH_WORKGROUPS = 4096
@@ -25,14 +28,21 @@ _MAX_BLOCKS_PER_THREAD = 4
 # In multiply-adds, for one element. It bounds a dispatch's time, so it suits a sine or a load.
 _WORK_PER_OP = 32
 
+_accesses_of, _form_of, _walk_of = attrgetter("accesses"), attrgetter("form"), itemgetter(2, 3)
+_pack_part = Struct("<2q").pack
+
 
 class SizedKernel(NamedTuple):
-    """`numbers` are those that the kernel's symbols stand for."""
+    """The kernel runs in `parts` dispatches, each of so much `work`.
+
+    `numbers` take two words each. They are those that the kernel's symbols stand for, and then
+    each dispatch's first workgroup and its count of them.
+    """
 
     kernel: Kernel
-    workgroups: int
+    parts: int
     work: int
-    numbers: list[int]
+    numbers: bytes
 
 
 class _Grid(NamedTuple):
@@ -45,46 +55,62 @@ class _Grid(NamedTuple):
 
 
 @memoize
-def sized_kernel(recipe: Recipe, steps: tuple[Step, ...]) -> SizedKernel:
+def sized_kernel(recipe: Recipe, submit_work: int, *steps: Step) -> SizedKernel:
     """`steps` has one for each of the recipe's nodes."""
-    head, threads = steps[0], _gpu.get_device().workgroup_size
-    workgroups, work, parameters, patterns = _grid(steps, threads)
-    walks = [(each.sizes, each.strides) for step in steps for each in step.accesses if each.sizes]
+    device, size = _gpu.get_device(), steps[0].size
+    workgroups, work, parameters, patterns = _grid(steps, device.workgroup_size)
+    walks = list(map(_walk_of, chain.from_iterable(map(_accesses_of, steps))))
     distinct = dict.fromkeys(walks)
-    parts = [symbols.walk(*each) for each in (*patterns.values(), *distinct)]
-    numbers = [head.size, *map(symbols.word, parameters.values())]
-    for part in parts:
-        numbers += part.numbers
-    forms = [part.form for part in parts]
-    shelf = _shelf(
+    forms, sizes = zip(*starmap(symbols.walk, (*patterns.values(), *distinct)), strict=True)
+    known = _kernels(
         recipe,
-        threads,
-        head.size % 4 == 0,
+        device.workgroup_size,
+        size % 4 == 0,
         symbols.equalities(walks),
-        *[_form_of(step) for step in steps],
+        *map(_form_of, steps),
         *parameters,
         *map(type, parameters.values()),
         *patterns,
         *forms,
     )
-    if not shelf:
-        places = count()
-        size = Symbol(next(places), head.size % 4 == 0)
-        named = {k: Symbol(next(places), None, isinstance(v, float)) for k, v in parameters.items()}
-        filled = [symbols.filled(form, places) for form in forms]
-        indexers = {name: Pattern(*each) for name, each in zip(patterns, filled, strict=False)}
-        hidden = dict(zip(distinct, filled[len(patterns) :], strict=True))
-        nodes = [
-            Node(_without_sizes(step, size, hidden.__getitem__), *arguments)
-            for step, arguments in zip(steps, recipe.arguments, strict=True)
-        ]
-        shelf.append(write_kernel(nodes, recipe.bound, threads, named, indexers))
-    return SizedKernel(shelf[0], workgroups, work, numbers)
+    if not known:
+        known.append(_write(recipe, steps, parameters, [*patterns, *distinct], forms))
+    kernel, pack = known[0]
+    most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
+    share = min(most, -(-workgroups // (1 + 2 * work // submit_work)))
+    parts = -(-workgroups // share)
+    numbers = pack(size, *parameters.values(), *chain.from_iterable(sizes))
+    for first in range(0, workgroups, share):
+        numbers += _pack_part(first, min(share, workgroups - first))
+    return SizedKernel(kernel, parts, work // parts, numbers)
 
 
 @lru_cache(4096)
-def _shelf(*form: Hashable) -> list[Kernel]:
+def _kernels(*form: Hashable) -> list[tuple[Kernel, Callable[..., bytes]]]:
     return []
+
+
+def _write(
+    recipe: Recipe,
+    steps: Sequence[Step],
+    parameters: Mapping[str, int | float],
+    walks: Sequence[str | tuple[Shape, Shape]],
+    forms: Sequence[object],
+) -> tuple[Kernel, Callable[..., bytes]]:
+    """The kernel, and what packs its numbers. A walk is a pattern's name, or an access's."""
+    places = count()
+    size = Symbol(next(places), steps[0].size % 4 == 0)
+    named = {k: Symbol(next(places), None, isinstance(v, float)) for k, v in parameters.items()}
+    filled = {walk: symbols.filled(form, places) for walk, form in zip(walks, forms, strict=True)}
+    patterns = {name: Pattern(*each) for name, each in filled.items() if isinstance(name, str)}
+    nodes = [
+        Node(_without_sizes(step, size, filled.__getitem__), *arguments)
+        for step, arguments in zip(steps, recipe.arguments, strict=True)
+    ]
+    kernel = write_kernel(nodes, recipe.bound, _gpu.get_device().workgroup_size, named, patterns)
+    floats = {symbol.place for symbol in named.values() if symbol.is_float}
+    codes = ["f4x" if place in floats else "q" for place in range(next(places))]
+    return kernel, Struct("<" + "".join(codes)).pack
 
 
 def _grid(steps: Sequence[Step], threads: int) -> _Grid:
@@ -98,7 +124,7 @@ def _grid(steps: Sequence[Step], threads: int) -> _Grid:
         return _Grid(-(-size // (4 * threads * blocks)), work, {"size": size, "blocks": blocks}, {})
     geometry = reductions[0].geometry
     outputs = prod(geometry.kept[0])
-    tiles = -(-outputs // (threads // geometry.lanes * geometry.abreast))
+    tiles = -(-outputs // (threads // geometry.lanes * reductions[0].abreast))
     parameters: dict[str, int | float] = {
         "outputs": outputs,
         "tiles": tiles,
@@ -113,43 +139,15 @@ def _grid(steps: Sequence[Step], threads: int) -> _Grid:
     return _Grid(tiles * geometry.splits, work, parameters, patterns)
 
 
-def _traits(step: Step) -> dict[str, Any]:
-    """All that the writers of kernels may know of a step, but for its size and its accesses."""
-    if isinstance(step, MapStep):
-        return {"operation": step.operation, "compute": step.compute, "replaces": step.replaces}
-    if isinstance(step, ReduceStep):
-        geometry = step.geometry._replace(
-            kept=((), ()), reduced=((), ()), lanes=0, splits=0, chunk=0
-        )
-        return {"operation": step.operation, "finish": step.finish, "geometry": geometry}
-    assert isinstance(step, RoutineStep)
-    return {
-        "template": step.template,
-        "constants": step.constants,
-        "bindings": step.bindings,
-        "numbers": step.numbers,
-        "emit_width": step.emit_width,
-        "in_place": step.in_place,
-    }
-
-
-def _form_of(step: Step) -> object:
-    if step.kernel_form is None:
-        accesses = [(each.kind, each.dtype, each.shift, not each.sizes) for each in step.accesses]
-        shared = step.name, step.faults, len(step.reads)
-        step.kernel_form = symbols.token(*shared, *accesses, *_traits(step).values())
-    return step.kernel_form
-
-
 def _without_sizes(step: Step, size: Symbol, hide: Callable[[Any], Any]) -> Step:
     """A step of the same class that has nothing but what its form tells."""
 
     def blind(access: Access) -> Access:
-        sizes, strides = hide((access.sizes, access.strides)) if access.sizes else ((), ())
+        sizes, strides = hide(_walk_of(access))
         return access._replace(sizes=sizes, strides=strides)
 
     bare = copy.copy(step)
     vars(bare).clear()
-    vars(bare).update(_traits(step), name=step.name, faults=step.faults, size=size)
+    vars(bare).update(step.form.traits, size=size)
     bare.reads, bare.writes = tuple(map(blind, step.reads)), tuple(map(blind, step.writes))
     return bare

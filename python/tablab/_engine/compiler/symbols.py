@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
-from operator import index
 from typing import Any, NamedTuple
 
 from tablab._engine.layout import Shape
 
-_WORD_MASK = 0xFFFFFFFF
 _LARGEST_FIXED_SIZE = 16
 # What a walk's form has in place of a number that is known only at run time.
 _FOURFOLD, _OTHER = "fourfold", "other"
@@ -49,7 +46,7 @@ def walk(sizes: Shape, strides: tuple[int | Shape, ...], fixed: bool = False) ->
     numbers: list[int] = []
 
     def hide(value: int) -> str:
-        numbers.append(value & _WORD_MASK)
+        numbers.append(value)
         return _OTHER if value % 4 else _FOURFOLD
 
     def of_stride(stride: int | Shape) -> object:
@@ -66,14 +63,6 @@ def filled(form: Any, places: Iterator[int]) -> Any:
     if isinstance(form, tuple):
         return tuple([filled(each, places) for each in form])
     return Symbol(next(places), form is _FOURFOLD) if isinstance(form, str) else form
-
-
-def word(value: int | float) -> int:
-    if value.__class__ is int:
-        return value & _WORD_MASK
-    if isinstance(value, float):
-        return int.from_bytes(struct.pack("<f", value), "little")
-    return index(value) & _WORD_MASK
 
 
 @lru_cache(8192)
