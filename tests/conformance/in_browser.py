@@ -83,10 +83,10 @@ def replay(folder, waiting, deadline):
     return statuses
 
 
-def run(path, jobs, seconds):
+def run(path, dtypes, jobs, seconds):
     deadline, waiting, results = time.monotonic() + seconds, queue.Queue(), {}
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
-        wanted = unpack(path, Path(folder))
+        wanted = [each for each in unpack(path, Path(folder)) if not dtypes or each[1] in dtypes]
         for each in wanted:
             waiting.put(each)
         for share in [pool.submit(replay, Path(folder), waiting, deadline) for _ in range(jobs)]:
@@ -107,10 +107,11 @@ if __name__ == "__main__":
     )
     parser.add_argument("action", choices=["save", "run"])
     parser.add_argument("samples", type=Path)
+    parser.add_argument("--dtype", nargs="+", help="run only these")
     parser.add_argument("--jobs", type=int, default=1, help="browsers at a time")
     parser.add_argument("--seconds", type=float, default=7200, help="when to give up on the rest")
     options = parser.parse_args()
     if options.action == "save":
         save(options.samples)
     else:
-        run(options.samples, options.jobs, options.seconds)
+        run(options.samples, options.dtype, options.jobs, options.seconds)

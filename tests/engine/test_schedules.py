@@ -93,7 +93,7 @@ def test_sizes_that_jump_about_settle_on_the_same_buffers(device, monkeypatch):
         return device.pool.allocations - before
 
     lengths = [200, 60, 130, 90, 170, 40, 110, 150, 75, 185]
-    for rows in lengths:
+    for rows in lengths * 2:
         allocations(rows)
-    assert sum(map(allocations, lengths)) <= 4
+    assert sum(map(allocations, lengths)) == 0
     assert device.pool.bytes_held <= start + (4 << 20)
