@@ -52,7 +52,7 @@ def test_four_columns_to_a_thread(geometries, dtype, shape, dims):
 def test_a_mean_of_split_columns_is_divided_once(geometries):
     x = tablab.torch.arange(8.0, device="cuda").repeat(16384, 1)
     assert x.mean(0).tolist() == list(range(8))
-    assert geometries[0].abreast == 4 and geometries[0].splits > 1
+    assert geometries[0].width == 4 and geometries[0].splits > 1
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int32", "uint8", "int64"])

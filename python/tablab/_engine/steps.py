@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
 from operator import attrgetter, itemgetter
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from tablab import _gpu
 from tablab._engine.compiler.symbols import token
@@ -82,7 +82,7 @@ class Form:
         )
 
 
-_form_for = cast("Callable[..., Form]", lru_cache(8192)(Form))
+_form_for: Callable[..., Form] = lru_cache(8192)(Form)  # type: ignore[arg-type]
 _without_walk, _sizes_of = itemgetter(0, 1, 4), itemgetter(2)
 
 
