@@ -74,7 +74,7 @@ class Form:
         self.is_simple = not any(shift or how in (SCALAR, ADDRESS) for how, _, shift in accesses)
         # All that fusion can see, but for the values that it only compares.
         self.for_fusion = token(
-            kind,
+            kind.__name__,
             counts,
             self.words,
             *[(how, dtype, bool(shift)) for how, dtype, shift in accesses],
@@ -82,7 +82,7 @@ class Form:
         )
 
 
-_form_for: Callable[..., Form] = lru_cache(8192)(Form)  # type: ignore[arg-type]
+_form_for: Callable[..., Form] = lru_cache(8192)(Form)
 _without_walk, _sizes_of = itemgetter(0, 1, 4), itemgetter(2)
 
 
