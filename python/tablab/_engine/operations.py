@@ -181,6 +181,7 @@ _cheap(
     lambda x, mean, scale, weight, bias: (x - mean) * scale * weight + bias,
     "({0} - {1}) * {2} * {3} + {4}",
 )
+_cheap("dropout", lambda x, keep, scale: x * keep * scale, "{0} * {1} * {2}")
 _cheap("squared_gap", lambda x, mean: np.square(x - mean), "({0} - {1}) * ({0} - {1})")
 Operation("inverse_root", lambda x, epsilon: 1 / np.sqrt(x + epsilon), "f32_rsqrt({0} + {1})")
 _cheap(

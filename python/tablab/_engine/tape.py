@@ -19,7 +19,7 @@ from tablab._engine import memo
 from tablab._engine.array import Array, Storage
 from tablab._engine.compiler.nodes import Decoder, Extent
 from tablab._engine.compiler.plan import Plan, compile_plan
-from tablab._engine.steps import Step
+from tablab._engine.steps import DIRECT, Step
 
 # Past the soft length, the tape is cut where its first step comes round again. A loop that never
 # reads is then cut at the same point each time, and keeps hitting one plan.
@@ -234,7 +234,45 @@ def record(step: Step, *operands: Any) -> Array:
 
 def recorder(step: Step) -> Callable[..., Array]:
     """`record` for this step. Unlike a `partial`, a method is called without leaving Python."""
+    is_pair = len(step.reads) == 2 and step.first_output and not step.work
+    if is_pair and step.is_simple:
+        return MethodType(_record_two_arrays, step)
+    if is_pair and step.form.takes_floats and step.reads[0].kind is DIRECT:
+        return MethodType(record if step.reads[0].shift else _record_array_and_float, step)
     return MethodType(record, step)
+
+
+# These two do what `record` would for the commonest steps, in two thirds of its time or less.
+def _record_two_arrays(step: Any, first: Array, second: Array) -> Array:
+    key = _current.key
+    if not 0 < len(key) <= _SOFT_LENGTH:
+        return record(step, first, second)
+    storages, one, other = _current.storages, first.storage, second.storage
+    if one.slot < 0:
+        one.slot = len(storages)
+        storages.append(one)
+    if other.slot < 0:
+        other.slot = len(storages)
+        storages.append(other)
+    key += one.slot, other.slot, step
+    storage = Storage(step.first_output.nbytes, len(storages), None)
+    storages.append(storage)
+    return Array(storage, step.first_output, 0)
+
+
+def _record_array_and_float(step: Any, first: Array, number: float) -> Array:
+    key = _current.key
+    if not 0 < len(key) <= _SOFT_LENGTH:
+        return record(step, first, number)
+    storages, floats, one = _current.storages, _current.floats, first.storage
+    floats.append(number)
+    if one.slot < 0:
+        one.slot = len(storages)
+        storages.append(one)
+    key += one.slot, len(floats) - 1, step
+    storage = Storage(step.first_output.nbytes, len(storages), None)
+    storages.append(storage)
+    return Array(storage, step.first_output, 0)
 
 
 def record_routine(step: Step, *operands: Any) -> list[Array]:

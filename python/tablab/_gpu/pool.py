@@ -123,8 +123,7 @@ class BufferPool:
     def release(self, identifier: int) -> None:
         if self._poisoned:
             self._poisoned.pop(identifier, None)
-        if identifier in self._sizes:
-            size = self._sizes[identifier]
+        if size := self._sizes.get(identifier):
             self.bytes_in_use -= size
             insort(self._free[size], identifier)
 

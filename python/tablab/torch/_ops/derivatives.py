@@ -109,6 +109,9 @@ AT_MOST: Pointwise = Pointwise(
 NORMALIZE: Pointwise = Pointwise(
     "normalize", FLOAT, lambda g, c: g * c, lambda g, c: -g * c, lambda g, a, b: g * (a - b)
 )
+DROPOUT: Pointwise = Pointwise(
+    "dropout", FLOAT, lambda g, b, c: DROPOUT.call(g, b, c), label="NativeDropoutBackward0"
+)
 CONJUGATE: Pointwise = Pointwise("conj", ANY, lambda g: g.conj())
 ABS: Pointwise = Pointwise("abs", NUMERIC, lambda g, a: g * a.sign())
 RELU_BACKWARD: Pointwise = Pointwise(

@@ -160,21 +160,29 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def _permute_back(grad: Tensor, needs: Sequence[bool], dims: Shape) -> Tensor:
-    return permute(grad, [dims.index(dim) for dim in range(len(dims))])
+    return permute(grad, _inverse(dims))
+
+
+@memoize
+def _inverse(dims: Shape) -> Shape:
+    return tuple(map(dims.index, range(len(dims))))
+
+
+@memoize
+def _permutation(dims: Shape, ndim: int) -> Shape:
+    if len(dims) != ndim:
+        raise RuntimeError(
+            f"permute: the tensor has {ndim} dimensions, but the ordering has {len(dims)}"
+        )
+    return wrap_dims(dims, ndim)
 
 
 @op()
 def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
     """A view with the dimensions in the given order."""
-    dims = shape_argument(order if dims is None else [dims])
-    if len(dims) != input.ndim:
-        raise RuntimeError(
-            f"permute: the tensor has {input.ndim} dimensions, but the ordering has {len(dims)}"
-        )
-    dims = wrap_dims(dims, input.ndim)
-    return view_of(
-        input, views.permute(input._array, dims), "PermuteBackward0", _permute_back, dims
-    )
+    array = input._array
+    dims = _permutation(shape_argument(order if dims is None else [dims]), array.layout.ndim)
+    return view_of(input, views.permute(array, dims), "PermuteBackward0", _permute_back, dims)
 
 
 def _transpose_back(grad: Tensor, needs: Sequence[bool], first: int, second: int) -> Tensor:

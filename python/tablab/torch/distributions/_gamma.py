@@ -12,16 +12,16 @@ from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.utils import broadcast_all
 
 
-def _proportional_gammas(shape: Tensor) -> Tensor:
-    """Gamma samples up to a factor along the last dimension, so that not all of them underflow."""
+def _gamma_shares(shape: Tensor) -> Tensor:
+    """Gamma samples over their sum along the last dimension, even if all of them underflow."""
     if not shape.is_cuda:
-        return torch._standard_gamma(shape.double())
+        gammas = torch._standard_gamma(shape.double())
+        return gammas / gammas.sum(-1, keepdim=True)
     # Below 1, a sample is one for the shape plus 1, times a uniform number to the power 1 / shape.
     shape = widened(shape)
     is_small = shape < 1
-    powers = (torch.empty_like(shape).exponential_() / -shape).masked_fill(~is_small, 0)
-    largest = powers.detach().amax(-1, keepdim=True)
-    return torch._standard_gamma(shape + is_small) * (powers - largest).exp()
+    powers = torch.where(is_small, (-torch.rand_like(shape)).log1p() / shape, 0.0)
+    return (torch._standard_gamma(shape + is_small).log() + powers).softmax(-1)
 
 
 def _log_beta(concentration: Tensor) -> Tensor:
@@ -136,8 +136,7 @@ class Dirichlet(Distribution):
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
         """The gradient is unbiased, but not the same estimator as PyTorch's."""
         shape = self.concentration.expand(self._extended_shape(sample_shape))
-        gammas = _proportional_gammas(shape)
-        shares = (gammas / gammas.sum(-1, keepdim=True)).to(shape.dtype)
+        shares = _gamma_shares(shape).to(shape.dtype)
         limits = torch.finfo(shape.dtype)
         return shares.clamp(limits.tiny, 1 - limits.eps / 2)
 

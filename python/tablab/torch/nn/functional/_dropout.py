@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import tablab.torch as torch
 from tablab.torch._ops import gpu_random
+from tablab.torch._ops.derivatives import DROPOUT
 from tablab.torch._tensor import Tensor
 
 # The value at which SELU saturates, negated.
@@ -31,7 +32,10 @@ def _drop(input: Tensor, p: float, inplace: bool, shape: Sequence[int] | None = 
         return input.mul_(0) if inplace else input * 0
     keep = _keep_mask(input, p, shape)
     scale = 1 / (1 - p)
-    return input.mul_(keep).mul_(scale) if inplace else input * keep * scale
+    if inplace:
+        return input.mul_(keep).mul_(scale)
+    is_plain = input.is_cuda and input.is_floating_point()
+    return DROPOUT.call(input, keep, scale) if is_plain else input * keep * scale
 
 
 def _channel_shape(input: Tensor, leading: int = 2) -> tuple[int, ...]:
