@@ -24,7 +24,8 @@ class Demand:
     """The sizes of the buffers that some work needs, and of those that outlive it."""
 
     def __init__(self, needed: Sequence[int], kept: Sequence[int]) -> None:
-        self.needed = [(size, slice(needed.count(size))) for size in sorted(set(needed))]
+        self.sizes = sorted(set(needed))
+        self.needed = [(size, slice(needed.count(size))) for size in self.sizes]
         self.kept = [(size, slice(kept.count(size))) for size in set(kept)]
         self.count = len(needed)
         self.bytes, self.kept_bytes = sum(needed), sum(kept)
@@ -86,11 +87,11 @@ class BufferPool:
             return None
         free_lists = self._free
         identifiers: list[int] = []
-        self._clock = clock = self._clock + 1
+        self._clock += 1
+        self._last_used.update(dict.fromkeys(demand.sizes, self._clock))
         try:
             for size, wanted in demand.needed:
                 identifiers += free_lists[size][wanted]
-                self._last_used[size] = clock
         except KeyError:
             return None
         if len(identifiers) < demand.count:

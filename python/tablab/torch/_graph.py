@@ -265,12 +265,10 @@ def attach(
     result: Any, name: str, edges: Sequence[Edge | None], rule: Rule, saved: Sequence[Any]
 ) -> Node:
     """As `record`, for a caller that already has the edges."""
-    single = isinstance(result, Tensor)
     if saved:
-        results = (result,) if single else result
-        saved = [_save(each, results) if isinstance(each, Tensor) else each for each in saved]
+        saved = [_save(each, result) if isinstance(each, Tensor) else each for each in saved]
     node = Node(name, rule, edges, saved)
-    if single:
+    if isinstance(result, Tensor):
         layout = result._array.layout
         if layout.dtype.category >= FLOATING:
             result._edge = node, 0, layout
@@ -286,13 +284,12 @@ def attach(
     return node
 
 
-def _save(tensor: Tensor, results: Sequence[Any]) -> Saved:
-    index = 0
-    for result in results:
-        if result is tensor:
-            is_differentiable = tensor._array.layout.dtype.category >= FLOATING
-            return Saved(tensor._array, index if is_differentiable else None)
-        index += 1  # noqa: SIM113 - this runs for every op, and enumerate costs more
+def _save(tensor: Tensor, made: Tensor | Sequence[object]) -> Saved:
+    if tensor is made or not isinstance(made, Tensor):
+        for index, result in enumerate((made,) if isinstance(made, Tensor) else made):
+            if result is tensor:
+                is_differentiable = tensor._array.layout.dtype.category >= FLOATING
+                return Saved(tensor._array, index if is_differentiable else None)
     return Saved(tensor._array, tensor._edge if tensor._base is None else edge_of(tensor))
 
 

@@ -50,8 +50,10 @@ class Pointwise:
                 f"not {type(input).__name__}"
             ) from None
         result = wrap(_runner(self, None, array.layout)(array))
-        if input._watched and mode.enabled:
-            self._record(result, (input,))
+        if input._watched and mode.enabled and self.derivatives:
+            edge = input._edge if input._base is None else edge_of(input)
+            if edge is not None:
+                self._attach(result, (input,), (edge,), (True,))
         return result
 
     def binary(self, input: Any, other: Any) -> Tensor:
@@ -70,8 +72,10 @@ class Pointwise:
                     self._attach(result, (input, other), (left, right), needs)
         else:
             result = wrap(_runner(self, None, array.layout, other.__class__)(array, other))
-            if input._watched and mode.enabled:
-                self._record(result, (input, other))
+            if input._watched and mode.enabled and self.derivatives:
+                left = input._edge if input._base is None else edge_of(input)
+                if left is not None:
+                    self._attach(result, (input, other), (left, None), (True, False))
         return result
 
     def call(self, *operands: Any) -> Tensor:

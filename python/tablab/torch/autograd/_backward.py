@@ -164,7 +164,9 @@ class _Pass:
             else:
                 pending[node] = [None] * len(node.outputs)
                 pending[node][index] = gradient
-            if pending is self._pending:
+            if node.__class__ is not Leaf:
+                heappush(self._queue, (-node.number, 0, node))
+            elif pending is self._pending:
                 heappush(self._queue, self._turn(node))
 
     def _visit(self, node: Node) -> None:

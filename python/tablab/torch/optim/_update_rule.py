@@ -60,7 +60,7 @@ def host_scalar(value: float) -> Tensor:
 def next_step(state: State) -> float:
     """Count a step. The count is a tensor because PyTorch's checkpoints hold one."""
     counter = state["step"]
-    if not isinstance(counter, Tensor) or counter.is_cuda:
+    if not isinstance(counter, Tensor) or counter._array.layout.gpu:
         counter = state["step"] = host_scalar(float(counter))
     count = counter._array.memory()
     count[()] = step = count.item() + 1
