@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import queue
 import subprocess
 import sys
@@ -17,6 +18,8 @@ class NativeRuntime(Runtime):
         self._process = subprocess.Popen(
             [sys.executable, "-m", "bench.programs.agent"],
             cwd=BENCH.parent,
+            # NumPy gets one thread, as in the browser. Each program sets PyTorch's own.
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

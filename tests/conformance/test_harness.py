@@ -1,7 +1,6 @@
 """The conformance run can fail, and it never lets our side reach real PyTorch."""
 
 import pickle
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +9,9 @@ import pytest
 
 import tablab.torch as torch
 import torch as real_torch
-from conformance import op_db, record
+from conformance import calls, op_db, record, replay, values
 from conformance.isolation import ReachedRealTorch
+from support import moves
 
 FOLDER = Path(__file__).parent
 right_sin = torch.sin
@@ -105,16 +105,20 @@ def test_a_recorded_share_passes_inside_pyodide(cpu_cases, kernel):
         for case, _ in cpu_cases[op_db.SEED % 20 :: 20]
         if on_gpu.get(case.full_name, {}).get("float32") == record.PASS
     ]
-    folder = Path(kernel.server.folder) / "replay"
-    (folder / "conformance").mkdir(parents=True)
-    for name in ("__init__.py", "calls.py", "replay.py", "values.py"):
-        shutil.copy(FOLDER / name, folder / "conformance")
+    kernel.load(calls, values, replay, moves)
+    folder = Path(kernel.server.folder)
     (folder / "cases").write_bytes(pickle.dumps(cpu_cases + gpu_cases))
-    code = """
-        import sys, torch
-        sys.path.insert(0, "/content/replay")
-        from conformance.replay import replay_file
-        sys.path.pop(0)
-        sys.platform, *replay_file(torch, "/content/replay/cases")
-    """
+    code = "import torch; sys.platform, *conformance.replay.replay_file(torch, '/content/cases')"
     assert kernel.value(code, timeout=280) == ("emscripten", len(cpu_cases + gpu_cases), [])
+
+    moved = [(case, "cpu") for case, _ in gpu_cases[::2]]
+    (folder / "cases").write_bytes(pickle.dumps(moved))
+    code = """
+        from unittest import mock
+        from conformance import values
+        sending = support.moves.sending(values._unpack_tensor)
+        with support.moves.forced(), mock.patch.object(values, "_unpack_tensor", sending):
+            outcome = conformance.replay.replay_file(torch, "/content/cases")
+        outcome
+    """
+    assert kernel.value(code, timeout=280) == (len(moved), [])

@@ -1,20 +1,49 @@
 import inspect
+import os
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import torch
-from support import numpy_cases
+from conformance import values as observing
+from support import cpu_programs, moves, numpy_cases, random_layers, random_programs
 from support.kernel import BrowserKernel
 
 pytestmark = pytest.mark.browser
+# How many times the usual number of random programs to run.
+BREADTH = int(os.environ.get("TABLAB_TEST_BREADTH", "1"))
 
 
 @pytest.fixture(scope="module")
 def without_gpu(tmp_path_factory):
     with BrowserKernel(tmp_path_factory.mktemp("cpu"), "cpu") as started:
+        started.load(observing, cpu_programs, random_layers, random_programs)
         yield started
+
+
+@pytest.fixture(scope="module", params=["portable", "relaxed"])
+def with_simd(without_gpu, request):
+    """Safari has no relaxed SIMD."""
+    assert without_gpu.value(f"""
+        from tablab._engine import memo, simd
+        from tablab._engine.simd import calls, lanes, maps
+        simd.speed_up_numpy({request.param == "relaxed"})
+        calls.kernel.cache_clear(), maps._compiled.cache_clear(), memo.forget_all()
+        lanes.is_relaxed
+    """) is (request.param == "relaxed")
+    return without_gpu
+
+
+def assert_same_in(kernel, expression, tolerance=(0, 0)):
+    """It gives what it does with real PyTorch, and leaves the generator the same."""
+    code = (
+        f"torch.manual_seed(0) and conformance.values.observe(torch, [{expression}, torch.rand(2)])"
+    )
+    found = kernel.value(f"import pickle, torch; pickle.dumps({code})")
+    expected = eval(code, {name: __import__(name) for name in ("torch", "support", "conformance")})
+    observing.assert_matches(pickle.loads(found), expected, tolerance=tolerance)
 
 
 def test_the_overview_and_remembered_rates(kernel):
@@ -31,13 +60,9 @@ def test_the_overview_and_remembered_rates(kernel):
     assert is_remembered
 
 
-@pytest.mark.parametrize("fused", [False, True])
-def test_the_simd_product_for_every_edge_and_stride(without_gpu, fused):
-    without_gpu.run(
-        f"import numpy; from tablab._engine import simd; simd.replace_products({fused})"
-    )
+def test_the_simd_product_for_every_edge_and_stride(with_simd):
     assert (
-        without_gpu.value("""
+        with_simd.value("""
         import itertools, numpy as np
         rng, wrong = np.random.default_rng(0), []
         forms = [
@@ -118,9 +143,9 @@ def samples():
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_simd_functions_are_right_to_the_last_places(without_gpu, samples, name):
+def test_simd_functions_are_right_to_the_last_places(with_simd, samples, name):
     # In parts, since NumPy's own loop takes a whole call that has one huge angle.
-    found = in_kernel(without_gpu, f"torch.cat([part.{name}() for part in x.split(1001)])", samples)
+    found = in_kernel(with_simd, f"torch.cat([part.{name}() for part in x.split(1001)])", samples)
     exact = getattr(samples.double(), name)()
     is_finite = exact.float().isfinite().numpy()
     np.testing.assert_array_equal(found[~is_finite], exact.float().numpy()[~is_finite])
@@ -130,16 +155,86 @@ def test_simd_functions_are_right_to_the_last_places(without_gpu, samples, name)
     assert (abs(found - exact) / unit).max() <= FUNCTIONS[name]
 
 
-def test_gelu_and_its_slope_for_any_layout(without_gpu):
+def test_gelu_and_its_slope_for_any_layout(with_simd):
     def results(torch, x):
         x = x.reshape(30, 50).t()[::2, 1:].requires_grad_()
         y = torch.nn.functional.gelu(x)
         return torch.stack([y.detach(), *torch.autograd.grad(y.sum(), x), x.detach().t().exp().t()])
 
     values = torch.linspace(-12, 12, 1500)
-    without_gpu.run(inspect.getsource(results))
-    found = in_kernel(without_gpu, "results(torch, x)", values)
+    with_simd.run(inspect.getsource(results))
+    found = in_kernel(with_simd, "results(torch, x)", values)
     np.testing.assert_allclose(found, results(torch, values.double()).ravel(), 1e-6, 1e-7)
+
+
+@pytest.mark.parametrize("name", [each.__name__ for each in cpu_programs.PROGRAMS])
+def test_the_edges_of_the_simd_kernels(with_simd, name):
+    assert_same_in(with_simd, f"support.cpu_programs.{name}(torch)")
+
+
+def test_random_layers_with_simd(without_gpu):
+    for first in range(0, 64 * BREADTH, 16):
+        seeds = f"range({first}, {first + 16})"
+        layers = f"[support.random_layers.run(torch, 'cpu', seed) for seed in {seeds}]"
+        assert_same_in(without_gpu, layers, (1e-4, 2e-5))
+
+
+def assert_runs_alike(kernel, source, names=""):
+    call = f"support.random_programs.run(torch, {source!r}, 'cpu', kept=[], {names})['seen']"
+    expected = random_programs.run(torch, source, "cpu", kept=[], move=id, lose=list)["seen"]
+    random_programs.assert_close(kernel.value(f"import torch; {call}"), expected, source)
+
+
+def test_random_programs_with_simd(without_gpu):
+    for seed in range(3000, 3000 + 20 * BREADTH):
+        assert_runs_alike(without_gpu, random_programs.generate(seed))
+
+
+@pytest.mark.slow
+def test_random_programs_with_moves_to_the_gpu(tmp_path):
+    """In a kernel of its own, since some lose the device. No cell may fail for that."""
+    with BrowserKernel(tmp_path) as kernel:
+        kernel.load(moves, random_programs)
+        kernel.run("from tablab import _gpu; forced = support.moves.forced(); forced.__enter__()")
+        names = "move=support.moves.send_away, lose=_gpu.get_device().destroy"
+        for seed in range(4000, 4000 + 4 * BREADTH):
+            assert_runs_alike(kernel, random_programs.generate_with_moves(seed), names)
+        kernel.run("x = torch.ones(3, 3) @ torch.ones(3, 3); _gpu.get_device().destroy()")
+        assert kernel.value("(x @ x).sum().item()") == 243
+
+
+def test_writes_that_overlap_their_source_or_meet_read_only_memory(without_gpu):
+    shifted, across, refusal = without_gpu.value("""
+        import numpy as np, torch
+        from tablab._engine import transfer
+        from tablab.torch._tensor import wrap
+        x, shared = torch.arange(20.0).view(2, 10), np.arange(10, dtype="f")
+        x[:, 1:] = x[:, :-1]
+        torch.from_numpy(shared[1:]).add_(torch.from_numpy(shared[:-1]))
+        try:
+            wrap(transfer.share(np.frombuffer(bytes(32), "f"))).add_(1)
+        except ValueError as error:
+            refusal = str(error)
+        x[0].tolist(), shared.tolist(), refusal
+    """)
+    assert (shifted, across) == ([0, *range(9)], [0, *range(1, 18, 2)])
+    assert "read-only" in refusal
+
+
+def test_a_derivative_and_an_optimizers_step_are_one_loop_each(without_gpu):
+    assert without_gpu.value("""
+        import sys, torch
+        x = torch.randn(9, requires_grad=True)
+        x.grad, optimizer, y = torch.ones(9), torch.optim.AdamW([x]), x.tanh()
+        def count(work):
+            work()
+            names = []
+            sys.setprofile(lambda _, kind, what: kind == "c_call" and names.append(what.__name__))
+            work()
+            sys.setprofile(None)
+            return names.count("simd_kernel")
+        count(lambda: torch.autograd.grad(y, x, y, retain_graph=True)), count(optimizer.step)
+    """) == (1, 1)
 
 
 def test_without_a_gpu_matmul_and_conv_work(without_gpu):

@@ -1,8 +1,6 @@
 """Values of "cpu" tensors that stay on the GPU. Nothing but time may show it."""
 
-import contextlib
 import random
-import re
 
 import numpy as np
 import pytest
@@ -10,34 +8,19 @@ import pytest
 import tablab.torch as ours
 import torch
 from conformance import op_db, record, values
+from support.moves import forced, send_away, sending
 from support.oracle import assert_same_on
-from support.random_programs import generate, run
+from support.random_programs import assert_close, generate_with_moves, run
 from tablab import devices, gpu
-from tablab._engine import residence, routing, tape
+from tablab._engine import residence
 
 LOOSE = {"tolerance": (2e-4, 2e-5)}
 
 
 @pytest.fixture(autouse=True)
-def _every_product_travels(device, monkeypatch):
-    monkeypatch.setattr(routing, "WORTH_ASKING", 1)
-    tape.forget_plans()
-    devices.set_routing("gpu")
-    yield
-    devices.set_routing("auto")
-    tape.forget_plans()
-
-
-def send_away(x):
-    """Moves the tensor's storage, and spoils the bytes that it leaves behind."""
-    if x._array.layout.size:
-        residence.offload.is_on = True
-        residence.attempt(lambda array: None, x._array, written=x._array, work=1)
-    storage = x._array.storage
-    if residence.is_away(x._array) and storage.copy.shadow.host is storage.host is not None:
-        left = residence._bytes_of(storage)
-        storage.copy.shadow.host = left.copy()
-        left[:] = 0x7F
+def _every_product_is_offloaded(device):
+    with forced():
+        yield
 
 
 def trainer(t, kind):
@@ -95,6 +78,19 @@ def test_a_failed_gpu_costs_no_value(device, monkeypatch, failure):
     assert any("the GPU failed" in each.reason for each in devices.decisions())
 
 
+def test_a_wait_reports_a_lost_gpu_only_if_the_program_had_values_there(device):
+    product = ours.ones(2, 2) @ ours.ones(2, 2)
+    device.destroy()
+    gpu.synchronize()
+    assert (product @ product).tolist() == [[8, 8], [8, 8]]
+    named = product.cuda()
+    device.destroy()
+    with pytest.raises(gpu.DeviceLostError):
+        gpu.synchronize()
+    with pytest.raises(gpu.DeviceLostError):
+        named.tolist()
+
+
 def test_a_replay_starts_from_the_values_that_were_sent(device):
     memory = np.ones((2, 2), np.float32)
     own, shared = ours.ones(2, 2), ours.from_numpy(memory)
@@ -128,30 +124,11 @@ def test_errors_are_raised_at_the_call():
 
 @pytest.mark.parametrize("seed", range(2000, 2016))
 def test_random_programs_with_moves_and_numpy_at_random_points(device, seed):
-    rng, lines = random.Random(seed), []
-    for line in generate(seed).splitlines():
-        lines.append(line)
-        if made := re.match(r"(v\d+) = ", line):
-            name = made[1]
-            view = f"{name}.detach().numpy()"
-            extra = [f"move({name})"] * 6 + [
-                f"seen.append({view}.ravel().tolist())",
-                f"kept.append({view})",
-            ]
-            lines += [rng.choice(extra)]
-            if rng.random() < 0.2:
-                lines.append("for each in kept: each[...] = salt + 1")
-    if seed % 8 == 0:
-        lines.insert(len(lines) - 6, "lose()")
-    source = "\n".join(lines)
+    source = generate_with_moves(seed)
     expected = run(torch, source, "cpu", kept=[], move=id, lose=list)["seen"]
     seen = run(ours, source, "cpu", kept=[], move=send_away, lose=device.destroy)["seen"]
-    for found, wanted in zip(seen, expected, strict=True):
-        scale = np.abs(wanted).max(initial=1)
-        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-5 * scale, err_msg=source)
-    if seed % 8 == 0:
-        with contextlib.suppress(gpu.DeviceLostError):
-            gpu.synchronize()
+    assert_close(seen, expected, source)
+    gpu.synchronize()
 
 
 def passing_on_both_devices():
@@ -164,16 +141,6 @@ def passing_on_both_devices():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", random.Random(op_db.SEED).sample(passing_on_both_devices(), 40))
 def test_an_op_whose_operands_are_on_the_gpu(monkeypatch, name):
-    unpack = values._unpack_tensor
-
-    def unpack_and_send(library, *rest):
-        tensor = unpack(library, *rest)
-        if library is ours and not tensor.is_sparse:
-            # Nothing else has the NumPy array that it was made from.
-            tensor._array.storage.copy = None
-            send_away(tensor)
-        return tensor
-
-    monkeypatch.setattr(values, "_unpack_tensor", unpack_and_send)
+    monkeypatch.setattr(values, "_unpack_tensor", sending(values._unpack_tensor))
     verdict = op_db.run_entry(ours, name, "cpu", "float32", limit=1, seed=op_db.SEED)
     assert verdict.status == record.PASS, verdict.reason

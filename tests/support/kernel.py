@@ -1,6 +1,8 @@
 import ast
 import re
+import shutil
 import textwrap
+from pathlib import Path
 
 from tablab._cli.headless import HeadlessKernel
 
@@ -26,6 +28,21 @@ class BrowserKernel(HeadlessKernel):
         self.run(code, timeout)
         printed = self.printed("print(repr(get_ipython().last_execution_result.result))")
         return ast.literal_eval(printed)
+
+    def load(self, *modules):
+        """Imports modules of the tests in the kernel, where `torch` is tablab's."""
+        folder = Path(self.server.folder) / "loaded"
+        for module in modules:
+            target = folder / (module.__name__.replace(".", "/") + ".py")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(module.__file__, target)
+        names = ", ".join(module.__name__ for module in modules)
+        self.run(f"""
+            import importlib, sys
+            importlib.invalidate_caches()
+            sys.path.append("/content/loaded")
+            import {names}
+        """)
 
     def printed(self, code, timeout=120):
         """What a cell that must succeed wrote to stdout and stderr."""

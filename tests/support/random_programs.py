@@ -7,6 +7,8 @@ multiples of 1/8 for long stretches, so comparisons are not decided by rounding.
 import random
 import re
 
+import numpy as np
+
 import torch
 
 PRELUDE = """
@@ -101,6 +103,28 @@ def generate(seed, length=45, is_complex=False):
     lines += [f"note({name})" for name in scope if name[0] == "v"]
     lines += [f"note(w{n}.grad if w{n}.grad is not None else w{n} * 0)" for n in (0, 2)]
     return "\n".join(lines)
+
+
+def generate_with_moves(seed):
+    """Among NumPy's reads and writes, it calls `move(tensor)` and, for some seeds, `lose()`."""
+    rng, lines = random.Random(seed), []
+    for line in generate(seed).splitlines():
+        lines.append(line)
+        if made := re.match(r"(v\d+) = ", line):
+            view = f"{made[1]}.detach().numpy()"
+            reads = [f"seen.append({view}.ravel().tolist())", f"kept.append({view})"]
+            lines.append(rng.choice([f"move({made[1]})"] * 6 + reads))
+            if rng.random() < 0.2:
+                lines.append("for each in kept: each[...] = salt + 1")
+    if seed % 8 == 0:
+        lines.insert(len(lines) - 6, "lose()")
+    return "\n".join(lines)
+
+
+def assert_close(seen, expected, source):
+    for found, wanted in zip(seen, expected, strict=True):
+        scale = np.abs(wanted).max(initial=1)
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-5 * scale, err_msg=source)
 
 
 AS_FUNCTION = """

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import elementwise, fallback, tape, transfer, tuning
+from tablab._engine import dtypes, elementwise, fallback, tape, transfer, tuning
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Layout, dense
@@ -58,7 +58,7 @@ def _step(emissions: Layout, labels: Layout, lengths: Layout, directions: int) -
     )
 
 
-@elementwise.quietly
+@dtypes.quietly
 def _on_host(directions: int, emissions: Values, labels: Values, lengths: Values) -> list[Values]:
     frames, states = lengths[0], 2 * lengths[1] + 1
     samples = np.arange(len(labels))[:, None]

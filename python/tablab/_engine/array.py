@@ -108,3 +108,12 @@ def adopt(memory: Values, layout: Layout) -> Array:
     array = Array(Storage(layout.nbytes, -1, memory), layout, 0)
     array._memory = memory
     return array
+
+
+def allocate(layout: Layout) -> Array:
+    """New CPU memory for a dense layout, which the caller fills."""
+    memory = np.empty(layout.shape, layout.dtype.stored)
+    array = Array(Storage(layout.nbytes, -1, memory), layout, 0)
+    if layout.contiguous:
+        array._memory = memory
+    return array

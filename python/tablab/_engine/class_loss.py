@@ -8,13 +8,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from tablab import _gpu
-from tablab._engine import composite, dtypes, elementwise, meta, residence, rows, tape, transfer
-from tablab._engine.array import Array
+from tablab._engine import (
+    composite,
+    dtypes,
+    elementwise,
+    meta,
+    residence,
+    rows,
+    simd,
+    tape,
+)
+from tablab._engine.array import Array, allocate
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
+from tablab._engine.simd import rows as simd_rows
+from tablab._engine.simd.calls import kernel
 from tablab._engine.steps import RoutineStep
 
 # One workgroup sums all rows.
@@ -33,7 +42,7 @@ def prepare(
     if logits.gpu is not targets.gpu or logits.dtype is not dtypes.float32 or not logits.size:
         return None
     if not logits.gpu:
-        return partial(_on_host, ignored)
+        return _host_form(logits, targets, ignored)
     if targets.size > _MAX_ROWS:
         return None
 
@@ -47,38 +56,31 @@ def prepare(
     return composite.prepare(mean_loss, logits, targets)
 
 
-@elementwise.quietly
-def _on_host(ignored: int, logits: Array, targets: Array) -> list[Array] | None:
-    if residence.is_away(logits) or meta.is_among((logits, targets)):
+def _host_form(
+    logits: Layout, targets: Layout, ignored: int
+) -> Callable[[Array, Array], list[Array] | None] | None:
+    if not simd.IS_AVAILABLE or not -(2**31) <= ignored < 2**31:
         return None
-    count, classes = logits.layout.shape
-    wanted = targets.memory()
-    counted = np.flatnonzero(wanted != ignored)
-    chosen = wanted[counted]
-    # Negative classes become huge.
-    if not len(counted) or chosen.view(np.uint64).max() >= classes:
-        return None
-    scores, column = rows.softmax("log_softmax", logits), np.full((count, 1), -1, np.int32)
-    column[counted, 0] = chosen
-    loss = 0 - scores.memory()[counted, chosen].sum() / len(counted)
-    numbers = [transfer.from_values(each, dtypes.float32, False) for each in (loss, len(counted))]
-    return [scores, *numbers, transfer.from_values(column, dtypes.int32, False)]
+    count, classes = logits.shape
+    number, column = dense((), dtypes.float32, False), dense((count, 1), dtypes.int32, False)
+    outputs = dense(logits.shape, dtypes.float32, False), number, number, column
+    run = partial(kernel(simd_rows.class_loss), count, classes, ignored, targets.strides[0])
 
+    def mean_loss(given: Array, wanted: Array) -> list[Array] | None:
+        if residence.is_away(given) or meta.is_meta(given) or meta.is_meta(wanted):
+            return None
+        results = [*map(allocate, outputs)]
+        return results if run(wanted, elementwise.contiguous(given), *results) else None
 
-@elementwise.quietly
-def _gradient_on_host(grad: Array, scores: Array, classes: Array, count: Array) -> Array:
-    slopes = elementwise.apply("exp", scores).memory()
-    column = classes.memory()
-    slopes -= column == np.arange(slopes.shape[1], dtype=np.int32)
-    slopes *= grad.memory() / count.memory()
-    slopes[column[:, 0] < 0] = 0
-    return transfer.from_values(slopes, dtypes.float32, False)
+    return mean_loss
 
 
 def gradient(grad: Array, scores: Array, classes: Array, count: Array) -> Array:
     """For the logits that gave the scores."""
     if not scores.layout.gpu:
-        return _gradient_on_host(grad, scores, classes, count)
+        result = allocate(scores.layout)
+        kernel(simd_rows.class_gradient)(*scores.layout.shape, grad, count, scores, classes, result)
+        return result
     run = _gradient(grad.layout, scores.layout, classes.layout, count.layout)
     return run(grad, scores, classes, count)
 

@@ -19,10 +19,11 @@ from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.matmul import choose_form, in_float32, routed
 from tablab._engine.memo import memoize
 from tablab._engine.precision import may_round
+from tablab._engine.simd import maps
 from tablab._engine.steps import Pattern
 
-# The most that the CPU form unfolds at once.
-_UNFOLDED_ELEMENTS = 1 << 23
+# The CPU form unfolds about this much at once, which stays in the processor's cache.
+_UNFOLDED_ELEMENTS = 1 << 17
 
 
 class Window(NamedTuple):
@@ -153,10 +154,10 @@ def _correlator(images: Layout, weight: Layout, window: Window) -> Product:
 
     def on_host(first: Array, second: Array) -> Array:
         matrix = elementwise.working_values(second).reshape(groups, filters, length)
-        parts = [np.matmul(matrix, part) for _, part in _unfold(first, window, groups)]
-        return transfer.from_values(
-            np.concatenate(parts).reshape(output.shape), images.dtype, images.gpu
-        )
+        result = np.empty((count, groups, filters, pixels), matrix.dtype)
+        for chosen, part in _unfold(first, window, groups):
+            np.matmul(matrix, part, result[chosen])
+        return transfer.from_values(result.reshape(output.shape), images.dtype, images.gpu)
 
     form = choose_form("convolution", images, output, work, on_host)
     if form is not None:
@@ -255,5 +256,5 @@ def _unfold(images: Array, window: Window, groups: int) -> Iterator[tuple[slice,
     unfolded = host_windows(elementwise.working_values(images), window, 0)
     share = max(1, _UNFOLDED_ELEMENTS // prod(unfolded.shape[1:]))
     for start in range(0, len(unfolded), share):
-        part = unfolded[start : start + share]
+        part = maps.contiguous(unfolded[start : start + share])
         yield slice(start, start + share), part.reshape(len(part), groups, -1, prod(window.outputs))

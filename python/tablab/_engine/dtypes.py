@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Values = NDArray[Any]
 Scalar = bool | int | float | complex
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 
@@ -87,20 +90,31 @@ def decode(stored: Values, dtype: DType) -> Values:
     return stored
 
 
+def quietly(function: _Function) -> _Function:
+    """Without NumPy's warnings about NaN and overflow, which wasm never gives anyway."""
+    return function if sys.platform == "emscripten" else np.errstate(all="ignore")(function)
+
+
 def encode(values: Any, dtype: DType) -> Values:
     """Numbers as memory of `dtype`. It may be the input itself."""
     array: Values = np.asarray(values)
-    if array.dtype == dtype.stored and dtype is not bfloat16:
-        return array
+    return array if array.dtype == dtype.stored and dtype is not bfloat16 else _cast(array, dtype)
+
+
+@quietly
+def _cast(array: Values, dtype: DType) -> Values:
     if array.dtype.kind == "c" and dtype.category in (INTEGER, FLOATING):
         array = array.real
-    with np.errstate(all="ignore"):
-        if dtype is bfloat16:
-            return _round_to_bfloat16(array.astype(np.float32))
-        if array.dtype.kind == "f" and dtype.category == INTEGER and dtype.itemsize < 4:
-            # Wasm saturates where x86 wraps; going through int64 wraps on both.
-            array = array.astype(np.int64)
-        return array.astype(dtype.stored)
+    if dtype is bfloat16:
+        return _round_to_bfloat16(array.astype(np.float32))
+    if dtype is float16:
+        # This cast is done in software, which warns even in wasm.
+        with np.errstate(all="ignore"):
+            return array.astype(np.float16)
+    if array.dtype.kind == "f" and dtype.category == INTEGER and dtype.itemsize < 4:
+        # Wasm saturates where x86 wraps; going through int64 wraps on both.
+        array = array.astype(np.int64)
+    return array.astype(dtype.stored)
 
 
 def _round_to_bfloat16(values: Values) -> Values:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from operator import attrgetter
-from typing import Any, TypeVar
+from operator import attrgetter, call
+from typing import Any
 
 import numpy as np
 
 from tablab._engine import dtypes, fallback, meta, residence, steps, tape, transfer, views
 from tablab._engine.array import Array, GrownStorage, MetaStorage, NoDataError, Operand, adopt
-from tablab._engine.dtypes import DType, Scalar, Values
+from tablab._engine.dtypes import DType, Scalar, Values, quietly
 from tablab._engine.layout import (
     Layout,
     Shape,
@@ -28,20 +27,15 @@ from tablab._engine.layout import (
 )
 from tablab._engine.memo import memoize
 from tablab._engine.operations import COPY, OPERATIONS, POSITION, Operation
+from tablab._engine.simd import chains
 
 # An array operand's layout, or a Python scalar's type.
 Kind = Layout | type
 Runner = Callable[..., Array]
 # An operation, its compute type, its output, and `_runner`'s `in_place` and `replaces`.
 _Form = tuple[Operation, DType, Layout, bool, bool]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _shape_of, _is_contiguous = attrgetter("shape"), attrgetter("contiguous")
 _is_on_gpu, _is_resident = attrgetter("gpu"), attrgetter("resident")
-
-
-def quietly(function: _Function) -> _Function:
-    """Without NumPy's warnings about NaN and overflow, which wasm never gives anyway."""
-    return function if sys.platform == "emscripten" else np.errstate(all="ignore")(function)
 
 
 def apply(name: str, *operands: Any, dtype: DType | None = None, to: DType | None = None) -> Array:
@@ -397,7 +391,7 @@ def _host_runner(
         if in_place and operands[-1].storage.__class__ is MetaStorage:
             return operands[-1]  # type: ignore[no-any-return]
         try:
-            inputs = [read(operand) for read, operand in zip(readers, operands, strict=False)]
+            inputs = [*map(call, readers, operands)]
         except NoDataError:
             if in_place:
                 raise
@@ -418,6 +412,8 @@ def _host_runner(
             return adopt(result, output)
         return transfer.from_memory(dtypes.encode(result, output.dtype), output)
 
+    if compute is dtypes.float32:
+        return chains.single(function, kinds, output, in_place, quietly(run))
     return quietly(run)
 
 
@@ -430,9 +426,11 @@ def _host_reader(kind: Kind, dtype: DType, operation: Operation) -> Callable[[An
             return complex if dtype.is_complex else float
         if dtype is dtypes.uint64:
             return np.uint64
-        return lambda number: np.int64(number).astype(working)
+        return np.int64 if dtype is dtypes.int64 else lambda n: np.int64(n).astype(working)
     if kind.dtype is dtype and not dtype.is_half and not kind.resident:
         return Array.memory
+    if not (kind.resident or kind.dtype.is_half or dtype.is_half):
+        return lambda array: dtypes.encode(array.memory(), dtype)
 
     def read(array: Array) -> Values:
         converted = dtypes.decode(dtypes.encode(values(array), dtype), dtype)

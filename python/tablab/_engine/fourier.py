@@ -191,7 +191,7 @@ def _places(layout: Layout, dim: int, count: int, start: int) -> Array:
     return elementwise.positions((count, *[1] * after), (1, *[0] * after), start, layout.gpu)
 
 
-@elementwise.quietly
+@dtypes.quietly
 def _on_host(
     array: Array, shape: Shape, dtype: DType, scale: float, function: Callable[[Values], Values]
 ) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tablab._engine.dtypes import Values
-from tablab._engine.simd import accelerated
+from tablab._engine.simd.maps import accelerated
 
 _ERFC_VANISHES = 26.5
 _SMALLEST_T = 2 / (2 + _ERFC_VANISHES)
@@ -83,6 +83,8 @@ def lerp(start: Any, end: Any, weight: Any) -> Any:
 
 
 def power(base: Any, exponent: Any) -> Any:
+    if exponent.__class__ is float and exponent == 3:
+        return base * base * base
     dtype = np.result_type(base, exponent)
     if dtype == np.float32 and np.ndim(exponent):
         # NumPy's float32 power is less exact on processors with AVX-512 than on others.

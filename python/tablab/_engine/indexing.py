@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,15 +25,18 @@ from tablab._engine import (
     transfer,
     views,
 )
-from tablab._engine.array import Array
+from tablab._engine.array import PINNED, Array, allocate
 from tablab._engine.dtypes import Values
 from tablab._engine.elementwise import apply
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, dense, reach
 from tablab._engine.memo import memoize
 from tablab._engine.operations import LOAD, OPERATIONS, STORE
 from tablab._engine.scan import scan
+from tablab._engine.simd import gathers
 
 _FEW_INDICES = 128
+_layout_of = attrgetter("layout")
+_loop = memoize(gathers.prepare)
 
 
 class Selection(NamedTuple):
@@ -42,7 +46,7 @@ class Selection(NamedTuple):
     dims: Shape
     indices: Sequence[Array]
     # The dimension of the array that each of the selection's dimensions walks along, if any.
-    walks: Sequence[int | None]
+    walks: tuple[int | None, ...]
     wrap: bool
     # The indices are the engine's own, and so need no check.
     trusted: bool = False
@@ -50,31 +54,43 @@ class Selection(NamedTuple):
 
 def along(layout: Layout, dim: int, index: Array, wrap: bool = False) -> Selection:
     """As gather and scatter select: `index` has the result's shape."""
-    walks = [None if each == dim else each for each in range(layout.ndim)]
+    walks = (*range(dim), None, *range(dim + 1, layout.ndim))
     return Selection(index.layout.shape, (dim,), [index], walks, wrap)
 
 
 def fancy(layout: Layout, dims: Shape, indices: Sequence[Array], wrap: bool = True) -> Selection:
     """As NumPy selects with integer arrays for the sorted `dims`, and `:` for the rest."""
+    shape, walks, aligned = _fancy_form(layout.shape, dims, *map(_layout_of, indices))
+    if aligned:
+        indices = [Array(i.storage, aligned[n], i.offset) for n, i in enumerate(indices)]
+    return Selection(shape, dims, indices, walks, wrap)
+
+
+@memoize
+def _fancy_form(
+    sizes: Shape, dims: Shape, *indices: Layout
+) -> tuple[Shape, tuple[int | None, ...], list[Layout]]:
+    """The selection's shape and walks, and other layouts for the indices if they need them."""
     try:
-        middle = broadcast_shapes(*[index.layout.shape for index in indices])
+        middle = broadcast_shapes(*[index.shape for index in indices])
     except RuntimeError:
-        shapes = ", ".join(str(list(index.layout.shape)) for index in indices)
+        shapes = ", ".join(str(list(index.shape)) for index in indices)
         raise IndexError(
             f"shape mismatch: indexing tensors could not be broadcast together with shapes {shapes}"
         ) from None
-    others = [dim for dim in range(layout.ndim) if dim not in dims]
+    others = [dim for dim in range(len(sizes)) if dim not in dims]
     place = dims[0] if dims[-1] - dims[0] == len(dims) - 1 else 0
     before, after = others[:place], others[place:]
-    shape = (*(layout.shape[d] for d in before), *middle, *(layout.shape[d] for d in after))
-    if after:
-        indices = [elementwise.reshape(i, i.layout.shape + (1,) * len(after)) for i in indices]
-    return Selection(shape, dims, indices, [*before, *[None] * len(middle), *after], wrap)
+    shape = (*(sizes[d] for d in before), *middle, *(sizes[d] for d in after))
+    ones = (1,) * len(after)
+    aligned = [views.reshaped(index, index.shape + ones) or index for index in indices if after]
+    return shape, (*before, *[None] * len(middle), *after), aligned
 
 
 def take(array: Array, selection: Selection) -> Array:
     layout = array.layout
-    output = dense(selection.shape, layout.dtype, layout.gpu)
+    shape, dims, indices, walks, wrap, _ = selection
+    output = dense(shape, layout.dtype, layout.gpu)
     if not output.size:
         return transfer.empty_for(output, [array])
     if layout.resident:
@@ -83,8 +99,12 @@ def take(array: Array, selection: Selection) -> Array:
         return meta.make(output)
     if residence.offload.is_on and (done := _attempt(_take, selection, array)):
         return done
+    if loop := _loop("take", shape, dims, walks, wrap, layout, output, *map(_layout_of, indices)):
+        result = allocate(output)
+        if loop.run(loop.table, array, result, *indices):
+            return result
     memory, key = _host_key(array.memory(), selection)
-    return transfer.from_memory(np.asarray(memory[key]).reshape(selection.shape), output)
+    return transfer.from_memory(np.asarray(memory[key]).reshape(shape), output)
 
 
 def put(
@@ -137,6 +157,19 @@ def nonzero(array: Array) -> Array:
         places = apply("where", flags, apply("sub", counts, 1), -1, dtype=dtypes.int32)
         _store(result, places, elementwise.positions_along(flags.layout, 0), "")
     return elementwise.convert(result, dtypes.int64)
+
+
+def coordinates(array: Array) -> list[Array]:
+    """As `nonzero`, with a vector for each dimension. An array with none counts as having one."""
+    layout = array.layout
+    if not layout.resident:
+        found = np.atleast_1d(elementwise.values(array)).nonzero()
+        return [transfer.from_values(each, dtypes.int64, layout.gpu) for each in found]
+    flat, columns = nonzero(array), []
+    for size in reversed(layout.shape[1:]):
+        columns.append(apply("remainder", flat, size))
+        flat = apply("floor_divide", flat, size)
+    return [flat, *reversed(columns)]
 
 
 def _attempt(
@@ -267,10 +300,18 @@ def _host_key(memory: Values, selection: Selection) -> tuple[Values, tuple[Any, 
     return memory, tuple(key)
 
 
-@elementwise.quietly
+@dtypes.quietly
 def _host_put(array: Array, selection: Selection, values: Array, combine: str) -> None:
     layout = array.layout
     if meta.is_meta(array):
+        return
+    shape, dims, indices, walks, wrap, _ = selection
+    layouts = layout, values.layout, *map(_layout_of, indices)
+    loop = _loop(combine or "put", shape, dims, walks, wrap, *layouts)
+    # Memory that NumPy lent may lie under two storages.
+    is_apart = array.storage.copy is not PINNED or values.storage.copy is not PINNED
+    is_apart = is_apart and all(index.storage is not array.storage for index in indices)
+    if loop and is_apart and loop.run(loop.table, array, values, *indices):
         return
     if layout.gpu and combine:
         fallback.note(f"scatter_{combine}", layout.dtype)

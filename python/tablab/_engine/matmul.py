@@ -21,7 +21,7 @@ from tablab._engine import (
     vector_product,
     views,
 )
-from tablab._engine.array import Array
+from tablab._engine.array import Array, MetaStorage, NoDataError, allocate
 from tablab._engine.contraction import Product, contraction
 from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply, convert
@@ -29,6 +29,7 @@ from tablab._engine.factors import Side, pattern
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
+from tablab._engine.simd import products
 from tablab._engine.steps import Pattern
 
 
@@ -72,11 +73,10 @@ def choose_form(name: str, a: Layout, output: Layout, work: int, host: Product) 
         return None
 
     def run(first: Array, second: Array) -> Array:
-        if a.gpu:
-            fallback.note(name, a.dtype)
+        fallback.note(name, a.dtype)
         return host(first, second)
 
-    return meta.passing(output, elementwise.quietly(run))
+    return meta.passing(output, dtypes.quietly(run if a.gpu else host))
 
 
 def in_float32(dtype: DType, product: Product) -> Product:
@@ -93,7 +93,7 @@ def routed(name: str, output: Layout, work: int, host: Product, anywhere: Produc
     heavy = work if work >= routing.WORTH_ASKING else 0
 
     def run(a: Array, b: Array) -> Array:
-        if heavy and not meta.is_among((a, b)):
+        if heavy and work >= routing.least_work and not meta.is_among((a, b)):
             residence.consider(name, work, (a, b), output.nbytes)
         if residence.offload.is_on and (done := residence.attempt(anywhere, a, b, work=heavy)):
             return done  # type: ignore[no-any-return]
@@ -113,7 +113,7 @@ def _product(a: Layout, b: Layout, may_round: bool = False) -> Product:
         values = np.asarray(elementwise.working_values(first) @ elementwise.working_values(second))
         return transfer.from_values(values, a.dtype, a.gpu)
 
-    form = choose_form("matmul", a, output, work, on_host)
+    form = choose_form("matmul", a, output, work, _with_simd(a, b, output) or on_host)
     if form is not None:
         return routed("matmul", output, work, form, matmul)
     if a.dtype.is_half:
@@ -126,6 +126,22 @@ def _product(a: Layout, b: Layout, may_round: bool = False) -> Product:
     if not a.dtype.is_floating_point or (1 in (rows, columns, length) and fits):
         return _multiply_and_sum if fits else _in_halves
     return _tiled(a, b, output, may_round)
+
+
+def _with_simd(a: Layout, b: Layout, output: Layout) -> Product | None:
+    loop = products.prepare(a, b, output)
+    if loop is None:
+        return None
+    run, table = loop
+
+    def multiply(first: Array, second: Array) -> Array:
+        if MetaStorage in (first.storage.__class__, second.storage.__class__):
+            raise NoDataError
+        result = allocate(output)
+        run(table, first, second, result)
+        return result
+
+    return multiply
 
 
 def _multiply_and_sum(a: Array, b: Array) -> Array:

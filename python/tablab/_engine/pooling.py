@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from math import prod
 
 import numpy as np
 
 from tablab import _gpu
 from tablab._engine import dtypes, elementwise, fallback, residence, tape, transfer
-from tablab._engine.array import Array
+from tablab._engine.array import Array, allocate
 from tablab._engine.convolution import Window, host_windows, window_walk
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
+from tablab._engine.simd import pooling as simd_pooling
+from tablab._engine.simd.calls import kernel, packed, suits
 from tablab._engine.steps import RoutineStep
 
 
@@ -31,7 +34,7 @@ def max_pool(images: Array, window: Window) -> tuple[Array, Array]:
 def _step(images: Layout, window: Window) -> RoutineStep:
     shape = (*images.shape[:2], *window.outputs)
     added = 3 - len(window.kernel)
-    kernel, stride, spacing, outputs, bounds = (
+    taps, stride, spacing, outputs, bounds = (
         (1,) * added + each
         for each in (window.kernel, window.stride, window.spacing, window.outputs, images.shape[2:])
     )
@@ -50,21 +53,33 @@ def _step(images: Layout, window: Window) -> RoutineStep:
         constants={"threads": threads},
         parameters={
             "size": prod(shape),
-            "taps": prod(kernel),
+            "taps": prod(taps),
             "start": start,
             **{f"origin{dim}": each for dim, each in enumerate(origin)},
             **{f"bound{dim}": each for dim, each in enumerate(bounds)},
         },
         patterns={
             "window_corner": window_walk(shape[:2], images.strides[:2], outputs, stride, spatial),
-            "window_tap": window_walk([], [], kernel, spacing, spatial)._replace(fixed=True),
+            "window_tap": window_walk([], [], taps, spacing, spatial)._replace(fixed=True),
         },
     )
 
 
-@elementwise.quietly
+def _with_simd(images: Array, window: Window) -> tuple[Array, Array]:
+    planes, sizes = images.layout.shape[:2], images.layout.shape[2:]
+    values = allocate(dense((*planes, *window.outputs), dtypes.float32, False))
+    indices = allocate(dense(values.layout.shape, dtypes.int32, False))
+    axes = chain.from_iterable(zip(*window, sizes, strict=True))
+    numbers = packed(prod(planes), 4 * prod(sizes), 4 * prod(window.outputs), *axes)
+    kernel(simd_pooling.max_pool, len(sizes))(numbers, images, values, indices)
+    return values, indices
+
+
+@dtypes.quietly
 def _on_host(images: Array, window: Window) -> tuple[Array, Array]:
     layout = images.layout
+    if suits(images):
+        return _with_simd(elementwise.contiguous(images), window)
     if layout.gpu and layout.size:
         fallback.note("max_pool", layout.dtype)
     values = elementwise.values(images)

@@ -28,6 +28,7 @@ from tablab._engine.elementwise import apply
 from tablab._engine.layout import Layout, Shape, collapse, dense, memory_order
 from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS, Operation
+from tablab._engine.simd import sums
 
 # A thread adds few enough numbers in a row that rounding errors stay small.
 _MAX_STEPS_PER_THREAD = 128
@@ -69,8 +70,8 @@ def _find_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:
         return done[0], done[1]
     extreme = reduce(name, array, (dim,), True)
     if not layout.resident:
-        find = np.argmax if name == "maximum" else np.argmin
-        indices = find(elementwise.values(array), dim, keepdims=True)
+        values = elementwise.values(array)
+        indices = (values.argmax if name == "maximum" else values.argmin)(dim, keepdims=True)
         return extreme, transfer.from_values(indices, dtypes.int64, layout.gpu)
     array = elementwise.contiguous(array)
     place = elementwise.positions_along(layout, dim)
@@ -93,37 +94,40 @@ def _reducer(
         identity = float(name == "mul") if divisor is None else float("nan")
         return elementwise.constant(output, identity)
     if not (layout.resident and OPERATIONS[name].wgsl.get(dtype.register)):
-        return _host_reducer(OPERATIONS[name], dims, output, divisor)
+        return _host_reducer(OPERATIONS[name], layout, dims, output, divisor)
     if dtype is not layout.dtype and dtype.itemsize < 4:
         return lambda x: reduce(name, elementwise.convert(x, dtype), dims, keep, dtype, divisor)
     return _gpu_reducer(OPERATIONS[name], layout, dims, output, divisor)
 
 
 def _host_reducer(
-    operation: Operation, dims: Shape, output: Layout, divisor: float | None
+    operation: Operation, layout: Layout, dims: Shape, output: Layout, divisor: float | None
 ) -> Callable[[Array], Array]:
     dtype = output.dtype
     ufunc: Any = operation.numpy
+    working, keep = dtype.working, output.ndim == layout.ndim
+    # NumPy sums pairwise only along the innermost run; elsewhere float32 would drift.
+    if ufunc is np.add and working == np.float32 and not _is_innermost_run(layout, dims):
+        working = np.dtype(np.float64)
+    with_simd = sums.prepare(operation.name, layout, dims, output, divisor)
 
     def run(array: Array) -> Array:
-        if residence.offload.is_on and dtype in (array.layout.dtype, dtypes.float32):
-            keep = output.ndim == array.layout.ndim
-            if done := residence.attempt(reduce, operation.name, array, dims, keep, dtype, divisor):
+        if residence.offload.is_on and dtype in (layout.dtype, dtypes.float32):
+            settings = dims, keep, dtype, divisor
+            if done := residence.attempt(reduce, operation.name, array, *settings):
                 return done  # type: ignore[no-any-return]
+        if with_simd and not meta.is_meta(array):
+            return with_simd(array)
         if output.gpu:
             fallback.note(f"reduce_{operation.name}", array.layout.dtype, dtype)
         values = elementwise.values(array)
-        if array.layout.dtype is not dtype:
+        if layout.dtype is not dtype:
             values = dtypes.decode(dtypes.encode(values, dtype), dtype)
-        working = dtype.working
-        # NumPy sums pairwise only along the innermost run; elsewhere float32 would drift.
-        if ufunc is np.add and working == np.float32 and not _is_innermost_run(array.layout, dims):
-            working = np.dtype(np.float64)
-        total = ufunc.reduce(values, dims, working)
+        total = ufunc.reduce(values, dims, working, None, keep)
         total = total if divisor is None else total / divisor
-        return transfer.from_memory(dtypes.encode(total, dtype).reshape(output.shape), output)
+        return transfer.from_memory(dtypes.encode(total, dtype), output)
 
-    return meta.passing(output, elementwise.quietly(run))
+    return meta.passing(output, dtypes.quietly(run))
 
 
 def _is_innermost_run(layout: Layout, dims: Shape) -> bool:

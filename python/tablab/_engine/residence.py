@@ -9,7 +9,7 @@ Stop is held back while this module runs, so that an op and its note go together
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ _CHEAP_UPLOAD_BYTES = 1 << 20
 
 class Offload:
     def __init__(self) -> None:
-        self.is_on = False
+        self.is_on = self.was_ever_on = False
         self.tally = routing.Tally()
         self.journal = Journal()
         # A tape of its own, so that a failure here never reaches "cuda" work, nor the reverse.
@@ -48,7 +48,8 @@ offload = Offload()
 def consider(name: str, work: int, inputs: Sequence[Array], result_bytes: int) -> None:
     """Begin an offload, if this op is worth one."""
     if not offload.is_on and routing.prefers_gpu(name, work, inputs, result_bytes):
-        offload.is_on, offload.tally = True, routing.Tally()
+        offload.is_on = offload.was_ever_on = True
+        offload.tally = routing.Tally()
 
 
 def attempt(
@@ -93,6 +94,10 @@ def is_away(array: Array) -> bool:
     """Whether a CPU array's latest values are on the GPU."""
     copy = array.storage.copy
     return copy.__class__ is Copy and copy.is_newer is True
+
+
+def has_any_away(operands: Iterable[object]) -> bool:
+    return any(isinstance(each, Array) and is_away(each) for each in operands)
 
 
 def boundary() -> None:
@@ -258,4 +263,11 @@ def _settle() -> None:
             offload.journal.restart(_download)
 
 
+def _leave(error: GPUError) -> bool:
+    if offload.was_ever_on:
+        _retreat(error)
+    return offload.was_ever_on
+
+
 _gpu.Device.deferred_work.append(_settle)
+_gpu.Device.borrowers.append(_leave)

@@ -10,6 +10,8 @@ from tablab._engine.array import Array
 
 # Multiply-adds below which no other way can beat NumPy.
 WORTH_ASKING = 1 << 15
+# The layer above keeps lighter ops on the CPU, so they spare themselves the question.
+least_work = 0
 
 
 @dataclass(slots=True)

@@ -6,9 +6,11 @@ import numpy as np
 
 from tablab import _gpu
 from tablab._engine import dtypes, elementwise, fallback, residence, tape, transfer, tuning
-from tablab._engine.array import Array
+from tablab._engine.array import Array, allocate
 from tablab._engine.layout import UNALIGNED, Layout, dense
 from tablab._engine.memo import memoize
+from tablab._engine.simd import rows as simd_rows
+from tablab._engine.simd.calls import kernel, suits
 from tablab._engine.steps import RoutineStep
 
 _ITEMS_PER_THREAD = 4
@@ -66,9 +68,14 @@ def _step(mode: str, layout: Layout, epsilon: float) -> RoutineStep:
     )
 
 
-@elementwise.quietly
+@dtypes.quietly
 def _host_softmax(mode: str, array: Array) -> Array:
     layout = array.layout
+    if suits(array):
+        length, output = layout.shape[-1], allocate(dense(layout.shape, layout.dtype, False))
+        run = kernel(simd_rows.softmax, mode)
+        run(layout.size // length, length, elementwise.contiguous(array), output)
+        return output
     if layout.gpu:
         fallback.note(mode, layout.dtype)
     values = np.ascontiguousarray(elementwise.working_values(array))
@@ -82,9 +89,16 @@ def _host_softmax(mode: str, array: Array) -> Array:
     return transfer.from_values(result, layout.dtype, layout.gpu)
 
 
-@elementwise.quietly
+@dtypes.quietly
 def _host_normalize(array: Array, epsilon: float) -> list[Array]:
     layout = array.layout
+    if suits(array):
+        *outer, length = layout.shape
+        shapes = layout.shape, (*outer, 1), (*outer, 1)
+        results = [allocate(dense(shape, layout.dtype, False)) for shape in shapes]
+        sizes = layout.size // length, length, length
+        kernel(simd_rows.normalize)(*sizes, epsilon, elementwise.contiguous(array), *results)
+        return results
     if layout.gpu and layout.size:
         fallback.note("normalize", layout.dtype)
     values = np.ascontiguousarray(elementwise.working_values(array))

@@ -87,7 +87,7 @@ def _step(name: str, layout: Layout, dim: int, totals: bool) -> RoutineStep:
     )
 
 
-@elementwise.quietly
+@dtypes.quietly
 def _on_host(name: str, array: Array, dim: int) -> Array:
     layout = array.layout
     if layout.gpu:

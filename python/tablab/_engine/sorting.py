@@ -148,5 +148,5 @@ def _on_host(array: Array, dim: int, descending: bool) -> Array:
         backward = np.argsort(np.flip(values, dim), dim, kind="stable")
         order = layout.shape[dim] - 1 - np.flip(backward, dim)
     else:
-        order = np.argsort(values, dim, kind="stable")
+        order = values.argsort(dim, "stable")
     return transfer.from_values(order, dtypes.int64, layout.gpu)

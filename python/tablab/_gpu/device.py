@@ -37,6 +37,8 @@ _MAX_LATER_READS = 32
 class Device:
     # Each queues the work that a layer above still holds back, as the engine's tape does.
     deferred_work: ClassVar[list[Callable[[], None]]] = []
+    # Each may let go of the buffers that it borrowed unasked, and says whether it had any.
+    borrowers: ClassVar[list[Callable[[errors.GPUError], bool]]] = []
 
     def __init__(self, executor: Executor, request: AdapterRequest, adapter: Adapter) -> None:
         self._executor = executor
@@ -223,9 +225,17 @@ class Device:
         self._check([])
 
     def check(self) -> None:
-        """Like `synchronize`, but free when nothing was queued since the last wait."""
+        """Like `synchronize`, but free when nothing was queued since the last wait.
+
+        A lost or full GPU is no error here if it harmed borrowers alone.
+        """
         if self._batch.words or self._quarantine.unchecked or self._unraised or self._later:
-            self._check([])
+            try:
+                self._check([])
+            except (errors.DeviceLostError, errors.OutOfMemoryError, errors.NoGPUError) as error:
+                have_left = [leave(error) for leave in self.borrowers]
+                if not any(have_left) or self._poisoned.keys() - self.pool.free_ids():
+                    raise
 
     def read(self, buffer: Buffer, target: memoryview, offset: int = 0) -> None:
         """Block until `target` holds the buffer's bytes from `offset`, a multiple of 4."""

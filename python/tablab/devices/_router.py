@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from tablab import _gpu
 from tablab._engine import residence, routing
 from tablab._engine.array import PINNED, Array
+from tablab._gpu.errors import GPUError
 from tablab.devices import _rates
 
 # No GPU answers in the time that a CPU needs for this many multiply-adds.
@@ -21,6 +22,7 @@ _LAUNCHES = 4
 _PATIENCE, _MOST_CREDIT = 0.002, 0.02
 # After an offload that did not pay, so many ops must be worth one alone. It grows each time.
 _FIRST_WARINESS, _MOST_WARINESS = 32, 1 << 14
+_OPS_AFTER_FAILURE = 1024
 _MODES = ("auto", "cpu", "gpu")
 
 
@@ -69,7 +71,7 @@ def set_routing(mode: str) -> None:
         _gpu.get_device()
     if mode != _mode:
         residence.end_offload()
-    _mode = mode
+    _mode, routing.least_work = mode, 0 if mode == "gpu" else _TOO_LIGHT
 
 
 def decisions() -> list[Decision]:
@@ -126,7 +128,7 @@ def _still_pays(tally: routing.Tally) -> bool:
 
 def _failed(error: Exception) -> None:
     global _cpu_ops_left
-    _cpu_ops_left = _MOST_WARINESS // 16
+    _cpu_ops_left = _OPS_AFTER_FAILURE
     _recent.append(Decision("the work that followed", (), "cpu", f"the GPU failed: {error}"))
 
 
@@ -151,6 +153,11 @@ def _settled(work: int, largest_bytes: int) -> tuple[str, str] | None:
         return "cpu", "the adapter is software, which runs on this same CPU"
     if is_early and _rates.known() is None:
         return "cpu", "too little heavy work so far to repay measuring the GPU"
+    try:
+        _rates.rates()
+    except GPUError as error:
+        _cpu_ops_left = _OPS_AFTER_FAILURE
+        return "cpu", f"the GPU failed: {error}"
     return None
 
 
@@ -160,4 +167,5 @@ def use_idle_moment() -> bool:
     return device is not None and not device.adapter.is_software and _rates.take_step()
 
 
+routing.least_work = _TOO_LIGHT
 routing.prefers_gpu, routing.still_pays, routing.failed = _prefers_gpu, _still_pays, _failed

@@ -53,7 +53,7 @@ class _ArrayPrimitives(DataPrimitives[ndarray]):
     def gather(self, table: ndarray, places: ndarray) -> ndarray:
         source, last = table._array, table.ndim - 1
         walks = [*range(last), None] if last else [None] * places.ndim
-        chosen = indexing.Selection(places.shape, (last,), [places._array], walks, False, True)
+        chosen = indexing.Selection(places.shape, (last,), [places._array], (*walks,), False, True)
         return wrap(indexing.take(source, chosen))
 
     def copy(self, a: ndarray) -> ndarray:

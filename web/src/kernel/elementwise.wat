@@ -16,7 +16,7 @@
       (br_if $values (local.tee $count (i32.sub (local.get $count) (i32.const 1))))))
 
   ;; It goes in parts, since a browser moves to optimised code only between calls.
-  (func $map (export "map") (param $from i32) (param $from_step i32) (param $to i32)
+  (func $map (param $from i32) (param $from_step i32) (param $to i32)
              (param $to_step i32) (param $count i32)
     (local $part i32) (local $bytes i32)
     (loop $parts

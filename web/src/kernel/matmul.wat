@@ -24,49 +24,81 @@
   (func $at (param $base i32) (param $index i32) (param $stride i32) (result i32)
     (i32.add (local.get $base) (i32.mul (local.get $index) (local.get $stride))))
 
-  ;; Copies `count` floats that lie `stride` apart, and puts them side by side.
+  ;; Copies `count` floats that lie `stride` apart, and puts them `spacing` apart.
   (func $gather (param $from i32) (param $stride i32) (param $count i32) (param $to i32)
+                (param $spacing i32)
     (loop $floats
       (f32.store (local.get $to) (f32.load (local.get $from)))
       (local.set $from (i32.add (local.get $from) (local.get $stride)))
-      (local.set $to (i32.add (local.get $to) (global.get $bytes)))
+      (local.set $to (i32.add (local.get $to) (local.get $spacing)))
       (br_if $floats (local.tee $count (i32.sub (local.get $count) (i32.const 1))))))
 
   ;; Lanes past `width` keep what they held. Their products are never used.
   (func $pack_panels (param $b i32) (param $row_stride i32) (param $column_stride i32)
                      (param $depth i32) (param $width i32) (param $panels i32)
-    (local $left i32) (local $from i32) (local $to i32) (local $lanes i32) (local $is_dense i32)
+    (local $left i32) (local $from i32) (local $to i32) (local $lanes i32)
     (loop $eights
       (local.set $lanes (call $least (local.get $width) (call $fit (i32.const 32))))
-      (local.set $is_dense (i32.and (i32.eq (local.get $lanes) (call $fit (i32.const 32)))
-                                    (i32.eq (local.get $column_stride) (global.get $bytes))))
-      (local.set $left (local.get $depth))
       (local.set $from (local.get $b))
       (local.set $to (local.get $panels))
-      (loop $rows
-        (if (local.get $is_dense)
-          (then
+      (if (i32.and (i32.eq (local.get $lanes) (call $fit (i32.const 32)))
+                   (i32.eq (local.get $column_stride) (global.get $bytes)))
+        (then
+          (local.set $left (local.get $depth))
+          (loop $rows
             (v128.store (local.get $to) (v128.load (local.get $from)))
-            (v128.store offset=16 (local.get $to) (v128.load offset=16 (local.get $from))))
-          (else
-            (call $gather (local.get $from) (local.get $column_stride) (local.get $lanes)
-                          (local.get $to))))
-        (local.set $from (i32.add (local.get $from) (local.get $row_stride)))
-        (local.set $to (i32.add (local.get $to) (i32.const 32)))
-        (br_if $rows (local.tee $left (i32.sub (local.get $left) (i32.const 1)))))
+            (v128.store offset=16 (local.get $to) (v128.load offset=16 (local.get $from)))
+            (local.set $from (i32.add (local.get $from) (local.get $row_stride)))
+            (local.set $to (i32.add (local.get $to) (i32.const 32)))
+            (br_if $rows (local.tee $left (i32.sub (local.get $left) (i32.const 1))))))
+        (else
+          (local.set $left (local.get $lanes))
+          (loop $columns
+            (call $gather (local.get $from) (local.get $row_stride) (local.get $depth)
+                          (local.get $to) (i32.const 32))
+            (local.set $from (i32.add (local.get $from) (local.get $column_stride)))
+            (local.set $to (i32.add (local.get $to) (global.get $bytes)))
+            (br_if $columns (local.tee $left (i32.sub (local.get $left) (i32.const 1)))))))
       (local.set $b (call $at (local.get $b) (call $fit (i32.const 32)) (local.get $column_stride)))
       (local.set $panels (i32.add (local.get $panels) (i32.const 8256)))
       (br_if $eights (local.tee $width (i32.sub (local.get $width) (local.get $lanes))))))
 
+  ;; Six rows of a transposed matrix lie side by side, so one pass fetches each cache line once.
+  (func $pack_six (param $a i32) (param $row_stride i32) (param $column_stride i32)
+                  (param $depth i32) (param $strip i32)
+    (local $from i32)
+    (loop $columns
+      (f32.store offset=0 (local.get $strip) (f32.load (local.tee $from (local.get $a))))
+      (local.set $from (i32.add (local.get $from) (local.get $row_stride)))
+      (f32.store offset=1040 (local.get $strip) (f32.load (local.get $from)))
+      (local.set $from (i32.add (local.get $from) (local.get $row_stride)))
+      (f32.store offset=2080 (local.get $strip) (f32.load (local.get $from)))
+      (local.set $from (i32.add (local.get $from) (local.get $row_stride)))
+      (f32.store offset=3120 (local.get $strip) (f32.load (local.get $from)))
+      (local.set $from (i32.add (local.get $from) (local.get $row_stride)))
+      (f32.store offset=4160 (local.get $strip) (f32.load (local.get $from)))
+      (local.set $from (i32.add (local.get $from) (local.get $row_stride)))
+      (f32.store offset=5200 (local.get $strip) (f32.load (local.get $from)))
+      (local.set $a (i32.add (local.get $a) (local.get $column_stride)))
+      (local.set $strip (i32.add (local.get $strip) (global.get $bytes)))
+      (br_if $columns (local.tee $depth (i32.sub (local.get $depth) (i32.const 1))))))
+
   ;; Rows past `height` keep what they held. Their products are never used.
   (func $pack_strip (param $a i32) (param $row_stride i32) (param $column_stride i32)
                     (param $height i32) (param $depth i32) (param $strip i32)
+    (if (i32.and (i32.eq (local.get $height) (i32.const 6))
+                 (i32.ne (local.get $column_stride) (global.get $bytes)))
+      (then
+        (call $pack_six (local.get $a) (local.get $row_stride) (local.get $column_stride)
+                        (local.get $depth) (local.get $strip))
+        (return)))
     (loop $rows
       (if (i32.eq (local.get $column_stride) (global.get $bytes))
         (then
           (memory.copy (local.get $strip) (local.get $a) (i32.mul (local.get $depth) (global.get $bytes))))
         (else
-          (call $gather (local.get $a) (local.get $column_stride) (local.get $depth) (local.get $strip))))
+          (call $gather (local.get $a) (local.get $column_stride) (local.get $depth)
+                        (local.get $strip) (global.get $bytes))))
       (local.set $a (i32.add (local.get $a) (local.get $row_stride)))
       (local.set $strip (i32.add (local.get $strip) (i32.const 1040)))
       (br_if $rows (local.tee $height (i32.sub (local.get $height) (i32.const 1))))))

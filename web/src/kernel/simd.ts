@@ -15,7 +15,7 @@ const CACHE_LINE_BYTES = 64;
 export function createSimd({ memory, wasmTable, _calloc }: Runtime["_module"]) {
   const load = (bytes: Uint8Array<ArrayBuffer>, python: object, formula = {}) =>
     new WebAssembly.Instance(new WebAssembly.Module(bytes), {
-      python: { memory, ...python },
+      python: { memory, table: wasmTable, ...python },
       formula,
     }).exports;
 
@@ -23,25 +23,28 @@ export function createSimd({ memory, wasmTable, _calloc }: Runtime["_module"]) {
   const scratch = (bytes: number) =>
     (_calloc(bytes + CACHE_LINE_BYTES, 1) + CACHE_LINE_BYTES - 1) & -CACHE_LINE_BYTES;
 
-  function loadFunction(code: PyBuffer, original: unknown, largest: number) {
-    const { run } = withBytes(code, (bytes) => load(bytes.slice(), {}));
-    const python = { scratch: scratch(FUNCTION_SCRATCH_BYTES), original };
-    return load(elementwise, python, { run, largest });
-  }
+  const compile = (code: PyBuffer) => withBytes(code, (bytes) => load(bytes.slice(), {})).run;
 
   return {
-    compile_function: (code: PyBuffer) => loadFunction(code, () => {}, Infinity).map,
+    has_relaxed_simd: () => WebAssembly.validate(fusedSingle),
 
-    replace_function(slot: number, code: PyBuffer, largest: number): void {
-      wasmTable.set(slot, loadFunction(code, wasmTable.get(slot), largest).loop);
+    /** The result is a pointer to the function, as C has them. */
+    add_function(code: PyBuffer): number {
+      const slot = wasmTable.grow(1);
+      wasmTable.set(slot, compile(code));
+      return slot;
     },
 
-    replace_product(slot: number, itemBytes: number, mayFuse: boolean): void {
+    replace_function(slot: number, code: PyBuffer, largest: number): void {
+      const python = { scratch: scratch(FUNCTION_SCRATCH_BYTES), original: wasmTable.get(slot) };
+      wasmTable.set(slot, load(elementwise, python, { run: compile(code), largest }).loop);
+    },
+
+    replace_product(slot: number, itemBytes: number, fuses: boolean): void {
       const [fused, portable] =
         itemBytes === 4 ? [fusedSingle, portableSingle] : [fusedDouble, portableDouble];
       const python = { scratch: scratch(PRODUCT_SCRATCH_BYTES), original: wasmTable.get(slot) };
-      const code = mayFuse && WebAssembly.validate(fused) ? fused : portable;
-      wasmTable.set(slot, load(code, python).loop);
+      wasmTable.set(slot, load(fuses ? fused : portable, python).loop);
     },
   };
 }

@@ -1,81 +1,54 @@
 """WebAssembly SIMD for the CPU in a browser, where NumPy has neither BLAS nor vector maths.
 
-Products and common functions take the place of NumPy's own loops, so all code gains by them.
-web/src/kernel/simd.ts links them.
+Products and common functions take the place of NumPy's own loops, so all code gains by them. The
+other kernels serve the engine, and are made when first needed. web/src/kernel/simd.ts links them.
 """
 
 from __future__ import annotations
 
 import ctypes
-import functools
 import importlib
 import math
 import sys
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tablab._engine.simd import formulas, lanes
+# No other part of the engine: any of its modules may be in the midst of importing NumPy.
+from tablab._engine.simd import assembly, formulas, lanes
+from tablab._engine.simd.assembly import Int
+from tablab._engine.simd.lanes import Lanes
 
-# Not the engine's name for it: any of its modules may be in the midst of importing NumPy.
-Values = NDArray[Any]
-_Function = Callable[[Values], Values]
-
+IS_AVAILABLE = sys.platform == "emscripten"
 # Where a ufunc keeps its table of loops.
 _LOOPS_OFFSET = 24
 
 
-def speed_up_numpy() -> None:
-    replace_products(fused=True)
+def speed_up_numpy(may_relax: bool = True) -> None:
+    """`may_relax` multiplies and adds in one step, if the browser can."""
+    lanes.is_relaxed = may_relax and linker().has_relaxed_simd()
+    linker().replace_product(loop_of(np.matmul, "ff->f"), 4, lanes.is_relaxed)
+    linker().replace_product(loop_of(np.matmul, "dd->d"), 8, lanes.is_relaxed)
     for name in ("exp", "log", "tanh", "sin", "cos"):
         largest = formulas.LARGEST_ANGLE if name in ("sin", "cos") else math.inf
-        code = lanes.assemble(getattr(formulas, name))
-        _linker().replace_function(_loop(getattr(np, name), "f->f"), code, largest)
+        code = assembly.module(partial(_write_for_vectors, getattr(formulas, name)))
+        linker().replace_function(loop_of(getattr(np, name), "f->f"), code, largest)
 
 
-def replace_products(fused: bool) -> None:
-    """`fused` multiplies and adds in one step, if the browser can."""
-    _linker().replace_product(_loop(np.matmul, "ff->f"), 4, fused)
-    _linker().replace_product(_loop(np.matmul, "dd->d"), 8, fused)
-
-
-def accelerated(function: _Function) -> _Function:
-    """In a browser, float32 goes to the formula of the same name."""
-    if sys.platform != "emscripten":
-        return function
-
-    @functools.wraps(function)
-    def call(x: Values) -> Values:
-        x = np.asarray(x)
-        if x.dtype != np.float32:
-            return function(x)
-        # Both are dense, and in the same order.
-        source = x if x.flags.forc else x.copy("K")
-        result = np.empty_like(source)
-        _compiled(function.__name__)(_address(source), 4, _address(result), 4, x.size)
-        return result
-
-    return call
-
-
-@functools.cache
-def _compiled(name: str) -> Callable[[int, int, int, int, int], None]:
-    run: Callable[..., None] = _linker().compile_function(lanes.assemble(getattr(formulas, name)))
-    return run
-
-
-def _linker() -> ModuleType:
+def linker() -> ModuleType:
     return importlib.import_module("_tablab_simd")
 
 
-def _loop(ufunc: np.ufunc, types: str) -> int:
+def _write_for_vectors(
+    formula: Callable[[Lanes], Lanes], source: Int, target: Int, end: Int
+) -> None:
+    for offset in assembly.repeat(end - source, 16):
+        formula(Lanes.load(source + offset)).store(target + offset)
+
+
+def loop_of(ufunc: np.ufunc, types: str) -> int:
     """Its place in WebAssembly's table of functions."""
     loops = ctypes.c_uint32.from_address(id(ufunc) + _LOOPS_OFFSET).value
     return ctypes.c_uint32.from_address(loops + 4 * ufunc.types.index(types)).value
-
-
-def _address(values: Values) -> int:
-    return int(values.__array_interface__["data"][0])

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
 
-from tablab._engine.simd.lanes import Lanes, polynomial, where
+from tablab._engine.simd.lanes import NUMPY_FORMS, Lanes, lanes, multiply_add, polynomial, where
 
 # Beyond this, `sin` and `cos` would need more digits of pi.
 LARGEST_ANGLE = 1024.0
@@ -18,16 +19,17 @@ _ROUNDER = 1.5 * 2**23
 _LOG_2 = (355 / 512, math.log(2) - 355 / 512)
 _HALF_PI = (201 / 2**7, 2029 / 2**22, 1297 / 2**34, 2.563344151594519e-12)
 _EXP_VANISHES, _EXP_OVERFLOWS, _ERFC_VANISHES = -104, 89, 10.25
+_NORMAL_VANISHES = 12.5
 
 
 def _exp_parts(x: Lanes, rest: Lanes | None = None) -> tuple[Lanes, Lanes]:
     """The integer n and the number q for which exp(x + rest) is 2**n * (1 + q)."""
-    shifted = (x if rest is None else x + rest) * (1 / math.log(2)) + _ROUNDER
+    shifted = multiply_add(x if rest is None else x + rest, 1 / math.log(2), _ROUNDER)
     n = shifted - _ROUNDER
-    r = x - n * _LOG_2[0] - n * _LOG_2[1]
+    r = multiply_add(n, -_LOG_2[1], multiply_add(n, -_LOG_2[0], x))
     r = r if rest is None else r + rest
     series = polynomial(r, [1 / math.factorial(k) for k in range(2, 8)])
-    return shifted.minus_bits(_ROUNDER), r + r * r * series
+    return shifted.minus_bits(lanes(_ROUNDER)), multiply_add(r * r, series, r)
 
 
 def _power_of_two(n: Lanes) -> Lanes:
@@ -47,6 +49,14 @@ def exp(x: Lanes) -> Lanes:
     return where(vanishes, 0, _scaled(q + 1, n))
 
 
+def exp_of_negative(x: Lanes) -> Lanes:
+    vanishes = x < _EXP_VANISHES
+    n, q = _exp_parts(where(vanishes, 0, x))
+    # 2**n itself may be subnormal.
+    power = (n << 23).plus_bits(_ONE + (32 << 23))
+    return where(vanishes, 0, multiply_add(q, power, power)) * 2.0**-32
+
+
 def log(x: Lanes) -> Lanes:
     is_subnormal = x < 2.0**-126
     bits = (x * where(is_subnormal, 2**24, 1)).minus_bits(_ROOT_OF_HALF)
@@ -62,7 +72,7 @@ def log(x: Lanes) -> Lanes:
 def tanh(x: Lanes) -> Lanes:
     n, q = _exp_parts(2 * abs(x).at_most(10))
     power = _power_of_two(n)
-    excess = power * q + (power - 1)
+    excess = multiply_add(power, q, power - 1)
     return excess / (excess + 2) ^ (x & _SIGN)
 
 
@@ -70,7 +80,7 @@ def _sine(x: Lanes, quarter_turns: int) -> Lanes:
     shifted = x * (2 / math.pi) + _ROUNDER
     r, n = x, shifted - _ROUNDER
     for part in _HALF_PI:
-        r = r - n * part
+        r = multiply_add(n, -part, r)
     z = r * r
     terms = [(-1) ** (k // 2) / math.factorial(k) for k in range(11)]
     odd, even = r + r * z * polynomial(z, terms[3::2]), 1 + z * polynomial(z, terms[2::2])
@@ -90,23 +100,32 @@ def sigmoid(x: Lanes) -> Lanes:
     return 1 / (1 + exp(-x))
 
 
-def _tail(size: Lanes) -> Lanes:
-    """erfc of a positive number. erfc(x) exp(x**2) / t is smooth in t = 2 / (2 + x)."""
-
+@functools.cache
+def _fit(degree: int) -> tuple[float, float, list[float]]:
     def smooth(t: float) -> float:
         return math.erfc(2 / t - 2) * math.exp((2 / t - 2) ** 2) / t
 
     domain = [2 / (2 + _ERFC_VANISHES), 1]
-    fit = np.polynomial.Chebyshev.interpolate(np.vectorize(smooth), 11, domain)
+    fit = np.polynomial.Chebyshev.interpolate(np.vectorize(smooth), degree, domain)
     offset, scale = fit.mapparms()
+    return offset, scale, np.polynomial.chebyshev.cheb2poly(fit.coef).tolist()
+
+
+def _scaled_tail(size: Lanes, degree: int) -> Lanes:
+    """erfc(x) exp(x**2) of a positive number. Over t = 2 / (2 + x), it is smooth in t."""
+    offset, scale, powers = _fit(degree)
+    t = 2 / (2 + size)
+    return t * polynomial(multiply_add(t, scale, offset), powers)
+
+
+def _tail(size: Lanes) -> Lanes:
+    """erfc of a positive number."""
     vanishes = size > _ERFC_VANISHES
     x = where(vanishes, 0, size)
-    t = 2 / (2 + x)
-    powers = np.polynomial.chebyshev.cheb2poly(fit.coef).tolist()
     # The square of the first 12 bits is exact.
     head = x & 0xFFFFF000
     n, q = _exp_parts(-(head * head), (head - x) * (head + x))
-    return where(vanishes, 0, _scaled((q + 1) * t * polynomial(t * scale + offset, powers), n))
+    return where(vanishes, 0, _scaled((q + 1) * _scaled_tail(x, 11), n))
 
 
 def erfc(x: Lanes) -> Lanes:
@@ -121,9 +140,22 @@ def erf(x: Lanes) -> Lanes:
     return where(abs(x) < 0.9, x * polynomial(x * x, terms), (1 - _tail(abs(x))) ^ (x & _SIGN))
 
 
+def _normal(x: Lanes) -> tuple[Lanes, Lanes]:
+    """The share of a normal distribution that lies below x, and exp(-x**2 / 2) / 2."""
+    n, q = _exp_parts((x * x).at_most(_NORMAL_VANISHES**2) * -0.5)
+    power = where(abs(x) > _NORMAL_VANISHES, 0, (n << 23).plus_bits(_ONE - (1 << 23)))
+    height = multiply_add(q, power, power)
+    tail = height * _scaled_tail(abs(x) * math.sqrt(0.5), 9)
+    return where(x < 0, tail, 1 - tail), height
+
+
 def gelu(x: Lanes) -> Lanes:
-    return 0.5 * x * erfc(x * -math.sqrt(0.5))
+    return x * _normal(x)[0]
 
 
 def gelu_slope(x: Lanes) -> Lanes:
-    return 0.5 * erfc(x * -math.sqrt(0.5)) + x * exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
+    below, height = _normal(x)
+    return multiply_add(x * height, math.sqrt(2 / math.pi), below)
+
+
+NUMPY_FORMS.update(exp=exp, log=log, tanh=tanh)

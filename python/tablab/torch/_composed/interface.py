@@ -174,7 +174,7 @@ def cond(
 @op()
 def _is_all_true(input: Tensor) -> Tensor:
     """As `all`, but under `vmap` it covers every sample, so that a check can read it."""
-    return input.all()
+    return input if input.dtype is torch.bool and not input.ndim else input.all()
 
 
 @op(method=False)

@@ -8,7 +8,8 @@ from typing import Any
 import tablab.torch as torch
 from tablab._engine import dtypes, elementwise, indexing
 from tablab._engine.indexing import Selection
-from tablab._engine.layout import Shape, repeats_elements
+from tablab._engine.layout import Layout, Shape, repeats_elements
+from tablab._engine.memo import memoize
 from tablab.torch import _mutation
 from tablab.torch._checks import wrap_dim
 from tablab.torch._graph import record
@@ -63,9 +64,11 @@ def put(
 
 
 def check_index(index: Tensor, input: Tensor, name: str) -> None:
-    if index.dtype not in (dtypes.int64, dtypes.int32) and index.numel():
+    layout = index._array.layout
+    if layout.dtype not in (dtypes.int64, dtypes.int32) and layout.size:
         raise RuntimeError(f"{name}(): Expected dtype int32 or int64 for index, not {index.dtype}")
-    elementwise.check_one_device([input._array.layout, index._array.layout])
+    if layout.gpu is not input._array.layout.gpu:
+        elementwise.check_one_device([input._array.layout, layout])
 
 
 def is_source_for(source: Tensor, input: Tensor) -> bool:
@@ -87,19 +90,23 @@ def _at_least_1d(tensor: Tensor) -> Tensor:
 
 def _along(input: Tensor, dim: int, index: Tensor, name: str) -> Selection:
     check_index(index, input, name)
-    dim, index = wrap_dim(dim, input.ndim), _at_least_1d(index)
-    if index.numel():
-        if index.ndim != input.ndim:
+    layout, places = input._array.layout, _at_least_1d(index)._array
+    return indexing.along(
+        layout, _fitting_dim(layout, wrap_dim(dim, layout.ndim), places.layout), places
+    )
+
+
+@memoize
+def _fitting_dim(input: Layout, dim: int, index: Layout) -> int:
+    if index.size and index.ndim != input.ndim:
+        raise RuntimeError("Index tensor must have the same number of dimensions as input tensor")
+    for each, (wanted, size) in enumerate(zip(index.shape, input.shape, strict=False)):
+        if index.size and each != dim and wanted > size:
             raise RuntimeError(
-                "Index tensor must have the same number of dimensions as input tensor"
+                f"Size does not match at dimension {each} expected index {list(index.shape)} "
+                f"to be no larger than self {list(input.shape)} apart from dimension {dim}"
             )
-        for each, (wanted, size) in enumerate(zip(index.shape, input.shape, strict=True)):
-            if each != dim and wanted > size:
-                raise RuntimeError(
-                    f"Size does not match at dimension {each} expected index {list(index.shape)} "
-                    f"to be no larger than self {list(input.shape)} apart from dimension {dim}"
-                )
-    return indexing.along(input._array.layout, dim, index._array)
+    return dim
 
 
 class _IndexErrorAsRuntimeError:
@@ -234,12 +241,7 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
 @op()
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The indices of the nonzero elements, a row for each. It waits for the GPU."""
-    flat = wrap(indexing.nonzero(input._array))
-    columns = []
-    for size in reversed(input.shape[1:]):
-        columns.append(flat % size if flat.numel() else flat)
-        flat = flat // size if flat.numel() else flat
-    columns = [flat, *reversed(columns)]
+    columns = tuple(map(wrap, indexing.coordinates(input._array)))
     if as_tuple:
-        return tuple(columns)
-    return torch.stack(columns, 1) if input.ndim else flat.new_empty(flat.numel(), 0)
+        return columns
+    return torch.stack(columns, 1) if input.ndim else columns[0].new_empty(len(columns[0]), 0)

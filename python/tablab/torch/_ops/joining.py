@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from tablab._engine import composite, decoding, elementwise, residence, transfer, views
-from tablab._engine.array import Array
-from tablab._engine.layout import Layout, dense
+from tablab._engine.array import Array, NoDataError
+from tablab._engine.dtypes import Values
+from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.memo import memoize
 from tablab.torch._checks import wrap_dim
 from tablab.torch._dtypes import promote_types
@@ -19,6 +22,7 @@ from tablab.torch._tensor import Tensor, wrap
 
 # A longer list is seldom joined twice with the same shapes.
 _FEW_PARTS = 8
+_PLAIN = {Tensor}
 
 
 def _unpacked(tensors: Sequence[Tensor], name: str) -> tuple[list[Array], list[Layout]]:
@@ -28,17 +32,23 @@ def _unpacked(tensors: Sequence[Tensor], name: str) -> tuple[list[Array], list[L
         )
     if not tensors:
         raise RuntimeError(f"{name} expects a non-empty list of Tensors")
-    arrays: list[Array] = []
-    layouts = []
-    for tensor in tensors:
+    for place, tensor in enumerate(() if {*map(type, tensors)} == _PLAIN else tensors):
         if not isinstance(tensor, Tensor):
             raise TypeError(
-                f"expected Tensor as element {len(arrays)} in argument 0, but got "
-                f"{type(tensor).__name__}"
+                f"expected Tensor as element {place} in argument 0, but got {type(tensor).__name__}"
             )
-        arrays.append(tensor._array)
-        layouts.append(tensor._array.layout)
-    return arrays, layouts
+    arrays = [tensor._array for tensor in tensors]
+    return arrays, [array.layout for array in arrays]
+
+
+def _memories(arrays: Sequence[Array]) -> list[Values] | None:
+    """Of CPU arrays, unless one is on the GPU for now or has no values."""
+    if residence.offload.is_on and residence.has_any_away(arrays):
+        return None
+    try:
+        return [array.memory() for array in arrays]
+    except NoDataError:
+        return None
 
 
 @op(method=False, aliases=["concat", "concatenate"])
@@ -87,6 +97,16 @@ def _joiner(dim: int, *given: Layout) -> tuple[Callable[..., Array], int, list[i
                 start += size
         return result
 
+    def join_here(*parts: Array) -> Array:
+        memories = _memories(parts)
+        return (
+            transfer.from_memory(np.concatenate(memories, dim), output)
+            if memories
+            else join(*parts)
+        )
+
+    if None not in sizes and not output.gpu and {layout.dtype for layout in given} == {dtype}:
+        return join_here, dim, sizes
     if len(given) == len(layouts) == 2 and (
         append := decoding.appender(given[0], given[1], output, dim)
     ):
@@ -101,27 +121,37 @@ _remembered_joiner = memoize(_joiner)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Tensors of one shape, joined along a new dimension."""
     arrays, layouts = _unpacked(tensors, "stack")
-    elementwise.check_one_device(layouts)
-    shape = layouts[0].shape
-    dim = wrap_dim(dim, len(shape) + 1)
-    for place, layout in enumerate(layouts):
-        if layout.shape != shape:
+    distinct = dict.fromkeys(layouts)
+    for layout in distinct:
+        if layout.shape != layouts[0].shape:
             raise RuntimeError(
-                f"stack expects each tensor to be equal size, but got {list(shape)} at entry 0 "
-                f"and {list(layout.shape)} at entry {place}"
+                f"stack expects each tensor to be equal size, but got {list(layouts[0].shape)} at "
+                f"entry 0 and {list(layout.shape)} at entry {layouts.index(layout)}"
             )
-    kinds = {layout.dtype for layout in layouts}
-    joined = dense(
-        (*shape[:dim], len(tensors), *shape[dim:]), reduce(promote_types, kinds), layouts[0].gpu
-    )
-    result = transfer.empty_for(joined, arrays[:1])
-    is_here = not (joined.resident or tensors[0].is_meta or residence.is_away(arrays[0]))
-    if is_here and len(kinds) == 1:
+    joined, dim, order = _stacked(len(arrays), operator.index(dim), *distinct)
+    if order and (memories := _memories(arrays)):
         # Data loaders stack many small tensors, so this path makes no view for each.
-        rows = result.memory().transpose(dim, *range(dim), *range(dim + 1, joined.ndim))
-        for place, array in enumerate(arrays):
-            rows[place] = array.memory()
+        if joined.size and all(layout.contiguous for layout in distinct):
+            shape = len(arrays), *layouts[0].shape
+            rows = np.ndarray(shape, joined.dtype.stored, bytearray().join(memories))  # type: ignore[arg-type]
+        else:
+            rows = np.array(memories)
+        result = transfer.from_memory(rows.transpose(order), joined)
     else:
+        result = transfer.empty_for(joined, arrays[:1])
         for place, array in enumerate(arrays):
             elementwise.assign(views.select(result, dim, place), array)
     return record(wrap(result), "StackBackward0", tensors, lambda grad, _: grad.unbind(dim))
+
+
+@memoize
+def _stacked(count: int, dim: int, *layouts: Layout) -> tuple[Layout, int, Shape | None]:
+    """The result and its new dimension. Where NumPy can stack, also how to move that into place."""
+    elementwise.check_one_device(layouts)
+    shape, kinds = layouts[0].shape, {layout.dtype for layout in layouts}
+    dim = wrap_dim(dim, len(shape) + 1)
+    joined = dense(
+        (*shape[:dim], count, *shape[dim:]), reduce(promote_types, kinds), layouts[0].gpu
+    )
+    order = (*range(1, dim + 1), 0, *range(dim + 1, joined.ndim))
+    return joined, dim, None if joined.resident or len(kinds) > 1 else order

@@ -96,7 +96,7 @@ def pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     layout, classes = input._array.layout, target._array
     ignored = apply("eq", classes, ignore_index, dtype=dtypes.int64)
     classes = apply("where", ignored, 0, classes, dtype=dtypes.int64)
-    picked = indexing.take(input._array, Selection(layout.shape[:1], (1,), [classes], [0], False))
+    picked = indexing.take(input._array, Selection(layout.shape[:1], (1,), [classes], (0,), False))
     result = wrap(apply("where", ignored, 0.0, picked, dtype=layout.dtype))
     saved = target, layout.shape, ignore_index
     return record(result, "NllLossBackward0", (input,), _pick_class_backward, saved)

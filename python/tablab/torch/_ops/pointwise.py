@@ -14,6 +14,7 @@ from tablab._engine.elementwise import Kind, Runner
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
+from tablab._engine.simd import chains
 from tablab.torch import _mutation
 from tablab.torch._dtypes import common_dtype, get_default_dtype, scalar_name
 from tablab.torch._graph import Edge, Node, Saved, edge_of, edges_of, mode
@@ -27,6 +28,8 @@ _OPERAND_NAMES = "abcd"
 _RESULT_NAME = "y"
 _PLAIN_NUMBERS = (bool, int, float, complex)
 _OF_NUMBERS_ALONE = ("add", "add_scaled", "sub", "mul", "div", "floor_divide", "trunc_divide")
+# A derivative, and the places of what it needs among the saved values.
+_Part = tuple[Callable[..., Any] | None, list[int]]
 
 
 class Pointwise:
@@ -145,7 +148,7 @@ class Pointwise:
     def _rule(self, needs: tuple[bool, ...]) -> tuple[Callable[..., Any], list[int]]:
         """The rule for these operands, and the places of what it needs; -1 is the result."""
         places: list[int] = []
-        parts: list[tuple[Callable[..., Any] | None, list[int]]] = []
+        parts: list[_Part] = []
         for derivative, needed in zip(self.derivatives, needs, strict=False):
             code = derivative.__code__ if derivative and needed else None
             names = code.co_varnames[1 : code.co_argcount] if code else ()
@@ -154,6 +157,8 @@ class Pointwise:
             parts.append((derivative, [places.index(place) for place in wanted]))
 
         def rule(grad: Tensor, needed: Sequence[bool], *saved: Any) -> list[Tensor | None]:
+            if saved and (fused := _fused_gradients(parts, grad, needed, saved)):
+                return fused
             if saved and grad.is_complex():
                 saved = tuple(x.conj() if isinstance(x, Tensor) else x.conjugate() for x in saved)
             return [
@@ -164,6 +169,32 @@ class Pointwise:
         vars(rule).update(places=places)
         self._rules[needs] = rule, places
         return rule, places
+
+
+def _fused_gradients(
+    parts: Sequence[_Part], grad: Tensor, needed: Sequence[bool], saved: Sequence[object]
+) -> list[Tensor | None] | None:
+    """On the CPU, each derivative of plain tensors is one loop."""
+    if mode.enabled or mode.transforms or grad.__class__ is not Tensor:
+        return None
+    upstream = grad._array
+    if upstream.layout.gpu or upstream.layout.dtype is not dtypes.float32:
+        return None
+    arrays = [each._array for each in saved if each.__class__ is Tensor]
+    if len(arrays) < len(saved):
+        return None
+    results: list[Tensor | None] = [None] * len(parts)
+    for place, (derivative, positions) in enumerate(parts):
+        if derivative and needed[place]:
+            given = [upstream, *[arrays[n] for n in positions]]
+            run = _derivative_loop(derivative, *[each.layout for each in given])
+            results[place] = wrap(run(*given))
+    return results
+
+
+@memoize
+def _derivative_loop(derivative: Callable[..., Tensor], *layouts: Layout) -> Callable[..., Array]:
+    return chains.fuse(lambda *arrays: derivative(*map(wrap, arrays))._array, *layouts)
 
 
 def _unpack(operands: Sequence[Any]) -> tuple[list[Any], list[Kind]]:

@@ -20,8 +20,12 @@ from tablab.torch._graph import mode, record
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor, wrap, wrap_each
 
-# As PyTorch prints them, by whether the input is a batch of matrices, and whether there is no bias.
-_LINEAR_LABELS = ("AddmmBackward0", "MmBackward0"), ("ViewBackward0", "UnsafeViewBackward0")
+# As PyTorch prints them for a vector, a matrix and a batch of matrices, with a bias and without.
+_LINEAR_LABELS = (
+    ("ViewBackward0", "SqueezeBackward4"),
+    ("AddmmBackward0", "MmBackward0"),
+    ("ViewBackward0", "UnsafeViewBackward0"),
+)
 
 
 def check_factors(a: Layout, b: Layout, b_shape: Sequence[int]) -> None:
@@ -32,7 +36,7 @@ def check_factors(a: Layout, b: Layout, b_shape: Sequence[int]) -> None:
     if a.dtype is dtypes.bool_:
         raise RuntimeError("matrix products are not implemented for 'Bool'")
     if a.shape[-1] != b_shape[-2]:
-        rows = a.size // a.shape[-1] if a.shape[-1] and len(b_shape) == 2 else a.shape[-2]
+        rows = prod(a.shape[:-1]) if len(b_shape) == 2 else a.shape[-2]
         raise RuntimeError(
             f"mat1 and mat2 shapes cannot be multiplied ({rows}x{a.shape[-1]} and "
             f"{b_shape[-2]}x{b_shape[-1]})"
@@ -163,8 +167,9 @@ def _as_rows(array: Array) -> Array:
 def _linear_gradients(for_input: bool, for_weight: bool, for_bias: bool, *kinds: Any) -> Any:
     def gradients(grad: Array, input: Array, weight: Array) -> list[Array | None]:
         rows = _as_rows(grad)
+        of_input = engine.layer_matmul(rows, weight) if for_input else None
         return [
-            engine.layer_matmul(grad, weight) if for_input else None,
+            of_input and reshape(of_input, (*grad.layout.shape[:-1], weight.layout.shape[1])),
             engine.layer_matmul(views.swap(rows, 0, 1), _as_rows(input)) if for_weight else None,
             reduce("add", rows, (0,)) if for_bias else None,
         ]
@@ -178,11 +183,11 @@ def _linear_backward(grad: Tensor, needs: Sequence[bool], input: Any, weight: An
         x, w = None if input is None else input._array, None if weight is None else weight._array
         run = _linear_gradients(*needs, upstream.layout, x and x.layout, w and w.layout)
         return wrap_each(run(upstream, x, w))
-    grad_input = _product(grad, weight.conj()) if needs[0] else None
+    grad_input = matmul(grad, weight.conj()) if needs[0] else None
     if not needs[1]:
         return grad_input, None, grad
-    rows = grad.flatten(0, -2)
-    return grad_input, _product(rows.mT, input.flatten(0, -2).conj()), rows
+    rows, given = (each.flatten(0, -2) if each.ndim > 1 else each[None] for each in (grad, input))
+    return grad_input, _product(rows.mT, given.conj()), rows
 
 
 def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
@@ -194,28 +199,30 @@ def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
     return convert(apply("add", product, convert(bias, product.layout.dtype)), dtype)
 
 
+def _affine_of_vector(input: Array, weight: Array, bias: Array | None) -> Array:
+    return reshape(_affine(views.unsqueeze(input, 0), weight, bias), weight.layout.shape[:1])
+
+
 @memoize
 def _linear_form(input: Layout, weight: Layout, bias: Layout | None) -> Callable[..., Array] | None:
     """None for operands of an unusual rank or type."""
-    if input.ndim < 2 or weight.ndim != 2:
+    if not input.ndim or weight.ndim != 2:
         return None
     if bias is not None and (bias.shape, bias.dtype) != (weight.shape[:1], weight.dtype):
         return None
     check_factors(input, weight, weight.shape[::-1])
-    return composite.prepare(_affine, input, weight, bias)
+    return composite.prepare(_affine if input.ndim > 1 else _affine_of_vector, input, weight, bias)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     x, w, b = input._array, weight._array, None if bias is None else bias._array
     run = _linear_form(x.layout, w.layout, b and b.layout)
     if run is None:
-        if input.ndim == 1 and weight.ndim == 2 and weight.dtype.is_half:
-            return linear(input.unsqueeze(0), weight, bias).squeeze(0)
         product = matmul(input, weight.t())
         return product if bias is None else product + bias
     result = wrap(run(x, w, b))
     if not mode.enabled:
         return result
     saved = input if weight._watched else None, weight if input._watched else None
-    name = _LINEAR_LABELS[x.layout.ndim > 2][bias is None]
+    name = _LINEAR_LABELS[min(x.layout.ndim, 3) - 1][bias is None]
     return record(result, name, (input, weight, bias), _linear_backward, saved)

@@ -12,12 +12,14 @@ import tablab.torch as torch
 from tablab._algorithms import keys
 from tablab._engine import dtypes, indexing, views
 from tablab._engine.indexing import Selection
+from tablab._engine.layout import Layout
 from tablab.torch._ops.gathering import is_source_for, put, take
 from tablab.torch._ops.views import part_of, select
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
 _PLAIN_BOUNDS = (int, type(None))
+_BASIC = frozenset({int, slice, type(None)})
 _NAMES: dict[type, str] = {int: "SelectBackward0", type(None): "UnsqueezeBackward0"}
 _MASK_DTYPES = (dtypes.bool_, dtypes.uint8)
 _LONGEST_LIST_AS_TUPLE = 31
@@ -76,7 +78,10 @@ def basic_view(input: Tensor, items: Sequence[Any]) -> Tensor:
 
 def parse(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
     """The view that the basic items give, and the index tensors by the view's dimensions."""
-    items = [_frozen(each) if each.__class__ is slice else normalized(each) for each in _items(key)]
+    given = _items(key)
+    items = [_frozen(each) if each.__class__ is slice else normalized(each) for each in given]
+    if len(items) <= input.ndim and _BASIC.issuperset(map(type, given)):
+        return basic_view(input, items), {}
     try:
         basic, tensors = keys.split(items, input.ndim, _dims_used)
     except IndexError:
@@ -122,10 +127,18 @@ def _selection(view: Tensor, tensors: dict[int, Tensor]) -> Selection:
     return indexing.fancy(view._array.layout, tuple(indices), arrays)
 
 
+def _picks_rows(table: Layout, index: Layout) -> bool:
+    return index.dtype is dtypes.int64 and index.gpu is table.gpu and index.ndim > 0 < table.ndim
+
+
 @op(function=False, name="__getitem__")
 def getitem(input: Tensor, key: Any) -> Tensor:
     if key.__class__ is int and input._array.layout.ndim:
         return select(input, 0, key)
+    if key.__class__ is Tensor and _picks_rows(input._array.layout, key._array.layout):
+        return take(
+            input, indexing.fancy(input._array.layout, (0,), [key._array]), "IndexBackward0"
+        )
     view, tensors = parse(input, key)
     return take(view, _selection(view, tensors), "IndexBackward0") if tensors else view
 

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 import tablab.torch as torch
+from tablab._engine import dtypes, transfer
+from tablab.torch._graph import mode
 from tablab.torch._random import gpu
 from tablab.torch._random.fills import exponential_
 from tablab.torch._random.generator import Generator, cpu_stream
 from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
+
+_FEW_WEIGHTS = 1024
 
 
 def _check_weights(weights: Tensor) -> None:
@@ -32,6 +38,24 @@ def _race(weights: Tensor, count: int, generator: Generator | None) -> Tensor:
         weights = _widened(weights)
     scores = weights / exponential_(torch.empty_like(weights), generator=generator)
     return scores.argmax(-1, keepdim=True) if count == 1 else scores.topk(count)[1]
+
+
+@dtypes.quietly
+def _race_here(weights: Tensor, generator: Generator | None) -> Tensor | None:
+    """`_race` for one winner among sound weights on the CPU, as an agent draws at each step."""
+    if mode.transforms or not weights.is_cpu:
+        return None
+    layout = weights._array.layout
+    if layout.dtype.is_half or not (layout.contiguous and layout.size):
+        return None
+    values = weights._array.memory()
+    # A few calls of NumPy cost more than Python's pass over a short row.
+    rows = values.reshape(-1, layout.shape[-1]).tolist() if layout.size <= _FEW_WEIGHTS else None
+    if not (rows and all(min(row) >= 0 and 0 < sum(row) < math.inf for row in rows)):
+        return None
+    waits = -np.log1p(-cpu_stream(generator).doubles(layout.size))
+    scores = values / waits.astype(values.dtype).reshape(layout.shape)
+    return wrap(transfer.from_values(scores.argmax(-1, keepdims=True), dtypes.int64, False))
 
 
 def _invert_on_gpu(rows: Tensor, count: int, generator: Generator | None) -> Tensor:
@@ -70,6 +94,8 @@ def multinomial(
         raise RuntimeError(
             "cannot sample n_sample > prob_dist.size(-1) samples without replacement"
         )
+    if num_samples == 1 and (winners := _race_here(input, generator)) is not None:
+        return winners
     weights = input.detach()
     _check_weights(weights)
     if num_samples == 1 or not replacement:

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab._engine.array import adopt
+from tablab._engine.dtypes import DType, Values, encode, float32, int64
+from tablab._engine.layout import Layout, dense
 from tablab.torch._checks import shape_argument
-from tablab.torch._graph import record
+from tablab.torch._device import CPU, resolve
+from tablab.torch._dtypes import get_default_dtype
+from tablab.torch._graph import mode, record
 from tablab.torch._random import gpu
 from tablab.torch._random.fills import bernoulli_, normal_, random_, uniform_
 from tablab.torch._random.generator import Generator, cpu_stream
 from tablab.torch._registry import export, op, with_out
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
 
 _function = op(method=False)
 
@@ -43,6 +48,18 @@ def _blank_like(input: Tensor, options: dict[str, Any]) -> tuple[Tensor, bool]:
     return torch.empty_like(input, **options), requires_grad
 
 
+def _usual_layout(size: Sequence[object], options: dict[str, Any], dtype: DType) -> Layout | None:
+    """For a plain CPU tensor of that dtype, which can take over the drawn numbers as they are."""
+    if options or mode.transforms or resolve(None) is not CPU:
+        return None
+    shape = shape_argument(size)
+    return dense(shape, dtype, False) if min(shape, default=0) >= 0 else None
+
+
+def _drawn(values: Values, layout: Layout) -> Tensor:
+    return wrap(adopt(encode(values, layout.dtype).reshape(layout.shape), layout))
+
+
 def _uniform(blank: Tensor, requires_grad: bool, generator: Generator | None) -> Tensor:
     if blank.dtype is not torch.float32 or not blank.is_contiguous() or blank.is_meta:
         values = uniform_(blank, generator=generator)
@@ -63,6 +80,8 @@ def _normal(blank: Tensor, requires_grad: bool, generator: Generator | None) -> 
 @_factory
 def rand(*shape: Any, generator: Generator | None = None, **options: Any) -> Tensor:
     """Uniform random numbers in [0, 1). It takes `dtype` and `device`."""
+    if get_default_dtype() is float32 and (layout := _usual_layout(shape, options, float32)):
+        return _drawn(cpu_stream(generator).floats(layout.size), layout)
     return _uniform(*_blank(shape_argument(shape), options), generator)
 
 
@@ -75,6 +94,8 @@ def rand_like(input: Tensor, *, generator: Generator | None = None, **options: A
 @_factory
 def randn(*shape: Any, generator: Generator | None = None, **options: Any) -> Tensor:
     """Standard normal random numbers. It takes `dtype` and `device`."""
+    if get_default_dtype() is float32 and (layout := _usual_layout(shape, options, float32)):
+        return _drawn(cpu_stream(generator).normals(layout.size, 4), layout)
     return _normal(*_blank(shape_argument(shape), options), generator)
 
 
@@ -97,9 +118,11 @@ def randint(*arguments: Any, generator: Generator | None = None, **options: Any)
     """`randint([low,] high, size)`."""
     given = list(arguments)
     size = options.pop("size") if "size" in options else given.pop() if given else None
-    if not isinstance(size, tuple | list):
+    if not isinstance(size, (tuple, list)):
         raise TypeError("randint(): argument 'size' must be a tuple of ints")
     low, high = _bounds("randint", given, options)
+    if -(2**63) <= low < high <= 2**63 and (layout := _usual_layout([size], options, int64)):
+        return _drawn(cpu_stream(generator).integers(layout.size, low, high), layout)
     options["dtype"] = options.get("dtype") or torch.int64
     blank, requires_grad = _blank(size, options)
     return random_(blank, low, high, generator=generator).requires_grad_(requires_grad)
@@ -120,6 +143,8 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> T
     """The integers from 0 to `n - 1` in random order."""
     if n < 0:
         raise RuntimeError(f"n must be non-negative, got {n}")
+    if layout := _usual_layout([operator.index(n)], options, int64):
+        return _drawn(cpu_stream(generator).permutation(layout.size), layout)
     options["dtype"] = options.get("dtype") or torch.int64
     blank, requires_grad = _blank((operator.index(n),), options)
     if blank.is_meta:

@@ -106,7 +106,7 @@ def normal_(
         draws = stream.normals(self.numel(), self.itemsize)
     else:
         draws = stream.serial_normals(self.numel())
-    return self.copy_(_laid_out(draws * std + mean, self))
+    return self.copy_(_laid_out(draws if (mean, std) == (0, 1) else draws * std + mean, self))
 
 
 def _largest_whole_number(tensor: Tensor) -> int:

@@ -7,10 +7,17 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tablab._engine import simd
+from tablab._engine.simd import mersenne as kernels
+from tablab._engine.simd.calls import kernel
+
+_Number = TypeVar("_Number", bound=np.generic)
 
 _WORDS = 624
 # PyTorch's state: seed, words left, seeded, next word, the words, and the spare normal.
@@ -61,6 +68,12 @@ class Mersenne:
         halves = self.words(2 * count)
         return (halves[0::2] << np.uint64(32)) | halves[1::2]
 
+    def _drawn(
+        self, target: NDArray[_Number], count: int, as_floats: bool = False
+    ) -> NDArray[_Number]:
+        kernel(kernels.draw, as_floats)(self._bits.ctypes.state_address, count, target)
+        return target
+
     def single(self) -> np.float32:
         return np.float32((self.word() & 0xFFFFFF) * 2.0**-24)
 
@@ -68,11 +81,17 @@ class Mersenne:
         return (((self.word() & 0x1FFFFF) << 32) | self.word()) * 2.0**-53
 
     def floats(self, count: int) -> NDArray[np.float32]:
+        if simd.IS_AVAILABLE:
+            return self._drawn(np.empty(count, np.float32), count, as_floats=True)
         bits = self.words(count).astype(np.int32)
         bits &= 0xFFFFFF
         return bits.astype(np.float32) * np.float32(2.0**-24)
 
     def doubles(self, count: int) -> NDArray[np.float64]:
+        if simd.IS_AVAILABLE:
+            values = self._drawn(np.empty(count), 2 * count)
+            kernel(kernels.to_doubles)(count, values)
+            return values
         bits = self.long_words(count).view(np.int64)
         bits &= np.int64((1 << 53) - 1)
         return bits.astype(np.float64) * 2.0**-53
@@ -84,6 +103,10 @@ class Mersenne:
 
     def integers(self, count: int, low: int, high: int) -> NDArray[np.int64]:
         span = high - low
+        if simd.IS_AVAILABLE and span < _ONE_WORD_RANGE and -(2**31) <= low < high <= 2**31:
+            values = self._drawn(np.empty(count, np.int64), count)
+            kernel(kernels.to_integers)(count, low, span, values)
+            return values
         if span == 1 << 64:
             return self.long_words(count).view(np.int64)
         words = self.words(count) if span < _ONE_WORD_RANGE else self.long_words(count)
@@ -101,19 +124,22 @@ class Mersenne:
         if self._spare is not None:
             spare, self._spare = self._spare, None
             return spare
-        angle = 2 * math.pi * self.double()
-        radius = math.sqrt(-2 * math.log1p(-self.double()))
-        self._spare = radius * math.sin(angle)
-        return radius * math.cos(angle)
+        first, self._spare = _normal_pair(self.double(), self.double())
+        return first
 
     def serial_normals(self, count: int) -> NDArray[np.float64]:
         """What `count` calls of `normal` give."""
         head = [self.normal()] if count and self._spare is not None else []
         uniforms = self.doubles((count - len(head) + 1) // 2 * 2)
-        angle = 2 * math.pi * uniforms[0::2]
-        radius = np.sqrt(-2 * np.log1p(-uniforms[1::2]))
-        pairs = np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
-        values = np.concatenate([head, pairs.ravel()])
+        if count < _BLOCK:
+            # Python is done with so few before NumPy has begun.
+            few = iter(uniforms.tolist())
+            values = np.array([*head, *chain.from_iterable(map(_normal_pair, few, few))])
+        else:
+            angle = 2 * math.pi * uniforms[0::2]
+            radius = np.sqrt(-2 * np.log1p(-uniforms[1::2]))
+            pairs = np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
+            values = np.concatenate([head, pairs.ravel()])
         if len(values) > count:
             self._spare = float(values[-1])
         return values[:count]
@@ -131,8 +157,16 @@ class Mersenne:
         return np.concatenate([values[: count - _BLOCK], _transformed(draw(_BLOCK))])
 
 
+def _normal_pair(turn: float, share: float) -> tuple[float, float]:
+    angle, radius = 2 * math.pi * turn, math.sqrt(-2 * math.log1p(-share))
+    return radius * math.cos(angle), radius * math.sin(angle)
+
+
 def _transformed(uniforms: NDArray[Any]) -> NDArray[Any]:
     """Box-Muller in place: half of each block gives the radii and half the angles."""
+    if simd.IS_AVAILABLE and uniforms.itemsize == 4:
+        kernel(kernels.to_normals)(len(uniforms), uniforms)
+        return uniforms
     blocks = uniforms.reshape(-1, 2, _BLOCK // 2)
     radius = np.sqrt(-2 * np.log(1 - blocks[:, 0]))
     angle = 2 * math.pi * blocks[:, 1]

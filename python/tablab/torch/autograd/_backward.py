@@ -11,7 +11,7 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab._engine import dtypes, elementwise, transfer
-from tablab._engine.array import Array
+from tablab._engine.array import PINNED, Array
 from tablab._engine.layout import Layout, dense
 from tablab.torch._graph import Edge, Hooks, Leaf, Node, Saved, Unbatchable, edge_of, mode
 from tablab.torch._ops.strided import split_gradient
@@ -310,7 +310,7 @@ def _accumulate(tensor: Tensor, holder: list[Any]) -> None:
         layout = own if is_alike else elementwise.dense_like(own, own.dtype, own.gpu)
         can_keep = (
             arrays[0].layout is layout
-            and layout.resident
+            and arrays[0].storage.copy is not PINNED
             and arrays[0].storage.nbytes == layout.nbytes
             and _holders(arrays) == _ALONE
         )

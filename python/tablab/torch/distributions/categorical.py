@@ -39,16 +39,18 @@ class OverClasses(_FromProbsOrLogits):
     def _classes(self, sample_shape: Shape) -> Tensor:
         rows = self.probs.reshape(-1, self._num_events)
         picks = rows.multinomial(math.prod(sample_shape), True)
-        return picks.T.reshape((*sample_shape, *self.batch_shape))
+        return (picks.T if sample_shape else picks).reshape((*sample_shape, *self.batch_shape))
 
     def _one_hot(self, classes: Tensor) -> Tensor:
         every_class = torch.arange(self._num_events, device=classes.device)
         return (classes.unsqueeze(-1) == every_class).to(self.probs.dtype)
 
     def _log_prob_of(self, classes: Tensor) -> Tensor:
-        shape = torch.broadcast_shapes(classes.shape, self.batch_shape)
-        table = self.logits.expand((*shape, self._num_events))
-        return table.gather(-1, classes.long().expand(shape).unsqueeze(-1)).squeeze(-1)
+        table, classes = self.logits, classes.long()
+        if classes.shape != self.batch_shape:
+            shape = torch.broadcast_shapes(classes.shape, self.batch_shape)
+            table, classes = table.expand((*shape, self._num_events)), classes.expand(shape)
+        return table.gather(-1, classes.unsqueeze(-1)).squeeze(-1)
 
     def _class_entropy(self) -> Tensor:
         # An impossible class has a logit of minus infinity, and adds nothing.

@@ -116,7 +116,8 @@ class integer_interval(interval):
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
-        return (value % 1 == 0) & super().check(value)
+        is_within = super().check(value)
+        return (value % 1 == 0) & is_within if value.is_floating_point() else is_within
 
 
 class multinomial(less_than):

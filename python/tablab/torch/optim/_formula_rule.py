@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ from tablab._engine import composite
 from tablab._engine.array import Array
 from tablab._engine.layout import Layout
 from tablab._engine.memo import memoize
+from tablab._engine.simd import chains
 from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.optim._update_rule import Options, UpdateRule, options_of
 
@@ -56,4 +57,26 @@ def _updater(formula: Formula, flags: Any, width: int, numbers: int, *layouts: L
         for first in range(0, len(tensors), width):
             formula(flags, tensors[first : first + width], operands[len(layouts) :])
 
-    return composite.prepare(update, *layouts, *[float] * numbers)
+    if any(layout.gpu for layout in layouts):
+        return composite.prepare(update, *layouts, *[float] * numbers)
+    starts = range(0, len(layouts), width)
+    loops = [_cpu_updater(formula, flags, numbers, *layouts[n : n + width]) for n in starts]
+
+    def update_each(*operands: Array) -> None:
+        shared = operands[len(layouts) :]
+        for first, loop in zip(starts, loops, strict=True):
+            loop(*operands[first : first + width], *shared)
+
+    return update_each
+
+
+@memoize
+def _cpu_updater(
+    formula: Formula, flags: Hashable, numbers: int, *layouts: Layout
+) -> Callable[..., object]:
+    """One pass over a parameter and its state."""
+
+    def update(*operands: Any) -> None:
+        formula(flags, [*map(wrap, operands[: len(layouts)])], operands[len(layouts) :])
+
+    return chains.fuse(update, *layouts, *[float] * numbers)

@@ -22,7 +22,7 @@ def _for_each_row(selection: Selection, size: int) -> Selection:
     return selection._replace(
         shape=(size, *selection.shape),
         dims=tuple(dim + 1 for dim in selection.dims),
-        walks=[0, *(None if dim is None else dim + 1 for dim in selection.walks)],
+        walks=(0, *(None if dim is None else dim + 1 for dim in selection.walks)),
     )
 
 
