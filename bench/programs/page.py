@@ -28,6 +28,20 @@ Report = dict[str, float]
 _DRIVER = '<script type="module" src="/assets/bench/page_driver.js"></script>'
 _LIMIT_SECONDS = 280
 _FIRST_CELLS = ["6 * 7", "import torch\nlen(torch.Size([1] * 42))"]
+# 240 steps a second.
+_LIVE_WAVE = """
+import numpy as np
+from tablab import sim
+
+def wave(t, state):
+    u, v = state
+    return [v, np.roll(u, 1, 0) + np.roll(u, -1, 0) + np.roll(u, 1, 1) + np.roll(u, -1, 1) - 4 * u]
+
+x = np.linspace(-1, 1, {side})
+bump = np.exp(-40 * (x[:, None] ** 2 + x**2))
+model = sim.Model(wave, (0, 1), [bump, 0 * bump], dt=0.25, device="gpu")
+flight = sim.live(model, speed=60, plot=lambda run: run.plot("u", limits=(-0.3, 0.3)))
+"""
 
 
 def _routes(reports: queue.Queue[Report], addresses: queue.Queue[str]) -> list[Route]:
@@ -68,26 +82,34 @@ class _Tab:
         self._reports.get(timeout=_LIMIT_SECONDS)
         _Tab.shared = weakref.ref(self)
 
-    def measure(self, task: str, cells: Sequence[Any]) -> Report:
+    def measure(self, task: str, cells: Sequence[Any], stays: bool) -> Report:
         query = f"?task={task}"
         if cells:
             nbformat.write(new_notebook(cells=cells), self._folder / "bench.ipynb")
             query += "&notebook=bench.ipynb"
         report = self._visit(query)
-        self._visit("?task=idle")
+        if not stays:
+            self._visit("?task=idle")
         return report
+
+    def again(self) -> Report:
+        self._addresses.put("")
+        return self._reports.get(timeout=_LIMIT_SECONDS)
 
     def _visit(self, query: str) -> Report:
         self._addresses.put(self._server.url(query))
         return self._reports.get(timeout=_LIMIT_SECONDS)
 
 
-def _trial(task: str, cells: Sequence[Any], expected: int, notes: Mapping[str, str]) -> Trial:
+def _trial(
+    task: str, cells: Sequence[Any], expected: int, notes: Mapping[str, str], stays: bool = False
+) -> Trial:
+    """If the page `stays`, it is loaded only for the first step."""
     tab = _Tab.shared() or _Tab()
     reports: list[Report] = []
 
     def step() -> float:
-        reports.append(tab.measure(task, cells))
+        reports.append(tab.again() if stays and reports else tab.measure(task, cells, stays))
         if reports[-1]["value"] != expected:
             raise AssertionError(f"the page gave {reports[-1]['value']}, not {expected}")
         return reports[-1]["seconds"]
@@ -123,6 +145,12 @@ def first_cell() -> Trial:
 
 def import_torch() -> Trial:
     return _trial("importTorch", [new_code_cell(source) for source in _FIRST_CELLS], 42, {})
+
+
+def live_field(side: int) -> Trial:
+    cell = new_code_cell(_LIVE_WAVE.format(side=side))
+    notes = {"slowest_frame_seconds": "slowest", "model_time_a_second": "pace"}
+    return _trial("liveField", [cell], side, notes, stays=True)
 
 
 def open_notebook(cells: int) -> Trial:

@@ -57,6 +57,26 @@ const TASKS = {
     return { value: document.querySelectorAll(".cell").length, seconds: now() };
   },
 
+  /** The mean time between those frames of the screen in which a live field shows a new state. */
+  async liveField() {
+    if (!find(".plot canvas")) (await until(() => cell(0)?.querySelector(".run-button"))).click();
+    const canvas = await until(() => find(".plot canvas"));
+    canvas.scrollIntoView();
+    // The caption is written in the same task that draws the field.
+    const shown = () => Number(find(".plot figcaption").textContent.split("t = ")[1]);
+    const frames = [];
+    for (let last = shown(); frames.length < 2 || now() - frames[0].at < 0.5; ) {
+      await new Promise(requestAnimationFrame);
+      if (shown() === last) continue;
+      last = shown();
+      frames.push({ at: now(), t: last });
+    }
+    const gaps = frames.slice(1).map(({ at }, index) => at - frames[index].at);
+    const span = frames.at(-1).at - frames[0].at;
+    const pace = (frames.at(-1).t - frames[0].t) / span;
+    return { value: canvas.width, seconds: span / gaps.length, slowest: Math.max(...gaps), pace };
+  },
+
   /** From a key to the frame that shows it, in the last cell, at five keys a second with autosave. */
   async typing() {
     await until(() => find(".kernel-state[data-state=idle]"));
@@ -87,6 +107,10 @@ const TASKS = {
 };
 
 const task = TASKS[new URLSearchParams(location.search).get("task")];
-const body = JSON.stringify(await task());
-const next = await fetch("/assets/bench/report", { method: "POST", body });
-location.replace(await next.text());
+// An empty answer asks for the task again, in the page as it is.
+let next = "";
+while (!next) {
+  const body = JSON.stringify(await task());
+  next = await (await fetch("/assets/bench/report", { method: "POST", body })).text();
+}
+location.replace(next);

@@ -1,4 +1,4 @@
-"""A Modelica model beside the same model in Python, and the frames of a live run."""
+"""A Modelica model beside the same model in Python."""
 
 from __future__ import annotations
 
@@ -55,22 +55,6 @@ def wave(side: int, steps: int, is_modelica: bool = False) -> Trial:
         result=lambda solution: digest(solution.y[0, ..., -1]),
         notes=lambda: {"compile_seconds": seconds},
     )
-
-
-def live_frame(side: int, rate: int) -> Trial:
-    """The kernel's part of a frame: eight steps, and the field read, encoded and sent."""
-    flight = sim.live(
-        _model(side, 1, is_modelica=False),
-        speed=8 * WAVE_DT * rate,
-        plot=lambda solution: solution.plot("u", limits=(-0.3, 0.3)),
-    )
-
-    def check(_: None) -> list[float]:
-        whole = _model(side, round(flight.run.t / WAVE_DT), is_modelica=False).solve()
-        np.testing.assert_allclose(flight.run.y, whole.y_final, atol=1e-5)
-        return []
-
-    return Trial(lambda: flight.step(1 / rate), result=check)
 
 
 def allowance(rate: int = 1, compile_seconds: float = 0, **size: int) -> Trial:

@@ -113,12 +113,13 @@ ROWS = [
     Row(
         "live-field",
         {
-            OURS: Program("kernel", "simulation_interactive:live_frame", checks_itself=True),
-            "30-a-second": Program("kernel", _ALLOWANCE, checks_itself=True),
+            OURS: Program("native", "page:live_field", checks_itself=True),
+            "30-a-second": Program("kernel", _ALLOWANCE, {"rate": 30}, checks_itself=True),
         },
-        size={"side": 256, "rate": 30},
+        size={"side": 256},
         quick={"side": 32},
         targets=[Target(["30-a-second"], 1)],
         reference=OURS,
+        limit=120,
     ),
 ]

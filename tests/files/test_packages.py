@@ -7,6 +7,7 @@ import pytest
 
 from support.web import Site, make_wheel, write_mirror
 from tablab._cli import main
+from tablab._notebooks import needs
 from tablab._server.network import Network
 from tablab._server.packages import Packages, wheels
 from tablab._server.permissions import Permission, PermissionNeeded, Permissions
@@ -96,6 +97,14 @@ def test_a_file_with_the_wrong_hash_is_refused_and_not_kept(site, distribution, 
         assert main(["fetch", name]) == 2
         assert "was expected" in capsys.readouterr().err
     assert list((tmp_path / "cache").glob("*/files/*")) == []
+
+
+def test_a_pinned_release_must_be_the_pinned_file(site, distribution, capsys):
+    site.publish("pymoca", "0.12.0")
+    assert main(["fetch", "pymoca==0.12.0"]) == 2
+    assert "with the SHA-256 91f5e397" in capsys.readouterr().err
+    pins = {tuple(pin.split("==")) for pins in needs.PINNED.values() for pin in pins}
+    assert pins == needs.PINNED_WHEELS.keys()
 
 
 def test_a_json_index_is_filtered_for_the_kernels_python(site):

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import integrate
+from scipy import integrate, sparse
 
 from support import equations as eq
 from support.equations import event
@@ -99,3 +99,44 @@ def test_a_sweep_runs_on_the_gpu(device):
 def test_bad_input(changes, error, message):
     with pytest.raises(error, match=message):
         sim.solve_ivp(**{"fun": eq.decay, "t_span": (0, 1), "y0": [1]} | changes)
+
+
+@pytest.mark.parametrize("kind", ["exact", "sparse", "rough", "constant", "banded"])
+def test_a_jacobian_spares_evaluations_and_a_rough_one_does_no_harm(kind):
+    size, calls = 12, []
+    spread = 400 * (np.eye(size, k=-1) - 2 * np.eye(size) + 0.5 * np.eye(size, k=1))
+
+    def f(t, y, rate):
+        calls.append(t)
+        return spread @ y - rate * y**3 + np.sin(t)
+
+    def exact(t, y, rate):
+        return spread - np.diag(3 * rate * y**2)
+
+    def packed(y, t, rate):
+        full = exact(t, y, rate)
+        return np.array([np.r_[0, np.diag(full, 1)], np.diag(full), np.r_[np.diag(full, -1), 0]]).T
+
+    def final(use_jac):
+        calls.clear()
+        if kind == "banded":
+            given = {"Dfun": packed, "col_deriv": 1, "ml": 1, "mu": 1} if use_jac else {}
+            return sim.odeint(lambda y, t, k: f(t, y, k), start, [0, 3], (50,), **given)[-1]
+        forms = {"sparse": lambda *a: sparse.csc_array(exact(*a)), "constant": spread}
+        jac = {"exact": exact, "rough": lambda *a: 0.5 * exact(*a), **forms}[kind]
+        options = {"args": (50,), "jac": jac if use_jac else None, "rtol": 1e-6, "atol": 1e-9}
+        return sim.solve_ivp(f, (0, 3), start, "BDF", **options).y[:, -1]
+
+    start = np.linspace(1, 2, size)
+    tight = {"rtol": 1e-9, "atol": 1e-11, "mxstep": 5000}
+    expected = integrate.odeint(f, start, [0, 3], (50,), tfirst=True, **tight)[-1]
+    np.testing.assert_allclose(final(use_jac=True), expected, atol=1e-7)
+    if kind in ("exact", "sparse", "banded"):
+        fewer = len(calls)
+        final(use_jac=False)
+        assert fewer < 0.8 * len(calls)
+
+
+def test_a_jacobian_of_the_wrong_shape_is_refused():
+    with pytest.raises(ValueError, match=r"`jac` must have shape \(2, 2\)"):
+        sim.solve_ivp(lambda t, y: -y, (0, 1), [1, 2], "Radau", jac=np.eye(3))

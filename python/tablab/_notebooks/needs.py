@@ -61,6 +61,21 @@ PINNED = {
     "dulwich": ["dulwich==1.2.22"],
     "pymoca": ["pymoca==0.12.0", "antlr4-python3-runtime==4.13.2"],
 }
+# For each of those releases, the wheel that an index must give, and its SHA-256.
+PINNED_WHEELS = {
+    ("dulwich", "1.2.22"): (
+        "dulwich-1.2.22-py3-none-any.whl",
+        "3e5b37a2af11e92a8ae17d32ea232175b26bcfd99569dadc17342ef100d2a99a",
+    ),
+    ("pymoca", "0.12.0"): (
+        "pymoca-0.12.0-py3-none-any.whl",
+        "91f5e3977251f6fe134d217b91d447bd0211ca9d702617a47f80cdb20f8852ca",
+    ),
+    ("antlr4-python3-runtime", "4.13.2"): (
+        "antlr4_python3_runtime-4.13.2-py3-none-any.whl",
+        "fe3835eb8d33daece0e799090eda89719dbccee7aa39ef94eed3818cafa5a7e8",
+    ),
+}
 
 
 class RequirementsError(ValueError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import email
+import hashlib
 import io
 import sys
 import tarfile
@@ -174,7 +175,7 @@ class Resolver:
             only = kept if kept and is_there else self.supply.from_catalog(name)
             only.is_fixed = True
             return only
-        return self.supply.from_index(listing)
+        return self._fetch(name, listing)
 
     def _upgraded(self, installed: Choice, allowed: specifiers.SpecifierSet) -> Choice:
         try:
@@ -185,7 +186,17 @@ class Resolver:
         not_newer = specifiers.SpecifierSet(f"<={installed.version.partition('+')[0]}")
         if not_newer.contains(_version_of(listing["filename"]), prereleases=True):
             return installed
-        return self.supply.from_index(listing)
+        return self._fetch(installed.name, listing)
+
+    def _fetch(self, name: str, listing: Listing) -> Choice:
+        choice = self.supply.from_index(listing)
+        pinned = needs.PINNED_WHEELS.get((name, str(_version_of(listing["filename"]))))
+        if pinned and hashlib.sha256(choice.content).hexdigest() != pinned[1]:
+            raise ResolutionError(
+                f"the index's {listing['filename']} is not the file that tablab is made for, "
+                f"which is {pinned[0]} with the SHA-256 {pinned[1]}"
+            )
+        return choice
 
     def _best(self, name: str, allowed: specifiers.SpecifierSet) -> Listing:
         files = [(_version_of(each["filename"]), each) for each in self.supply.listings(name)]
@@ -201,7 +212,9 @@ class Resolver:
         def merit(pair: tuple[version.Version, Listing]) -> tuple[object, ...]:
             filename = pair[1]["filename"]
             is_wheel = filename.endswith(".whl")
-            return not pair[1]["yanked"], pair[0], is_wheel, not filename.endswith("-any.whl")
+            is_pinned = filename in needs.PINNED_WHEELS.get((name, str(pair[0])), ())
+            is_compiled = not filename.endswith("-any.whl")
+            return not pair[1]["yanked"], pair[0], is_pinned, is_wheel, is_compiled
 
         return max(candidates, key=merit)[1]
 

@@ -61,8 +61,8 @@ def refusal_at(problem: str, remedy: str, code: CodeType, number: int) -> TraceE
     return TraceError(f"{problem}\n  {header}\n    {line}\n{remedy}")
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, stacklevel=_user_frame()[1] + 1)
+def warn(message: str, kind: type[Warning] = RuntimeWarning) -> None:
+    warnings.warn(message, kind, stacklevel=_user_frame()[1] + 1)
 
 
 def _user_frame() -> tuple[FrameType, int]:

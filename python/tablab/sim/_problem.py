@@ -106,6 +106,8 @@ class Settings:
     when_stiff: Method | None = None
     # Where the Jacobian of a model that is not traced can be other than zero.
     sparsity: Entries | None = None
+    # The user's own Jacobian of such a model, from a time and a state.
+    jacobian: Callable[[float, Array], Entries] | None = None
 
 
 @dataclass(frozen=True, eq=False)

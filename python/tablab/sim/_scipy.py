@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tablab.sim import _arguments, _methods, _tensors
+from tablab.sim import _methods, _scipy_jacobian, _tensors
 from tablab.sim._errors import warn
 from tablab.sim._model import Model
-from tablab.sim._problem import SMALL_SYSTEM, Entries, Settings
+from tablab.sim._problem import SMALL_SYSTEM, Settings
 from tablab.sim._scipy_result import DenseSolution, Result, result_of, result_without_steps
 from tablab.sim._trace.equations import Function, name_of
 from tablab.sim._trace.node import Array
@@ -28,11 +28,11 @@ _SERVED_BY = {
     "BDF": "rosenbrock",
     "LSODA": "tsit5",
 }
-_OPTIONS = {"rtol", "atol", "first_step", "max_step", "jac_sparsity", "lband", "uband"}
-# The Jacobian is always derived: our method, unlike SciPy's, would go wrong on a rough one.
-_NOT_NEEDED = {"jac", "min_step"}
+_OPTIONS = {"rtol", "atol", "first_step", "max_step", "jac_sparsity", "lband", "uband", "jac"}
+_NOT_NEEDED = {"min_step"}
 _NUMBER = (float, int, complex)
 _NEVER = 1e30
+_LEAST_RTOL = 100 * 2.0**-52
 _HIT_VALUES = 1 << 20
 _ODEINT_TOLERANCE = 1.49012e-8
 
@@ -101,8 +101,12 @@ def solve_ivp(
     ours = _SERVED_BY[name]
     extras: dict[str, Any] = {
         "keeps_steps": dense_output,
-        "sparsity": _sparsity(options, state.size),
+        "sparsity": _scipy_jacobian.sparsity(options, state.size),
     }
+    if not sweep:
+        extras["jacobian"] = _scipy_jacobian.jacobian(
+            options, [*params.values()], state, name == "LSODA"
+        )
     if name == "LSODA" and is_like_scipy:
         extras["when_stiff"] = _methods.find_method("rosenbrock")
     elif name == "LSODA":
@@ -116,9 +120,13 @@ def solve_ivp(
         extras["stops"] = tuple(stops.tolist())
 
     rtol = float(np.min(options.get("rtol", 1e-3)))
-    # Radau's error is well below its tolerance, the more so the tighter. Its users count on that.
-    is_radau = name == "Radau" and is_like_scipy and rtol >= 1e-12
-    margin = min(rtol / 1e-3, 1) ** 0.125 / 2 if is_radau else 1.0
+    if is_like_scipy and 0 <= rtol < _LEAST_RTOL:
+        rtol = _LEAST_RTOL
+        warn(f"At least one element of `rtol` is too small. It is now {rtol:.3g}.", UserWarning)
+    # Our steps are longer than theirs, and so less accurate in between. And Radau's error is well
+    # below its tolerance, the more so the tighter. Its users count on that.
+    margin = 0.5 if ours == "rosenbrock" and is_like_scipy and rtol >= 1e-12 else 1.0
+    margin *= min(rtol / 1e-3, 1) ** 0.125 if name == "Radau" and margin < 1 else 1.0
 
     bind = partial(_bound, names=names, swept=[key for key in sweep or () if key != "y0"])
     model = _Call(
@@ -196,6 +204,7 @@ def odeint(
         atol=_ODEINT_TOLERANCE if atol is None else atol,
         first_step=min(abs(h0), abs(times[-1] - times[0])) or None,
         max_step=hmax or None,
+        jac=Dfun and partial(_odeint_jacobian, Dfun if tfirst else _time_first(Dfun), col_deriv),
         lband=ml,
         uband=mu,
         tcrit=() if tcrit is None else tcrit,
@@ -238,17 +247,6 @@ def _named(
     return {n: value for n, value in zip(names, values, strict=True) if n not in sweep}, names
 
 
-def _sparsity(options: Mapping[str, Any], size: int) -> Entries | None:
-    if options.get("jac_sparsity") is not None:
-        return _arguments.read_matrix(options["jac_sparsity"], size, "jac_sparsity")
-    if options.get("lband") is None and options.get("uband") is None:
-        return None
-    offsets = np.arange(-(options.get("lband") or 0), (options.get("uband") or 0) + 1)
-    rows, columns = np.broadcast_arrays(np.arange(size), np.arange(size) + offsets[:, None])
-    is_inside = (columns >= 0) & (columns < size)
-    return Entries(rows[is_inside], columns[is_inside], np.ones(is_inside.sum()))
-
-
 def _bound(function: Function, names: list[str], swept: list[str], result: str = "") -> Function:
     """A function of `solve`'s kind, which passes `args` on by position."""
     keywords = [name for name in swept if name not in names]
@@ -281,6 +279,11 @@ def _call(
         return np.ravel(value) if hasattr(value, "shape") else [np.ravel(row)[0] for row in value]
     # SciPy spreads one number over all states.
     return value + 0 * y if result and isinstance(value, _NUMBER) else value
+
+
+def _odeint_jacobian(function: Function, by_columns: int, *arguments: object) -> Array:
+    matrix = np.asarray(function(*arguments))
+    return matrix.T if by_columns else matrix
 
 
 def _time_first(function: Function) -> Function:

@@ -6,8 +6,8 @@ import { button, element, fill, label } from "../page/ui/dom";
 import { brief } from "../plots/values";
 import type { Manager } from "./manager";
 
-/** A little under a thirtieth of a second, so that every second frame of a screen is one. */
-const FRAME_MS = 28;
+/** At most about 60 frames a second, whatever the screen's rate. */
+const FRAME_MS = 14;
 const KEY_CAPS: Record<string, string> = {
   ArrowUp: "↑",
   ArrowDown: "↓",

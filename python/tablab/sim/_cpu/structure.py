@@ -32,6 +32,10 @@ class Structure:
         """The numbers of these entries."""
         return np.searchsorted(self._keys, rows.astype(np.int64) * self.size + columns)
 
+    def has(self, rows: Array, columns: Array) -> bool:
+        found = np.minimum(self.find(rows, columns), len(self.rows) - 1)
+        return bool(((self.rows[found] == rows) & (self.columns[found] == columns)).all())
+
     @cached_property
     def places(self) -> Array:
         """Each state's place in an order that keeps neighbours close (Cuthill and McKee, 1969)."""
