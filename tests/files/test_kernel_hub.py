@@ -1,13 +1,10 @@
 """The real huggingface_hub in a real kernel, against a hub on loopback."""
 
-import types
-
 import pytest
 
 from support.kernel import text_of, traceback_of
 from support.mirror import hub_wheels, mirrored_kernel
 from support.web import Site
-from tablab._kernel.workspace import hugging_face
 from tablab._server.permissions import Permission
 
 pytestmark = pytest.mark.browser
@@ -89,6 +86,23 @@ def test_snapshots_need_no_hidden_folder(kernel, model):
     assert list(kernel.server.folder.rglob(".*")) == []
 
 
+def test_a_repositorys_hidden_files_get_visible_names(kernel, model, hub):
+    hub.publish_model(model, {".gitattributes": b"lfs", "a/.b/c.txt": b"c"})
+    expected = {"_gitattributes": b"lfs", "a/_b/c.txt": b"c"}
+    for place in ("cache_dir='elsewhere'", "local_dir='beside'"):
+        for options in (place, f"{place}, local_files_only=True"):
+            found = kernel.value(f"hf.snapshot_download({model!r}, {options})")
+            assert files_in(on_disk(kernel, found)).items() >= expected.items()
+    assert list(kernel.server.folder.rglob(".*")) == []
+    in_memory = f"hf.hf_hub_download({model!r}, '.gitattributes', local_dir='/tmp/own')"
+    assert kernel.value(in_memory) == "/tmp/own/.gitattributes"
+
+
+def test_a_hidden_folder_that_a_cell_names_still_needs_permission(kernel, model):
+    reply, _ = kernel.outputs(f"hf.hf_hub_download({model!r}, 'config.json', cache_dir='.mine')")
+    assert reply["ename"] == "PermissionError"
+
+
 def test_nothing_is_sent_but_what_was_asked_for(kernel, model, hub):
     assert kernel.value(f"""
         hf.utils.send_telemetry("topic")
@@ -136,10 +150,3 @@ def test_a_cell_can_move_the_cache(kernel, model):
     path = kernel.value(f"hf.hf_hub_download({model!r}, 'config.json')")
     assert path.startswith("/content/mine/hub/")
     assert on_disk(kernel, path).read_bytes() == FILES["config.json"]
-
-
-def test_a_hub_that_names_its_hidden_folders_otherwise_is_noticed():
-    changed = types.ModuleType("changed")
-    exec("def locks(cache): return cache + '/.locks'", vars(changed))
-    with pytest.warns(UserWarning, match=r"hidden folders \.locks"):
-        hugging_face._avoid_hidden_folders({".locks"}, changed)

@@ -18,7 +18,7 @@ def main(side, folder):
     if side != "real":
         _standins.install()
     found = {"library": np.array(importlib.import_module("torch").__name__)}
-    for module in map(importlib.import_module, ("architectures", "trainers")):
+    for module in map(importlib.import_module, ("architectures", "trainers", "data_sets")):
         for label, tensor in module.results(side, folder):
             found[label] = tensor.detach().cpu().numpy()
     np.savez(folder / f"{side}.npz", **found)

@@ -1,4 +1,4 @@
-"""transformers, peft, diffusers and Lightning give on tablab what they give on PyTorch."""
+"""transformers, peft, diffusers, Lightning and datasets give what they give on PyTorch."""
 
 import numpy as np
 import pytest

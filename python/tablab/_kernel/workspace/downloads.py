@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 from contextlib import suppress
+from types import ModuleType
 from typing import Any
 
 from tablab._kernel import host
 from tablab._kernel.workspace.hooks import after_import
 
+_BLOCKING_FSSPEC = "fsspec.implementations.http_sync"
 # Each origin that was denied: during which request of the page, and the message.
 _denials: dict[str, tuple[str | None, str]] = {}
 
@@ -22,6 +24,8 @@ def install() -> None:
     after_import("requests.adapters", _adapt_requests)
     after_import("httpx", _adapt_httpx)
     after_import("httpx2", _adapt_httpx)
+    after_import("fsspec", _adapt_fsspec)
+    after_import(_BLOCKING_FSSPEC, _adapt_blocking_fsspec)
 
 
 def _call(method: str, payload: bytes | None = None, /, **arguments: object) -> host.Reply:
@@ -161,6 +165,19 @@ def _adapt_httpx(httpx: Any) -> None:
     from tablab._kernel.workspace import httpx_transports
 
     httpx_transports.adapt(httpx)
+
+
+def _adapt_fsspec(fsspec: ModuleType) -> None:
+    """Its usual client, aiohttp, needs sockets."""
+    for scheme in ("http", "https"):
+        fsspec.register_implementation(scheme, f"{_BLOCKING_FSSPEC}.HTTPFileSystem", clobber=True)
+
+
+def _adapt_blocking_fsspec(module: ModuleType) -> None:
+    """Under Pyodide, it would use the browser's own requests, which the kernel may not."""
+    import requests
+
+    vars(module).update(RequestsSessionShim=requests.Session)
 
 
 def _adapt_requests(adapters: Any) -> None:

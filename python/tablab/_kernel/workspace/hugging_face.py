@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 import os
-import warnings
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 from tablab import gpu
-from tablab._kernel.workspace import downloads
+from tablab._kernel.workspace import downloads, visible_paths
 from tablab._kernel.workspace.hints import MOUNT_POINT
 from tablab._kernel.workspace.hooks import after_import
 
@@ -28,13 +25,9 @@ _DEFAULTS = {
 _MORE_THAN_ANY_MODEL = 1 << 40
 _CACHE = f"{MOUNT_POINT}/huggingface_cache"
 _CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME")
-# Each hidden folder would need the user's permission. A lock binds no other kernel anyway.
-_VISIBLE_NAMES = {".locks": "/tmp/huggingface_locks", ".no_exist": "no_exist", ".cache": "_cache"}
-_HIDDEN_NAMES_IN = {
-    "file_download": {".locks", ".no_exist"},
-    "_local_folder": {".cache"},
-    "_tree_cache": {".cache"},
-}
+# A lock binds no other kernel, and `scan_cache_dir` would take `_locks` for a broken repository.
+_RENAMED = {".locks": "/tmp/huggingface_locks", ".no_exist": "no_exist"}
+_DOWNLOADERS = ("file_download", "_snapshot_download", "_local_folder", "_tree_cache")
 
 
 def install() -> None:
@@ -44,8 +37,8 @@ def install() -> None:
     after_import("huggingface_hub.utils.tqdm", _show_progress)
     after_import("huggingface_hub.utils._http", _accept_denials)
     after_import("accelerate.utils.modeling", _offer_one_device)
-    for module, names in _HIDDEN_NAMES_IN.items():
-        after_import(f"huggingface_hub.{module}", partial(_avoid_hidden_folders, names))
+    for module in _DOWNLOADERS:
+        after_import(f"huggingface_hub.{module}", partial(visible_paths.adapt, renamed=_RENAMED))
 
 
 def _keep_cache_on_disk(constants: Any) -> None:
@@ -82,20 +75,3 @@ def _offer_one_device(modeling: Any) -> None:
         return {key: to_bytes(n) if isinstance(n, str) else n for key, n in max_memory.items()}
 
     modeling.get_max_memory = get_max_memory
-
-
-def _avoid_hidden_folders(expected: set[str], module: ModuleType) -> None:
-    """The names are literals in its functions, and no setting reaches them."""
-    missing = set(expected)
-    for function in map(inspect.unwrap, filter(inspect.isfunction, vars(module).values())):
-        if function.__module__ == module.__name__:
-            code = function.__code__
-            missing.difference_update(c for c in code.co_consts if type(c) is str)
-            constants = (_VISIBLE_NAMES.get(c, c) if type(c) is str else c for c in code.co_consts)
-            function.__code__ = code.replace(co_consts=tuple(constants))
-    if missing:
-        warnings.warn(
-            f"tablab cannot keep this version of huggingface_hub from making the hidden folders "
-            f"{', '.join(sorted(missing))}. Allow them when the page asks, or use --allow-hidden.",
-            stacklevel=1,
-        )

@@ -74,7 +74,7 @@ def _put_in_place(choice: Choice) -> None:
     # Python reads these only as it starts. An editable install is one.
     if new := _distribution(choice.name):
         for file in new.files or ():
-            if file.suffix == ".pth":
+            if file.suffix == ".pth" and len(file.parts) == 1:  # Deeper ones are models' weights.
                 site.addpackage(str(new.locate_file("")), str(file), None)
 
 

@@ -1,0 +1,89 @@
+"""Libraries, installed in one real kernel, give what they give on PyTorch."""
+
+import io
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from libraries import companions
+from support.mirror import mirrored_kernel
+from support.shared import shared_path
+from support.web import Site, make_wheel, repack
+from tablab._server.permissions import Permission
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+
+NOT_IN_COLAB = ["torch_geometric", "captum", "pytorch_ignite", "lightning"]
+THEIR_NEEDS = """
+    certifi charset_normalizer cloudpickle farama_notifications fsspec gymnasium idna jinja2
+    lightning_utilities markupsafe pytorch_lightning pyyaml requests torchmetrics typing_extensions
+    urllib3
+"""
+
+
+@pytest.fixture(scope="module")
+def site():
+    with Site() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory, site):
+    wheels = [
+        *map(repack, NOT_IN_COLAB + THEIR_NEEDS.split()),
+        *((path.name, path.read_bytes()) for path in shared_path("wheels").glob("*.whl")),
+        # Only Pyodide's distribution has builds of these, and nothing here calls them.
+        make_wheel("xxhash", "3.6.0"),
+        make_wheel("aiohttp", "3.13.5"),
+    ]
+    permissions = [Permission("private-host", site.address)]
+    with mirrored_kernel(
+        tmp_path_factory.mktemp("all"), wheels, permissions=permissions
+    ) as started:
+        shutil.copy(Path(companions.__file__), started.server.folder)
+        started.run(f"%pip install -q {' '.join(NOT_IN_COLAB)}\nimport companions")
+        yield started
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "library", ["pandas", "gymnasium", "torch_geometric", "captum", "ignite", "lightning"]
+)
+def test_a_library_gives_pytorchs_values(kernel, library, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    expected = companions.results(library, "cpu")
+    for device in ("cpu", "cuda"):
+        actual = kernel.value(f"companions.results({library!r}, {device!r})", timeout=250)
+        assert actual.keys() == expected.keys()
+        for name, wanted in expected.items():
+            np.testing.assert_allclose(actual[name], wanted, 1e-5, 1e-5, True, name, strict=True)
+
+
+def test_a_graph_data_set_is_downloaded_through_fsspec(kernel, site):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        files.writestr("TOY/TOY_A.txt", "1, 2\n2, 1\n3, 5\n5, 3\n")
+        files.writestr("TOY/TOY_graph_indicator.txt", "1\n1\n2\n2\n2\n")
+        files.writestr("TOY/TOY_graph_labels.txt", "7\n3\n")
+    site.pages["/TOY.zip"] = archive.getvalue()
+    assert kernel.value(f"""
+        from torch_geometric.datasets import TUDataset
+        TUDataset.url = {site.url!r}
+        [(each.edge_index.tolist(), each.y.item()) for each in TUDataset("graphs", "TOY")]
+    """) == [([[0, 1], [1, 0]], 1), ([[0, 2], [2, 0]], 0)]
+
+
+def test_psutil_sees_memory_being_taken(kernel):
+    before, after, total, available = kernel.value("""
+        import psutil
+        before = psutil.Process().memory_info().rss
+        held = bytearray(300 << 20)
+        after, memory = psutil.Process().memory_info().rss, psutil.virtual_memory()
+        del held
+        before, after, memory.total, memory.available
+    """)
+    assert 200 << 20 < after - before < 310 << 20
+    assert (total, available) == (1 << 32, pytest.approx(total - after, rel=0.01))
