@@ -30,6 +30,20 @@ def _adapted_by(module: str, function: str) -> tuple[str, str]:
     )
 
 
+_ONE = r"torch\.empty\(1\)\.uniform_\(([^()]*)\)"
+# A random number costs the transforms several small ops, and more than Pillow's work on an image.
+_DRAWS = [
+    (r"^import torch$", f"import torch\nfrom {_VISION} import draws as _draws"),
+    (rf"torch\.exp\(\s*{_ONE}\s*\)\.item\(\)", r"_draws.exp(_draws.uniform(\1))"),
+    (rf"{_ONE}\.item\(\)", r"_draws.uniform(\1)"),
+    (rf"float\({_ONE}\)", r"_draws.uniform(\1)"),
+    (r"torch\.randint\(0, ([^()]*), size=\(1,\)\)\.item\(\)", r"_draws.below(\1)"),
+    (r"int\(torch\.randint\(0, ([^()]*), size=\(\)\)\)", r"_draws.below(\1)"),
+    (r"if torch\.rand\(1\) (<|>=) self\.p:", r"if _draws.fraction() \1 self.p:"),
+    (r" log_ratio = torch\.log\(torch\.tensor\(ratio\)\)", " log_ratio = _draws.logs(ratio)"),
+    (r" log_ratio = self\._log_ratio$", r"\g<0>.tolist()"),
+    (r'for fn_id in (fn_idx|params\["fn_idx"\]):', r"for fn_id in torch.as_tensor(\1).tolist():"),
+]
 # Files, a pattern, and what takes its place.
 _EDITS = [
     ("torchvision/__init__.py", r"^from modulefinder import Module\n", ""),
@@ -49,6 +63,7 @@ _EDITS = [
         "PILImage = Image.Image",
     ),
     ("torchvision/transforms/v2/functional/_utils.py", *_adapted_by(f"{_VISION}.pillow", "adapt")),
+    *[("torchvision/transforms/**/*.py", *edit) for edit in _DRAWS],
     # Bytes are resized as bytes, with the rounding that they get on any processor of today.
     (
         "torchvision/transforms/v2/functional/_geometry.py",

@@ -46,21 +46,51 @@ def real_vision(installed_aside):
     return sys.modules["torchvision"]
 
 
+def _ours(name, *parts):
+    """With the parts that a test will name: afterwards they would import real PyTorch."""
+    with as_in_the_kernel():
+        return __import__(name, fromlist=parts)
+
+
 @pytest.fixture
 def our_vision():
-    with as_in_the_kernel():
-        yield importlib.import_module("torchvision")
+    return _ours("torchvision", "datasets", "io", "models", "ops", "tv_tensors")
 
 
-@pytest.fixture
-def assert_same_vision(real_vision):
-    """As `assert_same`, for a `program(torch, torchvision)`."""
+def _comparing(name):
+    """As `assert_same`, for a `program(torch, library)`."""
 
     def check(program, **options):
         def run(library):
             with contextlib.nullcontext() if library is torch else as_in_the_kernel():
-                return program(library, importlib.import_module("torchvision"))
+                return program(library, importlib.import_module(name))
 
         assert_same(run, **options)
 
     return check
+
+
+@pytest.fixture
+def assert_same_vision(real_vision):
+    return _comparing("torchvision")
+
+
+@pytest.fixture(scope="session")
+def real_audio(installed_aside):
+    """Real torchaudio. Without its compiled files it runs its filters' loops in Python."""
+    folder = installed_aside("torchaudio==2.11.1")
+    for compiled in (folder / "torchaudio/lib").glob("*torchaudio*"):
+        compiled.unlink()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        return importlib.import_module("torchaudio")
+
+
+@pytest.fixture
+def our_audio():
+    return _ours("torchaudio", "functional")
+
+
+@pytest.fixture
+def assert_same_audio(real_audio):
+    return _comparing("torchaudio")

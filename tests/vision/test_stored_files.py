@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import tablab.torch as torch
+from support.libraries import as_in_the_kernel
 
 
 def saved_again(value):
@@ -11,6 +12,7 @@ def saved_again(value):
     return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
 
 
+@as_in_the_kernel()
 def test_models_transforms_and_data_sets_that_were_saved_whole_still_work(our_vision):
     first = torch.load(Path(__file__).with_name("from_0_1.pt"), weights_only=False)
     for stored in (first, saved_again(first)):

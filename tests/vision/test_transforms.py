@@ -110,3 +110,71 @@ def test_v2_resizes_bytes_to_the_same_bytes(assert_same_vision, mode, antialias)
         ]
 
     assert_same_vision(program)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "T.RandomIoUCrop()",
+        "T.RandomZoomOut(p=1)",
+        "T.RandomPerspective(p=1)",
+        "T.ElasticTransform(9.0, 2.0)",
+        "T.Compose([T.RandomCrop(12), T.SanitizeBoundingBoxes(3)])",
+        "T.RandomPhotometricDistort(p=1)",
+    ],
+)
+def test_boxes_masks_and_key_points_follow_their_image(assert_same_vision, code):
+    def program(torch, vision):
+        kinds, canvas = vision.tv_tensors, {"canvas_size": (21, 30)}
+        target = {
+            "boxes": kinds.BoundingBoxes(
+                [[2.0, 3, 15, 18], [9, 1, 28, 9]], format="XYXY", **canvas
+            ),
+            "points": kinds.KeyPoints([[[3.0, 4]], [[13, 9]]], **canvas),
+            "masks": kinds.Mask(torch.rand(2, 21, 30) > 0.5),
+            "labels": torch.tensor([1, 2]),
+        }
+        transform = transform_of(torch, vision, "v2", code)
+        image, target = transform(kinds.Image(torch.rand(3, 21, 30)), target)
+        return image, target, [type(each).__name__ for each in target.values()]
+
+    assert_same_vision(program, tolerance=(1e-4, 1e-4))
+
+
+@pytest.mark.parametrize("code", ["T.TrivialAugmentWide()", "T.RandAugment()", "T.AugMix()"])
+def test_policies_draw_the_same_augmentations(assert_same_vision, code):
+    def program(torch, vision):
+        transform = transform_of(torch, vision, "v2", code)
+        return [transform(torch.rand(3, 21, 30)) for _ in range(12)]
+
+    assert_same_vision(program, tolerance=(1e-4, 1e-4))
+
+
+def test_draws_follow_the_default_dtype(assert_same_vision):
+    def program(torch, vision):
+        T = vision.transforms
+        steps = T.Compose([T.RandomResizedCrop(8), T.RandomHorizontalFlip(), T.ToTensor()])
+        torch.set_default_dtype(torch.float64)
+        try:
+            return [steps(Image.fromarray(PIXELS)) for _ in range(4)]
+        finally:
+            torch.set_default_dtype(torch.float32)
+
+    assert_same_vision(program)
+
+
+def test_drawn_boxes(assert_same_vision):
+    def program(torch, vision):
+        image, draw = torch.zeros(3, 30, 30, dtype=torch.uint8), vision.utils.draw_bounding_boxes
+        upright, turned = (
+            torch.tensor([[2, 3, 20, 9]]),
+            torch.tensor([[5, 5, 20, 8, 18, 20, 3, 17]]),
+        )
+        return draw(image, upright, ["a"], fill=True), draw(image, turned)
+
+    assert_same_vision(program)
+
+
+def test_the_policies_magnitudes_have_pytorchs_bits(assert_same_vision):
+    ends = [(0.0, 32.0, 31), (0.0, 150 / 331 * 224, 31), (255.0, 0.0, 10), (-0.7, 0.99, 64)]
+    assert_same_vision(lambda torch, _: [torch.linspace(*x).view(torch.int32) for x in ends])

@@ -859,7 +859,7 @@ IntTensor: _LegacyType
 LongTensor: _LegacyType
 ShortTensor: _LegacyType
 
-def _assert(condition: Any, message: builtins.str) -> None: ...
+def _assert(condition: Any, message: builtins.str) -> Any: ...
 def _is_all_true(input: Tensor, *, out: Any = None) -> Tensor:
     """As `all`, but under `vmap` it covers every sample, so that a check can read it."""
 

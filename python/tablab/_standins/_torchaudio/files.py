@@ -50,15 +50,16 @@ def _read_wav(content: bytes) -> tuple[_Samples, int] | None:
     if not channels or width not in {_INTEGERS: (1, 2, 3, 4), _FLOATS: (4, 8)}.get(coding, ()):
         return None
     data = data[: len(data) - len(data) % (width * channels)]
+    samples: NDArray[np.floating]
     if coding == _FLOATS:
-        samples = np.frombuffer(data, f"<f{width}").astype(np.float32)
+        samples = np.frombuffer(data, f"<f{width}")
     elif width == 1:
         samples = np.frombuffer(data, np.uint8).astype(np.float32) / 128 - 1
     else:
         words = np.zeros((len(data) // width, 4), np.uint8)
         words[:, -width:] = np.frombuffer(data, np.uint8).reshape(-1, width)
         samples = words.view("<i4").astype(np.float32) / np.float32(2**31)
-    return samples.reshape(-1, channels), rate
+    return samples.astype(np.float32).reshape(-1, channels), rate
 
 
 def _read_other(content: bytes) -> tuple[_Samples, int]:

@@ -38,15 +38,13 @@ def _in_blocks(signal: _Doubles, feedback: _Doubles, length: int) -> _Doubles:
     return outputs.transpose(3, 1, 2, 0).reshape(count, channels, -1)[..., :samples]
 
 
-def _holds(signal: _Doubles, feedback: _Doubles, output: _Doubles, length: int, eps: float) -> bool:
-    """Whether the recurrence holds to rounding where the blocks meet."""
-    order = feedback.shape[1]
-    seams = np.arange(length, signal.shape[2], length)[:, None] + np.arange(order)
-    seams = seams[seams < signal.shape[2]]
-    terms = output[..., seams[:, None] + np.arange(-order, 0)] * feedback[:, None]
-    error = np.abs(output[..., seams] + terms.sum(-1) - signal[..., seams])
+def _holds(signal: _Doubles, feedback: _Doubles, output: _Doubles, eps: float) -> bool:
+    """Whether the recurrence holds to rounding."""
+    error = output - signal
+    for lag, weights in enumerate(feedback.T[::-1], 1):
+        error[..., lag:] += output[..., :-lag] * weights[:, None]
     size = np.abs(output).max(-1, keepdims=True) * (1 + np.abs(feedback).sum(1, keepdims=True))
-    return bool((error <= eps * size).all())
+    return bool((np.abs(error) <= eps * size).all())
 
 
 def _filtered(signal: Tensor, feedback: _Doubles) -> Tensor:
@@ -60,7 +58,7 @@ def _filtered(signal: Tensor, feedback: _Doubles) -> Tensor:
     with np.errstate(all="ignore"):
         output = _in_blocks(values, feedback, length)
         # A sharp filter of high order loses its digits between blocks.
-        if not _holds(values, feedback, output, length, eps):
+        if not _holds(values, feedback, output, eps):
             output = _in_blocks(values, feedback, samples)
     return torch.from_numpy(output).to(signal.dtype).to(signal.device)
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tablab.torch as torch
-from tablab._standins._torchvision.draws import below, chance
+from tablab._standins._torchvision.draws import below, fraction
 from tablab.torch._tensor import Tensor
 
 # As (H, W) or (H, W, C).
@@ -87,9 +87,9 @@ def _move(step: Any) -> _Move | None:
     """The step as a function of pixels, if it has that form."""
     kind = _kind(step)
     if kind == "RandomHorizontalFlip":
-        return lambda pixels: pixels[:, ::-1] if chance(step.p) else pixels
+        return lambda pixels: pixels[:, ::-1] if fraction() < step.p else pixels
     if kind == "RandomVerticalFlip":
-        return lambda pixels: pixels[::-1] if chance(step.p) else pixels
+        return lambda pixels: pixels[::-1] if fraction() < step.p else pixels
     if kind == "CenterCrop":
         return partial(_center_crop, step.size)
     if kind not in ("Pad", "RandomCrop") or getattr(step, "pad_if_needed", False):

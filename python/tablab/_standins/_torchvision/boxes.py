@@ -80,6 +80,9 @@ def box_iou_rotated(boxes1: Tensor, boxes2: Tensor) -> Tensor:
     The outline of the first is seen from the second's frame, and pressed onto the second. What
     it then encloses is their intersection. Shared edges need no special case that way.
     """
+    for boxes in (boxes1, boxes2):
+        if boxes.shape[1:] != (5,):
+            raise RuntimeError(f"boxes should have shape (N, 5), got {list(boxes.shape)}")
     x, y, width, height, angle = widened(boxes1).t()[:, :, None, None]
     x2, y2, width2, height2, angle2 = widened(boxes2).t()[:, None, :, None]
     signs = x.new_tensor([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5]])

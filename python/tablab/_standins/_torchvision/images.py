@@ -75,12 +75,21 @@ def _deep_gray(image: Image, mode: str | None) -> Tensor:
     return torch.stack(bands)
 
 
+def _png_gray(image: Image, mode: str) -> Tensor:
+    """With libpng's weights, and rounded down as there."""
+    red, green, blue, alpha = np.moveaxis(np.asarray(image.convert("RGBA"), np.int32), 2, 0)
+    bands = [(9794 * red + 19234 * green + 3740 * blue) >> 15, alpha]
+    return torch.from_numpy(np.array(bands[: len(mode)], np.uint8))
+
+
 def _decode(kind: str | None, data: Tensor, mode: int, upright: bool) -> Tensor:
     from PIL import ImageOps
 
-    image, wanted = _open(data, kind), _MODES[mode]
+    wanted = _MODES[mode]
     try:
-        if image.format == "GIF":
+        image = _open(data, kind)
+        kind = image.format
+        if kind == "GIF":
             return _frames(image)
         if wanted == "L":
             image.draft("L", None)  # A JPEG holds its brightness apart.
@@ -88,6 +97,10 @@ def _decode(kind: str | None, data: Tensor, mode: int, upright: bool) -> Tensor:
             image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I;16"):
             return _deep_gray(image, wanted)
+        if kind == "PNG" and wanted in ("L", "LA"):
+            return _png_gray(image, wanted)
+        if kind == "JPEG" and image.mode == "CMYK" and not wanted:
+            return 255 - _planes(image)  # As the file holds it.
         if image.mode == "1":
             wanted = wanted or "L"
         return _planes(image.convert(wanted) if wanted else image)

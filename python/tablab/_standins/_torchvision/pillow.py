@@ -39,8 +39,8 @@ class _AnyImage(metaclass=_LikePillows):
 class _Drawing:
     """The base of torchvision's subclass of `ImageDraw`."""
 
-    def __init__(self, image: object) -> None:
-        self._real = importlib.import_module("PIL.ImageDraw").ImageDraw(image)
+    def __init__(self, image: object, mode: str | None = None) -> None:
+        self._real = importlib.import_module("PIL.ImageDraw").ImageDraw(image, mode)
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._real, name)

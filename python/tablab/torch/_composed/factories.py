@@ -66,12 +66,16 @@ def _spacing_arguments(
     return first, last, dtype or (torch.complex64 if is_complex else torch.get_default_dtype())
 
 
-def _evenly_spaced(first: Any, last: Any, steps: int) -> Any:
+def _evenly_spaced(first: Any, last: Any, steps: int, single: bool = False) -> Any:
     """Each half counts from its own end, so both ends are exact."""
     index = np.arange(steps, dtype=np.float64)
     if steps < 2:
         return index + first
     step = (last - first) / (steps - 1)
+    if single and abs(last - first) < 1e38:
+        # PyTorch's very bits, since programs cut these numbers down to integers.
+        first, last = np.float32(first), np.float32(last)
+        step = (last - first) / np.float32(steps - 1)
     return np.where(index < steps // 2, first + step * index, last - step * (steps - 1 - index))
 
 
@@ -89,7 +93,8 @@ def linspace(
     if not is_inexact(dtype):
         first, last = math.trunc(first), math.trunc(last)
     with np.errstate(all="ignore"):
-        return _from_doubles(_evenly_spaced(first, last, steps), dtype, options)
+        values = _evenly_spaced(first, last, steps, single=dtype is torch.float32)
+        return _from_doubles(values, dtype, options)
 
 
 @op(method=False)

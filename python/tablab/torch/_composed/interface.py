@@ -14,6 +14,7 @@ from tablab.torch import _device
 from tablab.torch._checks import shape_argument
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
+from tablab.torch._torch_function import hand_over, takers_among
 from tablab.torch.storage import TypedStorage, UntypedStorage
 
 
@@ -178,6 +179,9 @@ def _is_all_true(input: Tensor) -> Tensor:
 
 
 @op(method=False)
-def _assert(condition: Any, message: str) -> None:
+def _assert(condition: Any, message: str) -> Any:
+    if not isinstance(condition, Tensor) and (takers := takers_among([condition])):
+        return hand_over(_assert, takers, (condition, message), {})
     if not condition:
         raise AssertionError(message)
+    return None
