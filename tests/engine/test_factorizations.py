@@ -5,6 +5,7 @@ import pytest
 
 import tablab.gpu
 import tablab.torch as torch
+from support.oracle import assert_same_on
 from tablab._engine.linalg import elimination, reflections
 from tablab.torch import linalg
 
@@ -196,3 +197,28 @@ def test_a_value_that_is_not_finite_raises_or_stays_in_its_own_result(bad, devic
     for function in (linalg.det, lambda a: linalg.qr(a).R, lambda a: linalg.lu_factor_ex(a).LU):
         result = on_gpu(function, a)
         assert np.isfinite(result[0]).all() and not np.isfinite(result[1]).all()
+
+
+def test_complex_systems_stay_on_the_gpu(device):
+    def program(library, where):
+        la = library.linalg
+        a, b = (library.randn(2, 5, n, dtype=library.cfloat).to(where) for n in (5, 3))
+        a = (a + 4 * library.eye(5, device=where)).requires_grad_()
+        positive = a @ a.mH
+        results = [
+            la.solve(a, b),
+            la.cholesky(positive),
+            la.cholesky(positive, upper=True),
+            la.solve_triangular(a, b, upper=True),
+            la.solve_triangular(a, b, upper=False, unitriangular=True),
+        ]
+        slopes = library.autograd.grad(sum(each.imag.sum() for each in results), a)
+        values = la.eigvalsh(a.detach(), "U"), la.svdvals(b)
+        statuses = la.cholesky_ex(positive.detach() * (1 - library.eye(5, device=where)[2]))[1]
+        return [each.resolve_conj() for each in results], slopes, values, statuses
+
+    before = tablab.gpu.stats().fallbacks
+    assert_same_on("cuda", program, tolerance=(1e-5, 5e-5))
+    assert tablab.gpu.stats().fallbacks == before
+    with pytest.raises(linalg.LinAlgError, match="singular"):
+        linalg.inv(torch.ones(3, 3, device="cuda") * 1j)

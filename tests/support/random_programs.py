@@ -43,7 +43,8 @@ STATEMENTS = [
     *["{a}.add_(apart({a}, {b}))", "{a}.mul_({s})", "{a}.sub_({s})", "{a}.relu_()", "{a}.zero_()"],
     *["{a}.mul_(apart({a}, {b}))", "{a}.copy_(apart({a}, {b}))", "{a}.add_({a})", "{a}[1] = {s}"],
     *["{a}[{a} > {s}] = {s}", "{a}[index] = {s}", "{a}.clamp_(-2, 2)", "{a}[0] += {s}"],
-    "{a}.index_add_(0, index, {b}[index])",
+    # PyTorch does not check the indices for an empty target, so the first half does.
+    "{a}[index]; {a}.index_add_(0, index, {b}[index])",
     "with torch.no_grad(): {a}.add_({s})",
     *["note({a})", "note({a}.sum())", "del {a}", "del {a}", "del {a}"],
     "({a} * {a}).sum().backward(retain_graph=True)",

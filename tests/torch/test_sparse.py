@@ -88,3 +88,23 @@ def test_what_sparse_tensors_cannot_do_is_named():
             call()
     with pytest.raises(RuntimeError, match="inconsistent with indices"):
         tablab.torch.sparse_coo_tensor(PLACES, [1.0] * 5, (3, 3))
+
+
+@pytest.mark.parametrize("where", ["cpu", "cuda"])
+def test_stacks_of_compressed_matrices(where):
+    stack = [[[1.0, 0, 2], [0, 3, 0]], [[0, 0, 0], [4, 5, 6]]]
+
+    def program(torch, device):
+        dense, x = torch.tensor(stack, device=device), torch.randn(2, 3, 4).to(device)
+        rows, columns = dense.to_sparse_csr(), dense.to_sparse_csc()
+        parts = rows.crow_indices(), rows.col_indices(), rows.values()
+        by_columns = columns.ccol_indices(), columns.row_indices(), columns.values()
+        again = torch.sparse_csr_tensor(*parts), torch.sparse_csc_tensor(*by_columns)
+        wholes = [each.to_dense() for each in (*again, rows.transpose(1, 2), rows * 2)]
+        # On the CPU, PyTorch multiplies only COO stacks.
+        product = torch.bmm(rows if torch is tablab.torch else dense.to_sparse(), x)
+        return parts, by_columns, wholes, product, rows._nnz()
+
+    assert_same_on(where, program)
+    with pytest.raises(RuntimeError, match="same number of specified elements"):
+        tablab.torch.tensor([[[1.0, 0]], [[1, 1]]], device=where).to_sparse_csr()

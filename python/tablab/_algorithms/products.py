@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -46,6 +47,34 @@ def cross(ops: Primitives[A], u: A, v: A, axis: int) -> A:
         )
     (a, b, c), (x, y, z) = ops.split(u, axis, (1, 1, 1)), ops.split(v, axis, (1, 1, 1))
     return ops.concat([b * z - c * y, c * x - a * z, a * y - b * x], axis)
+
+
+def chain(matrices: Sequence[A]) -> A:
+    """Their product, in the order that needs the fewest operations."""
+    sizes = [matrix.shape[0] for matrix in matrices] + [matrices[-1].shape[1]]
+
+    @functools.cache
+    def best_split(start: int, stop: int) -> tuple[int, int]:
+        def cost(at: int) -> int:
+            last_product = sizes[start] * sizes[at] * sizes[stop]
+            return best_split(start, at)[0] + best_split(at, stop)[0] + last_product
+
+        # Of equal costs, PyTorch takes the last for three matrices, and the first for more.
+        places = range(start + 1, stop)[:: -1 if len(matrices) == 3 else 1]
+        at = min(places, key=cost, default=start)
+        return cost(at) if places else 0, at
+
+    def product(start: int, stop: int) -> A:
+        at = best_split(start, stop)[1]
+        return matrices[start] if at == start else product(start, at) @ product(at, stop)
+
+    return product(0, len(matrices))
+
+
+def convolution_margins(taps: int) -> dict[str, tuple[int, int]]:
+    """For each of NumPy's modes, the zeros that go before and after the signal."""
+    reach = taps - 1
+    return {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
 
 
 def matrix_power(base: A, exponent: int) -> A:

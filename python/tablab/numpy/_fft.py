@@ -7,94 +7,58 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
+from tablab._algorithms import spectra
 from tablab._engine import fourier, views
-from tablab._engine.array import Array
 from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import as_number
 from tablab.numpy._dispatch import NoGpuFormError, implements
 
 
-def _prepare(a: Any, n: int | None, axis: int, is_half: bool = False) -> tuple[Array, int, int]:
-    """The operand, trimmed or padded for the transform, then its dimension and its length."""
-    array = as_number(a)._array
-    dim = normalize_axis_index(axis, array.layout.ndim)
-    given = array.layout.shape[dim]
-    length = (2 * (given - 1) if is_half else given) if n is None else operator.index(n)
-    if length < 1:
-        raise ValueError(f"Invalid number of FFT data points ({length}) specified.")
-    wanted = length // 2 + 1 if is_half else length
-    if wanted > given:
-        return fourier.padded(array, dim, wanted), dim, length
-    return views.narrow(array, dim, 0, wanted), dim, length
+def _transform(
+    kind: str, a: ndarray, lengths: Sequence[int | None], axes: Any, norm: str | None
+) -> ndarray:
+    array, dims = a._array, normalize_axis_tuple(axes, a.ndim, allow_duplicate=True)
+    is_complex = array.layout.dtype.is_complex
+    if not 0 < len(dims) == len(set(dims)) or (is_complex and spectra.takes_real(kind)):
+        raise NoGpuFormError
+    wanted = [None if each is None else operator.index(each) for each in lengths]
+    given = [a.shape[dim] for dim in dims]
+    taken, sizes, sign, scale = spectra.describe(kind, given, wanted, norm, ValueError)
+    for dim, size in zip(dims, taken, strict=True):
+        is_short = size > a.shape[dim]
+        array = fourier.padded(array, dim, size) if is_short else views.narrow(array, dim, 0, size)
+    if spectra.gives_real(kind):
+        return wrap(fourier.to_real(array, dims, sizes[-1], sign, scale))
+    routine = fourier.from_real if spectra.takes_real(kind) else fourier.transform
+    return wrap(routine(array, dims, sign, scale))
 
 
-def _scale(norm: str | None, length: int, is_inverse: bool) -> float:
-    powers = {None: 0.0, "backward": 0.0, "ortho": 0.5, "forward": 1.0}
-    if norm not in powers:
-        raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
-    return float(length ** -(1 - powers[norm] if is_inverse else powers[norm]))
-
-
-def _complex_form(sign: int) -> Callable[..., ndarray]:
+def _along_one(kind: str) -> Callable[..., ndarray]:
     def form(a: Any, n: int | None = None, axis: int = -1, norm: str | None = None) -> ndarray:
-        array, dim, length = _prepare(a, n, axis)
-        return wrap(fourier.transform(array, (dim,), sign, _scale(norm, length, sign > 0)))
+        return _transform(kind, as_number(a), [n], axis, norm)
 
     return form
 
 
-def _from_real_form(sign: int) -> Callable[..., ndarray]:
-    def form(a: Any, n: int | None = None, axis: int = -1, norm: str | None = None) -> ndarray:
-        array, dim, length = _prepare(a, n, axis)
-        if array.layout.dtype.is_complex:
-            raise NoGpuFormError
-        return wrap(fourier.from_real(array, (dim,), sign, _scale(norm, length, sign > 0)))
-
-    return form
-
-
-def _to_real_form(sign: int) -> Callable[..., ndarray]:
-    def form(a: Any, n: int | None = None, axis: int = -1, norm: str | None = None) -> ndarray:
-        array, dim, length = _prepare(a, n, axis, is_half=True)
-        return wrap(fourier.to_real(array, (dim,), length, sign, _scale(norm, length, sign > 0)))
-
-    return form
-
-
-fft, ifft = implements(np.fft.fft)(_complex_form(-1)), implements(np.fft.ifft)(_complex_form(1))
-rfft = implements(np.fft.rfft)(_from_real_form(-1))
-irfft = implements(np.fft.irfft)(_to_real_form(1))
-implements(np.fft.ihfft)(_from_real_form(1))
-implements(np.fft.hfft)(_to_real_form(-1))
-
-
-def _over_axes(
-    last: Callable[..., ndarray], others: Callable[..., ndarray], default: Sequence[int] | None
-) -> Callable[..., ndarray]:
+def _along_several(kind: str, default: Sequence[int] | None) -> Callable[..., ndarray]:
     def form(a: Any, s: Any = None, axes: Any = default, norm: str | None = None) -> ndarray:
-        result = as_number(a)
+        a = as_number(a)
         if axes is None:
-            axes = range(result.ndim) if s is None else range(-len(s), 0)
-        dims = normalize_axis_tuple(axes, result.ndim, allow_duplicate=True)
-        lengths = [None] * len(dims) if s is None else list(s)
-        if len(lengths) != len(dims) or not dims:
+            axes = range(a.ndim) if s is None else range(-len(s), 0)
+        dims = normalize_axis_tuple(axes, a.ndim, allow_duplicate=True)
+        wanted = [None] * len(dims) if s is None else list(s)
+        if len(wanted) != len(dims):
             raise NoGpuFormError
-        forms = [others] * (len(dims) - 1) + [last]
-        steps = list(zip(forms, lengths, dims, strict=True))
-        for transform, length, dim in steps if last is irfft else reversed(steps):
-            result = transform(result, result.shape[dim] if length == -1 else length, dim, norm)
-        return result
+        lengths = [a.shape[dim] if n == -1 else n for dim, n in zip(dims, wanted, strict=True)]
+        return _transform(kind, a, lengths, dims, norm)
 
     return form
 
 
-for _name, _last, _others in (
-    ("fft", fft, fft),
-    ("ifft", ifft, ifft),
-    ("rfft", rfft, fft),
-    ("irfft", irfft, ifft),
-):
-    implements(getattr(np.fft, f"{_name}n"))(_over_axes(_last, _others, None))
-    implements(getattr(np.fft, f"{_name}2"))(_over_axes(_last, _others, (-2, -1)))
+for _kind in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
+    implements(getattr(np.fft, _kind))(_along_one(_kind))
+for _kind in ("fft", "ifft", "rfft", "irfft"):
+    implements(getattr(np.fft, f"{_kind}n"))(_along_several(_kind, None))
+    implements(getattr(np.fft, f"{_kind}2"))(_along_several(_kind, (-2, -1)))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-from functools import reduce
 from types import EllipsisType
 from typing import Any, NamedTuple
 
@@ -94,7 +93,7 @@ def trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> ndarray:
 def multi_dot(arrays: Any) -> ndarray:
     if len(arrays) < 2 or any(asarray(each).ndim != 2 for each in arrays):
         raise NoGpuFormError
-    return asarray(reduce(_products.dot, arrays))
+    return products.chain([asarray(each) for each in arrays])
 
 
 @implements(np.linalg.matrix_power)
@@ -109,16 +108,16 @@ def matrix_power(a: Any, n: int) -> ndarray:
     return products.matrix_power(base, abs(n))
 
 
-def _matrix(a: Any) -> ndarray:
+def _matrix(a: Any, takes_complex: bool = False) -> ndarray:
     """NumPy raises its own errors for the shapes that this refuses."""
     matrix = as_inexact(a)
-    if matrix.ndim < 2 or not suits(matrix._array.layout):
+    if matrix.ndim < 2 or not suits(matrix._array.layout, takes_complex):
         raise NoGpuFormError
     return matrix
 
 
-def _square(a: Any) -> ndarray:
-    matrix = _matrix(a)
+def _square(a: Any, takes_complex: bool = False) -> ndarray:
+    matrix = _matrix(a, takes_complex)
     if matrix.shape[-1] != matrix.shape[-2]:
         raise NoGpuFormError
     return matrix
@@ -126,7 +125,7 @@ def _square(a: Any) -> ndarray:
 
 def _right_side(a: ndarray, b: Any) -> ndarray:
     right = _creation.promoted(a, as_inexact(b))[1]
-    right = _matrix(right[:, None] if right.ndim == 1 else right)
+    right = _matrix(right[:, None] if right.ndim == 1 else right, a.dtype.kind == "c")
     if right.shape[-2] != a.shape[-2]:
         raise NoGpuFormError
     return right
@@ -134,7 +133,8 @@ def _right_side(a: ndarray, b: Any) -> ndarray:
 
 @implements(np.linalg.solve)
 def solve(a: Any, b: Any) -> ndarray:
-    a, b = _square(a), as_inexact(b)
+    a, b = _creation.promoted(as_inexact(a), as_inexact(b))
+    a = _square(a, takes_complex=True)
     right = _right_side(a, b)
     np.broadcast_shapes(a.shape[:-2], right.shape[:-2])
     x, status = map(wrap, routines.solve(a._array, right._array))
@@ -145,7 +145,7 @@ def solve(a: Any, b: Any) -> ndarray:
 
 @implements(np.linalg.inv)
 def inv(a: Any) -> ndarray:
-    return solve(a, _creation.eye(_square(a).shape[-1]))
+    return solve(a, _creation.eye(_square(a, takes_complex=True).shape[-1]))
 
 
 @implements(np.linalg.slogdet)
@@ -160,9 +160,10 @@ def det(a: Any) -> ndarray:
 
 @implements(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: bool = False) -> ndarray:
+    a = _square(a, takes_complex=True)
     if upper:
-        return asarray(cholesky(_square(a).mT).mT)
-    lower, status = map(wrap, routines.cholesky(_square(a)._array))
+        return asarray(cholesky(a.mT).mT)
+    lower, status = map(wrap, routines.cholesky(a._array))
     if status.any():
         raise np.linalg.LinAlgError("Matrix is not positive definite")
     return lower
@@ -189,7 +190,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: Any, UPLO: str = "L") -> ndarray:
-    return wrap(routines.eigvalsh(_square(a)._array, upper=_is_upper(UPLO)))
+    return wrap(routines.eigvalsh(_square(a, takes_complex=True)._array, upper=_is_upper(UPLO)))
 
 
 @implements(np.linalg.svd)
@@ -203,7 +204,7 @@ def _svd(a: Any, complete: bool = False) -> SVDResult:
 
 @implements(np.linalg.svdvals)
 def svdvals(x: Any, /) -> ndarray:
-    return wrap(routines.svdvals(_matrix(x)._array))
+    return wrap(routines.svdvals(_matrix(x, takes_complex=True)._array))
 
 
 def _inverted(values: ndarray, cutoff: float) -> ndarray:

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from tablab._algorithms import comparing
 from tablab._engine import elementwise
 from tablab.numpy import _creation
 from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import as_number, as_real, asarray
 from tablab.numpy._dispatch import NoGpuFormError, implements
 from tablab.numpy._indexing import where
+from tablab.numpy._primitives import ARRAYS
 from tablab.numpy._types import BOOL, FLOAT32, HELD_AS
 from tablab.numpy._ufuncs import composes, form_of, primitive
 
@@ -24,9 +26,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> ndarray:
     if not 0 < len(masks) == len(choicelist) or any(mask.dtype != BOOL for mask in masks):
         raise NoGpuFormError
     result, *choices = _creation.promoted(default, *choicelist)
-    for mask, choice in zip(reversed(masks), reversed(choices), strict=True):
-        result = where(mask, choice, result)
-    return result
+    return comparing.select(ARRAYS, masks, choices, result)
 
 
 implements(np.isposinf)(lambda x: as_real(x) == math.inf)
@@ -65,18 +65,15 @@ def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = No
     if x.dtype.kind != "f":
         return _creation.duplicate(x)
     largest = float(np.finfo(x.dtype).max)
-    result = where(x == math.inf, largest if posinf is None else posinf, x)
-    result = where(x == -math.inf, -largest if neginf is None else neginf, result)
-    return asarray(where(primitive("isnan", x), nan, result), x.dtype)
+    return asarray(comparing.nan_to_num(ARRAYS, x, largest, nan, posinf, neginf), x.dtype)
 
 
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> ndarray:
-    a, b = map(as_number, _creation.promoted(a, b))
-    if a.dtype.kind not in "fc":
+    first, second = map(as_number, _creation.promoted(a, b))
+    if first.dtype.kind not in "fc":
         raise NoGpuFormError
-    close: ndarray = (abs(a - b) <= abs(b) * rtol + atol) & primitive("isfinite", b) | (a == b)
-    return close | ((a != a) & (b != b)) if equal_nan else close
+    return comparing.isclose(first, second, rtol, atol, equal_nan)
 
 
 @implements(np.allclose)

@@ -41,7 +41,7 @@ class _ArrayPrimitives(DataPrimitives[ndarray]):
     def sum(self, a: ndarray, axes: Sequence[int]) -> ndarray:
         return _reductions.total(a, tuple(axes), a.dtype)
 
-    def where(self, mask: ndarray, a: ndarray | int, b: ndarray | int) -> ndarray:
+    def where(self, mask: ndarray, a: ndarray | float, b: ndarray | float) -> ndarray:
         return _indexing.where(mask, a, b)
 
     def full(self, beside: ndarray, shape: Sequence[int], value: int) -> ndarray:

@@ -109,8 +109,7 @@ def convolve(a: Any, v: Any, mode: str = "full") -> ndarray:
     signal, taps = sorted(_factors(a, v), key=lambda each: -each.size)
     if signal.ndim != 1 or taps.ndim != 1 or not taps.size:
         raise NoGpuFormError
-    reach = len(taps) - 1
-    margins = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
+    margins = products.convolution_margins(len(taps))
     if mode not in margins or signal.size * taps.size >= 2**30:
         raise NoGpuFormError
     windows = lookup(np.lib.stride_tricks.sliding_window_view)(

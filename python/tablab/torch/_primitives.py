@@ -39,7 +39,7 @@ class _TensorPrimitives(DataPrimitives[Tensor]):
     def sum(self, a: Tensor, axes: Sequence[int]) -> Tensor:
         return a.sum(axes)
 
-    def where(self, mask: Tensor, a: Tensor | int, b: Tensor | int) -> Tensor:
+    def where(self, mask: Tensor, a: Tensor | float, b: Tensor | float) -> Tensor:
         chosen: Tensor = torch.where(mask, a, b)
         return chosen
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
+from tablab._algorithms import spectra
 from tablab._engine import fourier
 from tablab._engine.layout import Shape
 from tablab.torch._checks import wrap_dim
@@ -53,14 +53,6 @@ def _fit(x: Tensor, dim: int, length: int) -> Tensor:
     return torch.constant_pad_nd(x, (0, 0) * (x.ndim - 1 - dim) + (0, length - x.shape[dim]))
 
 
-def _scale(norm: str | None, sizes: Sequence[int], inverse: bool) -> float:
-    if norm not in (None, "backward", "forward", "ortho"):
-        raise RuntimeError(f'Invalid normalization mode: "{norm}"')
-    if norm == "ortho":
-        return 1 / math.sqrt(math.prod(sizes))
-    return 1 / math.prod(sizes) if (norm == "forward") != inverse else 1.0
-
-
 def _transform(kind: str, input: Tensor, s: Dims, dim: Dims, norm: str | None) -> Tensor:
     count = input.ndim if s is None else len(as_tuple(s))
     given = range(-count, 0) if dim is None else as_tuple(dim)
@@ -70,20 +62,15 @@ def _transform(kind: str, input: Tensor, s: Dims, dim: Dims, norm: str | None) -
         raise RuntimeError("FFT dims must be unique, and as many as the given sizes")
     if not dims and kind not in ("fft", "ifft"):
         raise RuntimeError(f"{kind}n must transform at least one axis")
-    sizes = [input.shape[each] if n == -1 else n for each, n in zip(dims, wanted, strict=True)]
-    gives_real = kind in ("irfft", "hfft")
-    if gives_real and wanted[-1] == -1:
-        sizes[-1] = 2 * (sizes[-1] - 1)
-    if any(size < 1 for size in sizes):
-        raise RuntimeError(f"Invalid number of data points ({min(sizes)}) specified")
+    lengths = [None if each == -1 else each for each in wanted]
+    own = [input.shape[each] for each in dims]
+    taken, sizes, sign, scale = spectra.describe(kind, own, lengths, norm, RuntimeError)
     x = widen(input)[0]
-    for each, size in zip(dims, sizes, strict=True):
-        x = _fit(x, each, size // 2 + 1 if gives_real and each == dims[-1] else size)
-    sign = 1 if kind.startswith("i") else -1
-    scale = _scale(norm, sizes, inverse=sign > 0)
-    if gives_real:
+    for each, size in zip(dims, taken, strict=True):
+        x = _fit(x, each, size)
+    if spectra.gives_real(kind):
         return _complex_to_real(x, dims, sizes[-1], sign, scale)
-    if kind in ("fft", "ifft"):
+    if not spectra.takes_real(kind):
         return _complex_to_complex(x, dims, sign, scale)
     if x.is_complex():
         raise RuntimeError(f"{kind} expects a real input tensor, but got {input.dtype}")

@@ -26,8 +26,9 @@ _SMALLEST_NORMAL = 2.0**-126
 PANEL_COST = 20
 
 
-def suits(layout: Layout) -> bool:
-    return layout.resident and layout.dtype is float32 and layout.size > 0
+def suits(layout: Layout, takes_complex: bool = False) -> bool:
+    dtype = layout.dtype.to_real() if takes_complex else layout.dtype
+    return layout.resident and dtype is float32 and layout.size > 0
 
 
 def one_entry(function: _Function) -> _Function:

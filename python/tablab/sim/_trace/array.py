@@ -5,13 +5,16 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from tablab.sim._errors import Place, current_place, refusal
 from tablab.sim._trace import branches, build, indexing
 from tablab.sim._trace.node import Array, Node, Shape, in_order, literal
+
+if TYPE_CHECKING:
+    from tablab.sim._trace.complex_numbers import Complex
 
 # NumPy's functions and ufuncs by name. The modules that define them fill these.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
@@ -35,6 +38,13 @@ _VARYING = "a value that depends on the time, the state or a swept parameter"
 
 class Composite:
     """A value that is made of traced arrays: see complex_numbers.py."""
+
+
+def _complex() -> type[Complex]:
+    """A traced array meets complex ones, which are themselves made of traced arrays."""
+    from tablab.sim._trace.complex_numbers import Complex
+
+    return Complex
 
 
 class _UnsizedError(TypeError, AttributeError):
@@ -136,7 +146,7 @@ def _operator(
 
     def function(a: Any, b: Any) -> Any:
         if is_complex(b) or is_complex(a):
-            return FUNCTIONS["complex ufunc"](name, a, b)
+            return _complex().ufunc(name, a, b)
         return form(a, b)
 
     def in_place(self: Traced, other: Any) -> Any:
@@ -296,8 +306,9 @@ class Traced:
         if type(key) is int and len(shape) == 1 and 0 <= key < shape[0]:
             return Traced(build.make("view", (self.node,), (), ((key, 1, -1),), self.node.is_bool))
         if varies(key):
-            found: Traced = FUNCTIONS["getitem"](self, key if type(key) is tuple else (key,))
-            return found
+            from tablab.sim._trace import lookups
+
+            return lookups.read(self, key if type(key) is tuple else (key,))
         key = _fixed_key(key)
         if not indexing.is_basic(key):
             return Traced(indexing.read(self.node, key))
@@ -313,7 +324,9 @@ class Traced:
         elif is_mask and not node.shape:
             self.node = build.elementwise("where", key.node, node, self.node)
         else:
-            FUNCTIONS["setitem"](self, key if type(key) is tuple else (key,), Traced(node))
+            from tablab.sim._trace import lookups
+
+            lookups.write(self, key if type(key) is tuple else (key,), Traced(node))
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -367,7 +380,7 @@ class Traced:
         name = ufunc.__name__
         if is_complex(inputs):
             is_call = method == "__call__" and not options
-            return FUNCTIONS["complex ufunc"](name if is_call else f"{name}.{method}", *inputs)
+            return _complex().ufunc(name if is_call else f"{name}.{method}", *inputs)
         (out,) = options.pop("out", (None,))
         if out is not None and not isinstance(out, Traced) and varies(inputs):
             raise refusal(
@@ -397,7 +410,7 @@ class Traced:
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
         if is_complex(args):
-            return FUNCTIONS["complex function"](name, *args, **options)
+            return _complex().function(name, *args, **options)
         is_ours = name in FUNCTIONS and function.__module__ in ("numpy", "numpy.linalg")
         if not is_ours or (name in LEFT_TO_NUMPY and not varies((args, [*options.values()]))):
             return _on_known(name, function, args, options)

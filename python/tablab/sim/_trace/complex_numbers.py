@@ -241,4 +241,3 @@ _RULES: dict[str, _Function] = {
     "equal": _is_equal,
     "not_equal": lambda a, b: ~_is_equal(a, b),
 }
-FUNCTIONS.update({"complex ufunc": Complex.ufunc, "complex function": Complex.function})

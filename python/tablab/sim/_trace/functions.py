@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from tablab._algorithms import rearranging, searching
+from tablab._algorithms import comparing, rearranging, searching
 from tablab._engine.layout import with_size
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
@@ -185,9 +185,7 @@ def _where(condition: Any, x: Any = None, y: Any = None) -> Any:
 
 @provides("select")
 def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
-    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
-        default = apply("where", condition, choice, default)
-    return default
+    return comparing.select(TRACED, condlist, choicelist, default)
 
 
 @provides("piecewise", varying_only=True)

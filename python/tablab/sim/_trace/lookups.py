@@ -48,16 +48,14 @@ def _positions(shape: tuple[int, ...], key: tuple[object, ...]) -> tuple[Traced,
     return apply("where", is_inside, offset, _fixed(0))[spread] + _fixed(corner), is_inside[spread]
 
 
-@provides("getitem")
-def _read(table: Traced, key: tuple[object, ...]) -> Traced:
+def read(table: Traced, key: tuple[object, ...]) -> Traced:
     """Past the end of a table there is NaN, which fails the members that get there."""
     positions, is_inside = _positions(table.shape, key)
     found = entries(table, positions)
     return found if found.node.is_bool else apply("where", is_inside, found, _fixed(math.nan))
 
 
-@provides("setitem")
-def _write(array: Traced, key: tuple[object, ...], value: Traced) -> None:
+def write(array: Traced, key: tuple[object, ...], value: Traced) -> None:
     positions, is_inside = _positions(array.shape, key)
     if positions.shape or value.size != 1:
         raise refusal("A model can set one element at a varying index.", "Use `np.where`.")

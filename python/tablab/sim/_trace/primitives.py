@@ -42,7 +42,7 @@ class _TracedPrimitives(Primitives[Traced]):
     def sum(self, a: Traced, axes: Sequence[int]) -> Traced:
         return Traced(build.reduce("add", a.node, axes, False))
 
-    def where(self, mask: Traced, a: Traced | int, b: Traced | int) -> Traced:
+    def where(self, mask: Traced, a: Traced | float, b: Traced | float) -> Traced:
         return apply("where", mask, a, b)
 
     # Places are literals, and so part of the program, where other numbers are its data.

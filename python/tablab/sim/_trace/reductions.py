@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from tablab._algorithms import calculus
+from tablab._algorithms import calculus, products
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
 from tablab.sim._trace.array import FUNCTIONS, Traced, apply, concrete, lift, varies
@@ -102,8 +102,7 @@ def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
 @provides("convolve", varying_only=True)
 def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
     short, long = sorted((traced(a).reshape(-1), traced(v).reshape(-1)), key=len)
-    reach = len(short) - 1
-    margins = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
+    reach, margins = len(short) - 1, products.convolution_margins(len(short))
     if mode not in margins:
         raise ValueError(f"mode must be 'full', 'same' or 'valid', got {mode!r}")
     before, after = margins[mode]

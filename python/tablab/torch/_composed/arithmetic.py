@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import tablab.torch as torch
+from tablab._algorithms import comparing
 from tablab.torch._composed.support import (
     DType,
     Operand,
@@ -18,6 +19,7 @@ from tablab.torch._composed.support import (
 )
 from tablab.torch._facade import one_op
 from tablab.torch._ops import complex_numbers, derivatives, neural
+from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
 
@@ -241,9 +243,7 @@ def nan_to_num(
     if not input.is_floating_point():
         return input.clone()
     largest = torch.finfo(input.dtype).max
-    result = torch.where(input.isnan(), nan or 0.0, input)
-    result = torch.where(input.isposinf(), largest if posinf is None else posinf, result)
-    return torch.where(input.isneginf(), -largest if neginf is None else neginf, result)
+    return comparing.nan_to_num(TENSORS, input, largest, nan or 0.0, posinf, neginf)
 
 
 @op(inplace=True)

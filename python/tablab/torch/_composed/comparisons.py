@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tablab.torch as torch
+from tablab._algorithms import comparing
 from tablab.torch._composed.support import widen
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
@@ -36,15 +37,11 @@ def isclose(
     if rtol < 0 or atol < 0:
         raise RuntimeError(f"rtol and atol must not be negative, but got {rtol} and {atol}")
     input, other = input.detach(), other.detach()
-    close = input == other
-    if equal_nan:
-        close = close | (input.isnan() & other.isnan())
-    if rtol == 0 and atol == 0:
-        return close
-    if not input.is_floating_point():
+    if not (input.is_floating_point() or input.is_complex()):
+        if rtol == 0 and atol == 0:
+            return input == other
         input, other = widen(input)[0], widen(other)[0]
-    error = (input - other).abs()
-    return close | (error.isfinite() & (error <= atol + (other * rtol).abs()))
+    return comparing.isclose(input, other, rtol, atol, equal_nan)
 
 
 @op()

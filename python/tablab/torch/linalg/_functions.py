@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -120,24 +119,7 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     if any(each.ndim != 2 for each in middle) or not {first.ndim, last.ndim} <= {1, 2}:
         raise RuntimeError("multi_dot(): the outer tensors must be 1D or 2D, and the others 2D")
     matrices = [torch.atleast_2d(first), *middle, last if last.ndim == 2 else last.unsqueeze(1)]
-    sizes = [matrix.shape[0] for matrix in matrices] + [matrices[-1].shape[1]]
-
-    @functools.cache
-    def best_split(start: int, stop: int) -> tuple[int, int]:
-        def cost(at: int) -> int:
-            last_product: int = sizes[start] * sizes[at] * sizes[stop]
-            return best_split(start, at)[0] + best_split(at, stop)[0] + last_product
-
-        # Of equal costs, PyTorch takes the last for three matrices, and the first for more.
-        places = range(start + 1, stop)[:: -1 if len(matrices) == 3 else 1]
-        at = min(places, key=cost, default=start)
-        return cost(at) if places else 0, at
-
-    def product(start: int, stop: int) -> Tensor:
-        at = best_split(start, stop)[1]
-        return matrices[start] if at == start else product(start, at) @ product(at, stop)
-
-    return product(0, len(matrices)).view((*first.shape[:-1], *last.shape[1:]))
+    return products.chain(matrices).view((*first.shape[:-1], *last.shape[1:]))
 
 
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:

@@ -65,20 +65,29 @@ def _compressed(
     size: Sequence[int] | None,
 ) -> CompressedTensor:
     bounds, minor = (torch.as_tensor(each, device=entries.device) for each in (starts, others))
-    if bounds.dim() != 1 or entries.dim() != 1:
-        raise NotImplementedError("tablab's compressed tensors are single matrices of numbers")
+    if not 0 < bounds.dim() == minor.dim() == entries.dim():
+        raise NotImplementedError("tablab's compressed tensors are matrices of numbers")
     if minor.numel() and (bounds.is_floating_point() or minor.is_floating_point()):
         raise RuntimeError("a compressed tensor's indices must be int32 or int64")
-    if not len(bounds) or (bounds[0] != 0) | (bounds[-1] != len(minor)) | (bounds.diff() < 0).any():
-        raise RuntimeError(f"compressed indices must rise from 0 to the {len(minor)} entries")
-    numbers = torch.arange(len(minor), dtype=bounds.dtype, device=bounds.device)
-    places = torch.stack([torch.searchsorted(bounds, numbers, right=True) - 1, minor.long()])
+    (*batch, lines), count = bounds.shape, minor.shape[-1]
+    if not minor.shape == entries.shape == (*batch, count):
+        shapes = ", ".join(str(list(each.shape)) for each in (bounds, minor, entries))
+        raise RuntimeError(f"the indices and values of a compressed tensor do not fit: {shapes}")
+    if not lines or (
+        ((bounds[..., 0] != 0) | (bounds[..., -1] != count)).any() | (bounds.diff() < 0).any()
+    ):
+        raise RuntimeError(f"compressed indices must rise from 0 to the {count} entries")
+    *matrices, numbers = torch.meshgrid(
+        [torch.arange(size, device=bounds.device) for size in minor.shape], indexing="ij"
+    )
+    major = torch.searchsorted(bounds.long(), numbers.contiguous(), right=True) - 1
     order = 1 if layout is _device.sparse_csr else -1
     if size is None:
-        size = [len(bounds) - 1, int(minor.max()) + 1 if len(minor) else 0][::order]
-    if tuple(size[::order][:1]) != (len(bounds) - 1,):
-        raise RuntimeError(f"{len(bounds)} compressed indices do not fit a size of {list(size)}")
-    places = places if order == 1 else places.flip(0)
+        size = [*batch, *[lines - 1, int(minor.max()) + 1 if minor.numel() else 0][::order]]
+    if (*size[:-2], *size[-2:][::order][:1]) != (*batch, lines - 1):
+        raise RuntimeError(f"{lines} compressed indices do not fit a size of {list(size)}")
+    places = torch.stack([*matrices, *[major, minor.long()][::order]]).flatten(1)
+    entries = entries.flatten()
     return CompressedTensor(places, entries, _checked_size(places, entries, size), layout, bounds)
 
 
@@ -94,8 +103,9 @@ def sparse_csr_tensor(
     check_invariants: bool | None = None,
 ) -> CompressedTensor:
     """A matrix whose row i has the entries from `crow_indices[i]` to before the next."""
-    entries = _entries(values, dtype, device, requires_grad)
-    return _compressed(_device.sparse_csr, crow_indices, col_indices, entries, size)
+    entries = _entries(values, dtype, device, False)
+    made = _compressed(_device.sparse_csr, crow_indices, col_indices, entries, size)
+    return made.detach().requires_grad_() if requires_grad else made
 
 
 def sparse_csc_tensor(
@@ -110,8 +120,9 @@ def sparse_csc_tensor(
     check_invariants: bool | None = None,
 ) -> CompressedTensor:
     """A matrix whose column i has the entries from `ccol_indices[i]` to before the next."""
-    entries = _entries(values, dtype, device, requires_grad)
-    return _compressed(_device.sparse_csc, ccol_indices, row_indices, entries, size)
+    entries = _entries(values, dtype, device, False)
+    made = _compressed(_device.sparse_csc, ccol_indices, row_indices, entries, size)
+    return made.detach().requires_grad_() if requires_grad else made
 
 
 def from_dense(input: Tensor, sparse_dim: int | None = None) -> SparseTensor:

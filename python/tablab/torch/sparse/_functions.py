@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
 from tablab.torch._tensor import Tensor, widened
@@ -10,6 +12,9 @@ from tablab.torch.sparse._tensors import SparseTensor, flat_places
 
 def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Tensor:
     """A matrix product. Each row's terms may also give their "mean", "amax" or "amin"."""
+    is_stack = mat1.dim() == mat2.dim() > 2 and mat1.shape[:-2] == mat2.shape[:-2]
+    if is_stack and isinstance(mat1, SparseTensor) and not mat2._is_sparse and reduce == "sum":
+        return mm(_block_diagonal(mat1), mat2.flatten(0, -2)).view(*mat1.shape[:-1], -1)
     if mat1.dim() != 2 or mat2.dim() != 2 or mat1.shape[1] != mat2.shape[0]:
         raise RuntimeError(
             f"mat1 and mat2 shapes cannot be multiplied ({list(mat1.shape)} and {list(mat2.shape)})"
@@ -27,6 +32,13 @@ def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Tensor:
         return result.index_add_(0, rows, terms).to(mat2.dtype)
     rows = rows[:, None].expand(terms.shape)
     return result.scatter_reduce(0, rows, terms, reduce, include_self=False).to(mat2.dtype)
+
+
+def _block_diagonal(stack: SparseTensor) -> SparseTensor:
+    *batch, rows, columns = stack.shape
+    matrices, count = flat_places(stack._places[:-2], batch), math.prod(batch)
+    places = stack._places[-2:] + torch.stack([matrices * rows, matrices * columns])
+    return SparseTensor(places, stack._entries, (count * rows, count * columns))
 
 
 def _rows_and_columns(matrix: SparseTensor) -> tuple[Tensor, Tensor]:
@@ -58,7 +70,7 @@ def sampled_addmm(
     input: SparseTensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
     """beta * input + alpha * (mat1 @ mat2), only at the places where `input` has entries."""
-    if input.layout is not torch.sparse_csr:
+    if input.layout is not torch.sparse_csr or input.dim() != 2:
         raise NotImplementedError("sampled_addmm needs a CSR matrix")
     if mat1.shape[1:] != mat2.shape[:1] or input.shape != (*mat1.shape[:1], *mat2.shape[1:]):
         shapes = ", ".join(str(list(each.shape)) for each in (input, mat1, mat2))

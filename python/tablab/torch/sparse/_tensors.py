@@ -62,7 +62,8 @@ class SparseTensor(Tensor):
     device = property(lambda self: self._entries.device)
     is_cuda = property(lambda self: self._entries.is_cuda)
     requires_grad = property(lambda self: self._entries.requires_grad)
-    T = mT = property(lambda self: self.t())
+    T = property(lambda self: self.t())
+    mT = property(lambda self: self.transpose(-2, -1))
 
     @property
     def grad(self) -> Self | None:
@@ -148,7 +149,7 @@ class SparseTensor(Tensor):
     def double(self, memory_format: Any = None) -> SparseTensor:
         return self.to(torch.float64)
 
-    def detach(self) -> SparseTensor:
+    def detach(self) -> Self:
         return self._with(self._entries.detach())
 
     def clone(self, *, memory_format: Any = None) -> SparseTensor:
@@ -189,14 +190,21 @@ class SparseTensor(Tensor):
             return self
         listed = SparseTensor(self._places, self._entries, self._size, self._is_coalesced)
         if layout is _device.sparse_csc:
-            return listed.t().to_sparse_csr().t()
+            return listed.transpose(-2, -1).to_sparse_csr().transpose(-2, -1)
         if layout is not _device.sparse_csr:
             return listed.coalesce()
-        if self.dim() != 2 or self.dense_dim():
-            raise NotImplementedError("tablab's compressed tensors are single matrices of numbers")
+        if self.dim() < 2 or self.dense_dim():
+            raise NotImplementedError("tablab's compressed tensors are matrices of numbers")
         places, entries = (listed := listed.coalesce())._places, listed._entries
-        starts = torch.searchsorted(places[0], torch.arange(len(self) + 1, device=self.device))
-        return CompressedTensor(places, entries, self._size, layout, starts)
+        batch, rows = self._size[:-2], self._size[-2]
+        count = math.prod(batch)
+        firsts = torch.arange(count, device=self.device)[:, None] * rows
+        lines = flat_places(places[:-1], self._size[:-1])
+        starts = torch.searchsorted(lines, firsts + torch.arange(rows + 1, device=self.device))
+        starts = starts - starts[:, :1]
+        if count > 1 and (starts[:, -1] != starts[0, -1]).any():
+            raise RuntimeError("Expect the same number of specified elements per batch.")
+        return CompressedTensor(places, entries, self._size, layout, starts.view(*batch, rows + 1))
 
     to_sparse_coo = to_sparse
 
@@ -254,7 +262,7 @@ class SparseTensor(Tensor):
 
 
 class CompressedTensor(SparseTensor):
-    """A matrix with its entries in order of rows (CSR) or of columns (CSC)."""
+    """Matrices with equally many entries, in order of rows (CSR) or of columns (CSC)."""
 
     is_sparse = False
     is_sparse_csr = property(lambda self: self.layout is _device.sparse_csr)
@@ -281,7 +289,17 @@ class CompressedTensor(SparseTensor):
     def _parts(self, layout: _device.layout) -> tuple[Tensor, Tensor]:
         if layout is not self.layout:
             raise RuntimeError(f"expected a tensor of layout {layout}, but got {self.layout}")
-        return self._starts, self._places[int(self.is_sparse_csr)].to(self._starts.dtype)
+        others = self._places[-1 if self.is_sparse_csr else -2]
+        return self._starts, self._by_matrix(others).to(self._starts.dtype)
+
+    def _by_matrix(self, flat: Tensor) -> Tensor:
+        return flat.view(*self._size[:-2], self._nnz()) if self.dim() > 2 else flat
+
+    def _nnz(self) -> int:
+        return len(self._entries) // max(math.prod(self._size[:-2]), 1)
+
+    def _values(self) -> Tensor:
+        return self.values().detach()
 
     def _pickled_parts(self) -> tuple[object, ...]:
         return *self._parts(self.layout), self._values(), self._size
@@ -299,13 +317,18 @@ class CompressedTensor(SparseTensor):
         return self._parts(_device.sparse_csc)[1]
 
     def values(self) -> Tensor:
-        return self._entries
+        return self._by_matrix(self._entries)
 
     def transpose(self, dim0: int, dim1: int) -> CompressedTensor:
-        if wrap_dim(dim0, 2) == wrap_dim(dim1, 2):
+        last = self.dim() - 1
+        dims = {wrap_dim(dim0, last + 1), wrap_dim(dim1, last + 1)}
+        if len(dims) == 1:
             return self
+        if dims != {last - 1, last}:
+            raise NotImplementedError("only a compressed tensor's last two dimensions transpose")
         layout = _device.sparse_csc if self.is_sparse_csr else _device.sparse_csr
-        places, size = self._places.flip(0), self._size[::-1]
+        order = [*range(last - 1), last, last - 1]
+        places, size = self._places[order], [self._size[dim] for dim in order]
         return CompressedTensor(places, self._entries, size, layout, self._starts)
 
     def __repr__(self) -> str:
