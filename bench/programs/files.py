@@ -1,4 +1,4 @@
-"""A notebook's way to the disk and back, and a data set's way from the disk to a cell."""
+"""A notebook's way to the disk and back, and that of a data set or a package to a cell."""
 
 from __future__ import annotations
 
@@ -32,6 +32,13 @@ _ONE_PASS = """
 started = time.perf_counter()
 total = sum(x.sum().item() for x, _ in torch.utils.data.DataLoader(images, 64, shuffle=True))
 print(time.perf_counter() - started, total)
+"""
+_IMPORT_PANDAS = """
+import time, numpy
+started = time.perf_counter()
+import pandas
+print(time.perf_counter() - started)
+assert pandas.DataFrame({"a": [1, 2]}).a.sum() == 3
 """
 
 
@@ -88,6 +95,24 @@ def image_pass(count: int, from_memory: bool = False) -> Trial:
             raise AssertionError(f"the pixels sum to {total}, not {expected}")
         return seconds
 
+    return Trial(step, result=lambda _: [], times_itself=True)
+
+
+def import_pandas(is_first: bool = False) -> Trial:
+    """In a new kernel. The cache has the wheels, and after one start the folder's bytecode too."""
+
+    def start(folder: Path) -> float:
+        with HeadlessKernel(folder, "cpu") as kernel:
+            return float(_printed(kernel, _IMPORT_PANDAS))
+
+    def step() -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            first = start(Path(folder))
+            return first if is_first else start(Path(folder))
+
+    # This fetches the wheels, unless the cache has them.
+    with tempfile.TemporaryDirectory() as unused:
+        start(Path(unused))
     return Trial(step, result=lambda _: [], times_itself=True)
 
 

@@ -1,4 +1,4 @@
-"""Whether a notebook's cost grows no faster than its size, and small files keep up with memory."""
+"""A notebook's cost beside its size, small files beside memory, and a package's second import."""
 
 from __future__ import annotations
 
@@ -30,6 +30,20 @@ ROWS = [
         size={"count": 10_000},
         quick={"count": 100},
         targets=[Target(["from-memory"], 1 / 1.5)],
+        reference=OURS,
+        limit=300,
+    ),
+    Row(
+        "second-import-of-pandas",
+        {
+            OURS: Program("native", "files:import_pandas", checks_itself=True),
+            "first": Program(
+                "native", "files:import_pandas", {"is_first": True}, checks_itself=True
+            ),
+        },
+        size={},
+        quick={},
+        targets=[Target(["first"], 3)],
         reference=OURS,
         limit=300,
     ),

@@ -10,6 +10,7 @@ import httpx
 import pytest
 from starlette.routing import Route
 
+from tablab._server import kernel_batches
 from tablab._server.permissions import Permission
 
 PUBLIC = ("/", "/headless", "/assets/tablab.zip")
@@ -217,9 +218,27 @@ def test_batches_hold_nothing_that_a_single_read_would_refuse(page, server, sibl
     answer = page.post("kernel/files.readMany?arguments={}", headers=headers, json=paths)
     described, contents = answer.content.split(b"\0")
     assert (json.loads(described)[:-1], contents) == ([None] * len(ESCAPES), b"inside")
-    for is_nested, expected in ((False, [["plain", 6]]), (True, [])):
+    for is_nested, expected in ((False, ["plain"]), (True, [])):
         found = call(page, server, "files.small", path="", suffix="", isNested=is_nested)
         assert found.json() == expected
+
+
+@pytest.mark.parametrize("slow_seconds", [0, 1])
+def test_a_batch_keeps_its_order_and_its_limit(page, server, folder, monkeypatch, slow_seconds):
+    monkeypatch.setattr(kernel_batches, "_SLOW_SECONDS", slow_seconds)
+    monkeypatch.setattr(kernel_batches, "_MAX_BATCH_BYTES", 600)
+    names = [f"{number:03}" for number in range(250)]
+    for name in names:
+        (folder / name).write_text(name)
+    (folder / "large").write_bytes(bytes(300_000))
+    headers = {"Authorization": f"Bearer {server.tokens.kernel}"}
+    paths = ["large", "absent", *names]
+    answer = page.post("kernel/files.readMany?arguments={}", headers=headers, json=paths)
+    described, contents = answer.content.split(b"\0")
+    assert [each and each["info"]["size"] for each in json.loads(described)] == [None] * 2 + [
+        3
+    ] * 200
+    assert contents.decode() == "".join(names[:200])
 
 
 def test_a_pipe_in_the_folder_blocks_nothing(page, server, folder):

@@ -5,20 +5,29 @@ These calls only save time. They pass over anything unusual, which the kernel th
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 import os
 import stat
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import TypeVar
 
 from tablab._server.folder import Folder, is_ordinary_name, join
 from tablab._server.kernel_routes import Answer, Call, Handler, file_info
 from tablab._server.replies import Refusal, load_json
 
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_File = tuple[str, os.stat_result]
+
 _SMALL_BYTES = 256 << 10
 _MAX_BATCH_BYTES = 12 << 20
 _MAX_PATHS = 200_000
+_THREADS, _RUN, _SLOW_SECONDS = 4, 64, 50e-6
 _READING = os.O_RDONLY | sum(getattr(os, f"O_{x}", 0) for x in ("BINARY", "NOFOLLOW", "NONBLOCK"))
 
 
@@ -34,18 +43,22 @@ class KernelBatches:
         }
 
     def _small(self, call: Call) -> Answer:
-        """The small files with this suffix in a folder or, if nested, in the folders in it."""
+        """The files with this suffix in a folder or, if nested, in the folders in it.
+
+        Their sizes are left for `_read_many` to find, since a look at each costs much of a read.
+        """
         path, suffix = call.text("path"), call.text("suffix")
         folders = [path]
         if call.arguments.get("isNested"):
             folders = [inner for inner, entry in self._entries(path) if entry.is_dir()]
         entries = itertools.chain.from_iterable(map(self._entries, sorted(folders)))
         found = []
-        for inner, entry in itertools.islice(entries, _MAX_PATHS):
-            if os.path.splitext(entry.name)[1] == suffix:
-                with suppress(OSError):
-                    if _is_small(info := entry.stat(follow_symlinks=False)):
-                        found.append((inner, info.st_size))
+        with suppress(OSError):
+            for inner, entry in itertools.islice(entries, _MAX_PATHS):
+                if os.path.splitext(entry.name)[1] == suffix and entry.is_file(
+                    follow_symlinks=False
+                ):
+                    found.append(inner)
         return Answer(data=json.dumps(sorted(found)).encode())
 
     def _entries(self, path: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -53,46 +66,69 @@ class KernelBatches:
             yield from ((join(path, x.name), x) for x in entries if is_ordinary_name(x.name))
 
     def _read_many(self, call: Call) -> Answer:
-        """JSON that describes each file, a zero byte, and then their contents."""
-        found: list[object] = []
-        contents = bytearray()
-        for file in self._find(call):
-            content = _content(*file) if file and len(contents) < _MAX_BATCH_BYTES else None
-            if file is None or content is None:
-                found.append(None)
-            else:
-                found.append({"info": file_info(file[1]), "stamp": _stamp(file[1])})
-                contents += content
-        return Answer(data=json.dumps(found).encode() + b"\0" + contents)
+        """JSON that describes each file that fits in the batch, a zero byte, and their contents."""
+        files = _for_each(_if_small, self._real_paths(call))
+        totals = itertools.accumulate(file[1].st_size if file else 0 for file in files)
+        files = files[: sum(total <= _MAX_BATCH_BYTES for total in totals)]
+        contents = _for_each(_content, files)
+        found = [
+            {"info": file_info(file[1]), "stamp": _stamp(file[1])}
+            if file and content is not None
+            else None
+            for file, content in zip(files, contents, strict=True)
+        ]
+        return Answer(data=b"".join([json.dumps(found).encode(), b"\0", *filter(None, contents)]))
 
     def _stamps(self, call: Call) -> Answer:
-        stamps = [file and _stamp(file[1]) for file in self._find(call)]
-        return Answer(data=json.dumps(stamps).encode())
+        files = _for_each(_if_small, self._real_paths(call))
+        return Answer(data=json.dumps([file and _stamp(file[1]) for file in files]).encode())
 
-    def _find(self, call: Call) -> Iterator[tuple[str, os.stat_result] | None]:
+    def _real_paths(self, call: Call) -> list[str | None]:
         paths = load_json([call.data.decode(errors="replace")])
         are_paths = isinstance(paths, list) and all(isinstance(path, str) for path in paths)
         if not are_paths or len(paths) > _MAX_PATHS:
             raise Refusal("invalid", f"the data must be a list of up to {_MAX_PATHS:,} paths")
+
         # Resolving a path costs far more than reading a small file, so it is done by folder.
-        folders: dict[str, str] = {}
-        for path in paths:
-            parent, _, name = path.rpartition("/")
-            try:
-                if parent not in folders:
-                    folders[parent] = os.path.join(self._folder.resolve(parent), "")
-                real = folders[parent] + name
-                info = os.lstat(real) if is_ordinary_name(name) else None
-            except (Refusal, OSError):
-                info = None
-            yield (real, info) if info and _is_small(info) else None
+        @functools.cache
+        def real_folder(parent: str) -> str | None:
+            with suppress(Refusal, OSError):
+                return os.path.join(self._folder.resolve(parent), "")
+            return None
+
+        return [
+            folder + name if is_ordinary_name(name) and (folder := real_folder(parent)) else None
+            for parent, _, name in (path.rpartition("/") for path in paths)
+        ]
 
 
-def _is_small(info: os.stat_result) -> bool:
-    return stat.S_ISREG(info.st_mode) and info.st_size <= _SMALL_BYTES
+def _for_each(
+    work: Callable[[_Item], _Result | None], items: Sequence[_Item | None]
+) -> list[_Result | None]:
+    """In threads, if the first few show that the system is slow to answer. Else they would cost."""
+
+    def run(part: Sequence[_Item | None]) -> list[_Result | None]:
+        return [None if item is None else work(item) for item in part]
+
+    started = time.perf_counter()
+    first = run(items[:_RUN])
+    if time.perf_counter() - started < _RUN * _SLOW_SECONDS:
+        return first + run(items[_RUN:])
+    parts = [items[start : start + _RUN] for start in range(_RUN, len(items), _RUN)]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return [*first, *itertools.chain.from_iterable(threads.map(run, parts))]
 
 
-def _content(real: str, info: os.stat_result) -> bytes | None:
+def _if_small(real: str) -> _File | None:
+    try:
+        info = os.lstat(real)
+    except OSError:
+        return None
+    return (real, info) if stat.S_ISREG(info.st_mode) and info.st_size <= _SMALL_BYTES else None
+
+
+def _content(file: _File) -> bytes | None:
+    real, info = file
     try:
         descriptor = os.open(real, _READING)
         try:

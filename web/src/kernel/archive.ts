@@ -27,7 +27,7 @@ interface MemoryFileSystem {
   createNode(parent: MemoryNode, name: string, mode: number, device: 0): MemoryNode;
 }
 
-/** Reads only what our own build writes: no archive comment, no ZIP64, no encryption. */
+/** Reads only what our own build and Pyodide's write: no archive comment, no ZIP64, no encryption. */
 function* entries(archive: ArrayBuffer): Generator<Entry> {
   const view = new DataView(archive);
   const u16 = (at: number) => view.getUint16(at, true);

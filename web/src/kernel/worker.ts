@@ -1,9 +1,12 @@
 // The kernel worker: it boots Pyodide and hands requests to tablab/_kernel, one at a time.
+import type { PyBuffer } from "pyodide/ffi";
 import { Signals } from "../shared/mailbox";
 import type { KernelLinks, KernelOptions, ToKernel } from "../shared/messages";
 import { mountWorkspace } from "../workspace/mount";
+import { mountArchive } from "./archive";
 import { createGpuBridge } from "./gpu-bridge";
 import { createHostBridge } from "./host-bridge";
+import { withBytes } from "./python-bytes";
 import { type Runtime, startRuntime } from "./runtime";
 import { createSimd } from "./simd";
 
@@ -46,6 +49,10 @@ function serve(links: KernelLinks, options: KernelOptions): (message: ToKernel) 
     pyodide._module.API.on_fatal = die;
     const gpu = createGpuBridge(links.gpu, signals, heap);
     mountWorkspace(pyodide, host);
+    pyodide.registerJsModule("_tablab_archives", {
+      mount: (archive: PyBuffer, root: string) =>
+        withBytes(archive, (bytes) => mountArchive(pyodide.FS, bytes.slice().buffer, root)),
+    });
     pyodide.registerJsModule("_tablab_simd", createSimd(pyodide._module));
     kernel = pyodide.pyimport("tablab._kernel").start(JSON.stringify(options), host, gpu);
     pyodide.setStdout(host.descriptor(false));

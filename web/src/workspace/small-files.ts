@@ -12,7 +12,7 @@ const GROWTH = { files: 48, bytes: 256 << 10 };
 const MAX_BATCH = { files: 4096, bytes: 8 << 20 };
 const MAX_HELD = { files: 16_384, bytes: 256 << 20 };
 /** A check is trusted for so many times as long as it took, but never past the limit. */
-const TRUST = { factor: 12, limitMs: 2000 };
+const TRUST = { factor: 20, limitMs: 2000 };
 /** File systems and clocks may round a file's time down by this much. */
 const CLOCK_SLACK_MS = 50;
 
@@ -27,11 +27,13 @@ interface Held {
 /** The files with one ending in a folder, or in it and its siblings. */
 interface Group {
   paths: string[];
-  sizes: number[];
+  /** Those that turned out to be large or gone have no place. */
   places: Map<string, number>;
   /** Read in this pass. */
   used: Set<string>;
   repeats: number;
+  /** Of the files that were read, by which a batch's size is foreseen. */
+  seen: { files: number; bytes: number };
 }
 
 const encode = (value: unknown) => new TextEncoder().encode(JSON.stringify(value));
@@ -94,8 +96,10 @@ export class SmallFiles {
     else if (++group.repeats < READS_BEFORE_BATCHES) return;
     else [group.used, group.repeats] = [new Set(), 0];
     group.used.add(path);
+    group.seen.files++;
+    group.seen.bytes += size;
     const place = group.places.get(path);
-    if (!wasHeld && place !== undefined) this.fetch(this.choose(group, place));
+    if (!wasHeld && place !== undefined) this.fetch(group, this.choose(group, place));
   }
 
   private groupOf(path: string): Group {
@@ -109,33 +113,31 @@ export class SmallFiles {
     const key = JSON.stringify(request);
     let group = this.groups.get(key);
     if (!group) {
-      const found: [string, number][] = decode(this.call("files.small", request).data);
-      const paths = found.map(([each]) => each);
+      const paths: string[] = decode(this.call("files.small", request).data);
       const places = new Map(paths.map((each, place) => [each, place]));
-      group = { paths, sizes: found.map(([, size]) => size), places, used: new Set(), repeats: 0 };
+      group = { paths, places, used: new Set(), repeats: 0, seen: { files: 0, bytes: 0 } };
       this.groups.set(key, group);
     }
     return group;
   }
 
   /** Batches grow with the reads so far, so that a look at a few files stays cheap. */
-  private choose({ paths, sizes, used }: Group, after: number): string[] {
+  private choose({ paths, places, used, seen }: Group, after: number): string[] {
     const chosen: string[] = [];
     const free = { files: MAX_HELD.files - this.held.size, bytes: MAX_HELD.bytes - this.heldBytes };
     // When little is free, a batch would cost as much as the reads that it saves.
     if (free.files < GROWTH.files || free.bytes < MAX_BATCH.bytes) return chosen;
-    const count = Math.min(GROWTH.files * this.reads, MAX_BATCH.files, free.files);
-    let room = Math.min(GROWTH.bytes * this.reads, MAX_BATCH.bytes);
-    for (let step = 1; step < paths.length && chosen.length < count && room > 0; step++) {
-      const place = (after + step) % paths.length;
-      if (used.has(paths[place]) || this.held.has(paths[place])) continue;
-      chosen.push(paths[place]);
-      room -= sizes[place];
+    const room = Math.min(GROWTH.bytes * this.reads, MAX_BATCH.bytes);
+    const fitting = (room * seen.files) / (seen.bytes || 1);
+    const count = Math.min(GROWTH.files * this.reads, MAX_BATCH.files, free.files, fitting);
+    for (let step = 1; step < paths.length && chosen.length < count; step++) {
+      const path = paths[(after + step) % paths.length];
+      if (places.has(path) && !used.has(path) && !this.held.has(path)) chosen.push(path);
     }
     return chosen;
   }
 
-  private fetch(paths: string[]): void {
+  private fetch(group: Group, paths: string[]): void {
     if (!paths.length) return;
     const started = performance.now();
     const wallTime = Date.now();
@@ -146,7 +148,10 @@ export class SmallFiles {
     );
     if (!this.held.size) this.noteChecked(started, wallTime);
     found.forEach((about, place) => {
-      if (!about) return;
+      if (!about) {
+        group.places.delete(paths[place]);
+        return;
+      }
       this.held.set(paths[place], {
         ...about,
         data: data.slice(position, position + about.info.size),

@@ -84,18 +84,24 @@ def install(names: list[str]) -> None:
 
         installer.install_packages(from_index, quiet=True)
     for name, (about, content) in reversed(fetched.items()):
-        unpack(name, about["filename"], content, about["isLibrary"])
+        unpack(name, about["filename"], content, about["isLibrary"], is_known=True)
 
 
-def unpack(name: str, filename: str, content: bytes | bytearray, is_library: bool) -> None:
+def unpack(
+    name: str, filename: str, content: bytes | bytearray, is_library: bool, is_known: bool = False
+) -> None:
+    """A file that `is_known` by its hash is sound, so each member can wait until it is read."""
     import zipfile
 
     from pyodide._package_loader import install_datafiles, set_wheel_metadata
 
     folder = _LIBRARY_FOLDER if is_library else _site_packages()
     with zipfile.ZipFile(io.BytesIO(content)) as archive, _writing_anywhere():
-        # The metadata comes last: after a Stop, what is half there must not count as installed.
-        archive.extractall(folder, sorted(archive.namelist(), key=lambda n: ".dist-info/" in n))
+        if is_known and not (is_library or archive.comment):
+            importlib.import_module("_tablab_archives").mount(content, str(folder))
+        else:
+            # The metadata comes last: after a Stop, what is half there must not count as installed.
+            archive.extractall(folder, sorted(archive.namelist(), key=lambda n: ".dist-info/" in n))
         if filename.endswith(".whl"):
             install_datafiles(filename, archive, folder)
             set_wheel_metadata(filename, archive, folder, {"INSTALLER": INSTALLER})
