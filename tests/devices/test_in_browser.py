@@ -110,6 +110,16 @@ def test_numpys_other_products_agree_with_those_of_integers(without_gpu):
             lambda a, b, t, v, w: np.einsum("...j, jk -> k...", t, b),
             lambda a, b, t, v, w: np.einsum("iij,jk->k", t[:, :3], b.repeat(3, 1)),
             lambda a, b, t, v, w: np.einsum("ij,ij->i", a, a),
+            lambda a, b, t, v, w: np.einsum("ij,jk,lk->il", a, b, b[:9]),
+            lambda a, b, t, v, w: np.einsum("ij,ik,il->jkl", a, a[:, :9], a[:, :7]),
+            lambda a, b, t, v, w: np.einsum("ij,jk,->ik", a, b, 2),
+            lambda a, b, t, v, w: np.einsum(t, [..., 0, 1], b, [1, 2], [2, ..., 0]),
+            lambda a, b, t, v, w: np.einsum("ij,jk", a, b, dtype=np.result_type(a, np.int64)),
+            lambda a, b, t, v, w: np.einsum("ij,kj", a, a, out=np.ones((70, 99), a.dtype)[:, 29:]),
+            lambda a, b, t, v, w: np.matmul(a, b, out=np.ones((70, 40), a.dtype)[::-1, 7:]),
+            lambda a, b, t, v, w: np.matmul(a, v, out=np.ones((70, 2), a.dtype)[:, 0]),
+            lambda a, b, t, v, w: np.dot(a, b, out=np.ones((70, 33), a.dtype)),
+            lambda a, b, t, v, w: np.dot(s := a[:50].copy(), s, out=s),
         ]
         def agrees(case, dtype):
             found = case(*(each.astype(dtype) for each in whole))
@@ -118,6 +128,9 @@ def test_numpys_other_products_agree_with_those_of_integers(without_gpu):
     """)
         == []
     )
+    for out in ("np.ones((70, 70)).T", "np.ones((70, 70), 'f')", "np.ones((35, 140))"):
+        reply, _ = without_gpu.outputs(f"np.dot(np.ones((70, 50)), np.ones((50, 70)), {out})")
+        assert reply["ename"] == "ValueError"
     assert "not aligned" in without_gpu.outputs("np.dot(*[np.ones((70, 50))] * 2)")[0]["evalue"]
 
 
