@@ -16,10 +16,12 @@ from tablab.torch.utils._pytree import tree_map
 
 
 @rule(_support.factor)
-def _factor(level: Level, name: str, routine: Op, function: Op, *matrices: Tensor) -> Any:
+def _factor(
+    level: Level, name: str, routine: Op, function: Op, *matrices: Tensor, **options: bool
+) -> Any:
     ndim = max(each.ndim for each in matrices)
     stacks = [aligned(level.rows(each), ndim) for each in matrices]
-    return tree_map(level.wrap, _support.factor(name, routine, function, *stacks))
+    return tree_map(level.wrap, _support.factor(name, routine, function, *stacks, **options))
 
 
 @rule(_support.factor_on_host)
