@@ -1,10 +1,13 @@
-"""Changes Pyodide's WebAssembly in three ways.
+"""Changes Pyodide's WebAssembly in four ways.
 
 Deep recursion. Python guards the stack that C keeps in linear memory, but the browser's own stack
 ends long before that one, and its overflow ends the kernel. Nothing can measure it while Python
 runs on a switched stack, so each of Python's checks adds up an estimate: see interpreter.wat.
 
 Hashes. Those of bytes and strings are FNV's, four bytes at a time, whose low bits hardly vary.
+
+Threads. A lock that has to wait calls the kernel, which gives another thread its turn. A lock that
+is free costs what it did: see threads.wat.
 
 Optimised code. V8 guesses the targets of indirect calls. On a wrong guess it moves the running
 frame to baseline code for good, so a training loop that meets a new type stays slow to its end. It
@@ -17,7 +20,7 @@ from pathlib import Path
 import wasm_patch
 from wasm_patch import Edit
 
-SOURCE = Path(__file__).with_suffix(".wat")
+SOURCES = [Path(__file__).with_name(name) for name in ("interpreter.wat", "threads.wat")]
 
 # These numbers hold for the Pyodide that web/package.json pins.
 _FUNCTIONS = {"tuple_hash": 2780, "fnv": 4708, "scan_json": 6087, "save_pickle": 6143}
@@ -58,5 +61,5 @@ _EDITS = (
 
 def patched(module: bytes) -> bytes:
     names, wrappers = wasm_patch.wrappers(_FRAMELESS, _WITH_A_FRAME)
-    source = SOURCE.read_text(encoding="utf-8") + wrappers
+    source = "".join(path.read_text(encoding="utf-8") for path in SOURCES) + wrappers
     return wasm_patch.patched(module, _FUNCTIONS | names, source, _EDITS)

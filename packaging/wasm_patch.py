@@ -110,12 +110,12 @@ def exported_functions(binary: bytes) -> dict[str, int]:
 
 
 def patched(binary: bytes, names: Mapping[str, int], source: str, edits: Sequence[Edit]) -> bytes:
-    """`source` lists globals, then functions. A function whose name the module has takes its
+    """`source` lists globals and functions. A function whose name the module has takes its
     place, and may call the displaced one as `$original`. The rest is added."""
     module = _Module(binary)
     imported = len(list(module.imports(_FUNCTION)))
     known = module.numbers(_FUNCTION) | dict(names)
-    definitions = re.findall(r"^\(func \$(\w+)(.*?)(?=^\(func |\Z)", source, re.M | re.S)
+    definitions = re.findall(r"^\(func \$(\w+)(.*?)(?=^\(|\Z)", source, re.M | re.S)
     first_new = imported + len(module.bodies)
     places = {name: first_new + place for place, (name, _) in enumerate(definitions)}
     texts = [

@@ -49,8 +49,17 @@ def test_the_page_and_the_kernel_are_isolated(tab):
     expect(tab.run("import js; js.crossOriginIsolated")).to_have_text("True")
 
 
-def test_loader_workers_fall_back_and_a_thread_is_explained(tab):
+def test_loader_workers_fall_back(tab):
     loader = "import torch\n[x.item() for x in torch.utils.data.DataLoader([1, 2], num_workers=2)]"
     expect(tab.run(loader)).to_contain_text("[1, 2]")
-    failed = tab.run("import threading; threading.Thread().start()", state="failed")
-    expect(failed.get_by_text("no threads or processes")).to_be_visible()
+
+
+def test_a_thread_prints_after_its_cell_and_is_counted_until_stop(tab):
+    source = "import threading, time\ndef tick():\n    while not time.sleep(0.1): print('.', end='')"
+    cell = tab.run(f"{source}\nthreading.Thread(target=tick, name='Ticker').start()")
+    status = tab.page.locator(".status-bar")
+    expect(cell).to_contain_text(".....")
+    expect(status).to_contain_text("1 thread")
+    tab.button("Stop").click()
+    expect(cell).to_contain_text("Ticker was stopped.")
+    expect(status).not_to_contain_text("thread")

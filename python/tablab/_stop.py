@@ -44,6 +44,13 @@ def stoppable(action: Callable[[], _Result]) -> _Result:
         _is_held = was_held
 
 
+def swap_hold(is_held: bool) -> bool:
+    """For a change of threads: put this one's state in force, and give the other's."""
+    global _is_held
+    was_held, _is_held = _is_held, is_held
+    return was_held
+
+
 def postpone(raise_stop: Callable[[], None]) -> bool:
     """Whether Stop must wait. If so, `raise_stop` is called when it may go on."""
     global _waiting

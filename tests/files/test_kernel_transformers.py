@@ -68,6 +68,18 @@ def test_a_model_goes_to_the_gpu_and_writes_what_it_writes_on_pytorch(kernel):
         model.generate(torch.tensor([[5, 6, 7]], device="cuda"), max_new_tokens=6).tolist()
     """
     assert kernel.value(code) == expected
+    streaming = """
+        import threading, types
+        names = types.SimpleNamespace(decode=lambda ids, **_: "".join(f"{each} " for each in ids))
+        streamer = transformers.TextIteratorStreamer(names, skip_prompt=True)
+        prompt = torch.tensor([[5, 6, 7]], device="cuda")
+        options = {"max_new_tokens": 6, "streamer": streamer}
+        thread = threading.Thread(target=model.generate, args=[prompt], kwargs=options)
+        thread.start()
+        [(int(text), thread.is_alive()) for text in streamer if text]
+    """
+    tokens, was_making_more = zip(*kernel.value(streaming), strict=True)
+    assert list(tokens) == expected[0][3:] and was_making_more[0]
 
 
 def test_the_manuals_pipeline(kernel, hub, tmp_path):

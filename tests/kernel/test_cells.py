@@ -173,9 +173,9 @@ def test_uploads_are_right_after_the_heap_has_grown(page_kernel):
     assert page_kernel.figures["python_bytes"] > 300_000_000
 
 
-def test_the_worker_is_isolated_and_has_no_threads_or_processes(page_kernel):
+def test_the_worker_is_isolated_and_has_no_processes(page_kernel):
     assert page_kernel.value("import js; js.crossOriginIsolated") is True
-    _, messages = page_kernel.outputs("import threading; threading.Thread(target=print).start()")
-    assert "no threads or processes" in traceback_of(messages)
+    _, messages = page_kernel.outputs("import multiprocessing; multiprocessing.Process().start()")
+    assert "has no processes" in traceback_of(messages)
     code = "import torch\n[x.item() for x in torch.utils.data.DataLoader([1, 2], num_workers=2)]"
     assert page_kernel.value(code) == [1, 2]

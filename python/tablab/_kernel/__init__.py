@@ -15,7 +15,7 @@ from tablab._kernel import (
     integers,
     interrupts,
     process,
-    thread_pools,
+    threads,
     workspace,
 )
 
@@ -32,7 +32,7 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     process.wake(options["environment"])
     host.connect(host_bridge)
     _page.ask = lambda method, **arguments: host.call(method, **arguments).value
-    interrupts.install()
+    interrupts.reclaim_signal()
     has_gpu = options["device"] != "cpu"
     executor = BrowserExecutor(gpu_bridge, interrupts.stop_waiting) if has_gpu else None
     _gpu.install_executor(lambda: executor)
@@ -43,6 +43,6 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     workspace.install()
     bytecode.install()
     kernel.shell.events.register("post_execute", bytecode.save)
-    thread_pools.install()
+    threads.install()
     habits.install()
     return kernel

@@ -27,6 +27,8 @@ def install() -> None:
     ):
         after_import(library, partial(_replace, f"{__package__}.{ours}", names))
     after_import("IPython.display", _add_matplotlib_setters)
+    # Its monitor is a thread that would wake in every later cell.
+    after_import("tqdm.std", lambda module: setattr(module.tqdm, "monitor_interval", 0))
     after_import("pyarrow", _tell_pandas)
 
 
@@ -68,12 +70,13 @@ class _SemLock:
 
     def __init__(self, kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> None:
         self.kind, self.maxvalue = kind, maxvalue
-        self._free, self._held = threading.Semaphore(value), 0
+        self._free, self._held, self._owner = threading.Semaphore(value), 0, 0
 
     def acquire(self, block: bool = True, timeout: float | None = None) -> bool:
-        is_again = self._is_recursive() and self._held > 0
+        is_again = self._is_recursive() and self._is_mine()
         is_had = is_again or self._free.acquire(block, timeout if block else None)
-        self._held += is_had
+        if is_had:
+            self._held, self._owner = self._held + 1, threading.get_ident()
         return is_had
 
     def release(self) -> None:
@@ -95,7 +98,7 @@ class _SemLock:
         return self._held
 
     def _is_mine(self) -> bool:
-        return self._held > 0
+        return self._held > 0 and self._owner == threading.get_ident()
 
     def _get_value(self) -> int:
         return self._free._value

@@ -5,12 +5,14 @@ from __future__ import annotations
 import base64
 import datetime
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 bridge: Any = None
 # The request that new output belongs to.
 parent_id: str | None = None
+# Hears that Stop is about to be raised, perhaps in another thread than it was meant for.
+before_stop: Callable[[], None] = lambda: None  # noqa: E731
 
 
 class HostError(RuntimeError):
@@ -72,5 +74,6 @@ def call(method: str, payload: bytes | memoryview | None = None, /, **arguments:
 
 def raise_stop() -> NoReturn:
     __tracebackhide__ = True
+    before_stop()
     bridge.clearStop()
     raise KeyboardInterrupt

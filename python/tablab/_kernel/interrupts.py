@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import operator
 import signal
-import time
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
 
 from tablab import _stop
 from tablab._kernel import host
+from tablab._kernel.threads import turns
 
 # Their bookkeeping must not be cut in half. Where they wait, they check for Stop themselves.
-_UNINTERRUPTIBLE = ("tablab._gpu", "tablab._engine.tape", "tablab._engine.residence")
-# IPython's `run_code` and our `run_stoppable` stand below everything that the user started.
-_ENTRY_POINTS = ("run_code", "run_stoppable")
+_UNINTERRUPTIBLE = (
+    *("tablab._gpu", "tablab._engine.tape", "tablab._engine.residence"),
+    "tablab._kernel.threads.turns",
+)
+# IPython's `run_code` and our two stand below everything that the user started.
+_ENTRY_POINTS = ("run_code", "run_stoppable", "run_thread")
 # An import of these that is cut in half cannot be tried again.
 _IMPORTED_WHOLE = ("numpy", "tablab")
-
-
-def install() -> None:
-    reclaim_signal()
-    time.sleep = _sleep
 
 
 def reclaim_signal() -> None:
@@ -36,14 +32,14 @@ def run_stoppable(action: Callable[[], object]) -> None:
 
 def stop_waiting() -> None:
     """Stop has ended a wait for the GPU. If this returns, the wait goes on."""
-    if not _stop.postpone(host.raise_stop):
+    if not (turns.set_stop_aside() or _stop.postpone(host.raise_stop)):
         host.raise_stop()
     host.bridge.clearStop()
 
 
 def _on_stop(signal_number: int, frame: FrameType | None) -> None:
     """Where this returns, Stop stays pending, and the page signals again several times a second."""
-    if not host.bridge.stopRequested():
+    if not host.bridge.stopRequested() or turns.set_stop_aside():
         return
     in_user_code = False
     while frame is not None:
@@ -59,13 +55,4 @@ def _on_stop(signal_number: int, frame: FrameType | None) -> None:
         in_user_code = in_user_code or function in _ENTRY_POINTS or module == "__main__"
         frame = frame.f_back
     if in_user_code and not _stop.postpone(host.raise_stop):
-        host.raise_stop()
-
-
-def _sleep(seconds: Any, /) -> None:
-    if not hasattr(seconds, "__float__"):
-        seconds = operator.index(seconds)
-    if not seconds >= 0:
-        raise ValueError("sleep length must be non-negative")
-    if not host.bridge.sleep(float(seconds) * 1000):
         host.raise_stop()

@@ -26,6 +26,7 @@ from tablab._kernel import (
     prompts,
     recursion,
     scripts,
+    threads,
     timing,
     variables,
     workspace,
@@ -63,6 +64,7 @@ class Kernel:
         plotly_figures.install()
         prompts.install(in_terminal=headless)
         signal.signal(_FIGURES_SIGNAL, lambda *_: self._tick())
+        threads.on_rest(self._publish_figures)
         loop: Any = asyncio.get_event_loop()
         # Either exception would end Pyodide if it left a background task.
         loop._keyboard_interrupt_handler = self._cancel_cell
@@ -79,7 +81,7 @@ class Kernel:
 
     def cancel(self) -> None:
         """Stop a cell that is suspended in an `await`, where no Python runs to see the signal."""
-        if self._cell is not None and host.bridge.stopRequested():
+        if self._cell is not None and host.bridge.stopRequested() and not threads.take_stop():
             host.bridge.clearStop()
             self._cancel_cell()
 
@@ -119,7 +121,10 @@ class Kernel:
             work = scripts.run_as_main(self.shell, content["code"], content["script"])
         else:
             work = self._run_cell(content["code"])
+        threads.begin_cell()
         error = await self._supervise(work)
+        if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+            threads.stop_those_of_cell()
         payload = self.shell.payload_manager.read_payload()
         self.shell.payload_manager.clear_payload()
         self.shell.history_manager.exceptions.clear()
@@ -151,6 +156,10 @@ class Kernel:
 
     async def move_request(self, content: Content) -> Content:
         directory.follow(content["from"], content["to"], content["isWhole"])
+        return {}
+
+    async def stop_threads_request(self, content: Content) -> Content:
+        threads.stop_all()
         return {}
 
     async def shutdown_request(self, content: Content) -> Content:
@@ -228,6 +237,7 @@ class Kernel:
                 device.dispatches,
             )
             figures["pipeline_hits"], figures["pipeline_misses"] = cache.hits, cache.misses
+        figures["threads"] = threads.count_at_work()
         host.publish("figures", {"python_bytes": host.bridge.heapBytes(), **figures})
 
 

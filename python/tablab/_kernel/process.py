@@ -9,7 +9,6 @@ import os
 import random
 import sys
 import time
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -25,7 +24,6 @@ def wake(environment: Mapping[str, str]) -> None:
     os.environ.update(environment)
     # By this module tqdm.auto would choose a widget, of which a saved notebook keeps nothing.
     sys.modules.pop("IPython.utils._process_emscripten", None)
-    warnings.filterwarnings("ignore", "tqdm:disabling monitor support")
 
 
 def finish() -> None:

@@ -1,18 +1,22 @@
-"""Pools of processes for a Python that can start no process.
+"""`multiprocessing`'s pools, for a Python that can start no process.
 
-Each task runs as it is handed over. Its arguments and its result are copied by pickle, as they
-would be on the way to a process and back.
+A process's task runs whole, as it is handed over, since it may seed a generator. Its arguments and
+its result are copied by pickle, as they would be on the way to a process and back.
 """
 
 from __future__ import annotations
 
 import itertools
+import multiprocessing
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed, wait
 from functools import partial
+from operator import itemgetter
 from typing import Self, TypeVar
+
+from tablab._kernel.threads import inline_pools
 
 T = TypeVar("T")
 _Task = Callable[..., object]
@@ -32,7 +36,7 @@ class ProcessPoolExecutor(ThreadPoolExecutor):
         super().__init__(max_workers, "", initializer and partial(initializer, *initargs))
 
     def submit(self, fn: _Task, /, *args: object, **kwargs: object) -> Future[object]:  # type: ignore[override]
-        return super().submit(lambda: _copy(_copy(partial(fn, *args, **kwargs))()))
+        return inline_pools.submit(self, lambda: _copy(_copy(partial(fn, *args, **kwargs))()))
 
 
 def _copy(value: T) -> T:
@@ -41,24 +45,53 @@ def _copy(value: T) -> T:
 
 
 class AsyncResult:
-    def __init__(self, future: Future[object], callback: _Callback, on_error: _Callback) -> None:
-        self._future = future
-        if (error := future.exception()) is None and callback:
-            callback(future.result())
-        elif error is not None and on_error:
-            on_error(error)
+    """That of all the parts, which `gather` makes into one value."""
+
+    def __init__(
+        self,
+        parts: list[Future[object]],
+        gather: Callable[[list[object]], object],
+        callback: _Callback,
+        on_error: _Callback,
+    ) -> None:
+        self._whole: Future[object] = Future()
+        ended = itertools.count(1)
+
+        def finish() -> None:
+            settle: Callable[..., None]
+            try:
+                value = gather([part.result() for part in parts])
+            except BaseException as error:
+                notify, settle, value = on_error, self._whole.set_exception, error
+            else:
+                notify, settle = callback, self._whole.set_result
+            try:
+                if notify and not isinstance(value, CancelledError):
+                    notify(value)
+            finally:
+                settle(value)
+
+        for part in parts:
+            part.add_done_callback(lambda _: next(ended) == len(parts) and finish())
+        if not parts:
+            finish()
 
     def get(self, timeout: float | None = None) -> object:
-        return self._future.result()
+        self.wait(timeout)
+        if not self.ready():
+            raise multiprocessing.TimeoutError
+        return self._whole.result()
 
     def wait(self, timeout: float | None = None) -> None:
-        """The task is done."""
+        wait([self._whole], timeout)
 
     def ready(self) -> bool:
-        return True
+        return self._whole.done()
 
     def successful(self) -> bool:
-        return self._future.exception() is None
+        if not self.ready():
+            raise ValueError(f"{self!r} not ready")
+        return self._whole.exception() is None
 
 
 class Pool:
@@ -89,7 +122,7 @@ class Pool:
     ) -> AsyncResult:
         self._require_open()
         future = self._executor.submit(func, *args, **kwds or {})
-        return AsyncResult(future, callback, error_callback)
+        return AsyncResult([future], itemgetter(0), callback, error_callback)
 
     def starmap_async(
         self,
@@ -101,11 +134,7 @@ class Pool:
     ) -> AsyncResult:
         self._require_open()
         parts = [self._executor.submit(func, *arguments) for arguments in iterable]
-        whole = next((part for part in parts if part.exception() is not None), None)
-        if whole is None:
-            whole = Future()
-            whole.set_result([part.result() for part in parts])
-        return AsyncResult(whole, callback, error_callback)
+        return AsyncResult(parts, list, callback, error_callback)
 
     def map_async(
         self,
@@ -143,11 +172,13 @@ class Pool:
     def close(self) -> None:
         self._is_open = False
 
-    terminate = close
+    def terminate(self) -> None:
+        self.close()
 
     def join(self) -> None:
         while self._pending:
             self._pending.pop(0)()
+        self._executor.shutdown()
 
     def __enter__(self) -> Self:
         self._require_open()
@@ -163,3 +194,18 @@ class Pool:
 
 class ThreadPool(Pool):
     _executor_class = ThreadPoolExecutor
+
+    def imap(self, func: _Task, iterable: Iterable[object], chunksize: int = 1) -> Iterator[object]:
+        self._require_open()
+        return map(Future.result, [self._executor.submit(func, each) for each in iterable])
+
+    def imap_unordered(
+        self, func: _Task, iterable: Iterable[object], chunksize: int = 1
+    ) -> Iterator[object]:
+        self._require_open()
+        parts = [self._executor.submit(func, each) for each in iterable]
+        return map(Future.result, as_completed(parts))
+
+    def terminate(self) -> None:
+        self.close()
+        self._executor.shutdown(wait=False, cancel_futures=True)

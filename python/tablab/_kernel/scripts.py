@@ -7,9 +7,12 @@ import inspect
 import linecache
 import os
 import sys
+import threading
 from typing import Any
 
 from IPython.core.interactiveshell import ExecutionResult
+
+from tablab._kernel import threads
 
 
 async def run_as_main(shell: Any, source: str, name: str) -> BaseException | None:
@@ -23,9 +26,11 @@ async def run_as_main(shell: Any, source: str, name: str) -> BaseException | Non
     except (SyntaxError, ValueError) as error:
         shell.showsyntaxerror()
         return error
-    result = ExecutionResult(None)
+    result, older = ExecutionResult(None), threading.enumerate()
     with shell.builtin_trap:
         await shell.run_code(code, result, async_=bool(code.co_flags & inspect.CO_COROUTINE))
+    if not isinstance(result.error_in_exec, KeyboardInterrupt):
+        threads.wait_as_at_exit(older)
     shell.events.trigger("post_execute")
     failure: BaseException | None = result.error_in_exec
     return failure

@@ -1,11 +1,12 @@
-"""The settings that PyTorch keeps for each thread, for what stands in for a thread or a process."""
+"""The settings that PyTorch keeps for each thread, which the kernel and DataLoader workers swap."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from tablab.torch import _device
+from tablab.torch import _device, _torch_function
 from tablab.torch._graph import mode
+from tablab.torch.autograd import _tangents
 
 # Anomaly detection is one switch for the whole process.
 _NAMES = [name for name in type(mode).__slots__ if name != "anomaly"]
@@ -14,6 +15,8 @@ _NAMES = [name for name in type(mode).__slots__ if name != "anomaly"]
 class Modes(NamedTuple):
     settings: tuple[object, ...]
     default_devices: tuple[_device.device, ...]
+    function_modes: tuple[object, ...] = ()
+    dual_levels: tuple[_tangents.DualLevel, ...] = ()
 
 
 def of_new_thread() -> Modes:
@@ -22,7 +25,12 @@ def of_new_thread() -> Modes:
 
 
 def current() -> Modes:
-    return Modes(tuple([getattr(mode, name) for name in _NAMES]), tuple(_device._default_stack))
+    return Modes(
+        tuple([getattr(mode, name) for name in _NAMES]),
+        tuple(_device._default_stack),
+        tuple(_torch_function.modes),
+        tuple(_tangents.active),
+    )
 
 
 def swap(modes: Modes) -> Modes:
@@ -31,4 +39,5 @@ def swap(modes: Modes) -> Modes:
     for name, value in zip(_NAMES, modes.settings, strict=True):
         setattr(mode, name, value)
     _device._default_stack[:] = modes.default_devices
+    _torch_function.modes[:], _tangents.active[:] = modes.function_modes, modes.dual_levels
     return before

@@ -4,6 +4,7 @@ import { interceptMapCalls } from "../workspace/mapping";
 import { mountArchive } from "./archive";
 import { mendImports, mendModule } from "./high-addresses";
 import { createStackGuard } from "./stack-guard";
+import { createThreads } from "./threads";
 
 /** The parts of Pyodide that have no public name. Its version is pinned. */
 interface WasmModule {
@@ -11,7 +12,13 @@ interface WasmModule {
   memory: WebAssembly.Memory;
   wasmTable: WebAssembly.Table;
   _calloc(count: number, bytes: number): number;
-  API: { restoreSnapshot(snapshot: Uint8Array): unknown; on_fatal(error: unknown): void };
+  API: {
+    restoreSnapshot(snapshot: Uint8Array): unknown;
+    on_fatal(error: unknown): void;
+    scheduleCallback(callback: () => void, milliseconds?: number): void;
+  };
+  jspiSupported: boolean;
+  Py_EmscriptenSignalBuffer: Record<number, number>;
   growMemory(bytes: number): void;
   __PyRuntime: number;
   __PyEM_EMSCRIPTEN_TRAMPOLINE_OFFSET: number;
@@ -113,5 +120,6 @@ export async function startRuntime(): Promise<Runtime> {
   packages.init_loaded_packages();
   const guard = await createStackGuard(exports.set_stack_budget as (bytes: number) => void);
   pyodide.registerJsModule("_tablab_stack", guard);
+  pyodide.registerJsModule("_tablab_threads", createThreads(pyodide as Runtime, exports));
   return pyodide as Runtime;
 }

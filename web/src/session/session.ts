@@ -99,9 +99,10 @@ export class Session {
     }
   }
 
-  /** Stops the running cell or widget callback. Variables are kept. */
+  /** Stops the running cell or widget callback, or with neither the threads. Variables are kept. */
   interrupt(): void {
     this.connection.interrupt();
+    if (this.state === "idle") this.connection.request("stop_threads_request", {}).catch(() => {});
     this.emit("interrupt", null);
     if (this.state !== "busy") return;
     this.stuckTimer ??= setTimeout(() => this.setStuck(true), STUCK_AFTER_MS);

@@ -87,6 +87,8 @@ export interface KernelInfo {
 export interface Figures {
   /** The size of Python's heap, which never shrinks and ends at 4 GiB. */
   python_bytes: number;
+  /** The threads that are at work for the user, which Stop would end. */
+  threads: number;
   gpu_bytes: number;
   dispatches: number;
   pipeline_hits: number;

@@ -8,9 +8,10 @@ import importlib.util
 import os
 import runpy
 import sys
+import threading
 import traceback
 
-from tablab._kernel import workspace
+from tablab._kernel import threads, workspace
 from tablab._kernel.commands.command import COMMANDS, Command, CommandError, Streams, command
 
 _APT_FAILURE = 100
@@ -99,7 +100,10 @@ def _python(arguments: list[str], streams: Streams) -> int | None:
     sys.path.insert(0, os.path.dirname(os.path.abspath(first)))
     try:
         with streams.as_standard():
-            return _run_python(first, rest)
+            older = threading.enumerate()
+            status = _run_python(first, rest)
+            threads.wait_as_at_exit(older)
+            return status
     finally:
         sys.argv, sys.path[:] = outer_arguments, outer_path
 

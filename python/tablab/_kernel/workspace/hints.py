@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import re
 import sys
 from contextlib import suppress
 
@@ -14,7 +13,6 @@ from tablab._kernel.workspace import catalog
 MOUNT_POINT = "/content"
 
 _IN_MEMORY = ("/tmp/", "/home/pyodide/", "/lib/python")
-_NO_CONCURRENCY = re.compile("can't start new thread|does not support processes")
 _NO_WASM_BUILD = {"cupy", "jax", "jaxlib", "numba", "ray", "tensorflow", "triton"}
 
 
@@ -22,8 +20,8 @@ def add_hint(error: BaseException | None) -> None:
     hint = None
     if isinstance(error, ModuleNotFoundError) and str(error) == f"No module named {error.name!r}":
         hint = _about_module(str(error.name))
-    elif isinstance(error, RuntimeError | OSError) and _NO_CONCURRENCY.search(str(error)):
-        hint = "A browser's Python has no threads or processes. Call the function, or use asyncio."
+    elif isinstance(error, OSError) and "does not support processes" in str(error):
+        hint = "A browser's Python has no processes. Use a thread or a pool, or call the function."
     elif isinstance(error, OSError):
         hint = _about_file(error)
     if error and hint:

@@ -1,43 +1,30 @@
-"""Lets ThreadPoolExecutor work without threads: `submit` runs the task before it returns."""
+"""Runs a pool's task inside `submit`: for processes, and for threads where there are none."""
 
 from __future__ import annotations
 
-import _threading_local
 import contextvars
 import logging
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tablab._kernel.workspace import after_import
+from tablab._kernel.threads import turns
 
 if TYPE_CHECKING:
     from tablab.torch._thread_modes import Modes
 
 _torch_modes: contextvars.ContextVar[Modes | None] = contextvars.ContextVar("torch_modes")
-# The pools whose tasks are running, innermost last. Each stands for one thread.
-_running: list[object] = []
+_running_pool: contextvars.ContextVar[object] = contextvars.ContextVar("running_pool")
 
 
-def install() -> None:
-    # Python's own stand-in for `threading.local` asks this function which thread it is in.
-    vars(_threading_local)["current_thread"] = _current_thread
-    vars(threading)["local"] = _threading_local.local
-    after_import("concurrent.futures.thread", _adapt)
+def current_thread() -> object:
+    """For `threading.local`, a pool counts as one thread."""
+    return _running_pool.get(None) or threading.current_thread()
 
 
-def _current_thread() -> object:
-    return _running[-1] if _running else threading.main_thread()
-
-
-def _adapt(module: Any) -> None:
-    module.ThreadPoolExecutor.submit = _submit
-
-
-def _submit(pool: Any, task: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+def submit(pool: Any, task: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
     if pool._broken:
         raise pool.BROKEN(pool._broken)
     if pool._shutdown:
@@ -55,21 +42,12 @@ def _submit(pool: Any, task: Callable[..., Any], /, *arguments: Any, **options: 
 
 def _as_thread_of(pool: object, action: Callable[[], object]) -> object:
     """A thread has its own grad mode and default device. They are kept with its context."""
-    callers = _swap_modes(_torch_modes.get(None))
-    _running.append(pool)
+    callers = turns.swap_torch_modes(_torch_modes.get(None))
+    _running_pool.set(pool)
     try:
         return action()
     finally:
-        _running.pop()
-        _torch_modes.set(_swap_modes(callers))
-
-
-def _swap_modes(wanted: Modes | None) -> Modes | None:
-    if "tablab.torch" not in sys.modules:
-        return None
-    from tablab.torch import _thread_modes
-
-    return _thread_modes.swap(wanted or _thread_modes.of_new_thread())
+        _torch_modes.set(turns.swap_torch_modes(callers))
 
 
 def _worker_context(pool: Any) -> contextvars.Context:
