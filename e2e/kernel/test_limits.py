@@ -55,7 +55,9 @@ def test_loader_workers_fall_back(tab):
 
 
 def test_a_thread_prints_after_its_cell_and_is_counted_until_stop(tab):
-    source = "import threading, time\ndef tick():\n    while not time.sleep(0.1): print('.', end='')"
+    source = (
+        "import threading, time\ndef tick():\n    while not time.sleep(0.1): print('.', end='')"
+    )
     cell = tab.run(f"{source}\nthreading.Thread(target=tick, name='Ticker').start()")
     status = tab.page.locator(".status-bar")
     expect(cell).to_contain_text(".....")

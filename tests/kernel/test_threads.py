@@ -230,7 +230,8 @@ THREADS = {
         from multiprocessing.pool import ThreadPool
         go = Event()
         with ThreadPoolExecutor(1) as pool, ThreadPool(3) as other:
-            first, second, third = pool.submit(go.wait), pool.submit(int), other.apply_async(go.wait)
+            first, second = pool.submit(go.wait), pool.submit(int)
+            third = other.apply_async(go.wait)
             result = [outcome(lambda: first.result(0.01)), second.cancel(), third.ready()]
             result.append(next(other.imap_unordered(lambda n: n or go.wait(), [0, 7])))
             go.set()

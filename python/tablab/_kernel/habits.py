@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
 import os
 import sys
@@ -26,6 +27,7 @@ def install() -> None:
         ("concurrent.futures.process", "process_pools", ["ProcessPoolExecutor"]),
     ):
         after_import(library, partial(_replace, f"{__package__}.{ours}", names))
+    after_import("multiprocessing.process", _refuse_processes)
     after_import("IPython.display", _add_matplotlib_setters)
     # Its monitor is a thread that would wake in every later cell.
     after_import("tqdm.std", lambda module: setattr(module.tqdm, "monitor_interval", 0))
@@ -35,6 +37,13 @@ def install() -> None:
 def _replace(source: str, names: list[str], library: ModuleType) -> None:
     ours = importlib.import_module(source)
     vars(library).update({name: getattr(ours, name) for name in names})
+
+
+def _refuse_processes(module: ModuleType) -> None:
+    def start(process: object) -> None:
+        raise OSError(errno.ENOTSUP, "Emscripten does not support processes.")
+
+    module.BaseProcess.start = start
 
 
 def _call_inline_backend(name: str, *arguments: object, **options: object) -> None:

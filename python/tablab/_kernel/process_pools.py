@@ -57,22 +57,26 @@ class AsyncResult:
         self._whole: Future[object] = Future()
         ended = itertools.count(1)
 
-        def finish() -> None:
-            settle: Callable[..., None]
+        def finish(part: object = None) -> None:
+            if next(ended) < len(parts):
+                return
             try:
                 value = gather([part.result() for part in parts])
             except BaseException as error:
-                notify, settle, value = on_error, self._whole.set_exception, error
+                try:
+                    if on_error and not isinstance(error, CancelledError):
+                        on_error(error)
+                finally:
+                    self._whole.set_exception(error)
             else:
-                notify, settle = callback, self._whole.set_result
-            try:
-                if notify and not isinstance(value, CancelledError):
-                    notify(value)
-            finally:
-                settle(value)
+                try:
+                    if callback:
+                        callback(value)
+                finally:
+                    self._whole.set_result(value)
 
         for part in parts:
-            part.add_done_callback(lambda _: next(ended) == len(parts) and finish())
+            part.add_done_callback(finish)
         if not parts:
             finish()
 

@@ -29,10 +29,10 @@ _STOP_PATIENCE_SECONDS = 1
 _DEADLOCK_NOTICE_SECONDS = 2
 _DEADLOCK_NOTICE = "\n[Deadlock: every thread is waiting, and none has a timeout. Press Stop.]\n"
 
-# web/src/kernel/threads.ts, and Pyodide's own `run_sync` and `can_run_sync`.
+# Only a browser has these: web/src/kernel/threads.ts, and two functions of Pyodide's.
 stacks: Any = None
-run_sync: Callable[[object], object]
-can_switch_here: Callable[[], bool]
+run_sync: Any = None
+can_switch_here: Any = None
 
 
 @dataclass(eq=False)

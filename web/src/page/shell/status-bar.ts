@@ -102,7 +102,10 @@ export class StatusBar {
       figure(`Cache ${count(hits, "hit")}`, `Pipeline cache: ${count(misses, "miss", "misses")}`),
       figure(`GPU ${formatBytes(figures.gpu_bytes)}`, "GPU memory in use"),
     ];
-    const threads = figure(count(figures.threads, "thread"), "With no cell running, Stop ends them");
+    const threads = figure(
+      count(figures.threads, "thread"),
+      "With no cell running, Stop ends them",
+    );
     const hasGpu = this.notebook.session.info?.adapter;
     fill(this.figures, figures.threads > 0 && threads, ...(hasGpu ? onGpu : []), python);
   }
