@@ -55,6 +55,8 @@ def test_cells_get_the_gpu_data_and_packages_and_stay_confined(visit):
         (x * x).sum().item(), tablab.gpu.stats().dispatches > 0
     """)
     expect(outputs).to_contain_text("(14.0, True)")
+    outputs = tab.run("import torchvision; torchvision.ops.box_area(torch.arange(4.0)[None])")
+    expect(outputs).to_contain_text("tensor([4.])")
     tab.run("%pip install -q indexed")
     outputs = tab.run("import helper, indexed; helper.VERSION, indexed.VERSION")
     expect(outputs).to_contain_text("('1.0', '2.0')")

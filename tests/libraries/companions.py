@@ -150,6 +150,22 @@ def with_lightning(device):
     yield "weights", weights_of(model)
 
 
+def with_kornia(device):
+    import kornia
+    from kornia import augmentation
+
+    pixels = torch.randint(256, (3, 9, 12), dtype=torch.uint8)
+    kornia.io.write_image("picture.png", pixels)
+    image = kornia.io.load_image("picture.png", device=device)[None].requires_grad_()
+    yield "image", image
+    steps = [augmentation.RandomHorizontalFlip(p=1), augmentation.ColorJitter(0.2, 0.2)]
+    yield "augmented", augmentation.AugmentationSequential(*steps)(image.cpu())
+    blurred = kornia.filters.gaussian_blur2d(image, (3, 3), (1.0, 1.0))
+    turned = kornia.geometry.rotate(blurred, torch.tensor([25.0], device=device))
+    yield "turned", turned
+    yield "gradient", torch.autograd.grad(kornia.losses.ssim_loss(turned, image, 3), image)[0]
+
+
 def results(library, device):
     torch.manual_seed(0)
     return {

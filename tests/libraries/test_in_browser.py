@@ -16,7 +16,7 @@ from tablab._server.permissions import Permission
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
-NOT_IN_COLAB = ["torch_geometric", "captum", "pytorch_ignite", "lightning"]
+NOT_IN_COLAB = ["torch_geometric", "captum", "pytorch_ignite", "lightning", "kornia"]
 THEIR_NEEDS = """
     certifi charset_normalizer cloudpickle farama_notifications fsspec gymnasium idna jinja2
     lightning_utilities markupsafe pytorch_lightning pyyaml requests torchmetrics typing_extensions
@@ -50,7 +50,7 @@ def kernel(tmp_path_factory, site):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "library", ["pandas", "gymnasium", "torch_geometric", "captum", "ignite", "lightning"]
+    "library", ["pandas", "gymnasium", "torch_geometric", "captum", "ignite", "lightning", "kornia"]
 )
 def test_a_library_gives_pytorchs_values(kernel, library, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

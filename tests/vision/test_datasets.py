@@ -23,7 +23,8 @@ PIPELINES = [
     "v2.Compose([v2.RandomCrop((30, 25), (0, 1, 2, 3), fill=9), v2.ToImage()])",
     "v2.Compose([v2.Pad((3, 1), 0, 'reflect'), v2.PILToTensor()])",
     "T.Compose([T.PILToTensor(), T.CenterCrop((35, 9)), T.RandomVerticalFlip(), T.RandomCrop(9)])",
-    "T.Compose([T.RandomCrop(33, 1, pad_if_needed=True), T.Pad(-1), T.ToTensor()])",
+    "T.Compose([T.RandomCrop(37, 1, True, 0, 'reflect'), T.Pad((-1, 2), 7.0), T.ToTensor()])",
+    "v2.Compose([v2.ToImage(), v2.RandomCrop((37, 9), 1, True, None, 'reflect')])",
     "v2.Compose([v2.ToImage(), v2.ToDtype({V.tv_tensors.Image: t.float32}, scale=True)])",
 ]
 

@@ -1,4 +1,6 @@
 import io
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -63,3 +65,21 @@ def test_bad_files_say_what_is_wrong(our_vision):
             our_vision.io.decode_image(data)
     with pytest.raises(RuntimeError, match="not a JPEG"):
         our_vision.io.decode_jpeg(file)
+
+
+@pytest.mark.parametrize("kind, channels", [(0, 1), (4, 2), (2, 3), (6, 4)])
+def test_sixteen_bits_are_kept_in_colour_too(our_vision, kind, channels):
+    def chunk(body):
+        return struct.pack(f">I{len(body)}sI", len(body) - 4, body, zlib.crc32(body))
+
+    samples = np.random.default_rng(0).integers(0, 2**16, (3, 5, channels), dtype=np.uint16)
+    # With the filter that takes each byte from the same one of the pixel before.
+    rows = np.diff(samples.astype(">u2").view(np.uint8), axis=1, prepend=np.uint8(0))
+    parts = [
+        b"IHDR" + struct.pack(">IIBB3x", 5, 3, 16, kind),
+        b"IDAT" + zlib.compress(b"".join(b"\1" + row.tobytes() for row in rows)),
+        b"IEND",
+    ]
+    file = bytearray(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts)))
+    found = our_vision.io.decode_png(torch.frombuffer(file, dtype=torch.uint8))
+    np.testing.assert_array_equal(found.numpy(), samples.transpose(2, 0, 1), strict=True)

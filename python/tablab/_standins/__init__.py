@@ -49,6 +49,11 @@ def names() -> dict[str, str]:
     return {"torch": "tablab.torch", **{name: f"{__name__}.{name}" for name in own}}
 
 
+def packages() -> set[str]:
+    """The same, as pip spells them."""
+    return {name.replace("_", "-") for name in names()}
+
+
 def install() -> None:
     sys.meta_path.insert(0, _AliasImporter(names()))
     if _LIBRARIES.is_dir():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 from tablab.torch._absent import absent_class
+from tablab.torch._batched import Batched, Level
 from tablab.torch._ops.conversion import parse_to
 from tablab.torch._tensor import Tensor, disabled_torch_function
 from tablab.torch._torch_function import DisableTorchFunction as DisableTorchFunction
@@ -29,3 +30,23 @@ def _log_api_usage_once(event: str) -> None:
 
 def _get_tracing_state() -> None:
     """Nothing is traced."""
+
+
+def _len_torch_dispatch_stack() -> int:
+    """`__torch_dispatch__` is never called."""
+    return 0
+
+
+def _are_functorch_transforms_active() -> bool:
+    """Of the transforms, only `vmap` has tensors that differ from plain ones."""
+    return bool(Level.opened)
+
+
+_functorch = SimpleNamespace(
+    TransformType=SimpleNamespace(Vmap="Vmap"),
+    get_interpreter_stack=lambda: [SimpleNamespace(key=lambda: "Vmap")] * len(Level.opened) or None,
+    get_unwrapped=lambda tensor: tensor.rows,
+    is_batchedtensor=lambda tensor: isinstance(tensor, Batched),
+    is_functorch_wrapped_tensor=lambda tensor: isinstance(tensor, Batched),
+    is_legacy_batchedtensor=lambda tensor: False,
+)

@@ -53,7 +53,7 @@ def canonical(name: str) -> str:
 
 
 def is_installed(name: str) -> bool:
-    if name in _installed_libraries or name in _standins.names():
+    if name in _installed_libraries or name in _standins.packages():
         return True
     folders = _site_packages().glob("*.dist-info")
     return any(canonical(folder.name.partition("-")[0]) == name for folder in folders)

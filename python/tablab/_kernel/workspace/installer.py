@@ -96,7 +96,7 @@ class _Supply:
         return catalog.packages()
 
     def installed(self, name: str) -> Choice | None:
-        if name in _standins.names() or name in needs.BUILD_TOOLS:
+        if name in _standins.packages() or name in needs.BUILD_TOOLS:
             return Choice(name, "0", [], is_fixed=True)
         if found := _distribution(name):
             # The kernel itself runs on those that it started with.

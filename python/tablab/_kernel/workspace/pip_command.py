@@ -116,7 +116,7 @@ def _without_built_ins(requirements: list[str]) -> list[str]:
     others = []
     for requirement in requirements:
         name = catalog.canonical(re.split(r"[^\w.-]", requirement)[0])
-        if name in {*_standins.names(), *needs.BUILD_TOOLS, "torchaudio", "torchvision"}:
+        if name in {*_standins.packages(), *needs.BUILD_TOOLS, "torchaudio", "torchvision"}:
             print(f"{name} is built into tablab, and stays as it is.")
         else:
             others.append(requirement)

@@ -100,4 +100,8 @@ class _Supply:
 
 
 def is_built_in(name: str) -> bool:
-    return canonicalize_name(name) in {*sources.bundled(), *_standins.names(), *needs.BUILD_TOOLS}
+    return canonicalize_name(name) in {
+        *sources.bundled(),
+        *_standins.packages(),
+        *needs.BUILD_TOOLS,
+    }

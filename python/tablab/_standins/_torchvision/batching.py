@@ -50,13 +50,17 @@ def _margins(padding: int | Sequence[int]) -> Sequence[int]:
 def _pad(pixels: Pixels, margins: Sequence[int], fill: Any = 0, mode: Any = "constant") -> Pixels:
     if not any(margins):
         return pixels
+    if min(margins) < 0:
+        left, top, right, bottom = (max(-margin, 0) for margin in margins)
+        pixels = pixels[top : len(pixels) - bottom, left : pixels.shape[1] - right]
+        return _pad(pixels, [max(margin, 0) for margin in margins], fill, mode)
     left, top, right, bottom = margins
     height, width = pixels.shape[:2]
     if mode != "constant":
         rows = np.pad(np.arange(height), (top, bottom), mode)
         return pixels.take(rows, 0).take(np.pad(np.arange(width), (left, right), mode), 1)
     size = (top + height + bottom, left + width + right, *pixels.shape[2:])
-    padded = np.full(size, fill, np.uint8)
+    padded = np.full(size, fill or 0, np.uint8)
     padded[top : top + height, left : left + width] = pixels
     return padded
 
@@ -69,8 +73,16 @@ def _center_crop(size: Sequence[int], pixels: Pixels) -> Pixels:
 
 
 def _random_crop(step: Any, margins: Sequence[int], is_v2: bool, pixels: Pixels) -> Pixels:
-    pixels = _pad(pixels, margins, step.fill, step.padding_mode)
     height, width = step.size
+    pads = [margins]
+    if step.pad_if_needed:
+        # What is missing is added on both sides, by v2 together with the padding.
+        across = max(width - pixels.shape[1] - margins[0] - margins[2], 0)
+        down = max(height - pixels.shape[0] - margins[1] - margins[3], 0)
+        more = (across, down) * 2
+        pads = [np.add(margins, more).tolist()] if is_v2 else [margins, more]
+    for each in pads:
+        pixels = _pad(pixels, each, step.fill, step.padding_mode)
     rows, columns = pixels.shape[0] - height, pixels.shape[1] - width
     if min(rows, columns) < 0:
         raise ValueError(
@@ -92,11 +104,11 @@ def _move(step: Any) -> _Move | None:
         return lambda pixels: pixels[::-1] if fraction() < step.p else pixels
     if kind == "CenterCrop":
         return partial(_center_crop, step.size)
-    if kind not in ("Pad", "RandomCrop") or getattr(step, "pad_if_needed", False):
+    if kind not in ("Pad", "RandomCrop"):
         return None
     margins = _margins(step.padding or 0)
-    fills = step.fill if isinstance(step.fill, tuple | list) else [step.fill]
-    if min(margins) < 0 or not all(isinstance(fill, int) and 0 <= fill <= 255 for fill in fills):
+    fills = step.fill if isinstance(step.fill, tuple | list) else [step.fill or 0]
+    if not all(isinstance(fill, int | float) and 0 <= fill <= 255 for fill in fills):
         return None
     if kind == "Pad":
         return partial(_pad, margins=margins, fill=step.fill, mode=step.padding_mode)
@@ -120,16 +132,19 @@ class BatchPipeline:
     def batch(self, images: Sequence[Pixels] | Pixels) -> Tensor:
         pixels = np.asarray(images)
         planes = pixels[:, None] if pixels.ndim == 3 else pixels.transpose(0, 3, 1, 2)
-        return self._finish(planes)
+        # While a `tv_tensors.Image` is about, every op is diverted. Only a dict can tell it apart.
+        by_type = any(isinstance(getattr(step, "dtype", None), dict) for step in self.pointwise)
+        batch: Tensor = self._finish(planes, by_type).as_subclass(Tensor)
+        return batch
 
     def sample(self, pixels: Pixels) -> Tensor:
-        return self._finish(np.atleast_3d(self.move(pixels)).transpose(2, 0, 1))
+        return self._finish(np.atleast_3d(self.move(pixels)).transpose(2, 0, 1), is_typed=True)
 
-    def _finish(self, planes: Pixels) -> Tensor:
+    def _finish(self, planes: Pixels, is_typed: bool) -> Tensor:
         images = torch.from_numpy(planes.copy())
         if self.conversion == "ToTensor":
             images = images.to(torch.get_default_dtype()).div_(255)
-        elif self.conversion == "ToImage":
+        elif self.conversion == "ToImage" and is_typed:
             from torchvision import tv_tensors
 
             images = tv_tensors.Image(images)

@@ -62,8 +62,8 @@ def _add_fast_path(kind: Any, classes_at: Callable[[Any, Sequence[int]], list[ob
             moved, labels = zip(
                 *[(pipeline.move(x), label(self, y)) for x, y in pairs], strict=True
             )
-            return [pipeline.batch(moved).as_subclass(Tensor), default_collate(labels)]
-        return [pipeline.batch(images).as_subclass(Tensor), default_collate(targets)]
+            return [pipeline.batch(moved), default_collate(labels)]
+        return [pipeline.batch(images), default_collate(targets)]
 
     kind.__getitem__, kind._collated = sample, collated
 

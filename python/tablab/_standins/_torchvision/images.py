@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 import tablab.torch as torch
+from tablab._standins import _deep_png
 from tablab.torch._tensor import Tensor
 
 if TYPE_CHECKING:
@@ -68,18 +70,18 @@ def _frames(image: Image) -> Tensor:
     return torch.stack(frames) if len(frames) > 1 else frames[0]
 
 
-def _deep_gray(image: Image, mode: str | None) -> Tensor:
-    """Pillow would clip 16-bit values to 255."""
-    gray = torch.from_numpy(np.asarray(image).astype(np.uint16))
-    bands = [torch.full_like(gray, 2**16 - 1) if band == "A" else gray for band in mode or "L"]
-    return torch.stack(bands)
-
-
-def _png_gray(image: Image, mode: str) -> Tensor:
-    """With libpng's weights, and rounded down as there."""
-    red, green, blue, alpha = np.moveaxis(np.asarray(image.convert("RGBA"), np.int32), 2, 0)
-    bands = [(9794 * red + 19234 * green + 3740 * blue) >> 15, alpha]
-    return torch.from_numpy(np.array(bands[: len(mode)], np.uint8))
+def _in_mode(pixels: NDArray[np.uint8 | np.uint16], mode: str | None) -> Tensor:
+    """Converts as libpng does, which rounds gray down for bytes and to the nearest for words."""
+    planes, white = list(np.moveaxis(pixels, 2, 0)), np.iinfo(pixels.dtype).max
+    if mode:
+        alpha = planes.pop() if len(planes) % 2 == 0 else np.full_like(planes[0], white)
+        if mode.startswith("RGB"):
+            planes = (planes * 3)[:3]
+        elif len(planes) == 3:
+            weighted = np.tensordot(np.array([9794, 19234, 3740], np.int64), planes, 1)
+            planes = [(weighted + (white > 255) * 2**14) >> 15]
+        planes += [alpha] * mode.endswith("A")
+    return torch.from_numpy(np.array(planes, pixels.dtype))
 
 
 def _decode(kind: str | None, data: Tensor, mode: int, upright: bool) -> Tensor:
@@ -91,14 +93,16 @@ def _decode(kind: str | None, data: Tensor, mode: int, upright: bool) -> Tensor:
         kind = image.format
         if kind == "GIF":
             return _frames(image)
+        if kind == "PNG" and (deep := _deep_png.read(_bytes_of(data))) is not None:
+            return _in_mode(deep, wanted)
         if wanted == "L":
             image.draft("L", None)  # A JPEG holds its brightness apart.
         if upright:
             image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I;16"):
-            return _deep_gray(image, wanted)
+            return _in_mode(np.atleast_3d(np.asarray(image).astype(np.uint16)), wanted)
         if kind == "PNG" and wanted in ("L", "LA"):
-            return _png_gray(image, wanted)
+            return _in_mode(np.asarray(image.convert("RGBA")), wanted)
         if kind == "JPEG" and image.mode == "CMYK" and not wanted:
             return 255 - _planes(image)  # As the file holds it.
         if image.mode == "1":
