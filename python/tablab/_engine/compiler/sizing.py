@@ -45,13 +45,9 @@ class SizedKernel(NamedTuple):
     numbers: bytes
 
 
-class _Grid(NamedTuple):
-    """How a kernel's threads cover its work, and the values that its template knows by name."""
-
-    workgroups: int
-    work: int
-    parameters: Mapping[str, int | float]
-    patterns: Mapping[str, Pattern]
+# How a kernel's threads cover its work: the workgroups and the work, and then the parameters and
+# the patterns that its template knows by name.
+_Grid = tuple[int, int, Mapping[str, int | float], Mapping[str, Pattern]]
 
 
 @memoize
@@ -116,12 +112,12 @@ def _write(
 def _grid(steps: Sequence[Step], threads: int) -> _Grid:
     head = steps[0]
     if isinstance(head, RoutineStep):
-        return _Grid(head.workgroups, head.work, head.parameters, head.patterns)
+        return head.workgroups, head.work, head.parameters, head.patterns
     size, work = head.size, head.size * len(steps) * _WORK_PER_OP
     reductions = [step for step in steps if isinstance(step, ReduceStep)]
     if not reductions:
         blocks = max(1, min(size // (4 * threads * _ENOUGH_WORKGROUPS), _MAX_BLOCKS_PER_THREAD))
-        return _Grid(-(-size // (4 * threads * blocks)), work, {"size": size, "blocks": blocks}, {})
+        return -(-size // (4 * threads * blocks)), work, {"size": size, "blocks": blocks}, {}
     geometry = reductions[0].geometry
     outputs = prod(geometry.kept[0])
     tiles = -(-outputs // (threads // geometry.lanes * reductions[0].abreast))
@@ -136,7 +132,7 @@ def _grid(steps: Sequence[Step], threads: int) -> _Grid:
         if step.divisor is not None:
             parameters[f"divisor{number}"] = step.divisor
     patterns = {"kept_index": Pattern(*geometry.kept), "reduced_index": Pattern(*geometry.reduced)}
-    return _Grid(tiles * geometry.splits, work, parameters, patterns)
+    return tiles * geometry.splits, work, parameters, patterns
 
 
 def _without_sizes(step: Step, size: Symbol, hide: Callable[[Any], Any]) -> Step:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -33,10 +34,21 @@ class Symbol:
         return 0 if self._is_fourfold else 1
 
 
+@dataclass(frozen=True, eq=False)
+class WalkForm:
+    """Equal forms are one object, so they make cheap keys."""
+
+    sizes: tuple[object, ...]
+    strides: tuple[object, ...]
+
+
+_walk_form = lru_cache(4096)(WalkForm)
+
+
 class Walk(NamedTuple):
     """Sizes and strides, parted into the form that a kernel has and the numbers that fill it."""
 
-    form: tuple[Any, ...]
+    form: WalkForm
     numbers: tuple[int, ...]
 
 
@@ -55,11 +67,13 @@ def walk(sizes: Shape, strides: tuple[int | Shape, ...], fixed: bool = False) ->
         return stride if stride in (0, 1) else hide(stride)
 
     kept = tuple([size if fixed and size <= _LARGEST_FIXED_SIZE else hide(size) for size in sizes])
-    return Walk((kept, tuple(map(of_stride, strides))), tuple(numbers))
+    return Walk(_walk_form(kept, tuple(map(of_stride, strides))), tuple(numbers))
 
 
 def filled(form: Any, places: Iterator[int]) -> Any:
     """A walk's form, with a symbol for each of its numbers."""
+    if isinstance(form, WalkForm):
+        return filled(form.sizes, places), filled(form.strides, places)
     if isinstance(form, tuple):
         return tuple([filled(each, places) for each in form])
     return Symbol(next(places), form is _FOURFOLD) if isinstance(form, str) else form
