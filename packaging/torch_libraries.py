@@ -64,6 +64,12 @@ _EDITS = [
     ),
     ("torchvision/transforms/v2/functional/_utils.py", *_adapted_by(f"{_VISION}.pillow", "adapt")),
     *[("torchvision/transforms/**/*.py", *edit) for edit in _DRAWS],
+    # Nothing is logged, and an image passes a dozen of these.
+    (
+        "torchvision/transforms/functional.py",
+        r"^    if not torch.jit.is_scripting.*\n +_log_api_usage_once.*\n",
+        "",
+    ),
     # Bytes are resized as bytes, with the rounding that they get on any processor of today.
     (
         "torchvision/transforms/v2/functional/_geometry.py",

@@ -16,7 +16,11 @@ class _Deferred(ModuleType):
         if name.startswith("__"):
             raise AttributeError(name)
         module = sys.modules.get(self.__name__) or importlib.import_module(self.__name__)
-        return getattr(module, name)
+        found = getattr(module, name)
+        # Libraries replace Pillow's functions, but not its classes and constants.
+        if name[0].isupper():
+            setattr(self, name, found)
+        return found
 
 
 class _LikePillows(type):
