@@ -63,6 +63,29 @@ def test_the_profiler_counts_ops_labels_and_kernels(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_the_profiler_gives_flops_and_stacks(tmp_path):
+    def profiled(torch):
+        model = torch.nn.Sequential(torch.nn.Linear(4, 6), torch.nn.Linear(6, 2))
+        with torch.profiler.profile(
+            activities=[torch.profiler.ProfilerActivity.CPU],
+            with_flops=True,
+            with_stack=True,
+            experimental_config=torch._C._profiler._ExperimentalConfig(verbose=True),
+        ) as profile:
+            with torch.profiler.record_function("forward"):
+                loss = model(torch.ones(3, 4)).sum()
+            loss.backward()
+        profile.export_stacks(str(tmp_path / "stacks.txt"), "self_cpu_time_total")
+        lines = (tmp_path / "stacks.txt").read_text().splitlines()
+        assert lines and all(line.split(" ")[1].isdigit() for line in lines)
+        table = profile.events().table(top_level_events_only=True)
+        assert torch is real or ("forward" in table and "aten::linear" not in table)
+        return sum(row.flops for row in profile.key_averages())
+
+    assert profiled(ours) == profiled(real) > 0
+
+
+@pytest.mark.filterwarnings("ignore")
 def test_a_schedule_records_the_steps_that_pytorchs_does():
     def cycles(torch):
         found, x = [], torch.ones(2)

@@ -48,8 +48,8 @@ _NAMED_AS_IMPORTED = """
 PREINSTALLED = {module: module.replace("_", "-") for module in _NAMED_AS_IMPORTED.split()}
 PREINSTALLED |= {"imblearn": "imbalanced-learn", "progressbar": "progressbar2"}
 
-# Declared, but of no use in a browser: they load CUDA code, serve a command line or list processes.
-_LEFT_OUT = {"transformers": ("kernels", "typer"), "accelerate": ("psutil",), "peft": ("psutil",)}
+# Declared, but of no use in a browser: they load CUDA code, serve a command line or need sockets.
+_LEFT_OUT = {"transformers": ("kernels", "typer"), "torch-geometric": ("aiohttp",)}
 _ADDED = {
     # It imports this, which httpx2 brings along everywhere but in a browser.
     "huggingface-hub": ("httpcore2",),

@@ -22,6 +22,8 @@ PyTorchFileReader = absent_class("PyTorchFileReader", "tablab reads files only w
 # The metaclass of Tensor.
 _TensorMeta = type
 _nn = SimpleNamespace(_parse_to=parse_to)
+# Programs pass this to get stacks, which here need only `with_stack`.
+_profiler = SimpleNamespace(_ExperimentalConfig=SimpleNamespace)
 
 
 def _log_api_usage_once(event: str) -> None:

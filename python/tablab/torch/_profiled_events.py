@@ -13,7 +13,7 @@ from tablab.torch._tables import format_table
 
 DeviceType = enum.Enum("DeviceType", ["CPU", "CUDA"])
 _SUMMED = (
-    *("count", "cpu_time_total", "self_cpu_time_total", "device_time_total"),
+    *("count", "cpu_time_total", "self_cpu_time_total", "device_time_total", "flops"),
     *("cpu_memory_usage", "self_cpu_memory_usage"),
     *("device_memory_usage", "self_device_memory_usage"),
 )
@@ -36,6 +36,8 @@ class FunctionEvent:
     self_cpu_memory_usage: int = 0
     device_memory_usage: int = 0
     self_device_memory_usage: int = 0
+    flops: int = 0
+    is_top_level: bool = True
 
     key = property(attrgetter("name"))
     # Only kernels have time on the device, since one of them may do the work of many ops.
@@ -86,8 +88,9 @@ class EventList(list[FunctionEvent]):
         max_name_column_width: int = 55,
         max_shapes_column_width: int = 80,
         header: str | None = None,
+        top_level_events_only: bool = False,
     ) -> str:
-        events = list(self)
+        events = [e for e in self if e.is_top_level or not top_level_events_only]
         if sort_by:
             events.sort(key=attrgetter(sort_by.replace("cuda", "device")), reverse=True)
         events = events[:row_limit] if row_limit >= 0 else events
@@ -109,6 +112,8 @@ class EventList(list[FunctionEvent]):
             if getattr(total, name):
                 columns[title] = [format_bytes(getattr(e, name)) for e in events]
         columns["# of Calls"] = [str(e.count) for e in events]
+        if total.flops:
+            columns["Total FLOPs"] = [f"{e.flops:,}" for e in events]
         if any(e.input_shapes for e in events):
             width = max_shapes_column_width
             columns["Input Shapes"] = [str(e.input_shapes)[:width] for e in events]
@@ -131,6 +136,14 @@ class EventList(list[FunctionEvent]):
         ]
         with open(path, "w", encoding="utf-8") as file:
             json.dump({"traceEvents": spans}, file)
+
+    def export_stacks(self, path: str | os.PathLike[str], metric: str) -> None:
+        """A line for each event that has a stack, in the folded form that flame graphs read."""
+        measure = attrgetter(metric.replace("cuda", "device"))
+        with open(path, "w", encoding="utf-8") as file:
+            for event in self:
+                if event.stack and (amount := int(measure(event))):
+                    print(";".join(reversed(event.stack)).replace(" ", "_"), amount, file=file)
 
     def __str__(self) -> str:
         return self.table()

@@ -16,6 +16,7 @@ from tablab.torch._observing import Call, observing
 from tablab.torch._profiled_events import DeviceType as DeviceType
 from tablab.torch._profiled_events import EventList, FunctionEvent
 from tablab.torch._tensor import Tensor
+from tablab.torch.utils.flop_counter import FlopCounterMode
 
 ProfilerActivity = enum.Enum("ProfilerActivity", ["CPU", "CUDA", "XPU"])
 ProfilerAction = enum.Enum("ProfilerAction", ["NONE", "WARMUP", "RECORD", "RECORD_AND_SAVE"])
@@ -92,6 +93,7 @@ class profile:
         self.schedule, self.on_trace_ready = schedule, on_trace_ready
         self.record_shapes, self.profile_memory = record_shapes, profile_memory
         self.with_stack, self.acc_events = with_stack, acc_events
+        self._flops = FlopCounterMode(display=False) if with_flops else None
         self.step_num = 0
         self._events = EventList()
         self._open: list[FunctionEvent] = []
@@ -139,6 +141,11 @@ class profile:
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         self._events.export_chrome_trace(path)
 
+    def export_stacks(
+        self, path: str | os.PathLike[str], metric: str = "self_cpu_time_total"
+    ) -> None:
+        self._events.export_stacks(path, metric)
+
     def _action(self, ahead: int = 0) -> ProfilerAction:
         return self.schedule(self.step_num + ahead) if self.schedule else ProfilerAction.RECORD
 
@@ -154,7 +161,7 @@ class profile:
         with timing as measured:
             profile._running, origin = self, _now()
             try:
-                with observing(self._observe):
+                with self._flops or nullcontext(), observing(self._observe):
                     yield
             finally:
                 profile._running = None
@@ -167,6 +174,7 @@ class profile:
     @contextmanager
     def _span(self, name: str) -> Iterator[FunctionEvent]:
         event = FunctionEvent(name, stack=_stack() if self.with_stack else [])
+        event.is_top_level = not self._open
         self._events.append(event)
         self._open.append(event)
         event.start = _now()
@@ -181,6 +189,9 @@ class profile:
                 self._open[-1].cpu_memory_usage += event.cpu_memory_usage
                 self._open[-1].device_memory_usage += event.device_memory_usage
 
+    def _flops_so_far(self) -> int:
+        return self._flops.get_total_flops() if self._flops else 0
+
     def _observe(self, call: Call, run: Callable[[], object]) -> object:
         if self._is_in_op:
             return run()
@@ -193,7 +204,9 @@ class profile:
                         list(each.shape) if isinstance(each, Tensor) else []
                         for each in call.arguments
                     ]
+                before = self._flops_so_far()
                 result = run()
+                event.flops = self._flops_so_far() - before
                 if self.profile_memory:
                     _note_memory(event, result, call.arguments)
                 return result

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tablab.torch import profiler as _profiler
 from tablab.torch._absent import absent_function as _absent_function
 from tablab.torch._profiled_events import EventList, FunctionEvent
@@ -33,6 +35,7 @@ class profile(_profiler.profile):
             record_shapes=record_shapes,
             profile_memory=profile_memory,
             with_stack=with_stack,
+            with_flops=with_flops,
         )
 
     @property
@@ -43,8 +46,9 @@ class profile(_profiler.profile):
     def self_cpu_time_total(self) -> float:
         return self.events().self_cpu_time_total
 
-    def table(self, sort_by: str | None = None, row_limit: int = 100) -> str:
-        return self.events().table(sort_by, row_limit)
+    @property
+    def table(self) -> Callable[..., str]:
+        return self.events().table
 
     def total_average(self) -> FunctionEvent:
         return self.events().total_average()
