@@ -101,15 +101,7 @@ fn scores_of(products: vec4<f32>, queries: vec4<u32>, keys: vec4<u32>) -> vec4<f
   return select(vec4(f32_from_bits(0xff800000u)), scores, is_seen);
 }
 
-#if has_dropout
-fn dice_of(query: u32) -> vec2<u32> {
-  return random_bits(vec2(p.seed_low, p.seed_high), vec2(batch * p.queries + query, p.draw));
-}
-
-fn kept(first: vec4<u32>, second: vec4<u32>, keys: vec4<u32>) -> vec4<f32> {
-  return select(vec4(0.0), vec4(p.boost), random_mixed(first, second, keys) >= vec4(p.threshold));
-}
-#end
+#include engine/attention_dice
 
 #if mode == "result"
 // Each row's value from every lane, four rows in a vector.
@@ -139,6 +131,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   team = thread / LANES;
   let number = p.first_group + group.x;
   batch = number % p.batches;
+#if has_doubts
+  if (doubts[number % p.batches] == 0) { return; }
+#end
   let first_slice = number / p.batches % p.parts * ${held}u;
   let block = number / (p.batches * p.parts);
 // With a causal mask the blocks differ in length, and the longest should start first.

@@ -6,20 +6,11 @@
 //
 // With `scaled`, the components are float16 but the factors have float32's range. Each row of a and
 // each column of b is then brought into float16's by a power of two, from contract_ranges.wgsl.
-enable f16;
-enable subgroups;
-enable chromium_experimental_subgroup_matrix;
-diagnostic(off, chromium.subgroup_matrix_uniformity);
-
-alias Left = subgroup_matrix_left<${component}, ${edge}, ${edge}>;
-alias Right = subgroup_matrix_right<${component}, ${edge}, ${edge}>;
-alias Sums = subgroup_matrix_result<f32, ${edge}, ${edge}>;
-// One array holds both slices, and then the sums, since its size limits how many workgroups run.
-const a_slice = 0u;
-const b_slice = ${sides[0].lines * sides[0].pitch}u;
+#include engine/matrices
+// The boards hold the slices, a part on each, and then the sums.
+var<workgroup> boards: array<array<vec4<u32>, ${board_cells}>, ${boards}>;
 const QUADS = ${sides[1].fragments * edge // 4}u;
 const SUMS_PITCH = QUADS + 1u;
-var<workgroup> cells: array<vec4<u32>, max(b_slice + ${sides[1].lines * sides[1].pitch}u, ${threads // team * edge}u * SUMS_PITCH)>;
 #include engine/contract_sides
 
 #for side in sides
@@ -39,32 +30,32 @@ fn ${s}_run(at: ${s}_Place, is_there: bool) -> ${source.bits} {
 #end
 
 #if scaled
-fn narrowed(low: vec4<f32>, high: vec4<f32>) -> vec4<u32> {
-  return vec4(pack2x16float(low.xy), pack2x16float(low.zw), pack2x16float(high.xy), pack2x16float(high.zw));
-}
-
 #for s in "ab"
-fn ${s}_range(batch: u32, index: u32) -> vec2<f32> {
+fn ${s}_range(batch: u32, index: u32) -> vec4<f32> {
   return ${s}_ranges[batch * p.${s}_count + min(index, p.${s}_count - 1u)];
 }
 
-fn ${s}_scales(batch: u32, first: u32) -> vec4<f32> {
-  return vec4(${", ".join("%s_range(batch, first + %du).x" % (s, e) for e in range(4))});
+fn ${s}_ranges_from(batch: u32, first: u32) -> mat4x4<f32> {
+  return transpose(mat4x4(${", ".join("%s_range(batch, first + %du)" % (s, e) for e in range(4))}));
 }
 #end
 
-// Where what float16 dropped could show in a sum, it is added up again from the factors themselves.
-fn unscaled(sum: f32, batch: u32, row: u32, column: u32, k_first: u32, k_end: u32) -> f32 {
+fn unscaled(sums: vec4<f32>, a_scale: f32, b_scales: vec4<f32>) -> vec4<f32> {
+  let both = (bitcast<u32>(a_scale) >> 23u) + (bitcast<vec4<u32>>(b_scales) >> vec4(23u));
+  let first = both >> vec4(1u);
+  return sums * bitcast<vec4<f32>>((254u - first) << vec4(23u)) * bitcast<vec4<f32>>((254u + first - both) << vec4(23u));
+}
+
+// For a sum so small that what float16 dropped could show. If it is small only because large terms
+// cancel, their own rounding hides that. Otherwise it is added up again from the factors themselves.
+fn checked(sum: f32, batch: u32, row: u32, column: u32, k_first: u32, k_end: u32) -> f32 {
   let of_a = a_range(batch, row);
   let of_b = b_range(batch, column);
-  let doubt = of_a.y + of_b.y;
-  if (doubt == 0.0 || (f32_isfinite(sum) && abs(sum) >= doubt) || row >= p.a_count || column >= p.b_count) {
-    let shift = 254 - i32(bitcast<u32>(of_a.x) >> 23u) - i32(bitcast<u32>(of_b.x) >> 23u);
-    let first = shift / 2;
-    return sum * bitcast<f32>((first + 127) << 23u) * bitcast<f32>((shift - first + 127) << 23u);
-  }
   let a_at = a_start(batch) + a_outer(row);
   let b_at = b_start(batch) + b_outer(column);
+  let peak = bitcast<u32>(select(of_b.z, of_a.z, of_a.y > of_b.y)) & 0x3fffffffu;
+  let term = (a_element(a_at + a_inner(peak)) * of_a.x) * (b_element(b_at + b_inner(peak)) * of_b.x);
+  if (f32_isfinite(sum) && abs(term) >= 16.0 * (of_a.y + of_b.y)) { return sum; }
   var exact = 0.0;
   for (var k = k_first; k < k_end; k++) {
     exact = fma(a_element(a_at + a_inner(k)), b_element(b_at + b_inner(k)), exact);
@@ -77,13 +68,18 @@ fn unscaled(sum: f32, batch: u32, row: u32, column: u32, k_first: u32, k_end: u3
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
 #include engine/contract_tile
   let subgroup = thread / ${team}u;
-  let a_place = subgroup / ${across}u * ${sides[0].fragments * edge}u;
-  let b_place = subgroup % ${across}u * ${sides[1].fragments * edge}u;
+  let a_part = subgroup / ${across}u;
+  let b_part = subgroup % ${across}u;
 
 #for side in sides
 #for s, run in [(side.name, side.source.run)]
   let ${s}_cell = thread % ${side.cells}u;
+#if side.along_k and side.cells == 4
+// Eight neighbouring threads take lines that are four apart, and so use all of the memory banks.
+  let ${s}_line = thread / 32u * 8u + thread / 4u % 2u * 4u + thread / 8u % 4u;
+#else
   let ${s}_line = thread / ${side.cells}u;
+#end
 // Rows past the edge repeat the last one, and their results are dropped.
 #if side.along_k
 #for n in range(side.fetches)
@@ -98,8 +94,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let ${s}_at${e} = ${s}_start(batch) + ${s}_outer(min(${s}_first + ${s}_cell * ${per}u + ${e * run}u, p.${s}_count - ${run}u));
 #end
 #if scaled
-  let ${s}_low = ${s}_scales(batch, ${s}_first + ${s}_cell * 8u);
-  let ${s}_high = ${s}_scales(batch, ${s}_first + ${s}_cell * 8u + 4u);
+  let ${s}_low = ${s}_ranges_from(batch, ${s}_first + ${s}_cell * 8u)[0];
+  let ${s}_high = ${s}_ranges_from(batch, ${s}_first + ${s}_cell * 8u + 4u)[0];
 #end
 #end
 #for n in range(side.fetches)
@@ -116,14 +112,16 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   var k = k_first;
 #include engine/contract_matrices_fetch
   while (k < k_end) {
+    let a_boards = ${"k / %du %% 2u * %du" % (depth, down + across) if stages == 2 else "0u"};
+    let b_boards = a_boards + ${down}u;
 #for side in sides
 #for s in [side.name]
 #for n in range(side.fetches)
-#for place in ["(%s_line + %du) * %du + %s_cell" % (s, n * threads // side.cells, side.pitch, s)]
+#for board, place in [side.place("(%s_line + %du)" % (s, n * threads // side.cells))]
 #if scaled and side.source.half
-    cells[${s}_slice + ${place}] = narrowed(bf16_decode_quad(${s}_next${n}.xy) * ${side.scale(n, "low")}, bf16_decode_quad(${s}_next${n}.zw) * ${side.scale(n, "high")});
+    boards[${s}_boards + ${board}][${place}] = f16_pack_eight(bf16_decode_quad(${s}_next${n}.xy) * ${side.scale(n, "low")}, bf16_decode_quad(${s}_next${n}.zw) * ${side.scale(n, "high")});
 #else
-    cells[${s}_slice + ${place}] = ${s}_next${n};
+    boards[${s}_boards + ${board}][${place}] = ${s}_next${n};
 #end
 #end
 #end
@@ -138,9 +136,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #for s in [side.name]
 #for n in range(side.fragments)
 #if side.along_k
-      let ${s}${n} = subgroupMatrixLoad<${kind}, ${majors[1]}>(&cells, ${s}_slice + (${s}_place + ${n * edge}u) * ${side.pitch}u + ${step // per}u, ${side.pitch}u);
+      let ${s}${n} = subgroupMatrixLoad<${kind}, ${majors[1]}>(&boards[${s}_boards + ${s}_part], ${n * edge * side.pitch + step // per}u, ${side.pitch}u);
 #else
-      let ${s}${n} = subgroupMatrixLoad<${kind}, ${majors[0]}>(&cells, ${s}_slice + ${step * side.pitch}u + (${s}_place + ${n * edge}u) / ${per}u, ${side.pitch}u);
+      let ${s}${n} = subgroupMatrixLoad<${kind}, ${majors[0]}>(&boards[${s}_boards + ${s}_part], ${step * side.pitch + n * edge // per}u, ${side.pitch}u);
 #end
 #if kind == "Left"
 #for column in range(sides[1].fragments)
@@ -152,30 +150,49 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
     }
 #end
+#if stages == 1
     workgroupBarrier();
+#end
   }
 
 // A fragment's elements are hidden from the threads, so they pass through workgroup memory.
-  let own = subgroup * ${edge}u * SUMS_PITCH;
+  let top = a_first + a_part * ${sides[0].fragments * edge}u;
+  let column = b_first + b_part * 4u * QUADS + thread % QUADS * 4u;
+#if scaled
+  let of_b = b_ranges_from(batch, column);
+  column_scales = of_b[0];
+  column_doubts = of_b[1];
+#end
 #for row in range(sides[0].fragments)
+  workgroupBarrier();
 #for column in range(sides[1].fragments)
-  subgroupMatrixStore<row_major>(&cells, own + ${column * edge // 4}u, sum${row}_${column}, SUMS_PITCH);
+  subgroupMatrixStore<row_major>(&boards[subgroup], ${column * edge // 4}u, sum${row}_${column}, SUMS_PITCH);
 #end
   workgroupBarrier();
-  put_sums(own, thread % ${team}u, batch, split, a_first + a_place + ${row * edge}u, b_first + b_place, k_end);
-  workgroupBarrier();
+  put_sums(thread, batch, split, top + ${row * edge}u, column, k_end);
 #end
 }
 
-fn put_sums(own: u32, member: u32, batch: u32, split: u32, top: u32, left: u32, k_end: u32) {
-  let base = split * p.size + out_batch(batch);
-  for (var task = member; task < ${edge}u * QUADS; task += ${team}u) {
-    let row = top + task / QUADS;
-    let column = left + task % QUADS * 4u;
-    var sums = bitcast<vec4<f32>>(cells[own + task / QUADS * SUMS_PITCH + task % QUADS]);
 #if scaled
-    for (var e = 0u; e < 4u; e++) {
-      sums[e] = unscaled(sums[e], batch, row, column + e, split * p.chunk, k_end);
+var<private> column_scales: vec4<f32>;
+var<private> column_doubts: vec4<f32>;
+#end
+
+fn put_sums(thread: u32, batch: u32, split: u32, top: u32, column: u32, k_end: u32) {
+  let base = split * p.size + out_batch(batch);
+  for (var line = thread % ${team}u / QUADS; line < ${edge}u; line += ${team}u / QUADS) {
+    let row = top + line;
+    var sums = bitcast<vec4<f32>>(boards[thread / ${team}u][line * SUMS_PITCH + thread % QUADS]);
+#if scaled
+    let of_a = a_range(batch, row);
+    let doubts = of_a.y + column_doubts;
+    let sizes = bitcast<vec4<u32>>(sums) & vec4(0x7fffffffu);
+    let is_doubtful = (doubts > vec4(0.0)) & ((sizes < bitcast<vec4<u32>>(doubts)) | (sizes >= vec4(0x7f800000u)));
+    sums = unscaled(sums, of_a.x, column_scales);
+    if (any(is_doubtful) && row < p.a_count) {
+      for (var e = 0u; e < 4u && column + e < p.b_count; e++) {
+        if (is_doubtful[e]) { sums[e] = checked(sums[e], batch, row, column + e, split * p.chunk, k_end); }
+      }
     }
 #end
     put(base, row, column, sums);

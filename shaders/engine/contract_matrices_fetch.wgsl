@@ -20,7 +20,7 @@
 #for pieces in [["x%d" % e for e in range(per // run)]]
 #if per == 8 and not half
 #for low, high in [(", ".join(pieces[:4 // run]), ", ".join(pieces[4 // run:]))]
-        ${s}_next${n} = narrowed(bitcast<vec4<f32>>(vec4(${low})) * ${side.scale(n, "low")}, bitcast<vec4<f32>>(vec4(${high})) * ${side.scale(n, "high")});
+        ${s}_next${n} = f16_pack_eight(bitcast<vec4<f32>>(vec4(${low})) * ${side.scale(n, "low")}, bitcast<vec4<f32>>(vec4(${high})) * ${side.scale(n, "high")});
 #end
 #else
 #for words in [", ".join("%s | (%s << 16u)" % pair for pair in zip(pieces[::2], pieces[1::2])) if half and run == 1 else ", ".join(pieces)]

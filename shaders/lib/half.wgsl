@@ -32,3 +32,8 @@ fn f16_decode_quad(bits: vec2<u32>) -> vec4<f32> {
 fn bf16_decode_quad(bits: vec2<u32>) -> vec4<f32> {
   return bitcast<vec4<f32>>(vec4(bits.x << 16u, bits.x & 0xffff0000u, bits.y << 16u, bits.y & 0xffff0000u));
 }
+
+// For subgroup matrices, whose trial shows that the built-in serves on their adapter.
+fn f16_pack_eight(low: vec4<f32>, high: vec4<f32>) -> vec4<u32> {
+  return vec4(pack2x16float(low.xy), pack2x16float(low.zw), pack2x16float(high.xy), pack2x16float(high.zw));
+}

@@ -1,14 +1,25 @@
-"""Attention on the GPU in one kernel, and its gradients in two. No array of weights is made."""
+"""Attention and its gradients on the GPU. No array of weights is made."""
 
 from __future__ import annotations
 
 import math
-from array import array
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, tape, views
+from tablab._engine import (
+    attention_matrices,
+    dtypes,
+    elementwise,
+    precision,
+    self_check,
+    tape,
+    transfer,
+    views,
+)
 from tablab._engine.array import Array
+from tablab._engine.attention_problem import DRAW, Options, Problem, dropout_parameters
 from tablab._engine.elementwise import apply, convert
 from tablab._engine.factors import pattern
 from tablab._engine.layout import Layout, Shape, broadcast_strides, dense
@@ -31,29 +42,6 @@ _WORK: dict[_Mode, tuple[tuple[tuple[str, str], ...], tuple[str, ...]]] = {
     "queries": ((("query", "key"), ("grad", "value")), ("key",)),
     "keys": ((("key", "query"), ("value", "grad")), ("query", "grad")),
 }
-_DRAW = "seed_low", "seed_high", "draw"
-
-
-class Options(NamedTuple):
-    scale: float
-    is_causal: bool
-    dropout: float
-
-
-class Problem(NamedTuple):
-    """The operands share their leading dimensions. `mask` is added to the scores.
-
-    With dropout, `draw` is from `Stream.reserve`.
-    """
-
-    query: Array
-    key: Array
-    value: Array
-    mask: Array | None
-    options: Options
-    draw: array[int] | None
-
-
 # A workgroup's rows, and the workgroup memory that its kernel takes with 16 lanes.
 _ROWS = 32
 _WIDE_BYTES = 28 << 10
@@ -61,23 +49,75 @@ _WIDE_BYTES = 28 << 10
 
 def attend(problem: Problem) -> tuple[Array, Array]:
     """The result, and the statistics of each query's scores that the gradients need."""
-    result, statistics = _run("result", problem)
+    result, statistics = _attend(problem, _takes_matrices(problem))
     return convert(result, problem.query.layout.dtype), statistics
 
 
 def gradients(problem: Problem, grad: Array, result: Array, statistics: Array) -> list[Array]:
     """For the query, the key and the value. Those that nobody keeps are never computed."""
+    return _gradients(problem, grad, result, statistics, _takes_matrices(problem))
+
+
+def has_sound_matrices() -> bool:
+    return self_check.passes("attention on subgroup matrices", _try_matrices)
+
+
+def _takes_matrices(problem: Problem) -> bool:
+    query = problem.query.layout
+    return (
+        (query.dtype.is_half or precision.may_round("matmul"))
+        and attention_matrices.suits(query, problem.value.layout)
+        and has_sound_matrices()
+    )
+
+
+def _attend(problem: Problem, on_matrices: bool) -> list[Array]:
+    if not on_matrices:
+        return _run("result", problem, None)
+    packed = attention_matrices.pack(problem)
+    exact = _run("result", problem, packed.doubts) if packed.doubts else []
+    return attention_matrices.run("result", problem, packed, (), exact)
+
+
+def _gradients(
+    problem: Problem, grad: Array, result: Array, statistics: Array, on_matrices: bool
+) -> list[Array]:
     dtype, last = grad.layout.dtype, grad.layout.ndim - 1
     means = reduce("add", apply("mul", grad, result, dtype=dtypes.float32), (last,))
-    known = grad, statistics, elementwise.contiguous(means)
-    of_query = convert(_run("queries", problem, *known)[0], dtype)
-    joined = convert(_run("keys", problem, *known)[0], dtype)
+    known = statistics, elementwise.contiguous(means)
+    if on_matrices:
+        packed = attention_matrices.pack(problem, grad)
+        of_query, joined = (
+            _run(mode, problem, packed.doubts, grad, *known) if packed.doubts else []
+            for mode in ("queries", "keys")
+        )
+        return [
+            convert(attention_matrices.run("queries", problem, packed, known, of_query)[0], dtype),
+            convert(attention_matrices.run("keys", problem, packed, known, joined)[0], dtype),
+            convert(attention_matrices.run("values", problem, packed, known[:1], joined)[0], dtype),
+        ]
+    of_query, joined = (_run(mode, problem, None, grad, *known) for mode in ("queries", "keys"))
+    both = convert(joined[0], dtype)
     depth, width = problem.key.layout.shape[-1], problem.value.layout.shape[-1]
     return [
-        of_query,
-        views.narrow(joined, last, 0, depth),
-        views.narrow(joined, last, depth, width),
+        convert(of_query[0], dtype),
+        views.narrow(both, last, 0, depth),
+        views.narrow(both, last, depth, width),
     ]
+
+
+def _try_matrices() -> bool:
+    """The last keys score far higher, so the sums are rescaled. The second head has a NaN."""
+    length, width = 72, 96
+    numbers = (np.arange(3 * length * width).reshape(3, 1, length, width) ** 2 % 11 - 5) / 4
+    query, key, value = np.repeat(numbers, 2, axis=1)
+    key[:, -4:], query[1, 0, 0] = 4 * query[:, -4:], np.nan
+    weights = np.exp(query @ key.mT / 8) * np.tri(length)
+    expected = weights / weights.sum(-1, keepdims=True) @ value
+    given = [transfer.from_values(each, dtypes.float16, True) for each in (query, key, value)]
+    problem = Problem(given[0], given[1], given[2], None, Options(1 / 8, True, 0.0), None)
+    found = elementwise.values(_attend(problem, True)[0])
+    return np.allclose(found, expected, rtol=0, atol=0.005, equal_nan=True)
 
 
 def dropout_factors(problem: Problem) -> Array:
@@ -92,17 +132,11 @@ def causal_mask(scores: Layout) -> Array:
     return apply("where", apply("gt", ahead, 0), -math.inf, 0.0, dtype=scores.dtype)
 
 
-def _run(mode: _Mode, problem: Problem, *known: Array) -> list[Array]:
-    query, key, value, *others = [each.layout for each in (*problem[:3], *known)]
-    mask = problem.mask and problem.mask.layout
-    step = _step(mode, problem.options, query, key, value, mask, *others)
-    given = [each for each in (*problem[:4], *known, problem.draw) if each is not None]
-    return tape.record_routine(step, *given)
-
-
-def _dropout_parameters(chance: float) -> dict[str, int | float]:
-    boost = 1 / (1 - chance) if chance < 1 else 0.0
-    return {"threshold": min(round(chance * 2**32), 2**32 - 1), "boost": boost}
+def _run(mode: _Mode, problem: Problem, doubts: Array | None, *known: Array) -> list[Array]:
+    """With `doubts`, only the heads that it marks are computed."""
+    layouts = [each and each.layout for each in (*problem[:4], doubts, *known)]
+    given = [each for each in (*problem[:4], *known, doubts, problem.draw) if each is not None]
+    return tape.record_routine(_step(mode, problem.options, *layouts), *given)
 
 
 @memoize
@@ -113,10 +147,10 @@ def _dropout_step(shape: Shape, chance: float) -> RoutineStep:
         "engine/attention_dropout",
         inputs={},
         outputs={"out": (output, "f32")},
-        numbers=_DRAW,
+        numbers=DRAW,
         workgroups=-(-output.size // threads),
         constants={"threads": threads},
-        parameters={"size": output.size, "keys": shape[-1], **_dropout_parameters(chance)},
+        parameters={"size": output.size, "keys": shape[-1], **dropout_parameters(chance)},
         emit_width=1,
     )
 
@@ -135,6 +169,7 @@ def _step(
     key: Layout,
     value: Layout,
     mask: Layout | None,
+    doubts: Layout | None,
     *known: Layout,
 ) -> RoutineStep:
     *stack, queries, depth = query.shape
@@ -151,7 +186,7 @@ def _step(
     layouts = {"query": query, "key": key, "value": value, "mask": mask, "grad": None}
     if known:
         layouts["grad"] = known[0]
-    parameters: dict[str, int | float] = {**sizes, **_dropout_parameters(options.dropout)}
+    parameters: dict[str, int | float] = {**sizes, **dropout_parameters(options.dropout)}
     parameters.update(rows=rows, batches=batches, parts=parts, pitch=sum(widths))
     sources, inputs, patterns = [], {}, {}
     for name, layout in layouts.items():
@@ -169,13 +204,15 @@ def _step(
         inputs.update(statistics=(known[1], "vec2<f32>"), means=(known[2], "f32"))
     else:
         outputs["statistics"] = dense((*stack, rows, 2), dtypes.float32, True), "vec2<f32>"
+    if doubts:
+        inputs["doubts"] = doubts, "i32"
     emit_width = 1 if any(each % 4 for each in widths) else 4
     return RoutineStep(
         "attention" if mode == "result" else f"attention_gradient_{mode}",
         "engine/attention",
         inputs=inputs,
         outputs=outputs,
-        numbers=_DRAW if options.dropout else (),
+        numbers=DRAW if options.dropout else (),
         workgroups=batches * parts * -(-rows // _ROWS),
         constants={
             "lanes": lanes,
@@ -185,6 +222,7 @@ def _step(
             "extents": tuple(_EXTENTS.items()),
             "dots": dots,
             "weighed": weighed,
+            "has_doubts": doubts is not None,
             "has_mask": mask is not None,
             "has_dropout": options.dropout > 0,
             "emit_width": emit_width,

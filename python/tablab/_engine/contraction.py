@@ -112,7 +112,7 @@ def _product(
     inputs = {"a": (a.layout, form.sources[0].element), "b": (b.layout, form.sources[1].element)}
     ranges = [*map(subgroup_matrices.ranges_step, (a, b))] if form.constants.get("scaled") else []
     for key, each in zip(("a_ranges", "b_ranges"), ranges, strict=False):
-        inputs[key] = each.outputs[0], "vec2<f32>"
+        inputs[key] = each.outputs[0], "vec4<f32>"
     step = RoutineStep(
         name,
         form.template,

@@ -19,45 +19,62 @@ from tablab._engine.sources import Source, source
 from tablab._engine.steps import RoutineStep
 
 TEMPLATE = "engine/contract_matrices"
-# The rows, columns and depth of a tile, its subgroups down and across, and its rate as in `Tile`.
-# The float16 rates were measured on NVIDIA's. The float32 ones, for Apple's, are a guess.
+# The rows, columns and depth of a tile, its subgroups down and across, and its stages and rate as
+# in `Tile`. The rates serve until they are measured.
 SHAPES = {
-    "f16": ((128, 128, 32, 2, 2, 5.0), (64, 128, 32, 2, 2, 3.0), (64, 64, 32, 2, 2, 2.4)),
-    "f32": ((64, 64, 16, 2, 2, 1.2), (32, 32, 16, 2, 2, 0.9)),
+    "f16": ((128, 128, 32, 2, 2, 1, 5.0), (64, 128, 32, 2, 2, 1, 3.0), (64, 64, 32, 2, 2, 1, 2.4)),
+    "f32": ((64, 64, 16, 2, 2, 1, 1.2), (32, 32, 16, 2, 2, 1, 0.9)),
 }
 # Scaled, the least number of each type that float16 holds with no loss but TF32's own rounding.
-_EXACT_FROM = {dtypes.bfloat16: 2.0**-17, dtypes.float32: 2.0**-14}
-_RANGE_THREADS = 128
+EXACT_FROM = {dtypes.bfloat16: 2.0**-17, dtypes.float32: 2.0**-14}
+_RANGE_THREADS = 256
+
+
+class Unit(NamedTuple):
+    """The adapter's square matrices, with float32 sums. `team` threads make a subgroup."""
+
+    component: str
+    edge: int
+    team: int
 
 
 class MatrixTile(NamedTuple):
-    """A workgroup's share of a product. `team` threads make a subgroup."""
+    """A workgroup's share of a product."""
 
     rows: int
     columns: int
     depth: int
     down: int
     across: int
+    stages: int
     rate: float
-    component: str
-    edge: int
-    team: int
+    unit: Unit
 
     @property
     def threads(self) -> int:
-        return self.down * self.across * self.team
+        return self.down * self.across * self.unit.team
 
     @property
     def per_cell(self) -> int:
-        return 8 if self.component == "f16" else 4
+        return 8 if self.unit.component == "f16" else 4
+
+    @property
+    def boards(self) -> int:
+        return max(self.stages * (self.down + self.across), self.down * self.across)
+
+    @property
+    def board_cells(self) -> int:
+        """A board holds a subgroup's part of a slice, either way round, or a row of its sums."""
+        longest, per = max(self.rows // self.down, self.columns // self.across), self.per_cell
+        part = longest * self.depth // per + max(longest, self.depth)
+        return max(part, self.unit.edge * (self.columns // self.across // 4 + 1))
 
     @property
     def workgroup_bytes(self) -> int:
-        slices = (self.rows + self.columns) * (self.depth // self.per_cell + 1) * 16
-        return max(slices, self.down * self.edge * (self.columns + 4 * self.across) * 4)
+        return 16 * self.boards * self.board_cells
 
     def scales(self, dtype: DType) -> bool:
-        return self.component == "f16" and dtype is not dtypes.float16
+        return self.unit.component == "f16" and dtype is not dtypes.float16
 
 
 class _SideConstants(NamedTuple):
@@ -71,22 +88,30 @@ class _SideConstants(NamedTuple):
     lines: int
     cells: int
     fetches: int
+    parts: int
     fragments: int
 
     @property
     def pitch(self) -> int:
         """The spare cell keeps neighbouring lines out of each other's memory banks."""
-        return self.cells + 1
+        return (self.cells if self.along_k else self.cells // self.parts) + 1
+
+    def place(self, line: str) -> tuple[str, str]:
+        """The board, counted from the side's first, and the place on it of this thread's cell."""
+        cell, pitch = f"{self.name}_cell", self.pitch
+        if self.along_k:
+            each = self.lines // self.parts
+            return f"{line} / {each}u", f"{line} % {each}u * {pitch}u + {cell}"
+        return f"{cell} / {pitch - 1}u", f"{line} * {pitch}u + {cell} % {pitch - 1}u"
 
     def scale(self, fetch: int, half: str) -> str:
         return f"{self.name}_scale{fetch}" if self.along_k else f"{self.name}_{half}"
 
 
 @memoize
-def tiles() -> tuple[MatrixTile, ...]:
-    """For the best square shape with float32 sums that the adapter lists, if any."""
-    device = _gpu.get_device()
-    adapter = device.adapter
+def unit() -> Unit | None:
+    """The best square shape with float32 sums that the adapter lists, if any."""
+    adapter = _gpu.get_device().adapter
     offered = [
         (shape.component, shape.rows)
         for shape in adapter.matrix_shapes
@@ -94,17 +119,22 @@ def tiles() -> tuple[MatrixTile, ...]:
     ]
     for component, edge in (("f16", 16), ("f16", 8), ("f32", 16), ("f32", 8)):
         if (component, edge) in offered:
-            found = [
-                MatrixTile(*x, component, edge, adapter.subgroup_size) for x in SHAPES[component]
-            ]
-            return tuple(
-                tile
-                for tile in found
-                if tile.workgroup_bytes <= adapter.limits["maxComputeWorkgroupStorageSize"]
-                and tile.threads <= device.workgroup_size
-                and tile.rows * tile.depth >= tile.per_cell * tile.threads
-            )
-    return ()
+            return Unit(component, edge, adapter.subgroup_size)
+    return None
+
+
+@memoize
+def tiles() -> tuple[MatrixTile, ...]:
+    device, offered = _gpu.get_device(), unit()
+    found = [MatrixTile(*shape, offered) for shape in SHAPES[offered.component]] if offered else []
+    return tuple(
+        tile
+        for tile in found
+        if tile.workgroup_bytes <= device.adapter.limits["maxComputeWorkgroupStorageSize"]
+        and tile.threads <= device.workgroup_size
+        and tile.rows * tile.depth >= tile.per_cell * tile.threads
+        and tile.columns // tile.across <= 4 * tile.unit.team
+    )
 
 
 def constants(
@@ -112,9 +142,12 @@ def constants(
 ) -> tuple[tuple[Source, Source], dict[str, object]]:
     left = _side_constants("a", a, tile, tile.rows, tile.down)
     right = _side_constants("b", b, tile, tile.columns, tile.across)
-    shared = {key: getattr(tile, key) for key in ("component", "edge", "team", "across")}
+    shared = {
+        key: getattr(tile, key) for key in ("down", "across", "stages", "boards", "board_cells")
+    }
     return (left.source, right.source), {
         **shared,
+        **tile.unit._asdict(),
         "sides": (left, right),
         "per": tile.per_cell,
         "scaled": tile.scales(a.layout.dtype),
@@ -137,7 +170,8 @@ def _side_constants(
         lines,
         cells,
         fetches=lines * cells // tile.threads,
-        fragments=extent // parts // tile.edge,
+        parts=parts,
+        fragments=extent // parts // tile.unit.edge,
     )
 
 
@@ -147,13 +181,13 @@ def ranges_step(side: Side) -> RoutineStep:
     own = source("a", side.layout, 4 if side.has_runs(4, along_k) else 1)
     size, length = prod(side.batch.sizes) * side.count, prod(side.inner.sizes)
     # Across k, a few neighbouring teams read whole sectors of memory between them.
-    teams = 4 if along_k or own.run == 4 else 16
-    lanes = _RANGE_THREADS // teams * (1 if along_k else 2)
+    teams = 8 if along_k else 16 // own.run
+    lanes = min(_RANGE_THREADS, _gpu.get_device().workgroup_size) // teams
     return RoutineStep(
         "ranges",
         "engine/contract_ranges",
         inputs={"a": (side.layout, own.element)},
-        outputs={"out": (dense((size, 2), dtypes.float32, True), "vec2<f32>")},
+        outputs={"out": (dense((size, 4), dtypes.float32, True), "vec4<f32>")},
         workgroups=-(-size // (teams * (1 if along_k else own.run))),
         constants={
             "sides": (PlainSide("a", own, len(side.bounds)),),
@@ -161,7 +195,7 @@ def ranges_step(side: Side) -> RoutineStep:
             "along_k": along_k,
             "teams": teams,
             "lanes": lanes,
-            "exact_from": _EXACT_FROM[side.layout.dtype],
+            "exact_from": EXACT_FROM[side.layout.dtype],
         },
         parameters={**side.parameters("a"), "size": size, "length": length},
         patterns=side.patterns("a"),

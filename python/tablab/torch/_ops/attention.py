@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import tablab.torch as torch
 from tablab._engine import attention as engine
 from tablab._engine import decoding, dtypes, elementwise, residence
-from tablab._engine.attention import Options, Problem
+from tablab._engine.attention_problem import Options, Problem
 from tablab._engine.compiler.registers import QUADS
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, dense
 from tablab._engine.memo import memoize
