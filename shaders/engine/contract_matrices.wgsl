@@ -5,7 +5,8 @@
 // The subgroups form a grid over the tile, and each keeps its fragments of the result.
 //
 // With `scaled`, the components are float16 but the factors have float32's range. Each row of a and
-// each column of b is then brought into float16's by a power of two, from contract_ranges.wgsl.
+// each column of b is then brought into float16's by a power of two, from contract_prepare.wgsl,
+// which may also have copied a side into finished cells.
 #include engine/matrices
 // The boards hold the slices, a part on each, and then the sums.
 var<workgroup> boards: array<array<vec4<u32>, ${board_cells}>, ${boards}>;
@@ -81,7 +82,14 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let ${s}_line = thread / ${side.cells}u;
 #end
 // Rows past the edge repeat the last one, and their results are dropped.
-#if side.along_k
+#if side.packed and side.along_k
+#for n in range(side.fetches)
+  let ${s}_at${n} = (batch * p.${s}_count + min(${s}_first + ${s}_line + ${n * threads // side.cells}u, p.${s}_count - 1u)) * ((p.length + 7u) / 8u) + ${s}_cell;
+#end
+#elif side.packed
+  let ${s}_pitch = (p.${s}_count + 7u) / 8u;
+  let ${s}_at = (batch * p.length + ${s}_line) * ${s}_pitch + ${s}_first / 8u + ${s}_cell;
+#elif side.along_k
 #for n in range(side.fetches)
   let ${s}_index${n} = min(${s}_first + ${s}_line + ${n * threads // side.cells}u, p.${s}_count - 1u);
   let ${s}_at${n} = ${s}_start(batch) + ${s}_outer(${s}_index${n});
@@ -118,7 +126,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #for s in [side.name]
 #for n in range(side.fetches)
 #for board, place in [side.place("(%s_line + %du)" % (s, n * threads // side.cells))]
-#if scaled and side.source.half
+#if scaled and side.source.half and not side.packed
     boards[${s}_boards + ${board}][${place}] = f16_pack_eight(bf16_decode_quad(${s}_next${n}.xy) * ${side.scale(n, "low")}, bf16_decode_quad(${s}_next${n}.zw) * ${side.scale(n, "high")});
 #else
     boards[${s}_boards + ${board}][${place}] = ${s}_next${n};

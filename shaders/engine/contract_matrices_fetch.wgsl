@@ -1,6 +1,15 @@
 // Loads this thread's cells of the slices that start at `k`. Past the end they are zero.
 #for side in sides
 #for s, run, half in [(side.name, side.source.run, side.source.half)]
+#if side.packed
+#for n in range(side.fetches)
+#if side.along_k
+    ${s}_next${n} = select(vec4(0u), ${s}_packed[${s}_at${n} + k / 8u], k + ${s}_cell * 8u < k_end);
+#else
+    ${s}_next${n} = select(vec4(0u), ${s}_packed[${s}_at + (k + ${n * threads // side.cells}u) * ${s}_pitch], k + ${s}_line + ${n * threads // side.cells}u < k_end);
+#end
+#end
+#else
     {
 #for n in range(per // run if side.along_k else side.fetches)
 #if side.along_k
@@ -35,5 +44,6 @@
       }
 #end
     }
+#end
 #end
 #end

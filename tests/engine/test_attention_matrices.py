@@ -48,7 +48,7 @@ def used(device, monkeypatch):
 def test_bfloat16_keeps_the_range_of_each_row(used):
     query, key, value, grad = operands(3, 130, 140, 16, 8)
     query, key = query * 1e9, key * 1e-9
-    value[..., 70:, :] *= 1e6
+    value[..., 70:, :] *= 1e-9
     grad[..., 100:, :] *= 1e-12
     # No one scale suits these rows, so their head takes the ordinary kernels.
     query[:, 2, :, 0] *= 1e-15

@@ -42,13 +42,15 @@ PRODUCTS = {
 def only_matrices(device, monkeypatch):
     """Takes the tile with this number, whatever it costs."""
 
-    def use(number):
+    def use(number, packed_from=100):
         choose = contraction._choose_tile
         tiles = subgroup_matrices.tiles()[number:][:1]
         monkeypatch.setattr(contraction, "_choose_tile", lambda _, *sizes: choose(tiles, *sizes))
         monkeypatch.setattr(contraction, "has_sound_matrices", lambda: True)
         monkeypatch.setattr(contraction, "_THIN_COST", 10**6)
         monkeypatch.setattr(contraction, "_MAX_CHUNK", 160)
+        # Of most products below, one factor is then packed and the other is not.
+        monkeypatch.setattr(subgroup_matrices, "_PACKED_FROM", packed_from)
 
     yield use
     ours.set_float32_matmul_precision("highest")
@@ -61,6 +63,7 @@ def only_matrices(device, monkeypatch):
         ("f16", 16, 0, "float16", "linear"),
         ("f16", 16, 1, "bfloat16", "across"),
         ("f16", 16, 2, "bfloat16", "odd and split"),
+        ("f16", 16, 2, "float16", "odd and split"),
         ("f16", 16, 2, "bfloat16", "convolution"),
         ("f16", 16, 2, "float32", "across"),
         ("f32", 8, 1, "bfloat16", "linear"),
@@ -70,7 +73,7 @@ def only_matrices(device, monkeypatch):
 def test_each_way_of_loading(monkeypatch, only_matrices, component, edge, tile, name, product):
     function, *shapes = PRODUCTS[product]
     with matrices.offered(monkeypatch, component, edge) as used:
-        only_matrices(tile)
+        only_matrices(tile, 10 if product in ("odd and split", "convolution") else 100)
         ours.backends.cuda.matmul.allow_tf32 = ours.backends.cudnn.allow_tf32 = True
         assert_exact(function, name, *[integers(*shape) for shape in shapes])
     assert used
@@ -87,7 +90,7 @@ def test_bfloat16_keeps_its_whole_range(monkeypatch, only_matrices):
     a[3, 1], a[4, 1], a[5] = torch.inf, torch.nan, 0
     b[1, 1], b[2:, 1] = 2.0**-60, 0
     with matrices.offered(monkeypatch, "f16", 16) as used:
-        only_matrices(2)
+        only_matrices(2, 9)
         assert_exact(lambda _, x, y: x @ y, "bfloat16", a, b)
         b[0, 1] = 1
         assert_exact(lambda _, x, y: x[3:] @ y, "bfloat16", a, b)

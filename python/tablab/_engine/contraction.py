@@ -110,9 +110,10 @@ def _product(
     splits = -(-length // form.chunk)
     output = dense(shape if splits == 1 else (splits, *shape), dtypes.float32, True)
     inputs = {"a": (a.layout, form.sources[0].element), "b": (b.layout, form.sources[1].element)}
-    ranges = [*map(subgroup_matrices.ranges_step, (a, b))] if form.constants.get("scaled") else []
-    for key, each in zip(("a_ranges", "b_ranges"), ranges, strict=False):
-        inputs[key] = each.outputs[0], "vec4<f32>"
+    for key, each in zip("ab", form.preparations, strict=True):
+        if each is not None:
+            for (kind, _), layout in zip(each.bindings[1:], each.outputs, strict=True):
+                inputs[f"{key}_{kind}"] = layout, "vec4<f32>" if kind == "ranges" else "vec4<u32>"
     step = RoutineStep(
         name,
         form.template,
@@ -138,11 +139,15 @@ def _product(
         work=size * length * (_THIN_COST if form.template == _THIN else 1),
     )
 
+    is_prepared = any(form.preparations)
     is_few = splits <= _FEW_SPLITS or size >= _MANY_OUTPUTS
     total = _sum_of_splits(output) if splits > 1 and is_few else None
 
     def run(*factors: Array) -> Array:
-        result = tape.record(step, *factors, *map(tape.record, ranges, factors))
+        if is_prepared:
+            for each, factor in zip(form.preparations, factors, strict=True):
+                factors += tuple(tape.record_routine(each, factor)) if each else ()
+        result = tape.record(step, *factors)
         if total is not None:
             return tape.record(total, result)
         return result if splits == 1 else reduction.reduce("add", result, (0,))
@@ -153,7 +158,9 @@ def _product(
 def _tiled(a: Side, b: Side, placement: Placement, tile: Tile | MatrixTile, chunk: int) -> Form:
     batches, length = prod(a.batch.sizes), prod(a.inner.sizes)
     row_tiles, column_tiles = -(-a.count // tile.rows), -(-b.count // tile.columns)
+    preparations: Sequence[RoutineStep | None] = None, None
     if isinstance(tile, MatrixTile):
+        preparations = subgroup_matrices.preparations(a, b, tile)
         template = subgroup_matrices.TEMPLATE
         sources, constants = subgroup_matrices.constants(a, b, tile)
     else:
@@ -170,6 +177,7 @@ def _tiled(a: Side, b: Side, placement: Placement, tile: Tile | MatrixTile, chun
         emit_width=4 if runs_in(4, placement[2], placement[:2]) else 1,
         constants={**constants, "threads": tile.threads, "depth": tile.depth},
         parameters={"a_tiles": row_tiles, "b_tiles": column_tiles, "batches": batches},
+        preparations=preparations,
     )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tablab._engine.layout import UNALIGNED, UNSHIFTED, Layout, Shape, collapse
 from tablab._engine.sources import Source
-from tablab._engine.steps import Pattern
+from tablab._engine.steps import Pattern, RoutineStep
 
 # Takes the batch, the row and the column to their place in the result.
 Placement = tuple[Pattern, Pattern, Pattern]
@@ -70,6 +70,8 @@ class Form(NamedTuple):
     emit_width: int
     constants: Mapping[str, Hashable]
     parameters: Mapping[str, int]
+    # For each factor, a step to run on it first. The kernel reads its outputs too.
+    preparations: Sequence[RoutineStep | None] = (None, None)
 
 
 class PlainSide(NamedTuple):

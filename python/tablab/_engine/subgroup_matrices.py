@@ -27,7 +27,9 @@ SHAPES = {
 }
 # Scaled, the least number of each type that float16 holds with no loss but TF32's own rounding.
 EXACT_FROM = {dtypes.bfloat16: 2.0**-17, dtypes.float32: 2.0**-14}
-_RANGE_THREADS = 256
+# A factor is worth copying into cells if it meets this many rows of the other.
+_PACKED_FROM = 256
+_MANY_TEAMS = 4096
 
 
 class Unit(NamedTuple):
@@ -85,6 +87,7 @@ class _SideConstants(NamedTuple):
     bounds: int
     tile: int
     along_k: bool
+    packed: bool
     lines: int
     cells: int
     fetches: int
@@ -140,8 +143,8 @@ def tiles() -> tuple[MatrixTile, ...]:
 def constants(
     a: Side, b: Side, tile: MatrixTile
 ) -> tuple[tuple[Source, Source], dict[str, object]]:
-    left = _side_constants("a", a, tile, tile.rows, tile.down)
-    right = _side_constants("b", b, tile, tile.columns, tile.across)
+    left = _side_constants("a", a, tile, tile.rows, tile.down, _is_packed(a, b, tile))
+    right = _side_constants("b", b, tile, tile.columns, tile.across, _is_packed(b, a, tile))
     shared = {
         key: getattr(tile, key) for key in ("down", "across", "stages", "boards", "board_cells")
     }
@@ -155,7 +158,7 @@ def constants(
 
 
 def _side_constants(
-    name: str, side: Side, tile: MatrixTile, extent: int, parts: int
+    name: str, side: Side, tile: MatrixTile, extent: int, parts: int, packed: bool
 ) -> _SideConstants:
     along_k, per = side.lies_along_k(), tile.per_cell
     longest = per if side.layout.dtype.is_half else 4
@@ -167,6 +170,7 @@ def _side_constants(
         len(side.bounds),
         extent,
         along_k,
+        packed,
         lines,
         cells,
         fetches=lines * cells // tile.threads,
@@ -175,29 +179,64 @@ def _side_constants(
     )
 
 
-def ranges_step(side: Side) -> RoutineStep:
-    """Finds each row's scale, and how small a sum can be before it must be made exactly."""
-    along_k = side.lies_along_k()
+def preparations(a: Side, b: Side, tile: MatrixTile) -> list[RoutineStep | None]:
+    """For each factor, the step whose outputs the product also reads, if there is one."""
+    scaled = tile.scales(a.layout.dtype)
+    return [
+        _preparation(side, scaled, packs) if scaled or packs else None
+        for side, packs in ((a, _is_packed(a, b, tile)), (b, _is_packed(b, a, tile)))
+    ]
+
+
+def _is_packed(side: Side, other: Side, tile: MatrixTile) -> bool:
+    """Converting or gathering inside the product would be done again for each tile."""
+    is_ready = side.layout.dtype is dtypes.float16 and side.has_runs(4, side.lies_along_k())
+    size = prod(side.batch.sizes) * (side.count + 8) * (prod(side.inner.sizes) + 8)
+    return (
+        tile.unit.component == "f16"
+        and not (is_ready or side.bounds)
+        and other.count >= _PACKED_FROM
+        and 2 * size <= _gpu.get_device().max_buffer_bytes
+    )
+
+
+def _preparation(side: Side, scaled: bool, packs: bool) -> RoutineStep:
+    along_k, threads = side.lies_along_k(), _gpu.get_device().workgroup_size
     own = source("a", side.layout, 4 if side.has_runs(4, along_k) else 1)
-    size, length = prod(side.batch.sizes) * side.count, prod(side.inner.sizes)
-    # Across k, a few neighbouring teams read whole sectors of memory between them.
-    teams = 8 if along_k else 16 // own.run
-    lanes = min(_RANGE_THREADS, _gpu.get_device().workgroup_size) // teams
+    batches, count, length = prod(side.batch.sizes), side.count, prod(side.inner.sizes)
+    in_batch, padded = (count, -(-length // 8) * 8) if along_k else (-(-count // 8) * 2, length)
+    # Across k, neighbouring teams read whole sectors of memory between them, or whole lines.
+    teams = 8 if along_k else 4 if batches * in_batch < _MANY_TEAMS else 16
+    outputs = {}
+    if packs:
+        size = batches * in_batch * padded * (1 if along_k else 4)
+        outputs["packed"] = dense((size,), dtypes.float16, True), "vec2<u32>"
+    if scaled:
+        outputs["ranges"] = dense((batches, count, 4), dtypes.float32, True), "vec4<f32>"
     return RoutineStep(
-        "ranges",
-        "engine/contract_ranges",
+        "prepare_factor",
+        "engine/contract_prepare",
         inputs={"a": (side.layout, own.element)},
-        outputs={"out": (dense((size, 4), dtypes.float32, True), "vec4<f32>")},
-        workgroups=-(-size // (teams * (1 if along_k else own.run))),
+        outputs=outputs,
+        workgroups=-(-batches * in_batch // teams),
         constants={
             "sides": (PlainSide("a", own, len(side.bounds)),),
             "run": own.run,
+            "at_once": 8 if own.run == 4 else 4,
             "along_k": along_k,
             "teams": teams,
-            "lanes": lanes,
-            "exact_from": EXACT_FROM[side.layout.dtype],
+            "lanes": threads // teams,
+            "scaled": scaled,
+            "packs": packs,
+            "exact_from": EXACT_FROM.get(side.layout.dtype),
         },
-        parameters={**side.parameters("a"), "size": size, "length": length},
+        parameters={
+            **side.parameters("a"),
+            "batches": batches,
+            "teams_in_batch": in_batch,
+            "length": length,
+            "padded_length": padded,
+        },
         patterns=side.patterns("a"),
-        work=20 * size * length,
+        work=20 * batches * count * length,
     )
