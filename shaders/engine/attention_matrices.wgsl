@@ -103,21 +103,21 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #include engine/attention_matrices_fetch
 
 #for dot in range(dots)
-#for n in range(span // 8 // sharers)
+#for piece in range(0, span, 32)
+#for n in range(4 // sharers)
   {
-    let task = thread + ${n * threads}u;
-    let place = task / ${span // 8}u;
-    let cell = task % ${span // 8}u;
-    boards[place / ${lines}u][place % ${lines}u * PITCH + cell] = own[own_start + place * OWN_PITCH + ${dot * span // 8}u + cell];
+    let place = thread / 4u + ${n * threads // 4}u;
+    boards[place / ${lines}u][place % ${lines}u * PITCH + thread % 4u] = own[own_start + place * OWN_PITCH + ${(dot * span + piece) // 8}u + thread % 4u];
   }
 #end
   workgroupBarrier();
 #for r in range(lines // edge)
-#for k in range(span // edge)
-  let own${dot}_${r}_${k} = subgroupMatrixLoad<Left, row_major>(&boards[subgroup], ${r * edge * pitch + k * edge // 8}u, PITCH);
+#for k in range(0, 32, edge)
+  let own${dot}_${r}_${(piece + k) // edge} = subgroupMatrixLoad<Left, row_major>(&boards[subgroup], ${r * edge * pitch + k // 8}u, PITCH);
 #end
 #end
   workgroupBarrier();
+#end
 #end
 #if scaled
   let units = bitcast<vec4<f32>>(own[own_start + (thread / ${sharers}u + 1u) * OWN_PITCH - 1u]).xy;

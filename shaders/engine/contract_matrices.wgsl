@@ -69,6 +69,8 @@ fn checked(sum: f32, batch: u32, row: u32, column: u32, k_first: u32, k_end: u32
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
 #include engine/contract_tile
   let subgroup = thread / ${team}u;
+  const a_boards = 0u;
+  const b_boards = ${down}u;
   let a_part = subgroup / ${across}u;
   let b_part = subgroup % ${across}u;
 
@@ -120,8 +122,6 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   var k = k_first;
 #include engine/contract_matrices_fetch
   while (k < k_end) {
-    let a_boards = ${"k / %du %% 2u * %du" % (depth, down + across) if stages == 2 else "0u"};
-    let b_boards = a_boards + ${down}u;
 #for side in sides
 #for s in [side.name]
 #for n in range(side.fetches)
@@ -158,9 +158,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
     }
 #end
-#if stages == 1
     workgroupBarrier();
-#end
   }
 
 // A fragment's elements are hidden from the threads, so they pass through workgroup memory.
@@ -172,12 +170,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   column_doubts = of_b[1];
 #end
 #for row in range(sides[0].fragments)
-  workgroupBarrier();
 #for column in range(sides[1].fragments)
   subgroupMatrixStore<row_major>(&boards[subgroup], ${column * edge // 4}u, sum${row}_${column}, SUMS_PITCH);
 #end
   workgroupBarrier();
   put_sums(thread, batch, split, top + ${row * edge}u, column, k_end);
+  workgroupBarrier();
 #end
 }
 

@@ -62,17 +62,22 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let end = select(0u, p.padded_length, batch < p.batches);
 #if scaled
   var largest = vec4(0.0);
+// The negated bits of the least magnitude that is not zero.
+  var least = vec4(0u);
   for (var k = member * STEP; k < end; k += AT_ONCE * STRIDE) {
 #for n in range(at_once)
     let x${n} = quad(k + ${n}u * STRIDE);
 #end
 #for n in range(at_once)
     largest = max(largest, magnitudes(x${n}));
+    least = max(least, vec4(0u) - bitcast<vec4<u32>>(magnitudes(x${n})));
 #end
   }
   let peak = team_largest(largest, thread);
   let exponent = max(bitcast<vec4<u32>>(peak) >> vec4(23u), vec4(15u));
   let scale = bitcast<vec4<f32>>((268u - exponent) << vec4(23u));
+  let drops = (least != vec4(0u)) & (bitcast<vec4<f32>>(vec4(0u) - least) * scale < vec4(${exact_from}));
+  let is_doubtful = any(team_largest(vec4<f32>(drops), thread) > vec4(0.0));
   var doubt = vec4(0.0);
 // The bits of an ordinary float, whose order is that of the places.
   var place = vec4(0x40000000u);
@@ -80,7 +85,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
   let scale = 1.0;
 #end
 
-  for (var k = member * STEP; k < end; k += AT_ONCE * STRIDE) {
+  for (var k = member * STEP; k < end${"" if packs else " && is_doubtful"}; k += AT_ONCE * STRIDE) {
 #for n in range(at_once)
     let x${n} = quad(k + ${n}u * STRIDE);
 #end
@@ -95,10 +100,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
 #if scaled
 // A dropped part is at most 2^-24, and meets a factor below 2^15. It may be 2^-8 of the sum.
-      let size = magnitudes(x${n});
-      let is_small = (size > vec4(0.0)) & (size * scale < vec4(${exact_from}));
-      if (any(is_small)) { doubt += select(vec4(0.0), clamp(size * scale * 8388608.0, vec4(1e-30), vec4(0.5)), is_small); }
-      place = select(place, 0x40000000u + at + vec4(0u, 1u, 2u, 3u) * (STEP / 4u), (size == peak) & (size > vec4(0.0)));
+      if (is_doubtful) {
+        let size = magnitudes(x${n});
+        let is_small = (size > vec4(0.0)) & (size * scale < vec4(${exact_from}));
+        doubt += select(vec4(0.0), clamp(size * scale * 8388608.0, vec4(1e-30), vec4(0.5)), is_small);
+        place = select(place, 0x40000000u + at + vec4(0u, 1u, 2u, 3u) * (STEP / 4u), (size == peak) & (size > vec4(0.0)));
+      }
 #end
     }
 #end

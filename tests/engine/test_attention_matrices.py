@@ -40,7 +40,6 @@ def operands(heads, queries, keys, depth, width):
 @pytest.fixture
 def used(device, monkeypatch):
     with matrices.offered(monkeypatch, "f16", 16) as names:
-        monkeypatch.setattr(attention, "has_sound_matrices", lambda: True)
         yield names
     assert len(set(names)) == 4
 
@@ -80,5 +79,5 @@ def test_the_trial_sees_a_wrong_kernel(device, monkeypatch, fault):
     def rewrite(text):
         return matrices.emulated(text.replace(fault, "", 1))
 
-    with matrices.offered(monkeypatch, "f16", 16, rewrite):
-        assert attention.has_sound_matrices() == (not fault), self_check.turned_off()
+    with matrices.offered(monkeypatch, "f16", 16, rewrite, is_tried=True):
+        assert attention.is_sound(True) == (not fault), self_check.turned_off()

@@ -7,7 +7,7 @@ import torch
 from tablab import gpu
 from tablab._engine import contraction, tape, tuning
 
-TILES = list(dict.fromkeys(tuning.NVIDIA_TILES + tuning.SMALL_TILES))
+TILES = tuning.TILES
 SIDES = (tablab.torch, "cuda"), (torch, "cpu")
 
 
@@ -60,7 +60,7 @@ def test_a_tile(use_tile, tile, program):
 
 @pytest.mark.parametrize("shape", [(300_001,), (3, 100_003), (100_003, 3), (37, 64, 130)])
 def test_reductions_laid_out_for_a_large_gpu(use_tile, shape):
-    use_tile(*tuning.SMALL_TILES)
+    use_tile(*TILES[3:])
 
     def program(library, where):
         x = integers(library, where, *shape)
@@ -87,7 +87,7 @@ def long_and_thin(library, where):
 
 @pytest.mark.parametrize("program", [depthwise, tiny_matrices, long_and_thin])
 def test_products_too_thin_for_a_tile(use_tile, monkeypatch, program):
-    use_tile(*tuning.SMALL_TILES)
+    use_tile(*TILES[3:])
     monkeypatch.setattr(contraction, "_KERNEL_COST", 0)
     monkeypatch.setattr(contraction, "_tiled", None)
     results = [[x.tolist() for x in program(*side)] for side in SIDES]

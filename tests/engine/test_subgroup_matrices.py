@@ -5,7 +5,7 @@ import pytest
 import tablab.torch as ours
 import torch
 from support import matrices
-from tablab._engine import contraction, self_check, subgroup_matrices
+from tablab._engine import contraction, product_forms, self_check, subgroup_matrices, tuning
 
 pytestmark = pytest.mark.slow
 
@@ -43,11 +43,10 @@ def only_matrices(device, monkeypatch):
     """Takes the tile with this number, whatever it costs."""
 
     def use(number, packed_from=100):
-        choose = contraction._choose_tile
         tiles = subgroup_matrices.tiles()[number:][:1]
-        monkeypatch.setattr(contraction, "_choose_tile", lambda _, *sizes: choose(tiles, *sizes))
-        monkeypatch.setattr(contraction, "has_sound_matrices", lambda: True)
-        monkeypatch.setattr(contraction, "_THIN_COST", 10**6)
+        monkeypatch.setattr(subgroup_matrices, "tiles", lambda: tiles)
+        monkeypatch.setattr(tuning, "current", lambda: tuning.Tuning(1, ()))
+        monkeypatch.setattr(product_forms, "THIN_COST", 10**6)
         monkeypatch.setattr(contraction, "_MAX_CHUNK", 160)
         # Of most products below, one factor is then packed and the other is not.
         monkeypatch.setattr(subgroup_matrices, "_PACKED_FROM", packed_from)
@@ -100,7 +99,7 @@ def test_bfloat16_keeps_its_whole_range(monkeypatch, only_matrices):
 def test_float32_is_rounded_only_when_asked(device, monkeypatch):
     x = ours.full((512, 256), 1 + 2.0**-12).cuda()
     identity = ours.eye(256).cuda()
-    with matrices.offered(monkeypatch, "f16", 16) as used:
+    with matrices.offered(monkeypatch, "f16", 16, is_tried=True) as used:
         monkeypatch.setattr(
             subgroup_matrices, "SHAPES", {"f16": subgroup_matrices.SHAPES["f16"][2:]}
         )
@@ -111,7 +110,7 @@ def test_float32_is_rounded_only_when_asked(device, monkeypatch):
         finally:
             ours.set_float32_matmul_precision("highest")
         assert (x @ identity)[0, 0].item() == 1 + 2.0**-12
-        assert self_check.turned_off() == {}
+        assert self_check.findings()["subgroup matrix tile 64x64"] == ""
 
 
 @pytest.mark.parametrize(
@@ -120,10 +119,10 @@ def test_float32_is_rounded_only_when_asked(device, monkeypatch):
     ids=["does not compile", "is wrong"],
 )
 def test_matrices_that_fail_their_trial_are_not_used(device, monkeypatch, fault):
-    with matrices.offered(monkeypatch, "f16", 16, fault) as used:
+    with matrices.offered(monkeypatch, "f16", 16, fault, is_tried=True) as used:
         monkeypatch.setattr(
             subgroup_matrices, "SHAPES", {"f16": subgroup_matrices.SHAPES["f16"][2:]}
         )
         assert_exact(lambda _, x, y: x @ y, "float16", integers(128, 64), integers(64, 128))
-        assert list(self_check.turned_off()) == ["subgroup matrices"]
-    assert used == ["self_check"]
+        assert "subgroup matrix tile 64x64" in self_check.turned_off()
+    assert set(used) == {"self_check"}

@@ -111,7 +111,7 @@ def emulated(source):
 
 
 @contextmanager
-def offered(monkeypatch, component, edge, rewrite=emulated):
+def offered(monkeypatch, component, edge, rewrite=emulated, is_tried=False):
     """The native adapter lists this shape. Yields the names of the shaders that used it."""
     device, used, acquire = _gpu.get_device(), [], PipelineCache.acquire
     shapes = (MatrixShape(component, "f32", edge, edge, edge),)
@@ -127,6 +127,8 @@ def offered(monkeypatch, component, edge, rewrite=emulated):
     with monkeypatch.context() as patch:
         patch.setattr(device, "adapter", adapter)
         patch.setattr(self_check, "_findings", {})
+        patch.setattr(self_check, "tries_software", is_tried)
+        patch.setattr(device, "has_exact_float16", False)
         patch.setattr(PipelineCache, "acquire", acquire_rewritten)
         tape.forget_plans()
         try:

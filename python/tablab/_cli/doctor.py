@@ -25,12 +25,18 @@ for _ in range(21):
     assert total == 64**3, f"a matrix product summed to {total}, not {64**3}"
 print(f"passed; a small product and its readback take {statistics.median(waits) * 1000:.1f} ms")
 """
+_TRIALS = """
+from tablab._engine.full_check import try_all
+findings = try_all()
+print(f"{sum(not why for why in findings.values())} of {len(findings)} trials passed")
+for feature, why in findings.items():
+    if why:
+        print(f"  {feature}: turned off or replaced, since {why}")
+"""
 _MATRIX_TEST = """
-from tablab._engine import contraction, self_check
-if contraction.has_sound_matrices():
-    print("used for half types")
-else:
-    print(*[f"turned off, since {why}" for why in self_check.turned_off().values()] or ["none"])
+from tablab._engine import contraction, subgroup_matrices
+are_used = any(map(contraction.is_sound, subgroup_matrices.tiles()))
+print("used for half types" if are_used else "none")
 """
 _LIMITS = (
     ("largest buffer", "maxStorageBufferBindingSize", format_bytes),
@@ -65,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         _describe(adapter)
         passed = adapter is not None and _test(kernel, "GPU test", _SELF_TEST)
         if passed:
+            _test(kernel, "self-check", _TRIALS)
             _test(kernel, "tensor cores", _MATRIX_TEST)
     for line in advice(adapter, is_firefox(program), platform.system()):
         print(f"\n{line}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -58,8 +59,9 @@ def gradients(problem: Problem, grad: Array, result: Array, statistics: Array) -
     return _gradients(problem, grad, result, statistics, _takes_matrices(problem))
 
 
-def has_sound_matrices() -> bool:
-    return self_check.passes("attention on subgroup matrices", _try_matrices)
+def is_sound(on_matrices: bool) -> bool:
+    feature = "attention on subgroup matrices" if on_matrices else "fused attention"
+    return self_check.passes(feature, partial(_try_kernel, on_matrices))
 
 
 def _takes_matrices(problem: Problem) -> bool:
@@ -67,7 +69,7 @@ def _takes_matrices(problem: Problem) -> bool:
     return (
         (query.dtype.is_half or precision.may_round("matmul"))
         and attention_matrices.suits(query, problem.value.layout)
-        and has_sound_matrices()
+        and is_sound(True)
     )
 
 
@@ -106,9 +108,9 @@ def _gradients(
     ]
 
 
-def _try_matrices() -> bool:
+def _try_kernel(on_matrices: bool) -> bool:
     """The last keys score far higher, so the sums are rescaled. The second head has a NaN."""
-    length, width = 72, 96
+    length, width = 72, 64
     numbers = (np.arange(3 * length * width).reshape(3, 1, length, width) ** 2 % 11 - 5) / 4
     query, key, value = np.repeat(numbers, 2, axis=1)
     key[:, -4:], query[1, 0, 0] = 4 * query[:, -4:], np.nan
@@ -116,7 +118,7 @@ def _try_matrices() -> bool:
     expected = weights / weights.sum(-1, keepdims=True) @ value
     given = [transfer.from_values(each, dtypes.float16, True) for each in (query, key, value)]
     problem = Problem(given[0], given[1], given[2], None, Options(1 / 8, True, 0.0), None)
-    found = elementwise.values(_attend(problem, True)[0])
+    found = elementwise.values(_attend(problem, on_matrices)[0])
     return np.allclose(found, expected, rtol=0, atol=0.005, equal_nan=True)
 
 

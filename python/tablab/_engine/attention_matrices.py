@@ -24,6 +24,8 @@ Mode = Literal["result", "queries", "keys", "values"]
 # With fewer queries or keys, most of a block would be padding.
 _FEWEST = 48
 _WIDEST = 128
+# A narrow tile leaves workgroup memory for several workgroups, which hide each other's waits.
+_COLUMNS = 16
 _PACK_THREADS = 128
 # The packed rows are padded to whole blocks of any shape.
 _ROW_MULTIPLE = 128
@@ -51,7 +53,7 @@ class Block(NamedTuple):
     @property
     def pitch(self) -> int:
         """The cells in a line of a board. The spare one keeps lines out of each other's banks."""
-        return max(self.dots * self.columns // 4, self.span // 8) + 1
+        return self.dots * self.columns // 4 + 1
 
     @property
     def threads(self) -> int:
@@ -140,7 +142,7 @@ def _choose_block(span: int, dots: int) -> Block | None:
         return None
     sharers = 1 if span <= 64 else 2
     for subgroups in (4, 2, 1):
-        block = Block(unit, subgroups, sharers, 32, span, dots)
+        block = Block(unit, subgroups, sharers, _COLUMNS, span, dots)
         if (
             block.workgroup_bytes <= device.adapter.limits["maxComputeWorkgroupStorageSize"]
             and block.columns <= block.threads <= device.workgroup_size

@@ -1,66 +1,46 @@
-"""Sets up the GPU kernels behind matrix products and convolutions."""
+"""Chooses the kernel for a matrix product or a convolution."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable
+from functools import partial
 from math import prod
-from operator import itemgetter
-from typing import NamedTuple
 
 import numpy as np
 
-from tablab import _gpu
 from tablab._engine import (
     dtypes,
     elementwise,
-    reduction,
+    product_forms,
     self_check,
     subgroup_matrices,
     tape,
     transfer,
     tuning,
+    views,
 )
 from tablab._engine.array import Array
 from tablab._engine.dtypes import DType
-from tablab._engine.factors import Form, Placement, PlainSide, Side, pattern, runs_in
-from tablab._engine.layout import Layout, Shape, dense
-from tablab._engine.sources import Source, source
-from tablab._engine.steps import RoutineStep
+from tablab._engine.factors import Placement, Side, pattern
+from tablab._engine.layout import Shape, dense
+from tablab._engine.memo import memoize
+from tablab._engine.product_forms import Product
 from tablab._engine.subgroup_matrices import MatrixTile
 from tablab._engine.tuning import Tile
+
+AnyTile = Tile | MatrixTile
 
 # Costs, in the time that one core takes for a multiply-add.
 _KERNEL_COST = 1_500_000
 _PARTIAL_SUM_COST = 90
-# With no tile, each multiply-add finds and loads both of its factors.
-_THIN_COST = 40
 # The k-steps that starting and ending a tile are worth.
 _TILE_OVERHEAD = 32
 _THREADS_TO_FILL_A_CORE = 256
 # Sums run in order within a split, so their rounding error grows with its length.
 _MAX_CHUNK = 16384
-# From this length, a loop with no test for its end is worth a shader of its own.
-_LONG_SUM = 256
-# One thread adds up all of an output's splits, unless that would leave too few threads busy.
-_FEW_SPLITS = 32
-_MANY_OUTPUTS = 1 << 16
-_FEWEST_THIN_TERMS, _MOST_THIN_TERMS = 32, 512
-_THIN = "engine/contract_thin"
-
-Product = Callable[[Array, Array], Array]
-
-
-class _SideConstants(NamedTuple):
-    name: str
-    source: Source
-    bounds: int
-    load: str
-    tile: int
-    each: int
-    threads: int
-    pitch: int
-    fetches: int
-    along_k: bool
+# After this many products that differ in one size, their tile's cost counts for less.
+_DRIFTING_FROM, _USUAL_TILE_SHARE = 4, 0.6
 
 
 def contraction(
@@ -68,167 +48,66 @@ def contraction(
 ) -> Product:
     """The factors are of one floating type, and the result is float32."""
     batches, length, size = prod(a.batch.sizes), prod(a.inner.sizes), prod(shape)
-    dtype, machine = a.layout.dtype, tuning.current()
-    sizes = dtype, batches, a.count, b.count, length
-    matrix_tiles = subgroup_matrices.tiles() if dtype.is_half or may_round else ()
-    tile, chunk = _choose_tile((*machine.tiles, *matrix_tiles), *sizes)
-    if isinstance(tile, MatrixTile) and not has_sound_matrices():
-        tile, chunk = _choose_tile(machine.tiles, *sizes)
-    tiles = batches * -(-a.count // tile.rows) * -(-b.count // tile.columns)
-    tiled_cost = tiles * tile.rows * tile.columns * (length + _TILE_OVERHEAD) / tile.rate
-    if _THIN_COST * size * length < tiled_cost > _KERNEL_COST * machine.cores:
-        return _product(name, a, b, shape, placement, _thin(a, b, size, length))
-    return _product(name, a, b, shape, placement, _tiled(a, b, placement, tile, chunk))
+    dtype, cores = a.layout.dtype, tuning.current().cores
+    # Tiles are multiples of 16, so these sizes choose as the true ones would.
+    rounded = [-(-each // 16) * 16 for each in (a.count, b.count, length)]
+    tile, chunk = _choose_tile(dtype, dtype.is_half or may_round, batches, *rounded)
+    if tile is not None:
+        tiles = batches * -(-a.count // tile.rows) * -(-b.count // tile.columns)
+        cost = tiles * tile.rows * tile.columns * (length + _TILE_OVERHEAD) / tile.rate
+        if not product_forms.THIN_COST * size * length < cost > _KERNEL_COST * cores:
+            form = product_forms.tiled(a, b, placement, tile, chunk)
+            return product_forms.product(name, a, b, shape, placement, form)
+    return product_forms.product(
+        name, a, b, shape, placement, product_forms.thin(a, b, size, length)
+    )
 
 
-def has_sound_matrices() -> bool:
-    """Whether there are subgroup matrices, whose experimental syntax and drivers pass a trial."""
-    return bool(subgroup_matrices.tiles()) and self_check.passes("subgroup matrices", _try_matrices)
+def is_sound(tile: AnyTile) -> bool:
+    return self_check.passes(tile.name, partial(_try_tile, tile))
 
 
-def _try_matrices() -> bool:
+def trial_product(tile: AnyTile, rows: int, columns: int, length: int) -> Callable[[], Array]:
+    """A product of ones, as a linear layer makes it. Sizes that four divides share its shader."""
+    dtype = dtypes.float16 if isinstance(tile, MatrixTile) else dtypes.float32
+    a, b = (elementwise.full(dense((n, length), dtype, True), 1.0) for n in (rows, columns))
+    tape.flush()
+    return partial(_multiply, tile, a, b)
+
+
+def _multiply(tile: AnyTile, a: Array, b: Array) -> Array:
+    """`a` times the transpose of `b`, with this tile."""
+    (rows, length), columns, whole = a.layout.shape, b.layout.shape[0], pattern([1], [0])
+    left, right = (
+        Side(x, whole, pattern(x.shape[:1], x.strides[:1]), pattern([length], x.strides[1:]))
+        for x in (a.layout, b.layout)
+    )
+    placement = whole, pattern([rows], [columns]), pattern([columns], [1])
+    form = product_forms.tiled(left, right, placement, tile, -(-length // tile.depth) * tile.depth)
+    return product_forms.product("self_check", left, right, (rows, columns), placement, form)(a, b)
+
+
+def _try_tile(tile: AnyTile) -> bool:
     """Whole numbers times powers of two have exact sums. The first row needs subnormal float16."""
-    tile, size = subgroup_matrices.tiles()[0], 136
-    numbers = (np.arange(size * size).reshape(size, size) ** 2 % 7 - 3).astype(np.float32)
+    numbers = (np.arange(136 * 256).reshape(136, 256) ** 2 % 7 - 3).astype(np.float32)
     numbers[0] *= 2.0**-22
-    rows, columns, whole = pattern([size], [size]), pattern([size], [1]), pattern([1], [0])
-    for dtype, walks in ((dtypes.float16, (rows, columns)), (dtypes.bfloat16, (columns, rows))):
-        left = numbers if walks[0] is rows else numbers.T
-        x = transfer.from_values(left, dtype, True)
-        side, placement = Side(x.layout, whole, *walks), (whole, rows, columns)
-        form = _tiled(side, side, placement, tile, size + tile.depth)
-        result = _product("self_check", side, side, (size, size), placement, form)(x, x)
-        if not np.array_equal(elementwise.values(result), numbers.astype(float) @ numbers.T):
-            return False
-    return True
-
-
-def _product(
-    name: str, a: Side, b: Side, shape: Shape, placement: Placement, form: Form
-) -> Product:
-    length, size = prod(a.inner.sizes), prod(shape)
-    splits = -(-length // form.chunk)
-    output = dense(shape if splits == 1 else (splits, *shape), dtypes.float32, True)
-    inputs = {"a": (a.layout, form.sources[0].element), "b": (b.layout, form.sources[1].element)}
-    for key, each in zip("ab", form.preparations, strict=True):
-        if each is not None:
-            for (kind, _), layout in zip(each.bindings[1:], each.outputs, strict=True):
-                inputs[f"{key}_{kind}"] = layout, "vec4<f32>" if kind == "ranges" else "vec4<u32>"
-    step = RoutineStep(
-        name,
-        form.template,
-        inputs=inputs,
-        outputs={"out": (output, "f32")},
-        workgroups=form.workgroups_per_split * splits,
-        constants={"emit_width": form.emit_width, **form.constants},
-        parameters={
-            **a.parameters("a"),
-            **b.parameters("b"),
-            **form.parameters,
-            "length": length,
-            "size": size,
-            "chunk": form.chunk,
-        },
-        patterns={
-            **dict(zip(("out_batch", "out_row", "out_column"), placement, strict=True)),
-            **a.patterns("a"),
-            **b.patterns("b"),
-        },
-        emit_width=form.emit_width,
-        emits_often=form.template != _THIN,
-        work=size * length * (_THIN_COST if form.template == _THIN else 1),
-    )
-
-    is_prepared = any(form.preparations)
-    is_few = splits <= _FEW_SPLITS or size >= _MANY_OUTPUTS
-    total = _sum_of_splits(output) if splits > 1 and is_few else None
-
-    def run(*factors: Array) -> Array:
-        if is_prepared:
-            for each, factor in zip(form.preparations, factors, strict=True):
-                factors += tuple(tape.record_routine(each, factor)) if each else ()
-        result = tape.record(step, *factors)
-        if total is not None:
-            return tape.record(total, result)
-        return result if splits == 1 else reduction.reduce("add", result, (0,))
-
-    return run
-
-
-def _tiled(a: Side, b: Side, placement: Placement, tile: Tile | MatrixTile, chunk: int) -> Form:
-    batches, length = prod(a.batch.sizes), prod(a.inner.sizes)
-    row_tiles, column_tiles = -(-a.count // tile.rows), -(-b.count // tile.columns)
-    preparations: Sequence[RoutineStep | None] = None, None
     if isinstance(tile, MatrixTile):
-        preparations = subgroup_matrices.preparations(a, b, tile)
-        template = subgroup_matrices.TEMPLATE
-        sources, constants = subgroup_matrices.constants(a, b, tile)
+        across = transfer.from_values(numbers.T.copy(), dtypes.bfloat16, True)
+        factors = [transfer.from_values(numbers, dtypes.float16, True), views.transposed(across)]
     else:
-        left = _constants("a", a, tile, tile.rows, tile.thread_rows)
-        right = _constants("b", b, tile, tile.columns, tile.thread_columns)
-        template, sources = "engine/contract", (left.source, right.source)
-        constants = {"sides": (left, right), "unroll": tile.unroll, "stages": tile.stages}
-        constants["whole_slices"] = length >= _LONG_SUM and not length % tile.depth
-    return Form(
-        template,
-        sources,
-        chunk,
-        workgroups_per_split=row_tiles * column_tiles * batches,
-        emit_width=4 if runs_in(4, placement[2], placement[:2]) else 1,
-        constants={**constants, "threads": tile.threads, "depth": tile.depth},
-        parameters={"a_tiles": row_tiles, "b_tiles": column_tiles, "batches": batches},
-        preparations=preparations,
-    )
+        factors = [transfer.from_values(numbers, dtypes.float32, True)]
+    results, expected = [_multiply(tile, x, x) for x in factors], numbers @ numbers.T
+    return all(np.array_equal(elementwise.values(each), expected) for each in results)
 
 
-def _thin(a: Side, b: Side, size: int, length: int) -> Form:
-    threads = _gpu.get_device().workgroup_size
-    sharers = min(-(-tuning.current().busy_threads // size), -(-length // _FEWEST_THIN_TERMS))
-    sharers = max(sharers, -(-length // _MOST_THIN_TERMS))
-    lanes = min(threads, tuning.power_of_two_above(sharers))
-    groups = -(-size // (threads // lanes))
-    sources = source("a", a.layout), source("b", b.layout)
-    sides = PlainSide("a", sources[0], len(a.bounds)), PlainSide("b", sources[1], len(b.bounds))
-    return Form(
-        _THIN,
-        sources,
-        chunk=-(-length // -(-sharers // lanes)),
-        workgroups_per_split=groups,
-        emit_width=1,
-        constants={"threads": threads, "sides": sides},
-        parameters={"groups": groups, "lanes": lanes},
-    )
-
-
-def _sum_of_splits(partial: Layout) -> RoutineStep:
-    threads = _gpu.get_device().workgroup_size
-    output = dense(partial.shape[1:], dtypes.float32, True)
-    width = 1 if output.size % 4 else 4
-    element = "f32" if width == 1 else "vec4<f32>"
-    return RoutineStep(
-        "sum_splits",
-        "engine/sum_splits",
-        inputs={"partial": (partial, element)},
-        outputs={"out": (output, "f32")},
-        workgroups=-(-output.size // (width * threads)),
-        constants={"threads": threads, "width": width},
-        parameters={"items": output.size // width, "splits": partial.shape[0]},
-        emit_width=width,
-    )
-
-
+@memoize
 def _choose_tile(
-    candidates: Sequence[Tile | MatrixTile],
-    dtype: DType,
-    batches: int,
-    rows: int,
-    columns: int,
-    length: int,
-) -> tuple[Tile | MatrixTile, int]:
+    dtype: DType, may_round: bool, batches: int, rows: int, columns: int, length: int
+) -> tuple[AnyTile | None, int]:
     """The tile, and the share of the summed index for each workgroup, that should finish first."""
     machine = tuning.current()
-    options = []
-    for tile in candidates:
+    options: list[tuple[float, AnyTile, int]] = []
+    for tile in (*machine.tiles, *(subgroup_matrices.tiles() if may_round else ())):
         tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
         fewest = -(-length // _MAX_CHUNK)
         counts = {fewest, *(max(fewest, n * machine.cores // tiles) for n in (1, 2, 4, 8))}
@@ -243,25 +122,21 @@ def _choose_tile(
             if isinstance(tile, MatrixTile) and tile.scales(dtype):
                 cost += 2 * _KERNEL_COST
             options.append((cost, tile, chunk))
-    return min(options, key=itemgetter(0))[1:]
+    # Where one size keeps changing, another tile's shader would cost far more than it saves.
+    kin = [
+        _earlier_choices(dtype, may_round, *sizes)
+        for sizes in ((0, columns, length), (rows, 0, length), (rows, columns, 0))
+    ]
+    usual = {each[-1] for each in kin if len(each) >= _DRIFTING_FROM}
+    options.sort(key=lambda each: each[0] * (_USUAL_TILE_SHARE if each[1] in usual else 1))
+    for _, tile, chunk in options:
+        if is_sound(tile):
+            for each in kin:
+                each.append(tile)
+            return tile, chunk
+    return None, 0
 
 
-def _constants(name: str, side: Side, tile: Tile, extent: int, each: int) -> _SideConstants:
-    load, share = "scalar", 4
-    if side.has_runs(4, along_k=False):
-        load = "vector"
-    elif tile.blocks and side.has_runs(4, along_k=True):
-        load, share = "block", 16
-    return _SideConstants(
-        name=name,
-        source=source(name, side.layout, 1 if load == "scalar" else 4),
-        tile=extent,
-        each=each,
-        threads=extent // each,
-        # The spare vec4 keeps threads that differ in k out of each other's memory banks.
-        pitch=extent // 4 + (load != "vector"),
-        fetches=-(-tile.depth * extent // (share * tile.threads)),
-        along_k=load == "scalar" and side.lies_along_k(),
-        load=load,
-        bounds=len(side.bounds),
-    )
+@memoize
+def _earlier_choices(dtype: DType, may_round: bool, *sizes: int) -> deque[AnyTile]:
+    return deque(maxlen=_DRIFTING_FROM)

@@ -26,6 +26,7 @@ from tablab._engine.layout import (
     strided,
 )
 from tablab._engine.memo import memoize
+from tablab._engine.operation_trials import has_kernel, require_halves
 from tablab._engine.operations import COPY, OPERATIONS, POSITION, Operation
 from tablab._engine.simd import chains
 
@@ -298,8 +299,10 @@ def _runner(
     check_one_device(layouts)
     if not output.size:
         return lambda *operands: operands[-1] if in_place else transfer.empty_for(output, operands)
-    if not all(map(_is_resident, layouts)) or not operation.wgsl.get(compute.register):
+    if not all(map(_is_resident, layouts)) or not has_kernel(operation, compute):
         return _host_runner(operation, kinds, compute, layouts, in_place, replaces)
+    if compute.is_half or output.dtype.is_half:
+        require_halves()
     number = steps.unsized(steps.SCALAR, compute.to_real())
     reads = [_access(kind, output) if isinstance(kind, Layout) else number for kind in kinds]
     # The tape holds real numbers, so a complex one goes as two.

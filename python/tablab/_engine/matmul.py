@@ -22,12 +22,13 @@ from tablab._engine import (
     views,
 )
 from tablab._engine.array import Array, MetaStorage, NoDataError, allocate
-from tablab._engine.contraction import Product, contraction
+from tablab._engine.contraction import contraction
 from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply, convert
 from tablab._engine.factors import Side, pattern
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
 from tablab._engine.memo import memoize
+from tablab._engine.product_forms import Product
 from tablab._engine.reduction import reduce
 from tablab._engine.simd import products
 from tablab._engine.steps import Pattern

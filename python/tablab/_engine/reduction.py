@@ -27,6 +27,7 @@ from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply
 from tablab._engine.layout import Layout, Shape, collapse, dense, memory_order
 from tablab._engine.memo import memoize
+from tablab._engine.operation_trials import has_kernel
 from tablab._engine.operations import OPERATIONS, Operation
 from tablab._engine.simd import sums
 
@@ -93,7 +94,7 @@ def _reducer(
     if not layout.size:
         identity = float(name == "mul") if divisor is None else float("nan")
         return elementwise.constant(output, identity)
-    if not (layout.resident and OPERATIONS[name].wgsl.get(dtype.register)):
+    if not (layout.resident and has_kernel(OPERATIONS[name], dtype)):
         return _host_reducer(OPERATIONS[name], layout, dims, output, divisor)
     if dtype is not layout.dtype and dtype.itemsize < 4:
         return lambda x: reduce(name, elementwise.convert(x, dtype), dims, keep, dtype, divisor)

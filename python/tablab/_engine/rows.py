@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, fallback, residence, tape, transfer, tuning
+from tablab._engine import dtypes, elementwise, fallback, residence, self_check, tape, transfer, tuning
 from tablab._engine.array import Array, allocate
 from tablab._engine.layout import UNALIGNED, Layout, dense
 from tablab._engine.memo import memoize
@@ -24,9 +24,33 @@ def softmax(mode: str, array: Array) -> Array:
     if not layout.resident:
         done = residence.offload.is_on and residence.attempt(softmax, mode, array)
         return done or _host_softmax(mode, array)
-    array = elementwise.contiguous(array, dtypes.float32)
-    result = tape.record_routine(_step(mode, array.layout, 0.0), array)[0]
-    return elementwise.convert(result, layout.dtype)
+    return _gpu_softmax(mode, array) if is_sound(mode) else _host_softmax(mode, array)
+
+
+@memoize
+def is_sound(mode: str) -> bool:
+    return self_check.passes(mode.replace("_", " "), lambda: _try_softmax(mode))
+
+
+def _try_softmax(mode: str) -> bool:
+    rows = [
+        [0, 1, 2, 3],
+        [-np.inf, 5, -np.inf, 4],
+        [-np.inf] * 4,
+        [np.nan, 0, 0, 0],
+        [-3e38, 900, 0, 899],
+    ]
+    given = [transfer.from_values(np.array(rows), dtypes.float32, gpu) for gpu in (True, False)]
+    found, expected = _gpu_softmax(mode, given[0]), _host_softmax(mode, given[1])
+    return np.allclose(
+        elementwise.values(found), elementwise.values(expected), 1e-4, equal_nan=True
+    )
+
+
+def _gpu_softmax(mode: str, array: Array) -> Array:
+    wide = elementwise.contiguous(array, dtypes.float32)
+    result = tape.record_routine(_step(mode, wide.layout, 0.0), wide)[0]
+    return elementwise.convert(result, array.layout.dtype)
 
 
 def normalize(array: Array, epsilon: float) -> list[Array]:

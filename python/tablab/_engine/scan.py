@@ -14,6 +14,7 @@ from tablab._engine.compiler import registers
 from tablab._engine.compiler.kernels import IDENTITIES
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
+from tablab._engine.operation_trials import has_kernel
 from tablab._engine.operations import OPERATIONS
 from tablab._engine.steps import RoutineStep
 
@@ -26,7 +27,7 @@ def scan(name: str, array: Array, dim: int) -> Array:
     layout = array.layout
     if not layout.size:
         return elementwise.clone(array)
-    if not (layout.resident and OPERATIONS[name].wgsl.get(layout.dtype.register)):
+    if not (layout.resident and has_kernel(OPERATIONS[name], layout.dtype)):
         return _on_host(name, array, dim)
     array = elementwise.contiguous(array, dtypes.widened(layout.dtype))
     operands = [array]

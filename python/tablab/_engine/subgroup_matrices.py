@@ -10,7 +10,7 @@ from math import prod
 from typing import NamedTuple
 
 from tablab import _gpu
-from tablab._engine import dtypes
+from tablab._engine import dtypes, tuning
 from tablab._engine.dtypes import DType
 from tablab._engine.factors import PlainSide, Side
 from tablab._engine.layout import dense
@@ -19,17 +19,17 @@ from tablab._engine.sources import Source, source
 from tablab._engine.steps import RoutineStep
 
 TEMPLATE = "engine/contract_matrices"
-# The rows, columns and depth of a tile, its subgroups down and across, and its stages and rate as
-# in `Tile`. The rates serve until they are measured.
+# The rows, columns and depth of a tile, its subgroups down and across, and its rate as in `Tile`.
+# The rates serve until they are measured.
 SHAPES = {
-    "f16": ((128, 128, 32, 2, 2, 1, 5.0), (64, 128, 32, 2, 2, 1, 3.0), (64, 64, 32, 2, 2, 1, 2.4)),
-    "f32": ((64, 64, 16, 2, 2, 1, 1.2), (32, 32, 16, 2, 2, 1, 0.9)),
+    "f16": ((128, 128, 32, 2, 2, 5.0), (64, 128, 32, 2, 2, 3.0), (64, 64, 32, 2, 2, 2.4)),
+    "f32": ((64, 64, 16, 2, 2, 1.2), (32, 32, 16, 2, 2, 0.9)),
 }
 # Scaled, the least number of each type that float16 holds with no loss but TF32's own rounding.
 EXACT_FROM = {dtypes.bfloat16: 2.0**-17, dtypes.float32: 2.0**-14}
 # A factor is worth copying into cells if it meets this many rows of the other.
 _PACKED_FROM = 256
-_MANY_TEAMS = 4096
+_MANY_TEAMS = 1024
 
 
 class Unit(NamedTuple):
@@ -48,9 +48,12 @@ class MatrixTile(NamedTuple):
     depth: int
     down: int
     across: int
-    stages: int
     rate: float
     unit: Unit
+
+    @property
+    def name(self) -> str:
+        return f"subgroup matrix tile {self.rows}x{self.columns}"
 
     @property
     def threads(self) -> int:
@@ -62,7 +65,7 @@ class MatrixTile(NamedTuple):
 
     @property
     def boards(self) -> int:
-        return max(self.stages * (self.down + self.across), self.down * self.across)
+        return max(self.down + self.across, self.down * self.across)
 
     @property
     def board_cells(self) -> int:
@@ -131,7 +134,7 @@ def tiles() -> tuple[MatrixTile, ...]:
     device, offered = _gpu.get_device(), unit()
     found = [MatrixTile(*shape, offered) for shape in SHAPES[offered.component]] if offered else []
     return tuple(
-        tile
+        tile._replace(rate=tuning.measured().get(tile.name, tile.rate))
         for tile in found
         if tile.workgroup_bytes <= device.adapter.limits["maxComputeWorkgroupStorageSize"]
         and tile.threads <= device.workgroup_size
@@ -145,9 +148,7 @@ def constants(
 ) -> tuple[tuple[Source, Source], dict[str, object]]:
     left = _side_constants("a", a, tile, tile.rows, tile.down, _is_packed(a, b, tile))
     right = _side_constants("b", b, tile, tile.columns, tile.across, _is_packed(b, a, tile))
-    shared = {
-        key: getattr(tile, key) for key in ("down", "across", "stages", "boards", "board_cells")
-    }
+    shared = {key: getattr(tile, key) for key in ("down", "across", "boards", "board_cells")}
     return (left.source, right.source), {
         **shared,
         **tile.unit._asdict(),
@@ -201,12 +202,17 @@ def _is_packed(side: Side, other: Side, tile: MatrixTile) -> bool:
 
 
 def _preparation(side: Side, scaled: bool, packs: bool) -> RoutineStep:
-    along_k, threads = side.lies_along_k(), _gpu.get_device().workgroup_size
+    along_k, limits = side.lies_along_k(), _gpu.get_device().adapter.limits
     own = source("a", side.layout, 4 if side.has_runs(4, along_k) else 1)
     batches, count, length = prod(side.batch.sizes), side.count, prod(side.inner.sizes)
     in_batch, padded = (count, -(-length // 8) * 8) if along_k else (-(-count // 8) * 2, length)
     # Across k, neighbouring teams read whole sectors of memory between them, or whole lines.
-    teams = 8 if along_k else 4 if batches * in_batch < _MANY_TEAMS else 16
+    teams = 4 if along_k or batches * in_batch < _MANY_TEAMS else 16
+    # There a workgroup has whole columns to itself, so it needs many threads to hide latency.
+    most = min(
+        limits["maxComputeInvocationsPerWorkgroup"], limits["maxComputeWorkgroupSizeX"], 1024
+    )
+    threads = 128 if along_k else 1 << (most.bit_length() - 1)
     outputs = {}
     if packs:
         size = batches * in_batch * padded * (1 if along_k else 4)
@@ -222,7 +228,7 @@ def _preparation(side: Side, scaled: bool, packs: bool) -> RoutineStep:
         constants={
             "sides": (PlainSide("a", own, len(side.bounds)),),
             "run": own.run,
-            "at_once": 8 if own.run == 4 else 4,
+            "at_once": 8 if own.run == 4 and along_k else 4,
             "along_k": along_k,
             "teams": teams,
             "lanes": threads // teams,

@@ -1,10 +1,13 @@
-"""How large the GPU is taken to be. WebGPU does not say, so this goes by the adapter's vendor."""
+"""The GPU's size and the speed of each tile. WebGPU tells neither, so `measuring` times them."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
-from tablab import _gpu
+from tablab import __version__, _gpu, _page
 from tablab._engine.memo import memoize
 
 
@@ -27,6 +30,10 @@ class Tile(NamedTuple):
     blocks: bool = False
 
     @property
+    def name(self) -> str:
+        return f"tile {self.rows}x{self.columns}/{self.threads}"
+
+    @property
     def threads(self) -> int:
         return self.rows // self.thread_rows * self.columns // self.thread_columns
 
@@ -45,45 +52,72 @@ class Tuning(NamedTuple):
         return self.cores * 2048
 
 
-# Few enough registers for any GPU. The rates were measured on NVIDIA's.
-SMALL_TILES = (
+# Few enough registers for any GPU. The rates serve until they are measured.
+_SMALL_TILES = (
     Tile(64, 128, 8, 4, 16, 16, 0.85),
     Tile(64, 64, 8, 4, 16, 16, 0.8),
     Tile(32, 128, 4, 8, 16, 16, 0.75),
     Tile(32, 32, 4, 4, 16, 16, 0.65),
     Tile(16, 64, 4, 4, 16, 16, 0.6),
 )
-NVIDIA_TILES = (
+TILES = (
     Tile(128, 128, 16, 8, 8, 8, 1.0, stages=2, blocks=True),
     Tile(64, 128, 8, 8, 16, 16, 0.9, blocks=True),
     Tile(128, 64, 8, 8, 16, 16, 0.9, blocks=True),
-    *SMALL_TILES[1:],
+    *_SMALL_TILES,
 )
 # Compiling dominates on a software adapter, so it gets one small kernel.
 _SOFTWARE_TILES = (Tile(32, 32, 4, 4, 8, 1, 1.0),)
 
 override: Tuning | None = None
+_figures: dict[str, Mapping[str, float]] = {}
 
 
 @memoize
 def current() -> Tuning:
-    device = _gpu.get_device()
-    adapter = device.adapter
+    adapter, figures = _gpu.get_device().adapter, measured()
     if override is not None:
         tuning = override
+    elif figures:
+        timed = [tile._replace(rate=figures[tile.name]) for tile in TILES if tile.name in figures]
+        tuning = Tuning(int(figures["cores"]), tuple(timed))
     elif adapter.is_software:
         tuning = Tuning(1, _SOFTWARE_TILES)
     elif "nvidia" in f"{adapter.vendor} {adapter.name}".lower():
-        tuning = Tuning(128, NVIDIA_TILES)
+        tuning = Tuning(128, TILES)
     else:
-        tuning = Tuning(24, SMALL_TILES)
-    room = adapter.limits["maxComputeWorkgroupStorageSize"]
-    tiles = [
-        tile
-        for tile in tuning.tiles
-        if tile.workgroup_bytes <= room and tile.threads <= device.workgroup_size
-    ]
-    return tuning._replace(tiles=tuple(tiles))
+        tuning = Tuning(24, _SMALL_TILES)
+    return tuning._replace(tiles=fitting(tuning.tiles))
+
+
+def fitting(tiles: Iterable[Tile]) -> tuple[Tile, ...]:
+    device = _gpu.get_device()
+    room, threads = device.adapter.limits["maxComputeWorkgroupStorageSize"], device.workgroup_size
+    return tuple(tile for tile in tiles if tile.workgroup_bytes <= room and tile.threads <= threads)
+
+
+def measured() -> Mapping[str, float]:
+    """The adapter's "cores", and each tile's rate by its name. Empty until they are measured."""
+    key = _key()
+    if key not in _figures:
+        _figures[key] = {}
+        # Cell code can write what the page stores, so it is checked.
+        with suppress(TypeError, ValueError, AttributeError, KeyError):
+            stored = json.loads(_page.ask("recallRates", key=key) if _page.ask else "")
+            if stored["cores"] >= 1 and all(0 < figure < 1e4 for figure in stored.values()):
+                _figures[key] = stored
+    return _figures[key]
+
+
+def remember(figures: Mapping[str, float]) -> None:
+    _figures[_key()] = figures
+    if _page.ask:
+        _page.ask("rememberRates", key=_key(), rates=json.dumps(figures))
+
+
+def _key() -> str:
+    adapter = _gpu.get_device().adapter
+    return f"{__version__} tiles of {adapter.name} with {' '.join(sorted(adapter.features))}"
 
 
 def power_of_two_above(number: int) -> int:

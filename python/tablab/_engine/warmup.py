@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, matmul, reduction, tape, transfer, views
+from tablab._engine import (
+    dtypes,
+    elementwise,
+    matmul,
+    operation_trials,
+    reduction,
+    self_check,
+    tape,
+    transfer,
+    views,
+)
 from tablab._engine.layout import dense
 
 
@@ -21,7 +31,9 @@ def warm_up() -> int:
         lambda: matmul.matmul(x, y),
     ]
     tape.flush()
-    shaders = {shader for program in programs for shader in tape.rehearse(program)}
+    with self_check.postponed():
+        shaders = {shader for program in programs for shader in tape.rehearse(program)}
+    shaders.add(operation_trials.shader_for("f32"))
     device = _gpu.get_device()
     for shader in shaders:
         device.pipelines.prepare(shader)

@@ -300,6 +300,8 @@ class Device:
     def _adopt(self, adapter: Adapter) -> None:
         limits = adapter.limits
         self.adapter = adapter
+        # Whether its own conversions have been seen to round as IEEE 754 says.
+        self.has_exact_float16 = False
         self.submit_work = _FIRST_SUBMIT_WORK
         largest = min(limits["maxBufferSize"], limits["maxStorageBufferBindingSize"], 1 << 32)
         self.max_buffer_bytes = largest // 256 * 256

@@ -62,6 +62,7 @@ class PipelineCache:
         self._ids: OrderedDict[tuple[str, str], int] = OrderedDict()
         # Outlives eviction until the next report, which may have to name the shader.
         self.shaders: dict[int, Shader] = {}
+        self.compiling: set[int] = set()
         self._retired: list[int] = []
         self._released: list[int] = []
         self._listeners: list[Callable[[PipelineEvent], object]] = []
@@ -134,6 +135,7 @@ class PipelineCache:
             self._released.append(pipeline)
 
     def record(self, compilation: Compilation) -> None:
+        self.compiling.discard(compilation.pipeline)
         shader = self.shaders.get(compilation.pipeline)
         if shader is None:
             return
@@ -152,7 +154,7 @@ class PipelineCache:
 
     def forget_all(self) -> None:
         """The device is gone, and its pipelines with it."""
-        for table in (self._ids, self.shaders, self._retired, self._released):
+        for table in (self._ids, self.shaders, self.compiling, self._retired, self._released):
             table.clear()
         self.version = object()
 
@@ -162,6 +164,7 @@ class PipelineCache:
         self.compilations += 1
         self.version = object()
         self.shaders[pipeline] = shader
+        self.compiling.add(pipeline)
         self._ids[_key_of(shader)] = pipeline
         self._batch.compile(pipeline, shader.source, shader.access)
         self.shrink(self.capacity)

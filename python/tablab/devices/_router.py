@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tablab import _gpu
-from tablab._engine import residence, routing
+from tablab._engine import measuring, residence, routing
 from tablab._engine.array import PINNED, Array
 from tablab._gpu.errors import GPUError
 from tablab.devices import _rates
@@ -162,9 +162,11 @@ def _settled(work: int, largest_bytes: int) -> tuple[str, str] | None:
 
 
 def use_idle_moment() -> bool:
-    """One step of calibration, where routing could use it. False when none is left."""
+    """One step of timing the GPU, for routing or for tuning. False when none is left."""
     device = _gpu.current_device()
-    return device is not None and not device.adapter.is_software and _rates.take_step()
+    if device is None or device.adapter.is_software:
+        return False
+    return _rates.take_step() or measuring.take_step()
 
 
 routing.least_work = _TOO_LIGHT

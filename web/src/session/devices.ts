@@ -3,7 +3,7 @@ import { describeAdapter } from "../gpu/adapter";
 import type { Host } from "./host-calls";
 
 const RATES_KEY = "tablab.rates.1";
-const MAX_ADAPTERS_REMEMBERED = 8;
+const MAX_RECORDS = 16;
 const MAX_TEXT_LENGTH = 1000;
 
 const ADAPTER_REQUESTS: GPURequestAdapterOptions[] = [
@@ -58,7 +58,7 @@ export const deviceCalls: Host = {
 
   async rememberRates({ key, rates }) {
     if (!isShortText(key) || !isShortText(rates)) throw new TypeError("rates must be short text");
-    const kept = [...storedRates().set(key, rates)].slice(-MAX_ADAPTERS_REMEMBERED);
+    const kept = [...storedRates().set(key, rates)].slice(-MAX_RECORDS);
     try {
       localStorage.setItem(RATES_KEY, JSON.stringify(kept));
     } catch {

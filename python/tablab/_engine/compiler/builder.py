@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
 from tablab._engine.compiler.symbols import Symbol
 from tablab._engine.steps import Pattern
-from tablab._gpu import Shader, wgsl
+from tablab._gpu import Shader, get_device, wgsl
+
+# These take the place of the exact functions in shaders/lib.
+_BUILT_IN_FLOAT16 = """
+fn f16_encode(x: f32) -> u32 { return pack2x16float(vec2(x, 0.0)); }
+fn f16_decode(bits: u32) -> f32 { return unpack2x16float(bits).x; }
+fn f16_decode_quad(bits: vec2<u32>) -> vec4<f32> {
+  return vec4(unpack2x16float(bits.x), unpack2x16float(bits.y));
+}
+"""
 
 
 @lru_cache(1024)
-def _link(source: str) -> str:
+def link(source: str, has_exact_float16: bool) -> str:
     """Metal's compiler may fold a NaN or an infinity that it can see, so a parameter hides them."""
+    if has_exact_float16 and re.search(r"\bf16_(en|de)code", source):
+        source += _BUILT_IN_FLOAT16
     return wgsl.link(source).replace("var value = bits;", "let value = bits | p.zero;")
 
 
@@ -101,7 +113,9 @@ class KernelBuilder:
             f"struct Parameters {{ {', '.join(self._fields)} }}",
             "@group(0) @binding(0) var<uniform> p: Parameters;",
         ]
-        source = _link("\n".join([*header, *self._declarations, main]))
+        source = link(
+            "\n".join([*header, *self._declarations, main]), get_device().has_exact_float16
+        )
         return Kernel(
             Shader(name, source, self._access),
             tuple(self._slots),

@@ -89,7 +89,7 @@ class Memory:
         if argument.slot not in self._blocks:
             self.lane += self.store_at(argument.slot, self.index(argument, access), dtype, value)
             return
-        block, bits = f"out{argument.slot}", registers.encode(value, dtype)
+        block, bits = f"out{argument.slot}", registers.encode_exact(value, dtype)
         # Naga zeroes a `var` with no initializer only once, not on each turn of a loop.
         self.before.append(f"var {block} = {_BLOCK_TYPES[dtype.itemsize]}(0u);")
         if dtype.itemsize == 4:
@@ -102,7 +102,7 @@ class Memory:
 
     def store_at(self, slot: int, index: str, dtype: DType, value: str) -> list[str]:
         self.needs_guard = True
-        binding, bits = self._bindings[slot], registers.encode(value, dtype)
+        binding, bits = self._bindings[slot], registers.encode_exact(value, dtype)
         if dtype.itemsize < 4:
             place, shift, mask = registers.packed_position(index, dtype)
             return [

@@ -51,6 +51,11 @@ def encode(value: str, dtype: DType) -> str:
     return _ENCODE.get(dtype.name, "(u32({}) & 0xffu)").format(value)
 
 
+def encode_exact(value: str, dtype: DType) -> str:
+    """For a value that `dtype` can hold."""
+    return f"(bitcast<u32>({value}) >> 16u)" if dtype is dtypes.bfloat16 else encode(value, dtype)
+
+
 def narrow(value: str, dtype: DType) -> str:
     """Round or wrap a register to what `dtype` can hold, as a trip through memory would."""
     if dtype is dtypes.bool_:

@@ -61,6 +61,7 @@ def sized_kernel(recipe: Recipe, submit_work: int, *steps: Step) -> SizedKernel:
     known = _kernels(
         recipe,
         device.workgroup_size,
+        device.has_exact_float16,
         size % 4 == 0,
         symbols.equalities(walks),
         *map(_form_of, steps),
