@@ -50,8 +50,8 @@ def test_bfloat16_keeps_the_range_of_each_row(used):
     value[..., 70:, :] *= 1e-9
     grad[..., 100:, :] *= 1e-12
     # No one scale suits these rows, so their head takes the ordinary kernels.
-    query[:, 2, :, 0] *= 1e-15
-    key[:, 2, :, 0] *= 1e15
+    query[:, 2, :, :8] *= 1e-15
+    key[:, 2, :, :8] *= 1e15
     compare("bfloat16", (query, key, value, grad), is_causal=True)
 
 

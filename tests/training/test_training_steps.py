@@ -1,3 +1,4 @@
+import copy
 import operator
 
 import pytest
@@ -101,21 +102,45 @@ def test_weight_averaging(name):
 
 
 @BOTH_DEVICES
-def test_the_scaler_skips_overflows_and_adapts(name):
+@pytest.mark.parametrize(
+    ("rule", "options"),
+    [
+        ("SGD", {"momentum": 0.9}),
+        ("SGD", {"momentum": 0.9, "dampening": 0.5}),
+        ("AdamW", {"amsgrad": True}),
+        ("RMSprop", {}),
+    ],
+)
+def test_the_scaler_skips_overflows_and_adapts(name, rule, options):
     def program(torch, device):
         model, inputs = network(torch, device)
-        optimizer = torch.optim.SGD(model.parameters(), 0.1)
-        scaler, scales = torch.amp.GradScaler(device, growth_interval=2), []
-        for factor in (1, 1e38, 1, 1, 1):
+        optimizer = getattr(torch.optim, rule)(model.parameters(), 0.01, **options)
+        scaler, scales, saved = torch.amp.GradScaler(device, growth_interval=2), [], []
+        for factor in (1e38, 1, 1e38, 1, 1, 1):
             optimizer.zero_grad()
             scaler.scale(model(inputs).square().mean() * factor).backward()
             scaler.unscale_(optimizer)
             scaler.step(optimizer)
             scaler.update()
             scales.append(scaler.get_scale())
-        return list(model.parameters()), scales, scaler.state_dict()
+            if len(scales) == 4:
+                saved = copy.deepcopy(optimizer.state_dict()["state"])
+        optimizer.step()
+        return list(model.parameters()), scales, scaler.state_dict(), saved
 
     assert_same_on(name, program)
+
+
+@pytest.mark.parametrize("rule", ["SGD", "AdamW"])
+def test_a_scaled_step_reads_nothing(device, rule):
+    model, inputs = network(ours, "cuda")
+    optimizer, scaler = getattr(ours.optim, rule)(model.parameters()), ours.amp.GradScaler()
+    before = gpu.stats().readbacks
+    for _ in range(3):
+        scaler.scale(model(inputs).square().mean()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    assert gpu.stats().readbacks == before
 
 
 @BOTH_DEVICES

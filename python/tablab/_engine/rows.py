@@ -5,7 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from tablab import _gpu
-from tablab._engine import dtypes, elementwise, fallback, residence, self_check, tape, transfer, tuning
+from tablab._engine import (
+    dtypes,
+    elementwise,
+    fallback,
+    residence,
+    self_check,
+    tape,
+    transfer,
+    tuning,
+)
 from tablab._engine.array import Array, allocate
 from tablab._engine.layout import UNALIGNED, Layout, dense
 from tablab._engine.memo import memoize

@@ -7,26 +7,19 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
+from tablab.torch.optim._formula_rule import FormulaRule
 
 
 @dataclasses.dataclass
 class _Unscaled:
     """An optimizer's standing since the last `update`."""
 
-    finite: list[Tensor]
+    is_finite: Tensor
     stepped: bool = False
-    _verdict: bool | None = None
-
-    def all_finite(self) -> bool:
-        if self._verdict is None:
-            devices = {flag.device for flag in self.finite}
-            by_device = ([flag for flag in self.finite if flag.device == d] for d in devices)
-            self._verdict = all(bool(torch.stack(flags).all()) for flags in by_device)
-        return self._verdict
 
 
 class GradScaler:
-    """When enabled, each step reads one flag from the GPU, as in PyTorch."""
+    """The scale lives beside the loss, so a step of SGD, Adam or AdamW reads nothing back."""
 
     def __init__(
         self,
@@ -40,11 +33,11 @@ class GradScaler:
         if enabled and not backoff_factor < 1 < growth_factor:
             raise AssertionError("The growth factor must be > 1.0 and the backoff factor < 1.0.")
         self._enabled = enabled
-        self._scale = float(init_scale)
+        self._scale = torch.tensor(float(init_scale), dtype=torch.float32, device="cpu")
         self._growth_factor = growth_factor
         self._backoff_factor = backoff_factor
         self._growth_interval = growth_interval
-        self._growth_tracker = 0
+        self._growth_tracker = torch.zeros((), dtype=torch.int32, device="cpu")
         self._unscaled: dict[int, _Unscaled] = {}
 
     def scale(self, outputs: Any) -> Any:
@@ -53,9 +46,8 @@ class GradScaler:
         if not isinstance(outputs, Tensor):
             scaled = [self.scale(output) for output in outputs]
             return tuple(scaled) if isinstance(outputs, tuple) else scaled
-        # The default scale is beyond float16, and PyTorch's scale tensor promotes a lone loss.
-        narrow = outputs.dim() == 0 and outputs.dtype in (torch.float16, torch.bfloat16)
-        return (outputs.float() if narrow else outputs) * self._scale
+        self._scale = self._scale.to(outputs.device)
+        return outputs * self._scale
 
     def unscale_(self, optimizer: Any) -> None:
         if not self._enabled:
@@ -70,9 +62,13 @@ class GradScaler:
         grads = [parameter.grad for parameter in parameters if parameter.grad is not None]
         if any(grad.dtype is torch.float16 for grad in grads):
             raise ValueError("Attempting to unscale FP16 gradients.")
+        inverse, device = self._scale.reciprocal(), self._scale.device
         with torch.no_grad():
-            finite = [grad.mul_(1 / self._scale).isfinite().all() for grad in grads]
-        self._unscaled[id(optimizer)] = _Unscaled(finite)
+            flags = [
+                grad.mul_(inverse.to(grad.device)).isfinite().all().to(device) for grad in grads
+            ]
+        is_finite = torch.stack(flags).all() if flags else torch.tensor(True, device=device)
+        self._unscaled[id(optimizer)] = _Unscaled(is_finite)
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
         if not self._enabled:
@@ -85,34 +81,39 @@ class GradScaler:
         if standing.stepped:
             raise RuntimeError("step() has already been called since the last update().")
         standing.stepped = True
-        return optimizer.step(*args, **kwargs) if standing.all_finite() else None
+        is_finite = standing.is_finite
+        can_skip = is_finite.is_cuda and isinstance(optimizer, FormulaRule) and not args
+        if not (can_skip and optimizer._can_skip_on_gpu()):
+            return optimizer.step(*args, **kwargs) if is_finite else None
+        optimizer._only_if = is_finite
+        try:
+            return optimizer.step(**kwargs)
+        finally:
+            del optimizer._only_if
 
     def update(self, new_scale: float | Tensor | None = None) -> None:
         if not self._enabled:
             return
         if new_scale is not None:
-            self._scale = float(new_scale)
+            self._scale = torch.as_tensor(new_scale).detach().to(self._scale).reshape(()).clone()
         elif not self._unscaled:
             raise AssertionError("No inf checks were recorded prior to update.")
-        elif all(standing.all_finite() for standing in self._unscaled.values()):
-            self._count_good_step()
         else:
-            self._scale *= self._backoff_factor
-            self._growth_tracker = 0
+            self._adapt(torch.stack([each.is_finite for each in self._unscaled.values()]).all())
         self._unscaled.clear()
 
-    def _count_good_step(self) -> None:
-        self._growth_tracker += 1
-        if self._growth_tracker == self._growth_interval:
-            self._growth_tracker = 0
-            if self._scale * self._growth_factor <= torch.finfo(torch.float32).max:
-                self._scale *= self._growth_factor
+    def _adapt(self, is_finite: Tensor) -> None:
+        good_steps = (self._growth_tracker.to(is_finite.device) + 1) * is_finite
+        is_due, grown = good_steps == self._growth_interval, self._scale * self._growth_factor
+        kept = torch.where(is_finite, self._scale, self._scale * self._backoff_factor)
+        self._scale = torch.where(is_due & grown.isfinite(), grown, kept)
+        self._growth_tracker = good_steps * ~is_due
 
     def is_enabled(self) -> bool:
         return self._enabled
 
     def get_scale(self) -> float:
-        return self._scale if self._enabled else 1.0
+        return float(self._scale) if self._enabled else 1.0
 
     def get_growth_factor(self) -> float:
         return self._growth_factor
@@ -136,11 +137,11 @@ class GradScaler:
         if not self._enabled:
             return {}
         return {
-            "scale": self._scale,
+            "scale": self.get_scale(),
             "growth_factor": self._growth_factor,
             "backoff_factor": self._backoff_factor,
             "growth_interval": self._growth_interval,
-            "_growth_tracker": self._growth_tracker,
+            "_growth_tracker": int(self._growth_tracker),
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -148,8 +149,8 @@ class GradScaler:
             return
         if not state_dict:
             raise RuntimeError("The source state dict is empty: its GradScaler was disabled.")
-        self._scale = state_dict["scale"]
+        self._scale = self._scale.new_tensor(state_dict["scale"])
         self._growth_factor = state_dict["growth_factor"]
         self._backoff_factor = state_dict["backoff_factor"]
         self._growth_interval = state_dict["growth_interval"]
-        self._growth_tracker = state_dict["_growth_tracker"]
+        self._growth_tracker = self._growth_tracker.new_tensor(state_dict["_growth_tracker"])

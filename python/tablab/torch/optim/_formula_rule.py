@@ -5,26 +5,45 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from tablab._engine import composite
 from tablab._engine.array import Array
+from tablab._engine.dtypes import float32
 from tablab._engine.layout import Layout
 from tablab._engine.memo import memoize
 from tablab._engine.simd import chains
 from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.optim._update_rule import Options, UpdateRule, options_of
 
+# A count of steps that the GPU may skip is a tensor there, and so is what follows from it.
+Number: TypeAlias = float | Tensor
 # It takes flags, then the parameter, its gradient and its state, then the numbers. It may branch
 # on the flags alone, and do no arithmetic on the numbers themselves.
-Formula: TypeAlias = Callable[[Any, Sequence[Tensor], Sequence[float]], None]
+Formula: TypeAlias = Callable[[Any, Sequence[Tensor], Sequence[Number]], None]
 _layout_of = attrgetter("layout")
 
 
 class FormulaRule(UpdateRule):
+    # A flag on the GPU, which `GradScaler` sets for a step. Where it is false, nothing changes.
+    _only_if: Tensor | None = None
+
+    def _can_skip_on_gpu(self) -> bool:
+        """Not if other code would see a skipped step as one that was taken."""
+        return (
+            type(self).__module__.startswith(__package__)
+            and "step" not in vars(self)
+            and not (self._hooks_of("step_pre") or self._hooks_of("step_post"))
+            and all(
+                each.is_cuda and each.dtype is float32
+                for group in self.param_groups
+                for each in group["params"]
+            )
+        )
+
     def _step_group(self, group: dict[str, Any]) -> None:
         options = options_of(group)
-        cohorts: dict[float, list[Array]] = defaultdict(list)
+        cohorts: dict[Number, list[Array]] = defaultdict(list)
         width = 0
         for parameter in group["params"]:
             grad = parameter._grad
@@ -38,16 +57,38 @@ class FormulaRule(UpdateRule):
             count = len(arrays) if len(cohorts) == 1 else width
             for first in range(0, len(arrays), count):
                 part = arrays[first : first + count]
-                update = _updater(formula, flags, width, len(numbers), *map(_layout_of, part))
-                update(*part, *map(float, numbers))
+                if self._only_if is None:
+                    update = _updater(formula, flags, width, len(numbers), *map(_layout_of, part))
+                    update(*part, *map(float, numbers))
+                else:
+                    given = [x._array if isinstance(x, Tensor) else float(x) for x in numbers]
+                    operands = *part, *given, self._only_if._array
+                    kinds = [getattr(each, "layout", float) for each in operands]
+                    _guarded_updater(formula, flags, width, len(part), *kinds)(*operands)
 
-    def _advance(self, parameter: Tensor, options: Options) -> tuple[float, Sequence[Array]]:
+    def _advance(self, parameter: Tensor, options: Options) -> tuple[Number, Sequence[Array]]:
         """Count a step. The result is the stage, which decides the numbers, and the state."""
         raise NotImplementedError
 
-    def _formula(self, stage: float, options: Options) -> tuple[Formula, Any, Sequence[float]]:
+    def _formula(self, stage: Number, options: Options) -> tuple[Formula, Any, Sequence[Number]]:
         """The formula, its flags and its numbers."""
         raise NotImplementedError
+
+
+@memoize
+def _guarded_updater(
+    formula: Formula, flags: Hashable, width: int, count: int, *kinds: composite.Kind
+) -> Callable[..., object]:
+    def update(*operands: Array | float) -> None:
+        *values, is_taken = [wrap(each) if isinstance(each, Array) else each for each in operands]
+        for first in range(0, count, width):
+            parameter, grad, *state = cast(list[Tensor], values[first : first + width])
+            copies = [each.clone() for each in (parameter, *state)]
+            formula(flags, [copies[0], grad, *copies[1:]], values[count:])
+            for target, changed in zip((parameter, *state), copies, strict=True):
+                target.copy_(changed.where(cast(Tensor, is_taken), target))
+
+    return composite.prepare(update, *kinds)
 
 
 @memoize

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -17,8 +18,8 @@ from tablab.torch._ops.derivatives import (
     MUL,
 )
 from tablab.torch._tensor import Tensor
-from tablab.torch.optim._formula_rule import Formula, FormulaRule
-from tablab.torch.optim._update_rule import Options, Rate, State, as_real, next_step
+from tablab.torch.optim._formula_rule import Formula, FormulaRule, Number
+from tablab.torch.optim._update_rule import Options, Rate, State, as_real, host_scalar, next_step
 from tablab.torch.optim.optimizer import ParamsT
 
 
@@ -62,26 +63,52 @@ class Adam(FormulaRule):
             state["max_exp_avg_sq"] = torch.zeros_like(parameter)
         return state
 
-    def _advance(self, parameter: Tensor, options: Options) -> tuple[float, Sequence[Array]]:
+    def _advance(self, parameter: Tensor, options: Options) -> tuple[Number, Sequence[Array]]:
         state = self._state_of(parameter, options)
         arrays = [state["exp_avg"]._array, state["exp_avg_sq"]._array]
         if options.amsgrad:
             arrays.append(state["max_exp_avg_sq"]._array)
-        return next_step(state), arrays
+        if self._only_if is None:
+            return next_step(state), arrays
+        # Parameters with equal counts share one tensor, which is never changed in place.
+        count = state["step"]
+        key = count if isinstance(count, Tensor) and count.is_cuda else float(count)
+        if key not in self._next_counts:
+            self._next_counts[key] = self._only_if.float() + key
+        state["step"] = self._next_counts[key]
+        return state["step"], arrays
 
-    def _formula(self, stage: float, options: Options) -> tuple[Formula, Any, Sequence[float]]:
+    def _step_group(self, group: dict[str, Any]) -> None:
+        self._next_counts: dict[Number, Tensor] = {}
+        super()._step_group(group)
+
+    def state_dict(self) -> dict[str, Any]:
+        """A checkpoint has a count of its own for each parameter, on the CPU."""
+        read = functools.cache(float)
+        for state in self.state.values():
+            if isinstance(count := state.get("step"), Tensor) and count.is_cuda:
+                state["step"] = host_scalar(read(count))
+        return super().state_dict()
+
+    def _formula(self, stage: Number, options: Options) -> tuple[Formula, Any, Sequence[Number]]:
         beta1, beta2 = options.betas
         is_decoupled = getattr(options, "decoupled_weight_decay", False)
         decay = 1 - options.lr * options.weight_decay if is_decoupled else options.weight_decay
         # The bias correction of the square is folded into two scalars, which saves an op.
-        correction = math.sqrt(1 - beta2**stage)
-        rate = -options.lr * correction / (1 - beta1**stage)
+        correction = _unbiased_share(beta2, stage) ** 0.5
+        rate = -options.lr * correction / _unbiased_share(beta1, stage)
         flags = options.maximize, options.weight_decay, is_decoupled
         numbers = decay, 1 - beta1, beta2, 1 - beta2, options.eps * correction, rate
         return _adapt, tuple(map(bool, flags)), numbers
 
 
-def _adapt(flags: tuple[bool, ...], tensors: Sequence[Tensor], numbers: Sequence[float]) -> None:
+def _unbiased_share(beta: float, steps: Number) -> Number:
+    if isinstance(steps, Tensor):
+        return -(steps * (math.log(beta) if beta else -math.inf)).expm1()
+    return float(1 - beta**steps)
+
+
+def _adapt(flags: tuple[bool, ...], tensors: Sequence[Tensor], numbers: Sequence[Number]) -> None:
     maximizes, decays, is_decoupled = flags
     decay, mean_share, square_kept, square_share, eps, rate = numbers
     parameter, grad, mean, square, *largest_squares = map(as_real, tensors)

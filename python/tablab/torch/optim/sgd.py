@@ -9,7 +9,7 @@ import tablab.torch as torch
 from tablab._engine.array import Array
 from tablab.torch._ops.derivatives import ADD_SCALED
 from tablab.torch._tensor import Tensor
-from tablab.torch.optim._formula_rule import Formula, FormulaRule
+from tablab.torch.optim._formula_rule import Formula, FormulaRule, Number
 from tablab.torch.optim._update_rule import Options, Rate
 from tablab.torch.optim.optimizer import ParamsT
 
@@ -44,6 +44,11 @@ class SGD(FormulaRule):
             fused=fused,
         )
 
+    def _can_skip_on_gpu(self) -> bool:
+        """The first step taken is not dampened."""
+        is_dampened = any(group["dampening"] for group in self.param_groups)
+        return not is_dampened and super()._can_skip_on_gpu()
+
     def _advance(self, parameter: Tensor, options: Options) -> tuple[float, Sequence[Array]]:
         if not options.momentum:
             return 0, ()
@@ -53,14 +58,14 @@ class SGD(FormulaRule):
             state["momentum_buffer"] = torch.zeros_like(parameter)
         return is_first, (state["momentum_buffer"]._array,)
 
-    def _formula(self, stage: float, options: Options) -> tuple[Formula, Any, Sequence[float]]:
+    def _formula(self, stage: Number, options: Options) -> tuple[Formula, Any, Sequence[float]]:
         flags = options.maximize, options.weight_decay, options.dampening, options.nesterov, stage
         push = 1 - (options.dampening or 0)
         numbers = -options.lr, options.weight_decay, options.momentum, push
         return _descend, tuple(map(bool, flags)), numbers
 
 
-def _descend(flags: tuple[bool, ...], tensors: Sequence[Tensor], numbers: Sequence[float]) -> None:
+def _descend(flags: tuple[bool, ...], tensors: Sequence[Tensor], numbers: Sequence[Number]) -> None:
     maximizes, decays, dampens, looks_ahead, is_first = flags
     rate, decay, momentum, push = numbers
     parameter, grad, *state = tensors
