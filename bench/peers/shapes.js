@@ -49,6 +49,14 @@ export const parameterShapes = {
       ...range(layers).map((i) => transformerBlock(`blocks.${i}`, width)),
       biased("ln", [width]),
     ),
+  llama({ width, hidden, layers, heads, shared_heads, vocabulary }) {
+    const shared = [(width / heads) * shared_heads, width];
+    const attention = { ln1: [width], q: [width, width], k: shared, v: shared, out: [width, width] };
+    const feed = { ln2: [width], gate: [hidden, width], up: [hidden, width], down: [width, hidden] };
+    const block = Object.entries({ ...attention, ...feed });
+    const blocks = range(layers).flatMap((i) => block.map(([name, s]) => [`blocks.${i}.${name}`, s]));
+    return { tokens: [vocabulary, width], ln: [width], ...Object.fromEntries(blocks) };
+  },
   gpt: (size) => ({
     ...parameterShapes.decoder(size),
     ...biased("head", [size.vocabulary, size.width]),

@@ -20,7 +20,9 @@ def digest(values: Any) -> list[float]:
     count = min(flat.size, _DIGEST_SAMPLES)
     picked = [flat[i * (flat.size - 1) // max(count - 1, 1)] for i in range(count)]
     blocks = range(0, flat.size, _PERIOD)
-    total = sum(float(np.abs(flat[start : start + _PERIOD]).sum()) for start in blocks)
+    total = sum(
+        float(np.abs(flat[start : start + _PERIOD]).sum(dtype=np.float64)) for start in blocks
+    )
     return [*map(float, picked), total / flat.size]
 
 

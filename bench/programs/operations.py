@@ -35,10 +35,16 @@ def copies(x: Any, count: int = _STEPS_IN_A_SAMPLE) -> Callable[[], Any]:
 
 
 def operation(
-    kind: str, shape: Sequence[int], other: Sequence[int] = (), summed_copies: int = 1
+    kind: str,
+    shape: Sequence[int],
+    other: Sequence[int] = (),
+    summed_copies: int = 1,
+    dtype: str = "",
 ) -> Callable[[], Any]:
     if other:
         a, b = on_device(uniform("a", shape)), on_device(uniform("b", other))
+        if dtype:
+            a, b = a.to(getattr(torch, dtype)), b.to(getattr(torch, dtype))
         products = {
             "matmul": lambda: a @ b,
             "matmul_left_transposed": lambda: a.T @ b,

@@ -33,10 +33,10 @@ _REPLY = "application/json"
 
 
 class KernelRuntime(Runtime):
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, profile: Path | None = None) -> None:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            self._kernel = stack.enter_context(HeadlessKernel(folder, device))
+            self._kernel = stack.enter_context(HeadlessKernel(folder, device, profile=profile))
             self._execute(_INSTALL.format(sources=program_sources()), START_SECONDS)
             self._cleanup = stack.pop_all()
 
@@ -66,3 +66,24 @@ class KernelRuntime(Runtime):
         if reply["status"] != "ok":
             raise ProgramError(f"{reply.get('ename')}: {reply.get('evalue')}")
         return messages
+
+
+class SecondStartRuntime(KernelRuntime):
+    """A program is prepared once, and then again in a new browser on the same profile."""
+
+    def __init__(self) -> None:
+        self._profile = tempfile.TemporaryDirectory(prefix="tablab-")
+        super().__init__("auto", Path(self._profile.name))
+
+    def exchange(self, request: Message, limit: float) -> Message:
+        if request["command"] == "prepare":
+            super().exchange(request, limit)
+            # The browser writes its cache of shaders a moment later.
+            time.sleep(1)
+            super().close()
+            super().__init__("auto", Path(self._profile.name))
+        return super().exchange(request, limit)
+
+    def close(self) -> None:
+        super().close()
+        self._profile.cleanup()

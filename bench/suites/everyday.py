@@ -69,6 +69,15 @@ ROWS = [
     ),
     _row("resnet-50", "resnet50", {**_RESNET, "half": None}, _SMALL_RESNET, 1.5, tolerance=0.03),
     _row("resnet-50-autocast", "resnet50", {**_RESNET, "half": "float16"}, _SMALL_RESNET, 1.3),
+    # Its figure is the first step, which should take under a second.
+    _row(
+        "resnet-50-second-start",
+        "resnet50",
+        {**_RESNET, "half": None},
+        _SMALL_RESNET,
+        tolerance=0.03,
+        runtime="kernel-second-start",
+    ),
     _row("encoder-new-lengths", "encoder", {**_ENCODER, "lengths": [20, 200]}, _SMALL_ENCODER, 1.5),
     _row("gru-cell-loop", "gru_cell_loop", {"steps": 50}, {"steps": 3}),
     _row("pinn", "pinn", {"points": 4096}, {"points": 16}),
@@ -88,5 +97,5 @@ ROWS = [
 
 
 def summary(rows: list[dict[str, Any]]) -> dict[str, float]:
-    with_gpu = [row for row in rows if not row["name"].endswith("-no-gpu")]
+    with_gpu = [row for row in rows if not row["name"].endswith(("-no-gpu", "-second-start"))]
     return times_native("everyday rows with a GPU", with_gpu)

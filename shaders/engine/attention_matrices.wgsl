@@ -180,11 +180,15 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     workgroupBarrier();
 #include engine/attention_matrices_weights
 
+#if mode == "result" and not scaled and not has_dropout
+    let highest = exp(best_here - peak);
+#else
     var most = abs(weights0);
 #for n in range(1, columns // sharers // 4)
     most = max(most, abs(weights${n}));
 #end
     let highest = row_largest(largest(most));
+#end
     var ratio = 1.0;
     if (highest > unit * 32768.0) {
       let grown = max(highest * 0.0625, 1e-37);
@@ -193,6 +197,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
       unit = grown;
       is_empty = false;
     }
+    let per_unit = 1.0 / max(unit, 1e-37);
+#for n in range(columns // sharers // 8)
+    let narrowed${n} = f16_pack_eight(weights${2 * n} * per_unit, weights${2 * n + 1} * per_unit);
+    boards[subgroup][line * PITCH + part * (EACH / 8u) + ${n}u] = narrowed${n};
+#end
     if (workgroupUniformLoad(&outgrown_at) == first) {
 #for chunk in chunks
 #include engine/attention_matrices_rescale
@@ -203,12 +212,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
 #end
       workgroupBarrier();
 #end
-    }
-    let per_unit = 1.0 / max(unit, 1e-37);
 #for n in range(columns // sharers // 8)
-    boards[subgroup][line * PITCH + part * (EACH / 8u) + ${n}u] = f16_pack_eight(weights${2 * n} * per_unit, weights${2 * n + 1} * per_unit);
+      boards[subgroup][line * PITCH + part * (EACH / 8u) + ${n}u] = narrowed${n};
 #end
-    workgroupBarrier();
+      workgroupBarrier();
+    }
 #for k in range(columns // edge)
     {
 #for r in range(lines // edge)

@@ -29,11 +29,12 @@
     }
 #if mode == "result"
 // A NaN that `max` skips here still reaches the total.
-    var best = vec4(peak);
-#for n in quads
+    var best = scores0;
+#for n in quads[1:]
     best = max(best, scores${n});
 #end
-    let higher = row_largest(largest(best));
+    let best_here = row_largest(largest(best));
+    let higher = max(peak, best_here);
     let fade = exp(peak - higher);
     peak = higher;
     totals *= fade;

@@ -60,9 +60,13 @@ def write_redirect(folder: Path, url: str, name: str = "open-tablab.html") -> Pa
 
 
 class HeadlessBrowser:
-    def __init__(self, url: str) -> None:
-        self.program = find_browser()
-        self._profile = Path(tempfile.mkdtemp(prefix="tablab-", dir=snap_home(self.program)))
+    """Its profile is a new one, which `close` removes, unless a lasting one is given."""
+
+    def __init__(self, url: str, profile: Path | None = None) -> None:
+        self.program, self._is_lasting = find_browser(), profile is not None
+        self._profile = profile or Path(
+            tempfile.mkdtemp(prefix="tablab-", dir=snap_home(self.program))
+        )
         self._log = self._profile / "browser.log"
         flags = _firefox_flags if is_firefox(self.program) else _chromium_flags
         command = [self.program, *flags(self._profile), write_redirect(self._profile, url).as_uri()]
@@ -82,7 +86,8 @@ class HeadlessBrowser:
     def close(self) -> None:
         end_process_tree(self._process)
         self._process.communicate()
-        shutil.rmtree(self._profile, ignore_errors=True)
+        if not self._is_lasting:
+            shutil.rmtree(self._profile, ignore_errors=True)
 
 
 def end_process_tree(process: subprocess.Popen[bytes]) -> None:

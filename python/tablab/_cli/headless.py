@@ -43,10 +43,12 @@ class HeadlessKernel:
         directory: str = "",
         as_in_page: bool = False,
         boot_seconds: float | None = None,
+        profile: Path | None = None,
     ) -> None:
         self._requests: queue.Queue[Message] = queue.Queue()
         self._messages: queue.Queue[Message] = queue.Queue()
         self._serial = 0
+        self._profile = profile
         self._boot_seconds = min(boot_seconds or _BOOT_SECONDS, _BOOT_SECONDS)
         self.figures: Message = {}
         options = {
@@ -65,7 +67,7 @@ class HeadlessKernel:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(self.server)
-            self.browser = HeadlessBrowser(self.server.url("headless"))
+            self.browser = HeadlessBrowser(self.server.url("headless"), self._profile)
             stack.callback(self.browser.close)
             self.browser_facts = self._wait_for_reply(None, self._boot_seconds)
             self._cleanup = stack.pop_all()

@@ -17,7 +17,7 @@ from tablab._gpu import wgsl
 _SAMPLE_SECONDS = 0.004
 _ROUNDS = 3
 _MOST_GROUPS = 4096
-_LENGTH = 512
+_LENGTH = 2048
 
 _under_way: dict[int, Iterator[None]] = {}
 

@@ -10,9 +10,10 @@ from tablab._engine.compiler.symbols import Symbol
 from tablab._engine.steps import Pattern
 from tablab._gpu import Shader, get_device, wgsl
 
-# These take the place of the exact functions in shaders/lib.
+# These take the place of the exact functions in shaders/lib. The zero keeps a compiler from
+# dropping a conversion there and back.
 _BUILT_IN_FLOAT16 = """
-fn f16_encode(x: f32) -> u32 { return pack2x16float(vec2(x, 0.0)); }
+fn f16_encode(x: f32) -> u32 { return pack2x16float(vec2(x, 0.0)) | p.zero; }
 fn f16_decode(bits: u32) -> f32 { return unpack2x16float(bits).x; }
 fn f16_decode_quad(bits: vec2<u32>) -> vec4<f32> {
   return vec4(unpack2x16float(bits.x), unpack2x16float(bits.y));
