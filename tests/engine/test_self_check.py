@@ -122,7 +122,7 @@ def test_measured_tiles_are_used_and_remembered(device, monkeypatch):
         patch.setattr(tuning, "TILES", tiles)
         patch.setattr(measuring, "_once", once)
         patch.setattr(measuring, "_seconds", lambda work: next(turn))
-        patch.setattr(measuring, "_LENGTH", 16)
+        patch.setattr(measuring, "_LENGTH", 32)
         while measuring.take_step():
             pass
         expected = tuning.Tuning(20, (tiles[0]._replace(rate=0.5), tiles[1]._replace(rate=1.0)))

@@ -34,8 +34,8 @@ for feature, why in findings.items():
         print(f"  {feature}: turned off or replaced, since {why}")
 """
 _MATRIX_TEST = """
-from tablab._engine import contraction, subgroup_matrices
-are_used = any(map(contraction.is_sound, subgroup_matrices.tiles()))
+from tablab._engine import subgroup_matrices, tile_trials
+are_used = any(map(tile_trials.is_sound, subgroup_matrices.tiles()))
 print("used for half types" if are_used else "none")
 """
 _LIMITS = (

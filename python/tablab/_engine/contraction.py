@@ -3,33 +3,20 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
-from functools import partial
 from math import prod
 
-import numpy as np
-
 from tablab._engine import (
-    dtypes,
-    elementwise,
     product_forms,
-    self_check,
     subgroup_matrices,
-    tape,
-    transfer,
     tuning,
-    views,
 )
-from tablab._engine.array import Array
 from tablab._engine.dtypes import DType
-from tablab._engine.factors import Placement, Side, pattern
-from tablab._engine.layout import Layout, Shape, dense
+from tablab._engine.factors import Placement, Side
+from tablab._engine.layout import Shape
 from tablab._engine.memo import memoize
 from tablab._engine.product_forms import Product
 from tablab._engine.subgroup_matrices import MatrixTile
-from tablab._engine.tuning import Tile
-
-AnyTile = Tile | MatrixTile
+from tablab._engine.tile_trials import AnyTile, is_sound
 
 # Costs, in the time that one core takes for a multiply-add.
 _KERNEL_COST = 1_500_000
@@ -61,46 +48,6 @@ def contraction(
     return product_forms.product(
         name, a, b, shape, placement, product_forms.thin(a, b, size, length)
     )
-
-
-def is_sound(tile: AnyTile) -> bool:
-    return self_check.passes(tile.name, partial(_try_tile, tile))
-
-
-def trial_product(tile: AnyTile, rows: int, columns: int, length: int) -> Callable[[], Array]:
-    """A product of ones, as a linear layer makes it. Sizes that four divides share its shader."""
-    dtype = dtypes.float16 if isinstance(tile, MatrixTile) else dtypes.float32
-    a, b = (elementwise.full(dense((n, length), dtype, True), 1.0) for n in (rows, columns))
-    tape.flush()
-    return partial(_multiplier(tile, a.layout, b.layout), a, b)
-
-
-def _multiplier(tile: AnyTile, a: Layout, b: Layout) -> Product:
-    """For `a` times the transpose of `b`, with this tile."""
-    (rows, length), columns, whole = a.shape, b.shape[0], pattern([1], [0])
-    left, right = (
-        Side(x, whole, pattern(x.shape[:1], x.strides[:1]), pattern([length], x.strides[1:]))
-        for x in (a, b)
-    )
-    placement = whole, pattern([rows], [columns]), pattern([columns], [1])
-    form = product_forms.tiled(left, right, placement, tile, -(-length // tile.depth) * tile.depth)
-    return product_forms.product("self_check", left, right, (rows, columns), placement, form)
-
-
-def _try_tile(tile: AnyTile) -> bool:
-    """Whole numbers times powers of two have exact sums. The first row needs subnormal float16."""
-    numbers = (np.arange(136 * 256).reshape(136, 256) ** 2 % 7 - 3).astype(np.float32)
-    numbers[0] *= 2.0**-22
-    numbers[1, 0] = np.inf
-    if isinstance(tile, MatrixTile):
-        across = transfer.from_values(numbers.T.copy(), dtypes.bfloat16, True)
-        factors = [transfer.from_values(numbers, dtypes.float16, True), views.transposed(across)]
-    else:
-        factors = [transfer.from_values(numbers, dtypes.float32, True)]
-    results = [_multiplier(tile, x.layout, x.layout)(x, x) for x in factors]
-    with np.errstate(invalid="ignore"):
-        expected = numbers @ numbers.T
-    return all(np.array_equal(elementwise.values(x), expected, equal_nan=True) for x in results)
 
 
 @memoize

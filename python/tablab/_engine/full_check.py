@@ -7,13 +7,13 @@ from contextlib import suppress
 from tablab._engine import (
     attention,
     attention_matrices,
-    contraction,
     dtypes,
     operation_trials,
     rows,
     self_check,
     subgroup_matrices,
     tape,
+    tile_trials,
     tuning,
 )
 from tablab._engine.layout import dense
@@ -33,7 +33,7 @@ def try_all() -> dict[str, str]:
     for mode in ("softmax", "log_softmax", "masked_softmax"):
         rows.is_sound(mode)
     for tile in (*tuning.current().tiles, *subgroup_matrices.tiles()):
-        contraction.is_sound(tile)
+        tile_trials.is_sound(tile)
     attention.is_sound(False)
     heads = dense((64, 64), dtypes.float16, True)
     if attention_matrices.suits(heads, heads):

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import statistics
+import math
 import time
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from itertools import islice
 
 from tablab import _gpu
-from tablab._engine import contraction, subgroup_matrices, tape, tuning
+from tablab._engine import subgroup_matrices, tape, tile_trials, tuning
 from tablab._engine.subgroup_matrices import MatrixTile
 from tablab._gpu import wgsl
 
 # Long enough that the wait for the GPU is a small part, and short enough for a cell to wait out.
 _SAMPLE_SECONDS = 0.004
-_ROUNDS = 3
+_ROUNDS = 5
+_NOISE = 0.1
 _MOST_GROUPS = 4096
 _LENGTH = 2048
 
@@ -39,28 +40,29 @@ def _measure() -> Iterator[None]:
     rows, columns = 128 * cores // 4, 128 * 16
     products = {}
     for tile in (*tuning.fitting(tuning.TILES), *subgroup_matrices.tiles()):
-        yield from _compiling(partial(contraction.trial_product, tile, 136, 136, 256))
-        if contraction.is_sound(tile):
-            products[tile] = partial(contraction.trial_product, tile, rows, columns, _LENGTH)
-    speeds: dict[str, list[float]] = {tile.name: [] for tile in products}
-    # A GPU's clock changes with its load, so tiles are compared only within a round.
+        yield from _compiling(tile)
+        if tile_trials.is_sound(tile):
+            products[tile] = partial(tile_trials.product_of_ones, tile, rows, columns, _LENGTH)
+    # Whatever else the machine does can only add time, so the least counts.
+    times = dict.fromkeys(products, math.inf)
     for _ in range(_ROUNDS):
         yield
-        times = {tile: _seconds(product()) for tile, product in products.items()}
-        best = min(
-            (x for tile, x in times.items() if not isinstance(tile, MatrixTile)), default=1.0
-        )
-        for tile, seconds in times.items():
-            speeds[tile.name].append(best / seconds)
-    rates = {name: round(statistics.median(each), 2) for name, each in speeds.items()}
+        times = {tile: min(times[tile], _seconds(product())) for tile, product in products.items()}
+    best = min((x for tile, x in times.items() if not isinstance(tile, MatrixTile)), default=1.0)
+    rates = {tile.name: _unless_close(best / x, tile.rate) for tile, x in times.items()}
     tuning.remember({"cores": cores, **rates})
     tape.forget_plans()
 
 
-def _compiling(make: Callable[[], Callable[[], object]]) -> Iterator[None]:
+def _unless_close(measured: float, guess: float) -> float:
+    """Noise should not change a choice of tile, and with it the rounding of results."""
+    return guess if math.isclose(measured, guess, rel_tol=_NOISE) else round(measured, 2)
+
+
+def _compiling(tile: tile_trials.AnyTile) -> Iterator[None]:
     """Waiting for a compiler would hold up the next cell."""
     device = _gpu.get_device()
-    for shader in tape.rehearse(make()):
+    for shader in tape.rehearse(tile_trials.start(tile)):
         device.pipelines.prepare(shader)
     while device.pipelines.compiling:
         yield
@@ -86,8 +88,11 @@ def _count_cores() -> Generator[None, None, int]:
     while groups < _MOST_GROUPS and seconds(groups, turns) - wait < 4 * (seconds(1, turns) - wait):
         groups *= 2
         yield
-    many, one = seconds(8 * groups, turns // 8) - wait, seconds(1, turns) - wait
-    cores = max(round(groups * one / many), 1)
+    many = one = math.inf
+    for _ in range(_ROUNDS):
+        yield
+        many, one = min(many, seconds(8 * groups, turns // 8)), min(one, seconds(1, turns))
+    cores = max(round(groups * (one - wait) / (many - wait)), 1)
     # Three bits' worth, so that noise does not change how work is split.
     unit = 1 << max(cores.bit_length() - 3, 0)
     return round(cores / unit) * unit
