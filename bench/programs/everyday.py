@@ -81,6 +81,38 @@ def gpt2(width: int, layers: int, vocabulary: int, context: int, half: str | Non
     )
 
 
+def loss_curve(steps: int, half: str) -> Trial:
+    """A small GPT learns a random chain of tokens. The check is the mean loss of each 20 steps."""
+    vocabulary, width, context, batch = 64, 128, 96, 16
+    blocks = [_Block(width, 4) for _ in range(3)]
+    head = nn.LayerNorm(width), nn.Linear(width, vocabulary)
+    model = nn.Sequential(nn.Embedding(vocabulary, width), *blocks, *head).to(DEVICE)
+    # A token follows from the last two, so the model must attend to get far.
+    random, text = np.random.default_rng(0), [0, 1]
+    following = random.integers(vocabulary, size=(4, vocabulary, 2)).tolist()
+    for choice in random.integers(2, size=20_000).tolist():
+        text.append(following[text[-2] % 4][text[-1]][choice])
+    windows = torch.tensor(text).unfold(0, context + 1, 1)
+    optimizer = torch.optim.AdamW(model.parameters(), 5e-4)
+    scaler = torch.amp.GradScaler(DEVICE, enabled=half == "float16")
+
+    def step() -> float:
+        tokens = windows[torch.randint(len(windows), (batch,))].to(DEVICE)
+        with torch.autocast(DEVICE, dtype=getattr(torch, half)):
+            loss = F.cross_entropy(model(tokens[:, :-1]).flatten(0, 1), tokens[:, 1:].flatten())
+        optimizer.zero_grad()
+        torch.autograd.backward(scaler.scale(loss))
+        scaler.step(optimizer)
+        scaler.update()
+        return float(loss.item())
+
+    def curve(first: float) -> list[float]:
+        losses = [first, *(step() for _ in range(steps - 1))]
+        return [float(np.mean(losses[start : start + 20])) for start in range(0, steps, 20)]
+
+    return Trial(step, synchronize, curve)
+
+
 def half_matmul(n: int, half: str) -> Trial:
     a = _random(n, n).to(getattr(torch, half))
     return Trial(lambda: a @ a.T, synchronize, lambda product: tensor_digest(product.float()))

@@ -1,4 +1,4 @@
-"""float16 inference, beside ONNX Runtime Web with the same browser switches."""
+"""Half types: inference beside ONNX Runtime Web, and training that must follow PyTorch's."""
 
 from __future__ import annotations
 
@@ -55,4 +55,15 @@ ROWS = [
         unit="tokens/s",
         limit=60,
     ),
+    *[
+        Row(
+            f"loss-curve-{half}",
+            beside_native("everyday:trial"),
+            size={"kind": "loss_curve", "steps": 500, "half": half},
+            quick={"steps": 2},
+            tolerance=0.01,
+            limit=60,
+        )
+        for half in ("float16", "bfloat16")
+    ],
 ]

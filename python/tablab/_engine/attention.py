@@ -136,9 +136,11 @@ def causal_mask(scores: Layout) -> Array:
 
 def _run(mode: _Mode, problem: Problem, doubts: Array | None, *known: Array) -> list[Array]:
     """With `doubts`, only the heads that it marks are computed."""
-    layouts = [each and each.layout for each in (*problem[:4], doubts, *known)]
+    query, key, value, *others = [each.layout for each in (*problem[:3], *known)]
+    optional = problem.mask and problem.mask.layout, doubts and doubts.layout
+    step = _step(mode, problem.options, query, key, value, *optional, *others)
     given = [each for each in (*problem[:4], *known, doubts, problem.draw) if each is not None]
-    return tape.record_routine(_step(mode, problem.options, *layouts), *given)
+    return tape.record_routine(step, *given)
 
 
 @memoize

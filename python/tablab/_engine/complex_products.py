@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tablab._engine import elementwise, views
 from tablab._engine.array import Array
-from tablab._engine.contraction import Product
 from tablab._engine.dtypes import complex64
 from tablab._engine.elementwise import apply
+from tablab._engine.product_forms import Product
 
 
 def of_matrices(real_product: Product, a: Array, b: Array) -> Array:

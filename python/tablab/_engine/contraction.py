@@ -7,7 +7,6 @@ from math import prod
 
 from tablab._engine import (
     product_forms,
-    subgroup_matrices,
     tuning,
 )
 from tablab._engine.dtypes import DType
@@ -16,7 +15,7 @@ from tablab._engine.layout import Shape
 from tablab._engine.memo import memoize
 from tablab._engine.product_forms import Product
 from tablab._engine.subgroup_matrices import MatrixTile
-from tablab._engine.tile_trials import AnyTile, is_sound
+from tablab._engine.tile_trials import AnyTile, all_tiles, is_sound
 
 # Costs, in the time that one core takes for a multiply-add.
 _KERNEL_COST = 1_500_000
@@ -36,13 +35,13 @@ def contraction(
     """The factors are of one floating type, and the result is float32."""
     batches, length, size = prod(a.batch.sizes), prod(a.inner.sizes), prod(shape)
     dtype, cores = a.layout.dtype, tuning.current().cores
-    # Tiles are multiples of 16, so these sizes choose as the true ones would.
-    rounded = [-(-each // 16) * 16 for each in (a.count, b.count, length)]
-    tile, chunk = _choose_tile(dtype, dtype.is_half or may_round, batches, *rounded)
+    sizes = map(_rounded, (a.count, b.count, length))
+    tile, splits = _choose_tile(dtype, dtype.is_half or may_round, batches, *sizes)
     if tile is not None:
         tiles = batches * -(-a.count // tile.rows) * -(-b.count // tile.columns)
         cost = tiles * tile.rows * tile.columns * (length + _TILE_OVERHEAD) / tile.rate
         if not product_forms.THIN_COST * size * length < cost > _KERNEL_COST * cores:
+            chunk = -(-length // (splits * tile.depth)) * tile.depth
             form = product_forms.tiled(a, b, placement, tile, chunk)
             return product_forms.product(name, a, b, shape, placement, form)
     return product_forms.product(
@@ -50,14 +49,20 @@ def contraction(
     )
 
 
+def _rounded(size: int) -> int:
+    """Up to whole tiles and to five bits, so that a drifting size seldom needs a new choice."""
+    unit = max(1 << size.bit_length() >> 5, 16)
+    return -(-size // unit) * unit
+
+
 @memoize
 def _choose_tile(
     dtype: DType, may_round: bool, batches: int, rows: int, columns: int, length: int
 ) -> tuple[AnyTile | None, int]:
-    """The tile, and the share of the summed index for each workgroup, that should finish first."""
+    """The tile, and the number of splits of the summed index, that should finish first."""
     machine = tuning.current()
     options: list[tuple[float, AnyTile, int]] = []
-    for tile in (*machine.tiles, *(subgroup_matrices.tiles() if may_round else ())):
+    for tile in all_tiles() if may_round else machine.tiles:
         tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
         fewest = -(-length // _MAX_CHUNK)
         counts = {fewest, *(max(fewest, n * machine.cores // tiles) for n in (1, 2, 4, 8))}
@@ -71,7 +76,7 @@ def _choose_tile(
                 cost += _KERNEL_COST + _PARTIAL_SUM_COST * partial_sums / machine.cores
             if isinstance(tile, MatrixTile) and tile.scales(dtype):
                 cost += 2 * _KERNEL_COST
-            options.append((cost, tile, chunk))
+            options.append((cost, tile, splits))
     # Where one size keeps changing, another tile's shader would cost far more than it saves.
     kin = [
         _earlier_choices(dtype, may_round, *sizes)
@@ -79,11 +84,11 @@ def _choose_tile(
     ]
     usual = {each[-1] for each in kin if len(each) >= _DRIFTING_FROM}
     options.sort(key=lambda each: each[0] * (_USUAL_TILE_SHARE if each[1] in usual else 1))
-    for _, tile, chunk in options:
+    for _, tile, splits in options:
         if is_sound(tile):
             for each in kin:
                 each.append(tile)
-            return tile, chunk
+            return tile, splits
     return None, 0
 
 

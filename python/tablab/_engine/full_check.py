@@ -11,10 +11,8 @@ from tablab._engine import (
     operation_trials,
     rows,
     self_check,
-    subgroup_matrices,
     tape,
     tile_trials,
-    tuning,
 )
 from tablab._engine.layout import dense
 from tablab._engine.operations import OPERATIONS
@@ -32,7 +30,7 @@ def try_all() -> dict[str, str]:
         operation_trials.require_halves()
     for mode in ("softmax", "log_softmax", "masked_softmax"):
         rows.is_sound(mode)
-    for tile in (*tuning.current().tiles, *subgroup_matrices.tiles()):
+    for tile in tile_trials.all_tiles():
         tile_trials.is_sound(tile)
     attention.is_sound(False)
     heads = dense((64, 64), dtypes.float16, True)

@@ -39,7 +39,8 @@ def _measure() -> Iterator[None]:
     # Whole rounds of the largest tiles, so that no core idles at the end.
     rows, columns = 128 * cores // 4, 128 * 16
     products = {}
-    for tile in (*tuning.fitting(tuning.TILES), *subgroup_matrices.tiles()):
+    tiles: list[tile_trials.AnyTile] = [*tuning.fitting(tuning.TILES), *subgroup_matrices.tiles()]
+    for tile in tiles:
         yield from _compiling(tile)
         if tile_trials.is_sound(tile):
             products[tile] = partial(tile_trials.product_of_ones, tile, rows, columns, _LENGTH)

@@ -24,7 +24,7 @@ TRIED = {
     "f32": f"{_SHARED} {_FLOAT_ONLY}".split(),
     "i64": f"{_SHARED} neg bitwise_xor".split(),
 }
-_NUMBERS = {
+_NUMBERS: dict[str, Values] = {
     "f32": np.array([np.nan, np.inf, -np.inf, 0, 1.5, -2, 300, -300], np.float32),
     "i64": np.array([0, 1, -1, 2**31, -(2**32), 2**32 - 1, 7**22, -(3**39)], np.int64),
 }

@@ -30,6 +30,10 @@ from tablab._engine.tuning import Tile
 AnyTile = Tile | MatrixTile
 
 
+def all_tiles() -> list[AnyTile]:
+    return [*tuning.current().tiles, *subgroup_matrices.tiles()]
+
+
 def is_sound(tile: AnyTile) -> bool:
     return self_check.passes(tile.name, partial(_try, tile))
 
@@ -57,7 +61,7 @@ def _try(tile: AnyTile) -> bool:
     results = start(tile)()
     tape.flush(start=False)
     # A program that needs a second tile is likely to need more, and they compile side by side.
-    kin = subgroup_matrices.tiles() if isinstance(tile, MatrixTile) else tuning.current().tiles
+    kin = [each for each in all_tiles() if type(each) is type(tile)]
     untried = [each for each in kin if each.name not in (tile.name, *self_check.findings())]
     if len(untried) == len(kin) - 2:
         for each in untried:

@@ -16,8 +16,9 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _BUNDLED = _PACKAGE / "_shaders"
 SHADER_FOLDER = _BUNDLED if _BUNDLED.is_dir() else _PACKAGE.parents[1] / "shaders"
 
-_CALL = re.compile(r"\b(\w+)\(")
-_FUNCTION = re.compile(r"^fn (\w+)\((?:[^\n]*\}$|.*?^\}$)", re.MULTILINE | re.DOTALL)
+# Splitting finds calls ten times as fast as a pattern does, which a program's first step feels.
+_SEPARATORS = str.maketrans(dict.fromkeys("!%&)*+,-./:;<=>[]^{|}~", " "))
+_FUNCTION = re.compile(r"^fn (\w+\()(?:[^\n]*\}$|.*?^\}$)", re.MULTILINE | re.DOTALL)
 _DIRECTIVE = re.compile(r"^(?:enable |diagnostic\().*\n", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"\$\{(.+?)\}")
 
@@ -38,19 +39,20 @@ def link(source: str) -> str:
     """Append every function of shaders/lib that `source` calls and does not define."""
     library = _library()
     # Directives must come first, though a template follows its kernel's declarations.
-    source = "".join(_DIRECTIVE.findall(source)) + _DIRECTIVE.sub("", source)
-    seen = set(re.findall(r"\bfn (\w+)", source))
+    if "enable " in source:
+        source = "".join(_DIRECTIVE.findall(source)) + _DIRECTIVE.sub("", source)
+    seen = set(re.findall(r"fn (\w+\()", source))
     parts = [source]
     for part in parts:
-        for name in _CALL.findall(part):
-            if name in library and name not in seen:
-                seen.add(name)
-                parts.append(library[name])
+        calls = library.keys() & part.replace("(", "( ").translate(_SEPARATORS).split()
+        parts += [library[call] for call in sorted(calls - seen)]
+        seen |= calls
     return "\n".join(parts) + "\n"
 
 
 @cache
 def _library() -> dict[str, str]:
+    """Each function's text, by its name and opening parenthesis."""
     return {
         match[1]: match[0]
         for path in sorted((SHADER_FOLDER / "lib").glob("*.wgsl"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -24,7 +23,7 @@ fn f16_decode_quad(bits: vec2<u32>) -> vec4<f32> {
 @lru_cache(1024)
 def link(source: str, has_exact_float16: bool) -> str:
     """Metal's compiler may fold a NaN or an infinity that it can see, so a parameter hides them."""
-    if has_exact_float16 and re.search(r"\bf16_(en|de)code", source):
+    if has_exact_float16 and "f16_" in source.replace("bf16_", ""):
         source += _BUILT_IN_FLOAT16
     return wgsl.link(source).replace("var value = bits;", "let value = bits | p.zero;")
 
