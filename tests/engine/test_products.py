@@ -5,7 +5,7 @@ import pytest
 import tablab.torch
 import torch
 from tablab import gpu
-from tablab._engine import contraction, tape, tuning
+from tablab._engine import contraction, product_forms, tape, tuning
 
 TILES = tuning.TILES
 SIDES = (tablab.torch, "cuda"), (torch, "cpu")
@@ -89,7 +89,7 @@ def long_and_thin(library, where):
 def test_products_too_thin_for_a_tile(use_tile, monkeypatch, program):
     use_tile(*TILES[3:])
     monkeypatch.setattr(contraction, "_KERNEL_COST", 0)
-    monkeypatch.setattr(contraction, "_tiled", None)
+    monkeypatch.setattr(product_forms, "tiled", None)
     results = [[x.tolist() for x in program(*side)] for side in SIDES]
     assert results[0] == results[1]
 
