@@ -64,7 +64,8 @@ fn emulated_store(board: u32, offset: u32, result: Sums, stride: u32) {{
   var sums = result;
   for (var n = 0u; n < {each}u + p.zero; n++) {{
     let column = emulated_column() + n;
-    boards[board][offset + emulated_row() * stride + column / 4u][column % 4u] = bitcast<u32>(sums[n]);
+    let at = offset + emulated_row() * stride + column / 4u;
+    boards[board][at][column % 4u] = bitcast<u32>(sums[n]);
   }}
 }}
 
