@@ -80,6 +80,8 @@ def test_the_wheel_has_one_package_and_the_notices_of_what_it_embeds(wheel):
         "Pyodide",
         "numpy",
         "ipython",
+        "torchaudio",
+        "torchvision",
         "@codemirror/view",
         "katex",
         "@jupyter-widgets/base",
