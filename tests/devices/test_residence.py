@@ -1,5 +1,6 @@
 """Values of "cpu" tensors that stay on the GPU. Nothing but time may show it."""
 
+import dataclasses
 import random
 
 import numpy as np
@@ -13,6 +14,7 @@ from support.oracle import assert_same_on
 from support.random_programs import assert_close, generate_with_moves, run
 from tablab import devices, gpu
 from tablab._engine import residence
+from tablab.devices import _rates, _router
 
 LOOSE = {"tolerance": (2e-4, 2e-5)}
 
@@ -89,6 +91,17 @@ def test_a_wait_reports_a_lost_gpu_only_if_the_program_had_values_there(device):
         gpu.synchronize()
     with pytest.raises(gpu.DeviceLostError):
         named.tolist()
+
+
+def test_a_gpu_that_fails_while_it_is_measured_leaves_the_work_on_the_cpu(device, monkeypatch):
+    monkeypatch.setattr(device, "adapter", dataclasses.replace(device.adapter, is_software=False))
+    monkeypatch.setattr(_router, "_work_so_far", 1 << 40)
+    monkeypatch.setattr(_router, "_cpu_ops_left", 0)
+    monkeypatch.setattr(_rates, "_known", {})
+    devices.set_routing("auto")
+    device.destroy()
+    assert (ours.ones(200, 200) @ ours.ones(200, 200)).unique().tolist() == [200]
+    assert "the GPU failed" in devices.decisions()[-1].reason
 
 
 def test_a_replay_starts_from_the_values_that_were_sent(device):

@@ -124,4 +124,16 @@ def optimizers(torch):
     return found
 
 
-PROGRAMS = special_values, strides_and_lengths, long_sums, indices, class_losses, draws, optimizers
+def shapes_without_values(torch):
+    """None of this would fit in a browser's memory."""
+    F = torch.nn.functional
+    x = torch.empty(100_000, 10_000, 6, device="meta", requires_grad=True)
+    ids = torch.zeros(3, dtype=torch.long, device="meta")
+    found = [x * 2, x.sum(0), x @ x[0].t(), x[ids], torch.cat([x, x]), torch.stack([x, x])]
+    found += [x.softmax(-1), F.layer_norm(x, (6,)), F.cross_entropy(x[0, :3], ids)]
+    found += torch.autograd.grad(x.tanh().sum(), x)
+    return [(*each.shape, each.is_meta) for each in found]
+
+
+PROGRAMS = [special_values, strides_and_lengths, long_sums, indices, class_losses, draws]
+PROGRAMS += optimizers, shapes_without_values

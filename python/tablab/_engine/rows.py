@@ -9,6 +9,7 @@ from tablab._engine import (
     dtypes,
     elementwise,
     fallback,
+    meta,
     residence,
     self_check,
     tape,
@@ -104,6 +105,8 @@ def _step(mode: str, layout: Layout, epsilon: float) -> RoutineStep:
 @dtypes.quietly
 def _host_softmax(mode: str, array: Array) -> Array:
     layout = array.layout
+    if meta.is_meta(array):
+        return meta.make(dense(layout.shape, layout.dtype, False))
     if suits(array):
         length, output = layout.shape[-1], allocate(dense(layout.shape, layout.dtype, False))
         run = kernel(simd_rows.softmax, mode)
@@ -125,9 +128,11 @@ def _host_softmax(mode: str, array: Array) -> Array:
 @dtypes.quietly
 def _host_normalize(array: Array, epsilon: float) -> list[Array]:
     layout = array.layout
+    *outer, length = layout.shape
+    shapes = layout.shape, (*outer, 1), (*outer, 1)
+    if meta.is_meta(array):
+        return [meta.make(dense(shape, dtypes.widened(layout.dtype), False)) for shape in shapes]
     if suits(array):
-        *outer, length = layout.shape
-        shapes = layout.shape, (*outer, 1), (*outer, 1)
         results = [allocate(dense(shape, layout.dtype, False)) for shape in shapes]
         sizes = layout.size // length, length, length
         kernel(simd_rows.normalize)(*sizes, epsilon, elementwise.contiguous(array), *results)

@@ -18,7 +18,7 @@ def install() -> None:
 
 
 def _speed_up(numpy: ModuleType) -> None:
-    from numpy import einsum, ndarray
+    from numpy import ndarray
 
     from tablab._engine import simd
 
@@ -47,7 +47,7 @@ def _speed_up(numpy: ModuleType) -> None:
         # The plan's own steps come back here.
         is_planning = True
         try:
-            result = einsum(*cast, optimize=True)
+            result = numpy.einsum(*cast, optimize=True)
         finally:
             is_planning = False
         if not isinstance(out, ndarray):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Self
 
 I32, F64, VECTOR = b"\x7f", b"\x7c", b"\x7b"
@@ -28,7 +29,7 @@ class _Draft:
         self.signatures = [_signature(I32 * _PARAMETERS, result)]
 
 
-_drafts: list[_Draft] = []
+_draft: ContextVar[_Draft] = ContextVar("draft")
 
 
 class Value:
@@ -41,7 +42,7 @@ class Value:
 
     @classmethod
     def computed(cls, *parts: Value | bytes) -> Self:
-        variables = _drafts[-1].variables
+        variables = _draft.get().variables
         place = unsigned(_PARAMETERS + len(variables))
         variables.append(cls.TYPE)
         emit(*parts, _SET + place)
@@ -89,7 +90,7 @@ def variable(start: Int | int) -> Int:
 
 
 def emit(*parts: Value | bytes) -> None:
-    _drafts[-1].code += [part if isinstance(part, bytes) else part.code for part in parts]
+    _draft.get().code += [part if isinstance(part, bytes) else part.code for part in parts]
 
 
 @contextmanager
@@ -111,7 +112,7 @@ def repeat(stop: Int | int, step: int = 1) -> Iterator[Int]:
 
 def called(pointer: int, *arguments: Int | int, result: bytes) -> bytes:
     """The code that calls a C function."""
-    signatures = _drafts[-1].signatures
+    signatures = _draft.get().signatures
     signatures.append(_signature(I32 * len(arguments), result))
     pushed = b"".join(integer(each).code for each in (*arguments, pointer))
     return pushed + b"\x11" + unsigned(len(signatures) - 1) + b"\0"
@@ -119,11 +120,12 @@ def called(pointer: int, *arguments: Int | int, result: bytes) -> bytes:
 
 def module(write: Callable[[Int, Int, Int], None], result: bytes = b"") -> bytes:
     """It exports the function as `run`, and imports Python's memory and table of functions."""
-    _drafts.append(_Draft(result))
+    draft = _Draft(result)
+    outer = _draft.set(draft)
     try:
         write(*[Int(_GET + bytes([place])) for place in range(_PARAMETERS)])
     finally:
-        draft = _drafts.pop()
+        _draft.reset(outer)
     body = _listed([b"\1" + kind for kind in draft.variables]) + b"".join(draft.code) + _END
     imports = _sized(b"memory") + b"\2\0\0", _sized(b"table") + b"\1\x70\0\0"
     sections = {

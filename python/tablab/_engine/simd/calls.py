@@ -40,7 +40,7 @@ class Call:
         array = next(self._objects)
         storage = array.load(_slot(Array, "storage"))
         memory, copy = storage.load(_slot(Storage, "host")), storage.load(_slot(Storage, "copy"))
-        start = _python("PyLong_AsLong", array.load(_slot(Array, "offset"))) * itemsize
+        start = _python("PyLong_AsUnsignedLongMask", array.load(_slot(Array, "offset"))) * itemsize
         is_away = copy.differs(id(None)) & copy.differs(id(PINNED))
         with when(is_away | memory.load(_TYPE).differs(id(np.ndarray))):
             memory.set(_python("PyObject_CallOneArg", id(Array.memory), array))

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar, cast
 
-from tablab._engine import meta, residence, simd
+from tablab._engine import residence, simd
 from tablab._engine.array import Array, NoDataError, Operand, Storage, allocate
 from tablab._engine.layout import Layout
 from tablab._engine.simd import maps
@@ -117,14 +117,15 @@ def single(
         return general
     (run, table), offload = loop, residence.offload
     is_large = output.nbytes > _CHEAP_BYTES
+    checked = [n for n, kind in enumerate(kinds) if is_large and isinstance(kind, Layout)]
 
-    def make(*operands: Operand) -> Array:
-        if (offload.is_on and residence.has_any_away(operands)) or (
-            is_large and meta.is_among(operands)
-        ):
+    def make(*operands: Array) -> Array:
+        if offload.is_on and residence.has_any_away(operands):
             return general(*operands)
-        result = allocate(output)
         try:
+            for place in checked:
+                operands[place].memory()
+            result = allocate(output)
             run(table, result, *operands)
         except NoDataError:
             return general(*operands)
