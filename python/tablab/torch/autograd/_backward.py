@@ -10,7 +10,7 @@ from sys import getrefcount
 from typing import Any
 
 import tablab.torch as torch
-from tablab._engine import dtypes, elementwise, transfer
+from tablab._engine import dtypes, elementwise, meta, transfer
 from tablab._engine.array import PINNED, Array
 from tablab._engine.layout import Layout, dense
 from tablab.torch._graph import Edge, Hooks, Leaf, Node, Saved, Unbatchable, edge_of, mode
@@ -390,8 +390,8 @@ def seed_for(output: Tensor, seed: Gradient, place: int) -> Tensor:
     if seed is None:
         if output.numel() != 1 or output.is_complex():
             raise RuntimeError("grad can be implicitly created only for scalar outputs")
-        layout = output._layout
-        return wrap(elementwise.full(dense(layout.shape, layout.dtype, layout.gpu), 1))
+        layout = dense(output._layout.shape, output._layout.dtype, output._layout.gpu)
+        return wrap(meta.make(layout) if output.is_meta else elementwise.full(layout, 1))
     if seed.shape != output.shape:
         raise RuntimeError(
             f"Mismatch in shape: grad_output[{place}] has a shape of {seed.shape} and "
