@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import pickle
 from xml.etree import ElementTree
 
 import numpy as np
@@ -113,13 +114,28 @@ def all_text(figure):
     return " ".join(text.text or "" for text in parts(figure)[0].iter(f"{SVG}text"))
 
 
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_an_adaptive_sweep_with_no_t_eval_has_a_true_band(device):
+    def swing(t, y, w):
+        return [w * y[1], -w * y[0]]
+
+    rates = np.linspace(2, 3, 21)
+    ends_only = sim.solve(swing, (0, 6), [0, 1], sweep={"w": rates}, rtol=1e-5, device=device)
+    data = parts(ends_only.plot("y[0]"))[2]
+    t = np.frombuffer(base64.b64decode(data["t"]))
+    (drawn,) = data["series"]
+    edges = [np.frombuffer(base64.b64decode(each), "f4") for each in drawn["bands"][0]]
+    assert np.diff(t).max() < 0.2 and len(ends_only.t) == 2
+    np.testing.assert_allclose(
+        edges, np.quantile(np.sin(np.outer(rates, t)), [0.05, 0.95], 0), 0, 1e-3
+    )
+    with pytest.raises(ValueError, match=r"t_eval=np.linspace\(0, 6, 200\)"):
+        pickle.loads(pickle.dumps(ends_only)).plot()
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_plot_says_what_it_leaves_out():
     options = {"sweep": {"y0": np.arange(10) / 10 + 0.03}, "device": "cpu"}
-    ends_only = sim.solve(lambda t, y: -y, (0, 2), None, **options)
-    for kind in ("band", "time"):
-        with pytest.raises(ValueError, match=r"t_eval=np.linspace\(0, 2, 200\)"):
-            ends_only.plot(kind=kind)
     # y0 / (1 - y0 t) blows up before t = 2 if y0 > 0.5.
     blown = sim.solve(lambda t, y: y**2, (0, 2), None, t_eval=np.linspace(0, 2, 9), **options)
     assert "10 members, falling to 5" in all_text(blown.plot())

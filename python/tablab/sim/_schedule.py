@@ -46,6 +46,10 @@ class Schedule:
         else:
             self.saves = 0 if self.is_open else max(self.steps + 1, 2)
 
+    @property
+    def has_only_ends(self) -> bool:
+        return not (self.is_chosen or self.is_open or self.steps)
+
     @cached_property
     def times(self) -> Array:
         if self._t_eval is not None:

@@ -61,6 +61,9 @@ class Solution:
 
     # A pickle may lack it.
     _is_complex = False
+    # Of a run that saved only its two ends, so that a plot can find what lay between.
+    _repeatable: Problem | None = None
+    _remark = ""
     # In a live run, the parameters that held at each saved time.
     _params_by_time: Sequence[Mapping[str, object]] = ()
 
@@ -76,6 +79,7 @@ class Solution:
         self._is_complex = is_complex
         self._outcome = outcome
         self._schedule = problem.settings.schedule
+        self._repeatable = problem if self._schedule.has_only_ends else None
         self._is_implicit = problem.settings.method.rosenbrock is not None
         self._dead_end = problem.system.tape.dead_end
         self._shape = problem.system.shape[is_complex:]
@@ -237,6 +241,7 @@ class Solution:
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no GPU buffers, no tensors and not the model's function."""
         read = {"_outcome": self._outcome.on_host(), "_names": self._names, "_find_names": None}
+        read["_repeatable"] = None
         read["params"] = {name: as_numbers(value) for name, value in self.params.items()}
         return {name: value for name, value in (vars(self) | read).items() if name != "y"}
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tablab.sim._plot import raster, series, space, thinning
+from tablab.sim._plot.course import with_course
 from tablab.sim._plot.figure import Caption, Figure
 from tablab.sim._plot.svg import Axes, Range, range_of
 from tablab.sim._trace.node import Array
@@ -57,7 +58,7 @@ class Request:
             note = solution.reason(self.member) if solution.status[self.member] < 0 else ""
         else:
             note = "" if solution.success else solution.message
-        return Caption(self.title or default_title, note)
+        return Caption(self.title or default_title, f"{note} {solution._remark}".strip())
 
     def values(self, quantity: Quantity, members: Sequence[int] = ()) -> Array:
         """(members, ..., times)."""
@@ -91,21 +92,13 @@ def plot(request: Request, kind: str | None) -> Figure:
         raise ValueError(f"a {kind} plot needs all the members of a sweep")
     if not len(request.solution.t) and kind != "bifurcation":
         raise ValueError(f"nothing was saved to plot. {request.solution.message}")
-    if kind not in ("field", "bifurcation"):
-        _check_course(request)
-    return _KINDS[kind](request)
+    return _KINDS[kind](request if kind in ("field", "bifurcation") else _whole(request))
 
 
-def _check_course(request: Request) -> None:
-    schedule = request.solution._schedule
-    if (
-        not (schedule.is_chosen or schedule.is_open or schedule.steps)
-        and len(request.solution.t) < 3
-    ):
-        raise ValueError(
-            "this run saved only its start and its end, so its course cannot be drawn. Solve it "
-            f"with t_eval=np.linspace({schedule.start:g}, {schedule.end:g}, 200)"
-        )
+def _whole(request: Request) -> Request:
+    solution = request.solution
+    is_bare = solution._schedule.has_only_ends and len(solution.t) < 3
+    return replace(request, solution=with_course(solution)) if is_bare else request
 
 
 def _sample_title(request: Request) -> str:
@@ -234,7 +227,8 @@ def _field(request: Request) -> Figure:
             f"{values.shape[:-1]}. Pass a function of y that picks a slice."
         )
     if values.ndim == 2:
-        return _history(request, label, values)
+        whole = _whole(request)
+        return _history(whole, label, whole.values(quantities[0])[0])
     rows, columns = values.shape[:2]
     stride = -(-max(rows, columns) // _FIELD_SIDE)
     values = values[::stride, ::stride]
@@ -264,7 +258,6 @@ def _field(request: Request) -> Figure:
 
 def _history(request: Request, label: str, values: Array) -> Figure:
     """A 1-D field, with time running to the right."""
-    _check_course(request)
     t, size = request.solution.t, len(values)
     order = np.argsort(t)
     even = np.linspace(t.min(), t.max(), _FIELD_SIDE)
