@@ -155,7 +155,9 @@ def test_an_exported_script_runs_in_plain_python(tmp_path, capsys):
 def test_display_await_and_any_shell_line_survive_an_export(tmp_path):
     sources = [
         "from __future__ import annotations\nimport asyncio\ntotal = 1\ndisplay(total)",
-        "cmd = 'ls'\n!{cmd}\n!$cmd -l\na, b = !{cmd}\n# !!! only a comment",
+        "cmd = 'echo a'\n!{cmd}\n!$cmd {total + 1:.1f}\n# !!! only a comment",
+        "def twice(n):\n    a, b = !echo {n} && echo $n\n    return a + b\nprint(twice(7))",
+        "!{cmd} pip install x\n!echo plain",
         "async def two(): return 2\ntask = asyncio.ensure_future(two())\nawait asyncio.sleep(0)",
         '%%time\ntotal += await task\nsize: int = len("""\n a""")\n\nif total:\n    !{cmd}',
         "async with asyncio.timeout(9):\n    display(total + size)",
@@ -165,4 +167,4 @@ def test_display_await_and_any_shell_line_survive_an_export(tmp_path):
     (tmp_path / "a.py").write_bytes(content)
     for flags in ([], ["-S"]):
         printed = subprocess.check_output([sys.executable, *flags, tmp_path / "a.py"], text=True)
-        assert printed == "1\n6\n"
+        assert printed.split() == ["1", "a", "a", "2.0", "77", "a", "6"]

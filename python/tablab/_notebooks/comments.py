@@ -20,6 +20,9 @@ _MAGIC_LINE = re.compile(
 # The body of these is Python, which the script should still run.
 _WRAPPING_MAGIC = re.compile(r"%%(?:time|timeit|capture|prun)\b")
 _TIMED = re.compile(r"%time +(\w.*)")
+_SHELL_LINE = re.compile(r"(\w[\w., ]*= *)?!+(.*)")
+# These would change the Python that runs the script.
+_INSTALLING = re.compile(r"\b(?:pip3?|conda|apt|apt-get) ")
 _STAND_IN = "  # for the line below"
 _TOKEN = re.compile(
     r"#[^\n]*|[()\[\]{}]|\\\n|\n"
@@ -41,7 +44,7 @@ def read_prose(body: str) -> str:
     return "\n".join(re.sub(r"^\\(?=\\*%%(\s|$))", "", line) for line in lines)
 
 
-def write_code(source: str) -> str:
+def write_code(source: str, is_export: bool = False) -> str:
     if _is_foreign(source):
         return write_prose(source)
     lines = []
@@ -51,7 +54,7 @@ def write_code(source: str) -> str:
         if is_continued:
             line = f"# {line}"
         elif magic and not (magic["vague"] and magic["hashes"]):
-            if not magic["hashes"] and (stand_in := _stand_in(magic)):
+            if not magic["hashes"] and (stand_in := _stand_in(magic, is_export)):
                 lines.append(stand_in)
             line = f"{magic['indent']}# {magic['hashes']}{magic['magic']}"
         elif place != "string" and _LIKE_A_MARKER.fullmatch(line):
@@ -74,7 +77,7 @@ def read_code(body: str) -> str:
         if is_continued:
             line = line.removeprefix("# ")
         elif magic and magic["hashes"]:
-            has_stand_in = is_magic and lines[-1:] == [_stand_in(magic)]
+            has_stand_in = is_magic and lines[-1:] in ([_stand_in(magic)], [_stand_in(magic, True)])
             if has_stand_in:
                 lines.pop()
             # On its own, `# why?` is only a comment.
@@ -103,12 +106,25 @@ def _is_foreign(source: str) -> bool:
     return bool(re.match(r"%%[a-zA-Z]", source)) and not _WRAPPING_MAGIC.match(source)
 
 
-def _stand_in(magic: re.Match[str]) -> str | None:
+def _stand_in(magic: re.Match[str], is_export: bool = False) -> str | None:
     """What plain Python runs in a magic's place. A block needs at least `pass`."""
+    if is_export and (call := _shell_call(magic["magic"])):
+        return magic["indent"] + call + _STAND_IN
     timed = _TIMED.fullmatch(magic["magic"])
     if timed and _is_balanced(timed[1]):
         return magic["indent"] + timed[1] + _STAND_IN
     return f"{magic['indent']}pass{_STAND_IN}" if magic["indent"] or magic["vague"] else None
+
+
+def _shell_call(line: str) -> str | None:
+    """A command that takes a value from Python, or gives it one, is part of the program."""
+    shell = _SHELL_LINE.fullmatch(line)
+    if not shell or line.endswith("\\") or _INSTALLING.search(line):
+        return None
+    targets, command = shell.groups()
+    if targets:
+        return f"{targets}_shell({command!r}, captures=True)"
+    return f"_shell({command!r})" if re.search(r"[{$]", command) else None
 
 
 def _is_balanced(line: str) -> bool:

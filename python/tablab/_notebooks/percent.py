@@ -48,7 +48,7 @@ def serialize(notebook: Notebook, before: Notebook | None, layout: Layout) -> st
         is_first, is_last = cell is cells[0], cell is cells[-1]
         marker, body, ending = _write_marker(cell), _write_body(cell), "\n" if is_last else "\n\n"
         if before is None and cell["cell_type"] == "code":
-            body = adapter.adapt(body)
+            body = adapter.adapt(_write_body(cell, is_export=True))
         if index is not None:
             old, block = old_cells[index], layout.blocks[index]
             if block.marker and _write_marker(old) == marker:
@@ -97,9 +97,10 @@ def _read_cell(block: Block, is_plain: bool) -> Cell:
     return {"cell_type": "code", "source": source, "metadata": metadata}
 
 
-def _write_body(cell: Cell) -> str:
+def _write_body(cell: Cell, is_export: bool = False) -> str:
     source = re.sub(r"\r\n?", "\n", cell["source"]).rstrip("\n")
-    return (comments.write_code if cell["cell_type"] == "code" else comments.write_prose)(source)
+    is_code = cell["cell_type"] == "code"
+    return comments.write_code(source, is_export) if is_code else comments.write_prose(source)
 
 
 def _write_marker(cell: Cell) -> str:

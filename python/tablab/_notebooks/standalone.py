@@ -1,4 +1,4 @@
-"""Lets an exported script do without a kernel's `display` and top-level `await`.
+"""Lets an exported script do without a kernel's `display`, `!` and top-level `await`.
 
 What is added for that is taken away again when the script is read as a notebook.
 """
@@ -19,6 +19,21 @@ try:  # a notebook has this built in
 except ImportError:
     display = print
 """
+_SHELL = r'''def _shell(line, captures=False):  # a notebook runs the lines that begin with "!"
+    import contextlib, re, subprocess, sys
+    caller = sys._getframe(1)
+    with contextlib.suppress(Exception):  # as there, a line with an unknown name is left alone
+        braced = re.sub(
+            r"'[^']*'|\$\$|\$(\w+(?:\.\w+)*)",
+            lambda part: "{%s}" % part[1] if part[1] else part[0].replace("$$", "$"),
+            line,
+        )
+        line = eval(f'rf"""{braced} """', caller.f_globals, caller.f_locals)
+    if captures:
+        return subprocess.getoutput(line).splitlines()
+    sys.stdout.flush()
+    subprocess.run(line, shell=True)
+'''
 # One loop serves all cells, since one may await a task that another has started.
 _LOOP = """\
 import asyncio  # a notebook has a running loop
@@ -36,7 +51,7 @@ class Adapter:
     """Give it the code of each cell in turn, as a script holds it."""
 
     def __init__(self) -> None:
-        self._has_display = self._has_loop = False
+        self._has_display = self._has_shell = self._has_loop = False
 
     def adapt(self, code: str) -> str:
         try:
@@ -55,6 +70,9 @@ class Adapter:
         if not self._has_display and "display" in names - stored:
             start = _DISPLAY
         self._has_display |= "display" in names | stored
+        if not self._has_shell and "_shell" in names - stored:
+            start += _SHELL
+        self._has_shell |= "_shell" in names | stored
         if compiled.co_flags & inspect.CO_COROUTINE:
             start += "" if self._has_loop else _LOOP
             self._has_loop = True
@@ -67,7 +85,9 @@ class Adapter:
 def restore(code: str) -> str:
     future = _FUTURE.match(code)
     place = future.end() if future else 0
-    code = code[:place] + code[place:].removeprefix(_DISPLAY).removeprefix(_LOOP)
+    code = code[:place] + code[place:].removeprefix(_DISPLAY).removeprefix(_SHELL).removeprefix(
+        _LOOP
+    )
     wrapped = _WRAPPED.fullmatch(code)
     if not wrapped:
         return code
