@@ -1,4 +1,4 @@
-"""`subprocess` and pools of processes. A program prints in the kernel what it does in CPython."""
+"""`subprocess`, pools and `tzset`. A program prints in the kernel what it does in CPython."""
 
 import subprocess
 import sys
@@ -59,7 +59,24 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.parametrize("program", [SUBPROCESS, POOLS], ids=["subprocess", "pools"])
+ZONES = """
+import datetime, os, time
+for zone in ("America/New_York", "Asia/Kathmandu", "Australia/Sydney", "JST-9", "ABC3:30", "UTC"):
+    os.environ["TZ"] = zone
+    time.tzset()
+    print(time.timezone, time.altzone, time.daylight, time.strftime("%H %z", time.localtime(0)))
+    for moment in (1_700_000_000, 1_720_000_000, 1_730_611_800, 1_730_615_400):
+        local, fields = datetime.datetime.fromtimestamp(moment), time.localtime(moment)
+        print(local.astimezone().isoformat(), local.timestamp(), fields, time.mktime(fields))
+    print(time.mktime((2024, 7, 32, 1, 0, 0, 0, 0, -1)))
+del os.environ["TZ"]
+time.tzset()
+"""
+
+
+@pytest.mark.parametrize(
+    "program", [SUBPROCESS, POOLS, ZONES], ids=["subprocess", "pools", "time zones"]
+)
 def test_a_program_prints_what_it_does_with_real_processes(page_kernel, tmp_path, program):
     (tmp_path / "program.py").write_text(program)
     expected = subprocess.check_output([sys.executable, tmp_path / "program.py"], text=True)

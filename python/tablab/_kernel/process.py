@@ -8,16 +8,15 @@ import io
 import os
 import random
 import sys
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-_HALF_A_YEAR = 183 * 24 * 3600
+from tablab._kernel import time_zone
 
 
 def wake(environment: Mapping[str, str]) -> None:
     random.seed()
-    _read_time_zone()
+    time_zone.install()
     # Pyodide's own back ends for matplotlib need a DOM.
     os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
     os.environ["COLUMNS"] = "100"
@@ -33,11 +32,3 @@ def finish() -> None:
         if type(candidate) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
             with suppress(ValueError):
                 candidate.flush()
-
-
-def _read_time_zone() -> None:
-    seasons = time.localtime(), time.localtime(time.time() + _HALF_A_YEAR)
-    standard, summer = sorted(seasons, key=lambda moment: moment.tm_gmtoff)
-    time.timezone, time.altzone = -standard.tm_gmtoff, -summer.tm_gmtoff
-    time.daylight = int(time.timezone != time.altzone)
-    time.tzname = (standard.tm_zone, summer.tm_zone)

@@ -5,9 +5,10 @@ import { mountArchive } from "./archive";
 import { mendImports, mendModule } from "./high-addresses";
 import { createStackGuard } from "./stack-guard";
 import { createThreads } from "./threads";
+import { type Clocks, createTimeZones, interceptLocalTime } from "./time-zone";
 
 /** The parts of Pyodide that have no public name. Its version is pinned. */
-interface WasmModule {
+interface WasmModule extends Clocks {
   HEAPU32: Uint32Array;
   memory: WebAssembly.Memory;
   wasmTable: WebAssembly.Table;
@@ -22,10 +23,6 @@ interface WasmModule {
   growMemory(bytes: number): void;
   __PyRuntime: number;
   __PyEM_EMSCRIPTEN_TRAMPOLINE_OFFSET: number;
-  _timezone: number;
-  _daylight: number;
-  ___tzname: number;
-  __tzset_js(timezone: number, daylight: number, standard: number, summer: number): void;
 }
 
 type Instantiated = (instance: WebAssembly.Instance, module: WebAssembly.Module) => void;
@@ -56,8 +53,7 @@ function keepLocalFacts(module: WasmModule): void {
     module.growMemory(snapshot.length);
     const restored = restore(snapshot);
     module.HEAPU32[slot] = trampoline;
-    const [standard, summer] = module.HEAPU32.subarray(module.___tzname / 4);
-    module.__tzset_js(module._timezone, module._daylight, standard, summer);
+    createTimeZones(module).use_own();
     return restored;
   };
 }
@@ -102,6 +98,7 @@ export async function startRuntime(): Promise<Runtime> {
         instantiateWasm(imports: { env: object }, done: Instantiated) {
           mendImports(imports.env);
           interceptMapCalls(imports.env);
+          interceptLocalTime(imports.env, () => module.HEAPU32);
           return settings.instantiateWasm?.(imports, (instance, compiled) => {
             exports = instance.exports;
             done(instance, compiled);
@@ -121,5 +118,6 @@ export async function startRuntime(): Promise<Runtime> {
   const guard = await createStackGuard(exports.set_stack_budget as (bytes: number) => void);
   pyodide.registerJsModule("_tablab_stack", guard);
   pyodide.registerJsModule("_tablab_threads", createThreads(pyodide as Runtime, exports));
+  pyodide.registerJsModule("_tablab_zones", createTimeZones((pyodide as Runtime)._module));
   return pyodide as Runtime;
 }
