@@ -77,6 +77,20 @@ def test_keys_typed_between_prompts_wait_for_the_next(tab):
     expect(tab.run("said")).to_have_text("['one', 'next', 'add', 'max']")
 
 
+def test_keys_before_the_first_prompt_wait_for_it(tab):
+    tab.run("def ask():\n    return input()")
+    source = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)\nask()"
+    cell = tab.cells.nth(1)
+    cell.locator(".cm-content").focus()
+    tab.page.keyboard.insert_text(source)
+    tab.press("Control+Enter", "Escape")
+    tab.page.keyboard.type("xdd max\n")
+    (tab.path.parent / "go").touch()
+    expect(cell.locator(".outputs")).to_contain_text("'xdd max'")
+    (tab.path.parent / "go").unlink()
+    assert tab.sources()[1:] == [source]
+
+
 def test_typing_that_outlasts_its_field_is_no_command(tab):
     cell = tab.start("input()")
     expect(cell.locator(".prompt input")).to_be_focused()

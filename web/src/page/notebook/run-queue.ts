@@ -3,6 +3,7 @@ import type { Session } from "../../session/session";
 import type { ExecuteReply, OutputMessage } from "../../shared/protocol";
 import { framesInCells } from "../outputs/traceback";
 import { messageOf } from "../ui/format";
+import { leadsTo } from "./asking";
 import type { CodeCell } from "./code-cell";
 import { askForFiles, askForLine } from "./prompts";
 import { TypeAhead } from "./type-ahead";
@@ -23,10 +24,13 @@ export class RunQueue {
   /** Each cell's code as it was when the user asked for the run. */
   private readonly waiting = new Map<CodeCell, string>();
   private readonly ahead = new TypeAhead();
+  /** The code of a run that has had no prompt yet, until the user turns to something else. */
+  private readonly unprompted = new Map<CodeCell, string>();
   private isDraining = false;
   private secondsRun = 0;
 
   constructor(private readonly session: Session) {
+    addEventListener("pointerdown", () => this.unprompted.clear(), { capture: true });
     session.on("state", (state) => {
       // A widget's callback can prompt too.
       if (state !== "busy" && !this.isDraining) this.ahead.end();
@@ -59,6 +63,7 @@ export class RunQueue {
     for (const cell of cells) {
       if (cell.source.trim()) {
         this.waiting.set(cell, part || cell.source);
+        this.unprompted.set(cell, part || cell.source);
         if (cell !== this.running) cell.setState("queued");
       } else if (!cell.isWaiting) {
         cell.clearResults();
@@ -66,6 +71,23 @@ export class RunQueue {
     }
     this.onChange();
     if (this.waiting.size && !this.isDraining) void this.drain();
+  }
+
+  /** If a cell under way is going to ask, what is typed from now on waits for that. */
+  takeTyping(): boolean {
+    const pending = [...this.unprompted].filter(([cell]) => cell.isWaiting);
+    this.unprompted.clear();
+    const known = [...new Set(this.history.values())].map((cell) => cell.source);
+    for (const [cell, code] of pending) {
+      const isSecret = leadsTo("getpass", code, known);
+      if (isSecret || leadsTo("input", code, known)) {
+        void cell.reveal();
+        this.ahead.listen(cell.prompts, isSecret);
+        return true;
+      }
+      known.push(code);
+    }
+    return false;
   }
 
   cancel(cells: CodeCell[] = [...this.waiting.keys()]): void {
@@ -90,6 +112,7 @@ export class RunQueue {
       if (await this.kernelIsUp()) await this.runNext();
     }
     finished.resolve();
+    this.unprompted.clear();
     this.ahead.end();
     this.isDraining = false;
   }
@@ -141,6 +164,7 @@ export class RunQueue {
       this.onOutput();
     };
     const prompts = () => {
+      this.unprompted.clear();
       void cell.reveal();
       this.onPrompt(cell);
       return cell.prompts;

@@ -1,4 +1,4 @@
-// Keys that are typed between two prompts wait for the second, as they do in a terminal.
+// Keys that are typed before a prompt wait for it, as they do in a terminal.
 import { box, element, fill, label } from "../ui/dom";
 
 export class TypeAhead {
@@ -29,7 +29,7 @@ export class TypeAhead {
     };
   }
 
-  /** Takes over the keys from a prompt that has been answered. */
+  /** Takes over the keys until the next prompt. */
   listen(target: HTMLElement, isPassword: boolean): void {
     this.input.type = isPassword ? "password" : "text";
     this.draw();

@@ -102,7 +102,8 @@ function isInScope({ scope }: Command, event: KeyboardEvent): boolean {
   return scope === "page" || (scope === "cells" && isEditing);
 }
 
-export function bindKeys(commands: Command[]): void {
+/** `takeTyping` may move the focus to a field, which then gets the key in place of a command. */
+export function bindKeys(commands: Command[], takeTyping: () => boolean): void {
   const bindings = new Map(
     commands.flatMap((command) => (command.keys ?? []).map((key) => [key, command])),
   );
@@ -111,6 +112,7 @@ export function bindKeys(commands: Command[]): void {
   const onKey = (event: KeyboardEvent) => {
     if (event.isComposing || !event.key || document.querySelector("dialog[open]")) return;
     if (isStray(event)) return event.preventDefault();
+    if (isCommandMode() && isTyping(event) && takeTyping()) return;
     const chord = chordOf(event);
     const follows = !event.repeat && event.timeStamp - previous.time < SEQUENCE_MS;
     const command = (follows && bindings.get(`${previous.chord} ${chord}`)) || bindings.get(chord);
