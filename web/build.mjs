@@ -56,7 +56,6 @@ const results = await Promise.all([
       "gpu-worker": "src/gpu/worker.ts",
       index: "src/page/index.html",
       headless: "src/runner/headless.html",
-      frame: "src/page/outputs/frame.html",
       "site-loader": "src/storage/site/loader.html",
       "service-worker": "src/storage/site/service-worker.ts",
     },
@@ -72,7 +71,15 @@ const results = await Promise.all([
     loader: { ".woff2": "file" },
     plugins: [onlyWoff2],
   }),
+  build({ ...common, entryPoints: ["src/frame/main.ts"], format: "iife", write: false }),
 ]);
+
+// The frame's policy lets it load nothing, so its script stands in it.
+const frameScript = results[2].outputFiles[0].text.replaceAll("<!--", "\\x3c!--");
+writeFileSync(
+  join(outdir, "frame.html"),
+  `<!doctype html>\n<title>Output</title>\n<script>${frameScript}</script>\n`,
+);
 
 const built = results.flatMap((result) => Object.keys(result.metafile.outputs));
 const current = new Set(built.map((path) => basename(path)));

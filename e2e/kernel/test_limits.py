@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from support.page import code
+
 
 def shown_mebibytes(tab, figure):
     number, unit = re.search(
@@ -65,3 +67,21 @@ def test_a_thread_prints_after_its_cell_and_is_counted_until_stop(tab):
     tab.button("Stop").click()
     expect(cell).to_contain_text("Ticker was stopped.")
     expect(status).not_to_contain_text("thread")
+
+
+def test_without_stack_switching_pools_work_and_a_thread_is_explained(open_tab):
+    def without_switching(route):
+        response = route.fetch()
+        start = "delete WebAssembly.Suspending; delete WebAssembly.promising;"
+        route.fulfill(response=response, body=start + response.text())
+
+    tab = open_tab([code("")])
+    tab.page.context.route("**/kernel-worker.js", without_switching)
+    tab = open_tab(path=tab.path, kernel=True)
+    pool = """
+        import concurrent.futures, threading
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            print(*pool.map(abs, [-1, -2]), threading.Event().wait(0.01))
+    """
+    expect(tab.run(pool)).to_have_text("1 2 False")
+    expect(tab.run("threading.Thread().start()", state="failed")).to_contain_text("switch stacks")

@@ -62,6 +62,30 @@ def test_a_library_gives_pytorchs_values(kernel, library, tmp_path, monkeypatch)
             np.testing.assert_allclose(actual[name], wanted, 1e-5, 1e-5, True, name, strict=True)
 
 
+def test_lightning_logs_to_tensorboard_with_the_graph_of_its_example(kernel):
+    kernel.run("""
+        import lightning, torch
+        class Model(lightning.LightningModule):
+            def __init__(self, rate=0.5):
+                super().__init__()
+                self.save_hyperparameters()
+                self.layer, self.example_input_array = torch.nn.Linear(2, 1), torch.ones(1, 2)
+            def forward(self, inputs):
+                return self.layer(inputs)
+            def training_step(self, batch):
+                self.log("steps_done", float(self.global_step))
+                return self(batch).sum()
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), self.hparams.rate)
+        logger = lightning.pytorch.loggers.TensorBoardLogger("board", log_graph=True)
+        trainer = lightning.Trainer(logger=logger, max_epochs=1, log_every_n_steps=1)
+        trainer.fit(Model(), torch.utils.data.DataLoader(torch.ones(3, 2)))
+    """)
+    (events,) = (kernel.server.folder / "board").rglob("events.*")
+    counts = {b"steps_done": 3, b"aten::linear": 1, b"session_start_info": 1}
+    assert {part: events.read_bytes().count(part) for part in counts} == counts
+
+
 def test_a_graph_data_set_is_downloaded_through_fsspec(kernel, site):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:

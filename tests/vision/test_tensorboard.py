@@ -63,5 +63,24 @@ def test_logs_hold_what_pytorchs_hold(read, tmp_path):
 
 def test_what_is_not_logged_warns(tmp_path):
     writer = tablab.torch.utils.tensorboard.SummaryWriter(tmp_path)
-    with pytest.warns(UserWarning, match="add_graph"):
-        writer.add_graph(tablab.torch.nn.ReLU())
+    with pytest.warns(UserWarning, match="add_video"):
+        writer.add_video("film", None)
+
+
+def test_tensorboard_reads_a_graph_and_obeys_a_purge(read, tmp_path):
+    nn, module = tablab.torch.nn, importlib.import_module("tablab.torch.utils.tensorboard")
+    model = nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3))
+    first = module.SummaryWriter(tmp_path)
+    first.add_graph(model, tablab.torch.ones(4, 2))
+    for step in range(4):
+        first.add_scalar("loss", step, step)
+    module.SummaryWriter(tmp_path, purge_step=2).add_scalar("loss", 9, 2)
+    reader = importlib.import_module("tensorboard.backend.event_processing.event_accumulator")
+    logs = reader.EventAccumulator(str(tmp_path)).Reload()
+    assert [each.value for each in logs.Scalars("loss")] == [0, 1, 9]
+    nodes = logs.Graph().node
+    assert [each.op for each in nodes] == ["IO Node", "aten::linear", "aten::batch_norm", "IO Node"]
+    assert [each.input for each in nodes[1:]] == [[each.name] for each in nodes[:-1]]
+    assert nodes[1].name.startswith("Sequential/Linear[0]/")
+    assert [each.size for each in nodes[1].attr["_output_shapes"].list.shape[0].dim] == [4, 3]
+    assert model[1].training and model[1].num_batches_tracked == 0

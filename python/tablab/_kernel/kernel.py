@@ -16,6 +16,7 @@ from typing import Any
 from tablab import _gpu
 from tablab._gpu.executor import AdapterRequest
 from tablab._kernel import (
+    bokeh_figures,
     comms,
     host,
     interrupts,
@@ -61,6 +62,7 @@ class Kernel:
             importlib.import_module("numpy")
         comms.install(self._outlet)
         magics.install(self.shell)
+        bokeh_figures.install()
         plotly_figures.install()
         prompts.install(in_terminal=headless)
         signal.signal(_FIGURES_SIGNAL, lambda *_: self._tick())

@@ -40,9 +40,9 @@ EDITABLE = "-e "
 BUILD_TOOLS = ("pip", "wheel")
 # Pure-Python packages that Colab has, by their modules. They install on import, and no others do.
 _NAMED_AS_IMPORTED = """
-    accelerate branca colorcet datasets diffusers dill easydict einops filelock folium gdown
-    graphviz gymnasium huggingface_hub humanize inflect kagglehub missingno mlxtend natsort
-    omegaconf openpyxl opt_einsum peft plotly plotnine pooch prettytable pydot seaborn
+    accelerate anywidget branca colorcet datasets diffusers dill easydict einops filelock folium
+    gdown graphviz gymnasium huggingface_hub humanize inflect kagglehub missingno mlxtend
+    natsort omegaconf openpyxl opt_einsum peft plotly plotnine pooch prettytable pydot seaborn
     sentence_transformers tabulate textblob timm toml torchsummary transformers yellowbrick
 """
 PREINSTALLED = {module: module.replace("_", "-") for module in _NAMED_AS_IMPORTED.split()}

@@ -25,6 +25,7 @@ from tablab._server.kernel_files import KernelFiles
 from tablab._server.kernel_routes import kernel_route
 from tablab._server.network import Network
 from tablab._server.notebook_routes import NotebookRoutes
+from tablab._server.output_scripts import OutputScripts
 from tablab._server.packages import Packages
 from tablab._server.permissions import Kind, Permission, Permissions
 from tablab._server.replies import EXCEPTION_HANDLERS, Refusal, parameter, reply
@@ -49,6 +50,7 @@ def create_application(
     kernel_calls = {
         **KernelFiles(folder).handlers(),
         **KernelDownloads(network).handlers(),
+        **OutputScripts(network).handlers(),
         **Packages(network).handlers(),
         **KernelBytecode(folder_id(folder.place)).handlers(),
     }

@@ -130,10 +130,12 @@ class Network:
         entry.outcome = str(response.status)
         return Reply(response, target, entry)
 
-    def get_package(self, url: str, headers: Mapping[str, str], is_trusted: bool) -> Reply:
+    def get_package(
+        self, url: str, headers: Mapping[str, str], is_trusted: bool, purpose: Purpose = "package"
+    ) -> Reply:
         """GET with redirects. A trusted source is one that the user's settings name."""
         for _ in range(_MAX_REDIRECTS):
-            reply = self.send("GET", url, headers, purpose="package", is_trusted=is_trusted)
+            reply = self.send("GET", url, headers, purpose=purpose, is_trusted=is_trusted)
             if reply.status == http.client.OK:
                 return reply
             reply.close()
@@ -144,6 +146,13 @@ class Network:
             is_trusted = is_trusted and may_lead_to(reply.url, url)
             headers = {name: text for name, text in headers.items() if name != "Authorization"}
         raise Refusal("network", f"{url} redirects more than {_MAX_REDIRECTS} times")
+
+    def is_allowed(self, url: str) -> bool:
+        try:
+            target = parse_url(url)
+        except ValueError:
+            return False
+        return self._permissions.allows_host(target, is_private(target.host))
 
     def _require_permission(self, target: Target, private: bool) -> None:
         if self._permissions.allows_host(target, private):

@@ -31,7 +31,7 @@ FRAME = (
     "img-src data: blob:; media-src data: blob:; font-src data:; "
     "base-uri 'none'; form-action 'none'"
 )
-# No Content Security Policy covers WebRTC. web/src/page/outputs/html.ts checks that this holds.
+# No Content Security Policy covers WebRTC. web/src/page/outputs/sandbox.ts checks that this holds.
 FRAME_HEADERS = {"Connection-Allowlist": "(); webrtc=block"}
 # For the user's files and everything else.
 DATA = "sandbox; default-src 'none'; frame-ancestors 'none'"

@@ -2,6 +2,7 @@
 import "./language";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
+import { themedAxis } from "./axis";
 import { type Group, readout } from "./readout";
 import { brief, bytesOf, colorOf } from "./values";
 
@@ -92,7 +93,7 @@ export class SeriesChart {
       series,
       bands,
       scales: { x: { time: false }, y: limits ? { range: limits } : {} },
-      axes: [this.axis(), { ...this.axis(), size: 64 }],
+      axes: [themedAxis(this.root), { ...themedAxis(this.root), size: 64 }],
       cursor: { points: { show: false } },
       hooks: {
         // The nearest member changes as the pointer moves up or down, which uPlot overlooks.
@@ -133,14 +134,6 @@ export class SeriesChart {
 
   private size(): { width: number; height: number } {
     return { width: Math.min(Math.max(this.root.clientWidth, NARROWEST), WIDEST), height: HEIGHT };
-  }
-
-  private axis(): uPlot.Axis {
-    const themed = (name: string) => () => getComputedStyle(this.root).getPropertyValue(name);
-    const rule = { stroke: themed("--border"), width: 1 };
-    const values = (_: uPlot, ticks: number[]) => ticks.map((tick) => brief(tick, 7));
-    const font = `12px ${getComputedStyle(this.root).fontFamily}`;
-    return { font, stroke: themed("--muted"), grid: rule, ticks: rule, values };
   }
 }
 

@@ -17,6 +17,13 @@ export type HostMethod = (
 /** Everything that the kernel can ask of the world. An error's `name` reaches Python as its kind. */
 export type Host = Record<string, HostMethod>;
 
+/** For the page's own use of a `Host`. */
+export type CallHost = (
+  method: string,
+  args: Record<string, unknown>,
+  signal: AbortSignal,
+) => Promise<HostReply>;
+
 export class HostCalls {
   private waiting: AbortController | undefined;
   private unsent: Uint8Array = new Uint8Array();

@@ -11,7 +11,7 @@ import type {
   Variable,
 } from "../shared/protocol";
 import { Connection } from "./connection";
-import type { Host } from "./host-calls";
+import type { CallHost, Host } from "./host-calls";
 import { type Prompts, promptCalls } from "./prompts";
 
 export type KernelState = "starting" | "idle" | "busy" | "dead";
@@ -70,6 +70,10 @@ export class Session {
   get ready(): Promise<void> {
     return this.connection.ready;
   }
+
+  /** Reaches files and hosts as a cell does, with its permissions, even while one runs. */
+  readonly callHost: CallHost = (method, args, signal) =>
+    this.host[method](args, undefined, signal);
 
   /** Returns a function that ends the subscription. */
   on<Name extends keyof SessionEvents>(

@@ -18,6 +18,7 @@ export class Widgets {
   constructor(
     private readonly session: Session,
     private readonly renderOutput: RenderOutput,
+    private readonly onChange: () => void,
   ) {
     session.on("comm", (message) => this.receive(message));
     session.on("state", (state) => {
@@ -41,7 +42,10 @@ export class Widgets {
     if (message.msg_type === "comm_open") this.open.add(message.content.comm_id);
     if (message.msg_type === "comm_close") this.open.delete(message.content.comm_id);
     this.manager ??= import("./manager").then(({ Manager }) =>
-      Manager.create(this.session, this.renderOutput),
+      Manager.create(this.session, this.renderOutput, (id, png) => {
+        this.stills.setPicture(id, png);
+        this.onChange();
+      }),
     );
     void this.manager.then((manager) => manager.receive(message));
   }

@@ -5,6 +5,7 @@ import * as controls from "@jupyter-widgets/controls";
 import { Widget } from "@lumino/widgets";
 import type { Session } from "../session/session";
 import type { Message } from "../shared/messages";
+import { AnyModel, AnyView } from "./anywidget";
 import { ClockModel, ClockView } from "./clock";
 import { Comm, unflatten } from "./comm";
 import type { RenderOutput } from "./index";
@@ -12,10 +13,14 @@ import { OutputModel, OutputView } from "./output";
 import { inlineHtml, safeViews } from "./safe-views";
 import { sliderViews } from "./sliders";
 
+/** Gets what a widget in a sandbox shows, as a PNG in base64. */
+type OnPicture = (id: string, png: string) => void;
+
 const MODULES = new Map<string, object>([
   ["@jupyter-widgets/base", base],
   ["@jupyter-widgets/controls", { ...controls, ...safeViews, ...sliderViews }],
   ["@jupyter-widgets/output", { OutputModel, OutputView }],
+  ["anywidget", { AnyModel, AnyView }],
   ["tablab", { ClockModel, ClockView }],
 ]);
 
@@ -34,13 +39,18 @@ export class Manager extends ManagerBase {
   private constructor(
     readonly session: Session,
     readonly renderOutput: RenderOutput,
+    readonly onPicture: OnPicture,
   ) {
     super();
   }
 
-  static async create(session: Session, renderOutput: RenderOutput): Promise<Manager> {
+  static async create(
+    session: Session,
+    renderOutput: RenderOutput,
+    onPicture: OnPicture,
+  ): Promise<Manager> {
     await styled;
-    return new Manager(session, renderOutput);
+    return new Manager(session, renderOutput, onPicture);
   }
 
   receive(message: Message): void {

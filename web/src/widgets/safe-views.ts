@@ -5,8 +5,7 @@ import DOMPurify from "dompurify";
 import { sanitize } from "../page/markdown/sanitize";
 
 const INLINE_TAGS = ["b", "br", "code", "em", "i", "small", "span", "strong", "sub", "sup", "u"];
-const OWN_WIDGETS_ONLY =
-  "tablab loads no JavaScript for widgets beyond those of ipywidgets itself.";
+const OWN_WIDGETS_ONLY = "tablab shows the widgets of ipywidgets and anywidget, and no others.";
 const MATHS = /\$|\\[([]/;
 const DELIMITERS = [
   { left: "$$", right: "$$", display: true },

@@ -35,7 +35,7 @@ function display(data: Json): StoredOutput {
 
 export class Stills {
   /** They outlive their kernel, whose widgets stay on screen. */
-  private readonly widgets = new Map<string, { state: Json; capture: Capture }>();
+  private readonly widgets = new Map<string, { state: Json; capture: Capture; png?: string }>();
 
   receive({ msg_type, content, buffers = [] }: Message): void {
     const { comm_id: id, data } = content;
@@ -54,6 +54,11 @@ export class Stills {
     for (const [index, path] of (data.buffer_paths ?? []).entries()) {
       if (path.length === 1) state[path[0]] = buffers[index];
     }
+  }
+
+  setPicture(id: string, png: string): void {
+    const widget = this.widgets.get(id);
+    if (widget) widget.png = png;
   }
 
   /** An output that is no widget is given as it is. */
@@ -85,6 +90,12 @@ export class Stills {
     const path = [...around, id];
     if (kind === "Output")
       return state.outputs.flatMap((output: StoredOutput) => this.ofOutput(output, path));
+    if (kind === "Any") {
+      const png = this.widgets.get(id)?.png;
+      return [
+        display({ ...(png && { "image/png": png }), "text/plain": `<${state._anywidget_id}>` }),
+      ];
+    }
     if (kind in MEDIA) {
       if (!state.value || state.format === "url") return [];
       const mime = `${MEDIA[kind]}/${state.format}`.replace("/jpg", "/jpeg").replace("mp3", "mpeg");

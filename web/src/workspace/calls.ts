@@ -18,6 +18,7 @@ export const WORKSPACE_CALLS = [
   "network.open",
   "network.read",
   "network.close",
+  "network.script",
   "packages.catalog",
   "packages.get",
   "packages.index",

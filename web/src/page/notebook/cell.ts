@@ -1,7 +1,6 @@
 // What all cells share. A cell is plain text until it nears the screen, so long notebooks open fast.
 import { type EditorState, type Extension, Prec } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
-import type { Session } from "../../session/session";
 import type { Cell } from "../../storage";
 import { isCompleting, showsSignature } from "../editor/assist";
 import { createEditorState, type EditorOptions } from "../editor/editor";
@@ -13,7 +12,6 @@ import { sharedHistory } from "./text-history";
 
 /** What a cell needs from its notebook. */
 export interface CellOwner extends OutputContext {
-  session: Session;
   history: History;
   changed(cell: CellView, isSource?: boolean): void;
   run(cell: CellView): void;

@@ -84,6 +84,10 @@ export class NotebookView implements CellOwner {
     this.element.addEventListener("mousedown", (event) => this.selectByMouse(event));
   }
 
+  outputChanged(): void {
+    this.emit("change");
+  }
+
   get activeIndex(): number {
     return this.cells.indexOf(this.active);
   }

@@ -1,6 +1,6 @@
 // A cell's outputs. Messages change the list at once, and the DOM follows once a frame.
 import type { Session } from "../../session/session";
-import type { Display, OutputMessage } from "../../shared/protocol";
+import type { Display, MimeBundle, OutputMessage } from "../../shared/protocol";
 import type { Json } from "../../storage";
 import { box, button, fill, oncePerFrame } from "../ui/dom";
 import { count } from "../ui/format";
@@ -14,6 +14,8 @@ const LONGEST_SWAP_MS = 500;
 interface Entry {
   output: Json;
   session: Session | null;
+  /** What it last showed, if its renderer has said. */
+  shown?: MimeBundle;
   displayId?: string;
   terminal?: Terminal;
   view?: OutputView;
@@ -41,7 +43,9 @@ export class OutputArea {
   }
 
   get stored(): Json[] {
-    return this.entries.flatMap(({ output, session }) => asStored(output, session));
+    return this.entries.flatMap(({ output, session, shown }) =>
+      asStored(shown ? { ...output, data: shown } : output, session),
+    );
   }
 
   /** Nothing is drawn before this. The promise settles when all is in place. */
@@ -111,6 +115,7 @@ export class OutputArea {
     const holders = this.entries.filter((entry) => id && entry.displayId === id);
     for (const entry of holders) {
       entry.output = { ...entry.output, data, metadata };
+      entry.shown = undefined;
       entry.hasChanged = true;
       this.drawSoon();
     }
@@ -164,7 +169,12 @@ export class OutputArea {
       if (entry.hasChanged && !entry.view?.update(entry.output)) this.discardView(entry);
       entry.hasChanged = false;
       if (!entry.view) {
-        entry.view = new OutputView(entry.session, this.context);
+        const view = new OutputView(entry.session, this.context, (bundle) => {
+          if (!entry.session || entry.view !== view || entry.hasChanged) return;
+          entry.shown = bundle;
+          this.context.outputChanged();
+        });
+        entry.view = view;
         if (previous) previous.after(entry.view.element);
         else this.list.prepend(entry.view.element);
         fresh.push(entry);

@@ -1,5 +1,6 @@
 // Draws one output, with the best renderer that accepts it.
 import type { Session } from "../../session/session";
+import type { MimeBundle } from "../../shared/protocol";
 import type { Json } from "../../storage";
 import type { ResolveMedia } from "../markdown/sanitize";
 import { box, fill } from "../ui/dom";
@@ -13,7 +14,10 @@ import { type CellLine, drawTraceback } from "./traceback";
 const PROGRESS_BARS = /^\s*.*(\d%\|.*\||\dit \[\d)/;
 
 export interface OutputContext {
+  /** The page's own, whichever made the output. */
+  session: Session;
   resolveMedia: ResolveMedia;
+  outputChanged(): void;
   goTo(place: CellLine): void;
 }
 
@@ -27,6 +31,7 @@ export class OutputView {
   constructor(
     private readonly session: Session | null,
     private readonly context: OutputContext,
+    private readonly saveAs: (bundle: MimeBundle) => void = () => {},
   ) {}
 
   async draw(output: Json): Promise<void> {
@@ -74,10 +79,13 @@ export class OutputView {
   private async drawBundle(bundle: Json, metadata: Json): Promise<void> {
     const { element, session } = this;
     const shared = {
+      bundle,
       metadata,
       session,
       signal: this.life.signal,
       resolveMedia: this.context.resolveMedia,
+      callHost: this.context.session.callHost,
+      saveAs: this.saveAs,
     };
     const problems: string[] = [];
     for (const [mime, load] of RENDERERS.filter(([mime]) => Object.hasOwn(bundle, mime))) {

@@ -21,6 +21,10 @@ const RECORDINGS = ["audio/wav", "audio/mpeg", "audio/ogg", "video/mp4", "video/
 export const RENDERERS: Row[] = [
   // Interactive plots
   ["application/vnd.tablab.plot.v1+json", async () => (await import("../../plots")).render],
+  [
+    "application/vnd.tablab.tensorboard.v1+json",
+    async () => (await import("../../tensorboard")).render,
+  ],
 
   // Standard types
   [WIDGET_MIME, () => renderWidget],

@@ -7,8 +7,12 @@ import type { Renderer } from "./renderer";
 
 const widgetsOf = new WeakMap<Session, Widgets>();
 
-export function connectWidgets(session: Session, renderOutput: RenderOutput): void {
-  widgetsOf.set(session, new Widgets(session, renderOutput));
+export function connectWidgets(
+  session: Session,
+  renderOutput: RenderOutput,
+  onChange: () => void,
+): void {
+  widgetsOf.set(session, new Widgets(session, renderOutput, onChange));
 }
 
 /** What is saved of an output: of a widget, what it shows now. */

@@ -59,7 +59,7 @@ class Printout {
         }),
       );
     }
-    for (const control of all(".outputs button")) control.remove();
+    for (const control of all(".outputs :is(button, .offer:has(+ img))")) control.remove();
     for (const link of all("[data-href]"))
       link.setAttribute("href", link.getAttribute("data-href") ?? "");
     for (const heading of all(".prose :is(h1, h2, h3, h4, h5, h6)"))

@@ -65,7 +65,11 @@ export class Workbench {
     this.commands = Object.values(this.groups)
       .flat()
       .filter((command) => command !== null);
-    connectWidgets(session, (output) => nestedOutput(output, session, this.notebook));
+    connectWidgets(
+      session,
+      (output) => nestedOutput(output, session, this.notebook),
+      () => this.notebook.outputChanged(),
+    );
   }
 
   show(): void {
@@ -195,7 +199,7 @@ export class Workbench {
   }
 
   private listen(): void {
-    bindKeys(this.commands);
+    bindKeys(this.commands, () => this.notebook.queue.takeTyping());
     followInTabIcon(this.notebook);
     for (const type of ["copy", "cut", "paste"] as const) {
       document.addEventListener(type, (event) => {

@@ -93,6 +93,7 @@ export function siteHost(folder: SiteFolder, manifest: Manifest, directory: stri
     "network.open": noNetwork,
     "network.read": noNetwork,
     "network.close": noNetwork,
+    "network.script": noNetwork,
 
     "bytecode.get": async () => ({}),
     "bytecode.put": async () => ({}),

@@ -1,4 +1,4 @@
-"""Logs that TensorBoard, run outside the tab on the same folder, can show."""
+"""Logs for `%tensorboard`, and for the real TensorBoard."""
 
 from tablab.torch.utils.tensorboard.writer import SummaryWriter
 

@@ -1,6 +1,6 @@
 """TensorBoard's file format: protocol buffers, each framed by its length and two checksums.
 
-The few messages are spelled out by field number, since `tensorboard` needs threads and gRPC.
+The few messages are spelled out by field number, since `tensorboard` needs gRPC.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 _CASTAGNOLI = 0x82F63B78
 _STRING_DTYPE = 7
+_SESSION_START = 1
 
 
 def _checksum_of_byte(value: int) -> int:
@@ -68,6 +69,15 @@ def file_header() -> bytes:
 def event(value: dict[int, Any], step: Any, seconds: float | None) -> bytes:
     """`value` comes from one of the functions below."""
     return _record(seconds, _field(2, int(step or 0)) + _field(5, {1: value}))
+
+
+def graph(definition: dict[int, object]) -> bytes:
+    return _record(None, _field(4, definition))
+
+
+def restart(step: int) -> bytes:
+    """TensorBoard then drops what was logged from this step on."""
+    return _record(None, _field(2, step) + _field(7, {1: _SESSION_START}))
 
 
 def scalar(tag: str, value: float) -> dict[int, Any]:

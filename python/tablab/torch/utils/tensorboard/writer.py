@@ -1,4 +1,4 @@
-"""The writer of scalars, histograms, images and text."""
+"""The writer of scalars, histograms, images, text and graphs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tablab.torch._tensor import Tensor
+from tablab.torch.nn.modules.module import Module
 from tablab.torch.utils.tensorboard import _events
+from tablab.torch.utils.tensorboard._graph import graph_of
 from tablab.torch.utils.tensorboard.summary import hparams
 
 _IMAGES_PER_ROW = 8
@@ -60,7 +62,7 @@ def _left_out(name: str) -> Callable[..., None]:
 
 
 class SummaryWriter:
-    """Each event goes to the disk at once, since no thread could flush it later."""
+    """Each event goes to the disk at once, so that a restart loses none."""
 
     def __init__(
         self,
@@ -71,11 +73,9 @@ class SummaryWriter:
         flush_secs: int = 120,
         filename_suffix: str = "",
     ) -> None:
-        if purge_step is not None:
-            raise NotImplementedError("tablab's SummaryWriter does not support purge_step")
         self.log_dir = log_dir or f"runs/{time.strftime('%b%d_%H-%M-%S')}_tablab{comment}"
         self._name = f"events.out.tfevents.{time.time():.6f}.tablab{filename_suffix}"
-        self._append("", b"")
+        self._append("", b"" if purge_step is None else _events.restart(purge_step))
 
     def _append(self, run: str, content: bytes) -> None:
         path = Path(self.log_dir, run, self._name)
@@ -204,9 +204,17 @@ class SummaryWriter:
     ) -> None:
         self._add(_events.text(tag, text_string), global_step, walltime)
 
+    def add_graph(
+        self,
+        model: Module,
+        input_to_model: object = None,
+        verbose: bool = False,
+        use_strict_trace: bool = True,
+    ) -> None:
+        self._append("", _events.graph(graph_of(model, input_to_model)))
+
     add_audio = _left_out("add_audio")
     add_embedding = _left_out("add_embedding")
-    add_graph = _left_out("add_graph")
     add_pr_curve = _left_out("add_pr_curve")
     add_video = _left_out("add_video")
 
