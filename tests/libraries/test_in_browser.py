@@ -1,5 +1,6 @@
 """Libraries, installed in one real kernel, give what they give on PyTorch."""
 
+import inspect
 import io
 import shutil
 import zipfile
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from datasets.utils import py_utils
 
 from libraries import companions
 from support.mirror import mirrored_kernel
@@ -20,7 +22,7 @@ NOT_IN_COLAB = ["torch_geometric", "captum", "pytorch_ignite", "lightning", "kor
 THEIR_NEEDS = """
     certifi charset_normalizer cloudpickle farama_notifications fsspec gymnasium idna jinja2
     lightning_utilities markupsafe pytorch_lightning pyyaml requests torchmetrics typing_extensions
-    urllib3
+    urllib3 dill multiprocess
 """
 
 
@@ -35,7 +37,7 @@ def kernel(tmp_path_factory, site):
     wheels = [
         *map(repack, NOT_IN_COLAB + THEIR_NEEDS.split()),
         *((path.name, path.read_bytes()) for path in shared_path("wheels").glob("*.whl")),
-        # Only Pyodide's distribution has builds of these, and nothing here calls them.
+        # Only Pyodide's distribution has a build of this, and nothing here calls it.
         make_wheel("xxhash", "3.6.0"),
         make_wheel("aiohttp", "3.13.5"),
     ]
@@ -98,6 +100,26 @@ def test_a_graph_data_set_is_downloaded_through_fsspec(kernel, site):
         TUDataset.url = {site.url!r}
         [(each.edge_index.tolist(), each.y.item()) for each in TUDataset("graphs", "TOY")]
     """) == [([[0, 1], [1, 0]], 1), ([[0, 2], [2, 0]], 0)]
+
+
+def test_the_pool_of_datasets_gathers_what_closures_yield(kernel):
+    """This is its own code for `map(num_proc=2)`. The rest of it needs pyarrow."""
+    helpers = (
+        py_utils._write_generator_to_queue,
+        py_utils._get_pool_pid,
+        py_utils.iflatmap_unordered,
+    )
+    source = "\n".join(map(inspect.getsource, helpers))
+    kernel.run("%pip install -q multiprocess")
+    kernel.run(f"from __future__ import annotations\nfrom queue import Empty\n{source}")
+    assert kernel.value("""
+        import multiprocess
+        parts = [{"rows": [1, 2]}, {"rows": [3]}]
+        with multiprocess.Pool(2) as pool:
+            doubled = lambda rows: (2 * rows.pop() for _ in range(len(rows)))
+            found = sorted(iflatmap_unordered(pool, doubled, kwargs_iterable=parts))
+        found, parts
+    """) == ([2, 4, 6], [{"rows": [1, 2]}, {"rows": [3]}])
 
 
 def test_psutil_sees_memory_being_taken(kernel):

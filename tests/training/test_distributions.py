@@ -274,3 +274,40 @@ def test_gpu_parameters_are_validated_in_one_read():
     assert gpu.stats().readbacks == before + 1
     with pytest.raises(ValueError, match="parameter scale"):
         ours.distributions.Normal(0, -scale)
+
+
+def test_a_transform_can_be_a_module_and_a_constraint_be_extended():
+    def program(torch):
+        family, constraints = torch.distributions, torch.distributions.constraints
+
+        class Shift(family.Transform, torch.nn.Module):
+            domain = codomain = constraints.real
+            bijective = True
+            __hash__ = torch.nn.Module.__hash__
+
+            def __init__(self):
+                super().__init__(cache_size=1)
+                self.by = torch.nn.Parameter(torch.randn(2))
+
+            def _call(self, x):
+                return x + self.by
+
+            def log_abs_det_jacobian(self, x, y):
+                return torch.zeros_like(x)
+
+        class Point(family.Distribution):
+            arg_constraints = dict(at=constraints.dependent)  # noqa: RUF012, C408
+
+            def __init__(self, at):
+                self.at = at
+                super().__init__(at.shape)
+
+        class Narrower(type(constraints.lower_cholesky)):
+            def check(self, value):
+                return super().check(value) & (value.amax((-2, -1)) < 2)
+
+        flow = family.TransformedDistribution(family.Normal(torch.zeros(2), 1), Shift())
+        factors = torch.stack([torch.eye(2), 3 * torch.eye(2), -torch.eye(2)])
+        return flow.log_prob(flow.rsample()), Point(torch.ones(2)).at, Narrower().check(factors)
+
+    assert_same(program, tolerance=(1e-6, 1e-6))

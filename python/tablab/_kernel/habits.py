@@ -12,6 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from tablab._kernel.workspace import after_import
+from tablab._kernel.workspace.hooks import Callback, around_import
 
 
 def install() -> None:
@@ -24,6 +25,7 @@ def install() -> None:
     for library, ours, names in (
         ("subprocess", "subprocesses", ["Popen"]),
         ("multiprocessing.pool", "process_pools", ["Pool", "ThreadPool", "AsyncResult"]),
+        ("multiprocess.pool", "dill_pools", ["Pool"]),
         ("concurrent.futures.process", "process_pools", ["ProcessPoolExecutor"]),
     ):
         after_import(library, partial(_replace, f"{__package__}.{ours}", names))
@@ -32,6 +34,7 @@ def install() -> None:
     # Its monitor is a thread that would wake in every later cell.
     after_import("tqdm.std", lambda module: setattr(module.tqdm, "monitor_interval", 0))
     after_import("pyarrow", _tell_pandas)
+    around_import("pyro.distributions.torch_patch", _load_with_torchs_name)
 
 
 def _replace(source: str, names: list[str], library: ModuleType) -> None:
@@ -68,6 +71,17 @@ def _tell_pandas(pyarrow: ModuleType) -> None:
                 setattr(
                     module, flag, major < int(flag.removeprefix("pa_version_under").split("p")[0])
                 )
+
+
+def _load_with_torchs_name(execute: Callback, module: ModuleType) -> None:
+    """Pyro asserts that what it patches is called "torch"."""
+    torch = importlib.import_module("torch")
+    importlib.import_module("torch.distributions")
+    own_name, torch.__name__ = torch.__name__, "torch"
+    try:
+        execute(module)
+    finally:
+        torch.__name__ = own_name
 
 
 class _SemLock:

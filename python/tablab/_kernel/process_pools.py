@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed, wait
 from functools import partial
 from operator import itemgetter
+from types import ModuleType
 from typing import Self, TypeVar
 
 from tablab._kernel.threads import inline_pools
@@ -24,6 +25,8 @@ _Callback = Callable[[object], object] | None
 
 
 class ProcessPoolExecutor(ThreadPoolExecutor):
+    _pickle: ModuleType = pickle
+
     def __init__(
         self,
         max_workers: int | None = None,
@@ -36,12 +39,12 @@ class ProcessPoolExecutor(ThreadPoolExecutor):
         super().__init__(max_workers, "", initializer and partial(initializer, *initargs))
 
     def submit(self, fn: _Task, /, *args: object, **kwargs: object) -> Future[object]:  # type: ignore[override]
-        return inline_pools.submit(self, lambda: _copy(_copy(partial(fn, *args, **kwargs))()))
+        task = partial(fn, *args, **kwargs)
+        return inline_pools.submit(self, lambda: self._copy(self._copy(task)()))
 
-
-def _copy(value: T) -> T:
-    copy: T = pickle.loads(pickle.dumps(value))
-    return copy
+    def _copy(self, value: T) -> T:
+        copy: T = self._pickle.loads(self._pickle.dumps(value))
+        return copy
 
 
 class AsyncResult:

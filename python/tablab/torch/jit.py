@@ -17,6 +17,7 @@ from tablab.torch.nn import Module
 __all__ = [
     "Final",
     "ScriptModule",
+    "TracerWarning",
     "annotate",
     "export",
     "ignore",
@@ -32,6 +33,10 @@ __all__ = [
     "trace",
     "unused",
 ]
+
+
+class TracerWarning(Warning):
+    """Libraries filter it. Nothing is traced here."""
 
 
 class ScriptModule(Module):

@@ -15,6 +15,8 @@ from tablab.torch._serialization.reading import Reader
 from tablab.torch._serialization.writing import Archive
 
 DEFAULT_PROTOCOL = 2
+# Libraries annotate with the type of `map_location`.
+MAP_LOCATION = object
 
 
 def _check_pickle_module(module: Any) -> None:

@@ -202,3 +202,14 @@ def test_an_adaptive_softmax(place):
         )
 
     assert_same_on(place, program)
+
+
+@same_as_pytorch
+def test_a_subclass_sees_every_use_of_a_parameter(torch):
+    class Doubled(torch.nn.Module):
+        def __getattr__(self, name):
+            return 2 * super().__getattr__(name)
+
+    layer = Doubled()
+    layer.weight = torch.nn.Parameter(torch.randn(2))
+    return [layer.weight for _ in range(3)]

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 Callback = Callable[[Any], None]
+Load = Callable[[Callback, ModuleType], None]
 
 
 def after_import(name: str, callback: Callback) -> None:
@@ -17,13 +18,23 @@ def after_import(name: str, callback: Callback) -> None:
     if name in sys.modules:
         callback(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _Watcher(name, callback))
+
+        def load(execute: Callback, module: ModuleType) -> None:
+            execute(module)
+            callback(module)
+
+        around_import(name, load)
+
+
+def around_import(name: str, load: Load) -> None:
+    """Leave it to `load` to run the module's code, for which it gets a function and the module."""
+    sys.meta_path.insert(0, _Watcher(name, load))
 
 
 class _Watcher:
-    def __init__(self, name: str, callback: Callback) -> None:
+    def __init__(self, name: str, load: Load) -> None:
         self._name = name
-        self._callback = callback
+        self._load = load
         self._is_searching = False
 
     def find_spec(
@@ -37,19 +48,18 @@ class _Watcher:
         finally:
             self._is_searching = False
         if spec and spec.loader and spec.has_location:
-            spec.loader = _ThenCall(spec.loader, self._callback)  # type: ignore[assignment]
+            spec.loader = _Through(spec.loader, self._load)  # type: ignore[assignment]
         return spec
 
 
-class _ThenCall:
-    def __init__(self, loader: Any, callback: Callback) -> None:
+class _Through:
+    def __init__(self, loader: Any, load: Load) -> None:
         self._loader = loader
-        self._callback = callback
+        self._load = load
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        self._callback(module)
+        self._load(self._loader.exec_module, module)

@@ -19,6 +19,8 @@ def _log_factorial(count: Tensor) -> Tensor:
 
 
 class Poisson(Distribution):
+    """The number of events in an interval that has `rate` of them on average."""
+
     arg_constraints: ClassVar = {"rate": constraints.nonnegative}
     support = constraints.nonnegative_integer
 
@@ -135,6 +137,8 @@ class NegativeBinomial(_Trials):
 
 
 class Binomial(_Trials):
+    """The number of successes in `total_count` independent trials."""
+
     arg_constraints: ClassVar = {
         "total_count": constraints.nonnegative_integer,
         **Trial.arg_constraints,
@@ -169,6 +173,8 @@ class Binomial(_Trials):
 
 
 class Multinomial(OverClasses):
+    """How often each category comes up in `total_count` draws."""
+
     def __init__(
         self,
         total_count: int = 1,

@@ -29,6 +29,8 @@ def _log_beta(concentration: Tensor) -> Tensor:
 
 
 class Gamma(Distribution):
+    """A positive number with the mean `concentration / rate`."""
+
     has_rsample = True
     arg_constraints: ClassVar = {
         "concentration": constraints.positive,
@@ -75,6 +77,8 @@ class Gamma(Distribution):
 
 
 class Chi2(Gamma):
+    """The sum of `df` squared standard normals."""
+
     arg_constraints: ClassVar = {"df": constraints.positive}
 
     def __init__(self, df: Any, validate_args: bool | None = None) -> None:
@@ -83,6 +87,8 @@ class Chi2(Gamma):
 
 
 class Exponential(Gamma):
+    """The wait for an event that comes at `rate`."""
+
     arg_constraints: ClassVar = {"rate": constraints.positive}
 
     def __init__(self, rate: Any, validate_args: bool | None = None) -> None:
@@ -107,6 +113,8 @@ class Exponential(Gamma):
 
 
 class Dirichlet(Distribution):
+    """A vector of probabilities, whose mean is proportional to `concentration`."""
+
     has_rsample = True
     arg_constraints: ClassVar = {"concentration": constraints.independent(constraints.positive, 1)}
     support = constraints.simplex
@@ -153,6 +161,8 @@ class Dirichlet(Distribution):
 
 
 class Beta(Distribution):
+    """A number in (0, 1), with the mean `concentration1 / (concentration1 + concentration0)`."""
+
     has_rsample = True
     arg_constraints: ClassVar = {
         "concentration1": constraints.positive,
@@ -193,6 +203,8 @@ class Beta(Distribution):
 
 
 class StudentT(Distribution):
+    """A bell whose tails are the heavier the smaller `df` is."""
+
     has_rsample = True
     arg_constraints: ClassVar = {
         "df": constraints.positive,
@@ -241,6 +253,8 @@ class StudentT(Distribution):
 
 
 class FisherSnedecor(Distribution):
+    """The ratio of two chi-squared values, each divided by its degrees of freedom."""
+
     has_rsample = True
     arg_constraints: ClassVar = dict.fromkeys(("df1", "df2"), constraints.positive)
     support = constraints.positive

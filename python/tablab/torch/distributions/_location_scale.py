@@ -74,6 +74,8 @@ class LocationScale(Distribution):
 
 
 class Laplace(LocationScale):
+    """A density that falls exponentially on both sides of `loc`."""
+
     _standard_variance = 2.0
     _standard_entropy = 1 + math.log(2)
 
@@ -92,6 +94,8 @@ class Laplace(LocationScale):
 
 
 class Cauchy(LocationScale):
+    """A bell with the median `loc`, and tails too heavy for a mean."""
+
     _standard_mean = math.nan
     _standard_variance = math.inf
     _standard_entropy = math.log(4 * math.pi)
@@ -110,6 +114,8 @@ class Cauchy(LocationScale):
 
 
 class Gumbel(LocationScale):
+    """The limit of the largest of many samples, with the mode `loc`."""
+
     _standard_mean = np.euler_gamma
     _standard_variance = math.pi**2 / 6
     _standard_entropy = 1 + np.euler_gamma
@@ -139,6 +145,8 @@ class _Folded(LocationScale):
 
 
 class HalfNormal(_Folded):
+    """The magnitude of `Normal(0, scale)`."""
+
     _standard_mean = math.sqrt(2 / math.pi)
     _standard_variance = 1 - 2 / math.pi
     _standard_entropy = 0.5 + 0.5 * math.log(math.pi / 2)
@@ -157,6 +165,8 @@ class HalfNormal(_Folded):
 
 
 class HalfCauchy(_Folded):
+    """The magnitude of `Cauchy(0, scale)`."""
+
     _standard_mean = _standard_variance = math.inf
     _standard_entropy = math.log(2 * math.pi)
 

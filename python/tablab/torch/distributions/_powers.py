@@ -18,6 +18,8 @@ from tablab.torch.distributions.utils import broadcast_all
 
 
 class Weibull(TransformedDistribution):
+    """A lifetime whose hazard is a power of time."""
+
     arg_constraints: ClassVar = dict.fromkeys(("scale", "concentration"), constraints.positive)
     support = constraints.positive
 
@@ -47,6 +49,8 @@ class Weibull(TransformedDistribution):
 
 
 class Pareto(TransformedDistribution):
+    """A power law above `scale`, with the exponent `alpha`."""
+
     arg_constraints: ClassVar = dict.fromkeys(("alpha", "scale"), constraints.positive)
 
     def __init__(self, scale: Any, alpha: Any, validate_args: bool | None = None) -> None:
@@ -75,6 +79,8 @@ class Pareto(TransformedDistribution):
 
 
 class InverseGamma(TransformedDistribution):
+    """The reciprocal of `Gamma(concentration, rate)`."""
+
     arg_constraints = Gamma.arg_constraints
 
     def __init__(self, concentration: Any, rate: Any, validate_args: bool | None = None) -> None:
@@ -101,6 +107,8 @@ class InverseGamma(TransformedDistribution):
 
 
 class Kumaraswamy(TransformedDistribution):
+    """Like `Beta`, but with a closed form for its CDF."""
+
     arg_constraints = Beta.arg_constraints
     support = constraints.unit_interval
 

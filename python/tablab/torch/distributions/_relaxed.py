@@ -35,6 +35,8 @@ class _Relaxed(Distribution):
 
 
 class RelaxedBernoulli(_Relaxed, Trial):
+    """A differentiable `Bernoulli`, which it nears as `temperature` falls."""
+
     support = constraints.unit_interval
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
@@ -52,6 +54,8 @@ class RelaxedBernoulli(_Relaxed, Trial):
 
 
 class RelaxedOneHotCategorical(_Relaxed, OverClasses):
+    """A differentiable `OneHotCategorical`, which it nears as `temperature` falls."""
+
     support = constraints.simplex
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:

@@ -32,12 +32,16 @@ class Transform:
     bijective = True
     domain: constraints.Constraint = constraints.real
     codomain: constraints.Constraint = constraints.real
+    _cached_x_y: tuple[Any, Any] = (None, None)
 
     def __init__(self, cache_size: int = 0) -> None:
+        self._start_cache(cache_size)
+        super().__init__()  # A flow is also a Module.
+
+    def _start_cache(self, cache_size: int) -> None:
         if cache_size not in (0, 1):
             raise ValueError("cache_size must be 0 or 1")
-        self._cache_size = cache_size
-        self._last: tuple[Any, Any] = (None, None)
+        self._cache_size, self._cached_x_y = cache_size, (None, None)
 
     @property
     def event_dim(self) -> int:
@@ -54,7 +58,7 @@ class Transform:
 
     def with_cache(self, cache_size: int = 1) -> Self:
         cached = copy.copy(self)
-        Transform.__init__(cached, cache_size)
+        cached._start_cache(cache_size)
         return cached
 
     def forward_shape(self, shape: Shape) -> Shape:
@@ -65,13 +69,13 @@ class Transform:
         return shape
 
     def __call__(self, x: Tensor) -> Tensor:
-        y: Tensor = self._last[1] if x is self._last[0] else self._call(x)
-        self._last = (x, y) if self._cache_size else self._last
+        y: Tensor = self._cached_x_y[1] if x is self._cached_x_y[0] else self._call(x)
+        self._cached_x_y = (x, y) if self._cache_size else self._cached_x_y
         return y
 
     def _inv_call(self, y: Tensor) -> Tensor:
-        x: Tensor = self._last[0] if y is self._last[1] else self._inverse(y)
-        self._last = (x, y) if self._cache_size else self._last
+        x: Tensor = self._cached_x_y[0] if y is self._cached_x_y[1] else self._inverse(y)
+        self._cached_x_y = (x, y) if self._cache_size else self._cached_x_y
         return x
 
     def _call(self, x: Tensor) -> Tensor:
@@ -87,7 +91,7 @@ class Transform:
         """Of one class, with equal settings. A module's settings are its own."""
         if type(other) is not type(self) or isinstance(self, torch.nn.Module):
             return self is other
-        settings = vars(self).keys() - {"_cache_size", "_last", "domain", "codomain"}
+        settings = vars(self).keys() - {"_cache_size", "_cached_x_y", "domain", "codomain"}
         return all(_are_equal(vars(self)[key], vars(other).get(key)) for key in settings)
 
     def __hash__(self) -> int:

@@ -35,6 +35,8 @@ class Trial(_FromProbsOrLogits):
 
 
 class Bernoulli(Trial):
+    """1 with the probability `probs`, and else 0."""
+
     support = constraints.boolean
     has_enumerate_support = True
 

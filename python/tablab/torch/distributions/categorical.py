@@ -58,6 +58,8 @@ class OverClasses(_FromProbsOrLogits):
 
 
 class Categorical(OverClasses):
+    """An index along the last dimension of `probs` or `logits`."""
+
     has_enumerate_support = True
     _events_are_vectors = False
 
@@ -92,6 +94,8 @@ class Categorical(OverClasses):
 
 
 class OneHotCategorical(OverClasses):
+    """A `Categorical` whose samples are one-hot vectors."""
+
     support = constraints.one_hot
     has_enumerate_support = True
 

@@ -14,7 +14,7 @@ _Factory = Callable[[Any], Transform]
 
 class ConstraintRegistry:
     def __init__(self) -> None:
-        self._factories: dict[object, _Factory] = {}
+        self._factories: dict[type, _Factory] = {}
 
     def register(
         self, constraint: Constraint | type[Constraint], factory: _Factory | None = None
@@ -22,17 +22,13 @@ class ConstraintRegistry:
         """For a class of constraints, or for that of an instance. It is also a decorator."""
         if factory is None:
             return lambda factory: self.register(constraint, factory)
-        self._factories[constraint if isinstance(constraint, type) else _kind(constraint)] = factory
+        self._factories[constraint if isinstance(constraint, type) else type(constraint)] = factory
         return factory
 
     def __call__(self, constraint: Constraint) -> Transform:
-        if _kind(constraint) not in self._factories:
+        if type(constraint) not in self._factories:
             raise NotImplementedError(f"Cannot transform {constraint} constraints")
-        return self._factories[_kind(constraint)](constraint)
-
-
-def _kind(constraint: Constraint) -> object:
-    return constraint if isinstance(constraint, constraints._Test) else type(constraint)
+        return self._factories[type(constraint)](constraint)
 
 
 def _beyond(bound: Any, direction: int) -> Transform:

@@ -21,29 +21,19 @@ class Constraint:
 
     def __repr__(self) -> str:
         """Tensors are not spelled out, since that would read the GPU."""
-        name = "".join(map(str.capitalize, type(self).__name__.split("_")))
+        name = "".join(word[:1].upper() + word[1:] for word in type(self).__name__.split("_"))
         shown = {key: "tensor" if isinstance(x, Tensor) else x for key, x in vars(self).items()}
         return f"{name}({', '.join(f'{key}={value}' for key, value in shown.items())})"
 
 
-class _Test(Constraint):
-    def __init__(
-        self,
-        name: str,
-        test: Callable[[Tensor], Tensor],
-        event_dim: int = 0,
-        discrete: bool = False,
-    ) -> None:
-        self._name = name
-        self._test = test
-        self.event_dim = event_dim
-        self.is_discrete = discrete
-
-    def check(self, value: Tensor) -> Tensor:
-        return self._test(value)
-
-    def __repr__(self) -> str:
-        return f"{self._name}()"
+def _fixed(
+    name: str, test: Callable[[Tensor], Tensor], event_dim: int = 0, discrete: bool = False
+) -> Constraint:
+    """A constraint with no settings. Libraries register, extend and pickle it by its class."""
+    members = {"check": staticmethod(test), "event_dim": event_dim, "is_discrete": discrete}
+    kind = globals()[f"_{name}"] = type(f"_{name}", (Constraint,), members)
+    constraint: Constraint = kind()
+    return constraint
 
 
 class _Dependent(Constraint):
@@ -207,20 +197,26 @@ def _is_positive_semidefinite(matrix: Tensor) -> Tensor:
 
 
 dependent = _Dependent()
-real = _Test("Real", lambda x: ~x.isnan())
+real = _fixed("Real", lambda x: ~x.isnan())
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
 nonnegative = greater_than_eq(0.0)
 unit_interval = interval(0.0, 1.0)
-boolean = _Test("Boolean", lambda x: (x == 0) | (x == 1), discrete=True)
+boolean = _fixed("Boolean", lambda x: (x == 0) | (x == 1), discrete=True)
 nonnegative_integer = integer_interval(0, float("inf"))
 positive_integer = integer_interval(1, float("inf"))
-simplex = _Test("Simplex", lambda x: (x >= 0).all(-1) & ((x.sum(-1) - 1).abs() < 1e-6), 1)
-one_hot = _Test("OneHot", lambda x: boolean.check(x).all(-1) & (x.sum(-1) == 1), 1, True)
-square = _Test("Square", _is_square, 2)
-symmetric = _Test("Symmetric", _is_symmetric, 2)
-lower_triangular = _Test("LowerTriangular", _is_lower_triangular, 2)
-lower_cholesky = _Test("LowerCholesky", _is_lower_cholesky, 2)
-corr_cholesky = _Test("CorrCholesky", _is_correlation_cholesky, 2)
-positive_definite = _Test("PositiveDefinite", _is_positive_definite, 2)
-positive_semidefinite = _Test("PositiveSemidefinite", _is_positive_semidefinite, 2)
+simplex = _fixed("Simplex", lambda x: (x >= 0).all(-1) & ((x.sum(-1) - 1).abs() < 1e-6), 1)
+one_hot = _fixed("OneHot", lambda x: boolean.check(x).all(-1) & (x.sum(-1) == 1), 1, True)
+square = _fixed("Square", _is_square, 2)
+symmetric = _fixed("Symmetric", _is_symmetric, 2)
+lower_triangular = _fixed("LowerTriangular", _is_lower_triangular, 2)
+lower_cholesky = _fixed("LowerCholesky", _is_lower_cholesky, 2)
+corr_cholesky = _fixed("CorrCholesky", _is_correlation_cholesky, 2)
+positive_definite = _fixed("PositiveDefinite", _is_positive_definite, 2)
+positive_semidefinite = _fixed("PositiveSemidefinite", _is_positive_semidefinite, 2)
+
+__all__ = [
+    name
+    for name, value in list(globals().items())
+    if name[0] != "_" and getattr(value, "__module__", None) == __name__
+]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
-from tablab.torch.distributions.constraints import Constraint
+from tablab.torch.distributions.constraints import Constraint, is_dependent
 from tablab.torch.distributions.utils import logits_to_probs, probs_to_logits
 
 Shape = Sequence[int]
@@ -35,6 +35,7 @@ class Distribution:
         if not self._are_valid_on_gpu(given):
             for name, value in given.items():
                 self._require(f"parameter {name}", value, self.arg_constraints[name])
+        super().__init__()
 
     @staticmethod
     def set_default_validate_args(value: bool) -> None:
@@ -115,7 +116,8 @@ class Distribution:
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def _given_parameters(self) -> dict[str, Tensor]:
-        return {name: vars(self)[name] for name in self.arg_constraints if name in vars(self)}
+        checked = (name for name, each in self.arg_constraints.items() if not is_dependent(each))
+        return {name: vars(self)[name] for name in checked if name in vars(self)}
 
     def _extended_shape(self, sample_shape: Shape = ()) -> Any:
         return torch.Size((*sample_shape, *self._batch_shape, *self._event_shape))

@@ -13,6 +13,8 @@ from tablab.torch.distributions.utils import broadcast_all
 
 
 class GeneralizedPareto(Distribution):
+    """The excess over a high threshold, with `concentration` for its tail's shape."""
+
     has_rsample = True
     arg_constraints: ClassVar = {
         "loc": constraints.real,

@@ -13,6 +13,8 @@ from tablab.torch.distributions.utils import broadcast_all
 
 
 class LKJCholesky(Distribution):
+    """The Cholesky factor of a random correlation matrix."""
+
     arg_constraints: ClassVar = {"concentration": constraints.positive}
     support = constraints.corr_cholesky
 

@@ -48,6 +48,8 @@ class NormalVectors(Distribution):
 
 
 class MultivariateNormal(NormalVectors):
+    """A Gaussian vector. Give one of the three matrices."""
+
     arg_constraints: ClassVar = {
         "loc": constraints.real_vector,
         "covariance_matrix": constraints.positive_definite,

@@ -12,6 +12,8 @@ HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 class Normal(LocationScale):
+    """A Gaussian with the mean `loc` and the standard deviation `scale`."""
+
     _standard_variance = 1.0
     _standard_entropy = 0.5 + HALF_LOG_TWO_PI
 

@@ -22,6 +22,8 @@ from tablab.torch.distributions.utils import _sum_rightmost, broadcast_all
 
 
 class TransformedDistribution(Distribution):
+    """What the transforms, in order, make of another distribution's samples."""
+
     def __init__(
         self,
         base_distribution: Distribution,
@@ -82,6 +84,8 @@ class TransformedDistribution(Distribution):
 
 
 class LogNormal(TransformedDistribution):
+    """The exponential of `Normal(loc, scale)`."""
+
     arg_constraints = Normal.arg_constraints
 
     def __init__(self, loc: Any, scale: Any, validate_args: bool | None = None) -> None:

@@ -12,6 +12,8 @@ from tablab.torch.distributions.utils import broadcast_all
 
 
 class Uniform(Distribution):
+    """Every number in [low, high) is as likely."""
+
     has_rsample = True
     arg_constraints: ClassVar = {"low": constraints.real, "high": constraints.real}
 

@@ -14,6 +14,8 @@ from tablab.torch.special import i0e, i1e
 
 
 class VonMises(Distribution):
+    """An angle around `loc`, the closer the greater `concentration` is."""
+
     arg_constraints: ClassVar = {"loc": constraints.real, "concentration": constraints.positive}
     support = constraints.real
 

@@ -14,6 +14,8 @@ from tablab.torch.distributions.multivariate_normal import MultivariateNormal
 
 
 class Wishart(Distribution):
+    """The scatter matrix of `df` Gaussian vectors. Give one of the three matrices."""
+
     has_rsample = True
     arg_constraints: ClassVar = {"df": constraints.positive}
     support = constraints.positive_definite

@@ -96,7 +96,8 @@ class Module(Hookable, Stateful):
         for table_name in TABLES:
             table = state.get(table_name, ())
             if name in table:
-                if type(table) is Members:
+                # A subclass's own `__getattr__` must see every use.
+                if type(table) is Members and type(self).__getattr__ is Module.__getattr__:
                     table.cache(self, name)
                 return table[name]
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
