@@ -86,8 +86,10 @@ def class_losses(torch):
         x = (torch.randn(classes, 7) * 30).t().requires_grad_()
         targets = torch.randint(classes, (14,))[::2]
         targets[3] = ignored
-        loss = torch.nn.functional.cross_entropy(x, targets, ignore_index=ignored)
-        found += [loss, *torch.autograd.grad(loss * 3, x)]
+        for function in (torch.nn.functional.cross_entropy, torch.nn.functional.nll_loss):
+            loss = function(x, targets, ignore_index=ignored)
+            found += [loss, *torch.autograd.grad(loss * 3, x)]
+            found.append(function(x, targets.abs().byte(), ignore_index=abs(ignored)))
     return found
 
 

@@ -32,18 +32,19 @@ _MAX_ROWS = 1 << 16
 
 @memoize
 def prepare(
-    logits: Layout, targets: Layout, ignored: int
+    logits: Layout, targets: Layout, ignored: int, from_logits: bool
 ) -> Callable[[Array, Array], list[Array] | None] | None:
     """For logits [rows, classes] and int64 targets, or None if they do not suit.
 
     It gives the log-probabilities, the loss, the count of rows in it, and an int32 column of
     classes with -1 where ignored. On the CPU it gives None for what the general form must take.
+    Unless `from_logits`, it takes log-probabilities.
     """
     if logits.gpu is not targets.gpu or logits.dtype is not dtypes.float32 or not logits.size:
         return None
     if not logits.gpu:
-        return _host_form(logits, targets, ignored)
-    if targets.size > _MAX_ROWS:
+        return _host_form(logits, targets, ignored, from_logits)
+    if targets.size > _MAX_ROWS or not from_logits:
         return None
 
     def mean_loss(given: Array, wanted: Array) -> list[Array]:
@@ -57,20 +58,23 @@ def prepare(
 
 
 def _host_form(
-    logits: Layout, targets: Layout, ignored: int
+    logits: Layout, targets: Layout, ignored: int, from_logits: bool
 ) -> Callable[[Array, Array], list[Array] | None] | None:
-    if not simd.IS_AVAILABLE or not -(2**31) <= ignored < 2**31:
+    if not (simd.IS_AVAILABLE and -(2**31) <= ignored < 2**31):
         return None
     count, classes = logits.shape
     number, column = dense((), dtypes.float32, False), dense((count, 1), dtypes.int32, False)
-    outputs = dense(logits.shape, dtypes.float32, False), number, number, column
-    run = partial(kernel(simd_rows.class_loss), count, classes, ignored, targets.strides[0])
+    scores = dense(logits.shape, dtypes.float32, False)
+    sizes = count, classes, ignored, targets.strides[0]
+    run = partial(kernel(simd_rows.class_loss, from_logits), *sizes)
 
     def mean_loss(given: Array, wanted: Array) -> list[Array] | None:
         if residence.is_away(given) or meta.is_meta(given) or meta.is_meta(wanted):
             return None
-        results = [*map(allocate, outputs)]
-        return results if run(wanted, elementwise.contiguous(given), *results) else None
+        given = elementwise.contiguous(given)
+        results = [allocate(scores) if from_logits else given]
+        results += allocate(number), allocate(number), allocate(column)
+        return results if run(wanted, given, *results) else None
 
     return mean_loss
 

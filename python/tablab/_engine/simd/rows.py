@@ -64,10 +64,11 @@ def normalize(call: Call) -> None:
         normalize_row(row)
 
 
-def class_loss(call: Call) -> None:
+def class_loss(call: Call, from_logits: bool) -> None:
     """(rows, classes, ignored, stride of targets, targets, logits, scores, loss, count, column)
 
-    It declines a class that is out of range, and a batch in which all are ignored.
+    Unless `from_logits`, the scores are given. It declines a class that is out of range, and a
+    batch in which all are ignored.
     """
     count, classes, ignored, stride = (call.integer() for _ in range(4))
     targets = call.array(8)
@@ -76,7 +77,8 @@ def class_loss(call: Call) -> None:
     has_any = variable(0)
     for row in repeat(count):
         own = scores + row * classes * 4
-        _softmax_of_row("log_softmax", classes, logits + row * classes * 4, own)
+        if from_logits:
+            _softmax_of_row("log_softmax", classes, logits + row * classes * 4, own)
         target = targets + row * stride * 8
         low, high = target.load(), target.load(4)
         (column + row * 4).store(-1)

@@ -115,13 +115,28 @@ def _cross_entropy_backward(
     return softmax(scores, 1) * chosen.sum(1, True) - chosen
 
 
-def mean_cross_entropy(logits: Tensor, target: Tensor, ignore_index: int) -> Tensor | None:
-    """The usual loss in one piece, for 2-D logits and int64 classes, or None if it cannot be."""
-    mean_loss = class_loss.prepare(logits._array.layout, target._array.layout, ignore_index)
+def _class_score_backward(
+    grad: Tensor, needs: Sequence[bool], shape: Shape, classes: Array, count: Array
+) -> Tensor:
+    return _pick_class_backward(-grad / wrap(count), needs, wrap(classes)[:, 0], shape, -1)
+
+
+def mean_cross_entropy(
+    logits: Tensor, target: Tensor, ignore_index: int, from_logits: bool = True
+) -> Tensor | None:
+    """The usual loss in one piece, for 2-D logits and int64 classes, or None if it cannot be.
+
+    Unless `from_logits`, the first are log-probabilities.
+    """
+    layout = logits._array.layout
+    mean_loss = class_loss.prepare(layout, target._array.layout, ignore_index, from_logits)
     parts = mean_loss and mean_loss(logits._array, target._array)
     if not parts:
         return None
     log_probabilities, loss, count, classes = parts
+    if not from_logits:
+        kept = layout.shape, classes, count
+        return record(wrap(loss), "NllLossBackward0", (logits,), _class_score_backward, kept)
     scores = wrap(log_probabilities)
     # Softmax gives the same for these as for the logits, so they stand in for a second derivative.
     scores._edge = edge_of(logits)

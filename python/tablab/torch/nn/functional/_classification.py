@@ -102,6 +102,10 @@ def nll_loss(
     """The negated log-probability of each target class."""
     reduction = choose(size_average, reduce, reduction)
     rows, classes = _as_rows(input, target, weight)
+    if reduction == "mean" and weight is None:
+        whole = neural.mean_cross_entropy(rows, classes, ignore_index, False)
+        if whole is not None:
+            return whole
     loss = _negative_log_likelihood(rows, classes, weight, ignore_index, reduction)
     return _in_target_shape(loss, input, reduction)
 

@@ -166,11 +166,13 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         if input.numel() == 0:
             raise RuntimeError("Can not infer total number of classes from empty tensor.")
         num_classes = int(input.max()) + 1
-    # On the GPU, scatter reports a bad class at the next read instead of forcing one now.
-    if input.numel() and not input.is_cuda:
-        if input.min() < 0:
-            raise RuntimeError("Class values must be non-negative.")
-        if input.max() >= num_classes:
-            raise RuntimeError("Class values must be smaller than num_classes.")
     codes = torch.zeros((*input.shape, num_classes), dtype=torch.int64, device=input.device)
-    return codes.scatter(-1, input.unsqueeze(-1), 1)
+    try:
+        return codes.scatter(-1, input.unsqueeze(-1), 1)
+    except RuntimeError:
+        # On the GPU, scatter reports a bad class at the next read instead.
+        if input.is_cpu and (input < 0).any():
+            raise RuntimeError("Class values must be non-negative.") from None
+        if input.is_cpu and (input >= num_classes).any():
+            raise RuntimeError("Class values must be smaller than num_classes.") from None
+        raise
