@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import tablab.torch as torch
 from tablab._engine import linalg as routines
@@ -100,12 +102,18 @@ def _eig_rule(
     return (grad if is_complex else grad.real,)
 
 
+def _eig_on_host(is_single: bool, matrices: NDArray[np.inexact]) -> tuple[object, ...]:
+    """The order and the signs follow LAPACK's rounding, so float32 must not be widened."""
+    if is_single and np.isfinite(matrices).all():
+        lapack = importlib.import_module("numpy.linalg._umath_linalg")
+        return tuple(lapack.eig(matrices.astype(np.float32), signature="f->FF"))
+    return tuple(each.astype(np.complex128) for each in np.linalg.eig(matrices))
+
+
 def eig(A: Tensor) -> Any:
     """The complex eigenvalues of a square matrix, and its eigenvectors as columns."""
     require_square("linalg.eig", A)
-    results = factor_on_host(
-        "linalg.eig", lambda a: tuple(each.astype(np.complex128) for each in np.linalg.eig(a)), A
-    )
+    results = factor_on_host("linalg.eig", partial(_eig_on_host, A.dtype == torch.float32), A)
     return _Eig(record(results, "LinalgEigBackward0", (A,), _eig_rule, (*results, A.is_complex())))
 
 
