@@ -37,7 +37,7 @@ const assembleWat = {
       const isPortable = suffix.includes("portable");
       if (isPortable) text = text.replace(FUSED, "f32x4.add (f32x4.mul $1 $2)");
       if (suffix.includes("double")) for (const pair of DOUBLED) text = text.replaceAll(...pair);
-      const features = { simd: true, relaxed_simd: !isPortable };
+      const features = { simd: true, exceptions: true, relaxed_simd: !isPortable };
       const module = (await loadWabt()).parseWat(path, text, features);
       module.validate(features);
       return { contents: module.toBinary({}).buffer, loader: "binary" };

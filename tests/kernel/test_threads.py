@@ -198,6 +198,20 @@ THREADS = {
                 result = True
         done.append(1)
     """,
+    "a callback from C": """
+        import ctypes
+        result = []
+        def slow():
+            until = time.monotonic() + 0.05
+            while time.monotonic() < until: pass
+            time.sleep(0.001)
+            return 7
+        def work():
+            result.append(ctypes.CFUNCTYPE(ctypes.c_int)(slow)())
+            while len(result) < 2: pass
+        started(work)
+        work()
+    """,
     "many at once": """
         barrier, result = Barrier(300), []
         run(*[lambda: result.append(barrier.wait())] * 300)

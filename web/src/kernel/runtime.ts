@@ -4,7 +4,7 @@ import { interceptMapCalls } from "../workspace/mapping";
 import { mountArchive } from "./archive";
 import { mendImports, mendModule } from "./high-addresses";
 import { createStackGuard } from "./stack-guard";
-import { createThreads } from "./threads";
+import { createThreads, guardSuspension } from "./threads";
 import { type Clocks, createTimeZones, interceptLocalTime } from "./time-zone";
 
 /** The parts of Pyodide that have no public name. Its version is pinned. */
@@ -98,6 +98,7 @@ export async function startRuntime(): Promise<Runtime> {
         instantiateWasm(imports: { env: object }, done: Instantiated) {
           mendImports(imports.env);
           interceptMapCalls(imports.env);
+          guardSuspension(imports.env, () => Reflect.get(module, "error"));
           interceptLocalTime(imports.env, () => module.HEAPU32);
           return settings.instantiateWasm?.(imports, (instance, compiled) => {
             exports = instance.exports;

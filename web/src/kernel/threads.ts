@@ -1,6 +1,7 @@
 // Switches between the stacks of Python's threads. tablab/_kernel/threads/turns.py says when.
 import type { PyCallable } from "pyodide/ffi";
 import type { Runtime } from "./runtime";
+import suspensionBytes from "./suspension.wat";
 
 /** Added by packaging/threads.wat. */
 interface Exports {
@@ -21,6 +22,16 @@ function soon(callback: () => void): void {
   const tasks = Reflect.get(globalThis, "scheduler");
   if (tasks) tasks.postTask(callback);
   else setTimeout(callback);
+}
+
+/** `failure` gives the value by which Pyodide knows that a stack could not be suspended. */
+export function guardSuspension(env: object, failure: () => unknown): void {
+  if (!("Suspending" in WebAssembly)) return;
+  const pyodide = { suspend: Reflect.get(env, "syncifyHandler"), failure };
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(suspensionBytes), {
+    pyodide,
+  });
+  Reflect.set(env, "syncifyHandler", Object.assign(exports.suspend, { sig: pyodide.suspend.sig }));
 }
 
 export function createThreads({ _module: module }: Runtime, wasm: WebAssembly.Exports) {
@@ -83,6 +94,10 @@ export function createThreads({ _module: module }: Runtime, wasm: WebAssembly.Ex
 
     set_aside(turn: number): void {
       suspended.set(turn, setChecksAside());
+    },
+    take_back(turn: number): void {
+      suspended.get(turn)?.();
+      suspended.delete(turn);
     },
     dispatch_next: () => queueMicrotask(dispatch),
 

@@ -99,7 +99,8 @@ def wait(key: object, seconds: float = math.inf) -> bool:
         return block(seconds)
     turn = _Turn(current, key, monotonic() + seconds)
     _waiting.append(turn)
-    _suspend(turn)
+    if not _suspend(turn):
+        return block(seconds)
     if current.is_stopped or host.bridge.stopRequested():
         host.raise_stop()
     return not turn.has_timed_out
@@ -213,13 +214,21 @@ def _begin(turn: _Turn) -> int:
     return turn.number
 
 
-def _suspend(turn: _Turn) -> None:
+def _suspend(turn: _Turn) -> bool:
+    """False if a frame of JavaScript's lies on this stack, and so it must go on."""
     if current is main:
         _main_turns.append(turn)
     else:
         leave()
     stacks.set_aside(turn.number)
-    run_sync(turn)
+    try:
+        run_sync(turn)
+    except RuntimeError:
+        stacks.take_back(turn.number)
+        (_ready if turn in _ready else _waiting).remove(turn)
+        _begin(turn)
+        return False
+    return True
 
 
 def leave() -> None:
