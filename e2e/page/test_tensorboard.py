@@ -1,4 +1,4 @@
-"""`%tensorboard`. The logs come from the kernel's writer, and from TensorBoard's own format."""
+"""`%tensorboard`. tests/vision/test_tensorboard.py holds the writer to the real format."""
 
 import shutil
 
@@ -54,6 +54,7 @@ def test_every_kind_of_log_is_shown_and_damage_is_named(tab):
         writer.add_histogram("weights", np.arange(9) + step, step)
         writer.add_text("note", f"**Epoch {step}** <script>top.ran = 1</script>", step)
     writer.add_hparams({"rate": 0.01, "name": "adam", "wide": True}, {"best": 0.75}, run_name="h")
+    writer.close()
     board = tab.run("%load_ext tensorboard\n%tensorboard --logdir kinds")
     expect(board.locator("figure", has_text="accuracy")).to_contain_text("0.3 at 2")
 

@@ -74,7 +74,9 @@ def test_tensorboard_reads_a_graph_and_obeys_a_purge(read, tmp_path):
     first.add_graph(model, tablab.torch.ones(4, 2))
     for step in range(4):
         first.add_scalar("loss", step, step)
-    module.SummaryWriter(tmp_path, purge_step=2).add_scalar("loss", 9, 2)
+    first.close()
+    with module.SummaryWriter(tmp_path, purge_step=2) as second:
+        second.add_scalar("loss", 9, 2)
     reader = importlib.import_module("tensorboard.backend.event_processing.event_accumulator")
     logs = reader.EventAccumulator(str(tmp_path)).Reload()
     assert [each.value for each in logs.Scalars("loss")] == [0, 1, 9]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules.module import Module
 from tablab.torch.utils.tensorboard import _events
+from tablab.torch.utils.tensorboard._files import EventFiles
 from tablab.torch.utils.tensorboard._graph import graph_of
 from tablab.torch.utils.tensorboard.summary import hparams
 
@@ -62,7 +63,7 @@ def _left_out(name: str) -> Callable[..., None]:
 
 
 class SummaryWriter:
-    """Each event goes to the disk at once, so that a restart loses none."""
+    """Each event is on the disk within half a second, or after `flush`."""
 
     def __init__(
         self,
@@ -75,15 +76,11 @@ class SummaryWriter:
     ) -> None:
         self.log_dir = log_dir or f"runs/{time.strftime('%b%d_%H-%M-%S')}_tablab{comment}"
         self._name = f"events.out.tfevents.{time.time():.6f}.tablab{filename_suffix}"
+        self._files = EventFiles()
         self._append("", b"" if purge_step is None else _events.restart(purge_step))
 
     def _append(self, run: str, content: bytes) -> None:
-        path = Path(self.log_dir, run, self._name)
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            content = _events.file_header() + content
-        with path.open("ab") as file:
-            file.write(content)
+        self._files.append(Path(self.log_dir, run, self._name), content)
 
     def _add(self, value: dict[int, Any], step: Any, walltime: float | None, run: str = "") -> None:
         self._append(run, _events.event(value, step, walltime))
@@ -109,6 +106,7 @@ class SummaryWriter:
             run.add_summary(each, global_step)
         for tag, value in metric_dict.items():
             run.add_scalar(tag, value, global_step)
+        run.close()
 
     def get_logdir(self) -> Any:
         return self.log_dir
@@ -219,7 +217,7 @@ class SummaryWriter:
     add_video = _left_out("add_video")
 
     def flush(self) -> None:
-        """Nothing is held back."""
+        self._files.flush()
 
     close = flush
 
