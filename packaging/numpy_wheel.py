@@ -12,7 +12,10 @@ from pathlib import Path
 
 from wasm_patch import Edit, patched, wrappers
 
-SOURCES = [Path(__file__).with_name(name) for name in ("wide_integers.wat", "dot_as_matmul.wat")]
+SOURCES = [
+    Path(__file__).with_name(f"{name}.wat")
+    for name in ("wide_integers", "index_arrays", "dot_as_matmul")
+]
 
 # These numbers hold for the wheel that kernel-requirements.txt pins. The names are those of
 # NumPy's C source.
@@ -22,6 +25,9 @@ _FUNCTIONS = {
     "discover_descriptor_from_pylong": 3572,
     "int_default_descriptor": 3573,
     "int_common_dtype": 3574,
+    "default_malloc": 3591,
+    "default_free": 3594,
+    "bincount": 3731,
     "PyArray_NewFromDescr": 3872,
     "PyArray_FromArray": 3883,
     "PyArray_ArangeObj": 3899,
@@ -31,7 +37,6 @@ _FUNCTIONS = {
     "where": 4468,
     "_set_numpy_warn_if_no_mem_policy": 4503,
     "_multiarray_umath_exec": 4507,
-    "PyArray_Scalar": 4676,
     "ufunc_generic_fastcall": 5667,
     "mark_pyscalar_operand": 5681,
     "py_resolve_dtypes_generic": 5696,
@@ -39,7 +44,6 @@ _FUNCTIONS = {
 }
 # Each has its number, and its count of C parameters.
 _GIVING_INDICES = {
-    "bincount": (3731, 4),
     "ravel_multi_index": (3736, 3),
     "unravel_index": (3738, 3),
     "argmax": (4368, 4),

@@ -1,18 +1,46 @@
 ;; Added to NumPy's extension module by numpy_wheel.py. Type 7 is NumPy's 32-bit index type, and
 ;; type 9 is int64. Offsets of fields:
 ;;   any object  references 0, type 4        a tuple  length 8, items 16
-;;   an array    data 8, ndim 12, shape 16, strides 20, dtype 28
+;;   an array    data 8, ndim 12, shape 16, strides 20, base 24, dtype 28, flags 32, allocator 44
 ;;   a dtype     scalar type 8, byte order 14, number 16
-;;   a scalar    value 8
+;;   a scalar    value 8                     a type   size of an instance 16
+;; Flags: 1 C order, 2 Fortran order, 4 owns its data, 0x100 aligned, 0x400 writable.
 
-;; The table of tablab/_kernel/integers.py, and its last answer.
+;; The table of tablab/_kernel/integers.py, and 64 of its answers as a file and a width.
 (global $widths (mut i32) (i32.const 0))
-(global $last_file (mut i32) (i32.const 0))
-(global $last_width (mut i32) (i32.const 0))
+(global $answers (mut i32) (i32.const 0))
+;; Both are immortal.
+(global $index_dtype (mut i32) (i32.const 0))
+(global $int64_dtype (mut i32) (i32.const 0))
+(global $ndarray (mut i32) (i32.const 0))
+;; For index_arrays.wat.
+(global $spares (mut i32) (i32.const 0))
+(global $usual_allocator (mut i32) (i32.const 0))
 
-;; Only NumPy's own tests had a use for this function. It now takes that table.
-(func $_set_numpy_warn_if_no_mem_policy (param $module i32) (param $widths i32) (result i32)
-  (global.set $widths (call $Py_NewRef (local.get $widths)))
+;; Only NumPy's own tests had a use for this function. It now takes that table, and later any
+;; result in the index type that nothing else holds, which it gives as its caller's `int`.
+(func $_set_numpy_warn_if_no_mem_policy (param $module i32) (param $given i32) (result i32)
+  (local $sample i32)
+  (if (global.get $widths)
+    (then
+      (if (call $callers_width)
+        (then (if (call $is_fresh_indices (local.get $given))
+          (then (if (i32.eqz (call $widen_in_place (local.get $given)))
+            (then (return (call $converted (local.get $given) (i32.const 9)))))))))
+      (return (call $Py_NewRef (local.get $given)))))
+  (global.set $widths (call $Py_NewRef (local.get $given)))
+  (global.set $answers (call $PyMem_RawCalloc (i32.const 64) (i32.const 8)))
+  (global.set $spares (call $PyMem_RawCalloc (i32.const 128) (i32.const 8)))
+  (global.set $ndarray (i32.add (global.get $__memory_base) (i32.const 381940)))
+  (global.set $index_dtype (call $PyArray_DescrFromType (i32.const 7)))
+  (global.set $int64_dtype (call $PyArray_DescrFromType (i32.const 9)))
+  ;; Room for a scalar to become an int64 where it is.
+  (i32.store offset=16 (i32.load offset=8 (global.get $index_dtype)) (i32.const 16))
+  (local.set $sample
+    (call $PyArray_NewFromDescr (global.get $ndarray) (global.get $index_dtype)
+      (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0)))
+  (global.set $usual_allocator (call $Py_NewRef (i32.load offset=44 (local.get $sample))))
+  (call $Py_DecRef (local.get $sample))
   (call $Py_NewRef (global.get $_Py_NoneStruct)))
 
 (func $Py_NewRef (param $object i32) (result i32)
@@ -24,31 +52,34 @@
 ;; The table's width for the nearest Python frame that has one. A frame has its code at 0, its
 ;; caller at 4, and at 38 its owner, which from 3 up marks an entry from C.
 (func $callers_width (result i32)
-  (local $frame i32) (local $width i32)
+  (local $frame i32) (local $file i32) (local $answer i32) (local $width i32)
   (if (global.get $widths)
     (then (local.set $frame (i32.load offset=52 (call $PyThreadState_Get)))))
   (loop $next
     (if (i32.eqz (local.get $frame)) (then (return (i32.const 2))))
     (if (i32.lt_u (i32.load8_u offset=38 (local.get $frame)) (i32.const 3))
       (then
+        (local.tee $file (i32.load offset=80 (i32.and (i32.load (local.get $frame)) (i32.const -2))))
+        (i32.shr_u (i32.mul (i32.const 0x9e3779b1)) (i32.const 26))
+        (local.set $answer (i32.add (i32.shl (i32.const 3)) (global.get $answers)))
         (local.set $width
-          (call $width_of (i32.load offset=80 (i32.and (i32.load (local.get $frame)) (i32.const -2)))))
+          (if (result i32) (i32.eq (local.get $file) (i32.load (local.get $answer)))
+            (then (i32.load offset=4 (local.get $answer)))
+            (else (call $width_of (local.get $file) (local.get $answer)))))
         (if (i32.ge_s (local.get $width) (i32.const 0)) (then (return (local.get $width))))))
     (local.set $frame (i32.load offset=4 (local.get $frame)))
     (br $next))
   (unreachable))
 
-(func $width_of (param $file i32) (result i32)
+(func $width_of (param $file i32) (param $answer i32) (result i32)
   (local $width i32)
-  (if (i32.ne (local.get $file) (global.get $last_file))
-    (then
-      ;; A small integer, which needs no release.
-      (local.set $width (call $PyObject_GetItem (global.get $widths) (local.get $file)))
-      (if (i32.eqz (local.get $width)) (then (call $PyErr_Clear) (return (i32.const 2))))
-      (call $Py_DecRef (global.get $last_file))
-      (global.set $last_file (call $Py_NewRef (local.get $file)))
-      (global.set $last_width (call $PyLong_AsLong (local.get $width)))))
-  (global.get $last_width))
+  ;; A small integer, which needs no release.
+  (local.set $width (call $PyObject_GetItem (global.get $widths) (local.get $file)))
+  (if (i32.eqz (local.get $width)) (then (call $PyErr_Clear) (return (i32.const 2))))
+  (call $Py_DecRef (i32.load (local.get $answer)))
+  (i32.store (local.get $answer) (call $Py_NewRef (local.get $file)))
+  (i32.store offset=4 (local.get $answer) (call $PyLong_AsLong (local.get $width)))
+  (i32.load offset=4 (local.get $answer)))
 
 ;; The default integer, in a place where callers of this width or more get int64.
 (func $integer (param $least_width i32) (result i32)
@@ -62,93 +93,30 @@
     (i32.or (i32.eqz (local.get $type)) (i32.and (local.get $type) (i32.const 1))))
   (i32.add (call $PyArray_DescrFromType) (i32.const 4)))
 
-(func $is_native (param $dtype i32) (param $type i32) (result i32)
-  (i32.and (i32.eq (i32.load offset=16 (local.get $dtype)) (local.get $type))
-    (i32.ne (i32.load8_u offset=14 (local.get $dtype)) (i32.const 0x3e (; > ;)))))
-
 (func $holds (param $array i32) (param $type i32) (result i32)
-  (call $is_native (i32.load offset=28 (local.get $array)) (local.get $type)))
-
-;; A copy of an index array as int64, or the reverse. A value that does not fit is an IndexError.
-(func $converted (param $array i32) (param $type i32) (result i32)
-  (local $result i32) (local $from i32) (local $to i32) (local $step i32) (local $left i32)
-  (local $value i64)
-  (if (i32.eq (i32.load offset=12 (local.get $array)) (i32.const 1))
-    (then
-      (drop (call $Py_NewRef (local.get $array)))
-      (local.set $step (i32.load (i32.load offset=20 (local.get $array)))))
-    (else
-      ;; Flag 1 asks for C order.
-      (local.set $array (call $PyArray_FromArray (local.get $array) (i32.const 0) (i32.const 1)))
-      (if (i32.eqz (local.get $array)) (then (return (i32.const 0))))
-      (local.set $step
-        (select (i32.const 4) (i32.const 8) (i32.eq (local.get $type) (i32.const 9))))))
-  (local.set $result
-    (call $PyArray_NewFromDescr
-      (i32.load offset=4 (local.get $array)) (call $PyArray_DescrFromType (local.get $type))
-      (i32.load offset=12 (local.get $array)) (i32.load offset=16 (local.get $array))
-      (i32.const 0) (i32.const 0) (i32.const 0) (local.get $array)))
-  (block $done
-    (br_if $done (i32.eqz (local.get $result)))
-    (local.set $from (i32.load offset=8 (local.get $array)))
-    (local.set $to (i32.load offset=8 (local.get $result)))
-    (local.set $left (call $size (local.get $array)))
-    (loop $next
-      (br_if $done (i32.eqz (local.get $left)))
-      (if (i32.eq (local.get $type) (i32.const 9))
-        (then
-          (i64.store (local.get $to) (i64.load32_s (local.get $from)))
-          (local.set $to (i32.add (local.get $to) (i32.const 8))))
-        (else
-          (local.set $value (i64.load (local.get $from)))
-          (if (i64.ne (local.get $value) (i64.extend32_s (local.get $value)))
-            (then
-              (call $Py_DecRef (local.get $result))
-              (local.set $result (call $refuse_index (local.get $value)))
-              (br $done)))
-          (i64.store32 (local.get $to) (local.get $value))
-          (local.set $to (i32.add (local.get $to) (i32.const 4)))))
-      (local.set $from (i32.add (local.get $from) (local.get $step)))
-      (local.set $left (i32.sub (local.get $left) (i32.const 1)))
-      (br $next)))
-  (call $Py_DecRef (local.get $array))
-  (local.get $result))
-
-(func $size (param $array i32) (result i32)
-  (local $axis i32) (local $size i32)
-  (local.set $size (i32.const 1))
-  (loop $next
-    (if (i32.lt_u (local.get $axis) (i32.load offset=12 (local.get $array)))
-      (then
-        (i32.add (i32.load offset=16 (local.get $array)) (i32.shl (local.get $axis) (i32.const 2)))
-        (local.set $size (i32.mul (i32.load) (local.get $size)))
-        (local.set $axis (i32.add (local.get $axis) (i32.const 1)))
-        (br $next))))
-  (local.get $size))
-
-;; Raises Python's own error for an index that is too large, and gives NULL.
-(func $refuse_index (param $value i64) (result i32)
-  (local $number i32)
-  (if (local.tee $number (call $PyLong_FromLongLong (local.get $value)))
-    (then
-      (drop (call $PyNumber_AsSsize_t (local.get $number) (i32.load (global.get $PyExc_IndexError))))
-      (call $Py_DecRef (local.get $number))))
-  (i32.const 0))
+  (local $dtype i32)
+  (i32.eq (i32.load offset=16 (local.tee $dtype (i32.load offset=28 (local.get $array)))) (local.get $type))
+  (i32.and (i32.ne (i32.load8_u offset=14 (local.get $dtype)) (i32.const 0x3e (; > ;)))))
 
 ;; C code asks here for an array of indices, and would refuse int64 or wrap it around.
 (func $PyArray_FromArray (param $array i32) (param $dtype i32) (param $flags i32) (result i32)
   (local $result i32)
   (block $as_it_was
     (br_if $as_it_was (i32.eqz (local.get $dtype)))
-    (br_if $as_it_was (i32.eqz (call $is_native (local.get $dtype) (i32.const 7))))
+    (br_if $as_it_was (i32.ne (i32.load offset=16 (local.get $dtype)) (i32.const 7)))
+    (br_if $as_it_was (i32.eq (i32.load8_u offset=14 (local.get $dtype)) (i32.const 0x3e (; > ;))))
     (br_if $as_it_was (i32.eqz (call $holds (local.get $array) (i32.const 9))))
     ;; Flag 0x10 forces the cast, as `np.array(x, np.int32)` does. 0x2000 marks an `out`.
     (if (i32.and (local.get $flags) (i32.const 0x2010))
       (then
         (local.set $flags (i32.or (local.get $flags) (i32.const 0x10)))
         (br $as_it_was)))
-    (if (local.tee $array (call $converted (local.get $array) (i32.const 7)))
+    (if (local.tee $array (call $narrowed (local.get $array)))
       (then
+        ;; It is new, and all that flags 1, 0x100 and 0x400 ask for.
+        (if (i32.and (i32.eq (local.get $dtype) (global.get $index_dtype))
+              (i32.eqz (i32.and (local.get $flags) (i32.const -0x502))))
+          (then (return (local.get $array))))
         (local.set $result (call $original (local.get $array) (local.get $dtype) (local.get $flags)))
         (call $Py_DecRef (local.get $array)))
       (else (call $Py_DecRef (local.get $dtype))))
@@ -174,7 +142,7 @@
         (then
           (if (call $holds (local.tee $array (i32.load (local.get $part))) (i32.const 9))
             (then
-              (i32.store (local.get $part) (call $converted (local.get $array) (i32.const 7)))
+              (i32.store (local.get $part) (call $narrowed (local.get $array)))
               (call $Py_DecRef (local.get $array))
               (br_if $failed (i32.eqz (i32.load (local.get $part))))))))
       (local.set $part (i32.add (local.get $part) (i32.const 12)))
@@ -189,6 +157,7 @@
 (func $for_caller (param $result i32) (result i32)
   (local $item i32) (local $end i32)
   (if (i32.eqz (local.get $result)) (then (return (i32.const 0))))
+  (if (i32.eqz (global.get $widths)) (then (return (local.get $result))))
   (if (i32.lt_s (call $callers_width) (i32.const 2)) (then (return (local.get $result))))
   (if (i32.ne (i32.load offset=4 (local.get $result)) (global.get $PyTuple_Type))
     (then (return (call $widened (local.get $result)))))
@@ -206,25 +175,42 @@
 
 (func $widened (param $result i32) (result i32)
   (local $wide i32)
-  (if (i32.eq (i32.load offset=4 (local.get $result))
-        (i32.load offset=8 (call $PyArray_DescrFromType (i32.const 7))))
+  (if (i32.eq (i32.load offset=4 (local.get $result)) (i32.load offset=8 (global.get $index_dtype)))
     (then
-      (local.set $wide
-        (call $PyArray_Scalar
-          (local.get $result) (call $PyArray_DescrFromType (i32.const 9)) (i32.const 0)))
-      (if (local.get $wide)
-        (then (i64.store offset=8 (local.get $wide) (i64.load32_s offset=8 (local.get $result))))))
-    (else
-      (block $fresh_indices
-        ;; An array with another owner is the caller's `out`. ndarray's class lies at 381940.
-        (if (i32.and (i32.eq (i32.load (local.get $result)) (i32.const 1))
-              (call $PyType_IsSubtype (i32.load offset=4 (local.get $result))
-                (i32.add (global.get $__memory_base) (i32.const 381940))))
-          (then (br_if $fresh_indices (call $holds (local.get $result) (i32.const 7)))))
-        (return (local.get $result)))
-      (local.set $wide (call $converted (local.get $result) (i32.const 9)))))
+      ;; Both types are static. A scalar with another owner is no result of NumPy's own.
+      (if (i32.ne (i32.load (local.get $result)) (i32.const 1)) (then (return (local.get $result))))
+      (i32.store offset=4 (local.get $result) (i32.load offset=8 (global.get $int64_dtype)))
+      (i64.store offset=8 (local.get $result) (i64.load32_s offset=8 (local.get $result)))
+      (return (local.get $result))))
+  (if (i32.eqz (call $is_fresh_indices (local.get $result))) (then (return (local.get $result))))
+  (if (call $widen_in_place (local.get $result)) (then (return (local.get $result))))
+  (local.set $wide (call $converted (local.get $result) (i32.const 9)))
   (call $Py_DecRef (local.get $result))
   (local.get $wide))
+
+;; An array with another owner is the caller's `out`.
+(func $is_fresh_indices (param $result i32) (result i32)
+  (if (i32.ne (i32.load (local.get $result)) (i32.const 1)) (then (return (i32.const 0))))
+  (if (i32.ne (i32.load offset=4 (local.get $result)) (global.get $ndarray))
+    (then (if (i32.eqz (call $PyType_IsSubtype (i32.load offset=4 (local.get $result)) (global.get $ndarray)))
+      (then (return (i32.const 0))))))
+  (i32.eq (i32.load offset=28 (local.get $result)) (global.get $index_dtype)))
+
+;; It would find the way from int64 to the index type only after a long search.
+(func $bincount (param $self i32) (param $arguments i32) (param $count i32) (param $names i32) (result i32)
+  (local $given i32) (local $indices i32) (local $result i32)
+  (block $as_it_is
+    (br_if $as_it_is (i32.eqz (local.get $count)))
+    (local.set $given (i32.load (local.get $arguments)))
+    (br_if $as_it_is (i32.ne (i32.load offset=4 (local.get $given)) (global.get $ndarray)))
+    (br_if $as_it_is (i32.eqz (call $holds (local.get $given) (i32.const 9))))
+    (if (i32.eqz (local.tee $indices (call $narrowed (local.get $given)))) (then (return (i32.const 0))))
+    (i32.store (local.get $arguments) (local.get $indices)))
+  (local.set $result
+    (call $original (local.get $self) (local.get $arguments) (local.get $count) (local.get $names)))
+  (if (local.get $indices)
+    (then (i32.store (local.get $arguments) (local.get $given)) (call $Py_DecRef (local.get $indices))))
+  (call $for_caller (local.get $result)))
 
 ;; `where` gives indices when it has one argument.
 (func $where (param $self i32) (param $arguments i32) (param $count i32) (result i32)

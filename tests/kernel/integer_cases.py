@@ -61,6 +61,11 @@ pickle.loads(pickle.dumps(legacy)).randint(9, size=2)
 pickle.loads(pickle.dumps(legacy.poisson))(3, 2); modern.integers(2**40, size=2); modern.integers(9)
 modern.permutation(4); modern.choice(9, 3, False); modern.choice(3, 2, p=[0.2, 0.3, 0.5])
 modern.multinomial(order, [0.5, 0.5]); modern.poisson(3, 2); modern.permuted(order)
+x[np.arange(9) % 3]; x[np.arange(9) % 3 << np.arange(9) // 6 * 32]; x[-(np.arange(9) % 3)]
+x[np.broadcast_to(order[:1], 5)]; x[order[::-1]]; grid[order[:, None] % 2, order]; x[order[:0]]
+grid.reshape(1, 2, 3)[order * 0, order % 2, order]; np.nonzero(grid); np.nonzero(0 * x)
+np.cos(np.arange(300)).argsort(); grid.T.argsort(0); grid.argmax(0, keepdims=True).strides
+np.bincount(order, x); np.bincount(order - 1); np.nonzero(x)[0].strides; legacy.choice(x, 2, False)
 modern.choice(small, 2); modern.multivariate_hypergeometric([3, 4], 2)
 """
 

@@ -64,6 +64,11 @@ def test_converted_indices_are_freed(page_kernel):
     assert page_kernel.value(code) == (True, True)
 
 
+def test_the_dtypes_that_results_change_between_need_no_counting(page_kernel):
+    code = "import sys, numpy as np\n[sys._is_immortal(np.dtype(each)) for each in (np.intp, int)]"
+    assert page_kernel.value(code) == [True, True]
+
+
 def test_pandas_works_and_counts_in_64_bits(page_kernel):
     shared_path("wheels")
     code = """

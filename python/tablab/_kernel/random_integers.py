@@ -22,16 +22,36 @@ if TYPE_CHECKING:
     Size = int | tuple[int, ...] | None
     Draw = Callable[..., object]
 
-_COUNTING = ("binomial", "hypergeometric", "logseries", "multinomial", "negative_binomial")
 # With a chance as large as this, a geometric wait never reaches 2**31.
 _RARE = 2e-8
+# A population that is given as a number stands for that many integers.
+_INTEGERS = (int, np.integer)
+
+
+# Gives a draw that nothing else holds as the caller's default integer, with no copy.
+_widened = sys.modules["numpy._core._multiarray_umath"]._set_numpy_warn_if_no_mem_policy
 
 
 def install(mtrand: ModuleType) -> None:
-    wrappers = dict.fromkeys((*_COUNTING, "poisson"), _counting) | {
+    # Passing on `*arguments` would take as long as a third of a draw.
+    wrappers: dict[str, Callable[[Draw], Draw]] = {
+        "binomial": lambda draw: lambda self, n, p, size=None: _widened(draw(self, n, p, size)),
+        "poisson": lambda draw: lambda self, lam=1.0, size=None: _widened(draw(self, lam, size)),
+        "logseries": _counting,
+        "negative_binomial": lambda draw: (
+            lambda self, n, p, size=None: _widened(draw(self, n, p, size))
+        ),
+        "multinomial": lambda draw: (
+            lambda self, n, pvals, size=None: _widened(draw(self, n, pvals, size))
+        ),
+        "hypergeometric": lambda draw: (
+            lambda self, ngood, nbad, nsample, size=None: _widened(
+                draw(self, ngood, nbad, nsample, size)
+            )
+        ),
         "randint": _randint,
-        "choice": _drawing_from,
-        "permutation": _drawing_from,
+        "choice": _choice,
+        "permutation": _permutation,
         "geometric": _geometric,
         "zipf": _zipf,
     }
@@ -45,11 +65,7 @@ def install(mtrand: ModuleType) -> None:
 
 
 def _counting(draw: Draw) -> Draw:
-    def method(*arguments: object, **options: object) -> object:
-        drawn = draw(*arguments, **options)
-        return drawn.astype(int, copy=False) if type(drawn) is np.ndarray else drawn
-
-    return method
+    return lambda self, p, size=None: _widened(draw(self, p, size))
 
 
 def _randint(draw: Draw) -> Draw:
@@ -60,6 +76,7 @@ def _randint(draw: Draw) -> Draw:
         size: Size = None,
         dtype: DTypeLike = int,
     ) -> object:
+        size = int(size) if type(size) is np.intp else size  # type: ignore[comparison-overlap]
         if dtype is not int:
             return draw(self, low, high, size, dtype)
         drawn = draw(self, low, high, size, np.dtype(int))
@@ -68,15 +85,28 @@ def _randint(draw: Draw) -> Draw:
     return method
 
 
-def _drawing_from(draw: Draw) -> Draw:
-    """A population that is given as a number stands for that many integers."""
+def _choice(draw: Draw) -> Draw:
+    def method(
+        self: RandomState,
+        a: ArrayLike,
+        size: Size = None,
+        replace: bool = True,
+        p: ArrayLike | None = None,
+    ) -> object:
+        if type(a) is type(size) is int and a > 0 and replace and p is None:
+            return self.randint(0, a, size)
+        # It multiplies the sizes out in the index type, and a cast would take a third of its time.
+        size = np.intp(size) if type(size) is int and 0 < size <= sys.maxsize else size  # type: ignore[assignment]
+        if isinstance(a, _INTEGERS):
+            return _widened(draw(self, a, size, replace, p))
+        return draw(self, a, size, replace, p)
 
-    def method(self: RandomState, *arguments: object, **options: object) -> object:
-        drawn = draw(self, *arguments, **options)
-        population = arguments[0] if arguments else options["a"]
-        if type(drawn) is np.ndarray and isinstance(population, int | np.integer):
-            return drawn.astype(int, copy=False)
-        return drawn
+    return method
+
+
+def _permutation(draw: Draw) -> Draw:
+    def method(self: RandomState, x: ArrayLike) -> object:
+        return _widened(draw(self, x)) if isinstance(x, _INTEGERS) else draw(self, x)
 
     return method
 

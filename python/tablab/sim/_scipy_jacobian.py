@@ -29,7 +29,7 @@ def jacobian(
 
     def entries(t: float, y: Array) -> Entries:
         y = y[:size] + 1j * y[size:] if is_complex else y.copy()
-        matrix = jac(t, y, *args) if callable(jac) else jac
+        matrix: Any = jac(t, y, *args) if callable(jac) else jac
         matrix = matrix if hasattr(matrix, "tocoo") else np.atleast_2d(matrix)
         if band and len(matrix) > sum(band) and matrix.shape[1] == size:
             return _unpacked(matrix[: sum(band) + 1], band[1])
@@ -50,7 +50,7 @@ def _band(options: Mapping[str, Any]) -> tuple[int, int] | None:
 
 def _unpacked(diagonals: Array, above: int) -> Entries:
     """LAPACK's form: each row is a diagonal, the highest first."""
-    diagonal, columns = np.indices(diagonals.shape, np.intp)
+    diagonal, columns = np.divmod(np.arange(diagonals.size, dtype=np.intp), diagonals.shape[1])
     rows = columns + diagonal - above
     is_inside = (rows >= 0) & (rows < diagonals.shape[1])
-    return Entries(rows[is_inside], columns[is_inside], diagonals[is_inside].astype(np.float64))
+    return Entries(rows[is_inside], columns[is_inside], diagonals.flat[is_inside].astype(float))
