@@ -3,6 +3,7 @@
 Deep recursion. Python guards the stack that C keeps in linear memory, but the browser's own stack
 ends long before that one, and its overflow ends the kernel. Nothing can measure it while Python
 runs on a switched stack, so each of Python's checks adds up an estimate: see interpreter.wat.
+When that nears a stack's size, the next frame runs on a new stack.
 
 Hashes. Those of bytes and strings are FNV's, four bytes at a time, whose low bits hardly vary.
 
@@ -39,6 +40,16 @@ _WITH_A_FRAME = f"{_MOVE_STACK.format(-16)} {{}} {_MOVE_STACK.format(16)}"
 _READ_STACK_LIMIT = "i32.load offset=712"
 _LIVE_VALUES = 510
 _PROLOGUE = "i32.const 0 " * _LIVE_VALUES + "call $PyEval_InitThreads" + " drop" * _LIVE_VALUES
+# The main loop's arguments are the thread, the frame, and whether an error is thrown into it.
+_MOVE_IF_FULL = """
+    (block $stays
+      (br_if $stays (i32.eqz (global.get $mover)))
+      (br_if $stays (i32.le_u (i32.load offset=4 (global.get $innermost))
+        (i32.add (global.get $stack_start) (global.get $moving_point))))
+      (br_if $stays (local.get 2))
+      (br_if $stays (i32.eq (call $try_new_stack (local.get 1)) (i32.const 1)))
+      (return (global.get $moved_result)))
+"""
 
 
 def _count(function: str | None, cost: int, own_frame: int, times: int) -> Edit:
@@ -49,7 +60,7 @@ def _count(function: str | None, cost: int, own_frame: int, times: int) -> Edit:
 
 
 _EDITS = (
-    Edit("_PyEval_EvalFrameDefault", "", _PROLOGUE),
+    Edit("_PyEval_EvalFrameDefault", "", _MOVE_IF_FULL + _PROLOGUE),
     Edit("_Py_Dealloc", _READ_STACK_LIMIT, "drop call $limit_for_freeing"),
     _count("_PyEval_EvalFrameDefault", 1240, 336, 4),
     _count("_PyObject_MakeTpCall", 540, 1, 1),

@@ -4,16 +4,59 @@
 ;; and the estimate for the browser's stack up to there. `$innermost` is 0 until the guard is set.
 (global $innermost (mut i32) (i32.const 0))
 (global $budget (mut i32) (i32.const 0))
+;; The estimate where the running stack begins, and how far past that a frame moves to a new one.
+(global $stack_start (mut i32) (i32.const 0))
+(global $moving_point (mut i32) (i32.const 0))
+;; A Python callable that runs `run_moved_frame` on a new stack, and what passes to and from it.
+(global $mover (mut i32) (i32.const 0))
+(global $moved_frame (mut i32) (i32.const 0))
+(global $moved_result (mut i32) (i32.const 0))
+(global $moved_error (mut i32) (i32.const 0))
 (global $freeing_depth (mut i32) (i32.const 0))
 
-;; For tablab/_kernel/recursion.py. The list has room for 2 MiB of the cheapest levels.
-(func $set_stack_budget (export "set_stack_budget") (param $bytes i32)
+;; For tablab/_kernel/recursion.py. The list has room for 8.75 MiB of the cheapest levels.
+(func $set_stack_budget (export "set_stack_budget") (param $bytes i32) (param $callable i32)
   (global.set $budget
-    (select (local.get $bytes) (i32.const 0x200000) (i32.lt_u (local.get $bytes) (i32.const 0x200000))))
-  (if (i32.and (i32.eqz (global.get $innermost)) (i32.ne (local.get $bytes) (i32.const 0)))
+    (select (local.get $bytes) (i32.const 0x180000) (i32.lt_u (local.get $bytes) (i32.const 0x180000))))
+  (if (i32.eqz (local.get $bytes)) (then (return)))
+  (if (local.get $callable)
     (then
-      (global.set $innermost (call $malloc (i32.const 0x20000)))
+      (global.set $mover (local.get $callable))
+      (global.set $moving_point (i32.sub (global.get $budget) (i32.shr_u (global.get $budget) (i32.const 3))))))
+  (if (i32.eqz (global.get $innermost))
+    (then
+      (global.set $innermost (call $malloc (i32.const 0x40000)))
       (i64.store (global.get $innermost) (i64.const 0xffffffff)))))
+
+;; The main loop starts here if the list says that its stack is nearly full. This gives the frame's
+;; result, or 1 to run it where it is. All stacks together take at most 7 MiB and one budget.
+(func $try_new_stack (param $frame i32) (result i32)
+  (local $check i32) (local $start i32) (local $result i32)
+  (local.set $check (global.get $innermost))
+  (loop $ended
+    (if (i32.lt_u (i32.load (local.get $check)) (global.get $__stack_pointer))
+      (then (local.set $check (i32.sub (local.get $check) (i32.const 8))) (br $ended))))
+  (local.set $start (global.get $stack_start))
+  (if (i32.or (i32.gt_u (i32.load offset=4 (local.get $check)) (i32.const 0x700000))
+        (i32.le_u (i32.load offset=4 (local.get $check)) (i32.add (local.get $start) (global.get $moving_point))))
+    (then (return (i32.const 1))))
+  (global.set $stack_start (i32.load offset=4 (local.get $check)))
+  (global.set $moved_frame (local.get $frame))
+  (global.set $moved_result (i32.const 1))
+  (if (local.tee $result (call $PyObject_CallNoArgs (global.get $mover)))
+    (then (call $Py_DecRef (local.get $result)))
+    (else (call $PyErr_Clear)))
+  (global.set $stack_start (local.get $start))
+  (if (i32.eqz (global.get $moved_result))
+    (then (call $PyErr_SetRaisedException (global.get $moved_error))))
+  (global.get $moved_result))
+
+(func $run_moved_frame (export "run_moved_frame")
+  (local $result i32)
+  (local.set $result
+    (call $_PyEval_EvalFrameDefault (call $PyThreadState_Get) (global.get $moved_frame) (i32.const 0)))
+  (global.set $moved_error (call $PyErr_GetRaisedException))
+  (global.set $moved_result (local.get $result)))
 
 ;; Stands for each read of a thread's limit for the linear stack. Once the budget is spent, it gives
 ;; a limit that has just been passed, and Python raises RecursionError.
@@ -34,7 +77,9 @@
     (if (i32.gt_u (local.get $surplus) (i32.const 600))
       (then (local.set $cost (i32.add (local.get $cost) (i32.const 950)))))
     (local.set $cost (i32.add (local.get $cost) (i32.load offset=4 (local.get $outer))))
-    (if (i32.gt_u (local.get $cost) (global.get $budget))
+    ;; Python's own margin of linear stack is less than one level through a ufunc takes.
+    (if (i32.or (i32.gt_u (local.get $cost) (i32.add (global.get $stack_start) (global.get $budget)))
+          (i32.lt_u (local.get $here) (i32.add (i32.load offset=712 (local.get $thread)) (i32.const 0x40000))))
       (then (return (i32.add (local.get $here) (i32.const 1024)))))
     ;; A level with a frame lies just above, or a callee that has no frame would end it.
     (i32.store offset=8 (local.get $outer)

@@ -169,12 +169,18 @@ def plain(levels):
     return levels and 1 + plain(levels - 1)
 
 
+@functools.cache
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+
 if __name__ == "__main__":
     sys.setrecursionlimit(60_000)
     # Frames are larger until the browser has optimised Python, and this must be safe before, too.
     patience = time.monotonic() + 90
-    while depths()["memoised"] < 500 and time.monotonic() < patience:
+    while depths()["memoised"] < 3000 and time.monotonic() < patience:
         time.sleep(0.5)
     report = {"depths": depths(), "plain": plain(50_000), "whole": moderate_chains_are_whole()}
+    report["fibonacci"] = fibonacci(3001) % 1000
     survive_long_chains()
     print(json.dumps(report))

@@ -12,6 +12,7 @@ interface WasmModule extends Clocks {
   HEAPU32: Uint32Array;
   memory: WebAssembly.Memory;
   wasmTable: WebAssembly.Table;
+  validSuspender: { value: boolean };
   _calloc(count: number, bytes: number): number;
   API: {
     restoreSnapshot(snapshot: Uint8Array): unknown;
@@ -116,7 +117,7 @@ export async function startRuntime(): Promise<Runtime> {
   const packages = pyodide.pyimport("pyodide._package_loader");
   packages.loadedPackages = pyodide.loadedPackages;
   packages.init_loaded_packages();
-  const guard = await createStackGuard(exports.set_stack_budget as (bytes: number) => void);
+  const guard = await createStackGuard(pyodide as Runtime, exports);
   pyodide.registerJsModule("_tablab_stack", guard);
   pyodide.registerJsModule("_tablab_threads", createThreads(pyodide as Runtime, exports));
   pyodide.registerJsModule("_tablab_zones", createTimeZones((pyodide as Runtime)._module));
