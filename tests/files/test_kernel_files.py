@@ -270,14 +270,39 @@ def test_a_tree_is_copied_once_its_hidden_files_are_allowed_or_ignored(kernel, h
     assert not tree.exists()
 
 
-def test_a_loop_that_archives_all_that_it_sees_is_told_of_the_rest(kernel, tree):
-    printed = kernel.printed("""
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for p in pathlib.Path('src').rglob('*'): archive.write(p)",
+        "for d, _, names in os.walk('src'): [shutil.copy(f'{d}/{n}', '/tmp') for n in names]",
+        "for n in sorted(os.listdir('src/deep')): shutil.copy2(f'src/deep/{n}', '/tmp')",
+        "for p in pathlib.Path('src/deep').iterdir(): tarfile.open('/tmp/t.tar', 'w').add(p)",
+        "for p in glob.glob('src/deep/*', include_hidden=True): pathlib.Path(p).copy('/tmp/p')",
+        "for d, _, names in os.walk('bare'): [shutil.copy(f'{d}/{n}', '/tmp') for n in names]",
+    ],
+)
+def test_a_loop_that_copies_all_that_it_sees_is_stopped(kernel, here, tree, loop):
+    (here / "bare/empty").mkdir(parents=True)
+    (here / "bare/a").touch()
+    (here / "bare/empty/.keep").touch()
+    start = "import glob, os\narchive = zipfile.ZipFile('/tmp/out.zip', 'w')\n"
+    reply, messages = kernel.outputs(start + loop)
+    assert reply["status"] == "error" and "is hidden" in str(messages)
+
+
+def test_a_loop_that_would_not_take_hidden_files_or_may_runs(kernel, here, tree):
+    assert not kernel.printed("""
+        import glob, os
+        for path in [*glob.glob("src/deep/*"), *pathlib.Path("src").rglob("b*")]:
+            shutil.copy(path, "/tmp")
+    """)
+    kernel.server.permissions.grant(Permission("hidden", f"{here.name}/src/*"))
+    kernel.run("""
         with zipfile.ZipFile("out.zip", "w") as archive:
             for path in pathlib.Path("src").rglob("*"):
                 archive.write(path)
     """)
-    assert printed.count("also holds hidden files") == 1
-    assert "src/deep also" in printed
+    assert "src/deep/.zarray" in zipfile.ZipFile(here / "out.zip").namelist()
 
 
 @pytest.fixture

@@ -50,10 +50,9 @@ class KernelFiles:
             return Answer()
 
     def _list(self, call: Call) -> Answer:
-        """The value says whether something is left out."""
-        found = list(self._folder.scan(call.text("path")))
+        found = self._folder.scan(call.text("path"))
         entries = [(name, file_info(info)) for name, info in found if info]
-        return Answer(len(entries) < len(found), json.dumps(sorted(entries)).encode())
+        return Answer(data=json.dumps(sorted(entries)).encode())
 
     def _unlisted(self, call: Call) -> Answer:
         """The paths that listings leave out of a tree."""

@@ -39,7 +39,7 @@ export function mountWorkspace(pyodide: object, host: HostBridge): void {
   runtime.registerJsModule("_tablab_files", {
     allowSystemWrites: confineWrites(runtime, MOUNT_POINT),
     flushMaps: () => backend.statusOf(() => backend.mappings.flushAll()),
-    filesInPartialListing: (path: string) => files.partialListings.get(path) ?? 0,
+    filesListed: (path: string) => files.filesListed.get(path),
   });
   // So each request from the page starts with a fresh look at the disk.
   self.addEventListener("message", () => files.forgetAll());

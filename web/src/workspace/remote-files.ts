@@ -24,8 +24,8 @@ interface Known {
 export class RemoteFiles {
   /** Counts the moments after which bytes that were read ahead may be out of date. */
   generation = 0;
-  /** For each folder whose listing left something out, the number of files that it had. */
-  readonly partialListings = new Map<string, number>();
+  /** For each folder that was listed, the number of files that it showed. */
+  readonly filesListed = new Map<string, number>();
   private readonly known = new Map<string, Known>();
   private readonly small: SmallFiles;
 
@@ -38,7 +38,7 @@ export class RemoteFiles {
 
   forgetAll(): void {
     this.known.clear();
-    this.partialListings.clear();
+    this.filesListed.clear();
     this.small.clear();
     this.generation++;
   }
@@ -68,14 +68,14 @@ export class RemoteFiles {
   }
 
   list(path: string): string[] {
-    const { value: isPartial, data } = this.call("files.list", { path });
+    const { data } = this.call("files.list", { path });
     const entries: [string, FileInfo][] = JSON.parse(new TextDecoder().decode(data));
     for (const [name, info] of entries) {
       this.small.noteLook(this.known.get(joinPath(path, name))?.info, info);
       this.remember(joinPath(path, name), info);
     }
     const files = entries.filter(([, info]) => !isFolder(info.mode));
-    this.partialListings.set(path, isPartial ? files.length : 0);
+    this.filesListed.set(path, files.length);
     return entries.map(([name]) => name);
   }
 

@@ -7,52 +7,48 @@ from __future__ import annotations
 
 import errno
 import functools
-import importlib
 import inspect
 import json
 import os
 import shutil
 import sys
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
-from types import ModuleType
 from typing import Any
 
 from tablab._kernel import host
 from tablab._kernel.workspace.hints import MOUNT_POINT
 from tablab._kernel.workspace.hooks import after_import
 
-_Name = str | bytes | os.PathLike[str]
+Name = str | bytes | os.PathLike[str]
 _Arguments = dict[str, Any]
 # With more hidden names than this in a folder, one question covers them all.
 _MOST_QUESTIONS = 3
 
 _is_inside_checked_call = False
-_copied: defaultdict[str, set[str]] = defaultdict(set)
 
 
 def install() -> None:
-    _check_first(shutil, "copytree", _before_copytree)
-    _check_first(shutil, "make_archive", _before_make_archive)
-    _check_first(shutil, "rmtree", _before_rmtree)
-    _check_first(Path, "copy", lambda given: require_whole(given["self"]))
-    _check_first(shutil, "copyfile", lambda given: _note_copy(given["src"]))
-    after_import("tarfile", lambda tar: _check_first(tar.TarFile, "add", _before_tar_add))
-    after_import("zipfile", _adapt_zipfile)
+    check_first(shutil, "copytree", _before_copytree)
+    check_first(shutil, "make_archive", _before_make_archive)
+    check_first(shutil, "rmtree", _before_rmtree)
+    check_first(Path, "copy", lambda given: require_whole(given["self"]))
+    after_import("tarfile", lambda tar: check_first(tar.TarFile, "add", _before_tar_add))
 
 
-def forget_copies() -> None:
-    _copied.clear()
-
-
-def require_whole(tree: _Name, is_wanted: Callable[[PurePosixPath], bool] | None = None) -> None:
+def require_whole(tree: Name, is_wanted: Callable[[PurePosixPath], bool] | None = None) -> None:
     """Make listings of the tree complete, or raise. `is_wanted` takes a path from the tree."""
-    top = _in_folder(tree)
+    top = in_folder(tree)
     if top is None or not os.path.isdir(tree):
         return
-    found = json.loads(_call("files.unlisted", top).data)
-    wanted = [path for path in found if not is_wanted or is_wanted(_relative(path, top))]
+    ask_for([p for p in unlisted(top) if not is_wanted or is_wanted(_relative(p, top))], top)
+
+
+def unlisted(top: str) -> list[str]:
+    return list(json.loads(_call("files.unlisted", top).data))
+
+
+def ask_for(wanted: list[str], top: str) -> None:
     for path in wanted:
         # The opened folder as a whole is only for the flag to allow.
         within = top or path.rpartition("/")[0].partition("/")[0]
@@ -71,7 +67,9 @@ def _call(method: str, path: str, **arguments: str) -> host.Reply:
         raise OSError(number, str(refusal), f"{MOUNT_POINT}/{path}") from None
 
 
-def _check_first(owner: object, name: str, check: Callable[[_Arguments], None]) -> None:
+def check_first(
+    owner: object, name: str, check: Callable[[_Arguments], None], covers_inner: bool = True
+) -> None:
     function = getattr(owner, name)
 
     @functools.wraps(function)
@@ -80,7 +78,7 @@ def _check_first(owner: object, name: str, check: Callable[[_Arguments], None]) 
         if _is_inside_checked_call:
             return function(*arguments, **options)
         check(_signature(function).bind(*arguments, **options).arguments)
-        _is_inside_checked_call = True
+        _is_inside_checked_call = covers_inner
         try:
             return function(*arguments, **options)
         finally:
@@ -116,14 +114,12 @@ def _before_rmtree(given: _Arguments) -> None:
     except OSError as error:
         if not any(given.get(name) for name in ("ignore_errors", "onerror", "onexc")):
             raise
-        _warn(f"{error.filename} cannot be removed: {error.strerror}.")
+        warn(f"{error.filename} cannot be removed: {error.strerror}.")
 
 
 def _before_tar_add(given: _Arguments) -> None:
     source, choose = given["name"], given.get("filter", False)
-    if not os.path.isdir(source):
-        _note_copy(source)
-    elif given.get("recursive", True):
+    if given.get("recursive", True):
         top = source if given.get("arcname") is None else given["arcname"]
 
         def is_wanted(path: PurePosixPath) -> bool:
@@ -133,29 +129,12 @@ def _before_tar_add(given: _Arguments) -> None:
         require_whole(source, is_wanted if choose else None)
 
 
-def _adapt_zipfile(zipfile: ModuleType) -> None:
-    _check_first(zipfile.ZipFile, "write", lambda given: _note_copy(given["filename"]))
-
-
-def _note_copy(source: _Name) -> None:
-    """A loop of the user's own is copying a whole folder if it takes every file that it saw."""
-    path = _in_folder(source) if isinstance(source, str | os.PathLike) else None
-    if path is None:
-        return
-    folder, _, name = path.rpartition("/")
-    listed = importlib.import_module("_tablab_files").filesInPartialListing(folder)
-    if listed > 0 and name not in _copied[folder] and os.path.isfile(source):
-        _copied[folder].add(name)
-        if len(_copied[folder]) == listed:
-            _warn(f"{MOUNT_POINT}/{folder} also holds hidden files or links, which are left out.")
-
-
-def _warn(text: str) -> None:
+def warn(text: str) -> None:
     advice = "shutil.copytree and make_archive ask for hidden files; --allow-hidden shows them all."
     print(f"tablab: {text} {advice}", file=sys.stderr)
 
 
-def _in_folder(path: _Name) -> str | None:
+def in_folder(path: Name) -> str | None:
     absolute = PurePosixPath(os.path.abspath(os.fsdecode(path)))
     if not absolute.is_relative_to(MOUNT_POINT):
         return None
