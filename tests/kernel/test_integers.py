@@ -88,6 +88,7 @@ def test_pandas_works_and_counts_in_64_bits(page_kernel):
             frame.set_index(["key", "step"]).ms.unstack().count(axis=1),
             pd.cut(frame.step, 2).value_counts(),
             (frame.key > 1).cumsum()[-1:] * 2**31,
+            np.argsort(frame.step)[-1:] * 2**31,
         )]
     """
     assert page_kernel.value(code, timeout=240) == [
@@ -102,6 +103,7 @@ def test_pandas_works_and_counts_in_64_bits(page_kernel):
         [2, 2, 2],
         [3, 3],
         [2**33],
+        [5 * 2**31],
     ]
 
 

@@ -45,6 +45,7 @@ def _width_of_package(name: str) -> int:
 def install() -> None:
     after_import("numpy", _connect)
     after_import("numpy.random.mtrand", _widen_random)
+    after_import("pandas.core.series", _widen_argsort)
 
 
 def _connect(numpy: ModuleType) -> None:
@@ -87,6 +88,17 @@ def _refusing_huge_files(numpy: ModuleType) -> Callable[..., object]:
         return read(file, dtype, count, sep, offset, **options)
 
     return fromfile
+
+
+def _widen_argsort(module: ModuleType) -> None:
+    """`np.argsort` of a series ends in this method, and should give what it does for an array."""
+    argsort = module.Series.argsort
+
+    @functools.wraps(argsort)
+    def widened(*arguments: object, **options: object) -> object:
+        return argsort(*arguments, **options).astype("int64")
+
+    module.Series.argsort = widened
 
 
 def _widen_random(mtrand: ModuleType) -> None:
