@@ -19,9 +19,12 @@ const until = async (find) => {
     while (!find()) await new Promise((resolve) => setTimeout(resolve, 50));
     return find();
 };
-const note = await until(() => document.querySelector(".cell .output-note:has(> button)"));
+const notes = () => [...document.querySelectorAll(".output-note")];
+const note = await until(() => notes().find((each) => each.textContent.includes("script")));
 const before = { note: note.textContent, frames: document.querySelectorAll("iframe").length };
-const ran = new Promise((resolve) => addEventListener("message", ({ data }) => data.ran && resolve(data.ran)));
+const ran = new Promise((resolve) => {
+    addEventListener("message", ({ data }) => data.ran && resolve(data.ran));
+});
 note.querySelector("button").click();
 fetch("/assets/report", { method: "POST", body: JSON.stringify({ ...before, ran: await ran }) });
 """
@@ -51,7 +54,7 @@ def test_a_script_waits_for_a_click_that_names_webrtc(tmp_path, monkeypatch):
     with Server(tmp_path, extra_routes=routes) as server:
         browser = HeadlessBrowser(server.url("?notebook=a.ipynb"))
         try:
-            found = reports.get(timeout=180)
+            found = reports.get(timeout=120)
         finally:
             browser.close()
     assert "WebRTC" in found["note"] and "Run it anyway" in found["note"]
