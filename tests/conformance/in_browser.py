@@ -14,6 +14,7 @@ import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from conformance import record, table
@@ -25,8 +26,21 @@ _SET_UP = """
     import torch
     from conformance.replay import replay_file
     from tablab import gpu
+    from tablab._engine import attention_matrices, subgroup_matrices, tape, tuning
+
+    attention_matrices._FEWEST = 1
+    on_matrices = []
+    gpu.pipelines.subscribe(
+        lambda x: x.kind == "miss" and "subgroupMatrix" in x.source and on_matrices.append(x.name)
+    )
 
     def judge(path):
+        # The samples are too small for tensor cores to be chosen, unless there is no other tile.
+        wanted = tuning.Tuning(128, ()) if "float16" in path and subgroup_matrices.tiles() else None
+        if tuning.override != wanted:
+            tape.flush()
+            tuning.override = wanted
+            tape.forget_plans()
         before = gpu.stats().fallbacks
         count, failures = replay_file(torch, path, stop_early=True)
         return count, failures, gpu.stats().fallbacks > before
@@ -80,6 +94,8 @@ def replay(folder, waiting, deadline):
                 statuses[key] = record.FAIL if failures else right
                 if statuses[key] != record.PASS:
                     print(f"{statuses[key]} {name} {dtype}: {''.join(failures)[:400]}", flush=True)
+            with suppress(KernelError, AssertionError):
+                print("shaders on subgroup matrices:", kernel.value("len(on_matrices)", 5))
     return statuses
 
 
