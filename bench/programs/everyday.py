@@ -81,9 +81,9 @@ def gpt2(width: int, layers: int, vocabulary: int, context: int, half: str | Non
     )
 
 
-def loss_curve(steps: int, half: str) -> Trial:
+def loss_curve(steps: int, batch: int, context: int, half: str) -> Trial:
     """A small GPT learns a random chain of tokens. The check is the mean loss of each 20 steps."""
-    vocabulary, width, context, batch = 64, 128, 96, 16
+    vocabulary, width = 64, 128
     blocks = [_Block(width, 4) for _ in range(3)]
     head = nn.LayerNorm(width), nn.Linear(width, vocabulary)
     model = nn.Sequential(nn.Embedding(vocabulary, width), *blocks, *head).to(DEVICE)

@@ -59,8 +59,8 @@ ROWS = [
         Row(
             f"loss-curve-{half}",
             beside_native("everyday:trial"),
-            size={"kind": "loss_curve", "steps": 500, "half": half},
-            quick={"steps": 2},
+            size={"kind": "loss_curve", "steps": 500, "batch": 16, "context": 96, "half": half},
+            quick={"steps": 2, "batch": 1, "context": 4},
             tolerance=0.01,
             limit=60,
         )
