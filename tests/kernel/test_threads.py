@@ -239,6 +239,12 @@ THREADS = {
         result = []
         run(lambda: result.append(asyncio.run(double(2))))
         result.append(asyncio.run(meet()))
+        loop = asyncio.new_event_loop()
+        (runner,) = started(loop.run_forever)
+        result.append(asyncio.run_coroutine_threadsafe(double(4), loop).result(20))
+        loop.call_soon_threadsafe(loop.stop)
+        runner.join(20)
+        result.append(runner.is_alive())
     """,
     "tasks that wait for the cell": """
         from multiprocessing.pool import ThreadPool
@@ -308,6 +314,19 @@ def test_threads_that_train_at_once_get_what_each_gets_alone(kernel):
             together = list(pool.map(train, rates))
         order != sorted(order) and torch.allclose(torch.tensor(alone), torch.tensor(together))
     """)
+
+
+def test_an_output_widget_that_a_thread_has_entered_does_not_take_the_cells_text(kernel):
+    printed = kernel.printed("""
+        import ipywidgets, threading
+        barrier = threading.Barrier(2)
+        def work():
+            with ipywidgets.Output():
+                barrier.wait(), print("thread"), barrier.wait()
+        thread = threading.Thread(target=work)
+        thread.start(), barrier.wait(), print("cell"), barrier.wait(), thread.join();
+    """)
+    assert printed == "cell\n"
 
 
 def test_other_tasks_do_not_run_while_a_cell_is_blocked(kernel):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,10 +39,9 @@ class _Comm(BaseComm):  # type: ignore[misc]
         self._is_output_widget |= state.get("_model_name") == "OutputModel"
         if self._is_output_widget and "msg_id" in state:
             captures = self.outlet.captures
-            if self._capture in captures:
-                captures.remove(self._capture)
+            captures.pop(self._capture, None)
             if state["msg_id"]:
-                captures.append(self._capture)
+                captures[self._capture] = threading.get_ident()
 
     def _capture(self, msg_type: str, content: Mapping[str, object]) -> None:
         self.send({"method": "custom", "content": {"msg_type": msg_type, "content": content}})

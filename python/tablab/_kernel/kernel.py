@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from tablab import _gpu
@@ -142,7 +143,7 @@ class Kernel:
 
     async def comm_request(self, message: Content) -> Content:
         async def deliver() -> None:
-            interrupts.run_stoppable(lambda: comms.deliver(message))
+            interrupts.run_stoppable(partial(comms.deliver, message))
 
         await self._supervise(deliver())
         return {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, TextIO
@@ -11,6 +12,7 @@ from typing import Any, TextIO
 from tablab._kernel import host
 
 Content = Mapping[str, object]
+Capture = Callable[[str, Content], None]
 
 MAX_TEXT_CHARACTERS = 2_000_000
 MAX_DISPLAYS = 2_000
@@ -26,8 +28,8 @@ class Outlet:
     def __init__(self, capped: bool) -> None:
         self._capped = capped
         self._send_text = host.bridge.write
-        # Each Output widget that is capturing, innermost last.
-        self.captures: list[Callable[[str, Content], None]] = []
+        # Each Output widget that is capturing, innermost last, and the thread that entered it.
+        self.captures: dict[Capture, int] = {}
         self._tail: deque[tuple[str, str]] = deque(maxlen=_TAIL_WRITES)
         self._reset()
 
@@ -55,8 +57,8 @@ class Outlet:
         elif msg_type in ("execute_result", "error"):
             self._show_tail()
         content = self.shortened(content)
-        if self.captures and msg_type != "update_display_data":
-            self.captures[-1](msg_type, content)
+        if msg_type != "update_display_data" and (capture := self._capture()):
+            capture(msg_type, content)
             return
         message = host.encode(msg_type, content)
         if msg_type == "display_data":
@@ -114,9 +116,16 @@ class Outlet:
     def _notify(self, notice: str) -> None:
         self._emit_text("stderr", f"\n[{notice}]\n")
 
+    def _capture(self) -> Capture | None:
+        """A thread that has entered no widget follows the cell."""
+        innermost = {thread: capture for capture, thread in self.captures.items()}
+        return innermost.get(threading.get_ident()) or innermost.get(
+            threading.main_thread().ident or 0
+        )
+
     def _emit_text(self, name: str, text: str) -> None:
-        if self.captures:
-            self.captures[-1]("stream", {"name": name, "text": text})
+        if self.captures and (capture := self._capture()):
+            capture("stream", {"name": name, "text": text})
         elif text:
             self._send_text(name == "stderr", text)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import _threading_local
-import asyncio
 import importlib
 import math
 import operator
@@ -13,13 +12,13 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from time import monotonic
 from types import FrameType
 from typing import Any
 
 from tablab._kernel import host
-from tablab._kernel.threads import inline_pools, lives, pools, preemption, turns
+from tablab._kernel.threads import event_loops, inline_pools, lives, pools, preemption, turns
 from tablab._kernel.threads.lives import wait_as_at_exit
 from tablab._kernel.workspace import after_import
 
@@ -60,8 +59,7 @@ def install() -> None:
         after_import("concurrent.futures.thread", _run_tasks_inline)
         return
     turns.stacks.connect(ffi.create_proxy(turns.choose), ffi.create_proxy(lives.run_next))
-    vars(ffi)["run_sync"] = vars(webloop)["run_sync"] = _run_sync
-    webloop.WebLoop.run_in_executor = pools.run_in_executor
+    event_loops.adapt(ffi, webloop)
     after_import("concurrent.futures.thread", pools.adapt)
     preemption.install()
 
@@ -146,19 +144,3 @@ def _sleep(seconds: Any, /) -> None:
 def _is_another_process() -> bool:
     frames = traceback.walk_stack(sys._getframe())
     return any(frame.f_globals.get("__name__") in _AS_ANOTHER_PROCESS for frame, _ in frames)
-
-
-def _run_sync(awaitable: Awaitable[object]) -> object:
-    """A thread that awaits gives up its turn. The event loop does the work, as the main thread."""
-    if turns.current is turns.main:
-        return turns.run_sync(awaitable)
-    future = asyncio.ensure_future(awaitable)
-    future.add_done_callback(turns.wake)
-    turns.awaited.add(future)
-    try:
-        while not future.done():
-            turns.wait(future)
-        return future.result()
-    finally:
-        turns.awaited.remove(future)
-        future.cancel()

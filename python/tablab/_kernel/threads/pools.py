@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
-import functools
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from typing import Any
 
 from tablab._kernel.threads import lives, turns
@@ -51,20 +49,3 @@ def _exit(pool: Any, kind: object, *error: object) -> None:
     """After Stop, the end of a `with` must not wait for all the work."""
     is_stopped = kind is KeyboardInterrupt
     pool.shutdown(wait=not is_stopped, cancel_futures=is_stopped)
-
-
-def run_in_executor(
-    loop: asyncio.AbstractEventLoop,
-    executor: Executor | None,
-    function: Callable[..., object],
-    *arguments: object,
-) -> asyncio.Future[object]:
-    future = (executor or _default_executor()).submit(function, *arguments)
-    return asyncio.wrap_future(future, loop=loop)
-
-
-@functools.cache
-def _default_executor() -> Executor:
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(thread_name_prefix="asyncio")

@@ -24,7 +24,7 @@ export class RunQueue {
   /** Each cell's code as it was when the user asked for the run. */
   private readonly waiting = new Map<CodeCell, string>();
   private readonly ahead = new TypeAhead();
-  /** The code of a run that has had no prompt yet, until the user turns to something else. */
+  /** The code of each cell that has had no prompt yet, until the user turns to something else. */
   private readonly unprompted = new Map<CodeCell, string>();
   private isDraining = false;
   private secondsRun = 0;
@@ -73,21 +73,18 @@ export class RunQueue {
     if (this.waiting.size && !this.isDraining) void this.drain();
   }
 
-  /** If a cell under way is going to ask, what is typed from now on waits for that. */
+  /** If the cell under way is going to ask, what is typed from now on waits for that. */
   takeTyping(): boolean {
-    const pending = [...this.unprompted].filter(([cell]) => cell.isWaiting);
-    this.unprompted.clear();
-    const known = [...new Set(this.history.values())].map((cell) => cell.source);
-    for (const [cell, code] of pending) {
-      const isSecret = leadsTo("getpass", code, known);
-      if (isSecret || leadsTo("input", code, known)) {
-        void cell.reveal();
-        this.ahead.listen(cell.prompts, isSecret);
-        return true;
-      }
-      known.push(code);
-    }
-    return false;
+    const cell = this.running ?? [...this.waiting.keys()][0];
+    const code = cell && this.unprompted.get(cell);
+    if (!cell || !code) return false;
+    this.unprompted.delete(cell);
+    const known = [...new Set(this.history.values())].map(({ source }) => source);
+    const isSecret = leadsTo("getpass", code, known);
+    if (!isSecret && !leadsTo("input", code, known)) return false;
+    void cell.reveal();
+    this.ahead.listen(cell.prompts, isSecret);
+    return true;
   }
 
   cancel(cells: CodeCell[] = [...this.waiting.keys()]): void {
@@ -164,7 +161,7 @@ export class RunQueue {
       this.onOutput();
     };
     const prompts = () => {
-      this.unprompted.clear();
+      this.unprompted.delete(cell);
       void cell.reveal();
       this.onPrompt(cell);
       return cell.prompts;

@@ -67,21 +67,33 @@ function framesAreSealed(): Promise<boolean> {
   return sealCheck;
 }
 
-/** Each origin's first request in progress. Others wait for it, so that the user is asked once. */
-const firstRequests = new Map<string, Promise<unknown>>();
+/** A request in progress for each origin. Others wait for it, so that the user is asked once. */
+const leaders = new Map<string, Promise<{ denial?: unknown; wasDropped?: boolean }>>();
 
 /** Fetches for one frame. After a denial, it does not ask about that origin again. */
 function createLoader({ callHost, signal }: Sandboxed) {
   const denials = new Map<string, unknown>();
-  const isDenial = (error: unknown) => (error as Error).name === "not-allowed";
   return async (url: string, isData: boolean) => {
     const { origin } = new URL(url);
-    const noteDenial = (error: unknown) => isDenial(error) && denials.set(origin, error);
-    if (firstRequests.has(origin)) await firstRequests.get(origin)?.catch(noteDenial);
+    while (leaders.has(origin)) {
+      const outcome = await leaders.get(origin);
+      if (outcome?.denial) denials.set(origin, outcome.denial);
+      if (!outcome?.wasDropped) break;
+    }
     if (denials.has(origin)) throw denials.get(origin);
     const request = callHost("network.script", { url, isData }, signal);
-    firstRequests.set(origin, request);
-    void request.catch(noteDenial).finally(() => firstRequests.delete(origin));
+    const outcome = request.then(
+      () => ({}),
+      (error) => {
+        if (signal.aborted) return { wasDropped: true };
+        if (error.name === "not-allowed") denials.set(origin, error);
+        return { denial: denials.get(origin) };
+      },
+    );
+    leaders.set(
+      origin,
+      outcome.finally(() => leaders.delete(origin)),
+    );
     const { value, data } = await request;
     return { url: String(value), bytes: data as Uint8Array<ArrayBuffer> };
   };
