@@ -31,7 +31,11 @@ FRAME = (
     "img-src data: blob:; media-src data: blob:; font-src data:; "
     "base-uri 'none'; form-action 'none'"
 )
-# No Content Security Policy covers WebRTC. web/src/page/outputs/sandbox.ts checks that this holds.
-FRAME_HEADERS = {"Connection-Allowlist": "(); webrtc=block"}
+FRAME_HEADERS = {
+    # No Content Security Policy covers WebRTC. web/src/page/outputs/sandbox.ts checks this one.
+    "Connection-Allowlist": "(); webrtc=block",
+    # Firefox takes a sandboxed frame for another origin's, and would not load it.
+    "Cross-Origin-Resource-Policy": "cross-origin",
+}
 # For the user's files and everything else.
 DATA = "sandbox; default-src 'none'; frame-ancestors 'none'"
