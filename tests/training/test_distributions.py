@@ -311,3 +311,11 @@ def test_a_transform_can_be_a_module_and_a_constraint_be_extended():
         return flow.log_prob(flow.rsample()), Point(torch.ones(2)).at, Narrower().check(factors)
 
     assert_same(program, tolerance=(1e-6, 1e-6))
+
+
+def test_a_mixture_shows_its_parts():
+    def shown(torch):
+        d, zeros = torch.distributions, torch.zeros(2, 5)
+        return repr(d.MixtureSameFamily(d.Categorical(logits=zeros), d.Normal(zeros, 1)))
+
+    assert shown(ours) == shown(real)

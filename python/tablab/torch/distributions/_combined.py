@@ -80,6 +80,10 @@ class MixtureSameFamily(Distribution):
         self.component_distribution = component_distribution
         super().__init__(batch_shape, component_distribution.event_shape, validate_args)
 
+    def __repr__(self) -> str:
+        parts = f"{self.mixture_distribution},\n  {self.component_distribution}"
+        return f"MixtureSameFamily(\n  {parts})"
+
     @property
     def _mixed_dim(self) -> int:
         return -1 - len(self.event_shape)

@@ -132,6 +132,9 @@ class ModuleList(_ModuleSequence):
     def _key(self, index: int) -> str:
         return str(_position(index, len(self._modules)))
 
+    # PyTorch's name, which libraries' subclasses call.
+    _get_abs_string_index = _key
+
     def __add__(self, other: Iterable[Module]) -> ModuleList:
         return ModuleList([*self, *other])
 
