@@ -39,6 +39,16 @@ def test_a_script_runs_as_main_in_its_folder_on_a_host_with_no_native_packages(t
 
 
 @browser
+def test_a_run_ends_quietly_once_nobody_reads_its_output(tmp_path):
+    (script := tmp_path / "job.py").write_text("while True: print('line', flush=True)")
+    command = [sys.executable, "-m", "tablab", "run", script, "--timeout", "200"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().strip() == b"line"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@browser
 def test_a_wider_folder_lets_a_script_reach_beside_its_own(tmp_path):
     (tmp_path / "code").mkdir()
     (tmp_path / "data.txt").write_text("beside")
