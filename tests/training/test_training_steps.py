@@ -1,4 +1,5 @@
 import copy
+import io
 import operator
 
 import pytest
@@ -129,6 +130,27 @@ def test_the_scaler_skips_overflows_and_adapts(name, rule, options):
         return list(model.parameters()), scales, scaler.state_dict(), saved
 
     assert_same_on(name, program)
+
+
+def test_each_parameter_has_its_own_count_of_scaled_steps(device):
+    def program(torch, device):
+        model, inputs = network(torch, device)
+        optimizer, scaler = torch.optim.Adam(model.parameters(), 0.01), torch.amp.GradScaler(device)
+        for step in range(4):
+            optimizer.zero_grad()
+            scaler.scale(model(inputs).square().mean()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            for value in optimizer.state[model[0].weight].values() if step == 1 else ():
+                value.zero_()
+        torch.save(optimizer, file := io.BytesIO())
+        loaded = torch.load(io.BytesIO(file.getvalue()), "cpu", weights_only=False)
+        for parameter in loaded.state:
+            parameter.grad = torch.ones_like(parameter)
+        loaded.step()
+        return list(model.parameters()), [each["step"].item() for each in loaded.state.values()]
+
+    assert_same_on("cuda", program)
 
 
 @pytest.mark.parametrize("rule", ["SGD", "AdamW"])

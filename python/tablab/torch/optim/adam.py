@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import tablab.torch as torch
+from tablab._engine import views
 from tablab._engine.array import Array
 from tablab.torch._ops.derivatives import (
     ADD_OVER_ROOT,
@@ -17,10 +19,13 @@ from tablab.torch._ops.derivatives import (
     LERP,
     MUL,
 )
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.optim._formula_rule import Formula, FormulaRule, Number
 from tablab.torch.optim._update_rule import Options, Rate, State, as_real, host_scalar, next_step
 from tablab.torch.optim.optimizer import ParamsT
+
+# The version of a vector of equal counts on the GPU, until a program writes to one of them.
+_ALL_EQUAL = -1
 
 
 class Adam(FormulaRule):
@@ -70,24 +75,28 @@ class Adam(FormulaRule):
             arrays.append(state["max_exp_avg_sq"]._array)
         if self._only_if is None:
             return next_step(state), arrays
-        # Parameters with equal counts share one tensor, which is never changed in place.
-        count = state["step"]
-        key = count if isinstance(count, Tensor) and count.is_cuda else float(count)
+        key = _sameness(state["step"])
         if key not in self._next_counts:
-            self._next_counts[key] = self._only_if.float() + key
-        state["step"] = self._next_counts[key]
-        return state["step"], arrays
+            stage = self._only_if.float() + (key if isinstance(key, float) else state["step"])
+            counts = stage.repeat(len(options.params))._array
+            counts.storage.version = _ALL_EQUAL
+            self._next_counts[key] = stage, map(partial(views.select, counts, 0), itertools.count())
+        stage, places = self._next_counts[key]
+        state["step"] = wrap(next(places))
+        return stage, arrays
 
     def _step_group(self, group: dict[str, Any]) -> None:
-        self._next_counts: dict[Number, Tensor] = {}
+        self._next_counts: dict[Hashable, tuple[Tensor, Iterator[Array]]] = {}
         super()._step_group(group)
 
     def state_dict(self) -> dict[str, Any]:
-        """A checkpoint has a count of its own for each parameter, on the CPU."""
-        read = functools.cache(float)
+        """A checkpoint has its counts on the CPU."""
+        read: dict[Hashable, float] = {}
         for state in self.state.values():
             if isinstance(count := state.get("step"), Tensor) and count.is_cuda:
-                state["step"] = host_scalar(read(count))
+                if (key := _sameness(count)) not in read:
+                    read[key] = float(count)
+                state["step"] = host_scalar(read[key])
         return super().state_dict()
 
     def _formula(self, stage: Number, options: Options) -> tuple[Formula, Any, Sequence[Number]]:
@@ -100,6 +109,13 @@ class Adam(FormulaRule):
         flags = options.maximize, options.weight_decay, is_decoupled
         numbers = decay, 1 - beta1, beta2, 1 - beta2, options.eps * correction, rate
         return _adapt, tuple(map(bool, flags)), numbers
+
+
+def _sameness(count: Number) -> Hashable:
+    """A key that only equal counts share. It reads nothing, unless a program has set the count."""
+    if isinstance(count, Tensor) and count._array.storage.version == _ALL_EQUAL:
+        return count._array.storage
+    return float(count)
 
 
 def _unbiased_share(beta: float, steps: Number) -> Number:
