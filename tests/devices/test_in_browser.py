@@ -128,6 +128,10 @@ def test_numpys_other_products_agree_with_those_of_integers(without_gpu):
     """)
         == []
     )
+    assert without_gpu.value("""
+        a, b = np.ones((70, 50)), np.ones((50, 33))
+        np.einsum("ij,jk", a, b).flags.c_contiguous, isinstance(np.einsum("ij,jk->", a, b), float)
+    """) == (True, True)
     for out in ("np.ones((70, 70)).T", "np.ones((70, 70), 'f')", "np.ones((35, 140))"):
         reply, _ = without_gpu.outputs(f"np.dot(np.ones((70, 50)), np.ones((50, 70)), {out})")
         assert reply["ename"] == "ValueError"

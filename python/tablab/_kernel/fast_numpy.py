@@ -51,7 +51,8 @@ def _speed_up(numpy: ModuleType) -> None:
         finally:
             is_planning = False
         if not isinstance(out, ndarray):
-            return result
+            # As from NumPy's own loop: a scalar, or an array whose `ravel` is a view.
+            return numpy.ascontiguousarray(result) if result.ndim else result[()]
         if out.shape != result.shape:
             return plain(*operands, **options)
         out[...] = result
