@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from time import monotonic
 
+from tablab import _forked
 from tablab._kernel.threads import turns
 from tablab._kernel.threads.turns import Strand
 
@@ -48,7 +49,7 @@ def start(
         raise RuntimeError(_NO_THREADS)
     handle = handle or Handle()
     is_service = daemon and _is_library_calling()
-    strand = Strand(next(_idents), turns.current.cell, is_service, daemon)
+    strand = Strand(next(_idents), turns.current.cell, is_service, daemon, process=_forked.current)
     handle.ident = strand.ident
     living[strand.ident], _unstarted[strand] = strand, partial(_live, function, handle)
     turns.add(strand)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from tablab import _forked
 from tablab._kernel.threads import lives, turns
 
 # The cell that submitted each task that has not ended.
@@ -23,14 +24,16 @@ def adapt(module: Any) -> None:
     class WorkItem(module._WorkItem):  # type: ignore[misc]
         def __init__(self, future: Future[object], task: object) -> None:
             super().__init__(future, task)
-            _cells[future] = turns.current.cell
+            _cells[future], self.process = turns.current.cell, _forked.current
 
         def run(self, context: object) -> None:
             strand = turns.current
             strand.cell, strand.is_service = _cells.pop(self.future), False
+            _forked.switch_to(self.process)
             try:
                 super().run(context)
             finally:
+                _forked.switch_to(None)
                 strand.is_service, strand.is_stopped = True, False
                 lives.note_rest()
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from tablab import _stop
+from tablab import _forked, _stop
 from tablab._kernel import host
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Strand:
     is_stopped: bool = False
     holds_stop: bool = False
     modes: Modes | None = None
+    process: _forked.Process | None = None
 
 
 @dataclass(eq=False)
@@ -247,6 +248,7 @@ def _switch_to(strand: Strand) -> None:
     stacks.set_ident(strand.ident)
     before.holds_stop = _stop.swap_hold(strand.holds_stop)
     before.modes = swap_torch_modes(strand.modes)
+    before.process = _forked.switch_to(strand.process)
 
 
 def swap_torch_modes(wanted: Modes | None) -> Modes | None:

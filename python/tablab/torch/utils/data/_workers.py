@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tablab import _stop
+from tablab import _forked, _stop
 from tablab.torch import _sharing, _thread_modes
 from tablab.torch._ops import gpu_random
 from tablab.torch._random.generator import default_generator
@@ -46,11 +46,9 @@ class WorkerInfo:
     dataset: Any
 
 
-_current: WorkerInfo | None = None
-
-
 def get_worker_info() -> WorkerInfo | None:
-    return _current
+    process = _forked.current
+    return process.info if isinstance(process, _Process) else None
 
 
 class _WroteToLoan(BaseException):
@@ -137,12 +135,12 @@ class _Process:
         self.has_loans = fork.has_loans
         self._gpu_loans = fork.gpu_loans
         self._variables = list(fork.variables.values())
-        self._info = dataclasses.replace(info, dataset=self.fetcher.dataset)
+        self.info = dataclasses.replace(info, dataset=self.fetcher.dataset)
         self._chance = chance
         self._modes = modes
 
     def fork(self, budget: int) -> _Process:
-        state = self._info, copy.deepcopy(self._chance), self._modes
+        state = self.info, copy.deepcopy(self._chance), self._modes
         return self.run(lambda own: _Process(own, *state, budget))
 
     def run(self, turn: Callable[[Fetcher], _Result]) -> _Result:
@@ -156,20 +154,17 @@ class _Process:
         return result
 
     def _run(self, turn: Callable[[Fetcher], _Result]) -> _Result:
-        global _current
-        outer, _current = _current, self._info
-        self._swap()
+        outer, outer_modes = _forked.switch_to(self), _thread_modes.swap(self._modes)
         try:
             with _RefusalWatch() if self.has_loans else nullcontext():
                 return _stop.stoppable(partial(turn, self.fetcher))
         finally:
-            self._swap()
-            _current = outer
+            self._modes = _thread_modes.swap(outer_modes)
+            _forked.switch_to(outer)
 
-    def _swap(self) -> None:
+    def swap(self) -> None:
         for variable in self._variables:
             variable.swap()
-        self._modes = _thread_modes.swap(self._modes)
         self._chance.swap()
 
 
