@@ -498,3 +498,8 @@ def test_the_kernel_fetches_the_parser_and_has_sliders_and_live_runs(tmp_path):
     close(feed, [2 * (2.25 < time <= 3.25) for time in t], atol=1e-9)
     assert device == "gpu"
     close([start, x], [np.log(2), 4], rtol=1e-4)
+
+
+def test_a_small_start_sets_the_tolerance():
+    run = model("Real q(start = 1e-9), v(start = 5); equation der(q) = -5 * q; der(v) = 0;").solve()
+    assert run["q"][-1] == pytest.approx(1e-9 * np.exp(-5), rel=1e-3, abs=0)

@@ -222,3 +222,17 @@ def test_bad_input_is_refused_before_launch(device, changes, error, message):
     with pytest.raises(error, match=message):
         sim.solve(**arguments | changes)
     assert device.dispatches == before
+
+
+@pytest.mark.parametrize(
+    ("is_on", "total"),
+    [
+        (lambda t: np.sin(np.pi * t / 5) > 0.95, 100 * np.arccos(0.95) / np.pi),
+        (lambda t: 1 + 2 * np.cos(np.pi * t / 5 + 1) < -0.9, 100 * np.arccos(0.95) / np.pi),
+        (lambda t: (t / 24 > 2) & (t / 24 < 2.05), 1.2),
+        (lambda t: np.sin(t) > 2, 0),
+    ],
+)
+def test_no_step_passes_over_a_pulse_that_a_wave_or_a_scaled_time_switches(is_on, total):
+    run = sim.solve(lambda t, y: 1.0 * is_on(t), (0, 100), [0], rtol=1e-5, **eq.CPU)
+    assert run.y[0, -1] == pytest.approx(total, 1e-2)

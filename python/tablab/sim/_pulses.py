@@ -1,6 +1,7 @@
 """Keeps adaptive steps from passing over a pulse that the model switches on and off by the time.
 
-A switch is a comparison of a fixed value with `t`, `t - c`, `abs(t - c)` or `t % period`.
+A switch is a comparison of a fixed value with `t`, `t - c`, `abs(t - c)`, `t % period` or a sine of
+`t`, or with a multiple of one of these.
 Rounding, as in `table[int(t / day)]`, is a switch in each period.
 """
 
@@ -115,6 +116,18 @@ def _solved(clock: Node, value: Node, moving: set[Node]) -> list[_Switch]:
     if clock.op in ("add", "subtract") and last not in moving:
         undo = "subtract" if clock.op == "add" else "add"
         return _solved(first, build.elementwise(undo, value, last), moving)
+    if clock.op == "add" and first not in moving:
+        return _solved(last, build.elementwise("subtract", value, first), moving)
+    if clock.op == "multiply" and (first in moving) != (last in moving):
+        running, factor = (first, last) if first in moving else (last, first)
+        return _solved(running, build.elementwise("divide", value, factor), moving)
+    if clock.op == "divide" and last not in moving:
+        return _solved(first, build.elementwise("multiply", value, last), moving)
+    if clock.op in ("sin", "cos"):
+        # Only the time between switches matters, so this wave is taken to rise at zero.
+        lobe = build.elementwise("multiply", literal(2), build.elementwise("arccos", value))
+        width, period = (_duration(first, each, moving) for each in (lobe, literal(2 * np.pi)))
+        return [_Switch(width, period)] if width and period else []
     if clock.op in ("remainder", "fmod") and last not in moving:
         phase, period = (_duration(first, each, moving) for each in (value, last))
         return [_Switch(phase, period)] if phase and period else []

@@ -19,10 +19,12 @@ from tablab.sim._modelica.sorting import Sorter
 from tablab.sim._modelica.syntax import ModelicaError, at_line
 from tablab.sim._modelica.system import Params, System, covers, masks_of
 from tablab.sim._modelica.terms import ZERO, Equation, Read, Step, Variable, apply
+from tablab.sim._problem import SMALL_SYSTEM
 from tablab.sim._trace import build
 from tablab.sim._trace.node import Array, Node, in_order
 
 _MOST_UNKNOWNS = 2000
+_SMALL_START = 0.01
 
 
 class Start:
@@ -93,12 +95,18 @@ class Start:
         return self._system.layout.state_of(values)
 
     def nominal(self) -> Array | None:
-        """The usual size of each state, if the model gives any."""
-        if not (steps := self._attribute("nominal", self._stored)):
-            return None
+        """The usual size of each state, unless all are 1. A small `start` is taken for one."""
+        sizes, starts = self._sizes("nominal"), self._sizes("start")
+        # A field's tails say nothing of its size, and nor does the guess for an implicit unknown.
+        starts = starts.max(initial=0) if starts.size > SMALL_SYSTEM else starts
+        is_small = (starts > 0) & (starts < _SMALL_START) & (not self._system.implicit)
+        sizes = np.where(sizes > 0, sizes, np.where(is_small, starts, 1.0))
+        return None if (sizes == 1).all() else sizes
+
+    def _sizes(self, attribute: str) -> Array:
         zero = build.known(0.0)
-        sizes = abs(numbers_of(self._assigned(steps, zero, zero, {})))
-        return np.where(sizes > 0, sizes, 1.0)
+        steps = self._attribute(attribute, self._stored)
+        return abs(numbers_of(self._assigned(steps, zero, zero, {})))
 
     def _residuals(self, t: Node, state: Node, params: Params) -> Node:
         values = self._system.values(t, state, params)
