@@ -57,6 +57,8 @@ def test_every_kind_of_log_is_shown_and_damage_is_named(tab):
     writer.close()
     board = tab.run("%load_ext tensorboard\n%tensorboard --logdir kinds")
     expect(board.locator("figure", has_text="accuracy")).to_contain_text("0.3 at 2")
+    # No line passes over the NaN, so each of its neighbours is a dot, as is the other tag's value.
+    tab.wait_until(lambda: str(tab.saved().cells[0].outputs).count('stroke-width="4"') == 3)
 
     board.get_by_role("button", name="Images").click()
     expect(board.locator("img")).to_have_js_property("naturalWidth", 7)

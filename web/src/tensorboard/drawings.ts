@@ -76,22 +76,40 @@ function thinned(points: Point[]): Point[] {
   });
 }
 
+/** A line ends where there is no value to draw, if that gap is wide enough to be seen. */
+function stretches(points: Point[]): Point[][] {
+  const all: Point[][] = [];
+  let isBroken = false;
+  for (const point of points) {
+    const latest = all.at(-1);
+    if (!Number.isFinite(point[1])) {
+      isBroken = true;
+      continue;
+    }
+    if (!latest || (isBroken && point[0] - latest[latest.length - 1][0] > 1)) all.push([point]);
+    else latest.push(point);
+    isBroken = false;
+  }
+  return all.map(thinned);
+}
+
 export function stillCurves(curves: Curve[], isLogarithmic: boolean): string {
   const placed = isLogarithmic ? Math.log10 : (value: number) => value;
   const across = rangeOf(curves.flatMap(({ steps }) => steps));
   const up = rangeOf(curves.flatMap(({ raw }) => raw.map(placed)));
   const [x, y] = [scale(across, LEFT, RIGHT), scale(up, BOTTOM, TOP)];
   const lines = curves.flatMap(({ run, steps, raw, smooth }) => {
-    const [faint, strong] = [raw, smooth].map((values) => {
-      const points = values.map((value, index): Point => [x(steps[index]), y(placed(value))]);
-      return thinned(points.filter(([, height]) => Number.isFinite(height)));
-    });
+    const [faint, strong] = [raw, smooth].map((values) =>
+      stretches(values.map((value, index): Point => [x(steps[index]), y(placed(value))])),
+    );
     const stroke = `stroke="${run.color}" stroke-linecap="round"`;
     return [
-      line(faint, `${stroke} opacity="0.25"`),
-      strong.length === 1
-        ? line([strong[0], strong[0]], `${stroke} stroke-width="5"`)
-        : line(strong, `${stroke} stroke-width="1.5"`),
+      ...faint.map((points) => line(points, `${stroke} opacity="0.25"`)),
+      ...strong.map((points) =>
+        points.length === 1
+          ? line([points[0], points[0]], `${stroke} stroke-width="4"`)
+          : line(points, `${stroke} stroke-width="1.5"`),
+      ),
     ];
   });
   const marks = ticks(up).map(

@@ -46,12 +46,14 @@ export const render: Renderer = (target, { data, session, callHost, signal, save
   }
 
   async function follow(): Promise<void> {
-    for (let isFirst = true; !signal.aborted; isFirst = false) {
+    for (let isBehind = false; !signal.aborted; ) {
       const started = performance.now();
       try {
-        if (((await runs.refresh()) || isFirst) && !signal.aborted) board.show(runs.all);
+        if (((await runs.refresh()) || isBehind) && !signal.aborted) board.show(runs.all);
+        isBehind = false;
         note.textContent = remarks().join(" ");
       } catch (error) {
+        isBehind = true;
         note.textContent = `${logdir} cannot be read: ${messageOf(error)}`;
       }
       const pause = PAUSE_MS + PAUSE_PER_WORK * (performance.now() - started);
@@ -61,6 +63,7 @@ export const render: Renderer = (target, { data, session, callHost, signal, save
 
   target.append(board.element, note);
   signal.addEventListener("abort", () => board.destroy());
+  board.show([]);
   void follow();
   return {};
 };

@@ -47,14 +47,12 @@ export function scalarCard(target: HTMLElement): Card<number> {
       {
         class: "board-unlisted",
         stroke: `${run.color}40`,
-        spanGaps: true,
         points: { show: false },
       },
       {
         label: run.name,
         stroke: run.color,
         width: 1.5,
-        spanGaps: true,
         points: { show: () => curves[index].steps.length <= FEW_POINTS, size: 4 },
         value: () => readout(index),
       },
