@@ -24,7 +24,13 @@ from wasm_patch import Edit
 SOURCES = [Path(__file__).with_name(name) for name in ("interpreter.wat", "threads.wat")]
 
 # These numbers hold for the Pyodide that web/package.json pins.
-_FUNCTIONS = {"tuple_hash": 2780, "fnv": 4708, "scan_json": 6087, "save_pickle": 6143}
+_FUNCTIONS = {
+    "get_f_back": 1803,
+    "tuple_hash": 2780,
+    "fnv": 4708,
+    "scan_json": 6087,
+    "save_pickle": 6143,
+}
 # These recurse, but take no linear stack, by which levels are told apart. Each has its number, and
 # its count of parameters.
 _FRAMELESS = {

@@ -78,3 +78,27 @@
   (if (i32.eqz (call $call_hook (global.get $unpark) (local.get $address) (i64.const 0)))
     (then (call $raise_by_signal)))
   (call $PyErr_SetRaisedException (local.get $pending)))
+
+;; A traceback may hold a frame of a thread that is waiting. The way back from it leads through a
+;; stack that has been moved aside, so it ends there. The offsets are those of `f_back`, `f_frame`,
+;; `previous` and the thread's `current_frame`.
+(func $PyFrame_GetBack (param $object i32) (result i32)
+  (local $frame i32) (local $running i32)
+  (local.set $frame (i32.load offset=12 (local.get $object)))
+  (block $safe
+    (br_if $safe (i32.load offset=8 (local.get $object)))
+    (br_if $safe (i32.eqz (i32.load offset=4 (local.get $frame))))
+    (local.set $running (i32.load offset=52 (call $PyThreadState_Get)))
+    (loop $outwards
+      (br_if $safe (i32.eq (local.get $running) (local.get $frame)))
+      (if (i32.eqz (local.get $running)) (then (return (i32.const 0))))
+      (local.set $running (i32.load offset=4 (local.get $running)))
+      (br $outwards)))
+  (call $original (local.get $object)))
+
+;; The attribute's getter has its own copy of that function. Constant 0 is None.
+(func $get_f_back (param $object i32) (param $closure i32) (result i32)
+  (local $back i32)
+  (if (result i32) (local.tee $back (call $PyFrame_GetBack (local.get $object)))
+    (then (local.get $back))
+    (else (call $Py_GetConstant (i32.const 0)))))

@@ -82,6 +82,7 @@ def test_scripts_need_the_hosts_permission_and_come_from_the_cache(tab, site):
     expect(tab.run(show).frame_locator("iframe").locator("p")).to_have_text("first ab c é")
     assert site.paths == []
     tab.server.permissions.revoke(Permission("private-host", site.address))
+    # The denied frame raised its own errors.
     tab.errors.clear()
 
 

@@ -291,6 +291,20 @@ def test_each_thread_has_its_own_room_for_recursion(kernel):
     assert all(abs(depth - depths[0]) < 0.15 * depths[0] for depth in depths)
 
 
+def test_the_way_back_from_a_waiting_threads_frame_ends_there(kernel):
+    names, own = kernel.value("""
+        import concurrent.futures, functools, traceback
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        error = pool.submit(int, "x").exception()
+        overwrite = functools.cache(lambda depth: depth and overwrite(depth - 1))
+        overwrite(100)
+        frames = traceback.walk_stack(error.__traceback__.tb_frame)
+        own = [each.name for each in traceback.extract_stack()]
+        [frame.f_code.co_name for frame, _ in frames], own
+    """)
+    assert set(names) <= {"run", "_worker"} and len(names) <= 3 and "run_code" in own
+
+
 def test_threads_that_train_at_once_get_what_each_gets_alone(kernel):
     assert kernel.value("""
         import torch

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-# As in the kernel, which has no threads and no CUDA kernels to download.
+# The engine is not safe for real threads, and the kernel has no CUDA kernels to download.
 SETTINGS = {"HF_DEACTIVATE_ASYNC_LOAD": "1", "USE_HUB_KERNELS": "NO", "HF_HUB_OFFLINE": "1"}
 
 

@@ -37,7 +37,7 @@ class OutputScripts:
     def _cached(self, url: str, max_age: float) -> Answer | None:
         """The cache serves all folders, so even a copy needs this one's permission."""
         cache = Cache()
-        note = self._network.is_allowed(url) and cache.recall(f"script {url}", max_age)
+        note = cache.recall(f"script {url}", max_age) if self._network.is_allowed(url) else None
         content = cache.get(note["sha256"]) if note else None
         return None if content is None else Answer(note["url"], content)
 
