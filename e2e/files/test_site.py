@@ -68,6 +68,12 @@ def test_cells_get_the_gpu_data_and_packages_and_stay_confined(visit):
         np.load("kept/deep/x.npz")["x"].tolist(), os.path.exists("data")
     """)
     expect(outputs).to_contain_text("([4, 5], False)")
+    board = tab.run("%load_ext tensorboard\n%tensorboard --logdir logs")
+    tab.run("""
+        from torch.utils.tensorboard import SummaryWriter
+        SummaryWriter("logs/run").add_scalar("loss", 0.25, 7)
+    """)
+    expect(board).to_contain_text("0.25 at 7")
 
     with Site() as other:
         tab.run(f"import js; await js.eval('fetch(`{other.url}`, {{mode: `no-cors`}})')", "failed")
