@@ -220,3 +220,12 @@ def test_bad_arguments_raise_as_in_pytorch(code, name):
     for library, device in ((real, "cpu"), (ours, name)):
         with pytest.raises(RuntimeError):
             eval(code, {"t": library, "x": library.zeros(3, device=device)})
+
+
+def test_binomial_draws_pytorchs_numbers():
+    def program(torch):
+        counts = torch.tensor([0.0, 1, 7, 40, 1000, 1e6])[:, None, None]
+        chances = torch.tensor([0, 0.001, 0.2, 0.5, 0.7, 0.999, 1])[:, None].expand(-1, 20)
+        return torch.distributions.Binomial(counts, chances).sample()
+
+    assert_same(program)

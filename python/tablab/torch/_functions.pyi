@@ -1268,7 +1268,7 @@ def bincount(
 def binomial(
     count: Tensor, prob: Tensor, generator: _Generator | None = None, *, out: Any = None
 ) -> Tensor:
-    """The one sampler whose "cpu" numbers are not PyTorch's."""
+    """The successes in `count` trials, for each count and probability."""
 
 def bitwise_and(input: Any, other: Any, *, out: Any = None) -> Tensor:
     """`input & other`, for integers and bools."""

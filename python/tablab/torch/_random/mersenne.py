@@ -54,10 +54,6 @@ class Mersenne:
         self.seed = seed
         self._spare = spare if has_spare else None
 
-    def numpy(self) -> np.random.Generator:
-        """NumPy's samplers, drawing on this stream."""
-        return np.random.Generator(self._bits)
-
     def word(self) -> int:
         return int(self._bits.random_raw())
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,40 @@ def _one_poisson(stream: Mersenne, rate: float) -> float:
             return events
 
 
+def _one_binomial(stream: Mersenne, count: float, chance: float) -> float:
+    """The waits between successes for a small mean, and Hörmann's BTRS (1993) from ten up."""
+    if count <= 0 or chance <= 0 or chance >= 1:
+        return count if count > 0 and chance >= 1 else 0
+    if not math.isfinite(count * chance):
+        return math.nan
+    if chance > 0.5:
+        return count - _one_binomial(stream, count, 1 - chance)
+    if count * chance < 10:
+        successes, trials = -1, 0
+        while trials <= count:
+            successes += 1
+            trials += math.ceil(min(math.log(stream.double()) / math.log1p(-chance), count + 1))
+        return successes
+
+    def log_weight(k: int) -> float:
+        return k * math.log(chance / (1 - chance)) - math.lgamma(k + 1) - math.lgamma(count - k + 1)
+
+    spread, mode = math.sqrt(count * chance * (1 - chance)), math.floor((count + 1) * chance)
+    b = 1.15 + 2.53 * spread
+    a = -0.0873 + 0.0248 * b + 0.01 * chance
+    while True:
+        u, v = stream.double() - 0.5, stream.double()
+        margin = 0.5 - abs(u)
+        successes = math.floor((2 * a / margin + b) * u + count * chance + 0.5)
+        if not 0 <= successes <= count:
+            continue
+        if margin >= 0.07 and v <= 0.92 - 4.2 / b:
+            return successes
+        height = v * (2.83 + 5.1 / b) * spread / (a / margin**2 + b)
+        if math.log(height) <= log_weight(successes) - log_weight(mode):
+            return successes
+
+
 def _all_at_once(
     name: str, draw: Callable[..., Any], generator: Generator | None, *parameters: Tensor
 ) -> Tensor:
@@ -87,20 +122,19 @@ def _all_at_once(
         return wrap(
             elementwise.apply(f"random_{name}", *arrays, dtype=dtypes.float32, to=layout.dtype)
         )
-    if layout.gpu:
-        source = np.random.default_rng(int(gpu.bits((), generator)) % (1 << 64))
-    else:
-        source = cpu_stream(generator).numpy()
+    source = np.random.default_rng(int(gpu.bits((), generator)) % (1 << 64))
     values: Tensor = on_host(name, sample, *(parameter.detach() for parameter in parameters))
     return values.to(layout.dtype)
 
 
 def _one_by_one(
-    draw: Callable[[Mersenne, float], float], generator: Generator | None, parameter: Tensor
+    draw: Callable[..., float], generator: Generator | None, *parameters: Tensor
 ) -> Tensor:
-    stream = cpu_stream(generator)
-    values = [draw(stream, value) for value in parameter.detach().reshape(-1).tolist()]
-    return torch.tensor(values, dtype=parameter.dtype, device="cpu").reshape(parameter.shape)
+    columns = [each.detach().reshape(-1).tolist() for each in parameters]
+    values = list(map(partial(draw, cpu_stream(generator)), *columns))
+    return torch.tensor(values, dtype=parameters[0].dtype, device="cpu").reshape(
+        parameters[0].shape
+    )
 
 
 def _quantile_slope(sample: Tensor, shape: Tensor) -> Tensor:
@@ -178,5 +212,7 @@ def _numpy_binomial(source: np.random.Generator, count: NDArray[Any], chance: ND
 
 @op(method=False)
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
-    """The one sampler whose "cpu" numbers are not PyTorch's."""
+    """The successes in `count` trials, for each count and probability."""
+    if count.is_floating_point() and prob.is_floating_point() and not count.is_cuda:
+        return _one_by_one(_one_binomial, generator, *torch.broadcast_tensors(count, prob))
     return _all_at_once("binomial", _numpy_binomial, generator, count, prob)
