@@ -73,3 +73,13 @@ def test_the_next_half_is_one_bit_away(place, name):
         return result.isnan(), bits.masked_fill(result.isnan(), 0), start.grad
 
     assert_same_on(place, program)
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+def test_a_0d_factor_on_the_cpu_is_not_rounded_to_a_half_type(place, name):
+    def program(torch, device):
+        x = torch.linspace(0.01, 0.5, 9).to(device, getattr(torch, name))
+        factors = torch.tensor(100_300.0), torch.tensor(100_300)
+        return [(x * by, x * 1e5 / by, x.clone().mul_(by), (x * 1e5).div_(by)) for by in factors]
+
+    assert_same_on(place, program)

@@ -228,10 +228,16 @@ def _runner(op: Pointwise, target: Layout | None, *kinds: Kind) -> Runner:
         float if adapter is _as_number else _on_gpu(kind) if adapter else kind
         for kind, adapter in zip(kinds, adapters, strict=True)
     ]
+    result = operation.result or compute
+    if compute.is_half and operation.name in ("mul", "div") and not on_gpu:
+        # A 0-d factor is not rounded to a half type first, where it might overflow.
+        factor = kinds[1]
+        if isinstance(factor, Layout) and not factor.ndim and factor.dtype is not compute:
+            compute = dtypes.float32
     if target is None:
-        run = elementwise.prepare(operation, engine_kinds, compute)
+        run = elementwise.prepare(operation, engine_kinds, compute, result)
     else:
-        _mutation.check_cast(operation.result or compute, target.dtype)
+        _mutation.check_cast(result, target.dtype)
         run = elementwise.prepare_in_place(
             operation, engine_kinds, compute, target, check_sharing=_mutation.refuse_partial_overlap
         )
