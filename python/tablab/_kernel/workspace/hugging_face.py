@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from tablab import gpu
@@ -17,7 +18,7 @@ _DEFAULTS = {
     "HF_HUB_DISABLE_SYMLINKS_WARNING": "1",
     # Otherwise a thread asks the hub to convert each model that has only a .bin file.
     "DISABLE_SAFETENSORS_CONVERSION": "1",
-    # A thread pool runs each task at once, so it would read all weights before converting any.
+    # Its threads would read all weights before any is converted.
     "HF_DEACTIVATE_ASYNC_LOAD": "1",
     # They are native code, for which the package `kernels` is left out.
     "USE_HUB_KERNELS": "NO",
@@ -37,6 +38,7 @@ def install() -> None:
     after_import("huggingface_hub.utils.tqdm", _show_progress)
     after_import("huggingface_hub.utils._http", _accept_denials)
     after_import("accelerate.utils.modeling", _offer_one_device)
+    after_import("transformers.modeling_utils", _allocate_as_needed)
     for module in _DOWNLOADERS:
         after_import(f"huggingface_hub.{module}", partial(visible_paths.adapt, renamed=_RENAMED))
 
@@ -63,6 +65,11 @@ def _accept_denials(http: Any) -> None:
         return retry(method, url, **options)
 
     http._http_backoff_base = retry_unless_denied
+
+
+def _allocate_as_needed(modeling: ModuleType) -> None:
+    """It would make one buffer of the whole model's size, for CUDA's allocator to divide."""
+    vars(modeling).update(caching_allocator_warmup=lambda *_, **__: None)
 
 
 def _offer_one_device(modeling: Any) -> None:

@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 from tablab import _gpu, gpu
 from tablab._gpu.errors import OutOfMemoryError as OutOfMemoryError
@@ -100,12 +100,10 @@ def is_bf16_supported(including_emulation: bool = True) -> bool:
     return including_emulation and is_available()
 
 
-def mem_get_info(device: Any = None) -> NoReturn:
-    """Raises, since WebGPU does not tell how much memory is free."""
-    raise NotImplementedError(
-        "WebGPU does not tell how much memory is free. torch.cuda.memory_reserved() is what "
-        "this kernel holds."
-    )
+def mem_get_info(device: Any = None) -> tuple[int, int]:
+    """Free and total bytes. WebGPU tells neither, so the total is the largest buffer's size."""
+    total = _gpu.get_device().max_buffer_bytes
+    return max(total - memory_allocated(), 0), total
 
 
 def set_per_process_memory_fraction(fraction: float, device: object = None) -> None:
