@@ -38,8 +38,9 @@ class OutputScripts:
         """The cache serves all folders, so even a copy needs this one's permission."""
         cache = Cache()
         note = cache.recall(f"script {url}", max_age) if self._network.is_allowed(url) else None
-        content = cache.get(note["sha256"]) if note else None
-        return None if content is None else Answer(note["url"], content)
+        if not note or (content := cache.get(note["sha256"])) is None:
+            return None
+        return Answer(note["url"], content)
 
     def _fetched(self, url: str) -> Answer:
         cache, reply = Cache(), self._network.get_package(url, {}, False, "download")

@@ -4,7 +4,7 @@ import { interceptMapCalls } from "../workspace/mapping";
 import { mountArchive } from "./archive";
 import { mendImports, mendModule } from "./high-addresses";
 import { createStackGuard } from "./stack-guard";
-import { createThreads, guardSuspension } from "./threads";
+import { createThreads, guardSuspension, interceptSignals } from "./threads";
 import { type Clocks, createTimeZones, interceptLocalTime } from "./time-zone";
 
 /** The parts of Pyodide that have no public name. Its version is pinned. */
@@ -20,7 +20,6 @@ interface WasmModule extends Clocks {
     scheduleCallback(callback: () => void, milliseconds?: number): void;
   };
   jspiSupported: boolean;
-  Py_EmscriptenSignalBuffer: Record<number, number>;
   growMemory(bytes: number): void;
   __PyRuntime: number;
   __PyEM_EMSCRIPTEN_TRAMPOLINE_OFFSET: number;
@@ -99,6 +98,7 @@ export async function startRuntime(): Promise<Runtime> {
         instantiateWasm(imports: { env: object }, done: Instantiated) {
           mendImports(imports.env);
           interceptMapCalls(imports.env);
+          interceptSignals(imports.env);
           guardSuspension(imports.env, () => Reflect.get(module, "error"));
           interceptLocalTime(imports.env, () => module.HEAPU32);
           return settings.instantiateWasm?.(imports, (instance, compiled) => {

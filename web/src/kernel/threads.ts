@@ -24,6 +24,23 @@ function soon(callback: () => void): void {
   else setTimeout(callback);
 }
 
+const alarm = { signal: 0, isSet: false, due: 0, period: 0, looks: 0 };
+
+/** Lets the alarm be among the signals that Python looks for. */
+export function interceptSignals(env: object): void {
+  const name = "_Py_CheckEmscriptenSignals_Helper";
+  const pending: () => number = Reflect.get(env, name);
+  function ringing(): number {
+    if (++alarm.looks < LOOKS_PER_READING) return 0;
+    alarm.looks = 0;
+    if (performance.now() < alarm.due) return 0;
+    alarm.due = performance.now() + alarm.period;
+    return alarm.signal;
+  }
+  const either = () => pending() || (alarm.isSet ? ringing() : 0);
+  Reflect.set(env, name, Object.assign(either, pending));
+}
+
 /** `failure` gives the value by which Pyodide knows that a stack could not be suspended. */
 export function guardSuspension(env: object, failure: () => unknown): void {
   if (!("Suspending" in WebAssembly)) return;
@@ -43,7 +60,6 @@ export function createThreads({ _module: module }: Runtime, wasm: WebAssembly.Ex
   let runThread: PyCallable;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let isPosted = false;
-  let alarm: ReturnType<typeof createAlarm>;
 
   /** Empties the recursion guard's list, and gives a function that puts it back. */
   function setChecksAside(): () => void {
@@ -81,7 +97,7 @@ export function createThreads({ _module: module }: Runtime, wasm: WebAssembly.Ex
     set_ident: exports.set_thread_ident,
     set_hooks(park: number, unpark: number, errors: number, signal: number): void {
       exports.set_thread_hooks(park, unpark, errors, signal);
-      alarm = createAlarm(module, signal);
+      alarm.signal = signal;
     },
     connect(choose: () => number | undefined, run: PyCallable): void {
       chooseTurn = choose;
@@ -102,7 +118,10 @@ export function createThreads({ _module: module }: Runtime, wasm: WebAssembly.Ex
     dispatch_next: () => queueMicrotask(dispatch),
 
     /** Signals the running code after this time, and then at each `interval`. */
-    set_alarm: (milliseconds: number, interval: number) => alarm(milliseconds, interval),
+    set_alarm(milliseconds: number, interval: number): void {
+      alarm.isSet = Number.isFinite(milliseconds);
+      [alarm.due, alarm.period] = [performance.now() + milliseconds, interval];
+    },
     /** Chooses a turn after this time, if the event loop is turning by then. */
     dispatch_in(milliseconds: number): void {
       clearTimeout(timer);
@@ -117,27 +136,5 @@ export function createThreads({ _module: module }: Runtime, wasm: WebAssembly.Ex
         });
       }
     },
-  };
-}
-
-/** While an alarm is set, a clock stands in for the word in which Python looks for signals. */
-function createAlarm(module: Runtime["_module"], signal: number) {
-  let words: Record<number, number> | undefined;
-  let [due, period, looks] = [0, 0, 0];
-  const clock = {
-    get 0(): number {
-      if (words?.[0]) return words[0];
-      if (++looks % LOOKS_PER_READING || performance.now() < due) return 0;
-      due = performance.now() + period;
-      return signal;
-    },
-    set 0(value: number) {
-      if (words) words[0] = value;
-    },
-  };
-  return (milliseconds: number, interval: number): void => {
-    words ??= module.Py_EmscriptenSignalBuffer;
-    [due, period] = [performance.now() + milliseconds, interval];
-    module.Py_EmscriptenSignalBuffer = Number.isFinite(milliseconds) ? clock : words;
   };
 }

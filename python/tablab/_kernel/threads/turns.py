@@ -47,6 +47,8 @@ class Strand:
     is_daemon: bool = False
     is_stopped: bool = False
     holds_stop: bool = False
+    # What it last waited for, and since when. A lock may be taken again before its turn comes.
+    wanting: tuple[object, float] = (None, 0)
     modes: Modes | None = None
     process: _forked.Process | None = None
 
@@ -59,7 +61,6 @@ class _Turn:
     key: object = None
     deadline: float = math.inf
     has_timed_out: bool = False
-    since: float = field(default_factory=monotonic)
     number: int = field(default_factory=itertools.count().__next__)
     resume: Callable[[_Turn], None] | None = None
     _asyncio_future_blocking = False
@@ -99,6 +100,8 @@ def wait(key: object, seconds: float = math.inf) -> bool:
     if is_alone or not can_switch_here():
         return block(seconds)
     turn = _Turn(current, key, monotonic() + seconds)
+    if current.wanting[0] != key:
+        current.wanting = key, monotonic()
     _waiting.append(turn)
     if not _suspend(turn):
         return block(seconds)
@@ -127,7 +130,10 @@ def wake(key: object) -> bool:
         _make_ready(turn)
     if had_none and current is main:
         _plan()
-    return monotonic() - woken[0].since > SLICE_SECONDS
+    first = woken[0].strand
+    if has_waited_long := monotonic() - first.wanting[1] > SLICE_SECONDS:
+        first.wanting = None, 0
+    return has_waited_long
 
 
 def give_way() -> None:
