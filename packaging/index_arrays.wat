@@ -63,6 +63,41 @@
           (i32.load (i32.add (i32.load offset=16 (local.get $array)) (local.get $at)))))))
   (i32.const 0))
 
+;; As `widen_in_place` with no further call, for a short, fresh line of indices. It trades blocks
+;; with NumPy's cache, which has 32 bytes for each size below 1,024: a count, and up to 7 blocks.
+(func $widen_short_line (param $array i32) (result i32)
+  (local $size i32) (local $cache i32) (local $wide i32) (local $narrow i32) (local $count i32)
+  (local $from i32) (local $to i32)
+  (block $no
+    (br_if $no (i32.ne (i32.load offset=4 (local.get $array)) (global.get $ndarray)))
+    (br_if $no (i32.ne (i32.load (local.get $array)) (i32.const 1)))
+    (br_if $no (i32.ne (i32.load offset=12 (local.get $array)) (i32.const 1)))
+    (br_if $no (i32.ne (i32.load offset=28 (local.get $array)) (global.get $index_dtype)))
+    (local.set $size (i32.load (i32.load offset=16 (local.get $array))))
+    (br_if $no (i32.ne (i32.load offset=32 (local.get $array)) (i32.const 0x507)))
+    (br_if $no (i32.ne (i32.load offset=44 (local.get $array)) (global.get $usual_allocator)))
+    (br_if $no (i32.ge_u (i32.sub (local.get $size) (i32.const 1)) (i32.const 127)))
+    (local.set $cache (i32.add (global.get $__memory_base) (i32.const 458752)))
+    (local.set $wide (i32.add (local.get $cache) (i32.shl (local.get $size) (i32.const 8))))
+    (local.set $narrow (i32.add (local.get $cache) (i32.shl (local.get $size) (i32.const 7))))
+    (br_if $no (i32.gt_u (i32.load (local.get $narrow)) (i32.const 6)))
+    (br_if $no (i32.eqz (local.tee $count (i32.load (local.get $wide)))))
+    (i32.store (local.get $wide) (i32.sub (local.get $count) (i32.const 1)))
+    (local.set $to (i32.load (i32.add (local.get $wide) (i32.shl (local.get $count) (i32.const 2)))))
+    (local.set $from (i32.load offset=8 (local.get $array)))
+    (i32.store (local.get $narrow) (local.tee $count (i32.add (i32.load (local.get $narrow)) (i32.const 1))))
+    (i32.store (i32.add (local.get $narrow) (i32.shl (local.get $count) (i32.const 2))) (local.get $from))
+    (i32.store offset=8 (local.get $array) (local.get $to))
+    (i32.store offset=28 (local.get $array) (global.get $int64_dtype))
+    (i32.store (i32.load offset=20 (local.get $array)) (i32.const 8))
+    (loop $next
+      (i64.store (local.get $to) (i64.load32_s (local.get $from)))
+      (local.set $from (i32.add (local.get $from) (i32.const 4)))
+      (local.set $to (i32.add (local.get $to) (i32.const 8)))
+      (br_if $next (local.tee $size (i32.sub (local.get $size) (i32.const 1)))))
+    (return (i32.const 1)))
+  (i32.const 0))
+
 ;; Gives an array that nothing else holds new data, as int64. False if it is of an unusual kind.
 (func $widen_in_place (param $array i32) (result i32)
   (local $size i32) (local $step i32) (local $base i32) (local $data i32) (local $at i32)

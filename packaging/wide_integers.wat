@@ -159,6 +159,7 @@
   (if (i32.eqz (local.get $result)) (then (return (i32.const 0))))
   (if (i32.eqz (global.get $widths)) (then (return (local.get $result))))
   (if (i32.lt_s (call $callers_width) (i32.const 2)) (then (return (local.get $result))))
+  (if (call $widen_short_line (local.get $result)) (then (return (local.get $result))))
   (if (i32.ne (i32.load offset=4 (local.get $result)) (global.get $PyTuple_Type))
     (then (return (call $widened (local.get $result)))))
   (local.set $item (local.get $result))

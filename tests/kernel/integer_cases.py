@@ -64,6 +64,9 @@ modern.multinomial(order, [0.5, 0.5]); modern.poisson(3, 2); modern.permuted(ord
 x[np.arange(9) % 3]; x[np.arange(9) % 3 << np.arange(9) // 6 * 32]; x[-(np.arange(9) % 3)]
 x[np.broadcast_to(order[:1], 5)]; x[order[::-1]]; grid[order[:, None] % 2, order]; x[order[:0]]
 grid.reshape(1, 2, 3)[order * 0, order % 2, order]; np.nonzero(grid); np.nonzero(0 * x)
+np.array([np.cos(np.arange(n % 9 + 1)).argsort().tolist()[-1] for n in range(99)])
+tuple(np.cos(np.arange(n // 12)).argsort() for n in range(60))
+tuple(np.nonzero(np.arange(n // 9) % 3)[0] * 2**31 for n in range(60))
 np.cos(np.arange(300)).argsort(); grid.T.argsort(0); grid.argmax(0, keepdims=True).strides
 np.bincount(order, x); np.bincount(order - 1); np.nonzero(x)[0].strides; legacy.choice(x, 2, False)
 modern.choice(small, 2); modern.multivariate_hypergeometric([3, 4], 2)
