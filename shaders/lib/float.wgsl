@@ -15,7 +15,8 @@ fn f32_isinf(x: f32) -> bool { return (bitcast<u32>(x) & 0x7fffffffu) == 0x7f800
 fn f32_isfinite(x: f32) -> bool { return (bitcast<u32>(x) & 0x7fffffffu) < 0x7f800000u; }
 fn f32_signbit(x: f32) -> bool { return bitcast<i32>(x) < 0; }
 fn f32_nonzero(x: f32) -> bool { return (bitcast<u32>(x) & 0x7fffffffu) != 0u; }
-fn f32_ordered(a: f32, b: f32) -> bool { return !(f32_isnan(a) || f32_isnan(b)); }
+// `||` would be a branch, and SwiftShader takes minutes to compile a long chain of those.
+fn f32_ordered(a: f32, b: f32) -> bool { return !(f32_isnan(a) | f32_isnan(b)); }
 fn f32_neg(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ 0x80000000u); }
 
 fn f32_copysign(magnitude: f32, source: f32) -> f32 {
