@@ -91,6 +91,19 @@ def test_what_fails_is_replaced(driver, right, wrong, program, feature):
     assert any(feature in each for each in self_check.turned_off())
 
 
+def test_a_tile_that_fails_gives_way_to_another(driver, monkeypatch):
+    tiles = tuning.TILES[-3:]
+    monkeypatch.setattr(tuning, "override", tuning.Tuning(1, tiles))
+    driver("(tile % p.b_tiles) * 128u", "(tile % p.b_tiles) * 132u")
+
+    def program(torch, device):
+        return torch.randn(32, 64).to(device) @ torch.randn(64, 256).to(device)
+
+    assert_same_on("cuda", program, tolerance=(1e-4, 1e-4))
+    assert list(self_check.turned_off()) == [tiles[0].name]
+    assert all(tile.name in self_check.findings() for tile in tiles)
+
+
 def test_float16_is_rounded_by_hand_where_the_built_in_truncates(driver):
     driver("vec2(x, 0.0)", "vec2(bitcast<f32>(bitcast<u32>(x) & 0xffffe000u), 0.0)")
     x = torch.randn(64)

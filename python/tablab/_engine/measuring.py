@@ -42,6 +42,8 @@ def _measure() -> Iterator[None]:
     tiles: list[tile_trials.AnyTile] = [*tuning.fitting(tuning.TILES), *subgroup_matrices.tiles()]
     for tile in tiles:
         yield from _compiling(tile)
+    for tile in tiles:
+        yield
         if tile_trials.is_sound(tile):
             products[tile] = partial(tile_trials.product_of_ones, tile, rows, columns, _LENGTH)
     # Whatever else the machine does can only add time, so the least counts.

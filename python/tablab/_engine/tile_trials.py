@@ -58,16 +58,24 @@ def product_of_ones(tile: AnyTile, rows: int, columns: int, length: int) -> Call
 
 
 def _try(tile: AnyTile) -> bool:
-    results = start(tile)()
-    tape.flush(start=False)
-    # A program that needs a second tile is likely to need more, and they compile side by side.
+    """A program that needs a second tile is likely to need more, so then all are tried.
+
+    Each trial waits for the program's own shaders, which would otherwise compile side by side.
+    """
     kin = [each for each in all_tiles() if type(each) is type(tile)]
-    untried = [each for each in kin if each.name not in (tile.name, *self_check.findings())]
-    if len(untried) == len(kin) - 2:
+    untried = [each for each in kin if each.name not in self_check.findings()]
+    if len(untried) < len(kin):
         for each in untried:
             for shader in tape.rehearse(start(each)):
                 _gpu.get_device().pipelines.prepare(shader)
-    expected = _numbers_and_products()[1]
+        for each in untried:
+            if each != tile:
+                self_check.passes(each.name, partial(_is_right, each))
+    return _is_right(tile)
+
+
+def _is_right(tile: AnyTile) -> bool:
+    results, expected = start(tile)(), _numbers_and_products()[1]
     return all(np.array_equal(elementwise.values(x), expected, equal_nan=True) for x in results)
 
 
