@@ -38,9 +38,9 @@ def is_sound(tile: AnyTile) -> bool:
     return self_check.passes(tile.name, partial(_try, tile))
 
 
-def start(tile: AnyTile) -> Callable[[], list[Array]]:
+def start(tile: AnyTile, scale: int = 1) -> Callable[[], list[Array]]:
     """Uploads the trial's factors. The result queues their products."""
-    numbers = _numbers_and_products()[0]
+    numbers = scale * _numbers_and_products()[0]
     if isinstance(tile, MatrixTile):
         across = transfer.from_values(numbers.T.copy(), dtypes.bfloat16, True)
         factors = [transfer.from_values(numbers, dtypes.float16, True), views.transposed(across)]
@@ -75,7 +75,9 @@ def _try(tile: AnyTile) -> bool:
 
 
 def _is_right(tile: AnyTile) -> bool:
-    results, expected = start(tile)(), _numbers_and_products()[1]
+    # A buffer that is used again must not already hold the right answer.
+    scale = 1 + len(self_check.findings()) % 16
+    results, expected = start(tile, scale)(), scale**2 * _numbers_and_products()[1]
     return all(np.array_equal(elementwise.values(x), expected, equal_nan=True) for x in results)
 
 
