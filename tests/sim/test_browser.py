@@ -1,9 +1,11 @@
 """The kernels under the browser's shader compiler, driven by 32-bit Python."""
 
 import inspect
+import math
 
 import numpy as np
 import pytest
+from scipy.integrate import quad
 
 from support import equations as eq
 from support.equations import reference
@@ -57,6 +59,12 @@ def test_a_field(run, options):
 def test_the_shader_compiler_keeps_the_carry_of_a_long_sum(run):
     call = "sim.solve(lambda t, y: 1, (0, 1000), [0], dt=0.001, t_eval=[1000])"
     assert run(f"{call}.y.item()") == pytest.approx(1000, abs=1e-3)
+
+
+def test_a_model_with_the_gamma_function_compiles(run):
+    model = "lambda t, y: [__import__('math').gamma(1 + t)]"
+    found = run(f"sim.solve({model}, (0, 1), [0.0], device='gpu').y[0, -1].item()")
+    assert found == pytest.approx(quad(math.gamma, 1, 2)[0], rel=1e-3)
 
 
 def test_failures_noise_and_the_cpu(run):

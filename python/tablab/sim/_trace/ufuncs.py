@@ -41,13 +41,15 @@ def _heaviside(x: Any, at_zero: Any) -> Traced:
 def _log_gamma_of_positive(x: Traced) -> Any:
     """Stirling's series, at a point far enough to the right for float64."""
     z = x + _SHIFT
+    # A chain of divisions takes SwiftShader minutes to compile.
+    inverse = 1 / z
     series: Any = 0.0
     for coefficient in reversed(_STIRLING):
-        series = series / (z * z) + coefficient
+        series = series * (inverse * inverse) + coefficient
     # Each factor over z, so that neither the product nor the leading term is large.
-    passed = reduce(operator.mul, [(x + k) / z for k in range(_SHIFT)])
+    passed = reduce(operator.mul, [(x + k) * inverse for k in range(_SHIFT)])
     leading = (x - 0.5) * apply("log", z) - z + math.log(2 * math.pi) / 2
-    return leading + series / z - apply("log", passed)
+    return leading + series * inverse - apply("log", passed)
 
 
 def _gamma_parts(x: Traced) -> tuple[Traced, Traced]:
