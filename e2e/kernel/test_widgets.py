@@ -83,7 +83,7 @@ def test_a_widget_cannot_put_markup_or_foreign_code_in_the_page(tab, other_host)
         checkbox = w.Checkbox(description=markup, description_allow_html=True)
         w.VBox([w.HTML(markup), w.HTMLMath(markup + "$x^2$"), checkbox, Foreign()])
     """)
-    outputs.get_by_text("tablab loads no JavaScript").click()
+    outputs.get_by_text("and no others").click()
     expect(outputs.locator("b")).to_have_text(["kept"] * 3)
     expect(outputs.locator(".katex")).to_have_count(1)
     assert outputs.locator("tablab-widget").locator("meta, style, img[src]").count() == 0
