@@ -26,12 +26,11 @@ for _ in range(21):
 print(f"passed; a small product and its readback take {statistics.median(waits) * 1000:.1f} ms")
 """
 _TRIALS = """
-from tablab._engine.full_check import try_all
-findings = try_all()
-print(f"{sum(not why for why in findings.values())} of {len(findings)} trials passed")
-for feature, why in findings.items():
-    if why:
-        print(f"  {feature}: turned off or replaced, since {why}")
+from tablab._engine import full_check, self_check
+tried, failed = len(full_check.try_all()), self_check.turned_off()
+print(f"{tried - len(failed)} of {tried} trials passed")
+for feature, why in failed.items():
+    print(f"  {feature}: turned off or replaced, since {why}")
 """
 _MATRIX_TEST = """
 from tablab._engine import subgroup_matrices, tile_trials

@@ -65,8 +65,7 @@ def _unless_close(measured: float, guess: float) -> float:
 def _compiling(tile: tile_trials.AnyTile) -> Iterator[None]:
     """Waiting for a compiler would hold up the next cell."""
     device = _gpu.get_device()
-    for shader in tape.rehearse(tile_trials.start(tile)):
-        device.pipelines.prepare(shader)
+    tile_trials.compile_ahead(tile)
     while device.pipelines.compiling:
         yield
         device.synchronize()

@@ -38,7 +38,12 @@ def is_sound(tile: AnyTile) -> bool:
     return self_check.passes(tile.name, partial(_try, tile))
 
 
-def start(tile: AnyTile, scale: int = 1) -> Callable[[], list[Array]]:
+def compile_ahead(tile: AnyTile) -> None:
+    for shader in tape.rehearse(_start(tile)):
+        _gpu.get_device().pipelines.prepare(shader)
+
+
+def _start(tile: AnyTile, scale: int = 1) -> Callable[[], list[Array]]:
     """Uploads the trial's factors. The result queues their products."""
     numbers = scale * _numbers_and_products()[0]
     if isinstance(tile, MatrixTile):
@@ -66,8 +71,7 @@ def _try(tile: AnyTile) -> bool:
     untried = [each for each in kin if each.name not in self_check.findings()]
     if len(untried) < len(kin):
         for each in untried:
-            for shader in tape.rehearse(start(each)):
-                _gpu.get_device().pipelines.prepare(shader)
+            compile_ahead(each)
         for each in untried:
             if each != tile:
                 self_check.passes(each.name, partial(_is_right, each))
@@ -77,7 +81,7 @@ def _try(tile: AnyTile) -> bool:
 def _is_right(tile: AnyTile) -> bool:
     # A buffer that is used again must not already hold the right answer.
     scale = 1 + len(self_check.findings()) % 16
-    results, expected = start(tile, scale)(), scale**2 * _numbers_and_products()[1]
+    results, expected = _start(tile, scale)(), scale**2 * _numbers_and_products()[1]
     return all(np.array_equal(elementwise.values(x), expected, equal_nan=True) for x in results)
 
 
