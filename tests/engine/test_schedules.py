@@ -37,35 +37,37 @@ def views(torch, device, batch, length, width):
 
 @pytest.mark.parametrize("program", [transformer, convolution, views])
 def test_what_is_shared_is_what_would_be_made_afresh(device, monkeypatch, program):
-    schedules, kernels = [], []
+    sizings = []
 
-    def checked_schedule(key, structure, *rest):
-        schedules.append(schedule.schedule_of(key, structure, *rest))
-        assert vars(schedules[-1]) == vars(schedule._draw(key, structure.steps, *rest))
-        return schedules[-1]
-
-    def checked_kernel(*group):
-        shared = sizing.sized_kernel(*group)
+    def checked_plan(key, live, *counts):
+        shared = plan.compile_plan(key, live, *counts)
         with monkeypatch.context() as patch:
-            patch.setattr(sizing, "_kernels", lambda *form: [])
-            assert vars(shared.kernel) == vars(sizing.sized_kernel.__wrapped__(*group).kernel)
-        kernels.append(shared.kernel)
+            patch.setattr(plan, "_candidates", lambda *outline: [])
+            patch.setattr(schedule, "_candidates", lambda *outline: [])
+            patch.setattr(sizing, "_kernel", sizing._kernel.__wrapped__)
+            fresh = plan.compile_plan(key, live, *counts)
+        assert vars(shared._schedule) == vars(fresh._schedule)
+        # A kernel may have been written for walks that were unlike, and are now alike by chance.
+        if shared.shaders == fresh.shaders:
+            assert shared._words.tolist() == fresh._words.tolist()
+            sizings.append(shared._sizing)
         return shared
 
     tape.flush()
     tape.forget_plans()
-    monkeypatch.setattr(plan, "schedule_of", checked_schedule)
-    monkeypatch.setattr(plan, "sized_kernel", checked_kernel)
+    monkeypatch.setattr(tape, "_plan_for", checked_plan)
     monkeypatch.setattr(tape.Tape, "cut", lambda self: None)
     for sizes in itertools.product((1, 2), (3, 4, 5, 6, 7, 8, 12), (4, 6, 8)):
         tape.rehearse(program(ours, "cuda", *sizes))
-    assert len(set(schedules)) < len(schedules) * 0.8
+    assert len(sizings) > 30
+    assert len({each.schedule for each in sizings}) < len(sizings) * 0.8
+    kernels = [kernel for each in sizings for kernel in each.kernels]
     assert len(set(kernels)) < len(kernels) * 0.3
 
 
 def test_a_new_length_writes_no_kernel_and_no_program(device):
     def count_misses(length):
-        caches = sizing._kernels, plan.program_for
+        caches = sizing._kernel, plan.program_for
         before = [cache.cache_info().misses for cache in caches]
         tape.rehearse(transformer(ours, "cuda", 3, length, 16))
         return [cache.cache_info().misses - n for cache, n in zip(caches, before, strict=True)]

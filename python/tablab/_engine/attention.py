@@ -26,6 +26,7 @@ from tablab._engine.factors import pattern
 from tablab._engine.layout import Layout, Shape, broadcast_strides, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
+from tablab._engine.replays import replayed
 from tablab._engine.sources import rows_are_quads, source
 from tablab._engine.steps import RoutineStep
 
@@ -179,7 +180,7 @@ def _choose_lanes(widest: int) -> int:
     return 16 if widest > 64 and room >= _WIDE_BYTES else 8
 
 
-@memoize
+@replayed
 def _step(
     mode: _Mode,
     options: Options,

@@ -16,6 +16,7 @@ from tablab._engine.factors import pattern
 from tablab._engine.layout import Layout, broadcast_strides, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
+from tablab._engine.replays import replayed
 from tablab._engine.sources import rows_are_quads, source
 from tablab._engine.steps import RoutineStep
 from tablab._engine.subgroup_matrices import Unit
@@ -153,7 +154,7 @@ def _choose_block(span: int, dots: int) -> Block | None:
     return None
 
 
-@memoize
+@replayed
 def _pack_step(span: int, *layouts: Layout) -> RoutineStep:
     *stack, count, _ = layouts[0].shape
     batches, padded, dtype = prod(stack), _padded(count), layouts[0].dtype
@@ -186,7 +187,7 @@ def _pack_step(span: int, *layouts: Layout) -> RoutineStep:
     )
 
 
-@memoize
+@replayed
 def _step(
     mode: Mode,
     options: Options,

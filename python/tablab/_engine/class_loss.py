@@ -22,6 +22,7 @@ from tablab._engine import (
 from tablab._engine.array import Array, allocate
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
+from tablab._engine.replays import replayed
 from tablab._engine.simd import rows as simd_rows
 from tablab._engine.simd.calls import kernel
 from tablab._engine.steps import RoutineStep
@@ -30,7 +31,7 @@ from tablab._engine.steps import RoutineStep
 _MAX_ROWS = 1 << 16
 
 
-@memoize
+@replayed
 def prepare(
     logits: Layout, targets: Layout, ignored: int, from_logits: bool
 ) -> Callable[[Array, Array], list[Array] | None] | None:
@@ -89,7 +90,7 @@ def gradient(grad: Array, scores: Array, classes: Array, count: Array) -> Array:
     return run(grad, scores, classes, count)
 
 
-@memoize
+@replayed
 def _gradient(*kinds: Layout) -> Callable[[Array, Array, Array, Array], Array]:
     def run(grad: Array, scores: Array, classes: Array, count: Array) -> Array:
         columns = elementwise.positions(scores.layout.shape, (0, 1), 0, True)

@@ -7,19 +7,26 @@ place, so fusion sees the same ops as ever. What it does may depend on its opera
 from __future__ import annotations
 
 import math
-from array import array
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from itertools import compress, count
+from itertools import chain, compress, count
 from operator import attrgetter, itemgetter
 from types import MethodType
 from typing import Any, TypeVar, cast
 
-from tablab._engine import dtypes, tape
+from tablab._engine import dtypes, sizes, steps, tape
 from tablab._engine.array import Array, Storage
-from tablab._engine.compiler.nodes import CompositeStep, Decoder, Structure, Wiring
+from tablab._engine.compiler.nodes import (
+    CompositeForm,
+    Decoder,
+    Outline,
+    Wiring,
+    for_fusion,
+    outline_of,
+)
+from tablab._engine.forms import SCALAR
 from tablab._engine.layout import UNALIGNED, Layout
-from tablab._engine.steps import SCALAR, opaque, unsized
+from tablab._engine.steps import Step, opaque, unsized
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # An array's layout, `float` for a number, or None for an operand that is absent.
@@ -51,14 +58,13 @@ def prepare(function: _Function, *kinds: Kind) -> _Function:
         results = tape.call_on(recording, function, operands)
         is_list = isinstance(results, list | tuple)
         made = [each for each in (results if is_list else [results]) if each is not None]
-        step = _step([each for each in operands if each is not None], made, recording)
+        step = _step(operands, made, recording)
     except tape.NotCapturableError:
         return function
-    step.is_simple &= None not in kinds
     run = tape.recorder(step)
     if is_list or not made:
         run = _arranging(step, results)
-    if not step.wiring.written.isdisjoint(range(recording.operand_count)):
+    if not cast(CompositeForm, step.form).wiring.written.isdisjoint(range(recording.operand_count)):
         run = _writing(run, function, operands)
     return cast(_Function, run)
 
@@ -71,7 +77,8 @@ def _stand_in(kind: Kind, place: int) -> Array | _Number | None:
     return Array(Storage(-1, -1, None), kind, offset)
 
 
-def _step(operands: list[Any], results: list[Array], recording: tape.Capture) -> CompositeStep:
+def _step(given: list[Any], results: list[Array], recording: tape.Capture) -> Step:
+    operands = [each for each in given if each is not None]
     floats, integers, work = recording.floats, recording.integers, recording.total_work()
     reads, slots, offsets = [], {}, {}
     for place, each in enumerate(operands):
@@ -84,37 +91,51 @@ def _step(operands: list[Any], results: list[Array], recording: tape.Capture) ->
         is_whole = result.storage.nbytes == result.layout.nbytes and not result.offset
         if not is_whole or slots.setdefault(result.storage.slot, place) != place:
             raise tape.NotCapturableError
-    structure = Structure(recording.key)
-    # Those of inner composites, which the decoder puts after the data.
-    constants = dict(zip(count(len(floats) + 2 * len(integers), 2), structure.constants))
+    outline, inner = outline_of(recording.key)
+    constants = {}
     words = {}
     for word, value in enumerate(floats):
         if isinstance(value, _Number):
             words[word] = list(map(id, operands)).index(id(value))
-        elif math.isnan(value):
+        elif value != value:
             raise tape.NotCapturableError
         else:
-            constants[word] = _float_bits(value)
+            constants[word] = sizes.float_bits(1.0 * value)
     for index, value in enumerate(integers):
         if value in offsets:
             words[len(floats) + 2 * index] = offsets[value]
         elif abs(value) < _OFFSET_MARK // 2:
-            constants[len(floats) + 2 * index] = int(value)
+            constants[len(floats) + 2 * index] = value
         else:
             raise tape.NotCapturableError
-    outputs, wiring = [result.layout for result in results], _wiring(recording, structure)
-    return CompositeStep(reads, outputs, structure.steps, wiring, slots, words, constants, work)
+    # The decoder puts the inner composites' constants after the data.
+    first, held = len(floats) + 2 * len(integers), sum([len(x.form.constant_places) for x in inner])
+    outputs = tuple([result.layout for result in results])
+    form = steps.form_for(
+        CompositeForm,
+        tuple(reads),
+        (),
+        tuple([layout.dtype for layout in outputs]),
+        tuple([step.form for step in inner]),
+        _wiring(recording, outline),
+        tuple(slots.items()),
+        tuple(words.items()),
+        (*range(first, first + 2 * held, 2), *constants),
+        len(operands) < len(given),
+    )
+    numbers = [*[step.numbers for step in inner], steps.packed(list(constants.values()))]
+    shapes = tuple(chain.from_iterable([step.shapes for step in inner]))
+    return Step(form, steps.joined(numbers), outputs, shapes, work)
 
 
-def _wiring(recording: tape.Capture, structure: Structure) -> Wiring:
+def _wiring(recording: tape.Capture, outline: Outline) -> Wiring:
     """Other sizes usually give the same, so it is decoded once."""
     extent = recording.extent()
-    known = _wirings(structure.form, extent, recording.operand_count)
+    known = _wirings(for_fusion(outline), extent, recording.operand_count)
     if not known:
-        numbers = dict(zip(structure.steps, count()))
-        nodes = Decoder(extent, recording.operand_count).decode(recording.key)
+        nodes = Decoder(extent, recording.operand_count).decode(outline)
         written = frozenset(write.slot for node in nodes for write in node.writes)
-        known.append(Wiring([(numbers[n.step], n.reads, n.writes) for n in nodes], written))
+        known.append(Wiring([(node.reads, node.writes) for node in nodes], written))
     return known[0]
 
 
@@ -123,11 +144,7 @@ def _wirings(*form: Hashable) -> list[Wiring]:
     return []
 
 
-def _float_bits(value: float) -> int:
-    return int.from_bytes(array("f", [value]), "little")
-
-
-def _arranging(step: CompositeStep, results: Sequence[Array | None] | None) -> Any:
+def _arranging(step: Step, results: Sequence[Array | None] | None) -> Any:
     """Puts None where the function returned it."""
     if not step.outputs:
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from functools import lru_cache
 from math import prod
 
 from tablab._engine import (
@@ -14,6 +15,7 @@ from tablab._engine.factors import Placement, Side
 from tablab._engine.layout import Shape
 from tablab._engine.memo import memoize
 from tablab._engine.product_forms import Product
+from tablab._engine.sizes import untraced
 from tablab._engine.subgroup_matrices import MatrixTile
 from tablab._engine.tile_trials import AnyTile, all_tiles, is_sound
 
@@ -34,21 +36,32 @@ def contraction(
 ) -> Product:
     """The factors are of one floating type, and the result is float32."""
     batches, length, size = prod(a.batch.sizes), prod(a.inner.sizes), prod(shape)
-    dtype, cores = a.layout.dtype, tuning.current().cores
-    sizes = map(_rounded, (a.count, b.count, length))
-    tile, splits = _choose_tile(dtype, dtype.is_half or may_round, batches, *sizes)
-    if tile is not None:
-        tiles = batches * -(-a.count // tile.rows) * -(-b.count // tile.columns)
-        cost = tiles * tile.rows * tile.columns * (length + _TILE_OVERHEAD) / tile.rate
-        if not product_forms.THIN_COST * size * length < cost > _KERNEL_COST * cores:
-            chunk = -(-length // (splits * tile.depth)) * tile.depth
-            form = product_forms.tiled(a, b, placement, tile, chunk)
-            return product_forms.product(name, a, b, shape, placement, form)
-    return product_forms.product(
-        name, a, b, shape, placement, product_forms.thin(a, b, size, length)
-    )
+    dtype = a.layout.dtype
+    tile, chunk = _tiling(dtype, dtype.is_half or may_round, batches, a.count, b.count, length)
+    if tile is None:
+        form = product_forms.thin(a, b, size, length)
+    else:
+        form = product_forms.tiled(a, b, placement, tile, chunk)
+    return product_forms.product(name, a, b, shape, placement, form)
 
 
+@untraced
+def _tiling(
+    dtype: DType, may_round: bool, batches: int, rows: int, columns: int, length: int
+) -> tuple[AnyTile | None, int]:
+    """The tile, unless the kernel with none is faster, and how much of the sum a split takes."""
+    tile, splits = _choose_tile(dtype, may_round, batches, *map(_rounded, (rows, columns, length)))
+    if tile is None:
+        return None, 0
+    tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
+    cost = tiles * tile.rows * tile.columns * (length + _TILE_OVERHEAD) / tile.rate
+    thin_cost = product_forms.THIN_COST * batches * rows * columns * length
+    if thin_cost < cost > _KERNEL_COST * tuning.current().cores:
+        return None, 0
+    return tile, -(-length // (splits * tile.depth)) * tile.depth
+
+
+@lru_cache(1024)
 def _rounded(size: int) -> int:
     """Up to whole tiles and to five bits, so that a drifting size seldom needs a new choice."""
     unit = max(1 << size.bit_length() >> 5, 16)

@@ -15,13 +15,13 @@ from tablab._engine.array import Array
 from tablab._engine.contraction import contraction
 from tablab._engine.dtypes import Values
 from tablab._engine.factors import Side, pattern
+from tablab._engine.forms import Pattern
 from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.matmul import choose_form, in_float32, routed
 from tablab._engine.memo import memoize
 from tablab._engine.precision import may_round
 from tablab._engine.product_forms import Product
 from tablab._engine.simd import maps
-from tablab._engine.steps import Pattern
 
 # The CPU form unfolds about this much at once, which stays in the processor's cache.
 _UNFOLDED_ELEMENTS = 1 << 17

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tablab._engine import dtypes, fallback, meta, residence, steps, tape, transfer, views
+from tablab._engine import dtypes, fallback, forms, meta, residence, steps, tape, transfer, views
 from tablab._engine.array import Array, GrownStorage, MetaStorage, NoDataError, Operand, adopt
 from tablab._engine.dtypes import DType, Scalar, Values, quietly
 from tablab._engine.layout import (
@@ -28,6 +28,7 @@ from tablab._engine.layout import (
 from tablab._engine.memo import memoize
 from tablab._engine.operation_trials import has_kernel, require_halves
 from tablab._engine.operations import COPY, OPERATIONS, POSITION, Operation
+from tablab._engine.replays import replayed
 from tablab._engine.simd import chains
 
 # An array operand's layout, or a Python scalar's type.
@@ -51,12 +52,12 @@ def update(name: str, target: Array, *others: Any) -> None:
     _updater(name, target.layout, *kinds)(target, *others, target)
 
 
-@memoize
+@replayed
 def _updater(name: str, target: Layout, *kinds: Kind) -> Runner:
     return prepare_in_place(OPERATIONS[name], [target, *kinds], target.dtype, target)
 
 
-@memoize
+@replayed
 def _cached_runner(name: str, dtype: DType | None, to: DType | None, *kinds: Kind) -> Runner:
     dtype = dtype or next(kind.dtype for kind in kinds if isinstance(kind, Layout))
     return prepare(OPERATIONS[name], kinds, dtype, to)
@@ -210,7 +211,7 @@ def working_values(array: Array) -> Values:
 def positions(shape: Shape, strides: Shape, start: int, gpu: bool) -> Array:
     """int32 `start + sum(index * stride)`. On the GPU it fuses into whatever uses it."""
     if gpu and 0 not in shape:
-        return tape.record(_position_step(shape, strides), start)
+        return tape.record(_position_step(strided(shape, strides, dtypes.int32, True, 0)), start)
     total: Any = np.full(shape, start, np.int32)
     for axis, stride in zip(np.indices(shape, np.int32, sparse=True), strides, strict=True):
         total += axis * np.int32(stride)
@@ -248,25 +249,25 @@ def check_one_device(layouts: Sequence[Layout]) -> None:
         )
 
 
-@memoize
+@replayed
 def _assigner(source: Kind, target: Layout, replaces: bool) -> Runner:
     return prepare_in_place(COPY, [source], target.dtype, target, replaces and is_dense(target))
 
 
-@memoize
+@replayed
 def _filler(layout: Layout) -> Runner:
     return _runner(COPY, [float], layout.dtype, layout, in_place=False)
 
 
-@memoize
+@replayed
 def _copier(source: Layout, target: Layout) -> Runner:
     return _runner(COPY, [source], target.dtype, target, in_place=False)
 
 
-@memoize
-def _position_step(shape: Shape, strides: Shape) -> steps.MapStep:
-    output = dense(shape, dtypes.int32, True)
-    address = steps.direct(output, shape, strides)._replace(kind=steps.ADDRESS)
+@replayed
+def _position_step(walk: Layout) -> steps.MapStep:
+    output = dense(walk.shape, dtypes.int32, True)
+    address = steps.direct(output, walk.shape, walk.strides)._replace(kind=forms.ADDRESS)
     if output.size == 1:
         address = address._replace(strides=(0,))
     return steps.MapStep(
@@ -303,7 +304,7 @@ def _runner(
         return _host_runner(operation, kinds, compute, layouts, in_place, replaces)
     if compute.is_half or output.dtype.is_half:
         require_halves()
-    number = steps.unsized(steps.SCALAR, compute.to_real())
+    number = steps.unsized(forms.SCALAR, compute.to_real())
     reads = [_access(kind, output) if isinstance(kind, Layout) else number for kind in kinds]
     # The tape holds real numbers, so a complex one goes as two.
     is_split = compute.is_complex and number in reads
@@ -316,7 +317,7 @@ def _runner(
 
 
 @memoize
-def _access(operand: Layout, output: Layout) -> steps.Access:
+def _access(operand: Layout, output: Layout) -> forms.Access:
     """Threads go through the output in the order of its memory."""
     if operand.contiguous and output.contiguous and operand.size == output.size:
         return steps.linear(operand)

@@ -8,9 +8,10 @@ from itertools import chain
 from math import prod
 from typing import NamedTuple
 
+from tablab._engine.forms import Pattern
 from tablab._engine.layout import UNALIGNED, UNSHIFTED, Layout, Shape, collapse
 from tablab._engine.sources import Source
-from tablab._engine.steps import Pattern, RoutineStep
+from tablab._engine.steps import RoutineStep
 
 # Takes the batch, the row and the column to their place in the result.
 Placement = tuple[Pattern, Pattern, Pattern]

@@ -28,10 +28,12 @@ from tablab._engine import (
 from tablab._engine.array import PINNED, Array, allocate
 from tablab._engine.dtypes import Values
 from tablab._engine.elementwise import apply
+from tablab._engine.forms import OPAQUE
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, dense, reach
 from tablab._engine.memo import memoize
 from tablab._engine.operations import LOAD, OPERATIONS, STORE
 from tablab._engine.precision import may_round
+from tablab._engine.replays import replayed
 from tablab._engine.scan import scan
 from tablab._engine.simd import gathers
 
@@ -294,17 +296,17 @@ def _store(array: Array, places: Array, values: Array, combine: str) -> None:
     tape.record(_store_step(places.layout, values.layout, combine), places, values, _whole(array))
 
 
-@memoize
+@replayed
 def _load_step(source: Layout, places: Layout) -> steps.MapStep:
     output = dense(places.shape, source.dtype, True)
     reads = [steps.opaque(source), steps.direct(places, places.shape, places.strides)]
     return steps.MapStep(LOAD, source.dtype, places.size, reads, steps.linear(output), output)
 
 
-@memoize
+@replayed
 def _store_step(places: Layout, values: Layout, combine: str) -> steps.MapStep:
     reads = [steps.direct(each, each.shape, each.strides) for each in (places, values)]
-    write = steps.Access(steps.OPAQUE, values.dtype)
+    write = steps.unsized(OPAQUE, values.dtype)
     operation = OPERATIONS[combine] if combine else STORE
     return steps.MapStep(operation, values.dtype, places.size, reads, write, None)
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from math import prod
 from typing import TypeGuard, cast
 
+from tablab._engine import sizes
 from tablab._engine.dtypes import DType
 
 Shape = tuple[int, ...]
@@ -33,8 +34,9 @@ class Layout:
     )
 
     def __init__(self, shape: Shape, strides: Shape, dtype: DType, gpu: bool, shift: int) -> None:
-        self.shape = self.public_shape = tuple(map(int, shape))
-        self.strides = tuple(map(int, strides))
+        as_size = int if sizes.current is None else sizes.as_size
+        self.shape = self.public_shape = tuple(map(as_size, shape))
+        self.strides = tuple(map(as_size, strides))
         self.dtype = dtype
         self.gpu = gpu
         self.shift = shift
@@ -88,18 +90,18 @@ def with_size(shape: Sequence[int], dim: int, size: int) -> Shape:
 
 def collapse(shape: Sequence[int], strides: Sequence[int]) -> tuple[Shape, Shape]:
     """The fewest dimensions that visit the same elements in the same order."""
-    sizes: list[int] = []
+    lengths: list[int] = []
     steps: list[int] = []
     for size, stride in zip(shape, strides, strict=True):
         if size == 1:
             continue
-        if sizes and steps[-1] == size * stride:
-            sizes[-1] *= size
+        if lengths and steps[-1] == size * stride:
+            lengths[-1] *= size
             steps[-1] = stride
         else:
-            sizes.append(size)
+            lengths.append(size)
             steps.append(stride)
-    return (tuple(sizes), tuple(steps)) if sizes else ((1,), (1,))
+    return (tuple(lengths), tuple(steps)) if lengths else ((1,), (1,))
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:

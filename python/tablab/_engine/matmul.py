@@ -26,12 +26,12 @@ from tablab._engine.contraction import contraction
 from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply, convert
 from tablab._engine.factors import Side, pattern
+from tablab._engine.forms import Pattern
 from tablab._engine.layout import Layout, Shape, broadcast_shapes, broadcast_strides, dense
-from tablab._engine.memo import memoize
 from tablab._engine.product_forms import Product
 from tablab._engine.reduction import reduce
+from tablab._engine.replays import replayed
 from tablab._engine.simd import products
-from tablab._engine.steps import Pattern
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -49,7 +49,7 @@ def widened_matmul(a: Array, b: Array) -> Array:
     return _widened_product(a.layout, b.layout)(a, b)
 
 
-@memoize
+@replayed
 def _widened_product(a: Layout, b: Layout) -> Product:
     wide = dtypes.float32
     output = _output(a, b, wide)
@@ -103,7 +103,7 @@ def routed(name: str, output: Layout, work: int, host: Product, anywhere: Produc
     return run
 
 
-@memoize
+@replayed
 def _product(a: Layout, b: Layout, may_round: bool = False) -> Product:
     elementwise.check_one_device([a, b])
     (rows, length), columns = a.shape[-2:], b.shape[-1]

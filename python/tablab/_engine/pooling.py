@@ -12,7 +12,7 @@ from tablab._engine import dtypes, elementwise, fallback, residence, tape, trans
 from tablab._engine.array import Array, allocate
 from tablab._engine.convolution import Window, host_windows, window_walk
 from tablab._engine.layout import Layout, dense
-from tablab._engine.memo import memoize
+from tablab._engine.replays import replayed
 from tablab._engine.simd import pooling as simd_pooling
 from tablab._engine.simd.calls import kernel, packed, suits
 from tablab._engine.steps import RoutineStep
@@ -30,7 +30,7 @@ def max_pool(images: Array, window: Window) -> tuple[Array, Array]:
     return elementwise.convert(values, layout.dtype), indices
 
 
-@memoize
+@replayed
 def _step(images: Layout, window: Window) -> RoutineStep:
     shape = (*images.shape[:2], *window.outputs)
     added = 3 - len(window.kernel)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tablab import _gpu
 from tablab._engine import dtypes, reduction, subgroup_matrices, tape, tuning
 from tablab._engine.array import Array
 from tablab._engine.factors import Form, Placement, PlainSide, Side, runs_in
+from tablab._engine.forms import RoutineForm
 from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.sources import Source, source
 from tablab._engine.steps import RoutineStep
@@ -49,7 +50,9 @@ def product(name: str, a: Side, b: Side, shape: Shape, placement: Placement, for
     inputs = {"a": (a.layout, form.sources[0].element), "b": (b.layout, form.sources[1].element)}
     for key, each in zip("ab", form.preparations, strict=True):
         if each is not None:
-            for (kind, _), layout in zip(each.bindings[1:], each.outputs, strict=True):
+            for (kind, _), layout in zip(
+                cast(RoutineForm, each.form).bindings[1:], each.outputs, strict=True
+            ):
                 inputs[f"{key}_{kind}"] = layout, "vec4<f32>" if kind == "ranges" else "vec4<u32>"
     step = RoutineStep(
         name,
@@ -76,13 +79,13 @@ def product(name: str, a: Side, b: Side, shape: Shape, placement: Placement, for
         work=size * length * (THIN_COST if form.template == _THIN else 1),
     )
 
-    is_prepared = any(form.preparations)
+    preparations = form.preparations if any(form.preparations) else ()
     is_few = splits <= _FEW_SPLITS or size >= _MANY_OUTPUTS
     total = _sum_of_splits(output) if splits > 1 and is_few else None
 
     def run(*factors: Array) -> Array:
-        if is_prepared:
-            for each, factor in zip(form.preparations, factors, strict=True):
+        if preparations:
+            for each, factor in zip(preparations, factors, strict=True):
                 factors += tuple(tape.record_routine(each, factor)) if each else ()
         result = tape.record(step, *factors)
         if total is not None:

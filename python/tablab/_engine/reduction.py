@@ -26,10 +26,11 @@ from tablab._engine.array import Array
 from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply
 from tablab._engine.layout import Layout, Shape, collapse, dense, memory_order
-from tablab._engine.memo import memoize
 from tablab._engine.operation_trials import has_kernel
 from tablab._engine.operations import OPERATIONS, Operation
+from tablab._engine.replays import replayed
 from tablab._engine.simd import sums
+from tablab._engine.sizes import untraced
 
 # A thread adds few enough numbers in a row that rounding errors stay small.
 _MAX_STEPS_PER_THREAD = 128
@@ -60,7 +61,7 @@ def arg_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:
     return extreme, index
 
 
-@memoize
+@replayed
 def _extreme_finder(name: str, layout: Layout, dim: int) -> Callable[[Array], tuple[Array, Array]]:
     return composite.prepare(lambda array: _find_extreme(name, array, dim), layout)
 
@@ -84,7 +85,7 @@ def _find_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:
     return extreme, elementwise.convert(reduce("minimum", candidates, (dim,), True), dtypes.int64)
 
 
-@memoize
+@replayed
 def _reducer(
     name: str, layout: Layout, dims: Shape, keep: bool, dtype: DType, divisor: float | None
 ) -> Callable[[Array], Array]:
@@ -166,7 +167,6 @@ def _gpu_reducer(
 
 
 def _geometry(sizes: Shape, is_reduced: tuple[bool, ...]) -> steps.Geometry:
-    threads = _gpu.get_device().workgroup_size
     flat = dense(sizes, dtypes.int32, True).strides
 
     def part(wanted: bool) -> tuple[Shape, Shape]:
@@ -176,11 +176,18 @@ def _geometry(sizes: Shape, is_reduced: tuple[bool, ...]) -> steps.Geometry:
     kept, reduced = part(False), part(True)
     outputs, length = prod(kept[0]), prod(reduced[0])
     innermost = length > 1 and reduced[1][-1] == 1
-    wanted_threads = tuning.current().busy_threads
     stride = 4 if innermost and (outputs == 1 or reduced[0][-1] % 4 == 0) else 1
-    is_plenty = prod(sizes) >= _PLENTY_PER_THREAD * wanted_threads
+    is_plenty = prod(sizes) >= _PLENTY_PER_THREAD * tuning.current().busy_threads
     abreast = 4 if is_plenty and not innermost and kept[0][-1] % 4 == 0 else 1
-    items, teams = -(-length // stride), outputs // abreast
+    lanes, chunk = _share_out(outputs // abreast, -(-length // stride), innermost)
+    width, chunk = stride * abreast, chunk * stride
+    return steps.Geometry(kept, reduced, innermost, width, lanes, -(-length // chunk), chunk)
+
+
+@untraced
+def _share_out(teams: int, items: int, innermost: bool) -> tuple[int, int]:
+    """The threads of a workgroup that share a team's items, and the items that it takes."""
+    threads, wanted_threads = _gpu.get_device().workgroup_size, tuning.current().busy_threads
     # Threads to a team: enough to fill the GPU, if each still has some work.
     sharers = min(-(-wanted_threads // teams), -(-items // _STEPS_WORTH_A_THREAD))
     sharers = max(sharers, -(-items // _MAX_STEPS_PER_THREAD))
@@ -191,6 +198,4 @@ def _geometry(sizes: Shape, is_reduced: tuple[bool, ...]) -> steps.Geometry:
         lanes = min(threads // columns, tuning.power_of_two_above(sharers))
     # A second kernel costs more than a few more steps in this one.
     splits = 1 if items <= lanes * 4 * _STEPS_WORTH_A_THREAD else -(-sharers // lanes)
-    chunk = -(-items // (splits * lanes)) * lanes * stride
-    width = stride * abreast
-    return steps.Geometry(kept, reduced, innermost, width, lanes, -(-length // chunk), chunk)
+    return lanes, -(-items // (splits * lanes)) * lanes

@@ -18,6 +18,7 @@ from tablab import _gpu
 from tablab._engine import dtypes, routing, steps, tape, transfer
 from tablab._engine.array import BLANK, PINNED, Array, MetaStorage, Storage
 from tablab._engine.dtypes import Values
+from tablab._engine.forms import SCALAR
 from tablab._engine.journal import Copy, Journal, Note, arrays_among, shadow_for
 from tablab._engine.layout import Layout, dense, strided
 from tablab._engine.memo import memoize
@@ -187,7 +188,7 @@ def _zeros(nbytes: int) -> Storage:
 @memoize
 def _clearing(nbytes: int) -> steps.MapStep:
     words = dense((-(-nbytes // 4),), dtypes.int32, True)
-    zero = steps.Access(steps.SCALAR, dtypes.int32)
+    zero = steps.unsized(SCALAR, dtypes.int32)
     return steps.MapStep(COPY, dtypes.int32, words.size, [zero], steps.linear(words), words)
 
 

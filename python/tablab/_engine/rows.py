@@ -19,6 +19,7 @@ from tablab._engine import (
 from tablab._engine.array import Array, allocate
 from tablab._engine.layout import UNALIGNED, Layout, dense
 from tablab._engine.memo import memoize
+from tablab._engine.replays import replayed
 from tablab._engine.simd import rows as simd_rows
 from tablab._engine.simd.calls import kernel, suits
 from tablab._engine.steps import RoutineStep
@@ -72,7 +73,7 @@ def normalize(array: Array, epsilon: float) -> list[Array]:
     return tape.record_routine(_step("normalize", array.layout, epsilon), array)
 
 
-@memoize
+@replayed
 def _step(mode: str, layout: Layout, epsilon: float) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
     length = layout.shape[-1]
@@ -95,7 +96,7 @@ def _step(mode: str, layout: Layout, epsilon: float) -> RoutineStep:
             "rows": rows,
             "items": items,
             "lanes": lanes,
-            "length": float(length),
+            "length": 1.0 * length,
             "epsilon": float(epsilon),
         },
         emit_width=width,

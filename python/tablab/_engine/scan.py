@@ -13,9 +13,9 @@ from tablab._engine.array import Array
 from tablab._engine.compiler import registers
 from tablab._engine.compiler.kernels import IDENTITIES
 from tablab._engine.layout import Layout, dense
-from tablab._engine.memo import memoize
 from tablab._engine.operation_trials import has_kernel
 from tablab._engine.operations import OPERATIONS
+from tablab._engine.replays import replayed
 from tablab._engine.steps import RoutineStep
 
 _CHUNK = 64
@@ -48,7 +48,7 @@ def _chunking(layout: Layout, dim: int) -> tuple[int, int]:
     return lanes, lanes * _ITEMS_PER_LANE
 
 
-@memoize
+@replayed
 def _step(name: str, layout: Layout, dim: int, totals: bool) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
     length, inner = layout.shape[dim], prod(layout.shape[dim + 1 :])

@@ -10,7 +10,7 @@ from tablab._engine.array import Array
 from tablab._engine.compiler import registers
 from tablab._engine.elementwise import apply
 from tablab._engine.layout import Layout, dense
-from tablab._engine.memo import memoize
+from tablab._engine.replays import replayed
 from tablab._engine.steps import RoutineStep
 
 _FIRST_RUN = 16
@@ -70,7 +70,7 @@ def _order(keys: Array) -> Array:
     return state[1]
 
 
-@memoize
+@replayed
 def _step(keys: Layout, sorted_run: int) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
     element = registers.TYPES[keys.dtype.register]
@@ -91,7 +91,7 @@ def _step(keys: Layout, sorted_run: int) -> RoutineStep:
     )
 
 
-@memoize
+@replayed
 def _tiled_merge(keys: Layout, run: int) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
     element = registers.TYPES[keys.dtype.register]
@@ -110,7 +110,7 @@ def _tiled_merge(keys: Layout, run: int) -> RoutineStep:
     )
 
 
-@memoize
+@replayed
 def _selection(keys: Layout, count: int, is_first: bool) -> RoutineStep:
     threads = _gpu.get_device().workgroup_size
     element = registers.TYPES[keys.dtype.register]

@@ -2,37 +2,49 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
-from operator import attrgetter, itemgetter
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from itertools import chain
+from math import prod
+from operator import attrgetter, call
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tablab import _gpu
-from tablab._engine.compiler.symbols import token
+from tablab._engine import sizes
 from tablab._engine.dtypes import DType, int32
+from tablab._engine.forms import (
+    DIRECT,
+    FOURFOLD,
+    NOT_FOURFOLD,
+    OPAQUE,
+    SCALAR,
+    Access,
+    Entry,
+    Form,
+    MapForm,
+    Pattern,
+    ReduceForm,
+    RoutineForm,
+    hide_access,
+    hide_pattern,
+)
 from tablab._engine.layout import UNSHIFTED, Layout, Shape, collapse
 from tablab._gpu.errors import OutOfMemoryError
 
 if TYPE_CHECKING:
     from tablab._engine.operations import Operation
 
-# How a step touches an operand.
-DIRECT = "direct"  # one element for each flat index of the step, found by strides
-OPAQUE = "opaque"  # any element
-SCALAR = "scalar"  # a number from Python
-ADDRESS = "address"  # a number from Python, plus the position that the strides give
-
 _MAX_ELEMENTS = 2**31 - 1
 # Bytes that every adapter can bind.
 _FITS_EVERYWHERE = 128 << 20
+# Past this many workgroups, each thread of a map takes several blocks.
+_ENOUGH_WORKGROUPS = 4096
+_MAX_BLOCKS_PER_THREAD = 4
 
-
-class Access(NamedTuple):
-    kind: str
-    dtype: DType
-    sizes: Shape = ()
-    strides: Shape = ()
-    shift: int = UNSHIFTED
+# Bytes of int64, or a tuple while some are stand-ins.
+Numbers = Any
+_dtype_of, _shape_of, _nbytes_of = attrgetter("dtype"), attrgetter("shape"), attrgetter("nbytes")
 
 
 def direct(layout: Layout, shape: Sequence[int], strides: Sequence[int]) -> Access:
@@ -44,7 +56,6 @@ def linear(layout: Layout) -> Access:
     return Access(DIRECT, layout.dtype, (layout.size,), (1,), layout.shift)
 
 
-@lru_cache(1024)
 def opaque(layout: Layout) -> Access:
     return unsized(OPAQUE, layout.dtype, layout.shift)
 
@@ -54,89 +65,68 @@ def unsized(kind: str, dtype: DType, shift: int = UNSHIFTED, /) -> Access:
     return Access(kind, dtype, shift=shift)
 
 
-class Form:
-    """What a step has apart from its sizes. Equal forms are one object, so they make cheap keys."""
-
-    def __init__(
-        self,
-        kind: type[Step],
-        traits: tuple[Hashable, ...],
-        counts: tuple[int, int],
-        accesses: tuple[tuple[str, DType, int], ...],
-        *ranks: int,
-    ) -> None:
-        self.traits = dict(zip(kind.TRAITS, traits, strict=True))
-        # An upper bound on the parameter words that the step adds to a fused kernel.
-        self.words = kind.OWN_WORDS + 2 * sum(ranks) + 2 * len(ranks)
-        self.takes_floats = any(
-            how is SCALAR and dtype.is_floating_point for how, dtype, _ in accesses
-        )
-        self.is_simple = not any(shift or how in (SCALAR, ADDRESS) for how, _, shift in accesses)
-        # All that fusion can see, but for the values that it only compares.
-        self.for_fusion = token(
-            kind.__name__,
-            counts,
-            self.words,
-            *[(how, dtype, bool(shift)) for how, dtype, shift in accesses],
-            *[self.traits[name] for name in kind.FUSION_TRAITS],
-        )
+def packed(numbers: Sequence[int]) -> Numbers:
+    return tuple(numbers) if sizes.are_among(numbers) else array("q", numbers).tobytes()
 
 
-_form_for: Callable[..., Form] = lru_cache(8192)(Form)
-_without_walk, _sizes_of = itemgetter(0, 1, 4), itemgetter(2)
+def joined(parts: Sequence[Numbers]) -> Numbers:
+    if tuple not in map(type, parts):
+        return b"".join(parts)
+    return tuple(chain.from_iterable(x if type(x) is tuple else array("q", x) for x in parts))
+
+
+form_for: Callable[..., Entry] = lru_cache(8192)(call)
 
 
 class Step:
-    """On its own, a step only allocates its outputs.
+    """A form, and the numbers that fill it. `shapes` has those of each part's outputs.
 
-    `outputs` are new arrays. With none, the step writes to one more operand after its `reads`.
-    A subclass sets its traits before it calls this constructor.
+    `work` is in multiply-adds, or what would take as long: zero if the step costs next to nothing.
     """
 
-    # The attributes that the writers of kernels may know, and those of them that fusion may.
-    TRAITS: ClassVar[tuple[str, ...]] = ("name", "faults")
-    FUSION_TRAITS: ClassVar[tuple[str, ...]] = ("faults",)
-    OWN_WORDS: ClassVar[int] = 0
-    _traits_of: ClassVar[Callable[[Any], tuple[Hashable, ...]]] = attrgetter(*TRAITS)
-
-    faults = False
-    # The 64-bit numbers that a composite holds.
-    constants_held: Sequence[int] = ()
-
-    def __init_subclass__(cls) -> None:
-        cls._traits_of = attrgetter(*cls.TRAITS)
+    __slots__ = ("first_output", "form", "is_simple", "numbers", "outputs", "shapes", "work")
 
     def __init__(
         self,
+        form: Entry,
+        numbers: Numbers,
+        outputs: tuple[Layout, ...],
+        shapes: tuple[tuple[Shape, ...], ...],
+        work: int,
+    ) -> None:
+        self.form = form
+        self.numbers = numbers
+        self.outputs = outputs
+        self.shapes = shapes
+        self.work = work
+        self.first_output = outputs[0] if outputs else None
+        self.is_simple = form.is_simple
+
+
+class _Grid(NamedTuple):
+    """How a kernel's threads cover its work."""
+
+    workgroups: int
+    parameters: Mapping[str, int | float]
+    patterns: Mapping[str, Pattern]
+    work: int = 0
+
+
+class _Single(Step):
+    __slots__ = ()
+
+    def __init__(
+        self,
+        kind: type[Form],
         name: str,
+        faults: bool,
         size: int,
         reads: Sequence[Access],
         writes: Sequence[Access],
         outputs: Sequence[Layout],
-        work: int = 0,
+        grid: _Grid,
+        *traits: Hashable,
     ) -> None:
-        self.name = name
-        self.size = size
-        # In multiply-adds, or what would take as long. Zero for steps that cost next to nothing.
-        self.work = work
-        self.reads = tuple(reads)
-        self.writes = tuple(writes)
-        self.accesses = accesses = self.reads + self.writes
-        # What fusion may only compare: the size, a reduction's geometry, and the accesses.
-        self.compared: list[Hashable] = [size, None, *accesses]
-        self.outputs = tuple(outputs)
-        self.first_output = outputs[0] if outputs else None
-        # The step itself, or those that a composite stands for.
-        self.parts: Sequence[Step] = (self,)
-        self.form = _form_for(
-            self.__class__,
-            self.__class__._traits_of(self),
-            (len(reads), len(outputs)),
-            tuple(map(_without_walk, accesses)),
-            *map(len, map(_sizes_of, accesses)),
-        )
-        # All operands are arrays with no offset, which the tape has a shorter way to record.
-        self.is_simple = self.form.is_simple
         for layout in outputs:
             if layout.nbytes > _FITS_EVERYWHERE:
                 _gpu.get_device().buffer_size(layout.nbytes)
@@ -144,13 +134,44 @@ class Step:
             raise OutOfMemoryError(
                 f"{name} covers {size} elements, but a GPU op covers at most {_MAX_ELEMENTS}"
             )
+        workgroups, parameters, patterns, work = grid
+        values: list[Any] = list(parameters.values())
+        floats = tuple(map(float.__instancecheck__, values))
+        if True in floats:
+            values = [sizes.float_bits(x) if isinstance(x, float) else x for x in values]
+        hidden = *map(hide_pattern, patterns.values()), *map(hide_access, (*reads, *writes))
+        walks, numbers = zip(*hidden, strict=True)
+        traits = (
+            walks[len(patterns) : -len(writes)],
+            walks[-len(writes) :],
+            tuple(map(_dtype_of, outputs)),
+            name,
+            faults,
+            NOT_FOURFOLD if size % 4 else FOURFOLD,
+            tuple(parameters),
+            floats,
+            tuple(patterns),
+            walks[: len(patterns)],
+            *traits,
+        )
+        super().__init__(
+            form_for(kind, *(traits if sizes.current is None else sizes.pinned(traits))),
+            packed([size, workgroups, work, *values, *chain(*numbers), *map(_nbytes_of, outputs)]),
+            tuple(outputs),
+            (tuple(map(_shape_of, outputs)),),
+            work,
+        )
 
 
-class MapStep(Step):
+def allocation(layout: Layout) -> Step:
+    grid = _Grid(0, {}, {})
+    return _Single(Form, "empty", False, layout.size, [], [opaque(layout)], [layout], grid)
+
+
+class MapStep(_Single):
     """One elementwise operation. `replaces` says that it overwrites the whole storage."""
 
-    TRAITS = (*Step.TRAITS, "operation", "compute", "replaces")
-    FUSION_TRAITS = ("faults", "operation")
+    __slots__ = ()
 
     def __init__(
         self,
@@ -162,11 +183,22 @@ class MapStep(Step):
         output: Layout | None,
         replaces: bool = False,
     ) -> None:
-        self.operation = operation
-        self.compute = compute
-        self.replaces = replaces or output is not None
-        self.faults = operation.faults and not compute.is_floating_point
-        super().__init__(operation.name, size, reads, (write,), (output,) if output else ())
+        elements, blocks = 4 * _gpu.get_device().workgroup_size, 1
+        if size >= 2 * elements * _ENOUGH_WORKGROUPS:
+            blocks = min(size // (elements * _ENOUGH_WORKGROUPS), _MAX_BLOCKS_PER_THREAD)
+        super().__init__(
+            MapForm,
+            operation.name,
+            operation.faults and not compute.is_floating_point,
+            size,
+            reads,
+            [write],
+            [output] if output else [],
+            _Grid(-(-size // (elements * blocks)), {"size": size, "blocks": blocks}, {}),
+            operation,
+            compute,
+            replaces or output is not None,
+        )
 
 
 class Geometry(NamedTuple):
@@ -185,10 +217,10 @@ class Geometry(NamedTuple):
     chunk: int
 
 
-class ReduceStep(Step):
+class ReduceStep(_Single):
     """Where the geometry has splits, a later step combines them, finishes and divides."""
 
-    TRAITS = (*Step.TRAITS, "operation", "finish", "width", "abreast", "reduces_innermost")
+    __slots__ = ()
 
     def __init__(
         self,
@@ -199,29 +231,37 @@ class ReduceStep(Step):
         geometry: Geometry,
         divisor: float | None,
     ) -> None:
-        self.operation = operation
-        self.geometry = geometry
-        self.width, self.reduces_innermost = geometry.width, geometry.reduces_innermost
-        # The outputs that a thread works on.
-        self.abreast = 1 if geometry.reduces_innermost else geometry.width
-        self.finish = operation.finish if geometry.splits == 1 else "{}"
-        self.divisor = divisor if geometry.splits == 1 else None
-        super().__init__(f"reduce_{operation.name}", size, [read], [opaque(output)], [output])
-        self.compared[1] = geometry
+        kept, reduced, innermost, width, lanes, splits, chunk = geometry
+        divisor = divisor if splits == 1 else None
+        outputs, teams = prod(kept[0]), _gpu.get_device().workgroup_size // lanes
+        tiles = -(-outputs // (teams if innermost else teams * width))
+        parameters = {
+            "divisor": 0.0 if divisor is None else 1.0 * divisor,
+            "outputs": outputs,
+            "tiles": tiles,
+            "length": prod(reduced[0]),
+            "lanes": lanes,
+            "chunk": chunk,
+        }
+        patterns = {"kept_index": Pattern(*kept), "reduced_index": Pattern(*reduced)}
+        super().__init__(
+            ReduceForm,
+            f"reduce_{operation.name}",
+            False,
+            size,
+            [read],
+            [opaque(output)],
+            [output],
+            _Grid(tiles * splits, parameters, patterns),
+            operation,
+            operation.finish if splits == 1 else "{}",
+            divisor is not None,
+            width,
+            innermost,
+        )
 
 
-class Pattern(NamedTuple):
-    """An index function for a template. Each stride may be a tuple, giving a vector result.
-
-    `fixed` sizes go into the shader's text, where dividing by them is cheap.
-    """
-
-    sizes: Shape
-    strides: tuple[int | Shape, ...]
-    fixed: bool = False
-
-
-class RoutineStep(Step):
+class RoutineStep(_Single):
     """A hand-written kernel from shaders/. Arrays are given as name: (layout, WGSL element type).
 
     Each input also gets the parameter `<name>_offset`. With an `emit_width` of 1 or 4, the
@@ -231,9 +271,7 @@ class RoutineStep(Step):
     A routine that works `in_place` has one output, which is not new but given as its last operand.
     """
 
-    FUSION_TRAITS = ("faults", "emit_width", "emits_often")
-    TRAITS = ("name", *FUSION_TRAITS, "template", "constants", "bindings", "numbers", "in_place")
-    OWN_WORDS = 128
+    __slots__ = ()
 
     def __init__(
         self,
@@ -257,17 +295,21 @@ class RoutineStep(Step):
         accesses, count = list(map(opaque, layouts)), len(inputs)
         if emit_width:
             accesses[count] = linear(layouts[count])
-        self.template = template
-        self.numbers = tuple(numbers)
-        self.in_place = in_place
-        self.faults = faults
-        self.bindings = tuple(zip((*inputs, *outputs), elements, strict=True))
-        self.workgroups = workgroups
-        self.constants = tuple(constants.items())
-        self.parameters = parameters
-        self.patterns = patterns or {}
-        self.emit_width = emit_width
-        self.emits_often = emits_often
-        reads = accesses[:count] + [unsized(SCALAR, int32)] * len(numbers)
-        size, results = layouts[count].size, () if in_place else layouts[count:]
-        super().__init__(name, size, reads, accesses[count:], results, work or 20 * size)
+        size = layouts[count].size
+        super().__init__(
+            RoutineForm,
+            name,
+            faults,
+            size,
+            accesses[:count] + [unsized(SCALAR, int32)] * len(numbers),
+            accesses[count:],
+            () if in_place else layouts[count:],
+            _Grid(workgroups, parameters, patterns or {}, work or 20 * size),
+            template,
+            tuple(constants.items()),
+            tuple(zip((*inputs, *outputs), elements, strict=True)),
+            tuple(numbers),
+            in_place,
+            emit_width,
+            emits_often,
+        )

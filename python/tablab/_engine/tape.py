@@ -17,9 +17,10 @@ from typing import Any
 from tablab import _gpu
 from tablab._engine import memo
 from tablab._engine.array import Array, Storage
-from tablab._engine.compiler.nodes import Decoder, Extent
-from tablab._engine.compiler.plan import Plan, compile_plan
-from tablab._engine.steps import DIRECT, Step
+from tablab._engine.compiler.nodes import Decoder, Extent, outline_of
+from tablab._engine.compiler.plan import Plan, compile_plan, forget_sizings
+from tablab._engine.forms import DIRECT
+from tablab._engine.steps import Step
 
 # Past the soft length, the tape is cut where its first step comes round again. A loop that never
 # reads is then cut at the same point each time, and keeps hitting one plan.
@@ -148,7 +149,7 @@ class Tape:
     def _abandon(self, device: _gpu.Device, error: Exception) -> None:
         """Nothing ran, so whatever the tape should have written must raise when it is read."""
         storages = self.storages
-        for node in Decoder(self.extent()).decode(self.key):
+        for node in Decoder(self.extent()).decode(outline_of(self.key)[0]):
             target = node.writes[0].slot
             if target < len(storages) and storages[target].buffer:
                 device.poison(storages[target].buffer, error)
@@ -231,11 +232,12 @@ def record(step: Step, *operands: Any) -> Array:
 
 def recorder(step: Step) -> Callable[..., Array]:
     """`record` for this step. Unlike a `partial`, a method is called without leaving Python."""
-    is_pair = len(step.reads) == 2 and step.first_output and not step.work
+    reads = step.form.reads
+    is_pair = len(reads) == 2 and step.first_output and not step.work
     if is_pair and step.is_simple:
         return MethodType(_record_two_arrays, step)
-    if is_pair and step.form.takes_floats and step.reads[0].kind is DIRECT:
-        return MethodType(record if step.reads[0].shift else _record_array_and_float, step)
+    if is_pair and step.form.takes_floats and reads[0].kind is DIRECT:
+        return MethodType(record if reads[0].shift else _record_array_and_float, step)
     return MethodType(record, step)
 
 
@@ -317,6 +319,7 @@ def plan_statistics() -> tuple[int, int]:
 
 def forget_plans() -> None:
     _plan_for.cache_clear()
+    forget_sizings()
     memo.forget_all()
 
 

@@ -12,8 +12,8 @@ from tablab._engine import dtypes, meta, tape
 from tablab._engine.array import BLANK, PINNED, Array, Storage, adopt
 from tablab._engine.dtypes import DType, Values
 from tablab._engine.layout import UNSHIFTED, Layout, dense, reach, strided
-from tablab._engine.memo import memoize
-from tablab._engine.steps import Step, opaque
+from tablab._engine.replays import replayed
+from tablab._engine.steps import allocation
 
 
 def empty(layout: Layout) -> Array:
@@ -107,6 +107,4 @@ def _bytes_of(memory: Values) -> memoryview:
     return memory.reshape(-1).view(np.uint8).data
 
 
-@memoize
-def _allocation(layout: Layout) -> Step:
-    return Step("empty", layout.size, [], [opaque(layout)], [layout])
+_allocation = replayed(allocation)

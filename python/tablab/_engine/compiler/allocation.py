@@ -27,14 +27,14 @@ class Allocation:
     """
 
     def __init__(self, schedule: Schedule, *output_sizes: int) -> None:
-        born, live = schedule.born, schedule.live
+        size_of, live = dict(zip(schedule.born, output_sizes, strict=True)), schedule.live
         sizes: list[int] = []
         buffers: dict[int, int] = {}
         free: dict[int, list[int]] = defaultdict(list)
         for slot in schedule.lifetimes:
             if slot < 0:
                 free[sizes[buffers[~slot]]].append(buffers[~slot])
-            elif spare := free[size := output_sizes[born[slot]]]:
+            elif spare := free[size := size_of[slot]]:
                 buffers[slot] = spare.pop()
             else:
                 buffers[slot] = len(sizes)
@@ -48,7 +48,7 @@ class Allocation:
         self.temporary = [place for buffer, place in places.items() if buffer not in kept]
         self.demand = Demand(sizes, list(map(sizes.__getitem__, kept)))
         # From a program's sources to its fillers, which `pack` writes but for the pipelines.
-        fixed, count = len(schedule.groups) + schedule.data_bytes // 4, len(schedule.inputs)
+        fixed, count = len(schedule.uses) + schedule.data_bytes // 4, len(schedule.inputs)
         own = [fixed + places[buffer] for buffer in buffers.values()]
         inputs = range(fixed + len(sizes), fixed + len(sizes) + count)
         self.fillers = np.array([*range(fixed), *own, *inputs], np.intp)

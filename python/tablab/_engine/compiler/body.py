@@ -9,15 +9,15 @@ from tablab._engine.compiler import registers
 from tablab._engine.compiler.builder import KernelBuilder
 from tablab._engine.compiler.memory import Memory, Use
 from tablab._engine.compiler.nodes import NONE, Argument, Node
+from tablab._engine.forms import ADDRESS, DIRECT, OPAQUE, SCALAR, Access, MapForm, ReduceForm
 from tablab._engine.operations import COPY, LOAD, STORE
-from tablab._engine.steps import ADDRESS, DIRECT, OPAQUE, SCALAR, Access, MapStep, ReduceStep
 
 
 def write_body(
     builder: KernelBuilder, nodes: Sequence[Node], bound: Collection[int], width: int
 ) -> str:
     """Code for the `width` indices from `first`. A leading routine's result is in `value`."""
-    size = nodes[0].step.size
+    size = nodes[0].form.size
     memory = Memory(builder, _uses(nodes, bound), size, width)
     body = _Body(builder, memory, width)
     for node in nodes:
@@ -28,7 +28,7 @@ def write_body(
     if width == 1:
         return "\n".join(["let i = first;", *memory.lane])
     lane = ["let i = first + lane;"]
-    if size % 4 and (memory.needs_guard or any(node.step.faults for node in nodes)):
+    if size % 4 and (memory.needs_guard or any(node.form.faults for node in nodes)):
         lane.append(f"if (i >= {builder.size(size)}) {{ break; }}")
     loop = [
         "for (var lane = 0u; lane < 4u; lane++) {",
@@ -41,18 +41,18 @@ def write_body(
 def _uses(nodes: Sequence[Node], bound: Collection[int]) -> Iterator[Use]:
     computed: set[int] = set()
     replaced: set[int] = set()
-    for step, reads, writes in nodes:
-        if isinstance(step, MapStep | ReduceStep):
-            for (slot, _), access in zip(reads, step.reads, strict=True):
+    for form, reads, writes in nodes:
+        if isinstance(form, MapForm | ReduceForm):
+            for (slot, _), access in zip(reads, form.reads, strict=True):
                 if slot != NONE and slot not in computed:
                     yield Use(slot, access, "r")
-        if not isinstance(step, ReduceStep):
+        if not isinstance(form, ReduceForm):
             slot = writes[0].slot
             computed.add(slot)
-            if not isinstance(step, MapStep) or step.replaces:
+            if not isinstance(form, MapForm) or form.replaces:
                 replaced.add(slot)
             if slot in bound:
-                yield Use(slot, step.writes[0], "w" if slot in replaced else "u")
+                yield Use(slot, form.writes[0], "w" if slot in replaced else "u")
 
 
 class _Body:
@@ -65,28 +65,28 @@ class _Body:
         self._reductions = 0
 
     def add(self, node: Node) -> None:
-        step = node.step
-        if isinstance(step, ReduceStep):
-            self._reduce(node, step)
-        elif not isinstance(step, MapStep):
+        form = node.form
+        if isinstance(form, ReduceForm):
+            self._reduce(node, form)
+        elif not isinstance(form, MapForm):
             self._define(node, "value" if self._width == 1 else "value[lane]")
-        elif step.writes[0].kind == OPAQUE:
-            self._scatter(node, step)
-        elif step.operation is LOAD:
-            index = self._memory.let(f"u32({self._read(node.reads[1], step.reads[1])})")
-            self._define(node, self._memory.load_at(node.reads[0].slot, index, step.compute))
+        elif form.writes[0].kind == OPAQUE:
+            self._scatter(node, form)
+        elif form.operation is LOAD:
+            index = self._memory.let(f"u32({self._read(node.reads[1], form.reads[1])})")
+            self._define(node, self._memory.load_at(node.reads[0].slot, index, form.compute))
         else:
-            self._map(node, step)
+            self._map(node, form)
 
     def _define(self, node: Node, value: str) -> None:
-        target = node.writes[0], node.step.writes[0]
+        target = node.writes[0], node.form.writes[0]
         self.values[target] = self._memory.let(value)
         self.written[node.writes[0].slot] = target
 
-    def _map(self, node: Node, step: MapStep) -> None:
-        operation, compute = step.operation, step.compute
+    def _map(self, node: Node, form: MapForm) -> None:
+        operation, compute = form.operation, form.compute
         operands = []
-        for place, (argument, access) in enumerate(zip(node.reads, step.reads, strict=True)):
+        for place, (argument, access) in enumerate(zip(node.reads, form.reads, strict=True)):
             value = self._read(argument, access)
             # Arithmetic takes a Python number unrounded, as PyTorch does for half types.
             if access.kind == SCALAR and (operation.result or not compute.is_half):
@@ -98,30 +98,30 @@ class _Body:
         value = operation.wgsl[compute.register].format(*operands)
         if operation.name == "bitwise_not" and compute is dtypes.bool_:
             value = f"1 - {operands[0]}"
-        if operation.result is None and (operation is not COPY or step.reads[0].kind == SCALAR):
+        if operation.result is None and (operation is not COPY or form.reads[0].kind == SCALAR):
             value = registers.narrow(value, compute)
         result = operation.result or compute
-        self._define(node, registers.convert(value, result, step.writes[0].dtype))
+        self._define(node, registers.convert(value, result, form.writes[0].dtype))
 
-    def _reduce(self, node: Node, step: ReduceStep) -> None:
-        dtype, total = step.writes[0].dtype, f"total{self._reductions}"
-        if step.abreast > 1:
+    def _reduce(self, node: Node, form: ReduceForm) -> None:
+        dtype, total = form.writes[0].dtype, f"total{self._reductions}"
+        if form.abreast > 1:
             total = f"totals{self._reductions}[lane]"
         self._reductions += 1
-        value = self._read(node.reads[0], step.reads[0])
-        value = self._memory.let(registers.convert(value, step.reads[0].dtype, dtype))
-        combined = step.operation.wgsl[dtype.register].format(total, value)
+        value = self._read(node.reads[0], form.reads[0])
+        value = self._memory.let(registers.convert(value, form.reads[0].dtype, dtype))
+        combined = form.operation.wgsl[dtype.register].format(total, value)
         self._memory.lane.append(f"{total} = {combined};")
         self._memory.needs_guard = True
 
-    def _scatter(self, node: Node, step: MapStep) -> None:
-        position, value = map(self._read, node.reads, step.reads)
-        index, dtype = self._memory.let(f"u32({position})"), step.compute
+    def _scatter(self, node: Node, form: MapForm) -> None:
+        position, value = map(self._read, node.reads, form.reads)
+        index, dtype = self._memory.let(f"u32({position})"), form.compute
         target = node.writes[0].slot, index, dtype, value
-        if step.operation is STORE:
+        if form.operation is STORE:
             lines = self._memory.store_at(*target)
         else:
-            lines = self._memory.update_at(*target, step.operation.wgsl[dtype.register])
+            lines = self._memory.update_at(*target, form.operation.wgsl[dtype.register])
         self._memory.lane += [f"if ({position} >= 0) {{", *(f"  {line}" for line in lines), "}"]
 
     def _read(self, argument: Argument, access: Access) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from tablab._engine.compiler.symbols import Symbol
-from tablab._engine.steps import Pattern
+from tablab._engine.forms import Pattern
 from tablab._gpu import Shader, get_device, wgsl
 
 # These take the place of the exact functions in shaders/lib. The zero keeps a compiler from
@@ -30,7 +30,7 @@ def link(source: str, has_exact_float16: bool) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """`sizes` pairs a parameter's place with its symbol's, and `data` with a word of tape data.
+    """`sizes` has parameters' places with their symbols' nodes and places, and `data` with words.
 
     The first parameter numbers the dispatch's first workgroup, as a kernel may need several. The
     others are zero.
@@ -39,14 +39,14 @@ class Kernel:
     shader: Shader
     slots: tuple[int, ...]
     parameter_count: int
-    sizes: tuple[tuple[int, int], ...]
+    sizes: tuple[tuple[int, int, int], ...]
     data: tuple[tuple[int, int], ...]
 
 
 class KernelBuilder:
     def __init__(self) -> None:
         self._fields = ["first_group: u32", "zero: u32"]
-        self._sizes: dict[int, int] = {}
+        self._sizes: dict[int, Symbol] = {}
         self._data: dict[int, int] = {}
         self._slots: list[int] = []
         self._access = ""
@@ -57,7 +57,7 @@ class KernelBuilder:
         """A parameter for a symbol. Any other size is part of the kernel's form."""
         if not isinstance(value, Symbol):
             return f"{value}u"
-        self._sizes[len(self._fields)] = value.place
+        self._sizes[len(self._fields)] = value
         return self.field(name, "f32" if value.is_float else "u32")
 
     def data(self, word: int, name: str = "") -> str:
@@ -120,7 +120,7 @@ class KernelBuilder:
             Shader(name, source, self._access),
             tuple(self._slots),
             len(self._fields),
-            tuple(self._sizes.items()),
+            tuple([(place, each.node, each.place) for place, each in self._sizes.items()]),
             tuple(self._data.items()),
         )
 

@@ -4,64 +4,46 @@ All nodes of a group share one flat index, and a value passes between two of the
 index. The tape is walked backward: a node joins the earliest group that must follow it, so it is
 computed as late as possible and, often, never stored. Nodes that nothing needs are dropped.
 
-The result is cached by each step's `form.for_fusion` and by the answers that `Comparer` gave, so
-nothing else of a step may be read here.
+The result is cached by each form's `for_fusion` and by the answers that `Comparer` gave, so
+nothing else of a form may be read here.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from itertools import count
+from collections.abc import Sequence
 
+from tablab._engine.compiler.guards import Comparer, Value
 from tablab._engine.compiler.nodes import NONE, Argument, Node
-from tablab._engine.steps import DIRECT, MapStep, ReduceStep, RoutineStep, Step
+from tablab._engine.forms import DIRECT, MapForm, ReduceForm, RoutineForm
 
 _MAX_NODES = 96
 _MAX_WORDS = 440
 _MAX_EPILOGUE_NODES = 8
-
-
-# Where a step's size, geometry and first access are among its `compared`.
+# Where a form's size, geometry and first access are among its `compared`.
 _SIZE, _GEOMETRY, _ACCESSES = range(3)
-
-
-class Comparer:
-    """Tells whether the values at two places are equal, and notes its answers."""
-
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self.starts: dict[Step, int] = {}
-        self.answers: dict[tuple[int, int], bool] = {}
-        self._values: list[Hashable] = []
-        for step in steps:
-            self.starts[step] = len(self._values)
-            self._values += step.compared
-
-    def same(self, first: int, second: int) -> bool:
-        answer = self.answers[first, second] = self._values[first] == self._values[second]
-        return answer
 
 
 class Group:
     """`rank` rises toward the start of the plan. `bound` are the slots that need a binding.
 
-    `size` and `geometry` are places for the `Comparer`.
+    `size` and `geometry` are values for the `Comparer`.
     """
 
-    def __init__(self, rank: int, place: int, node: Node, start: int) -> None:
-        step = node.step
+    def __init__(self, rank: int, place: int, node: Node) -> None:
+        form = node.form
         self.rank = rank
-        self.size = start + _SIZE
+        self.size = place, _SIZE
         self.nodes = {place: node}
         self.bound = {each.slot for each in (*node.reads, *node.writes)} - {NONE}
-        self.words = step.form.words
-        self.faults = step.faults
-        self.geometry = start + _GEOMETRY if isinstance(step, ReduceStep) else None
-        self.closed = not isinstance(step, MapStep | ReduceStep)
-        self.fits_epilogue = isinstance(step, MapStep) and any(step.outputs) and not step.faults
-        self.is_cheap = isinstance(step, MapStep) and step.operation.cheap
+        self.words = form.words
+        self.faults = form.faults
+        self.geometry = (place, _GEOMETRY) if isinstance(form, ReduceForm) else None
+        self.closed = not isinstance(form, MapForm | ReduceForm)
+        self.fits_epilogue = isinstance(form, MapForm) and bool(form.outputs) and not form.faults
+        self.is_cheap = isinstance(form, MapForm) and form.operation.cheap
         # Storing part of a word alone takes atomics, which cost a large product more than a pass.
-        self.packs = any(each.dtype.itemsize < 4 for each in step.outputs)
+        self.packs = any(each.itemsize < 4 for each in form.outputs)
         # The groups that must not run later than this one, and whether they may be the same kernel.
         self.needs: dict[Group, bool] = {}
         self.merged_into: Group | None = None
@@ -86,12 +68,10 @@ class Group:
             self.needs[group] = self.needs.get(group, True) and may_share
         other.merged_into = self
 
-    def ordered_nodes(self) -> list[Node]:
-        return [self.nodes[place] for place in sorted(self.nodes)]
 
-
-# Who touches what, and the place of the access.
-_Touch = tuple[Group, Argument, int]
+# Who touches what, and by which access.
+_Touch = tuple[Group, Argument, Value]
+_Touches = list[tuple[Argument, Value]]
 
 
 class _Fuser:
@@ -105,16 +85,18 @@ class _Fuser:
         self._users: dict[int, list[Group]] = defaultdict(list)
 
     def place(self, place: int, node: Node) -> None:
-        step = node.step
-        if not step.faults and not any(
+        form = node.form
+        if not form.faults and not any(
             self._live[slot] or slot in self._users for slot, _ in node.writes
         ):
             return
-        group = Group(len(self.groups), place, node, self._comparer.starts[step])
-        followers = self._followers(node)
+        group = Group(len(self.groups), place, node)
+        touches = [(each, (place, n)) for n, each in enumerate(node.reads + node.writes, _ACCESSES)]
+        reads, writes = touches[: len(node.reads)], touches[len(node.reads) :]
+        followers = self._followers(node, reads, writes)
         for follower, may_share in followers.items():
             follower.needs[group] = may_share
-        self._remember(group, node)
+        self._remember(group, reads, writes)
         first = max(followers, key=lambda follower: follower.rank, default=None)
         if first is not None and followers[first] and self._can_join(group, node, first):
             first.absorb(group)
@@ -127,10 +109,9 @@ class _Fuser:
                     group.absorb(other.resolved())
         group.bound -= self._internal(node, {group})
 
-    def _followers(self, node: Node) -> dict[Group, bool]:
+    def _followers(self, node: Node, reads: _Touches, writes: _Touches) -> dict[Group, bool]:
         """The groups that depend on the node, and whether they do so only at the same index."""
         conflicts = []
-        reads, writes = self._places(node)
         for argument, access in reads:
             if argument.slot in self._later_write:
                 conflicts.append((argument, access, self._later_write[argument.slot]))
@@ -138,10 +119,9 @@ class _Fuser:
             conflicts += [(argument, access, read) for read in self._later_reads[argument.slot]]
             if argument.slot in self._later_write:
                 conflicts.append((argument, access, self._later_write[argument.slot]))
-        first = self._comparer.starts[node.step] + _ACCESSES
         followers: dict[Group, bool] = {}
         for argument, access, (group, other_argument, other_access) in conflicts:
-            is_direct = node.step.accesses[access - first].kind == DIRECT
+            is_direct = node.form.accesses[access[1] - _ACCESSES].kind == DIRECT
             same = (
                 is_direct
                 and argument == other_argument
@@ -151,14 +131,7 @@ class _Fuser:
             followers[group] = followers.get(group, True) and same
         return followers
 
-    def _places(self, node: Node) -> tuple[list[tuple[Argument, int]], list[tuple[Argument, int]]]:
-        """The node's reads and writes, each with the place of its access."""
-        first = self._comparer.starts[node.step] + _ACCESSES
-        pairs = list(zip(node.reads + node.writes, count(first)))
-        return pairs[: len(node.reads)], pairs[len(node.reads) :]
-
-    def _remember(self, group: Group, node: Node) -> None:
-        reads, writes = self._places(node)
+    def _remember(self, group: Group, reads: _Touches, writes: _Touches) -> None:
         for argument, access in writes:
             self._later_write[argument.slot] = group, argument, access
             self._later_reads[argument.slot] = []
@@ -171,19 +144,19 @@ class _Fuser:
     def _internal(self, node: Node, groups: set[Group]) -> set[int]:
         """The node's output, if it is born and dies inside these groups."""
         slot = node.writes[0].slot
-        if not node.step.outputs or node.step.writes[0].kind != DIRECT or self._live[slot]:
+        if not node.form.outputs or node.form.writes[0].kind != DIRECT or self._live[slot]:
             return set()
         return {slot} if all(user.resolved() in groups for user in self._users[slot]) else set()
 
     def _can_join(self, single: Group, node: Node, group: Group) -> bool:
         saved = len(self._internal(node, {single, group}))
-        if isinstance(node.step, RoutineStep):
+        if isinstance(node.form, RoutineForm):
             # A routine binds its inputs itself, even those that the maps also read.
-            bindings = len(group.bound) + len(node.step.bindings) - 1 - saved
+            bindings = len(group.bound) + len(node.form.bindings) - 1 - saved
             return (
                 group.fits_epilogue
-                and (group.is_cheap or not node.step.emits_often)
-                and not (group.packs and node.step.emits_often and node.step.emit_width == 1)
+                and (group.is_cheap or not node.form.emits_often)
+                and not (group.packs and node.form.emits_often and node.form.emit_width == 1)
                 and len(group.nodes) <= _MAX_EPILOGUE_NODES
                 and bindings <= self._max_bindings
                 and group.words + single.words <= _MAX_WORDS

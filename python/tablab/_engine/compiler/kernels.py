@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from textwrap import indent
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ from tablab._engine.compiler import registers
 from tablab._engine.compiler.body import write_body
 from tablab._engine.compiler.builder import Kernel, KernelBuilder
 from tablab._engine.compiler.nodes import NONE, Node
-from tablab._engine.compiler.symbols import Symbol
+from tablab._engine.compiler.symbols import parameters_of
+from tablab._engine.forms import ReduceForm, RoutineForm
 from tablab._engine.memo import memoize
-from tablab._engine.steps import Pattern, ReduceStep, RoutineStep
 from tablab._gpu import wgsl
 
 _NAMED_STEPS = 6
@@ -41,29 +41,27 @@ class _Total(NamedTuple):
     binding: str
 
 
-def write_kernel(
-    nodes: Sequence[Node],
-    bound: frozenset[int],
-    threads: int,
-    parameters: Mapping[str, Symbol],
-    patterns: Mapping[str, Pattern],
-) -> Kernel:
-    """The steps have symbols for sizes. The template knows `parameters` and `patterns` by name."""
+def write_kernel(nodes: Sequence[Node], bound: frozenset[int], threads: int) -> Kernel:
+    """The forms have symbols for their numbers."""
     builder = KernelBuilder()
-    for name, symbol in parameters.items():
-        builder.size(symbol, name)
-    for name, pattern in patterns.items():
+    forms = [node.form for node in nodes]
+    reductions = [place for place, form in enumerate(forms) if isinstance(form, ReduceForm)]
+    leader = reductions[0] if reductions else 0
+    for name, symbol in parameters_of(forms[leader], leader).items():
+        if not (reductions and name == "divisor"):
+            builder.size(symbol, name)
+    for name, pattern in zip(forms[leader].pattern_names, forms[leader].patterns, strict=True):
         builder.index_function(pattern, name)
-    if isinstance(head := nodes[0].step, RoutineStep):
+    if isinstance(head := forms[0], RoutineForm):
         main = _routine(builder, head, nodes, bound)
-    elif any(isinstance(node.step, ReduceStep) for node in nodes):
-        main = _reduction(builder, nodes, bound, threads, parameters)
+    elif reductions:
+        main = _reduction(builder, nodes, bound, threads)
     else:
         body = indent(write_body(builder, nodes, bound, 4), "    ")
         main = _expand("engine/map", (("threads", threads), ("body", body)))
-    names = list(dict.fromkeys(node.step.name for node in nodes))
+    names = list(dict.fromkeys(form.name for form in forms))
     name = "+".join(names[:_NAMED_STEPS]) + ("+..." if len(names) > _NAMED_STEPS else "")
-    return builder.finish(name, main, any(node.step.faults for node in nodes))
+    return builder.finish(name, main, any(form.faults for form in forms))
 
 
 @memoize
@@ -72,24 +70,21 @@ def _expand(template: str, constants: tuple[tuple[str, object], ...]) -> str:
 
 
 def _reduction(
-    builder: KernelBuilder,
-    nodes: Sequence[Node],
-    bound: frozenset[int],
-    threads: int,
-    parameters: Mapping[str, Symbol],
+    builder: KernelBuilder, nodes: Sequence[Node], bound: frozenset[int], threads: int
 ) -> str:
     totals: list[_Total] = []
-    for step, _, writes in nodes:
-        if isinstance(step, ReduceStep):
-            last, register = step, step.writes[0].dtype.register
-            finish = step.finish
-            if (divisor := f"divisor{len(totals)}") in parameters:
+    for place, (form, _, writes) in enumerate(nodes):
+        if isinstance(form, ReduceForm):
+            last, register = form, form.writes[0].dtype.register
+            finish = form.finish
+            if form.divides:
+                divisor = builder.size(parameters_of(form, place)["divisor"])
                 divide = "c64_over_real" if register == "c64" else "f32_div"
-                finish = f"{divide}({{}}, p.{divisor})"
+                finish = f"{divide}({{}}, {divisor})"
             element = registers.TYPES[register]
-            identity = IDENTITIES[step.operation.name][register]
+            identity = IDENTITIES[form.operation.name][register]
             binding = builder.bind(writes[0].slot, "w", element)
-            totals.append(_Total(element, identity, step.operation.wgsl[register], finish, binding))
+            totals.append(_Total(element, identity, form.operation.wgsl[register], finish, binding))
     constants = {
         "threads": threads,
         "abreast": last.abreast,
@@ -102,24 +97,24 @@ def _reduction(
 
 
 def _routine(
-    builder: KernelBuilder, step: RoutineStep, nodes: Sequence[Node], bound: frozenset[int]
+    builder: KernelBuilder, form: RoutineForm, nodes: Sequence[Node], bound: frozenset[int]
 ) -> str:
     _, operands, writes = nodes[0]
-    reads = operands[: len(operands) - len(step.numbers)]
-    for name, (_, word) in zip(step.numbers, operands[len(reads) :], strict=True):
+    reads = operands[: len(operands) - len(form.numbers)]
+    for name, (_, word) in zip(form.numbers, operands[len(reads) :], strict=True):
         builder.data(word, name)
-    given = [(read, "r") for read in reads] + ([(writes[0], "u")] if step.in_place else [])
-    for (name, element), ((slot, word), mode) in zip(step.bindings, given, strict=False):
+    given = [(read, "r") for read in reads] + ([(writes[0], "u")] if form.in_place else [])
+    for (name, element), ((slot, word), mode) in zip(form.bindings, given, strict=False):
         builder.bind(slot, mode, element, name)
         if word == NONE:
             builder.field(f"{name}_offset")
         else:
             builder.data(word, f"{name}_offset")
-    outputs = list(zip(step.bindings[len(given) :], writes, strict=False))
-    for (name, element), (slot, _) in outputs[1:] if step.emit_width else outputs:
+    outputs = list(zip(form.bindings[len(given) :], writes, strict=False))
+    for (name, element), (slot, _) in outputs[1:] if form.emit_width else outputs:
         builder.bind(slot, "w", element, name)
-    if step.emit_width:
-        value_type = "f32" if step.emit_width == 1 else "vec4<f32>"
-        body = indent(write_body(builder, nodes, bound, step.emit_width), "  ")
+    if form.emit_width:
+        value_type = "f32" if form.emit_width == 1 else "vec4<f32>"
+        body = indent(write_body(builder, nodes, bound, form.emit_width), "  ")
         builder.declare(f"fn emit(first: u32, value: {value_type}) {{\n{body}\n}}")
-    return _expand(step.template, step.constants)
+    return _expand(form.template, form.constants)

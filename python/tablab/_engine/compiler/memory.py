@@ -14,8 +14,8 @@ from tablab._engine.compiler import registers
 from tablab._engine.compiler.builder import KernelBuilder
 from tablab._engine.compiler.nodes import NONE, Argument
 from tablab._engine.dtypes import DType
+from tablab._engine.forms import DIRECT, OPAQUE, Access, Pattern
 from tablab._engine.layout import UNALIGNED
-from tablab._engine.steps import DIRECT, OPAQUE, Access, Pattern
 from tablab._gpu import wgsl
 
 _BLOCK_TYPES = {1: "u32", 2: "vec2<u32>", 4: "vec4<u32>"}

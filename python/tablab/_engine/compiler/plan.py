@@ -2,54 +2,79 @@
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Hashable, Sequence
+from functools import lru_cache, partial
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tablab import _gpu
+from tablab._engine import replays
 from tablab._engine.array import Storage
 from tablab._engine.compiler.allocation import allocation_for, buffer_size
-from tablab._engine.compiler.nodes import Extent, Structure
+from tablab._engine.compiler.nodes import Extent, outline_of
 from tablab._engine.compiler.program import Program, program_for
-from tablab._engine.compiler.schedule import Schedule, schedule_of
-from tablab._engine.compiler.sizing import sized_kernel
+from tablab._engine.compiler.sizing import Sizing
 from tablab._engine.layout import Shape
 from tablab._engine.steps import Step
 from tablab._gpu import Buffer
 from tablab._gpu.watching import Written
 
+_MOST_CANDIDATES = 8
 _WHOLE = slice(None)
-_buffer_id_of = attrgetter("buffer.id")
+_buffer_id_of, _numbers_of = attrgetter("buffer.id"), attrgetter("numbers")
 
 
 def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: int) -> Plan:
-    device, structure = _gpu.get_device(), Structure(key)
-    extent = Extent(len(live), floats, integers)
-    schedule = schedule_of(key, structure, extent, live, device.max_bindings)
-    return Plan(schedule, structure.steps, structure.constants, device)
+    outline, steps = outline_of(key)
+    numbers = np.frombuffer(b"".join(map(_numbers_of, steps)), np.int64)
+    candidates = _candidates(outline, live, floats, integers)
+    for sizing in candidates:
+        if sizing.guards.hold(numbers):
+            replays.note_new_sizes()
+            break
+    else:
+        sizing = Sizing(outline, Extent(len(live), floats, integers), live, numbers.tolist())
+        candidates.insert(0, sizing)
+        del candidates[_MOST_CANDIDATES:]
+    return Plan(sizing, steps, numbers, _gpu.get_device())
+
+
+@lru_cache(1024)
+def _candidates(*outline: Hashable) -> list[Sizing]:
+    return []
+
+
+forget_sizings = _candidates.cache_clear
 
 
 class Plan:
     def __init__(
-        self, schedule: Schedule, steps: list[Step], constants: list[int], device: _gpu.Device
+        self, sizing: Sizing, steps: list[Step], numbers: NDArray[np.int64], device: _gpu.Device
     ) -> None:
-        self._schedule, self._steps = schedule, steps
-        step, most = steps.__getitem__, device.submit_work
-        groups = [sized_kernel(recipe, most, *map(step, own)) for recipe, own in schedule.groups]
-        kernels, parts, works, numbers = zip(*groups, strict=True) if groups else ((),) * 4
-        self._program = program = program_for(schedule, kernels, parts, tuple(map(len, numbers)))
-        self.shaders = program.shaders
-        self._submits = _submits(program, works, most)
-        self._words = program.words.copy()
-        sizes = np.frombuffer(b"".join((*numbers, array("q", constants))), np.uint32)
-        self._words[program.size_holes] = sizes[program.size_sources]
-        nbytes = [steps[number].outputs[output].nbytes for number, output in schedule.outputs]
-        self._allocation = allocation = allocation_for(schedule, *map(buffer_size, nbytes))
+        self._sizing, self._steps = sizing, steps
+        self._schedule = schedule = sizing.schedule
+        counts: list[int] = numbers[sizing.workgroups].tolist()
+        works: list[int] = (numbers[sizing.works] * sizing.weights).tolist()
+        most_work = device.submit_work
+        most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
+        if 2 * sum(works) < most_work and max(counts, default=0) <= most:
+            program = program_for(sizing, None)
+            self._words, self._submits = program.words.copy(), [(_WHOLE, 0, len(works))]
+        else:
+            parts, firsts, counts, works = _in_parts(counts, works, most, most_work)
+            program = program_for(sizing, parts)
+            self._words, self._submits = program.words.copy(), _submits(program, works, most_work)
+            self._words[program.first_holes] = firsts
+        self._program, self.shaders = program, program.shaders
+        self._words[program.count_holes] = counts
+        self._words[program.size_holes] = numbers.view(np.uint32)[program.size_sources]
+        self._nbytes: list[int] = numbers[sizing.outputs].tolist()
+        self._allocation = allocation = allocation_for(schedule, *map(buffer_size, self._nbytes))
         self._sources = allocation.fillers[program.sources]
-        self._fill = partial(allocation.pack, program.fillers.data, 4 * len(kernels))
+        self._fill = partial(allocation.pack, program.fillers.data, 4 * len(schedule.uses))
 
     def run(self, device: _gpu.Device, storages: Sequence[Storage], data: bytes) -> None:
         """Queue the dispatches."""
@@ -80,36 +105,48 @@ class Plan:
 
     def _written(self, storages: Sequence[Storage]) -> list[list[Written]]:
         """What each dispatch finishes, for watchers."""
-        schedule, steps = self._schedule, self._steps
-        sizes = [steps[number].outputs[output].nbytes for number, output in schedule.outputs]
-        born = {slot: sizes[place] for slot, place in schedule.born.items()}
+        schedule, forms = self._schedule, self._sizing.places.parts
+        shapes = list(chain.from_iterable(step.shapes for step in self._steps))
+        born = dict(zip(schedule.born, self._nbytes, strict=True))
 
         def of_use(number: int) -> list[Written]:
             use, bound, found = schedule.uses[number], self._program.slots[number], {}
-            recipe, numbers = schedule.groups[use.group]
-            for step, (_, writes) in zip(
-                [steps[n] for n in numbers], recipe.arguments, strict=True
-            ):
-                for output, ((own, _), access) in enumerate(zip(writes, step.writes, strict=True)):
+            for node, (_, writes) in zip(use.nodes, use.recipe.arguments, strict=True):
+                accesses = forms[node].writes
+                for output, ((own, _), access) in enumerate(zip(writes, accesses, strict=True)):
                     if (slot := use.slots[own]) in bound:
                         nbytes = storages[slot].nbytes if slot < len(storages) else born[slot]
                         shape: Shape = (nbytes // access.dtype.itemsize,)
-                        if step.outputs and nbytes == born[slot]:
-                            shape = step.outputs[output].shape
+                        if shapes[node] and nbytes == born[slot]:
+                            shape = shapes[node][output]
                         found[slot] = Written(bound.index(slot), access.dtype.name, shape)
             return list(found.values())
 
         return [[] if number is None else of_use(number) for number in self._program.completes]
 
 
+def _in_parts(
+    workgroups: Sequence[int], works: Sequence[int], most: int, most_work: int
+) -> tuple[tuple[int, ...], list[int], list[int], list[int]]:
+    """Each use's parts, and for each part its first workgroup, its count of them and its work."""
+    firsts: list[int] = []
+    parts, counts, shares = [], [], []
+    for total, work in zip(workgroups, works, strict=True):
+        count = min(most, -(-total // (1 + 2 * work // most_work)))
+        own = range(0, total, count)
+        parts.append(len(own))
+        firsts += own
+        counts += [min(count, total - first) for first in own]
+        shares += [work // len(own)] * len(own)
+    return tuple(parts), firsts, counts, shares
+
+
 def _submits(program: Program, works: Sequence[int], most: int) -> list[tuple[slice, int, int]]:
     """The words and the range of dispatches for each, since a driver's watchdog times a submit."""
-    if sum(map(works.__getitem__, program.groups)) <= most:
-        return [(_WHOLE, 0, len(program.groups))]
     submits, start, first, total = [], 0, 0, 0
-    for number, (word, group) in enumerate(zip(program.starts, program.groups, strict=True)):
-        if total and total + works[group] > most:
+    for number, (word, work) in enumerate(zip(program.starts, works, strict=True)):
+        if total and total + work > most:
             submits.append((slice(start, word), first, number))
             start, first, total = word, number, 0
-        total += works[group]
-    return [*submits, (slice(start, None), first, len(program.groups))]
+        total += work
+    return [*submits, (slice(start, None), first, len(works))]

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Hashable, Set
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
-from operator import attrgetter, eq
 from typing import NamedTuple
 
-from tablab._engine.compiler.fusion import Comparer, Group, fuse
-from tablab._engine.compiler.nodes import NONE, Argument, Decoder, Extent, Structure
-from tablab._engine.steps import Step
+from tablab import _gpu
+from tablab._engine import replays
+from tablab._engine.compiler.fusion import Group, fuse
+from tablab._engine.compiler.guards import Comparer, Value
+from tablab._engine.compiler.nodes import (
+    NONE,
+    Argument,
+    Decoder,
+    Extent,
+    Outline,
+    Places,
+    for_fusion,
+)
+from tablab._engine.forms import Form
 
 _MOST_CANDIDATES = 8
-_compared_of = attrgetter("compared")
 _Arguments = tuple[Argument, ...]
 
 
@@ -33,48 +41,48 @@ _recipe_for = lru_cache(4096)(Recipe)
 
 
 class Use(NamedTuple):
-    """A group's number, with the tape's slot and data word for each of its recipe's own."""
+    """A group: the places of its nodes, and the tape's slot and word for each of its recipe's."""
 
-    group: int
+    recipe: Recipe
+    nodes: list[int]
     slots: list[int]
     words: list[int]
 
 
 @dataclass(eq=False)
 class Schedule:
-    """`groups` pairs recipes with the numbers of their steps, and `uses` runs them in order.
+    """`uses` are in the order in which they run.
 
-    `born` has each new slot that needs a buffer, and its place among `outputs`, which are pairs of
-    a step's number and which of its outputs. `lifetimes` has the slots as they are first bound,
-    and their complements (`~slot`) as they die.
+    `born` has each new slot that needs a buffer, and `outputs` has for each of them a node's place
+    and which of its outputs. `lifetimes` has the slots as they are first bound, and their
+    complements (`~slot`) as they die. `answers` are those that fusion got.
     """
 
-    groups: list[tuple[Recipe, tuple[int, ...]]]
     uses: list[Use]
     inputs: list[int]
-    born: dict[int, int]
+    born: list[int]
     outputs: list[tuple[int, int]]
     lifetimes: list[int]
     live: bytes
     data_bytes: int
-    # The places of the pairs of values that fusion compared, and whether they were equal.
-    firsts: list[int]
-    seconds: list[int]
-    answers: list[bool]
+    answers: dict[tuple[Value, Value], bool]
 
 
 def schedule_of(
-    key: Sequence[int | Step], structure: Structure, extent: Extent, live: bytes, max_bindings: int
-) -> Schedule:
+    outline: Outline, extent: Extent, live: bytes, places: Places, numbers: list[int]
+) -> tuple[Schedule, Comparer]:
     """An earlier schedule serves if fusion would get the same answers about the new sizes."""
-    candidates = _candidates(structure.form, extent, live, max_bindings)
-    value = list(chain.from_iterable(map(_compared_of, structure.steps))).__getitem__
+    max_bindings = _gpu.get_device().max_bindings
+    candidates = _candidates(for_fusion(outline), extent, live, max_bindings)
     for each in candidates:
-        if list(map(eq, map(value, each.firsts), map(value, each.seconds))) == each.answers:
-            return each
-    candidates.insert(0, _draw(key, structure.steps, extent, live, max_bindings))
+        comparer = Comparer(places, numbers)
+        if all(comparer.same(*values) == answer for values, answer in each.answers.items()):
+            replays.note_new_sizes()
+            return each, comparer
+    comparer = Comparer(places, numbers)
+    candidates.insert(0, _draw(outline, extent, live, max_bindings, comparer))
     del candidates[_MOST_CANDIDATES:]
-    return candidates[0]
+    return candidates[0], comparer
 
 
 @lru_cache(512)
@@ -83,42 +91,31 @@ def _candidates(*form: Hashable) -> list[Schedule]:
 
 
 def _draw(
-    key: Sequence[int | Step], steps: list[Step], extent: Extent, live: bytes, max_bindings: int
+    outline: Outline, extent: Extent, live: bytes, max_bindings: int, comparer: Comparer
 ) -> Schedule:
     decoder = Decoder(extent)
-    nodes = decoder.decode(key)
+    nodes = decoder.decode(outline)
     live = live.ljust(decoder.slot_count, b"\0")
-    numbers = {step: number for number, step in enumerate(steps)}
     makers = {
-        writes[output].slot: (numbers[step], output)
-        for step, _, writes in nodes
-        for output in range(len(step.outputs))
+        writes[output].slot: (place, output)
+        for place, (form, _, writes) in enumerate(nodes)
+        for output in range(len(form.outputs))
     }
-    groups: dict[tuple[Recipe, tuple[int, ...]], int] = {}
-    uses, bindings, comparer = [], [], Comparer(steps)
-    for group in fuse(nodes, live, max_bindings, comparer):
-        own = [node.step for node in group.ordered_nodes()]
-        # A bare step only allocates.
-        if type(own[0]) is not Step:
-            recipe, slots, words = _recipe(group)
-            number = groups.setdefault((recipe, tuple(map(numbers.__getitem__, own))), len(groups))
-            uses.append(Use(number, slots, words))
-            bindings.append(group.bound)
+    groups = fuse(nodes, live, max_bindings, comparer)
+    # A bare form only allocates.
+    groups = [each for each in groups if type(nodes[min(each.nodes)].form) is not Form]
+    bindings = [group.bound for group in groups]
     lifetimes = _lifetimes(bindings, makers.keys(), live)
-    outputs: dict[tuple[int, int], int] = {}
-    born = {slot: outputs.setdefault(makers[slot], len(outputs)) for slot in lifetimes if slot >= 0}
+    born = [slot for slot in lifetimes if slot >= 0]
     return Schedule(
-        groups=list(groups),
-        uses=uses,
+        uses=list(map(_use, groups)),
         inputs=sorted(set().union(*bindings) - makers.keys()),
         born=born,
-        outputs=list(outputs),
+        outputs=[makers[slot] for slot in born],
         lifetimes=lifetimes,
         live=live,
         data_bytes=4 * extent.floats + 8 * extent.integers,
-        firsts=[first for first, _ in comparer.answers],
-        seconds=[second for _, second in comparer.answers],
-        answers=list(comparer.answers.values()),
+        answers=comparer.answers,
     )
 
 
@@ -132,7 +129,7 @@ def _lifetimes(bindings: list[set[int]], new: Set[int], live: bytes) -> list[int
     return [*events, *[slot for slot in new if live[slot] and slot not in events]]
 
 
-def _recipe(group: Group) -> tuple[Recipe, list[int], list[int]]:
+def _use(group: Group) -> Use:
     slots = {NONE: NONE}
     words = {NONE: NONE}
 
@@ -145,6 +142,9 @@ def _recipe(group: Group) -> tuple[Recipe, list[int], list[int]]:
             for slot, word in arguments
         )
 
-    nodes = tuple((renumber(reads), renumber(writes)) for _, reads, writes in group.ordered_nodes())
-    recipe = _recipe_for(nodes, frozenset(slots[slot] for slot in group.bound))
-    return recipe, list(slots)[1:], [word + half for word in list(words)[1:] for half in (0, 1)]
+    places = sorted(group.nodes)
+    nodes = [group.nodes[place] for place in places]
+    arguments = tuple((renumber(reads), renumber(writes)) for _, reads, writes in nodes)
+    recipe = _recipe_for(arguments, frozenset(slots[slot] for slot in group.bound))
+    halves = [word + half for word in list(words)[1:] for half in (0, 1)]
+    return Use(recipe, places, list(slots)[1:], halves)

@@ -9,13 +9,14 @@ from tablab._engine import elementwise, indexing, tape, views
 from tablab._engine.array import Array
 from tablab._engine.dtypes import float32, int32
 from tablab._engine.elementwise import apply
+from tablab._engine.forms import Pattern
 from tablab._engine.layout import Layout, broadcast_shapes, collapse
 from tablab._engine.linalg import matrices
 from tablab._engine.linalg.matrices import block, new, one_entry
 from tablab._engine.linalg.triangular import solve_triangular
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
-from tablab._engine.steps import Pattern, RoutineStep
+from tablab._engine.steps import RoutineStep
 
 _WIDEST_PANEL = 32
 _ROWS_ABREAST = 8

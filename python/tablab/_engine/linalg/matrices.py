@@ -12,11 +12,12 @@ from tablab._engine import composite, elementwise, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.dtypes import DType, float32, int32
 from tablab._engine.elementwise import apply
+from tablab._engine.forms import Pattern
 from tablab._engine.layout import Layout, Shape, collapse, dense
 from tablab._engine.matmul import matmul
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
-from tablab._engine.steps import Pattern, RoutineStep
+from tablab._engine.steps import RoutineStep
 from tablab._engine.views import transposed
 
 _Function = TypeVar("_Function", bound=Callable[..., object])

@@ -14,6 +14,7 @@ from tablab._engine.array import Array, NoDataError
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.memo import memoize
+from tablab._engine.replays import replayed
 from tablab.torch._checks import wrap_dim
 from tablab.torch._dtypes import promote_types
 from tablab.torch._graph import record
@@ -116,7 +117,7 @@ def _joiner(dim: int, *given: Layout) -> tuple[Callable[..., Array], int, list[i
     return composite.prepare(join, *given) if len(given) <= _FEW_PARTS else join, dim, sizes
 
 
-_remembered_joiner = memoize(_joiner)
+_remembered_joiner = replayed(_joiner)
 
 
 @op(method=False)

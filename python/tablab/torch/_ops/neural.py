@@ -10,7 +10,7 @@ from tablab._engine.array import Array
 from tablab._engine.elementwise import apply
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape
-from tablab._engine.memo import memoize
+from tablab._engine.replays import replayed
 from tablab.torch._graph import edge_of, mode, record
 from tablab.torch._ops.derivatives import GELU, TANH_GELU
 from tablab.torch._ops.gathering import check_index, put
@@ -44,7 +44,7 @@ def _rows(table: Layout, ids: Array) -> Selection:
     return indexing.fancy(table, (0,), [ids], wrap=False)
 
 
-@memoize
+@replayed
 def _row_taker(table: Layout, ids: Layout) -> Callable[[Array, Array], Array]:
     if table.ndim != 2:
         raise RuntimeError("'weight' must be 2-D")

@@ -11,8 +11,8 @@ from tablab._engine.array import Array
 from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply, reshape
 from tablab._engine.layout import Layout, Shape
-from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
+from tablab._engine.replays import replayed
 from tablab.torch._checks import wrap_dim
 from tablab.torch._dtypes import scalar_name
 from tablab.torch._facade import shown_as
@@ -103,7 +103,7 @@ def _widened(array: Array) -> Array:
     return elementwise.convert(array, dtypes.widened(array.layout.dtype))
 
 
-@memoize
+@replayed
 def _layer_norm_gradients(for_input: bool, for_weight: bool, for_bias: bool, *kinds: Any) -> Any:
     def gradients(grad: Array, input: Array, weight: Array | None, *moments: Array) -> list[Any]:
         upstream, normalized = _widened(grad), (input, *moments)
@@ -128,7 +128,7 @@ def _layer_norm_gradients(for_input: bool, for_weight: bool, for_bias: bool, *ki
     return composite.prepare(gradients, *kinds)
 
 
-@memoize
+@replayed
 def _layer_normalizer(
     shape: Shape, eps: float, for_backward: bool, input: Layout, *affine: Layout | None
 ) -> Callable[..., Any] | None:
@@ -198,7 +198,7 @@ def _all_but_channels(ndim: int) -> Shape:
     return (0, *range(2, ndim))
 
 
-@memoize
+@replayed
 def _batch_norm_gradients(for_input: bool, *kinds: Any) -> Any:
     def gradients(grad: Array, input: Array, weight: Array | None, *moments: Array) -> list[Any]:
         upstream, normalized = _widened(grad), (input, *moments)
@@ -228,7 +228,7 @@ def _track(running: Array, statistic: Array, momentum: float) -> None:
     running.storage.version -= 1
 
 
-@memoize
+@replayed
 def _batch_normalizer(training: bool, eps: float, input: Layout, *others: Layout | None) -> Any:
     """It gives the result, and each channel's mean and scale. In evaluation this only checks."""
     _check_floating(input.dtype, "batch_norm")

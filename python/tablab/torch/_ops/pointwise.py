@@ -14,6 +14,7 @@ from tablab._engine.elementwise import Kind, Runner
 from tablab._engine.layout import Layout, dense
 from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
+from tablab._engine.replays import replayed
 from tablab._engine.simd import chains
 from tablab.torch import _lazy, _mutation
 from tablab.torch._dtypes import common_dtype, get_default_dtype, scalar_name
@@ -217,7 +218,7 @@ def _unpack(operands: Sequence[Any]) -> tuple[list[Any], list[Kind]]:
     return values, kinds
 
 
-@memoize
+@replayed
 def _runner(op: Pointwise, target: Layout | None, *kinds: Kind) -> Runner:
     operation = op.operation
     compute = _compute_dtype(op, [k for n, k in enumerate(kinds) if n not in operation.fixed])

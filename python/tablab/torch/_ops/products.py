@@ -13,8 +13,8 @@ from tablab._engine.array import Array
 from tablab._engine.dtypes import DType
 from tablab._engine.elementwise import apply, convert, reshape
 from tablab._engine.layout import Layout
-from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
+from tablab._engine.replays import replayed
 from tablab.torch._facade import one_op, shown_as
 from tablab.torch._graph import mode, record
 from tablab.torch._registry import op
@@ -149,7 +149,7 @@ def addmm(
     return shown_as("AddmmBackward0", result, term, mat1, mat2)
 
 
-@memoize
+@replayed
 def _biased_product(bias: Layout, a: Layout, b: Layout) -> Callable[..., Array] | None:
     """One tape entry for a linear layer as GPT-2 writes it. None for other operands."""
     is_layer = a.ndim == b.ndim == 2 and b.shape == (a.shape[1], *bias.shape)
@@ -163,7 +163,7 @@ def _as_rows(array: Array) -> Array:
     return array if len(shape) == 2 else reshape(array, (prod(shape[:-1]), shape[-1]))
 
 
-@memoize
+@replayed
 def _linear_gradients(for_input: bool, for_weight: bool, for_bias: bool, *kinds: Any) -> Any:
     def gradients(grad: Array, input: Array, weight: Array) -> list[Array | None]:
         rows = _as_rows(grad)
@@ -203,7 +203,7 @@ def _affine_of_vector(input: Array, weight: Array, bias: Array | None) -> Array:
     return reshape(_affine(views.unsqueeze(input, 0), weight, bias), weight.layout.shape[:1])
 
 
-@memoize
+@replayed
 def _linear_form(input: Layout, weight: Layout, bias: Layout | None) -> Callable[..., Array] | None:
     """None for operands of an unusual rank or type."""
     if not input.ndim or weight.ndim != 2:

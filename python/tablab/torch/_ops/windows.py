@@ -13,6 +13,7 @@ from tablab._engine.convolution import Window
 from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
+from tablab._engine.replays import replayed
 from tablab.torch._facade import shown_as
 from tablab.torch._graph import mode, record
 from tablab.torch._ops.gathering import put
@@ -31,7 +32,7 @@ def _correlate(
     return record(result, _LABEL, (images, weight, bias), _correlate_backward, saved)
 
 
-@memoize
+@replayed
 def _correlator(window: Window, groups: int, *kinds: Layout | None) -> Callable[..., Array]:
     def correlate(images: Array, weight: Array, bias: Array | None) -> Array:
         result = engine.correlate(images, _grouped(weight, groups), window)
@@ -65,7 +66,7 @@ def _correlate_backward(
     )
 
 
-@memoize
+@replayed
 def _correlation_gradients(
     window: Window, groups: int, sizes: Shape, needs: tuple[bool, ...], *kinds: Layout | None
 ) -> Callable[..., list[Array | None]]:
