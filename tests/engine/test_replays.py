@@ -141,16 +141,14 @@ def test_errors_name_the_real_sizes(counts):
 def test_a_replay_is_right_or_declines(formula):
     pairs = [(a, b) for a in range(9) for b in range(1, 9)]
     for a, b in pairs:
-        with sizes.tracing() as trace:
-            result = formula(trace.size(a, "a"), trace.size(b, "b"))
-            name = trace.name_of(result)
-            replay = trace.replay(["a", "b"], trace.variable(name, name))
+        with sizes.tracing(2) as trace:
+            replay = trace.replay(trace.place_of(formula(trace.size(a, 0), trace.size(b, 1))))
         assert replay(a, b) == formula(a, b)
         assert all(replay(*pair) in (NotImplemented, formula(*pair)) for pair in pairs)
 
 
 def test_a_stand_in_cannot_be_used_after_its_trace():
-    with sizes.tracing() as trace:
-        size = trace.size(3, "a")
+    with sizes.tracing(1) as trace:
+        size = trace.size(3, 0)
     with pytest.raises(RuntimeError, match="outlived"):
         size + 1

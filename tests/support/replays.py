@@ -1,5 +1,6 @@
 """Checks each replay of an op's preparation against the preparation itself."""
 
+import sys
 from collections import Counter
 from functools import partial
 from operator import itemgetter
@@ -31,14 +32,15 @@ def check_replays(monkeypatch):
     """Traces as early as can be. The result counts the checks, by function and by outcome."""
     counts, trace = Counter(), replays._trace
 
-    def checked_trace(function, arguments):
+    def checked_trace(function, arguments, numbers):
         replays.note_new_sizes()
         counts["traced"] += 1
-        replay = trace(function, arguments)
+        replay = trace(function, arguments, numbers)
 
-        def checked(*given):
-            found = replay(*given)
+        def checked(*numbers):
+            found = replay(*numbers)
             if found is not NotImplemented:
+                given = sys._getframe(1).f_locals["arguments"]
                 assert plain(found) == plain(function(*given)), (function, given)
                 counts.update(["replayed", function.__name__])
             return found

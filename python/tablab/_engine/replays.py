@@ -1,13 +1,14 @@
 """Prepares an op for new sizes by replaying the arithmetic that prepared it for others.
 
 The op's preparation runs once on layouts whose sizes are stand-ins. What it returns, such as a
-function that records some steps, is then built by one straight-line function of the real layouts.
+function that records some steps, is then built by one list of calls on the real sizes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial, wraps
+from itertools import repeat
 from operator import itemgetter
 from struct import Struct
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, NoneType
@@ -25,8 +26,8 @@ from tablab._engine.steps import Step
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _MOST_REPLAYS = 24
 # A trace costs about as much as this many preparations, and each replay pays one back.
-_TRACE_COST = 4
-_MOST_DEBT = 40
+_TRACE_COST = 6
+_MOST_DEBT = 96
 _TRACES_PER_PLAN, _MOST_TRACES_OWED = 8, 16
 # These cannot hold a stand-in.
 _OPAQUE = (NoneType, int, float, str, bytes, type, DType, Operation, Entry, itemgetter)
@@ -68,16 +69,23 @@ def replayed(function: _Function) -> _Function:
         if sizes.current is not None:
             return function(*arguments)
         kinds: list[Hashable] = []
+        numbers: list[float] = []
         for each in arguments:
-            if each.__class__ is not Layout:
-                kinds.append(_ANY_FLOAT if each.__class__ is float else each)
-            elif each.resident:
-                kinds.append((Layout, each.ndim, each.dtype, each.shift))
+            if each.__class__ is Layout:
+                if not each.resident:
+                    return function(*arguments)
+                own = each.shape if _has_plain_strides(each) else each.shape + each.strides
+                # Sizes and strides under 2 decide so much that they stay numbers.
+                kinds.append((each.dtype, each.shift, each.ndim, *map(min, own, repeat(2))))
+                numbers += own
+            elif each.__class__ is float:
+                kinds.append(_ANY_FLOAT)
+                numbers.append(each)
             else:
-                return function(*arguments)
+                kinds.append(each)
         family = _family(function, *kinds)
         for replay in family.replays:
-            if (result := replay(*arguments)) is not NotImplemented:
+            if (result := replay(*numbers)) is not NotImplemented:
                 family.debt -= family.debt > 0
                 return result
         is_new, family.is_new = family.is_new, False
@@ -86,81 +94,78 @@ def replayed(function: _Function) -> _Function:
         _traces_owed -= 1
         family.debt += _TRACE_COST
         try:
-            replay = _trace(function, arguments)
+            replay = _trace(function, arguments, numbers)
         except _NotReplayableError:
-            family.debt = _MOST_DEBT
+            family.debt += _MOST_DEBT // 2
             return function(*arguments)
         family.replays[:] = replay, *family.replays[: _MOST_REPLAYS - 1]
-        return replay(*arguments)
+        result = replay(*numbers)
+        return function(*arguments) if result is NotImplemented else result
 
     return cast(_Function, memoize(prepare))
 
 
-def _trace(function: Callable[..., Any], arguments: Sequence[Any]) -> Callable[..., Any]:
-    with sizes.tracing() as trace:
-        parameters, given = [f"a{place}" for place in range(len(arguments))], []
-        for name, each in zip(parameters, arguments, strict=True):
-            if each.__class__ is float:
-                each = trace.size(each, name)
-            given.append(_stand_in(trace, each, name) if each.__class__ is Layout else each)
+def _has_plain_strides(layout: Layout) -> bool:
+    return layout.contiguous and layout.size > 0 and 1 not in layout.shape
+
+
+def _trace(
+    function: Callable[..., Any], arguments: Sequence[Any], numbers: Sequence[float]
+) -> Callable[..., Any]:
+    with sizes.tracing(len(numbers)) as trace:
+        stand_ins = map(trace.size, numbers, range(len(numbers)))
+        given = [_stand_in(each, stand_ins) for each in arguments]
         try:
             result = function(*given)
         except Exception as error:
             # With real sizes it either works, or raises for the user to see.
             raise _NotReplayableError from error
-        builder = _Builder(trace, dict(zip(parameters, given, strict=True)))
-        return trace.replay(parameters, builder.name(result))
+        return trace.replay(_Builder(trace).place_of(result))
 
 
-def _stand_in(trace: Trace, layout: Layout, name: str) -> Layout:
-    """Sizes of 0 and 1 decide so much that they stay numbers, as do such strides."""
+def _stand_in(argument: Any, stand_ins: Iterator[Size]) -> object:
+    if argument.__class__ is not Layout:
+        return next(stand_ins) if argument.__class__ is float else argument
 
-    def followed(values: Iterable[int], whole: str) -> Iterable[Any]:
-        for place, value in enumerate(values):
-            size = trace.size(value, f"{whole}[{place}]", whole)
-            size.is_several = size > 1
-            yield size.pinned() if value in (0, 1) else size
+    def take() -> tuple[Any, ...]:
+        taken = [next(stand_ins) for _ in range(argument.ndim)]
+        for each in taken:
+            each.is_several = each.value > 1
+        return tuple([each if each.is_several else each.value for each in taken])
 
-    shape = tuple(followed(layout.shape, trace.variable(f"{name}.shape")))
-    strides, whole = dense(shape, layout.dtype, True).strides, trace.variable(f"{name}.strides")
-    if tuple(map(sizes.own_value, strides)) == layout.strides:
-        expected = list(map(trace.name_of, strides))
-        trace.require(f"{whole} == ({''.join(each + ', ' for each in expected)})", whole, *expected)
-    else:
-        strides = tuple(followed(layout.strides, whole))
-    return strided(shape, strides, layout.dtype, True, layout.shift)
+    shape, dtype = take(), argument.dtype
+    strides = dense(shape, dtype, True).strides if _has_plain_strides(argument) else take()
+    return strided(shape, strides, dtype, True, argument.shift)
 
 
 class _Builder:
-    """Writes the lines that build a result again. What holds no stand-in is shared."""
+    """Notes the calls that build a result again. What holds no stand-in is shared."""
 
-    def __init__(self, trace: Trace, arguments: dict[str, object]) -> None:
+    def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._built: dict[int, str | None] = {
-            id(each): name for name, each in arguments.items() if isinstance(each, Layout)
-        }
-        # Alive, so that no other object takes the id of one.
-        self._seen: list[object] = []
+        # The objects are kept, so that no other takes the id of one.
+        self._built: dict[int, tuple[object, int | None]] = {}
+        self._begun: set[int] = set()
 
-    def name(self, value: object) -> str:
-        return self._rebuilt(value) or self._trace.name_of(value)
+    def place_of(self, value: object) -> int:
+        place = self._rebuilt(value)
+        return self._trace.place_of(value) if place is None else place
 
-    def _rebuilt(self, value: Any) -> str | None:
+    def _rebuilt(self, value: Any) -> int | None:
         if type(value) is Size:
-            return value.name
+            return value.place
         if isinstance(value, _OPAQUE):
             return None
         if id(value) not in self._built:
-            self._seen.append(value)
-            self._built[id(value)] = ""
-            self._built[id(value)] = self._from_parts(value)
-        if self._built[id(value)] == "":
-            raise _NotReplayableError  # It holds itself.
-        return self._built[id(value)]
+            if id(value) in self._begun:
+                raise _NotReplayableError  # It holds itself.
+            self._begun.add(id(value))
+            self._built[id(value)] = value, self._from_parts(value)
+        return self._built[id(value)][1]
 
-    def _from_parts(self, value: Any) -> str | None:
+    def _from_parts(self, value: Any) -> int | None:
         if type(value) is tuple:
-            return self._call(None, value)
+            return self._call(_tuple_of, value)
         if isinstance(value, tuple):
             return self._call(type(value), value)
         if type(value) is list:
@@ -187,18 +192,19 @@ class _Builder:
             return None
         raise _NotReplayableError
 
-    def _call(self, function: Callable[..., object] | None, parts: Sequence[object]) -> str | None:
-        """With no function, a tuple."""
-        if not any(list(map(self._rebuilt, parts))):
+    def _call(self, function: Callable[..., object], parts: Sequence[object]) -> int | None:
+        if set(map(self._rebuilt, parts)) <= {None}:
             return None
-        names = list(map(self.name, parts))
-        callee = "" if function is None else self._trace.name_of(function)
-        return self._trace.variable(f"{callee}({', '.join(names)},)", *names)
+        return self._trace.call(function, *map(self.place_of, parts))
 
 
 class _Packed:
     def __init__(self, numbers: Sequence[object]) -> None:
         self.numbers = numbers
+
+
+def _tuple_of(*items: object) -> tuple[object, ...]:
+    return items
 
 
 def _closure(like: FunctionType, defaults: tuple[Any, ...] | None, *held: object) -> FunctionType:

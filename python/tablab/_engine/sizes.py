@@ -1,144 +1,162 @@
 """Stand-ins for sizes, which note what a function does with them so that it can be replayed.
 
-Arithmetic gives another stand-in and a line of Python. Whatever reveals a value, such as a
-comparison or `range`, gives its usual answer and a guard, which the replay must pass too. The one
-exception is hashing, by which the caches tell stand-ins from numbers. So traced code may not look
-for a size in a set or a dict of its own.
+Arithmetic gives another stand-in. Whatever reveals a value, such as a comparison or `range`, gives
+its usual answer and a guard, which a replay must pass too. The one exception is hashing, by which
+the caches tell stand-ins from numbers. So traced code may not look for a size in a set or a dict.
 """
 
 from __future__ import annotations
 
 import operator
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar, cast
+from itertools import count, repeat, starmap
+from operator import add, call, eq, floordiv, getitem, itemgetter, mul, ne
+from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PLAIN = (int, bool, float)
 
 
-class _Line(NamedTuple):
-    """It gives the `target` a value. With none, it is a guard."""
-
-    target: str
-    text: str
-    uses: tuple[str, ...]
-
-
 class Trace:
-    def __init__(self) -> None:
-        self._lines: list[_Line] = []
-        self._known: dict[str, Any] = {}
-        self._names: dict[str, object] = {}
+    """Every value has a place: the replay's arguments, then constants and the results of calls."""
 
-    def name_of(self, value: object) -> str:
-        """What the replay calls a stand-in, or any other object."""
+    def __init__(self, argument_count: int) -> None:
+        self._argument_count = argument_count
+        self._places = count(argument_count)
+        self._constants: dict[int, object] = {}
+        # The places of a function and of its arguments, and that of the result.
+        self._calls: dict[tuple[int, ...], int] = {}
+        self._known: dict[Hashable, int] = {}
+        self._guards: set[int] = set()
+        self._sizes: dict[int, Size] = {}
+
+    def place_of(self, value: object) -> int:
         if type(value) is Size:
-            return value.name
-        if type(value) is int:
-            return str(value) if value >= 0 else f"({value})"
-        name = f"c{id(value)}"
-        self._names[name] = value
-        return name
+            return value.place
+        key = (value,) if type(value) is int else id(value)
+        if (place := self._known.get(key)) is None:
+            place = self._known[key] = next(self._places)
+            self._constants[place] = value
+        return place
 
-    def variable(self, text: str, *uses: str) -> str:
-        self._lines.append(_Line(name := f"v{len(self._lines)}", text, uses))
-        return name
+    def call(self, function: Callable[..., object], *arguments: int) -> int:
+        key = self.place_of(function), *arguments
+        if (place := self._calls.get(key)) is None:
+            place = self._calls[key] = next(self._places)
+        return place
 
-    def size(self, value: Any, text: str, *uses: str) -> Size:
-        if text not in self._known:
-            self._known[text] = Size(self, value, self.variable(text, *uses))
-        return cast(Size, self._known[text])
+    def size(self, value: float, place: int) -> Size:
+        if (size := self._sizes.get(place)) is None:
+            size = self._sizes[place] = Size(self, value, place)
+        return size
 
-    def require(self, condition: str, *uses: str) -> None:
-        if condition not in self._known:
-            self._known[condition] = True
-            self._lines.append(_Line("", condition, uses))
+    def require(self, place: int, expected: Hashable) -> None:
+        """The guard is a lookup, which raises KeyError for any other value."""
+        key = "guard", expected
+        if (table := self._known.get(key)) is None:
+            table = self._known[key] = self.place_of({expected: None})
+        self._guards.add(self.call(getitem, table, place))
 
-    def replay(self, parameters: Sequence[str], result: str) -> Callable[..., Any]:
-        """A function that gives the variable `result`, or NotImplemented if a guard fails."""
-        needed, lines = {result}, [f"return {result}"]
-        for target, text, uses in reversed(self._lines):
-            if not target or target in needed:
-                needed.update(uses)
-                lines.append(f"{target} = {text}" if target else f"if not ({text}): return no")
-        lines.append(f"def replay({', '.join(parameters)}):")
-        names: dict[str, Any] = {"no": NotImplemented, **self._names}
-        exec("\n ".join(reversed(lines)), names)
-        return cast(Callable[..., Any], names["replay"])
+    def replay(self, result: int) -> Callable[..., Any]:
+        """A function that gives the value at that place, or NotImplemented if a guard fails."""
+        needed, calls = {result, *self._guards}, {}
+        for key, place in reversed(self._calls.items()):
+            if place in needed:
+                needed.update(key)
+                calls[place] = key
+        constants = {place: each for place, each in self._constants.items() if place in needed}
+        order = dict(zip([*range(self._argument_count), *constants, *reversed(calls)], count()))
+        getters = [itemgetter(*map(order.get, key)) for key in reversed(calls.values())]
+        given, last = tuple(constants.values()), order[result]
+
+        def replay(*arguments: float) -> Any:
+            values: list[Any] = [*arguments, *given]
+            try:
+                # Each call finds the earlier ones' results in the list. Python code that did the
+                # same would be a little faster, but compiling it costs as much as tracing.
+                values.extend(starmap(call, map(call, getters, repeat(values))))
+            except KeyError:
+                return NotImplemented
+            return values[last]
+
+        return replay
 
 
 current: Trace | None = None
 
 
 @contextmanager
-def tracing() -> Iterator[Trace]:
+def tracing(argument_count: int) -> Iterator[Trace]:
     global current
     try:
-        current = Trace()
+        current = Trace(argument_count)
         yield current
     finally:
         current = None
 
 
-def _arithmetic(function: Callable[[Any, Any], Any], sign: str) -> tuple[Any, Any]:
-    def forward(first: Any, second: Any) -> Any:
-        return _combine(function, sign, first, second, first)
+def _arithmetic(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    grows = function in (add, mul)
 
-    def reflected(second: Any, first: Any) -> Any:
-        return _combine(function, sign, first, second, second)
-
-    return forward, reflected
-
-
-def _combine(function: Callable[..., Any], sign: str, first: Any, second: Any, own: Size) -> Any:
-    other = second if own is first else first
-    if type(other) is not Size and type(other) not in _PLAIN:
-        return NotImplemented
-    trace, value = own.live_trace(), function(own_value(first), own_value(second))
-    if type(other) is int and type(value) is int:
-        if (other, sign) in ((0, "+"), (1, "*")) or (second is other == 1 and sign == "//"):
-            return own
-        if other == 0 and sign == "*":
-            return 0
-    names = [trace.name_of(first), trace.name_of(second)]
-    if grows := sign in ("+", "*"):
-        names.sort()
-    result = trace.size(value, f" {sign} ".join(names), *names)
-    if grows and own.is_several and (other.is_several if type(other) is Size else other >= 1):
-        result.is_several = True
-    return result
-
-
-def _comparison(function: Callable[[Any, Any], bool], sign: str) -> Any:
-    def compare(size: Size, other: Any) -> Any:
-        if size.trace is not current or (type(other) is not Size and type(other) not in _PLAIN):
+    def combine(size: Size, other: Any, is_reflected: bool = False) -> Any:
+        trace, kind = size.live_trace(), type(other)
+        if kind is not Size and kind not in _PLAIN:
             return NotImplemented
-        trace, answer = size.trace, function(size.value, own_value(other))
-        names = size.name, trace.name_of(other)
-        if names[0] != names[1] and not (size.is_several and type(other) is int and other < 2):
-            condition = f" {sign} ".join(names)
-            trace.require(condition if answer else f"not {condition}", *names)
-            is_same = sign in ("==", "!=") and answer == (sign == "==")
-            if is_same and type(other) is Size and type(size.value) is type(other.value) is int:
+        if kind is int and type(size.value) is int:
+            if other == (function is mul) and grows:
+                return size
+            if other == 0 and function is mul:
+                return 0
+            if other == 1 and function is floordiv and not is_reflected:
+                return size
+        value = other.value if kind is Size else other
+        places = size.place, trace.place_of(other)
+        if is_reflected or (grows and places[0] > places[1]):
+            result = trace.size(function(value, size.value), trace.call(function, *places[::-1]))
+        else:
+            result = trace.size(function(size.value, value), trace.call(function, *places))
+        if grows and size.is_several and (other.is_several if kind is Size else other >= 1):
+            result.is_several = True
+        return result
+
+    return combine, combine if grows else lambda size, other: combine(size, other, True)
+
+
+def _comparison(function: Callable[[Any, Any], bool]) -> Any:
+    def compare(size: Size, other: Any) -> Any:
+        trace, kind = size.trace, type(other)
+        if trace is not current or (kind is not Size and kind not in _PLAIN):
+            return NotImplemented
+        value = other.value if kind is Size else other
+        answer = function(size.value, value)
+        if kind is int and other < 2 and size.is_several:
+            return answer
+        is_same = function in (eq, ne) and type(size.value) is type(value) is int
+        is_same = is_same and size.value == value
+        if is_same and kind is int:
+            size.pinned()
+        elif size.place != (place := trace.place_of(other)):
+            trace.require(trace.call(function, size.place, place), answer)
+            if is_same:
                 # What is computed from either is then computed once.
-                size.name = other.name = min(names)
+                size.place = other.place = min(size.place, place)
         return answer
 
     return compare
 
 
 class Size:
-    """An int or a float. `is_several` says that the guards keep it at 2 or more."""
+    """An int or a float. `is_several` says that it is 2 or more in every replay."""
 
-    __slots__ = ("is_several", "name", "trace", "value")
+    __slots__ = ("is_several", "place", "trace", "value")
 
-    def __init__(self, trace: Trace, value: Any, name: str) -> None:
+    def __init__(self, trace: Trace, value: Any, place: int) -> None:
         self.trace = trace
         self.value = value
-        self.name = name
+        self.place = place
         self.is_several = False
 
     @property  # type: ignore[misc]
@@ -151,25 +169,22 @@ class Size:
         return self.trace
 
     def pinned(self) -> Any:
-        """The value, which the replay then insists on."""
-        trace = self.live_trace()
-        trace.require(f"{self.name} == {trace.name_of(self.value)}", self.name)
+        """The value, which a replay then insists on."""
+        self.live_trace().require(self.place, self.value)
         return self.value
 
-    def _derived(self, value: Any, text: str) -> Size:
-        return self.live_trace().size(value, text.format(self.name), self.name)
+    def _derived(self, function: Callable[[Any], Any]) -> Size:
+        trace = self.live_trace()
+        return trace.size(function(self.value), trace.call(function, self.place))
 
     def bit_length(self) -> Size:
-        return self._derived(self.value.bit_length(), "{}.bit_length()")
+        return self._derived(int.bit_length)
 
     def __neg__(self) -> Size:
-        return self._derived(-self.value, "-{}")
-
-    def __invert__(self) -> Size:
-        return self._derived(~self.value, "~{}")
+        return self._derived(operator.neg)
 
     def __abs__(self) -> Size:
-        return self if self.is_several else self._derived(abs(self.value), "abs({})")
+        return self if self.is_several else self._derived(abs)
 
     def __bool__(self) -> bool:
         return bool(self != 0)
@@ -189,22 +204,18 @@ class Size:
     def __hash__(self) -> int:
         return ~id(self)
 
-    __add__, __radd__ = _arithmetic(operator.add, "+")
-    __sub__, __rsub__ = _arithmetic(operator.sub, "-")
-    __mul__, __rmul__ = _arithmetic(operator.mul, "*")
-    __truediv__, __rtruediv__ = _arithmetic(operator.truediv, "/")
-    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv, "//")
-    __mod__, __rmod__ = _arithmetic(operator.mod, "%")
-    __lshift__, __rlshift__ = _arithmetic(operator.lshift, "<<")
-    __rshift__, __rrshift__ = _arithmetic(operator.rshift, ">>")
-    __and__, __rand__ = _arithmetic(operator.and_, "&")
-    __eq__, __ne__ = _comparison(operator.eq, "=="), _comparison(operator.ne, "!=")
-    __lt__, __le__ = _comparison(operator.lt, "<"), _comparison(operator.le, "<=")
-    __gt__, __ge__ = _comparison(operator.gt, ">"), _comparison(operator.ge, ">=")
-
-
-def own_value(value: Any) -> Any:
-    return value.value if type(value) is Size else value
+    __add__, __radd__ = _arithmetic(add)
+    __sub__, __rsub__ = _arithmetic(operator.sub)
+    __mul__, __rmul__ = _arithmetic(mul)
+    __truediv__, __rtruediv__ = _arithmetic(operator.truediv)
+    __floordiv__, __rfloordiv__ = _arithmetic(floordiv)
+    __mod__, __rmod__ = _arithmetic(operator.mod)
+    __lshift__, __rlshift__ = _arithmetic(operator.lshift)
+    __rshift__, __rrshift__ = _arithmetic(operator.rshift)
+    __and__, __rand__ = _arithmetic(operator.and_)
+    __eq__, __ne__ = _comparison(eq), _comparison(ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
 
 def as_size(value: Any) -> int:
@@ -225,31 +236,31 @@ def pinned(value: Any) -> Any:
 
 
 def untraced(function: _Function) -> _Function:
-    """For a choice with many branches: the replay calls it, and so needs no guard for each.
+    """For a choice with many branches: a replay calls it, and so needs no guard for each.
 
     It gives a number or a tuple. Numbers become stand-ins, and anything else must stay the same.
     """
 
     @wraps(function)
-    def call(*arguments: Any) -> Any:
+    def choose(*arguments: Any) -> Any:
         trace = current
         if trace is None or not are_among(arguments):
             return function(*arguments)
-        result = function(*map(own_value, arguments))
-        names = list(map(trace.name_of, arguments))
-        whole = trace.variable(f"{trace.name_of(function)}({', '.join(names)})", *names)
+        result = function(*[each.value if type(each) is Size else each for each in arguments])
+        whole = trace.call(function, *map(trace.place_of, arguments))
 
-        def followed(value: object, text: str) -> object:
+        def followed(value: Any, place: int) -> object:
             if type(value) in (int, float):
-                return trace.size(value, text, whole)
-            trace.require(f"{text} == {trace.name_of(value)}", whole)
+                return trace.size(value, place)
+            trace.require(place, value)
             return value
 
         if type(result) is not tuple:
             return followed(result, whole)
-        return tuple([followed(each, f"{whole}[{place}]") for place, each in enumerate(result)])
+        places = [trace.call(getitem, whole, trace.place_of(n)) for n in range(len(result))]
+        return tuple(map(followed, result, places))
 
-    return cast(_Function, call)
+    return cast(_Function, choose)
 
 
 @untraced

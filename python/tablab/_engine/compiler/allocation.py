@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from functools import lru_cache
+from operator import ne
 from struct import Struct
 from weakref import WeakKeyDictionary
 
@@ -17,6 +18,8 @@ from tablab._gpu.pool import Demand
 # For each schedule, the bytes of its latest allocations that found the pool short.
 _shortages: WeakKeyDictionary[Schedule, deque[int]] = WeakKeyDictionary()
 _SHORTAGES_KEPT = 32
+_first_sizes: WeakKeyDictionary[Schedule, list[int]] = WeakKeyDictionary()
+_MOST_ROOM = 2 << 20
 
 
 class Allocation:
@@ -67,9 +70,18 @@ class Allocation:
         return jumps and len(set(earlier)) > 1
 
 
-allocation_for = lru_cache(2048)(Allocation)
+_allocation_for = lru_cache(2048)(Allocation)
+
+
+def allocation_of(schedule: Schedule, nbytes: list[int]) -> Allocation:
+    """Small outputs whose sizes change get room to grow, which saves making new buffers often."""
+    if (first := _first_sizes.setdefault(schedule, nbytes)) == nbytes:
+        return _allocation_for(schedule, *map(_buffer_size, nbytes))
+    return _allocation_for(schedule, *map(_buffer_size, nbytes, map(ne, nbytes, first)))
 
 
 @memoize
-def buffer_size(nbytes: int) -> int:
-    return _gpu.get_device().buffer_size(nbytes)
+def _buffer_size(nbytes: int, is_changing: bool = False) -> int:
+    size = _gpu.get_device().buffer_size(nbytes)
+    step = min(1 << (size - 1).bit_length(), _MOST_ROOM) if is_changing else 1
+    return size if size > 8 * _MOST_ROOM else -(-size // step) * step
