@@ -11,7 +11,7 @@ from functools import partial, wraps
 from itertools import repeat
 from operator import itemgetter
 from struct import Struct
-from types import BuiltinFunctionType, CellType, FunctionType, MethodType, NoneType
+from types import CellType, FunctionType, MethodType, NoneType
 from typing import Any, TypeVar, cast
 
 from tablab._engine import sizes
@@ -188,8 +188,6 @@ class _Builder:
             except ValueError:
                 raise _NotReplayableError from None
             return self._call(partial(_closure, value), (value.__defaults__, *held))
-        if isinstance(value, BuiltinFunctionType):
-            return None
         raise _NotReplayableError
 
     def _call(self, function: Callable[..., object], parts: Sequence[object]) -> int | None:
