@@ -7,9 +7,10 @@ import pickle
 from collections import deque
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from scipy import stats
+from scipy import interpolate, linalg, ndimage, optimize, signal, sparse, spatial, stats
 
 import tablab.numpy as xp
 import tablab.torch as torch
@@ -278,3 +279,81 @@ def test_nditer_reads_but_refuses_a_write_that_would_be_lost():
     assert isinstance(xp.nditer(x), xp.nditer)
     with pytest.raises(TypeError, match="cannot write"):
         xp.nditer(x, op_flags=["readwrite"])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "np.asarray(x)[0] = 1",
+        "np.asarray(x, x.dtype)[0] += 1",
+        "np.asarray(x[1:]).fill(1)",
+        "np.asarray(x.flat)[0] = 1",
+        "np.asanyarray(x).sort()",
+        "np.array(x, copy=None)[0] = 1",
+        "np.ascontiguousarray(x)[0] = 1",
+        "np.from_dlpack(x)[0] = 1",
+        "np.ma.asarray(x)[0] = 1",
+        "np.lib.stride_tricks.as_strided(x)[0] = 1",
+        "np.nditer(x, op_flags=['readwrite'])",
+        "np.nditer([np.ones(3), x], op_flags=[['readonly'], ['writeonly']])",
+        "ndimage.uniform_filter(np.ones(3), output=x)",
+    ],
+)
+def test_a_write_to_a_download_is_refused(code, dtype):
+    x = xp.zeros(3, dtype)
+    with pytest.raises(ValueError, match="read-only"):
+        exec(code, {"np": np, "ndimage": ndimage, "x": x})
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        *("np.array(x)", "np.asarray(x, float)", "np.asarray(x, copy=True)", "x.get()"),
+        *("np.asarray(x + 0)", "np.asarray((x + 0)[1:])", "np.asarray(x[0])", "np.asarray([x])"),
+        "np.from_dlpack(x, copy=True)",
+    ],
+)
+def test_a_download_can_be_written_where_numpy_would_not_share_either(code):
+    x = xp.zeros(3)
+    own = eval(code, {"np": np, "x": x})
+    own[...] = 1
+    assert (own.min(), x.tolist()) == (1, [0, 0, 0])
+
+
+def test_a_download_stays_locked_while_a_tensor_shares_its_array():
+    tensor = torch.zeros(3, device="cuda")
+    assert not np.asarray(xp.asarray(tensor)).flags.writeable
+
+
+def edited(frame):
+    frame.iloc[0] = 7
+    return frame
+
+
+@pytest.mark.filterwarnings("ignore::tablab.numpy.FallbackWarning")
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: edited(pd.DataFrame(x)),
+        lambda x: edited(pd.Series(x[0])),
+        lambda x: edited(pd.DataFrame({"a": x[0], "b": x[1]})),
+        lambda x: linalg.lu_factor(x, overwrite_a=True)[0],
+        lambda x: linalg.expm(x),
+        lambda x: ndimage.gaussian_filter(x, 1),
+        lambda x: signal.lfilter(x[0], [1, 0.5], x[1]),
+        lambda x: sparse.csr_array(x).toarray(),
+        lambda x: spatial.cKDTree(x).query(x, 2)[0],
+        lambda x: spatial.ConvexHull(x[:, :2]).volume,
+        lambda x: optimize.linear_sum_assignment(x),
+        lambda x: interpolate.CubicSpline(np.arange(4), x)(0.5),
+        lambda x: np.random.default_rng(0).permutation(x),
+        lambda x: np.random.default_rng(0).normal(x),
+        lambda x: np.random.default_rng(0).dirichlet(x[0]),
+    ],
+)
+def test_libraries_read_gpu_arrays(call):
+    values = np.random.default_rng(0).random((4, 4))
+    x = xp.asarray(values)
+    np.testing.assert_allclose(call(x), call(values.copy()), rtol=1e-12)
+    np.testing.assert_array_equal(x.get(), values)

@@ -18,7 +18,7 @@ from tablab._engine import elementwise, transfer
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape, dense
-from tablab.numpy import _types
+from tablab.numpy import _downloads, _types
 from tablab.numpy._attributes import Flags, Flat
 from tablab.numpy._types import DEFAULTS, HELD_AS, DType, ShapeLike
 
@@ -331,7 +331,9 @@ class ndarray:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Values:
         if copy is False:
             raise ValueError("a GPU array cannot become a NumPy array without a copy")
-        return asnumpy(self).astype(dtype or self.dtype, copy=False)
+        if dtype is not None and np.dtype(dtype) != self.dtype:
+            return host_view(self).astype(dtype)
+        return asnumpy(self) if copy else _downloads.guarded(asnumpy(self), self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return getattr(package._ufuncs.form_of(ufunc), method)(*inputs, **options)
@@ -348,7 +350,9 @@ class ndarray:
         """DLPack has no way to lend a WebGPU buffer, so other libraries get a copy on the CPU."""
         if copy is False:
             raise BufferError("a GPU array cannot be exported without a copy")
-        return asnumpy(self).__dlpack__(**options)
+        # Before version 1 it cannot say that memory is read-only.
+        has_flags = (options.get("max_version") or (0,))[0] >= 1
+        return self.__array__(copy=copy if has_flags else True).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _DLPACK_CPU

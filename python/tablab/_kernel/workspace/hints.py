@@ -1,9 +1,10 @@
-"""Adds to a cell's error what a browser makes different about files, packages and sockets."""
+"""Adds to a cell's error what a browser makes different about files, packages and arrays."""
 
 from __future__ import annotations
 
 import errno
 import os
+import re
 import sys
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ MOUNT_POINT = "/content"
 
 _STAND_IN = "/(hidden files)"
 _IN_MEMORY = ("/tmp/", "/home/pyodide/", "/lib/python")
+_READ_ONLY = re.compile("read-only|not write?able|must be .*write?able")
 _NO_WASM_BUILD = {"cupy", "jax", "jaxlib", "numba", "ray", "tensorflow", "triton"}
 
 
@@ -25,6 +27,10 @@ def add_hint(error: BaseException | None) -> None:
         hint = "A browser's Python has no processes. Use a thread or a pool, or call the function."
     elif isinstance(error, OSError):
         hint = _about_file(error)
+    elif isinstance(error, MemoryError) and "unbounded read" in str(error):
+        hint = "In a browser that is under 2 GiB. Read a part at a time, or loop over the lines."
+    elif isinstance(error, ValueError | TypeError | RuntimeError):
+        hint = _about_array(error)
     if error and hint:
         # Pyodide's own note advises calls that the kernel may not make.
         notes = [note for note in getattr(error, "__notes__", ()) if "micropip" not in note]
@@ -40,6 +46,17 @@ def _about_module(name: str) -> str | None:
         if catalog.provider_of(name):
             return f"A library needs {name} without declaring it: run `import {name}` first."
     return f"If it is a package, install it with %pip install {name}"
+
+
+def _about_array(error: Exception) -> str | None:
+    downloads = sys.modules.get("tablab.numpy._downloads")
+    message = " ".join(each for each in error.args if isinstance(each, str))
+    if downloads and downloads.has_locked and _READ_ONLY.search(message):
+        return (
+            "np.asarray and np.nditer see a read-only copy of a GPU array, since a write to it "
+            "would be lost. Write to the GPU array itself, or take your own copy with np.array."
+        )
+    return None
 
 
 def _about_file(error: OSError) -> str | None:
