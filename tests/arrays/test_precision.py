@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import tablab.numpy as xp
+import tablab.torch as torch
 from tablab import gpu
-from tablab.numpy._precision import Timestamps
+from tablab.numpy._timestamps import Timestamps
 
 pytestmark = [
     pytest.mark.usefixtures("device"),
@@ -34,6 +35,9 @@ EXACT = """
     xp.where(t % 2 == 0, 1700000000.5, 1700000010.5); t / 1000; t + 0.5; 0.25 - t; ns * 1e-9
     xp.diff(t / 60); t + xp.ones(100, "f4"); t * (t % 3 > 0) / 1e3; xp.fabs(t); t / (t % 9 + 1)
     xp.linspace(0, 2, 5) + 1700000000.5; 1700000001 - xp.ones(2); 1700000010.25 % xp.full(2, 3.0)
+    xp.arange(9) / 4 + 1.7e9 - 1.7e9; 1.7e9 - xp.ones(2); xp.subtract(xp.ones(2), 1_700_000_000)
+    xp.asarray([0.5, np.inf, np.nan]) + 1e9; xp.asarray([512.0, 1024.0]) + 1.7e18; xp.zeros(2) + 2e9
+    3e10 % xp.full(2, 7.0); -xp.ones(2) % 1e9
 """
 SINGLE = """
     xp.asarray([0.1, 0.2, 0.1 + 0.2, 0.3]); xp.asarray([6.02214076e23, 3e10, np.inf, np.nan, 0.0])
@@ -89,6 +93,10 @@ def test_ordinary_numbers_stay_single_and_on_the_gpu(code):
         "xp.asarray(np.arange(999, dtype='i4') + 20_000_000)",
         "60 * xp.arange(9) - 1_500_000_000",
         "xp.full(3, 1_500_000_001)",
+        "xp.asarray(np.arange(9) + 1.5e9).astype(int)",
+        "xp.asarray(np.arange(9, dtype='u4') + 1_500_000_000).astype(int)",
+        "xp.where(xp.arange(4) > 1, 1_500_000_001, 1_500_000_002)",
+        "(t := xp.zeros(2, int), t.fill(1_500_000_001))[0]",
     ],
 )
 def test_arithmetic_waits_to_look_at_integers_only_once_there_are_timestamps(code):
@@ -101,6 +109,39 @@ def test_arithmetic_waits_to_look_at_integers_only_once_there_are_timestamps(cod
 
 def run_alone(code, module):
     return eval(code, {"xp": module, "np": np})
+
+
+@pytest.mark.parametrize("way", ["from the GPU", "from the CPU", "written later", "lent"])
+def test_timestamps_that_torch_made_keep_their_digits(way):
+    forget_timestamps()
+    times = torch.arange(9, device="cpu" if way == "from the CPU" else "cuda")
+    if way == "written later":
+        array = xp.asarray(times)
+    elif way == "lent":
+        array = xp.arange(9)
+        times = torch.as_tensor(array)
+    times += 1_700_000_000
+    array = xp.asarray(times) if way.startswith("from") else array
+    np.testing.assert_array_equal((array / 60).get(), (np.arange(9) + 1_700_000_000) / 60)
+
+
+@pytest.mark.parametrize("offset", [1.7e9, 1_700_000_000, 1700000000.5])
+def test_an_offset_in_place_cannot_merge_floats(offset):
+    x = xp.asarray([0.25, 0.5])
+    with pytest.raises(ValueError, match="would be one number"):
+        x += offset
+    with pytest.raises(ValueError, match="would be one number"):
+        xp.subtract(offset, x, out=x)
+    assert x.tolist() == [0.25, 0.5]
+
+
+def test_a_mask_in_place_swamps_floats_on_the_gpu():
+    ours, theirs = xp.asarray([0.25, 0.5, 1]), np.float32([0.25, 0.5, 1])
+    before = gpu.stats()
+    for scores in (ours, theirs):
+        scores[:2] -= 1e9
+    assert (gpu.stats().fallbacks, gpu.stats().readbacks) == (before.fallbacks, before.readbacks)
+    np.testing.assert_array_equal(ours.get(), theirs, strict=True)
 
 
 def test_floats_that_an_array_would_merge_are_refused():

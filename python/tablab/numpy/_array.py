@@ -20,6 +20,7 @@ from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape, dense
 from tablab.numpy import _downloads, _types
 from tablab.numpy._attributes import Flags, Flat
+from tablab.numpy._timestamps import Timestamps
 from tablab.numpy._types import DEFAULTS, HELD_AS, DType, ShapeLike
 
 API_VERSION = "2025.12"
@@ -359,6 +360,7 @@ class ndarray:
 
     def _engine_array(self) -> Array:
         """How `torch` comes to share this memory. What a tensor cannot be is copied."""
+        Timestamps.note_sharing(self.dtype)
         is_lendable = self._writable and min(self.strides, default=0) >= 0
         return self._array if is_lendable else self.copy()._array
 
@@ -376,6 +378,7 @@ def finished(a: ndarray) -> ndarray:
 
 def upload(values: Values) -> ndarray:
     """A copy of NumPy data, of a dtype that `resolve` gave."""
+    Timestamps.look_for(values)
     held = HELD_AS[values.dtype]
     order = tuple(reversed(range(values.ndim))) if values.flags.fnc else None
     layout = dense(values.shape, held, _types.has_gpu(), order)

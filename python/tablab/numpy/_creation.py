@@ -19,11 +19,11 @@ from tablab.numpy._array import asnumpy, host_view, ndarray, upload
 from tablab.numpy._dispatch import NoFormError, implements
 from tablab.numpy._precision import (
     LARGE,
-    Timestamps,
     check_kept_apart,
     has_large_integers,
     need_double,
 )
+from tablab.numpy._timestamps import Timestamps
 from tablab.numpy._types import (
     DEFAULTS,
     FLOAT32,
@@ -201,15 +201,16 @@ def full(
         is_float = fill_value.__class__ is float
         dtype = default_float(fill_value) if is_float else DEFAULTS[fill_value.__class__]
     wanted = resolve(dtype)
-    if fill_value.__class__ is int and LARGE < abs(fill_value) < 2**62 and wanted.kind == "i":
-        Timestamps.note(fill_value, fill_value)
     layout = _layout(shape, wanted, order, device)
     return ndarray(elementwise.full(layout, element(fill_value, wanted)), wanted)
 
 
 def element(number: complex, dtype: DType) -> Any:
     """A Python number, checked and rounded by NumPy's rules."""
-    return np.array(number, dtype).item()
+    value = np.array(number, dtype).item()
+    if value.__class__ is int and LARGE < abs(value) < 2**62:
+        Timestamps.note(value, value)
+    return value
 
 
 @implements(np.zeros)
@@ -276,8 +277,8 @@ def arange(
             np.arange(*bounds, dtype=None if wanted.kind == "f" else wanted).astype(wanted)
         )
     numbers = range(*bounds)
-    for extreme in (*numbers[:1], *numbers[-1:]):
-        element(extreme, wanted)
+    # NumPy raises if the ends do not fit.
+    np.array([*numbers[:1], *numbers[-1:]], wanted)
     steps = astype(positions((len(numbers),), (1,)), _types.INT64)
     return astype(steps * numbers.step + numbers.start, wanted, copy=False)
 
@@ -378,6 +379,7 @@ def _from_tensor(source: Array) -> tuple[ndarray, bool]:
         raise TypeError("NumPy has no bfloat16: convert the tensor with .float() first")
     dtype = layout.dtype.stored
     if layout.gpu is _types.has_gpu() and HELD_AS[resolve(dtype)] is layout.dtype:
+        Timestamps.note_sharing(dtype)
         return ndarray(source, dtype), True
     return _from_host(elementwise.values(source), None), False
 
@@ -421,5 +423,4 @@ def _from_host(value: Any, wanted: DType | None) -> ndarray:
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError("a GPU array has no mask: pass the masked array's .filled(value)")
     values = np.asarray(value, wanted)
-    Timestamps.look_for(values)
     return upload(values.astype(resolve(values.dtype), copy=False))

@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tablab.numpy._array import ndarray
+from tablab.numpy._array import host_view, ndarray
 from tablab.numpy._creation import common_dtype
 from tablab.numpy._dispatch import NoFormError
 from tablab.numpy._indexing import where
-from tablab.numpy._precision import LARGE, Timestamps, has_timestamps, is_wide_integer, need_double
+from tablab.numpy._precision import LARGE, check_kept_apart, has_timestamps, is_dwarfed, need_double
+from tablab.numpy._timestamps import Timestamps, is_wide_integer
 from tablab.numpy._types import FLOAT32, FLOAT64, INT64, REAL_ON_GPU, DType, is_narrowed
 
 Operand = ndarray | complex
@@ -26,6 +27,8 @@ NEED_EVERY_DIGIT = {
     *(np.remainder, np.fmod, np.floor_divide, np.divmod, np.rint, np.sin, np.cos, np.tan),
     *(np.maximum, np.minimum, np.fmax, np.fmin),
 }
+# Added in place, these push values out of reach, as in a mask, and are meant to swamp them.
+SENTINELS = frozenset(sign * 10**power for sign in (1, -1) for power in range(7, 19))
 _LARGEST = 2.0**62
 
 
@@ -68,20 +71,36 @@ def noting_timestamps(read: Callable[[int], int]) -> Callable[[int], int]:
 
 def read_single(number: float) -> float:
     """A Python number that meets float32 in one of `OF_LAST_DIGITS`."""
-    if not -LARGE < number < LARGE and loses_digits(number):
+    if not -LARGE < number < LARGE and _is_offset(number):
         raise NoFormError
     return float(number)
 
 
-def loses_digits(operand: Operand) -> bool:
-    return (
-        isinstance(operand, int | float) and LARGE <= abs(operand) < 2**53 and need_double(operand)
-    )
+def dtype_beside_offset(a: Operand, b: Operand) -> DType | None:
+    """For float32 and a large Python number: double, if either would lose its last digits."""
+    array, number = (a, b) if isinstance(a, ndarray) else (b, a)
+    if not (isinstance(number, int | float) and _is_offset(number)):
+        return None
+    if not (isinstance(array, ndarray) and array.dtype == FLOAT32):
+        return None
+    return FLOAT64 if need_double(number) or is_dwarfed(array, number) else FLOAT32
+
+
+def check_narrowing(result: ndarray, target: object, operands: Sequence[object]) -> None:
+    """Before a sum that was widened for its digits' sake goes into an array that exists."""
+    if result.dtype == FLOAT64 and isinstance(target, ndarray) and target.dtype == FLOAT32:
+        is_given = any(getattr(each, "dtype", FLOAT32) == FLOAT64 for each in operands)
+        if not is_given:
+            check_kept_apart(target, host_view(result))
+
+
+def _is_offset(number: float) -> bool:
+    return LARGE <= abs(number) < _LARGEST
 
 
 def read_offset(number: float) -> float:
     """A Python float to add to integers."""
-    if LARGE <= abs(number) < _LARGEST:
+    if _is_offset(number):
         raise NoFormError
     return number
 
@@ -98,7 +117,7 @@ def comparable(a: Operand, b: Operand) -> Sequence[Operand]:
         return comparable(b, a)[::-1]
     if not (isinstance(a, ndarray) and _is_integer(a)):
         return a, b
-    if isinstance(b, float) and LARGE <= abs(b) < _LARGEST:
+    if isinstance(b, float) and _is_offset(b):
         whole = math.floor(b)
         return a.astype(INT64).clip(whole - 1, whole + 1) - whole, b - whole
     if isinstance(b, ndarray) and b.dtype == FLOAT32 and is_wide_integer(a.dtype):

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
-from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tablab._engine import dtypes, elementwise, fallback, reduction
 from tablab.numpy._array import ndarray
+from tablab.numpy._timestamps import EXACT_INTEGERS, are_like_timestamps, is_wide_integer
 
-# Up to here float32 holds every integer.
-EXACT_INTEGERS = 2**24
-# From here on it has no halves.
+# From here on float32 has no halves.
 LARGE = EXACT_INTEGERS // 2
 # Below here, an error in the last place is small beside the 1 between two integers.
 _SMALL_INTEGERS = 2**16
@@ -22,44 +19,10 @@ _MOST_SIZE_TO_SPREAD = 256
 # Doubles that are this close differ by rounding alone, as 0.3 and 0.1 + 0.2 do.
 _NOISE = 1e-14
 _EVERYDAY_GAP = 1e-3
-_SAMPLES = 16
 _BEYOND_INTEGERS = 1e30
 
 # By the id of an array, the last large float that was written into it.
 _last_written: dict[int, float] = {}
-
-
-class Timestamps:
-    """Whether the program has large integers that lie close together. Until it does, arithmetic
-    that makes floats of integers need not wait for the GPU to look at them."""
-
-    are_in_use = False
-    # Each drops plans that were made on that footing.
-    forgetters: ClassVar[list[Callable[[], None]]] = []
-
-    @classmethod
-    def look_for(cls, values: NDArray[np.generic]) -> None:
-        if not cls.are_in_use and is_wide_integer(values.dtype) and values.size:
-            samples = values.flat[:: values.size // _SAMPLES or 1].tolist()
-            # Zeros often stand for missing times.
-            if samples := [each for each in samples if each]:
-                cls.note(min(samples), max(samples))
-
-    @classmethod
-    def note(cls, low: int, high: int) -> None:
-        if not cls.are_in_use and _are_like_timestamps(low, high):
-            cls.are_in_use = True
-            for forget in cls.forgetters:
-                forget()
-
-
-def is_wide_integer(kind: object) -> bool:
-    return isinstance(kind, np.dtype) and kind.kind == "i" and kind.itemsize > 2
-
-
-def _are_like_timestamps(low: float, high: float) -> bool:
-    size = max(high, -low)
-    return size >= EXACT_INTEGERS and 2 * (high - low) < size
 
 
 def _extremes(a: ndarray, skips_zeros: bool = False) -> tuple[float, float]:
@@ -94,7 +57,15 @@ def has_timestamps(a: ndarray) -> bool:
     if fallback.narrows_float64 or not (is_wide_integer(a.dtype) and a.size):
         return False
     low, high = _extremes(a, skips_zeros=True)
-    return low <= high and _are_like_timestamps(low, high)
+    return low <= high and are_like_timestamps(low, high)
+
+
+def is_dwarfed(a: ndarray, number: float) -> bool:
+    """Whether a sum with this large number would keep few of the floats' digits, or none."""
+    if fallback.narrows_float64 or not a.size:
+        return False
+    sizes = abs(a)
+    return not ((sizes >= abs(number) / _MOST_SIZE_TO_SPREAD) & (sizes < np.inf)).any()
 
 
 def need_double(numbers: ArrayLike) -> bool:

@@ -16,8 +16,8 @@ from tablab.numpy._array import asnumpy, finished, ndarray, wrap
 from tablab.numpy._creation import as_real, asarray
 from tablab.numpy._dispatch import NoFormError, implements
 from tablab.numpy._indexing import take_along_axis
-from tablab.numpy._precision import EXACT_INTEGERS
 from tablab.numpy._primitives import ARRAYS
+from tablab.numpy._timestamps import EXACT_INTEGERS
 from tablab.numpy._types import COMPLEX64, INT64
 from tablab.numpy._views import ravel
 

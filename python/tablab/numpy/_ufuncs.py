@@ -19,8 +19,17 @@ from tablab.numpy import _creation, _indexing, _mixed, _reductions, _types, _vie
 from tablab.numpy._array import ndarray, wrap
 from tablab.numpy._creation import asarray, kind_of
 from tablab.numpy._dispatch import NoFormError, check_shapes, deliver, lookup, on_host
-from tablab.numpy._precision import Timestamps, is_wide_integer
-from tablab.numpy._types import BOOL, COMPLEX64, DEFAULTS, HELD_AS, ON_GPU, REAL_ON_GPU, DType
+from tablab.numpy._timestamps import Timestamps, is_wide_integer
+from tablab.numpy._types import (
+    BOOL,
+    COMPLEX64,
+    DEFAULTS,
+    FLOAT32,
+    HELD_AS,
+    ON_GPU,
+    REAL_ON_GPU,
+    DType,
+)
 
 Composition = Callable[..., Any]
 _Form = TypeVar("_Form", bound=Composition)
@@ -104,6 +113,8 @@ class Ufunc:
     def _update(self, target: ndarray, other: object) -> Any:
         """`target op= other`."""
         kinds = _described((target, other))
+        if kinds and kinds[3] is None and other in _mixed.SENTINELS and target.dtype == FLOAT32:
+            return self._call(target, other, out=target, dtype=FLOAT32)
         if kinds and target._writable and target.dtype in ON_GPU:
             call = prepared(self._function, *kinds)
             if call != self._call:
@@ -139,6 +150,8 @@ class Ufunc:
             raise NoFormError
         if result.shape != target.shape and result.ndim > target.ndim:
             raise ValueError(f"output of shape {target.shape} cannot hold shape {result.shape}")
+        if self._function in _mixed.SHIFTS and where is True:
+            _mixed.check_narrowing(result, target, inputs[: self.nin])
         if where is not True:
             result = _indexing.where(where, asarray(result, target.dtype), target)
         return deliver(result, target)
@@ -238,19 +251,16 @@ def _compute(function: np.ufunc, inputs: Any, dtype: DType | None) -> Any:
             return result
     if dtype is None and function in _mixed.COMPARISONS:
         operands = [*_mixed.comparable(*operands)]
-    if dtype is None and function in _mixed.OF_LAST_DIGITS and _needs_double(*operands):
-        return on_host(function, *(asarray(each, _types.FLOAT64) for each in operands))
+    if dtype is None and function in _mixed.OF_LAST_DIGITS:
+        dtype = _mixed.dtype_beside_offset(*operands)
+        if dtype is _types.FLOAT64:
+            return on_host(function, *(asarray(each, dtype) for each in operands))
     try:
         return _plan(function, dtype, *map(kind_of, operands))(*operands)
     except RuntimeError:
         if function.signature is None:
             check_shapes(operands)
         raise
-
-
-def _needs_double(a: _mixed.Operand, b: _mixed.Operand) -> bool:
-    array, number = (a, b) if isinstance(a, ndarray) else (b, a)
-    return _mixed.loses_digits(number) and kind_of(array) == _types.FLOAT32
 
 
 def _power_of_number(base: Any, exponent: Any) -> Any:
@@ -299,7 +309,7 @@ def _watching_numbers(plan: _Direct, function: np.ufunc, kinds: Sequence[DType |
     for place, kind in enumerate(kinds):
         if kind is int and function in _mixed.SHIFTS and is_wide_integer(plan.compute):
             readers[place] = _mixed.noting_timestamps(readers[place])
-        elif (kind is int or kind is float) and plan.compute == _types.FLOAT32:
+        elif (kind is int or kind is float) and plan.compute == FLOAT32:
             readers[place] = _mixed.read_single
     return replace(plan, readers=readers)
 
