@@ -133,17 +133,18 @@ _EDITS = (
 )
 
 _CALLERS_INDEX_TYPE = "np._index_type"
+# No string is so long that the limit changes a slice of it.
+_SLICE_WITHIN_32_BITS = """_slice(a, *(
+        np.maximum(np.minimum(each, sys.maxsize, dtype=np.int64), -sys.maxsize)
+        for each in (start, stop, step)
+    ))"""
 _PYTHON_EDITS = (
     ("_core/_type_aliases.py", '"int_": "intp"', '"int_": "int64"'),
     ("_core/_type_aliases.py", '"uint": "uintp"', '"uint": "uint64"'),
     ("_array_api_info.py", '"integral": dtype(intp)', '"integral": dtype(int)'),
     ("_array_api_info.py", '"indexing": dtype(intp)', '"indexing": dtype("intp")'),
     ("_core/numeric.py", "axis, dtype=np.intp", f"axis, dtype={_CALLERS_INDEX_TYPE}"),
-    (
-        "_core/strings.py",
-        "_slice(a, start, stop, step)",
-        "_slice(a, start, np.minimum(stop, sys.maxsize, dtype=np.int64), step)",
-    ),
+    ("_core/strings.py", "_slice(a, start, stop, step)", _SLICE_WITHIN_32_BITS),
     ("lib/_arraysetops_impl.py", "mask.shape, dtype=np.intp", "mask.shape, dtype=perm.dtype"),
     ("lib/_arraysetops_impl.py", "([mask.size],)", "(np.intp([mask.size]),)"),
     ("lib/_histograms_impl.py", "np.int_: np.uint", "np.long: np.ulong"),
