@@ -134,6 +134,35 @@ def test_gradients_are_nan_where_pytorchs_are(place, call):
     assert_same_on(place, program, (1e-5, 1e-6))
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(f"x.renorm({p}, 0, 1)" for p in (1, 2, 3, "inf")),
+        *(f"x.norm({p}, 1)" for p in (-1, 0.5, 1, 1.5, 2, 3, "inf", "-inf")),
+        *(f"t.cdist(x[:, None], y, {p})" for p in (0, 0.5, 1, 1.5, 2, 3, "inf")),
+        *("x.logcumsumexp(1)", "x.nanmean(1)", "x[:, :2].nanmean(1)", "x.nansum(1)"),
+    ],
+)
+def test_norms_and_sums_have_pytorchs_gradients_at_every_pair_of_extremes(place, call):
+    def program(t, device):
+        values = [math.nan, math.inf, -math.inf, 0.0, 1.5, -2.0]
+        rows = [[*pair, 0.5] for pair in itertools.product(values, repeat=2)]
+        x = t.tensor(rows, device=device, requires_grad=True)
+        y = t.tensor([[0.0, -2, 3]], device=device)
+        result = eval(call, {"t": t, "x": x, "y": y, "inf": math.inf})
+        return result, t.autograd.grad(result.sum(), x)
+
+    assert_same_on(place, program, (1e-5, 1e-6))
+
+
+def test_a_sum_without_nan_leaves_its_tangent_out_too(place):
+    def program(t, device):
+        x = t.tensor([4.0, -1, 9], device=device)
+        return t.func.jvp(lambda x: x.sqrt().nansum(), (x,), (t.ones_like(x),))
+
+    assert_same_on(place, program, (1e-5, 1e-6))
+
+
 @pytest.mark.parametrize(("reduce", "sign"), [("max", 1), ("min", -1)])
 @pytest.mark.parametrize("initial", [None, 2])
 def test_a_segment_shares_no_gradient_with_its_initial_value(place, reduce, sign, initial):

@@ -38,9 +38,17 @@ def _norm_rule(
     ratio = x / norm.masked_fill(norm == 0, 1)
     if order == 2:
         return (grad * ratio,)
-    is_flat = (x == 0) | (norm == 0)
+    is_flat = ((x == 0) & norm.isfinite()) | (norm == 0)
     slope = x.sgn() * ratio.abs().masked_fill(is_flat, 1) ** (order - 1)
     return (grad * slope.masked_fill(is_flat, 0),)
+
+
+def _extreme_norm_rule(
+    grad: Tensor, needs: Sequence[bool], x: Tensor, norm: Tensor, dims: Sequence[int]
+) -> tuple[Tensor]:
+    """The elements that give the norm share its gradient."""
+    gives = (x.abs() == norm) | x.isnan()
+    return (x.sgn() * (grad / gives.sum(dims, True) * gives),)
 
 
 def norm_operand(name: str, x: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
@@ -71,12 +79,15 @@ def vector_norm(
         )
     if ord == 0:
         norm = x.abs().sign().masked_fill(x.isnan(), 1).sum(dims, keepdim)
-    elif ord == 1 or math.isinf(ord):
+    elif ord == 1:
         norm = matrices.vector_norm(TENSORS, x, ord, dims, keepdim)
     else:
         with torch.no_grad():
             norm = matrices.vector_norm(TENSORS, x, ord, dims, True)
-        record(norm, "LinalgVectorNormBackward0", (x,), _norm_rule, (x, norm, ord))
+        if math.isinf(ord):
+            record(norm, "LinalgVectorNormBackward0", (x,), _extreme_norm_rule, (x, norm, dims))
+        else:
+            record(norm, "LinalgVectorNormBackward0", (x,), _norm_rule, (x, norm, ord))
         norm = drop_dims(norm, dims, keepdim)
     return norm.to(dtype)
 
@@ -114,6 +125,9 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     x, dtype = widen(input)
     others = [each for each in range(x.ndim) if each != wrap_dim(dim, x.ndim)]
     norms = vector_norm(x, p, others, keepdim=True)
+    if norms.requires_grad:
+        # A slice that is left alone takes no gradient from its norm, which may be NaN.
+        norms = vector_norm(x.where(norms > maxnorm, 0), p, others, keepdim=True)
     return (x * torch.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)).to(dtype)
 
 
@@ -159,7 +173,13 @@ def cdist(
 
 def _distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
     with torch.no_grad():
-        distances = vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)
+        gaps = x1.unsqueeze(-2) - x2.unsqueeze(-3)
+        # Unlike a norm, PyTorch's count passes NaN on, and its maximum leaves it out.
+        if p == 0:
+            distances = gaps.abs().ceil().clamp(max=1).sum(-1)
+        else:
+            gaps = gaps.masked_fill(gaps.isnan(), 0) if p == math.inf else gaps
+            distances = vector_norm(gaps, p, -1)
     return record(distances, "CdistBackward0", (x1, x2), _distance_rule, (x1, x2, distances, p))
 
 
@@ -170,13 +190,15 @@ def _distance_rule(
 
     def terms() -> Tensor:
         gaps = x1.unsqueeze(-2) - x2.unsqueeze(-3)
-        if p not in (0, 1, math.inf):
-            return _norm_rule(weights, needs, gaps, norms, p)[0]
-        return (
-            weights
-            * gaps.where(gaps.isnan(), gaps.sign())
-            * (gaps.abs() == norms if p == math.inf else p)
-        )
+        if p == 0:
+            return torch.zeros_like(gaps)
+        if p not in (1, math.inf):
+            slopes = _norm_rule(weights, needs, gaps, norms, p)[0]
+            return slopes.masked_fill(gaps == 0, 0) if p < 1 else slopes
+        slopes = weights * gaps.where(gaps.isnan(), gaps.sign())
+        if p == 1:
+            return slopes
+        return slopes * (1 - (norms - gaps.abs()).ceil().clamp(max=1))
 
     # The GPU stores no terms if each sum makes its own.
     first = terms()

@@ -46,7 +46,16 @@ def nansum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
     """As `sum`, leaving NaN out."""
-    return input.masked_fill(input.isnan(), 0).sum(dim, keepdim, dtype=dtype)
+    is_missing = input.isnan()
+    with torch.no_grad():
+        kept = input.masked_fill(is_missing, 0)
+    record(kept, "NansumBackward0", (input,), _nansum_rule, (is_missing,))
+    return kept.sum(dim, keepdim, dtype=dtype)
+
+
+def _nansum_rule(grad: Tensor, needs: Sequence[bool], is_missing: Tensor) -> tuple[Tensor]:
+    """As in PyTorch, the infinite gradient of an empty mean shows as NaN, and no tangent does."""
+    return (torch.where(is_missing, grad.detach() * 0, grad),)
 
 
 @op()
@@ -138,8 +147,7 @@ def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     limit = torch.finfo(x.dtype).max
     shift = running_extreme("maximum", x.detach().real, dim).clamp(-limit, limit)
     total = _shifted_sums((x - shift).exp(), shift, dim)
-    is_empty = total == 0
-    result = (total.masked_fill(is_empty, 1).log() + shift).masked_fill(is_empty, -math.inf)
+    result = (total.log() + shift).masked_fill(total == 0, -math.inf)
     if x.is_complex() and x.numel():
         result = result + _turns(x.detach(), result.detach(), dim) * (2j * math.pi)
     return result.to(dtype)
