@@ -1,4 +1,4 @@
-"""Changes Pyodide's WebAssembly in four ways.
+"""Changes Pyodide's WebAssembly in five ways.
 
 Deep recursion. Python guards the stack that C keeps in linear memory, but the browser's own stack
 ends long before that one, and its overflow ends the kernel. Nothing can measure it while Python
@@ -9,6 +9,9 @@ Hashes. Those of bytes and strings are FNV's, four bytes at a time, whose low bi
 
 Threads. A lock that has to wait calls the kernel, which gives another thread its turn. A lock that
 is free costs what it did: see threads.wat.
+
+Files. A read to the end of a file that no `bytes` can hold fails at its start. `munmap` tells maps
+of one address apart by their lengths, since those of a file share memory: see files.wat.
 
 Optimised code. V8 guesses the targets of indirect calls. On a wrong guess it moves the running
 frame to baseline code for good, so a training loop that meets a new type stays slow to its end. It
@@ -21,7 +24,7 @@ from pathlib import Path
 import wasm_patch
 from wasm_patch import Edit
 
-SOURCES = [Path(__file__).with_name(name) for name in ("interpreter.wat", "threads.wat")]
+SOURCES = [Path(__file__).with_name(f"{name}.wat") for name in ("interpreter", "threads", "files")]
 
 # These numbers hold for the Pyodide that web/package.json pins.
 _FUNCTIONS = {
@@ -31,6 +34,9 @@ _FUNCTIONS = {
     "fnv": 4708,
     "scan_json": 6087,
     "save_pickle": 6143,
+    "readall": 9098,
+    "syscall_munmap": 13473,
+    "find_mapping": 13474,
 }
 # These recurse, but take no linear stack, by which levels are told apart. Each has its number, and
 # its count of parameters.
@@ -55,6 +61,8 @@ _AS_A_LEVEL = f"""{_NEST.format(1)}
       (then {{}})
       (else (call $guarded_next (local.get 0))))
     {_NEST.format(-1)}"""
+# The address of "unbounded read returned more bytes than a Python bytes object can hold".
+_TOO_LONG = "i32.const 218925"
 _READ_STACK_LIMIT = "i32.load offset=712"
 _LIVE_VALUES = 510
 _PROLOGUE = "i32.const 0 " * _LIVE_VALUES + "call $PyEval_InitThreads" + " drop" * _LIVE_VALUES
@@ -91,6 +99,15 @@ _EDITS = (
         "call $PyErr_ExceptionMatches call $PyErr_Occurred i32.eqz i32.or",
         2,
     ),
+    # Only where the buffer has to grow, so that a file of known size costs what it did.
+    Edit(
+        "readall",
+        "local.tee 1 i32.const 0 i32.le_s",
+        "local.tee 1 i32.const 0 i32.le_s "
+        "(call $is_rest_too_long (i32.load (local.get 4)) (local.get 0)) i32.or",
+    ),
+    Edit("readall", _TOO_LONG, f"drop (i32.load (global.get $PyExc_MemoryError)) {_TOO_LONG}"),
+    Edit("syscall_munmap", "call $find_mapping", "local.get 1 call $find_map_of_length"),
     Edit("_Py_Dealloc", _READ_STACK_LIMIT, "drop call $limit_for_freeing"),
     _count("_PyEval_EvalFrameDefault", 1240, 336, 4),
     _count("_PyObject_MakeTpCall", 540, 1, 1),

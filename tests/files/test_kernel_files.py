@@ -197,6 +197,101 @@ def test_memory_maps_match_those_of_native_python(kernel, here, tmp_path, monkey
     assert (here / "grid").read_bytes() == (tmp_path / "grid").read_bytes()
 
 
+OVERLAPS = """
+import numpy as np
+
+def part(start, stop, mode="r+"):
+    return np.memmap("long", np.uint8, mode, offset=start, shape=stop - start)
+
+def exercise():
+    seen, million = [], 1_000_000
+    np.zeros(10, np.uint8).tofile("long")
+    first, reader = part(0, 10), part(0, 5, "r")
+    grown = part(0, 40 * million)
+    first[1], grown[2], grown[-1] = 1, 2, 3
+    seen += first.tolist(), grown[:12].tolist(), reader.tolist()
+    del first, grown, reader
+    for mode in "r", "r+":
+        middle = part(20 * million, 20 * million + 4, mode)
+        left, right = part(million, 20 * million + 2), part(20 * million + 1, 40 * million)
+        left[-1] += 4
+        right[1] += 5
+        seen += middle.tolist(), int(right[0]), int(right[-1])
+        del middle, left, right
+    log = part(0, million)
+    for size in range(2, 200, 33):
+        log[0] += 1
+        log = part(0, size * million)
+        log[-1] = size
+    log.flush()
+    return [*seen, np.fromfile("long", np.uint8)[million - 1 :: million].tolist(), int(log[0])]
+"""
+
+
+def test_maps_of_a_long_or_growing_file_see_each_other(kernel, here, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    native = {}
+    exec(OVERLAPS, native)
+    assert kernel.value(OVERLAPS + "exercise()") == native["exercise"]()
+
+
+@pytest.mark.parametrize("ending", ["", "; large.flush()"])
+def test_a_write_that_a_map_had_no_room_to_see_is_an_error(kernel, here, ending):
+    kernel.run("""
+        import numpy as np
+        small = np.memmap("grows", np.uint8, "w+", shape=4)
+        large = np.memmap("grows", np.uint8, "r+", shape=80_000_000)
+        large[4] = 1
+    """)
+    assert "Two memory maps" in traceback_of(kernel.outputs(f"large[0] = 2{ending}")[1])
+    assert (here / "grows").read_bytes()[:5] == bytes([2, 0, 0, 0, 1])
+    kernel.run("del small; large[0] = 3; del large")
+
+
+def test_maps_of_one_address_are_freed_in_any_order(kernel, here):
+    (here / "row").write_bytes(bytes(100))
+    code = """
+        import numpy as np
+        addresses = set()
+        for _ in range(40):
+            short, long = (np.memmap("row", "u1", "r", shape=size) for size in (1, 2))
+            addresses.add(short.ctypes.data)
+            del short, long
+            # Another file, so that a map that was not freed cannot lend its memory.
+            os.rename("row", "old")
+            open("row", "wb").write(bytes(100))
+        len(addresses)
+    """
+    assert kernel.value(code) < 10
+
+
+@pytest.mark.parametrize("size", [2**31, 2**32 + 8])
+def test_a_file_too_long_for_memory_is_refused_before_it_is_read(kernel, here, size):
+    with (here / "huge").open("wb") as file:
+        file.truncate(size)
+    heap = "__import__('tablab._kernel.host', fromlist=['']).bridge.heapBytes()"
+    before = kernel.value(heap)
+    for code in ["open('huge').read()", "__import__('pathlib').Path('huge').read_bytes()"]:
+        assert "Read a part at a time" in traceback_of(kernel.outputs(code)[1])
+    kernel.run("file = open('huge', 'rb')")
+    assert error_of(kernel, "file.read()") == "MemoryError"
+    rest = "file.tell(), file.seek(-20_000, 2), len(file.read()), file.close()"
+    assert kernel.value(rest) == (0, size - 20_000, 20_000, None)
+    assert kernel.value(heap) < before + 2**28
+
+
+def test_lines_and_arrays_too_long_for_memory_are_refused_too(kernel, here):
+    np.lib.format.open_memmap(here / "huge.npy", "w+", np.uint8, (2**16, 2**16 + 1))
+    for code in ["open('huge.npy').readlines()", "import numpy as np; np.load('huge.npy')"]:
+        assert "in a browser" in traceback_of(kernel.outputs(code)[1])
+    first, last = kernel.value("""
+        with open("huge.npy", "rb") as file:
+            parts = file.readlines(1), file.seek(-3, 2) and file.readlines()
+        parts
+    """)
+    assert (len(first), last) == (1, [bytes(3)])
+
+
 def test_closed_maps_give_back_their_memory(kernel, here):
     (here / "row").write_bytes(bytes(1 << 20))
     addresses = "{np.memmap('row', 'u1', 'r', shape=1).ctypes.data for _ in range(40)}"

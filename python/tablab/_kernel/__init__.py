@@ -14,6 +14,7 @@ from tablab._kernel import (
     host,
     integers,
     interrupts,
+    long_files,
     process,
     threads,
     workspace,
@@ -38,6 +39,7 @@ def start(options_json: str, host_bridge: Any, gpu_bridge: Any) -> Kernel:
     _gpu.install_executor(lambda: executor)
     _standins.install()
     integers.install()
+    long_files.install()
     fast_numpy.install()
     kernel = Kernel(options["device"] == "low-power", options.get("headless", False))
     workspace.install()

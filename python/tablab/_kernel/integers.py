@@ -9,10 +9,9 @@ from __future__ import annotations
 import functools
 import os
 import site
-import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tablab._kernel.workspace import after_import
 
@@ -29,7 +28,7 @@ _WIDE = 2
 _USER = 3
 # These are known to work so, and compute with the user's own integers.
 _KNOWN = {"numpy": _UNDECIDED, "pandas": _WIDE_TYPE, "matplotlib": _WIDE, "tablab": _WIDE}
-_WRAPPERS = ("integers.py", "random_integers.py", "pandas_positions.py")
+_WRAPPERS = ("long_files.py", "random_integers.py", "pandas_positions.py")
 # To these files of NumPy's, "l" is the `long` of `ctypes` or of a buffer.
 _READING_C_TYPES = ("_core/_dtype_ctypes.py", "_core/_internal.py")
 
@@ -127,35 +126,6 @@ def _connect(numpy: ModuleType) -> None:
     hidden = [name for name in attributes if own.pop(name, None)]
     listed = own["__dir__"]
     own["__dir__"] = lambda: listed() + hidden
-    own["fromfile"] = _refusing_huge_files(numpy)
-
-
-def _refusing_huge_files(numpy: ModuleType) -> Callable[..., object]:
-    """`fromfile` counts a file's items in 32 bits, and would read only what is left over."""
-    read = numpy.fromfile
-
-    @functools.wraps(read)
-    def fromfile(
-        file: str | os.PathLike[str] | BinaryIO,
-        dtype: object = float,
-        count: int = -1,
-        sep: str = "",
-        offset: int = 0,
-        **options: object,
-    ) -> object:
-        if count < 0 and not sep:
-            if isinstance(file, str | bytes | os.PathLike):
-                size = os.stat(file).st_size - offset
-            else:
-                size = os.fstat(file.fileno()).st_size - file.tell() - offset
-            if size > sys.maxsize:
-                raise MemoryError(
-                    f"{size:,} bytes do not fit in one array, which holds less than 2 GiB in a "
-                    "browser: read a part at a time, with count= and offset="
-                )
-        return read(file, dtype, count, sep, offset, **options)
-
-    return fromfile
 
 
 def _widen_pandas(pandas: ModuleType) -> None:

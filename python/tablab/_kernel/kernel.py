@@ -197,6 +197,7 @@ class Kernel:
             error = await work
             if not isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
                 _finish_gpu_work()
+                workspace.save_maps()
         except (KeyboardInterrupt, SystemExit) as escaped:
             self.shell.showtraceback()
             return escaped

@@ -6,14 +6,14 @@ either way. The build mends the other methods: see packaging/numpy_random.py.
 
 from __future__ import annotations
 
-import functools
-import gc
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from tablab._kernel.builtin_methods import wrap_methods
 
 if TYPE_CHECKING:
     from numpy.random import RandomState
@@ -47,14 +47,6 @@ def install(mtrand: ModuleType) -> None:
     # Most draws look one of these up, which is quicker where it does not depend on the caller.
     own_numpy = vars(mtrand)["np"] = ModuleType("numpy")
     vars(own_numpy).update(vars(np), long=np.int32, intp=np.int32)
-
-
-def wrap_methods(owner: type, wrappers: Mapping[str, Callable[[Draw], Draw]]) -> None:
-    # The class is immutable, and a subclass would not be the class of pickled generators.
-    (methods,) = gc.get_referents(vars(owner))
-    for name, wrap in wrappers.items():
-        methods[name] = functools.wraps(methods[name])(wrap(methods[name]))
-    sys._clear_internal_caches()  # type: ignore[attr-defined]
 
 
 def _in_64_bits(state: RandomState) -> np.random.Generator:

@@ -6,7 +6,7 @@ from collections.abc import Sized
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tablab._kernel.random_integers import wrap_methods
+from tablab._kernel.builtin_methods import wrap_methods
 
 if TYPE_CHECKING:
     from numpy.random import Generator, RandomState

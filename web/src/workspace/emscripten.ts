@@ -26,7 +26,6 @@ export interface Attributes {
 
 export interface FileSystem {
   ErrnoError: new (errno: number) => Error;
-  filesystems: { MEMFS: { stream_ops: { mmap(...args: unknown[]): { ptr: number } } } };
   cwd(): string;
   chdir(path: string): void;
   mkdirTree(path: string): void;
@@ -42,12 +41,18 @@ export interface FileSystem {
   rename(from: string, to: string): void;
 }
 
+export interface Heap {
+  HEAPU8: Uint8Array;
+  _emscripten_builtin_memalign(alignment: number, bytes: number): number;
+  _free(address: number): void;
+}
+
 export interface Runtime {
   FS: FileSystem;
   PATH: { normalize(path: string): string };
   ERRNO_CODES: Record<string, number>;
   registerJsModule(name: string, module: object): void;
-  _module: { HEAPU8: Uint8Array; _free(address: number): void };
+  _module: Heap;
 }
 
 export const O_ACCESS = 0o3;

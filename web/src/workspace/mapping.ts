@@ -2,6 +2,7 @@
 // file at each read, write and flush. Only bytes that were changed in the map are written back.
 import { FileError } from "./calls";
 import type { OpenFile } from "./open-file";
+import type { Region } from "./region";
 
 const BLOCK_BYTES = 1 << 20;
 const ZEROS = new Uint8Array(BLOCK_BYTES);
@@ -9,29 +10,27 @@ const ZEROS = new Uint8Array(BLOCK_BYTES);
 export class Mapping {
   /** Each block as the file last had it. A read-only map keeps none. */
   private readonly clean: Uint8Array[] = [];
-  /** Maps that lie within this one share its memory, as they do in a system. */
-  users = 0;
 
-  /** `memory` gives a new view each time, since the heap may have grown. */
+  /** The region has just been given these bytes of the file. */
   constructor(
     readonly file: OpenFile,
+    readonly region: Region,
     readonly position: number,
-    readonly memory: () => Uint8Array,
-  ) {}
-
-  /** These bytes have just been read from the file. */
-  addUser(position: number, length: number, isWritable: boolean): void {
-    const bytes = this.memory();
-    const first = position - this.position;
-    this.users++;
-    if (this.clean.length) {
-      this.noteClean(first, bytes.subarray(first, first + length));
-      return;
-    }
-    for (let start = 0; isWritable && start < bytes.length; start += BLOCK_BYTES) {
-      const block = bytes.subarray(start, start + BLOCK_BYTES);
+    readonly length: number,
+    readonly isWritable: boolean,
+  ) {
+    for (let start = 0; isWritable && start < length; start += BLOCK_BYTES) {
+      const block = this.memory().subarray(start, start + BLOCK_BYTES);
       this.clean.push(firstDifference(block, ZEROS) < 0 ? ZEROS : block.slice());
     }
+  }
+
+  memory(): Uint8Array {
+    return this.region.memory(this.position, this.length);
+  }
+
+  overlaps(position: number, length: number): boolean {
+    return position < this.position + this.length && this.position < position + length;
   }
 
   /** Writes back the changes between two positions of the file, and tells `onChange` each run. */
@@ -96,27 +95,34 @@ export class Mapping {
 
 export class Mappings {
   private readonly all = new Set<Mapping>();
+  private wasWriteMissed = false;
 
   add(mapping: Mapping): void {
     this.all.add(mapping);
   }
 
-  at(address: number): Mapping | undefined {
-    return [...this.all].find((mapping) => {
-      const { byteOffset, length } = mapping.memory();
-      return byteOffset <= address && address < byteOffset + length;
-    });
+  /** Maps with one address cannot be told apart, so those that cannot write come first. */
+  at(address: number): Mapping[] {
+    return [...this.all]
+      .filter((mapping) => mapping.memory().byteOffset === address)
+      .sort((a, b) => Number(a.isWritable) - Number(b.isWritable));
   }
 
-  holding(file: OpenFile, position: number, length: number): Mapping | undefined {
-    return this.of(file).find(
-      (each) =>
-        each.position <= position && position + length <= each.position + each.memory().length,
-    );
+  /** One with room for these bytes, and if it can be, that of a map which has some of them. */
+  regionFor(file: OpenFile, position: number, length: number): Region | undefined {
+    const fitting = this.of(file).filter(({ region }) => region.holds(position, length));
+    return (fitting.find((each) => each.overlaps(position, length)) ?? fitting[0])?.region;
   }
 
   remove(mapping: Mapping): void {
     this.all.delete(mapping);
+  }
+
+  /** Fails, once, if a map has shown old bytes because it could not share a writer's memory. */
+  checkWritesWereSeen(): void {
+    if (!this.wasWriteMissed) return;
+    this.wasWriteMissed = false;
+    throw new FileError("EBUSY");
   }
 
   /** Before these bytes of the file are read. */
@@ -131,7 +137,11 @@ export class Mappings {
   flush(mapping: Mapping, from = 0, to = Number.POSITIVE_INFINITY): void {
     const others = this.of(mapping.file).filter((other) => other !== mapping);
     mapping.flush(from, to, (position, bytes) => {
-      for (const other of others) other.receive(position, bytes);
+      for (const other of others) {
+        if (!other.overlaps(position, bytes.length)) continue;
+        this.wasWriteMissed ||= other.region !== mapping.region;
+        other.receive(position, bytes);
+      }
     });
   }
 
@@ -168,17 +178,18 @@ function changedRuns(bytes: Uint8Array, clean: Uint8Array): number[] {
   return runs;
 }
 
-type SystemCall = (address: number, ...rest: unknown[]) => number;
+type SystemCall = (address: number, length: number, ...rest: unknown[]) => number;
+type MapCall = (address: number, length: number) => number | undefined;
 
 /** Set by the mount. It gives a status for a map of its own, and undefined for any other. */
-export const mapCalls: Record<string, ((address: number) => number | undefined) | undefined> = {};
+export const mapCalls: Record<string, MapCall | undefined> = {};
 
 /** Emscripten tells a file system neither a map's address nor the end of a read-only one. */
 export function interceptMapCalls(imports: object): void {
   for (const name of ["_msync_js", "_munmap_js"]) {
     const standard: SystemCall = Reflect.get(imports, name);
-    const call: SystemCall = (address, ...rest) =>
-      mapCalls[name]?.(address >>> 0) ?? standard(address, ...rest);
+    const call: SystemCall = (address, length, ...rest) =>
+      mapCalls[name]?.(address >>> 0, length >>> 0) ?? standard(address, length, ...rest);
     Reflect.set(imports, name, Object.assign(call, standard));
   }
 }

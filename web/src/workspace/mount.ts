@@ -17,6 +17,7 @@ import {
 } from "./emscripten";
 import { Mapping, Mappings, mapCalls } from "./mapping";
 import { FIRST_READ_BYTES, OpenFile } from "./open-file";
+import { allocate, Region } from "./region";
 import { RemoteFiles } from "./remote-files";
 import { confineWrites } from "./scratch";
 
@@ -38,7 +39,11 @@ export function mountWorkspace(pyodide: object, host: HostBridge): void {
   backend.mount();
   runtime.registerJsModule("_tablab_files", {
     allowSystemWrites: confineWrites(runtime, MOUNT_POINT),
-    flushMaps: () => backend.statusOf(() => backend.mappings.flushAll()),
+    flushMaps: () =>
+      backend.statusOf(() => {
+        backend.mappings.flushAll();
+        backend.mappings.checkWritesWereSeen();
+      }),
     unentered: () => [...files.locked.unentered],
     overlookLocked(isOverlooked: boolean): boolean {
       const before = files.locked.isOverlooked;
@@ -59,9 +64,6 @@ const bytesOf = (heap: Int8Array, offset: number, length: number) =>
 function fail(code: string): never {
   throw new FileError(code);
 }
-
-/** Any map of a file up to this size copies all of it, so that all its maps share one copy. */
-const MAPPED_WHOLE_BYTES = 16 << 20;
 
 class Backend {
   readonly mappings = new Mappings();
@@ -86,17 +88,22 @@ class Backend {
     FS.mount({ mount: () => this.createNode(null, "/", FOLDER_MODE) }, {}, MOUNT_POINT);
     Object.assign(FS, this.withErrno(this.pathOperations()));
     mapCalls._msync_js = (address) => {
-      const mapping = this.mappings.at(address);
-      return mapping && this.statusOf(() => this.mappings.flush(mapping));
+      const found = this.mappings.at(address);
+      if (!found.length) return undefined;
+      return this.statusOf(() => {
+        for (const mapping of found) this.mappings.flush(mapping);
+        this.mappings.checkWritesWereSeen();
+      });
     };
-    mapCalls._munmap_js = (address) => {
-      const mapping = this.mappings.at(address);
-      if (!mapping) return undefined;
-      const status = this.statusOf(() => this.mappings.flush(mapping));
-      if (--mapping.users) return status;
-      this.mappings.remove(mapping);
-      this.runtime._module._free(mapping.memory().byteOffset);
-      this.release(mapping.file);
+    mapCalls._munmap_js = (address, length) => {
+      const found = this.mappings.at(address).filter((mapping) => mapping.length === length);
+      if (!found.length) return undefined;
+      const status = this.statusOf(() => {
+        for (const mapping of found) this.mappings.flush(mapping);
+      });
+      this.mappings.remove(found[0]);
+      found[0].region.release();
+      this.release(found[0].file);
       return status;
     };
   }
@@ -240,18 +247,8 @@ class Backend {
       },
       mmap: (stream: FsStream, length: number, at: number, protection: number, flags: number) => {
         const file = fileOf(stream);
-        const allocate = (bytes: number): number => {
-          // Mapping an empty file in memory is the one way to reach Emscripten's own allocator.
-          const empty = { node: { mode: stream.node.mode, contents: new Uint8Array() } };
-          const { mmap } = this.runtime.FS.filesystems.MEMFS.stream_ops;
-          return mmap(empty, bytes, 0, protection, flags).ptr >>> 0;
-        };
-        if (flags & MAP_PRIVATE) {
-          const ptr = allocate(length);
-          this.load(file, at, this.runtime._module.HEAPU8.subarray(ptr, ptr + length));
-          return { ptr, allocated: true };
-        }
-        const ptr = this.share(file, at, length, (protection & PROT_WRITE) !== 0, allocate);
+        if (flags & MAP_PRIVATE) return { ptr: this.copy(file, at, length), allocated: true };
+        const ptr = this.share(file, at, length, (protection & PROT_WRITE) !== 0);
         return { ptr, allocated: false };
       },
     });
@@ -259,34 +256,42 @@ class Backend {
 
   private load(file: OpenFile, position: number, memory: Uint8Array): void {
     this.mappings.flushRange(file, position, memory.length);
-    if (file.read(memory, position) < memory.length && this.host.stopRequested()) fail("EINTR");
+    const count = file.read(memory, position);
+    if (count < memory.length && this.host.stopRequested()) fail("EINTR");
+    memory.fill(0, count);
   }
 
-  /** The address of these bytes, in a copy that later maps within it use too. */
-  private share(
-    file: OpenFile,
-    at: number,
-    length: number,
-    isWritable: boolean,
-    allocate: (bytes: number) => number,
-  ): number {
-    const known = this.mappings.holding(file, at, length);
-    if (known) {
-      const memory = known.memory().subarray(at - known.position).subarray(0, length);
-      this.load(file, at, memory);
-      known.addUser(at, length, isWritable);
-      return memory.byteOffset;
+  /** The address of a copy of these bytes that is the caller's own. */
+  private copy(file: OpenFile, at: number, length: number): number {
+    const heap = this.runtime._module;
+    const address = allocate(heap, length) || fail("ENOMEM");
+    try {
+      this.load(file, at, heap.HEAPU8.subarray(address, address + length));
+    } catch (error) {
+      heap._free(address);
+      throw error;
     }
-    const whole = Math.max(file.info().size, at + length);
-    const [position, bytes] = whole <= MAPPED_WHOLE_BYTES ? [0, whole] : [at, length];
-    const start = allocate(bytes);
-    const memory = () => this.runtime._module.HEAPU8.subarray(start, start + bytes);
-    this.load(file, position, memory());
-    const mapping = new Mapping(file, position, memory);
-    mapping.addUser(at, length, isWritable);
+    return address;
+  }
+
+  /** The address of these bytes, in memory that other maps of the file use too. */
+  private share(file: OpenFile, at: number, length: number, isWritable: boolean): number {
+    const region =
+      this.mappings.regionFor(file, at, length) ??
+      Region.around(this.runtime._module, at, length, file.info().size, isWritable);
+    const memory = region.memory(at, length);
+    region.retain();
+    try {
+      this.load(file, at, memory);
+      // What another program wrote has now reached the earlier maps, and is no change of theirs.
+      this.mappings.receive(file, at, memory);
+      this.mappings.add(new Mapping(file, region, at, length, isWritable));
+    } catch (error) {
+      region.release();
+      throw error;
+    }
     file.users++;
-    this.mappings.add(mapping);
-    return start + at - position;
+    return memory.byteOffset;
   }
 
   private release(file: OpenFile): void {

@@ -20,6 +20,7 @@ __all__ = [
     "end_request",
     "install",
     "pip",
+    "save_maps",
 ]
 
 
@@ -46,10 +47,20 @@ def _adapt_micropip(micropip: ModuleType) -> None:
     vars(micropip).update(install=install)
 
 
-def end_request() -> None:
+def save_maps() -> None:
     """A system keeps what was written to a memory map even if the process dies, and so must we."""
     if status := importlib.import_module("_tablab_files").flushMaps():
-        print(f"tablab: a memory map was not saved: {os.strerror(-status)}", file=sys.stderr)
+        error = OSError(-status, f"{os.strerror(-status)}, while saving a memory map")
+        add_hint(error)
+        raise error
+
+
+def end_request() -> None:
+    # A cell that was stopped has not saved its maps.
+    try:
+        save_maps()
+    except OSError as error:
+        print("tablab:", error, *getattr(error, "__notes__", ()), file=sys.stderr)
     hidden.report_unentered()
 
 

@@ -62,6 +62,12 @@ def _about_array(error: Exception) -> str | None:
 def _about_file(error: OSError) -> str | None:
     if error.errno == errno.ESTALE:
         return "The file was replaced or deleted while it was open. Open it again."
+    if error.errno == errno.EBUSY and error.filename is None:
+        return (
+            "Two memory maps of a file overlap, and there was no room for them to share memory. "
+            "The file has what was written through one, but the other showed old bytes until now. "
+            "Delete the earlier map, or map the file's whole final size first."
+        )
     if not isinstance(error.filename, str):
         return None
     named = error.filename2 if error.errno == errno.EACCES else None
