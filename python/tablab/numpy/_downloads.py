@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from tablab.numpy._array import ndarray
 
 _INSTALLED = ("site-packages", "dist-packages")
-_PASSING_ON = ("numpy.", "tablab.numpy.")
 _OUTPUT_NAMES = ("out", "output")
 
 # The kernel reads this to explain NumPy's error.
@@ -50,11 +49,18 @@ def guarded(copy: Values, source: ndarray) -> Values:
 
 def _is_read_by_library(source: ndarray, frame: FrameType | None) -> bool:
     """Libraries work in place on a copy that they find is their own, as scikit-learn does."""
-    while frame and f"{frame.f_globals.get('__name__')}.".startswith(_PASSING_ON):
+    while frame and _is_in(frame, "numpy.", "tablab.numpy."):
         frame = frame.f_back
-    if frame is None or not any(folder in frame.f_code.co_filename for folder in _INSTALLED):
+    if frame is None:
+        return False
+    is_installed = any(folder in frame.f_code.co_filename for folder in _INSTALLED)
+    if not (is_installed or _is_in(frame, "tablab.")):
         return False
     return all(frame.f_locals.get(name) is not source for name in _OUTPUT_NAMES)
+
+
+def _is_in(frame: FrameType, *packages: str) -> bool:
+    return f"{frame.f_globals.get('__name__')}.".startswith(packages)
 
 
 def _holders(arrays: list[Array]) -> tuple[int, int]:
