@@ -15,10 +15,6 @@ from tablab.numpy._dispatch import implements
 from tablab.numpy._views import expand_dims, ravel
 
 
-def along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
-    return (*[slice(None)] * axis, slice(start, stop))
-
-
 @implements(np.concatenate)
 def concatenate(arrays: Sequence[Any], /, axis: int | None = 0) -> ndarray:
     pieces = [ravel(each) if axis is None else asarray(each) for each in arrays]
@@ -35,7 +31,7 @@ def concatenate(arrays: Sequence[Any], /, axis: int | None = 0) -> ndarray:
     result = _creation.empty((*shapes[0][:dim], length, *shapes[0][dim + 1 :]), pieces[0].dtype)
     start = 0
     for piece in pieces:
-        result[along(dim, start, start + piece.shape[dim])] = piece
+        result[(*[slice(None)] * dim, slice(start, start + piece.shape[dim]))] = piece
         start += piece.shape[dim]
     return result
 

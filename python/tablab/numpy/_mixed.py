@@ -69,13 +69,6 @@ def noting_timestamps(read: Callable[[int], int]) -> Callable[[int], int]:
     return run
 
 
-def read_single(number: float) -> float:
-    """A Python number that meets float32 in one of `OF_LAST_DIGITS`."""
-    if not -LARGE < number < LARGE and _is_offset(number):
-        raise NoFormError
-    return float(number)
-
-
 def dtype_beside_offset(a: Operand, b: Operand) -> DType | None:
     """For float32 and a large Python number: double, if either would lose its last digits."""
     array, number = (a, b) if isinstance(a, ndarray) else (b, a)
@@ -99,10 +92,10 @@ def _is_offset(number: float) -> bool:
 
 
 def read_offset(number: float) -> float:
-    """A Python float to add to integers."""
-    if _is_offset(number):
+    """A Python number for float32 to add, compare or divide by. A large one needs a closer look."""
+    if not -LARGE < number < LARGE and _is_offset(number):
         raise NoFormError
-    return number
+    return float(number)
 
 
 def read_bound(number: float) -> float:

@@ -310,7 +310,7 @@ def _watching_numbers(plan: _Direct, function: np.ufunc, kinds: Sequence[DType |
         if kind is int and function in _mixed.SHIFTS and is_wide_integer(plan.compute):
             readers[place] = _mixed.noting_timestamps(readers[place])
         elif (kind is int or kind is float) and plan.compute == FLOAT32:
-            readers[place] = _mixed.read_single
+            readers[place] = _mixed.read_offset
     return replace(plan, readers=readers)
 
 

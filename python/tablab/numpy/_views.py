@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tablab._engine import elementwise, views
 from tablab._engine.dtypes import Values
-from tablab._engine.layout import Layout
+from tablab._engine.layout import Layout, Shape
 from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _types
 from tablab.numpy._array import ndarray
@@ -23,17 +23,20 @@ from tablab.numpy._types import HELD_AS, DType
 _ORIGIN = 1 << 30
 
 
-@memoize
-def placeholder(layout: Layout) -> Values:
+def _stand_in(shape: Shape, strides: Shape, typestr: str, start: int = 0) -> Values:
     interface = {
         "version": 3,
-        "shape": tuple(layout.shape),
-        "strides": layout.strides,
-        "typestr": "|V0",
-        "descr": [],
-        "data": (_ORIGIN, False),
+        "shape": shape,
+        "strides": strides,
+        "typestr": typestr,
+        "data": (_ORIGIN + start, False),
     }
     return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+@memoize
+def placeholder(layout: Layout) -> Values:
+    return _stand_in(tuple(layout.shape), layout.strides, "|V0")
 
 
 def offset_of(stand_in: Values) -> int:
@@ -177,14 +180,8 @@ def may_share_memory(a: ArrayLike, b: ArrayLike, /) -> bool:
 @implements(np.shares_memory)
 def shares_memory(a: ArrayLike, b: ArrayLike, /) -> bool:
     def bytes_of(array: ndarray) -> Values:
-        interface = {
-            "version": 3,
-            "shape": array.shape,
-            "strides": array.strides,
-            "typestr": array.dtype.str,
-            "data": (_ORIGIN + array._array.offset * array.itemsize, True),
-        }
-        return np.asarray(SimpleNamespace(__array_interface__=interface))
+        start = array._array.offset * array.itemsize
+        return _stand_in(array.shape, array.strides, array.dtype.str, start)
 
     # NumPy answers from the addresses alone.
     return may_share_memory(a, b) and np.shares_memory(bytes_of(asarray(a)), bytes_of(asarray(b)))

@@ -19,7 +19,20 @@ from tablab.torch.distributions.utils import broadcast_all
 __all__ = ["InverseGamma", "Kumaraswamy", "Pareto", "Weibull"]
 
 
-class Weibull(TransformedDistribution):
+class _WithMoments(TransformedDistribution):
+    def _moment(self, order: int) -> Tensor:
+        raise NotImplementedError
+
+    @property
+    def mean(self) -> Tensor:
+        return self._moment(1)
+
+    @property
+    def variance(self) -> Tensor:
+        return self._moment(2) - self._moment(1) ** 2
+
+
+class Weibull(_WithMoments):
     """A lifetime whose hazard is a power of time."""
 
     arg_constraints: ClassVar = dict.fromkeys(("scale", "concentration"), constraints.positive)
@@ -32,14 +45,6 @@ class Weibull(TransformedDistribution):
 
     def _moment(self, order: int) -> Tensor:
         return self.scale**order * torch.lgamma(1 + order / self.concentration).exp()
-
-    @property
-    def mean(self) -> Tensor:
-        return self._moment(1)
-
-    @property
-    def variance(self) -> Tensor:
-        return self._moment(2) - self._moment(1) ** 2
 
     @property
     def mode(self) -> Tensor:
@@ -108,7 +113,7 @@ class InverseGamma(TransformedDistribution):
         return shape + self.rate.log() + torch.lgamma(shape) - (1 + shape) * torch.digamma(shape)
 
 
-class Kumaraswamy(TransformedDistribution):
+class Kumaraswamy(_WithMoments):
     """Like `Beta`, but with a closed form for its CDF."""
 
     arg_constraints = Beta.arg_constraints
@@ -129,14 +134,6 @@ class Kumaraswamy(TransformedDistribution):
     def _moment(self, order: int) -> Tensor:
         first, b = 1 + order / self.concentration1, self.concentration0
         return b * (first.lgamma() + b.lgamma() - (first + b).lgamma()).exp()
-
-    @property
-    def mean(self) -> Tensor:
-        return self._moment(1)
-
-    @property
-    def variance(self) -> Tensor:
-        return self._moment(2) - self._moment(1) ** 2
 
     @property
     def mode(self) -> Tensor:

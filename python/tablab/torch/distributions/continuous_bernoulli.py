@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import tablab.torch as torch
+from tablab._algorithms.formulas import polynomial
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.bernoulli import Trial
@@ -35,10 +36,7 @@ class ContinuousBernoulli(Trial):
     def _either(self, closed: Callable[[Tensor], Tensor], *series: float) -> Tensor:
         """An even function of the logits, with its series in their square."""
         is_small = self.logits.abs() < _SMALL
-        square = self.logits.masked_fill(~is_small, 0).square()
-        near = torch.zeros_like(square)
-        for coefficient in reversed(series):
-            near = near * square + coefficient
+        near = polynomial(self.logits.masked_fill(~is_small, 0).square(), series)
         return torch.where(is_small, near, closed(self.logits.abs().masked_fill(is_small, 1)))
 
     def _log_normaliser(self) -> Tensor:
