@@ -79,7 +79,7 @@ def vector_norm(
         )
     if ord == 0:
         norm = x.abs().sign().masked_fill(x.isnan(), 1).sum(dims, keepdim)
-    elif ord == 1:
+    elif ord == 1 or (math.isinf(ord) and not x.requires_grad):
         norm = matrices.vector_norm(TENSORS, x, ord, dims, keepdim)
     else:
         with torch.no_grad():

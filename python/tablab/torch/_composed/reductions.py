@@ -47,9 +47,12 @@ def nansum(
 ) -> Tensor:
     """As `sum`, leaving NaN out."""
     is_missing = input.isnan()
-    with torch.no_grad():
+    if input.requires_grad:
+        with torch.no_grad():
+            kept = input.masked_fill(is_missing, 0)
+        record(kept, "NansumBackward0", (input,), _nansum_rule, (is_missing,))
+    else:
         kept = input.masked_fill(is_missing, 0)
-    record(kept, "NansumBackward0", (input,), _nansum_rule, (is_missing,))
     return kept.sum(dim, keepdim, dtype=dtype)
 
 
