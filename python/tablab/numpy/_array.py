@@ -18,8 +18,9 @@ from tablab._engine import elementwise, transfer
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape, dense
-from tablab.numpy import _types
+from tablab.numpy import _downloads, _types
 from tablab.numpy._attributes import Flags, Flat
+from tablab.numpy._timestamps import Timestamps
 from tablab.numpy._types import DEFAULTS, HELD_AS, DType, ShapeLike
 
 API_VERSION = "2025.12"
@@ -331,7 +332,9 @@ class ndarray:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Values:
         if copy is False:
             raise ValueError("a GPU array cannot become a NumPy array without a copy")
-        return asnumpy(self).astype(dtype or self.dtype, copy=False)
+        if dtype is not None and np.dtype(dtype) != self.dtype:
+            return host_view(self).astype(dtype)
+        return asnumpy(self) if copy else _downloads.guarded(asnumpy(self), self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return getattr(package._ufuncs.form_of(ufunc), method)(*inputs, **options)
@@ -348,13 +351,16 @@ class ndarray:
         """DLPack has no way to lend a WebGPU buffer, so other libraries get a copy on the CPU."""
         if copy is False:
             raise BufferError("a GPU array cannot be exported without a copy")
-        return asnumpy(self).__dlpack__(**options)
+        # Before version 1 it cannot say that memory is read-only.
+        has_flags = (options.get("max_version") or (0,))[0] >= 1
+        return self.__array__(copy=copy if has_flags else True).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _DLPACK_CPU
 
     def _engine_array(self) -> Array:
         """How `torch` comes to share this memory. What a tensor cannot be is copied."""
+        Timestamps.note_sharing(self.dtype)
         is_lendable = self._writable and min(self.strides, default=0) >= 0
         return self._array if is_lendable else self.copy()._array
 
@@ -372,6 +378,7 @@ def finished(a: ndarray) -> ndarray:
 
 def upload(values: Values) -> ndarray:
     """A copy of NumPy data, of a dtype that `resolve` gave."""
+    Timestamps.look_for(values)
     held = HELD_AS[values.dtype]
     order = tuple(reversed(range(values.ndim))) if values.flags.fnc else None
     layout = dense(values.shape, held, _types.has_gpu(), order)
