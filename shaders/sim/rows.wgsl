@@ -9,15 +9,16 @@ struct Job {
   row_stride: u32,
   member_stride: u32,
   copy_stride: u32,
-  // A size outside these, unless it is zero, sets `is_unusual`.
+  // A size outside these, unless it is zero, leaves the stamp in `alarm`.
   least: f32,
   most: f32,
+  stamp: u32,
 }
 
 @group(0) @binding(0) var<uniform> job: Job;
 @group(0) @binding(1) var<storage, read> source: array<u32>;
 @group(0) @binding(2) var<storage, read_write> table: array<u32>;
-@group(0) @binding(3) var<storage, read_write> is_unusual: atomic<u32>;
+@group(0) @binding(3) var<storage, read_write> alarm: atomic<u32>;
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>) {
@@ -30,5 +31,5 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) g
   table[(job.first_row + row * job.row_step) * job.columns + column] = value;
   let size = value & 0x7fffffffu;
   let is_ordinary = size >= bitcast<u32>(job.least) && size <= bitcast<u32>(job.most);
-  if (!is_ordinary && size != 0u && size < 0x7f800000u) { atomicStore(&is_unusual, 1u); }
+  if (!is_ordinary && size != 0u && size < 0x7f800000u) { atomicStore(&alarm, job.stamp); }
 }

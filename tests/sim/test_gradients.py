@@ -1,5 +1,6 @@
 """Gradients through the solver, against finite differences and the real torchdiffeq."""
 
+import gc
 import pickle
 
 import numpy as np
@@ -9,7 +10,7 @@ import torchdiffeq
 import torch as real_torch
 from support import equations as eq
 from support.equations import event
-from tablab import sim, torch
+from tablab import gpu, sim, torch
 
 TIMES = [0, 0.4, 1]
 TIGHT = {"rtol": 1e-9, "atol": 1e-10}
@@ -354,3 +355,130 @@ def test_a_fit_refuses_a_step_that_left_the_range_of_float32():
     with pytest.raises(FloatingPointError, match="Solve again"):
         model.solve().y[0, 0, -1].item()
     assert model.solve().y[0, 0, -1].item() == pytest.approx(1e-6, 1e-4)
+
+
+def relaxed(rate, level, start):
+    """The sum of the states of `relaxing` at t = 1, and its gradients."""
+    k, c, y0 = (each.detach().cpu().numpy() for each in (rate, level, start))
+    left = np.exp(-k)
+    total = k.size * y0.size * c + left.sum() * (y0 - c).sum()
+    return total, [-left * (y0 - c).sum(), y0.size * (1 - left).sum(), [left.sum()] * y0.size]
+
+
+@pytest.mark.parametrize("kind", ["params", "sweep"])
+@pytest.mark.parametrize("place", ["cuda", "cpu"])
+def test_calls_of_solve_in_a_loop_are_a_fit(kind, place, waits):
+    logs = torch.tensor([0.0, 0.5, -1.0] if kind == "sweep" else 0.5, device=place)
+    rest = torch.tensor([3.0, 1.0, -1.0], device=place, requires_grad=True)
+    logs.requires_grad_()
+    for step in range(40):
+        logs.data += 0.02
+        rest.data *= 1.01
+        waits.clear()
+        rate, level, start = logs.exp(), rest[0], rest[1:]
+        inputs = {"params": {"level": level}, "sweep": {}}
+        inputs[kind]["rate"] = rate
+        loss = sim.solve(relaxing, (0, 1), start, dt=0.02, t_eval=np.ones(1), **inputs).y.sum()
+        found = torch.autograd.grad(loss, [rate, level, start])
+        total, count = loss.item(), len(waits)
+        expected, gradients = relaxed(rate, level, start)
+        assert total == pytest.approx(expected, 1e-4)
+        for ours, exact in zip(found, gradients, strict=True):
+            np.testing.assert_allclose(ours.cpu().numpy(), exact, 1e-3, 1e-4)
+        if 3 < step < 30:
+            assert count == 1 + (place == "cuda" and kind == "params")
+
+
+def test_a_loop_of_solve_sees_each_change_of_its_arguments():
+    rate = torch.tensor([1.0, 2.0], device="cuda", requires_grad=True)
+    start, times, scale, level = np.ones(1), torch.ones(1), np.ones(1), np.zeros(1)
+
+    def f(t, y, rate, level):
+        return scale * rate * (level - y)
+
+    for changed in (start, times, scale, level, start):
+        for _ in range(6):
+            inputs = {"sweep": {"rate": rate}, "params": {"level": level}}
+            final = sim.solve(f, (0, 1), start, dt=0.02, t_eval=times, **inputs).y.flatten()
+            left = (start - level) * np.exp(-scale * times.item() * np.array([1, 2]))
+            np.testing.assert_allclose(final.tolist(), level + left, 1e-4)
+            (gradient,) = torch.autograd.grad(final.sum(), rate)
+            np.testing.assert_allclose(gradient.tolist(), -scale * times.item() * left, 1e-4)
+        changed -= 0.25
+
+
+def test_a_fit_by_calls_of_solve_ends_with_its_tensor(device):
+    def fit():
+        rate = torch.ones(5000, device="cuda", requires_grad=True)
+        for _ in range(6):
+            sim.solve(relaxing, (0, 1), [1], dt=0.5, sweep={"rate": rate}).y.sum().backward()
+
+    used = []
+    for _ in range(2):
+        fit()
+        gc.collect()
+        torch.cuda.synchronize()
+        used.append(device.pool.bytes_in_use)
+    assert used[1] <= used[0]
+
+
+def blowing_up(t, y, rate):
+    return rate * y * y
+
+
+@pytest.mark.parametrize("kind", ["params", "sweep"])
+def test_a_late_step_of_a_fit_warns_of_its_failure_and_the_next_is_sound(kind):
+    rate = torch.ones(1, device="cuda", requires_grad=True)
+    model = sim.Model(blowing_up, (0, 0.5), [1], dt=1 / 64, **{kind: {"rate": rate}})
+
+    def step():
+        run = model.solve()
+        (gradient,) = torch.autograd.grad(run.y[..., -1].sum(), rate)
+        return run, gradient.item()
+
+    for _ in range(2):
+        rate.data[:] = 1
+        for _ in range(6):
+            assert step()[1] == pytest.approx(2, 1e-4)
+        rate.data[:] = 50
+        with pytest.warns(RuntimeWarning, match="not finite at t = 0.0"):
+            run, _ = step()
+        assert not run.success
+        assert run.y.shape[-1] == len(run.t)
+
+
+def test_steps_of_a_fit_keep_their_own_results():
+    rates = torch.tensor([[1.0, 2.0], [3.0, 4.0]], device="cuda", requires_grad=True)
+    model = sim.Model(relaxing, (0, 1), [1], dt=0.02, t_eval=[1])
+    steps = []
+    for row in (0, 0, 0, 0, 0, 0, 1, 0, 0, 1, 1):
+        rates.data += 0.125
+        run = model.solve(sweep={"rate": rates[row]})
+        torch.autograd.grad(run.y.sum(), rates, retain_graph=True)
+        steps.append((run, row, np.exp(-np.array(rates[row].tolist()))))
+    for run, row, left in steps:
+        np.testing.assert_allclose(run.y.flatten().tolist(), left, 1e-4)
+        np.testing.assert_allclose(run.y_final[:, 0], left, 1e-4)
+        weights = torch.eye(2, device="cuda").reshape(2, 2, 1, 1)
+        (each,) = torch.autograd.grad(run.y, rates, weights, True, is_grads_batched=True)
+        np.testing.assert_allclose(each[:, row].tolist(), np.diag(-left), 1e-4)
+
+
+@pytest.mark.parametrize("harm", ["poison", "loss"])
+def test_a_fit_goes_on_after_a_failure_of_the_gpu(harm, device):
+    model = sim.Model(relaxing, (0, 1), [1], dt=0.02, t_eval=[1])
+
+    def step(rate):
+        return torch.autograd.grad(model.solve(sweep={"rate": rate}).y.sum(), rate)[0].tolist()
+
+    for _ in range(2):
+        rate = torch.ones(2, device="cuda", requires_grad=True)
+        for _ in range(6):
+            assert step(rate) == pytest.approx([-np.exp(-1)] * 2, 1e-4)
+        gc.collect()
+        if harm == "loss":
+            device.destroy()
+        else:
+            device.poison(rate._array.storage.buffer, gpu.GPUError("spoiled"))
+        with pytest.raises(gpu.GPUError):
+            step(rate)

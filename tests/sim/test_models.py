@@ -231,3 +231,38 @@ def test_a_kept_model_that_reads_a_file_is_traced_at_every_run(tmp_path):
     for rate in [1, 1, 1, 1, 1, 2]:
         np.savetxt(path, [rate])
         assert model.solve().y[0, -1] == pytest.approx(rate)
+
+
+@pytest.mark.parametrize(
+    "options", [{"dt": 1e-5, "t_eval": [3]}, {"rtol": 1e-6}, {"rtol": 1e-6, "t_eval": [3]}]
+)
+def test_later_runs_of_a_model_follow_its_edits_and_warn_of_its_failures(options, device):
+    power = [1.0]
+    half = event(lambda t, y: y[0] - 2)
+
+    def f(t, y):
+        return y ** power[0]
+
+    model = sim.Model(f, (0, 3), [1], **options, events=None if "dt" in options else half)
+    for _ in range(5):
+        model.solve()
+    device.destroy()
+    for run in [model.solve() for _ in range(5)]:
+        np.testing.assert_allclose(run.y[0], np.exp(run.t), 1e-4)
+        assert "dt" in options or run.t_events[0] == pytest.approx([np.log(2)], 1e-5)
+    power[0] = 2.0
+    for _ in range(5):
+        with pytest.warns(RuntimeWarning, match="may blow up there"):
+            assert model.solve().t_final == pytest.approx(1, 1e-3)
+    half.terminal = True
+    assert "dt" in options or model.solve().t_final == pytest.approx(0.5, 1e-5)
+
+
+def test_a_steady_model_may_be_edited_into_plain_python():
+    scale = [np.abs]
+    model = sim.Model(lambda t, y: -scale[0](y), (0, 1), [1], dt=0.05)
+    for _ in range(5):
+        assert model.solve().details.device == "gpu"
+    scale[0] = lambda y: 2 * np.fft.fft(y).real
+    with pytest.warns(RuntimeWarning, match="plain Python"):
+        assert model.solve().y[0, -1] == pytest.approx(np.exp(-2), 1e-4)

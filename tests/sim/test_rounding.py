@@ -203,3 +203,27 @@ def string(t, state):
 def test_chaos_rest_and_stiffness_cost_no_run_on_the_cpu(f, end, y0, options, monkeypatch):
     monkeypatch.delattr(integrate, "integrate")
     assert sim.solve(f, (0, end), y0, **options).details.device == "gpu"
+
+
+def test_each_run_of_a_kept_float32_model_warns():
+    model = sim.Model(offset, (0, 1), [1.0], dt=0.1, dtype="float32")
+    for _ in range(5):
+        with pytest.warns(RuntimeWarning, match="may be wrong: float32 loses"):
+            model.solve()
+
+
+def test_a_fit_is_judged_again_for_other_leaves_and_for_new_constants():
+    def end(angle, unit):
+        params = {"angle": angle, "unit": unit}
+        return sim.solve(scaled_sag, (0, 1), [0], dt=0.02, t_eval=[1], params=params).y[0, 0]
+
+    angle = torch.tensor(1.0, device="cuda", requires_grad=True)
+    for spoiled in [(torch.tensor(1e-4, device="cuda", requires_grad=True), 1.0), (angle, 1e-4)]:
+        for _ in range(6):
+            end(angle, 1.0).backward()
+        with pytest.warns(RuntimeWarning, match="float32 loses"):
+            assert end(*spoiled).item() == pytest.approx(1e-8 / 6, rel=1e-5)
+
+
+def scaled_sag(t, y, angle, unit):
+    return sag(t, y, angle * unit)

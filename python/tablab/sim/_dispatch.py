@@ -26,12 +26,7 @@ if TYPE_CHECKING:
 _SAFE_HOST_BYTES = 1 << 30
 
 
-def run(
-    problem: Problem,
-    progress: Progress,
-    check: Callable[[], None] = lambda: None,
-    started: EnsembleRun | None = None,
-) -> Outcome:
+def run(problem: Problem, progress: Progress, check: Callable[[], None] = lambda: None) -> Outcome:
     """`check` may refuse the problem. It is called before the first wait for results."""
     settings = problem.settings
     device = None
@@ -39,7 +34,7 @@ def run(
         device = _gpu.get_device() if settings.device == "gpu" else _gpu.find_device()
     if device is not None:
         try:
-            return _on_gpu(device, problem, progress, check, started)
+            return _on_gpu(device, problem, progress, check)
         except DeviceLostError:
             # The device has been rebuilt, and all that the run needs is still in host memory.
             return _on_gpu(device, problem, progress, check)
@@ -84,13 +79,9 @@ def host_bytes() -> int:
 
 
 def _on_gpu(
-    device: _gpu.Device,
-    problem: Problem,
-    progress: Progress,
-    check: Callable[[], None],
-    started: EnsembleRun | None = None,
+    device: _gpu.Device, problem: Problem, progress: Progress, check: Callable[[], None]
 ) -> Outcome:
-    running = started or _ready(device, problem)
+    running = _ready(device, problem)
     running.run(progress, check)
     # `log(1 + exp(x))` overflows on its way. A fit on the GPU does not wait to find that out.
     may_overflow = problem.system.has_exp and not isinstance(problem.sweep, DeviceSweep)

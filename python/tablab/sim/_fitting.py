@@ -6,12 +6,13 @@ values, on the GPU if they are there, and start the sensitivities beside the run
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import count
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,30 +21,35 @@ from tablab._engine import dtypes, elementwise, tape
 from tablab._gpu.errors import DeviceLostError
 from tablab.sim import _dispatch, _sensitivity, _tensors
 from tablab.sim._audit import Series
-from tablab.sim._device import inputs
+from tablab.sim._device import inputs, script
 from tablab.sim._device.ensemble import EnsembleRun, FirstOfPairs, Launch
+from tablab.sim._device.outcome import view_of
 from tablab.sim._device.precision import ORDINARY, RESIDUE
 from tablab.sim._device.table import Source, Table
 from tablab.sim._errors import warn
 from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Sweep
 from tablab.sim._progress import ProgressBar
+from tablab.sim._repeat import FitStep
 from tablab.sim._runner import HeadStart
 from tablab.sim._schedule import Schedule
 from tablab.sim._sensitivity import Batch
 from tablab.sim._solution import Solution
 from tablab.sim._switches import MOST_SWITCHES, Switches, switches_of
+from tablab.sim._tensors import Place
+from tablab.sim._trace.node import Shape
 
 if TYPE_CHECKING:
+    from tablab._engine.array import Array as EngineArray
     from tablab.sim._model import Model
     from tablab.torch import Tensor
 
-# Where a tensor was given: ("y0", ""), ("params", name) or ("sweep", name).
-Place = tuple[str, str]
 Tensors = Mapping[Place, "Tensor"]
 
 _KEPT_FITS = 4
 # Sensitivities that start early all hold their results at once.
 _MOST_EARLY_BATCHES, _MOST_EARLY_VALUES = 4, 1 << 25
+# As floats these are NaNs that no arithmetic gives, so no buffer is likely to hold one.
+_stamps = count(0xFF91A2B3)
 
 
 def in_numbers(model: Model, tensors: Tensors, shared: Collection[Place]) -> Model:
@@ -62,9 +68,11 @@ def in_numbers(model: Model, tensors: Tensors, shared: Collection[Place]) -> Mod
 
 def fit_for(model: Model, changes: Mapping[str, Any], tensors: Tensors, wanted: list[Place]) -> Fit:
     """An array that a call passes may have changed in place, so such a call finds no kept fit."""
-    is_kept = changes.keys() <= {"params", "sweep", "y0"}
-    is_kept &= "y0" not in changes or ("y0", "") in tensors
-    is_kept &= all(("sweep", name) in tensors for name in changes.get("sweep") or ())
+    is_kept = not changes or (
+        changes.keys() <= {"params", "sweep", "y0"}
+        and ("y0" not in changes or ("y0", "") in tensors)
+        and all(("sweep", name) in tensors for name in changes.get("sweep") or ())
+    )
     forms = [(place, each.shape, each.dtype, each.device) for place, each in tensors.items()]
     key = (*forms, *wanted, *(model._options["sweep"] or ()))
     fit = model._fits.get(key) if is_kept else None
@@ -86,11 +94,11 @@ class Fit:
         shared = [place for place in wanted if place[0] == "params"]
         has_row = start is not None and start.numel() <= SMALL_SYSTEM
         shared += [("y0", "")] * has_row
-        self._wanted = wanted
+        self._wanted = {place: tuple(tensors[place].shape) for place in wanted}
         self._model = in_numbers(model, tensors, shared)
         # Or the model and its fits would hold each other, and their GPU buffers, in a cycle.
         self._model._fits = {}
-        self._model._series = Series()
+        self._series = Series(is_fit=True)
         self._in_table = {
             (kind, name): name or kind
             for kind, name in tensors
@@ -100,8 +108,9 @@ class Fit:
         self._fits_gpu = self._model._settings.dtype == np.float32 and all(
             _is_on_our_gpu(tensors[place]) for place in self._in_table
         )
-        self._alarm: _gpu.Buffer | None = None
-        self._plan: _Plan | None = None
+        self._stamp = next(_stamps)
+        self._plan: Plan | None = None
+        self._repeat: FitStep | None = None
 
     @property
     def is_reusable(self) -> bool:
@@ -111,22 +120,53 @@ class Fit:
         self, params: Mapping[str, Any], tensors: Tensors, started: float
     ) -> tuple[Problem, Solution, Sensitivities]:
         model, plan = self._model, self._plan
-        if plan is not None:
-            model = self._with_values(params, tensors)
-        early = plan.start(model._sweep) if plan else []
+        arrays = self._arrays(tensors) if plan and self._fits_gpu else []
+        with script.recording() as calls:
+            if plan is not None:
+                model = self._with_values(params, tensors, arrays)
+            early = plan.start(model._sweep) if plan else []
         head_start = plan.run_within(early[0][1]) if plan and early else None
-        problem, solution = model._run(started, True, must_trace=True, head_start=head_start)
+        problem, solution = model._run(
+            started, True, self._series, must_trace=True, head_start=head_start
+        )
         if isinstance(problem.sweep, inputs.DeviceSweep):
-            self._watch_range(problem, solution._outcome)
+            self._watch_range(problem, problem.sweep, solution._outcome)
         self._fits_gpu &= isinstance(solution._outcome, EnsembleRun | FirstOfPairs)
         backward = _at_times(problem, solution) if problem.settings.schedule.is_open else problem
         if plan is None or not plan.serves(backward):
             is_new = plan is None or plan.problem.system is not problem.system
-            plan, early = _Plan(replace(backward, sweep=self._model._sweep), self._wanted), []
+            plan, early = Plan(replace(backward, sweep=self._model._sweep), self._wanted), []
             if is_new:
                 self._check(problem, plan.switches)
-            self._plan = plan
+            self._plan, self._repeat = plan, None
+        elif isinstance(solution._outcome, FirstOfPairs) and len(arrays) == len(tensors):
+            is_wanted = not (self._repeat and self._repeat.is_valid) and len(plan.batches) == 1
+            if is_wanted and model._tracer.steady and not problem.system.noises:
+                unread = model._solution(started, plan.problem, solution._outcome, None)
+                self._repeat = FitStep(model._tracer, unread, calls, arrays, model._sweep)
         return problem, solution, Sensitivities(plan, problem.sweep, early)
+
+    def run_again(
+        self, params: Mapping[str, Any], tensors: Tensors, started: float
+    ) -> tuple[Solution, EnsembleRun, Plan] | None:
+        """As `run` at a fraction of its cost, if there is nothing new to decide or to check."""
+        repeat, plan, series = self._repeat, self._plan, self._series
+        if not (repeat and plan and plan.launches and plan.is_sound and self._fits_gpu):
+            return None
+        if series.is_due(series.runs + 1):
+            return None
+        numbers = {n: each for n, each in params.items() if ("params", n) not in tensors}
+        if not (found := repeat.run(self._arrays(tensors), numbers, started)):
+            return None
+        solution, pairs = found
+        self._watch_range(plan.problem, solution._sweep, solution._outcome)
+        if not _may_go_on(pairs, is_single=not plan.problem.sweep.is_ensemble):
+            plan.is_sound = False
+            return None
+        series.runs += 1
+        plan.launches = []
+        pairs.when_known(partial(plan.hear_all, solution, pairs))
+        return solution, pairs, plan
 
     def _check(self, problem: Problem, switches: Switches) -> None:
         if problem.settings.mass and problem.system.resets:
@@ -139,7 +179,15 @@ class Fit:
                     "the switch, or make it an event whose reset changes a state."
                 )
 
-    def _with_values(self, params: Mapping[str, Any], tensors: Tensors) -> Model:
+    def _arrays(self, tensors: Tensors) -> list[EngineArray]:
+        """Those that the table is made of, with their values queued."""
+        arrays = [elementwise.contiguous(tensors[place]._array) for place in self._in_table]
+        tape.flush(start=False)
+        return arrays
+
+    def _with_values(
+        self, params: Mapping[str, Any], tensors: Tensors, arrays: list[EngineArray]
+    ) -> Model:
         first = self._model
         model = object.__new__(type(first))
         numbers = {
@@ -147,7 +195,7 @@ class Fit:
             for name, value in params.items()
             if (place := ("params", name)) not in self._in_table
         }
-        sweep = self._on_gpu(tensors) if self._fits_gpu else self._on_host(tensors)
+        sweep = self._on_gpu(arrays) if self._fits_gpu else self._on_host(tensors)
         vars(model).update(vars(first), _options=first._options | {"params": numbers}, _sweep=sweep)
         return model
 
@@ -160,13 +208,9 @@ class Fit:
             table[rows.start : rows.stop] = values.reshape(columns, len(rows)).T
         return Sweep(table, first.rows, first.is_ensemble)
 
-    def _on_gpu(self, tensors: Tensors) -> Sweep:
+    def _on_gpu(self, arrays: list[EngineArray]) -> Sweep:
         gpu, first = _gpu.get_device(), self._model._sweep
-        arrays = [elementwise.contiguous(tensors[place]._array) for place in self._in_table]
-        tape.flush(start=False)
-        if self._alarm is None or not gpu.pool.owns(self._alarm.id):
-            self._alarm = gpu.upload(memoryview(bytes(4)))
-        table = Table(first.height, first.members, alarm=self._alarm)
+        table = Table(first.height, first.members, stamp=self._stamp)
         if len(first.rows) > len(arrays):
             table.put(
                 range(first.height), Source(inputs.sweep_buffer(gpu, first), 0, first.members, 1)
@@ -177,23 +221,33 @@ class Fit:
             table.put(rows, source, RESIDUE, ORDINARY)
         return table.as_sweep(first)
 
-    def _watch_range(self, problem: Problem, outcome: Outcome) -> None:
+    def _watch_range(self, problem: Problem, sweep: Sweep, outcome: Outcome) -> None:
         """The program was chosen for the first step's values, and these are not known yet."""
-        assert self._alarm is not None
+        assert isinstance(sweep, inputs.DeviceSweep)
         alarm = memoryview(bytearray(4))
 
         def check() -> None:
-            if any(alarm):
+            if alarm.cast("I")[0] == self._stamp:
                 self._fits_gpu = False
-                _confirm(problem, outcome)
+                _confirm(replace(problem, sweep=sweep), outcome)
 
-        _gpu.get_device().read_later(self._alarm, alarm, check)
+        _gpu.get_device().read_later(sweep.alarm, alarm, check)
 
 
-class _Plan:
+class Shares(NamedTuple):
+    """How the directions of the sensitivities are shared among the tensors that need gradients."""
+
+    members: int
+    size: int
+    counts: tuple[int, ...]
+    are_swept: tuple[bool, ...]
+    shapes: tuple[Shape, ...]
+
+
+class Plan:
     """The batches of sensitivities for all problems that differ only in their tables."""
 
-    def __init__(self, problem: Problem, wanted: Sequence[Place]) -> None:
+    def __init__(self, problem: Problem, wanted: Mapping[Place, Shape]) -> None:
         self.problem = problem
         first = _sensitivity.first_row_of_y0(problem)
         spans = [
@@ -202,7 +256,13 @@ class _Plan:
             else _rows(problem.sweep, name)
             for kind, name in wanted
         ]
-        self.counts = [len(span) for span in spans]
+        self.shares = Shares(
+            problem.sweep.members,
+            problem.system.size,
+            tuple(map(len, spans)),
+            tuple(kind == "sweep" for kind, _ in wanted),
+            tuple(wanted.values()),
+        )
         self._directions = [row for span in spans for row in span]
         found = switches_of(problem)
         self.switches = found or ()
@@ -221,6 +281,17 @@ class _Plan:
     @cached_property
     def batches(self) -> list[Batch]:
         return _sensitivity.batches(self.problem, self._directions, self.switches)
+
+    @cached_property
+    def views(self) -> list[Callable[[_gpu.Buffer], EngineArray]]:
+        """Of the states and of their changes, in the output of a batch that has all directions."""
+        problem, (members, size, *_), copies = self.problem, self.shares, len(self._directions)
+        sizes = (copies * members, 2 * size, problem.settings.schedule.saves)
+        shape = (members,) * problem.sweep.is_ensemble + problem.system.shape
+        return [
+            view_of(sizes, False, shape, members, 0, 2 * size, 2),
+            view_of(sizes, False, (copies, members, size), copies * members, 1, 2 * size, 2),
+        ]
 
     def serves(self, problem: Problem) -> bool:
         self._is_repeated = self.problem.is_like(problem)
@@ -241,24 +312,27 @@ class _Plan:
         """With fixed steps the sensitivities hold the run itself, unless they make it fail."""
         if not (pairs and self.is_sound and pairs.launch.ends_at_once):
             return None
-        with suppress(DeviceLostError):
-            if (pairs.stays_on_gpu and not pairs.program.is_watched) or pairs.all_finished:
-                return HeadStart(self.problem, FirstOfPairs(pairs, self.problem.sweep.members))
-        return None
+        first = FirstOfPairs(pairs, self.problem.sweep.members)
+        return HeadStart(self.problem, first) if _may_go_on(pairs) else None
 
     def hear(self, outcome: Outcome) -> None:
         self.is_sound = outcome.all_finished
+
+    def hear_all(self, solution: Solution, pairs: Outcome) -> None:
+        self.is_sound = pairs.all_finished
+        if not self.is_sound:
+            solution._warn_of_failures()
+            warn_of_sensitivities(self.batches[0], pairs, solution._outcome)
 
 
 class Sensitivities:
     """Those of one run."""
 
     def __init__(
-        self, plan: _Plan, sweep: Sweep, early: list[tuple[Problem, EnsembleRun | None]]
+        self, plan: Plan, sweep: Sweep, early: list[tuple[Problem, EnsembleRun | None]]
     ) -> None:
         self._plan, self._sweep, self._early = plan, sweep, early
-        # How many directions each tensor has.
-        self.counts = plan.counts
+        self.shares = plan.shares
 
     def solved(self) -> Iterator[tuple[Batch, Problem, Outcome]]:
         early, self._early = self._early, []
@@ -275,6 +349,20 @@ class Sensitivities:
             if batch is self._plan.batches[0]:
                 outcome.when_known(partial(self._plan.hear, outcome))
             yield batch, problem, outcome
+
+
+def warn_of_sensitivities(batch: Batch, pairs: Outcome, forward: Outcome) -> None:
+    failed = len(pairs.failures())
+    if failed and failed > batch.copies * len(forward.failures()):
+        warn("The sensitivities of some members failed, so their gradients are NaN.")
+
+
+def _may_go_on(pairs: EnsembleRun, is_single: bool = False) -> bool:
+    """A failure must be known now if it cuts a single run short, or calls for a wider range."""
+    with suppress(DeviceLostError):
+        is_free = pairs.stays_on_gpu and not (pairs.program.is_watched or is_single)
+        return is_free or pairs.all_finished
+    return False
 
 
 def _is_on_our_gpu(tensor: Tensor) -> bool:

@@ -3,51 +3,67 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
+from itertools import starmap
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tablab._engine import composite, elementwise
+from tablab._engine.array import Array as EngineArray
+from tablab._engine.layout import Layout
+from tablab._engine.memo import memoize
 from tablab.sim import _sensitivity, _tensors
+from tablab.sim._audit import Series
+from tablab.sim._device.ensemble import EnsembleRun
 from tablab.sim._device.outcome import DeviceOutcome
-from tablab.sim._errors import warn
-from tablab.sim._fitting import Place, Sensitivities, fit_for, in_numbers
+from tablab.sim._fitting import (
+    Plan,
+    Sensitivities,
+    Shares,
+    Tensors,
+    fit_for,
+    in_numbers,
+    warn_of_sensitivities,
+)
 from tablab.sim._problem import Outcome, Problem
 from tablab.sim._solution import Solution
+from tablab.sim._tensors import Place
 from tablab.sim._trace.node import Array, Node, Shape
 
 if TYPE_CHECKING:
-    from tablab._engine.array import Array as EngineArray
     from tablab.sim._model import Model
     from tablab.torch import Tensor
 
 
-def solve_with_gradients(model: Model, changes: Mapping[str, Any], started: float) -> Solution:
+def solve_with_gradients(
+    model: Model, tensors: dict[Place, Any], changes: Mapping[str, Any], started: float
+) -> Solution:
     options = model._options
-    sweep = options["sweep"] or {}
-    given = {("y0", ""): options["y0"]}
-    given |= {("params", name): value for name, value in options["params"].items()}
-    given |= {("sweep", name): value for name, value in sweep.items()}
-    given = {place: value for place, value in given.items() if _tensors.holds_tensor(value)}
-    torch = _torch_of(next(iter(given.values())))
-    tensors = {place: _stacked(torch, value) for place, value in given.items()}
-    if "y0" in sweep:
+    torch = _torch_of(next(iter(tensors.values())))
+    if "y0" in (options["sweep"] or ()):
         tensors.pop(("y0", ""), None)
+    for place, value in tensors.items():
+        tensors[place] = value if isinstance(value, torch.Tensor) else _stacked(torch, value)
     is_recording = torch.is_grad_enabled()
-    wanted = [place for place, each in tensors.items() if each.requires_grad and is_recording]
-    devices = [tensor.device for tensor in tensors.values()]
-    device = next((each for each in devices if each.type != "cpu"), "cpu")
+    wanted = [place for place, each in tensors.items() if is_recording and each.requires_grad]
+    inputs = list(map(tensors.__getitem__, wanted))
 
-    if wanted:
-        fit = fit_for(model, changes, tensors, wanted)
-        problem, solution, sensitivities = fit.run(options["params"], tensors, started)
-        run = _Differentiable(_States(torch, device, problem, solution), sensitivities, wanted)
-        y = _attached(run, [tensors[place] for place in wanted])
+    if not wanted:
+        series = Series(is_single=True)
+        problem, solution = in_numbers(model, tensors, ())._run(started, True, series)
+        y = _States(torch, tensors, problem, solution).tensor()
+    elif repeated := (fit := fit_for(model, changes, tensors, wanted)).run_again(
+        options["params"], tensors, started
+    ):
+        solution, pairs, plan = repeated
+        y = _attached(torch, _Repeated(pairs, plan), inputs)
     else:
-        problem, solution = in_numbers(model, tensors, ())._run(started, is_steady=True)
-        y = _States(torch, device, problem, solution).tensor()
+        problem, solution, sensitivities = fit.run(options["params"], tensors, started)
+        run = _Differentiable(_States(torch, tensors, problem, solution), sensitivities, inputs)
+        y = _attached(torch, run, inputs)
     solution.params = dict(options["params"])
     vars(solution)["y"] = y
     return solution
@@ -72,9 +88,8 @@ def _stacked(torch: ModuleType, value: Any) -> Tensor:
     return tensor
 
 
-def _attached(run: _Differentiable, inputs: list[Tensor]) -> Tensor:
+def _attached(torch: ModuleType, run: _Differentiable | _Repeated, inputs: list[Tensor]) -> Tensor:
     """Our own torch takes a plain rule, at a third of the cost of a `Function`."""
-    torch, run.forms = run.states.torch, [(each.shape, each.device) for each in inputs]
     if torch.__name__ == "torch" or torch._graph.mode.transforms:
         return _function(torch).apply(run, *inputs)  # type: ignore[no-any-return]
 
@@ -84,16 +99,16 @@ def _attached(run: _Differentiable, inputs: list[Tensor]) -> Tensor:
         once = torch.autograd.function.once_differentiable(lambda _, grad: (*run.backward(grad),))
         return once(torch.autograd.function.FunctionCtx(()), grad)  # type: ignore[no-any-return]
 
-    return torch._graph.record(run.states.tensor(), "SolveBackward", inputs, rule)  # type: ignore[no-any-return]
+    return torch._graph.record(run.tensor(), "SolveBackward", inputs, rule)  # type: ignore[no-any-return]
 
 
 @cache
 def _function(torch: Any) -> Any:
     class Solve(torch.autograd.Function):  # type: ignore[misc]
         @staticmethod
-        def forward(context: Any, run: _Differentiable, *inputs: Tensor) -> Tensor:
+        def forward(context: Any, run: _Differentiable | _Repeated, *inputs: Tensor) -> Tensor:
             context.run = run
-            return run.states.tensor()
+            return run.tensor()
 
         @staticmethod
         @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
@@ -107,10 +122,12 @@ class _States:
     """Makes tensors of what a run saved. It holds no solution, which will hold what holds this."""
 
     def __init__(
-        self, torch: ModuleType, device: object, problem: Problem, solution: Solution
+        self, torch: ModuleType, tensors: Tensors, problem: Problem, solution: Solution
     ) -> None:
         self.torch, self.problem, self.outcome = torch, problem, solution._outcome
-        self._device, self._shape = device, solution._shape
+        devices = [tensor.device for tensor in tensors.values()]
+        self._device = next((each for each in devices if each.type != "cpu"), "cpu")
+        self._shape = solution._shape
         # A run that needed float64 still gives the type that its tensors have.
         self._is_narrow = problem.settings.may_widen
         is_whole = problem.sweep.is_ensemble or self.outcome.all_finished
@@ -148,45 +165,22 @@ def _wrap() -> Callable[[EngineArray], Tensor]:
 
 
 class _Differentiable:
-    def __init__(self, states: _States, sensitivities: Sensitivities, places: list[Place]) -> None:
-        self.states, self._sensitivities, self._places = states, sensitivities, places
-        self.forms: list[tuple[Shape, object]] = []
+    def __init__(self, states: _States, sensitivities: Sensitivities, inputs: list[Tensor]) -> None:
+        self.states, self._sensitivities = states, sensitivities
+        self.tensor, self._devices = states.tensor, [each.device for each in inputs]
 
     def backward(self, grad: Tensor) -> list[Tensor]:
-        found = zip(self._gradients(grad), self.forms, strict=True)
-        shaped = [(_shaped(each, shape), device) for each, (shape, device) in found]
-        return [each if each.device == device else each.to(device) for each, device in shaped]
-
-    def _gradients(self, grad: Tensor) -> list[Tensor]:
-        torch, problem = self.states.torch, self.states.problem
-        members, size = problem.sweep.members, problem.system.size
-        counts = self._sensitivities.counts
-        if not grad.numel():
-            return [grad.new_zeros(count) for count in counts]
-        weights = _shaped(grad, (members, size, grad.shape[-1]))
-        sums = []
-        for batch, paired, outcome in self._sensitivities.solved():
-            changes = self._changes(batch, paired, outcome)
-            # A member has NaN at the times that it did not reach, which a loss may leave out.
-            sums.append(torch.where(weights == 0, 0.0, weights * changes).sum((-2, -1)))
-        if counts == [1]:
-            return sums if self._places[0][0] == "sweep" else [sums[0].sum()]
-        whole = torch.cat([each.reshape(-1, members) for each in sums])
-        found = zip(whole.split(counts), self._places, strict=True)
-        return [part.T if kind == "sweep" else part.sum(1) for part, (kind, _) in found]
+        changes = starmap(self._changes, self._sensitivities.solved())
+        found = _gradients(self.states.torch, self._sensitivities.shares, grad, changes)
+        placed = zip(found, self._devices, strict=True)
+        return [each if each.device == device else each.to(device) for each, device in placed]
 
     def _changes(self, batch: _sensitivity.Batch, paired: Problem, outcome: Outcome) -> Tensor:
         """(members, states, times) of the second half of each pair, for each copy if many."""
-        states, forward = self.states, self.states.outcome
+        states = self.states
         copies = (batch.copies,) * (batch.copies > 1)
         shape = (*copies, states.problem.sweep.members, states.problem.system.size)
-
-        def report() -> None:
-            failed = len(outcome.failures())
-            if failed and failed > batch.copies * len(forward.failures()):
-                warn("The sensitivities of some members failed, so their gradients are NaN.")
-
-        outcome.when_known(report)
+        outcome.when_known(partial(warn_of_sensitivities, batch, outcome, states.outcome))
         if states.own is None:
             return states.saved(outcome, shape, slice(1, None, 2))
         changes = outcome.states()[:, 1::2, : states.own.shape[-1]].copy()
@@ -194,6 +188,56 @@ class _Differentiable:
             node = batch.change_at_event(states.last_event)
             changes[..., -1] = _at_the_end(node, paired, outcome).T
         return states.upload(changes.reshape(*shape, -1))
+
+
+class _Repeated:
+    """For a step of a fit whose states and sensitivities are in one run on our GPU."""
+
+    def __init__(self, pairs: EnsembleRun, plan: Plan) -> None:
+        self._pairs, self._plan = pairs, plan
+
+    def tensor(self) -> Tensor:
+        states, _ = self._plan.views
+        return _wrap()(elementwise.clone(states(self._pairs.output)))
+
+    def backward(self, grad: Tensor) -> list[Tensor]:
+        plan, torch, wrap = self._plan, sys.modules["tablab.torch"], _wrap()
+        plan.launches = [self._pairs.launch]
+        changes = plan.views[1](self._pairs.output)
+        if type(grad) is not torch.Tensor or torch._graph.mode.transforms:
+            return _gradients(torch, plan.shares, grad, [wrap(changes)])
+        weigh = _as_one_op(plan.shares, grad._array.layout, changes.layout)
+        return list(map(wrap, weigh(grad._array, changes)))
+
+
+@memoize
+def _as_one_op(shares: Shares, *layouts: Layout) -> Callable[..., list[EngineArray]]:
+    torch, wrap = sys.modules["tablab.torch"], _wrap()
+
+    def weigh(grad: EngineArray, changes: EngineArray) -> list[EngineArray]:
+        found = _gradients(torch, shares, wrap(grad), [wrap(changes)])
+        arrays = [each._array for each in found]
+        return [a if a.storage.nbytes == a.layout.nbytes else elementwise.clone(a) for a in arrays]
+
+    return composite.prepare(weigh, *layouts)
+
+
+def _gradients(
+    torch: ModuleType, shares: Shares, grad: Tensor, changes: Iterable[Tensor]
+) -> list[Tensor]:
+    """For each input, from the changes of the states in each batch of directions."""
+    members, size, counts, are_swept, shapes = shares
+    if not grad.numel():
+        return [grad.new_zeros(shape) for shape in shapes]
+    weights = _shaped(grad, (members, size, grad.shape[-1]))
+    # A member has NaN at the times that it did not reach, which a loss may leave out.
+    sums = [torch.where(weights == 0, 0.0, weights * each).sum((-2, -1)) for each in changes]
+    if counts == (1,):
+        return [_shaped(sums[0] if are_swept[0] else sums[0].sum(), shapes[0])]
+    rows = [each.reshape(-1, members) for each in sums]
+    parts = (torch.cat(rows) if len(rows) > 1 else rows[0]).split(counts)
+    found = zip(parts, are_swept, shapes, strict=True)
+    return [_shaped(part.T if is_swept else part.sum(1), shape) for part, is_swept, shape in found]
 
 
 def _shaped(tensor: Tensor, shape: Shape) -> Tensor:

@@ -8,20 +8,21 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tablab.sim import _arguments, _tensors
+from tablab.sim import _arguments, _calls, _tensors
 from tablab.sim._audit import Series
-from tablab.sim._device.ensemble import EnsembleRun, Launch
-from tablab.sim._errors import report_float32, warn
+from tablab.sim._device.ensemble import EnsembleRun
+from tablab.sim._errors import report_float32
 from tablab.sim._names import StateNames, check_names
 from tablab.sim._pieces import Run
 from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Settings, Sweep
 from tablab.sim._progress import ProgressBar
+from tablab.sim._repeat import Rerun
 from tablab.sim._runner import HeadStart, Runner
 from tablab.sim._solution import Details, Solution
 from tablab.sim._trace.equations import Equations, Function
@@ -100,7 +101,7 @@ def solve(f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> Solu
     progress    Whether a run of over a second shows a bar.
     client      A Dask client, whose workers share the sweep.
     """
-    return Model(f, t_span, y0, **options).solve()
+    return _SingleCall(f, t_span, y0, **options).solve()
 
 
 class Model:
@@ -110,10 +111,12 @@ class Model:
     """
 
     _solution_type = Solution
-    # Of the runs that a fit or a live run makes with its own copy of the model.
+    # A tensor among these leaves the reading of all arguments to the run.
+    _read_late: tuple[str, ...] = ("y0", "sweep")
+    # Of the pieces that a live run makes with its own copy of the model.
     _series: Series | None = None
     # Of the last run, if the next will likely be the same.
-    _launch: Launch | None = None
+    _rerun: Rerun | None = None
 
     def __init__(self, f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> None:
         _arguments.check_function(f)
@@ -137,27 +140,28 @@ class Model:
     def solve(self, **changes: Any) -> Solution:
         """Run, with any arguments changed for this run alone. `params` adds to the model's."""
         started = time.perf_counter()
-        launch, early = None if changes else self._launch, None
-        if launch and launch.is_valid:
-            early = HeadStart(launch.problem, EnsembleRun(launch, launch.problem.sweep))
-        self._launch = None
+        if self._rerun and not changes:
+            if solution := self._rerun.solve(self._options, self._events, started):
+                return solution
+            self._rerun = None
         model = self._with(changes) if changes else self
-        if _tensors.any_in(model._options):
-            from tablab.sim._gradients import solve_with_gradients
-
-            return solve_with_gradients(model, changes, started)
-        problem, solution = model._run(started, not changes.get("params"), head_start=early)
-        if not changes and self._tracer.steady and isinstance(solution._outcome, EnsembleRun):
-            is_same = problem.settings is self._settings and not problem.system.noises
-            self._launch = solution._outcome.launch if is_same else None
+        if tensors := _tensors.found_in(model._options):
+            return _with_gradients()(model, tensors, changes, started)
+        series = model._series or Series(is_single=True)
+        problem, solution = model._run(started, not changes.get("params"), series)
+        outcome, is_same = solution._outcome, not (changes or problem.system.noises)
+        is_cleared = series.is_single and not series.is_doubtful
+        if is_same and is_cleared and self._tracer.steady and isinstance(outcome, EnsembleRun):
+            unread = self._solution(started, problem, outcome, None)
+            self._rerun = Rerun(self._tracer, outcome.launch, unread)
         return solution
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_launch": None}
+        return vars(self) | {"_rerun": None}
 
     def _with(self, changes: dict[str, Any], learned: dict[str, Array] | None = None) -> Self:
         model = object.__new__(type(self))
-        vars(model).update(vars(self), _learned=learned or {})
+        vars(model).update(vars(self), _learned=learned or {}, _rerun=None)
         model._change(changes)
         return model
 
@@ -191,7 +195,7 @@ class Model:
         if "y0" in sweep and "y0" in changes and "sweep" not in changes:
             raise ValueError("y0 is swept in this model, so a new y0 would have no effect")
         # Tensors are read at each run, since an optimizer changes them in between.
-        if _tensors.any_in(options, ("y0", "sweep")):
+        if any(kind in self._read_late for kind, _ in _tensors.found_in(options)):
             self._is_read = False
         elif not self._is_read or not changes.keys() <= _CHEAP:
             self._read(changes.keys() if self._is_read else options.keys())
@@ -255,6 +259,7 @@ class Model:
         self,
         started: float,
         is_steady: bool,
+        series: Series,
         must_trace: bool = False,
         head_start: HeadStart | None = None,
     ) -> tuple[Problem, Solution]:
@@ -274,7 +279,7 @@ class Model:
             (key[0], key[1]),
             options["client"],
             bar,
-            self._series or Series(is_single=True),
+            series,
             must_trace,
             head_start,
         )
@@ -283,12 +288,7 @@ class Model:
         finally:
             bar.close()
         solution = self._solution(started, problem, outcome, seed)
-
-        def report() -> None:
-            if len(outcome.failures()):
-                warn(solution.message)
-
-        outcome.when_known(report)
+        outcome.when_known(solution._warn_of_failures)
         return problem, solution
 
     def _solution(
@@ -313,6 +313,25 @@ class Model:
         names = partial(StateNames, self._f, options["names"], self._count)
         params = dict(self.params)
         return self._solution_type(problem, outcome, details, params, names, self._is_complex)
+
+
+class _SingleCall(Model):
+    """A loop that calls `solve` with the tensors that it trains is a fit too."""
+
+    _read_late = ("y0", "params", "sweep")
+
+    def __init__(self, f: Function, t_span: Any, y0: Any, **options: Unpack[Options]) -> None:
+        super().__init__(f, t_span, y0, **options)
+        if not self._is_read:
+            self._fits = _calls.fits_for(f, self._options)
+
+
+@cache
+def _with_gradients() -> Callable[..., Solution]:
+    """Only a model with tensors needs the engine."""
+    from tablab.sim._gradients import solve_with_gradients
+
+    return solve_with_gradients
 
 
 def _copied(y0: object) -> object:

@@ -25,7 +25,7 @@ class Run:
     """What `Model.start` gives. It is at time `t` in state `y`; `y` and `params` may be changed."""
 
     def __init__(self, model: Model) -> None:
-        if _tensors.any_in(model._options):
+        if _tensors.found_in(model._options):
             raise TypeError("gradients do not pass from piece to piece: give numbers, not tensors")
         if len(model._settings.delays):
             raise ValueError("a model with delays needs its past, so solve it in one piece")

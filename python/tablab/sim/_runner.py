@@ -12,7 +12,6 @@ import numpy as np
 
 from tablab.sim import _dispatch
 from tablab.sim._audit import Audit, Series
-from tablab.sim._device.ensemble import EnsembleRun
 from tablab.sim._errors import (
     NeedsCpuError,
     TraceError,
@@ -109,8 +108,6 @@ class Runner:
     def _solved(self, problem: Problem, check: Callable[[], None] = lambda: None) -> Outcome:
         early, self.head_start = self.head_start, None
         if early and early.problem.is_like(problem):
-            if isinstance(early.outcome, EnsembleRun):
-                return _dispatch.run(problem, self.progress, check, early.outcome)
             check()
             return early.outcome
         if self.client is None:
@@ -128,6 +125,7 @@ class Runner:
             return problem, outcome
         if not self.settings.may_widen:
             self._report_loss(audit, suspects)
+            self.series.is_doubtful = True
             return problem, outcome
         exact = problem.in_float64()
         tried = audit.members if len(audit.members) == count else suspects

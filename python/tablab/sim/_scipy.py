@@ -97,7 +97,7 @@ def solve_ivp(
         raise ValueError("a sweep has no dense_output; pass the times that you need as t_eval")
 
     is_like_scipy = not sweep and dtype is None and device is None
-    has_tensors = _tensors.any_in({"y0": y0, "params": params, "sweep": sweep})
+    has_tensors = bool(_tensors.found_in({"y0": y0, "params": params, "sweep": sweep}))
     ours = _SERVED_BY[name]
     extras: dict[str, Any] = {
         "keeps_steps": dense_output,
@@ -193,7 +193,7 @@ def odeint(
     result = solve_ivp(
         func if tfirst else _time_first(func),
         (times[0], times[-1]),
-        y0 if _tensors.any_in({"y0": y0}) or y0 is None else np.atleast_1d(y0),
+        y0 if _tensors.holds_tensor(y0) or y0 is None else np.atleast_1d(y0),
         "LSODA",
         times,
         bool(full_output) and not (sweep or dtype or device) and times[0] != times[-1],

@@ -11,7 +11,7 @@ import numpy as np
 
 from tablab.sim._errors import warn
 from tablab.sim._names import StateNames
-from tablab.sim._problem import Ending, Hits, Ledger, Outcome, Problem
+from tablab.sim._problem import Ending, Hits, Ledger, Outcome, Problem, Sweep
 from tablab.sim._tensors import as_numbers
 from tablab.sim._trace.node import Array
 
@@ -244,6 +244,17 @@ class Solution:
         read["_repeatable"] = None
         read["params"] = {name: as_numbers(value) for name, value in self.params.items()}
         return {name: value for name, value in (vars(self) | read).items() if name != "y"}
+
+    def _warn_of_failures(self) -> None:
+        if len(self._outcome.failures()):
+            warn(self.message)
+
+    def _twin(self, outcome: Outcome, sweep: Sweep) -> Solution:
+        """From a solution that nobody has read, that of another run of the same kind."""
+        twin, details = object.__new__(type(self)), object.__new__(Details)
+        vars(details).update(vars(self.details))
+        vars(twin).update(vars(self), _outcome=outcome, _sweep=sweep, details=details)
+        return twin
 
     def _locate(self, name: str) -> tuple[int, ...]:
         if not isinstance(name, str):

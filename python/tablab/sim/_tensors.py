@@ -2,31 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 # A list that is longer than this is data, and is not searched.
 _LONGEST_LIST = 256
+_NUMBERS = frozenset({int, float})
+
+# Where a tensor was given: ("y0", ""), ("params", name) or ("sweep", name).
+Place = tuple[str, str]
 
 
-def is_tensor(value: object) -> bool:
-    return hasattr(type(value), "requires_grad_") and hasattr(type(value), "detach")
+@lru_cache(maxsize=64)
+def _is_tensor_type(kind: object) -> bool:
+    return hasattr(kind, "requires_grad_") and hasattr(kind, "detach")
 
 
-def holds_tensor(value: object) -> bool:
-    if isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST:
-        return any(type(item) is not float and holds_tensor(item) for item in value)
-    return is_tensor(value)
+def is_tensor(value: Any) -> bool:
+    return _is_tensor_type(value.__class__)
 
 
-def any_in(options: Mapping[str, Any], names: Iterable[str] = ("y0", "params", "sweep")) -> bool:
-    for name in names:
-        value = options.get(name)
-        if value is not None and any(
-            map(holds_tensor, [value] if name == "y0" else value.values())
-        ):
-            return True
-    return False
+def holds_tensor(value: Any) -> bool:
+    if isinstance(value, (list, tuple)) and len(value) <= _LONGEST_LIST:
+        return not _NUMBERS.issuperset(map(type, value)) and any(map(holds_tensor, value))
+    return _is_tensor_type(value.__class__)
+
+
+def found_in(options: Mapping[str, Any]) -> dict[Place, Any]:
+    """The tensors, and the lists that hold some."""
+    found = {("y0", ""): options["y0"]} if holds_tensor(options["y0"]) else {}
+    for kind in ("params", "sweep"):
+        for name, value in options[kind].items() if options.get(kind) else ():
+            if holds_tensor(value):
+                found[kind, name] = value
+    return found
 
 
 def as_numbers(value: Any) -> Any:

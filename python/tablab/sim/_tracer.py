@@ -59,9 +59,14 @@ class Tracer:
         self._last = trace
         return trace
 
+    def is_current(self, trace: Trace, params: Mapping[str, Any]) -> bool:
+        if (found := self.trace(params)) is trace or found.is_like(trace):
+            return True
+        self._last = None  # or the new start would count as a second like run
+        return False
+
     def check_current(self, trace: Trace, params: Mapping[str, Any]) -> None:
-        if not self.trace(params).is_like(trace):
-            self._last = None  # or the new start would count as a second like run
+        if not self.is_current(trace, params):
             raise OutdatedError
 
     def check_repeatable(self, trace: Trace, params: Mapping[str, Any]) -> None:

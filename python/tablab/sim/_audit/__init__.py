@@ -44,12 +44,26 @@ _cleared: WeakKeyDictionary[Settings, tuple[list[int], _Points | None]] = WeakKe
 class Series:
     """The steps of a fit and the pieces of a live run are much alike, so few are audited."""
 
-    def __init__(self, is_single: bool = False) -> None:
-        self.is_single, self.runs = is_single, 0
+    # Whether a run has stayed in float32, as it was told to, against the audit's advice.
+    is_doubtful = False
 
-    def next_is_due(self) -> bool:
+    def __init__(self, is_single: bool = False, is_fit: bool = False) -> None:
+        self.is_single, self.runs = is_single, 0
+        self._is_fit = is_fit
+        self._last: Problem | None = None
+
+    def next_is_due(self, problem: Problem) -> bool:
+        """A fit begins anew after an edit, or when a constant passes a power of two."""
+        if self._is_fit and not (self._last and self._last.constants is problem.constants):
+            last, self._last = self._last, problem
+            if last and (last.system is not problem.system or _sizes(last) != _sizes(problem)):
+                self.runs = 0
         self.runs += 1
-        return self.runs in (1, 32) or self.runs % 256 == 0
+        return self.is_due(self.runs)
+
+    @staticmethod
+    def is_due(run: int) -> bool:
+        return run in (1, 32) or run % 256 == 0
 
 
 class Audit:
@@ -66,13 +80,13 @@ class Audit:
     def is_needed(self) -> bool:
         """This can be found while the GPU works."""
         problem = self._problem
-        if not self._series.next_is_due() or problem.system.size > _MOST_STATES:
+        if not self._series.next_is_due(problem) or problem.system.size > _MOST_STATES:
             return False
         if self._key in problem.system.sound:
             return False
         # Under a slider, the states of an earlier run stand in for those that are still to come.
         sizes, sample = _cleared.get(problem.settings, (None, None))
-        if sizes != self._sizes:
+        if sizes != _sizes(problem):
             return True
         with np.errstate(all="ignore"):
             return sample is not None and not small.keeps_digits(Sample(problem, *sample))
@@ -93,7 +107,7 @@ class Audit:
         if self._series.is_single:
             # To evaluate a large system costs as much as its run.
             kept = sample.thinned(_MEMBERS_KEPT) if sample and self._is_small else None
-            _cleared[problem.settings] = self._sizes, kept
+            _cleared[problem.settings] = _sizes(problem), kept
 
     def suspects(self, members: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -155,12 +169,6 @@ class Audit:
             _digests[sweep] = hash(sweep.table[:, self.members].tobytes())
         return hash((self._numbers, _digests[settings], _digests[sweep]))
 
-    @cached_property
-    def _sizes(self) -> list[int]:
-        """The binary exponent of each constant."""
-        constants = self._problem.constants
-        return [math.frexp(c if type(c) is float else abs(c).max(initial=0))[1] for c in constants]
-
     def _is_still(self, sample: Sample) -> bool:
         """Whether all that happens may be finer than float32."""
         if self._series.runs > 1 or not barely_moves(sample.states, least=0):
@@ -169,6 +177,12 @@ class Audit:
         (slope,) = Evaluator([problem.system.derivative], problem.constants)(sample.of(slice(1)))
         change = slope.reshape(len(start), -1) * problem.settings.schedule.span
         return bool((abs(change) > 1e-12 * abs(start)).any() or np.ptp(sample.states, 1).any())
+
+
+def _sizes(problem: Problem) -> list[int]:
+    """The binary exponent of each constant."""
+    constants = problem.constants
+    return [math.frexp(c if type(c) is float else abs(c).max(initial=0))[1] for c in constants]
 
 
 def _digest(settings: Settings, y0: Array) -> int:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tablab._gpu import Device
+from tablab._gpu import Buffer, Device
 from tablab.sim._device import inputs
 from tablab.sim._device.ensemble_program import THREADS, EnsembleProgram
 from tablab.sim._device.outcome import DeviceOutcome
 from tablab.sim._device.pacing import Pacer
+from tablab.sim._device.script import dispatch
 from tablab.sim._errors import NeedsCpuError
 from tablab.sim._problem import Ending, Hits, Ledger, Problem, Progress, Sweep
 from tablab.sim._trace.node import Array, Shape
@@ -68,25 +70,36 @@ class Launch:
 class EnsembleRun(DeviceOutcome):
     """Making one starts its first piece of work, which for most runs is all.
 
-    `sweep` may have other values than the launch's own.
+    `sweep` may have other values than the launch's own. If a script has started that piece,
+    `begun` has the run's own `buffers`.
     """
 
     layout = "a thread for each trajectory"
+    # The most time that a member has left, and the worst ending, once the last piece is read.
+    _news: tuple[float, int] | None = None
+    _read_output: Array | None = None
 
-    def __init__(self, launch: Launch, sweep: Sweep) -> None:
+    def __init__(self, launch: Launch, sweep: Sweep, begun: Sequence[Buffer] = ()) -> None:
         gpu, problem, program = launch.gpu, launch.problem, launch.program
-        super().__init__(gpu, problem, launch.values, flags=2)
+        super().__init__(gpu, problem)
         self.launch, self.program = launch, program
-        self._records = gpu.allocate(4 * program.record_rows * self._members)
-        self._log = gpu.allocate(4 * prod(launch.log_shape)) if problem.settings.events else None
-        buffers = [launch.data, inputs.sweep_buffer(gpu, sweep), launch.times, self._records]
-        self._buffers = [*buffers, self.output, self._flags, *filter(None, [self._log])]
-        self._dispatch(launch.units, is_first=True)
-        gpu.send()
-        self._pacer = Pacer(*launch.pacing)
+        self._swept = inputs.sweep_buffer(gpu, sweep)
+        if begun:
+            self._records, self.output, self._flags, *self._logs = begun
+        else:
+            self._make_output(launch.values, flags=2)
+            self._records = gpu.allocate(4 * program.record_rows * self._members)
+            self._logs = [gpu.allocate(4 * prod(launch.log_shape))] if launch.log_shape[0] else []
+            self._dispatch(launch.units, is_first=True)
+            gpu.send()
+        self._started = time.perf_counter()
         self._own_steps: list[Array] = []
         self.stays_on_gpu = isinstance(sweep, inputs.DeviceSweep)
         self._listeners: list[Callable[[], None]] = []
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [self._records, self.output, self._flags, *self._logs]
 
     def run(self, progress: Progress, meanwhile: Callable[[], None]) -> None:
         meanwhile()
@@ -103,16 +116,17 @@ class EnsembleRun(DeviceOutcome):
 
     def finish(self, progress: Progress) -> None:
         gpu, schedule = self._gpu, self._problem.settings.schedule
+        pacer = Pacer(*self.launch.pacing, self._started)
         while True:
             time_left, _ = self._latest_news()
             if schedule.is_open:
                 self._collect_own_steps()
             if not time_left:
                 return
-            self._pacer.completed()
+            pacer.completed()
             progress(1 - time_left / schedule.span)
             gpu.write(self._flags, memoryview(bytes(4)))
-            self._dispatch(self._pacer.units, is_first=False)
+            self._dispatch(pacer.units, is_first=False)
 
     def resume(self, progress: Progress) -> None:
         """After `leave`, sees to it that all of the work is queued."""
@@ -160,19 +174,20 @@ class EnsembleRun(DeviceOutcome):
         return np.asarray(words[:, members].any(0))
 
     def hits(self) -> Hits:
-        if self._log is None:
+        if not self._logs:
             return super().hits()
         count = self._rows(self.program.rows["hits"], self.launch.log_shape[0]).view(np.uint32)
-        log = inputs.download(self._gpu, self._log, self.launch.log_shape).transpose(3, 0, 1, 2)
+        log = inputs.download(self._gpu, self._logs[0], self.launch.log_shape).transpose(3, 0, 1, 2)
         with np.errstate(all="ignore"):  # slots that were never written hold anything
             return Hits(count.T.astype(np.int64), log[..., :2].sum(-1, np.float64), log[..., 2:])
 
     def _dispatch(self, units: int, is_first: bool) -> None:
-        # The most time that a member has left, and the worst ending, once the dispatch is read.
-        self._news: tuple[float, int] | None = None
-        self._read_output: Array | None = None
-        job = [units, is_first, *self.launch.job]
-        self._gpu.dispatch(self.program.shader, self.launch.grid, self._buffers, job)
+        self._news = self._read_output = None
+        launch = self.launch
+        buffers = [launch.data, self._swept, launch.times, *self.buffers]
+        dispatch(
+            self._gpu, self.program.shader, launch.grid, buffers, [units, is_first, *launch.job]
+        )
 
     def _latest_news(self) -> tuple[float, int]:
         if self._news is None:
@@ -214,24 +229,24 @@ class FirstOfPairs(DeviceOutcome):
     _prefers_host = True
 
     def __init__(self, pairs: EnsembleRun, members: int) -> None:
-        self._pairs, self._members = pairs, members
+        self.pairs, self._members = pairs, members
 
     def when_known(self, then: Callable[[], None]) -> None:
-        self._pairs.when_known(then)
+        self.pairs.when_known(then)
 
     @property
     def all_finished(self) -> bool:
-        return self._pairs.all_finished
+        return self.pairs.all_finished
 
     def states(self) -> Array:
-        return self._pairs.states()[: self._members, ::2]
+        return self.pairs.states()[: self._members, ::2]
 
     def sample(self, saves: Array, members: Array) -> Array:
-        return self._pairs.sample(saves, members)[::2]
+        return self.pairs.sample(saves, members)[::2]
 
     def as_array(self, shape: Shape, part: slice, members: int | None = None) -> EngineArray:
-        return self._pairs.as_array(shape, slice(0, None, 2), self._members)
+        return self.pairs.as_array(shape, slice(0, None, 2), self._members)
 
     def ledger(self) -> Ledger:
-        *counts, state = (each[: self._members] for each in self._pairs.ledger())
+        *counts, state = (each[: self._members] for each in self.pairs.ledger())
         return Ledger._make([*counts, state[:, ::2]])

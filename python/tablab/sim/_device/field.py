@@ -61,7 +61,8 @@ class FieldRun(DeviceOutcome):
         if problem.sweep.members > most:
             raise NeedsCpuError(f"a sweep of a large system has at most {most} members on the GPU")
         values = problem.settings.schedule.saves * problem.system.size * problem.sweep.members
-        super().__init__(device, problem, values, flags=problem.sweep.members)
+        super().__init__(device, problem)
+        self._make_output(values, flags=problem.sweep.members)
         self.program = program
         self._method, self._schedule = problem.settings.method, problem.settings.schedule
         self._state_bytes = 4 * self._members * self._size

@@ -134,12 +134,21 @@ class DeviceSweep(Sweep):
     """A sweep that was put together on the GPU. Its `table` is read only if someone asks."""
 
     buffer: Buffer
+    alarm: Buffer
 
     def __init__(
-        self, device: Device, buffer: Buffer, members: int, like: Sweep, **changes: object
+        self,
+        device: Device,
+        buffer: Buffer,
+        alarm: Buffer,
+        members: int,
+        like: Sweep,
+        **changes: object,
     ) -> None:
         known = {"rows": like.rows, "is_ensemble": like.is_ensemble, "extremes": like.extremes}
-        vars(self).update(known, buffer=buffer, _gpu=device, _members=members, **changes)
+        vars(self).update(
+            known, buffer=buffer, alarm=alarm, _gpu=device, _members=members, **changes
+        )
 
     @property
     def members(self) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tablab._gpu import Buffer, Device, Shader, wgsl
 from tablab.sim._device.inputs import download, upload
+from tablab.sim._device.script import dispatch
 from tablab.sim._problem import Hits, Outcome, Problem
 from tablab.sim._trace.node import Array, Shape
 
@@ -32,7 +33,7 @@ def shader_of(template: str, access: str, threads: int, kind: str = "") -> Shade
 
 
 @lru_cache(maxsize=64)
-def _view(
+def view_of(
     sizes: Shape, members_first: bool, shape: Shape, members: int, *part: int
 ) -> Callable[[Buffer], EngineArray]:
     from tablab._engine import array, dtypes, layout, views
@@ -60,16 +61,18 @@ class DeviceOutcome(Outcome):
     device = "gpu"
     members_first = False
 
-    def __init__(self, device: Device, problem: Problem, values: int, flags: int) -> None:
+    def __init__(self, device: Device, problem: Problem) -> None:
         self._gpu, self._problem = device, problem
         self._members, self._size = problem.sweep.members, problem.system.size
         self._saves = problem.settings.schedule.saves
-        quads = -(-values // 4)
+
+    def _make_output(self, values: int, flags: int) -> None:
+        device, quads = self._gpu, -(-values // 4)
         self.output, self._flags = device.allocate(16 * quads), device.allocate(4 * flags)
         threads = device.workgroup_size
         grid = device.linear_grid(-(-max(quads, flags) // threads))
         buffers = [self.output, self._flags]
-        device.dispatch(shader_of("fill", "ww", threads), grid, buffers, [quads, flags])
+        dispatch(device, shader_of("fill", "ww", threads), grid, buffers, [quads, flags])
 
     def states(self) -> Array:
         if self.members_first:
@@ -93,7 +96,7 @@ class DeviceOutcome(Outcome):
     def as_array(self, shape: Shape, part: slice, members: int | None = None) -> EngineArray:
         """`states()[:members, part]` as (*shape, times), left where they are."""
         sizes = (self._members, self._size, self._saves)
-        view = _view(
+        view = view_of(
             sizes, self.members_first, shape, members or sizes[0], *part.indices(self._size)
         )
         return view(self.output)

@@ -14,13 +14,15 @@ _FIRST_OPERATIONS = {False: 2e11, True: 2e8}
 class Pacer:
     """`units` is how much work to send next. It starts from an estimate, then follows the clock."""
 
-    def __init__(self, device: Device, operations_per_unit: float, most: int) -> None:
+    def __init__(
+        self, device: Device, operations_per_unit: float, most: int, since: float | None = None
+    ) -> None:
         self._most = max(most, 1)
         self.units = self._bounded(
             _FIRST_OPERATIONS[device.adapter.is_software] / operations_per_unit
         )
         self._is_first = True
-        self._since = time.perf_counter()
+        self._since = since or time.perf_counter()
 
     def completed(self) -> None:
         now = time.perf_counter()
