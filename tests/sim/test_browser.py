@@ -33,6 +33,20 @@ def test_a_sweep_and_its_statistics(run):
     np.testing.assert_array_equal(median, np.median(states, 0))
 
 
+def test_one_spoiled_member_is_found_among_many(run):
+    device, ends = run("""
+        gaps = np.linspace(1, 2, 5000)
+        gaps[778] = 1e-4
+        sol = sim.solve(
+            lambda t, y, gap: (1 - np.cos(gap * t)) / gap**2,
+            (0, 1), [0], dt=0.1, sweep={"gap": gaps}, t_eval=[1],
+        )
+        sol.details.device, sol.y[[0, 778], 0, 0].tolist()
+    """)
+    assert device == "cpu+gpu"
+    np.testing.assert_allclose(ends, [1 - math.sin(1), 1 / 6], 1e-4)
+
+
 def test_stiff_steps_and_events(run):
     states, bounces = run("""
         stiff = sim.solve(

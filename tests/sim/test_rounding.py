@@ -227,3 +227,77 @@ def test_a_fit_is_judged_again_for_other_leaves_and_for_new_constants():
 
 def scaled_sag(t, y, angle, unit):
     return sag(t, y, angle * unit)
+
+
+def detuned(t, y, gap):
+    return [(1 - np.cos(gap * t)) / gap**2]
+
+
+def beside_a_stiff_state(t, y, gap):
+    return [*detuned(t, y, gap), 1e5 * (300 - y[1])]
+
+
+def in_tiny_units(t, y, gap):
+    return [detuned(t, y, gap)[0] * 1e-30 * 1e30]
+
+
+GAPS = np.random.default_rng(0).uniform(1, 20, 20_000)
+GAPS[[777, 12_345]] = 1e-4, 2e-3
+
+
+@pytest.mark.parametrize(
+    ("f", "y0", "options"),
+    [
+        (detuned, [0], {"dt": 0.01}),
+        (detuned, [0], {"dt": 0.01, "t_eval": [1]}),
+        (detuned, None, {"max_step": 0.05, "sweep": {"y0": np.zeros(len(GAPS))}}),
+        (beside_a_stiff_state, [0, 300], {"method": "rosenbrock", "rtol": 1e-5, "t_eval": [1]}),
+        (in_tiny_units, [0], {"dt": 0.01, "t_eval": [1]}),
+    ],
+)
+def test_a_few_spoiled_members_are_found_among_many(f, y0, options):
+    def solve(gaps):
+        return sim.solve(
+            f, (0, 1), y0, **options | {"sweep": options.get("sweep", {}) | {"gap": gaps}}
+        )
+
+    assert solve(np.maximum(GAPS, 1)).details.device == "gpu"
+    with pytest.warns(RuntimeWarning, match="in 2 of its 20,000 members"):
+        run = solve(GAPS)
+    np.testing.assert_allclose(run.y[:, 0, -1], (1 - np.sin(GAPS) / GAPS) / GAPS**2, 3e-3)
+
+
+def test_one_late_event_is_found_among_many():
+    origins = np.zeros(5000)
+    origins[1234] = 1e9
+    arrival = eq.event(lambda t, y, origin: (origin + y[0]) - (origin + 2.5), terminal=True)
+    with pytest.warns(RuntimeWarning, match="in 1 of its 5,000 members"):
+        run = sim.solve(
+            lambda t, y: [1.0], (0, 4), [0], dt=0.1, events=arrival, sweep={"origin": origins}
+        )
+    np.testing.assert_allclose(run.t_final, 2.5, 1e-5)
+
+
+def test_one_underflow_is_found_among_many():
+    depths = np.ones(5000)
+    depths[1234] = 1e3 / 9
+    with pytest.warns(RuntimeWarning, match="in 1 of its 5,000 members"):
+        run = sim.solve(
+            lambda t, y, depth: 2 * depth * (t - 1) * y,
+            (0, 2),
+            [1],
+            dt=5e-4,
+            sweep={"depth": depths},
+            t_eval=[2],
+        )
+    np.testing.assert_allclose(run.y, 1, 5e-3)
+
+
+def test_a_fit_that_drifts_into_a_cancellation_is_mended_at_its_next_audit():
+    gaps = torch.tensor(np.maximum(GAPS, 1), dtype=torch.float32, device="cuda").requires_grad_()
+    model = sim.Model(detuned, (0, 1), [0], dt=0.05, t_eval=[0.5, 1], sweep={"gap": gaps})
+    for _ in range(31):
+        model.solve().y.sum().backward()
+    gaps.data[777] = 1e-4
+    with pytest.warns(RuntimeWarning, match="float32 loses"):
+        assert model.solve().y[777, 0, 1].item() == pytest.approx(1 / 6, 1e-4)

@@ -119,7 +119,7 @@ class Runner:
 
     def _mended(self, audit: Audit, problem: Problem, outcome: Outcome) -> tuple[Problem, Outcome]:
         """With the members that rounding has spoiled repeated in float64."""
-        suspects, count = audit.suspects(audit.members), problem.sweep.members
+        suspects, count = audit.suspects(audit.widened()), problem.sweep.members
         if not len(suspects):
             audit.acquit()
             return problem, outcome
@@ -134,10 +134,11 @@ class Runner:
             audit.acquit()
             return problem, outcome
         self.series.runs = 0
-        if len(tried) == count or 2 * len(suspects) > len(audit.members) or not self._may_be_plain:
+        common = np.count_nonzero(np.isin(suspects, audit.members))
+        if len(tried) == count or 2 * common > len(audit.members) or not self._may_be_plain:
             self._report_loss(audit, suspects)
             return exact, trial if len(tried) == count else self._solved(exact)
-        suspects = audit.all_suspects()
+        suspects = audit.all_suspects(are_rare=not common)
         self._report_loss(audit, suspects, f" in {len(suspects):,} of its {count:,} members")
         return problem, audit.outcome.with_members(suspects, self._solved(exact.part(suspects)))
 

@@ -23,6 +23,8 @@ from tablab.sim._audit.sample import (
     spread,
     take_sample,
 )
+from tablab.sim._audit.screen import Screen, screen
+from tablab.sim._device.ensemble import EnsembleRun, FirstOfPairs
 from tablab.sim._problem import SMALL_SYSTEM, Hits, Outcome, Problem, Settings, barely_moves
 from tablab.sim._trace.evaluate import Evaluator
 from tablab.sim._trace.node import Array, Node
@@ -34,6 +36,7 @@ _MOST_MEMBERS, _MEMBERS_KEPT = 1024, 32
 # Memory must hold the state many times over, in float64.
 _MOST_STATES = 1 << 22
 _MOST_VERDICTS = 256
+_FEWEST_ADDED, _MOST_ADDED = 8, 64
 
 _Points = tuple[Array, dict[str, Array]]
 _digests: WeakKeyDictionary[object, int] = WeakKeyDictionary()
@@ -75,6 +78,7 @@ class Audit:
         self._problem, self._numbers, self._series = problem, numbers, series
         self._is_small = problem.system.size <= SMALL_SYSTEM
         self._last_sample: Sample | None = None
+        self._screen: Screen | None = None
 
     @cached_property
     def is_needed(self) -> bool:
@@ -98,6 +102,19 @@ class Audit:
         most = min(max(most, 4 if self._is_small else 2), _MOST_MEMBERS)
         return spread(self._problem.sweep.members, most)
 
+    def widened(self) -> Array:
+        """The `members`, and of the others those that have the most to fear."""
+        problem, outcome = self._problem, self.outcome
+        count = problem.sweep.members
+        if len(self.members) == count or not isinstance(outcome, EnsembleRun | FirstOfPairs):
+            return self.members
+
+        most = min(max(len(self.members), _FEWEST_ADDED), _MOST_ADDED)
+        self._screen = screen(problem, outcome.saves, most)
+        risen = np.flatnonzero(outcome.risen(np.arange(count)))[:most]
+        added = np.append(risen, self._screen.worst) if self._screen else risen
+        return np.union1d(self.members, added) if len(added) else self.members
+
     def acquit(self) -> None:
         problem, sample = self._problem, self._last_sample
         if len(problem.system.sound) >= _MOST_VERDICTS:
@@ -115,9 +132,12 @@ class Audit:
             judge = small.are_suspect if self._is_small else large.are_suspect
             return members[judge(sample) | self._is_still(sample) | self.outcome.risen(members)]
 
-    def all_suspects(self) -> Array:
+    def all_suspects(self, are_rare: bool) -> Array:
+        """If the evenly spaced members were sound, the screen can vouch for most others."""
         members = np.arange(self._problem.sweep.members)
         risen, self.outcome = members[self.outcome.risen(members)], self.outcome.on_host()
+        if are_rare and self._screen:
+            members = np.union1d(risen, self._screen.doubtful())
         parts = np.array_split(members, -(-len(members) // len(self.members)))
         return np.union1d(risen, np.concatenate([self.suspects(part) for part in parts]))
 
@@ -166,7 +186,9 @@ class Audit:
         if settings not in _digests:
             _digests[settings] = _digest(settings, self._problem.y0)
         if sweep not in _digests:
-            _digests[sweep] = hash(sweep.table[:, self.members].tobytes())
+            words = np.ascontiguousarray(sweep.table).view(np.uint32)
+            total = words.sum(dtype=np.uint32)
+            _digests[sweep] = hash((sweep.table[:, self.members].tobytes(), int(total)))
         return hash((self._numbers, _digests[settings], _digests[sweep]))
 
     def _is_still(self, sample: Sample) -> bool:

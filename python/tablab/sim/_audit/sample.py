@@ -66,14 +66,23 @@ def chosen_saves(problem: Problem) -> Array:
     return spread(problem.settings.schedule.saves, count)[1 - count :]
 
 
+def points(problem: Problem, saves: Array) -> tuple[Array, Array]:
+    """The times of a sample, and the save whose state each takes: -1 for the start."""
+    schedule, count = problem.settings.schedule, _count(problem)
+    # With few saves, the start and each of them stand for several times.
+    first = max(count // (len(saves) + 1), 1)
+    each_save = np.append(np.full(first, -1), saves[_stretch(len(saves), count - first)])
+    return schedule.start + (schedule.end - schedule.start) * _shares(count), each_save
+
+
 def take_sample(problem: Problem, outcome: Outcome, members: Array) -> Sample:
     schedule, size, count = problem.settings.schedule, problem.system.size, _count(problem)
     saves = chosen_saves(problem)
     if outcome.step_elapsed is not None:
         saves = spread(len(outcome.step_elapsed), count)[1:]
     states = np.empty((size, count, len(members)))
-    # With few saves, the start and each of them stand for several times.
-    first = max(count // (len(saves) + 1), 1)
+    time, each_save = points(problem, saves)
+    first = np.count_nonzero(each_save < 0)
     states[:, :first] = problem.starts(members)[:, None]
     states[:, first:] = outcome.sample(saves, members)[:, _stretch(len(saves), count - first)]
     if np.isnan(states[0]).any():
@@ -82,7 +91,6 @@ def take_sample(problem: Problem, outcome: Outcome, members: Array) -> Sample:
     # The true state lies off float32's grid, unless it is a flag or a count.
     is_count = (states == np.rint(states)) & (abs(states) <= SMALL_SYSTEM)
     near = states + np.where(is_count, 0.0, states * jitter(size, count))
-    time = schedule.start + (schedule.end - schedule.start) * _shares(count)
     inputs = {
         "state": near,
         "time": time.repeat(len(members)).reshape(1, count, -1),
@@ -97,11 +105,16 @@ def _count(problem: Problem) -> int:
     return min(max(FIELD_VALUES // problem.system.size, 2), _TIMES)
 
 
+def outputs_of(system: System) -> list[Node]:
+    """The derivative, and then all else that must keep its digits."""
+    others = [*filter(None, [system.events]), *system.resets.values()]
+    others += _brief_parts(system.derivative) if system.size <= SMALL_SYSTEM else []
+    return [system.derivative, *others]
+
+
 def _twins(system: System) -> Twins:
     if Twins not in system.programs:
-        others = [*filter(None, [system.events]), *system.resets.values()]
-        others += _brief_parts(system.derivative) if system.size <= SMALL_SYSTEM else []
-        system.programs[Twins] = Twins([system.derivative, *others])
+        system.programs[Twins] = Twins(outputs_of(system))
     twins: Twins = system.programs[Twins]
     return twins
 

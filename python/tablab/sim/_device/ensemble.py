@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,14 @@ _MOST_BULK_ON_SOFTWARE = 15_000
 _SMALL_OUTPUT = 1 << 13
 # A run that nobody waits for keeps its buffers until the next wait.
 _MOST_BYTES_LEFT = 16 << 20
+
+
+class Saves(NamedTuple):
+    """Where a run's states are on the GPU. Members lie side by side."""
+
+    buffer: Buffer
+    save_stride: int
+    state_stride: int
 
 
 class Launch:
@@ -100,6 +108,10 @@ class EnsembleRun(DeviceOutcome):
     @property
     def buffers(self) -> list[Buffer]:
         return [self._records, self.output, self._flags, *self._logs]
+
+    @property
+    def saves(self) -> Saves:
+        return Saves(self.output, self._size * self._members, self._members)
 
     def run(self, progress: Progress, meanwhile: Callable[[], None]) -> None:
         meanwhile()
@@ -237,6 +249,11 @@ class FirstOfPairs(DeviceOutcome):
     @property
     def all_finished(self) -> bool:
         return self.pairs.all_finished
+
+    @property
+    def saves(self) -> Saves:
+        both = self.pairs.saves
+        return both._replace(state_stride=2 * both.state_stride)
 
     def states(self) -> Array:
         return self.pairs.states()[: self._members, ::2]

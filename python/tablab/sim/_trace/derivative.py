@@ -82,6 +82,28 @@ def differentiate(output: Node, rate_of: Callable[[Node], Node | None]) -> Node:
     return tangents.get(output) or _zeros(output)
 
 
+def rounding_bound(output: Node) -> Node:
+    """To first order, the most that it is off by, in units of one rounding's relative error."""
+    bounds: dict[Node, Node] = {}
+    for node in in_order([output]):
+        given, size = [bounds.get(arg) for arg in node.args], abs(Traced(node))
+        if node.op in FLAT or node.op in ("literal", "noise") or (given and not any(given)):
+            continue
+        if node.op in MOVES or node.op == "where":
+            bounds[node] = _tangent(node, given, "scale")
+        elif node.op == "reduce":
+            assert given[0] is not None
+            bounds[node] = (abs(Traced(_reduced(node, Traced(given[0])))) + size).node
+        else:
+            slopes = _PARTIALS[node.op](Traced(node), *map(Traced, node.args)) if given else ()
+            for bound, slope in zip(given, slopes, strict=True):
+                is_unit = slope is _ONE or slope is _MINUS_ONE
+                if bound:
+                    size = size + Traced(_scaled(bound, _ONE if is_unit else abs(slope), "scale"))
+            bounds[node] = size.node
+    return bounds.get(output) or _zeros(output)
+
+
 def _zeros(like: Node) -> Node:
     return build.broadcast(_ZERO.node, like.shape)
 
