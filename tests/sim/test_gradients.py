@@ -178,6 +178,14 @@ def geared(t, y, speed):
     return [np.array([4.0, 2, 1, 0.5, 0.25])[int(y[0] / speed)]]
 
 
+def reversing(t, y, moment, push):
+    return np.copysign(push, moment - t) - y
+
+
+def wrapping(t, y, speed):
+    return np.angle(np.exp(1j * speed * t)) - y
+
+
 def rubbing(t, y, friction, stiffness):
     return [y[1], -stiffness * y[0] - friction * np.sign(y[1])]
 
@@ -192,6 +200,8 @@ def rubbing(t, y, friction, stiffness):
         (draining, (0, 1), [1.0, 5], {"level": 0.4, "rate": 1.0}),
         (dosing, (0, 1), [0.0], {"period": 0.29, "length": 0.1}),
         (geared, (0, 1), [0.1], {"speed": 0.5}),
+        (reversing, (0, 1), [0.1], {"moment": 0.4, "push": 2.0}),
+        (wrapping, (0, 1), [0.1], {"speed": 5.0}),
         (rubbing, (0, 1), [1.0, -0.1], {"friction": 1.0, "stiffness": 30.0}),
     ],
 )

@@ -44,7 +44,7 @@ def switches_of(problem: Problem) -> Switches | None:
     """Those whose moments the states or the swept parameters can move, unless they are too many."""
     system = problem.system
     if Switch not in system.programs:
-        derivative = _without_roundings(system.derivative)
+        derivative = _with_comparisons(system.derivative)
         system.programs[Switch] = derivative, tuple(_movable(derivative, _TESTS)), None, ()
     derivative, tests, key, switches = system.programs[Switch]
     numbers = tests and [np.asarray(each).tobytes() for each in problem.constants]
@@ -76,7 +76,12 @@ def _trunc(x: Traced) -> Traced:
     return apply("copysign", _floor(abs(x)), x)
 
 
-_ROUNDINGS: dict[str, Callable[..., Traced]] = {
+def _signed(size: Traced, like: Traced) -> Traced:
+    return apply("where", like < _ZERO, -size, size)
+
+
+# These jump with no comparison in sight.
+_JUMPING: dict[str, Callable[..., Traced]] = {
     "floor": _floor,
     "trunc": _trunc,
     "ceil": lambda x: -_floor(-x),
@@ -84,14 +89,16 @@ _ROUNDINGS: dict[str, Callable[..., Traced]] = {
     "floor_divide": lambda a, b: _floor(a / b),
     "remainder": lambda a, b: a - b * _floor(a / b),
     "fmod": lambda a, b: a - b * _trunc(a / b),
+    "copysign": lambda a, b: _signed(abs(a), b),
+    "arctan2": lambda a, b: _signed(apply("arctan2", abs(a), b), a),
 }
 
 
-def _without_roundings(derivative: Node) -> Node:
-    roundings = set(_movable(derivative, _ROUNDINGS))
+def _with_comparisons(derivative: Node) -> Node:
+    jumping = set(_movable(derivative, _JUMPING))
 
     def change(old: Node, new: Node) -> Node:
-        return _ROUNDINGS[old.op](*map(Traced, new.args)).node if old in roundings else new
+        return _JUMPING[old.op](*map(Traced, new.args)).node if old in jumping else new
 
     return rebuilt(derivative, change)
 
