@@ -250,3 +250,44 @@ def test_no_step_passes_over_a_pulse_that_a_wave_or_a_scaled_time_switches(is_on
 def test_adaptive_steps_find_a_smooth_pulse(pulse):
     run = sim.solve(lambda t, y: pulse(t) * y, (0, 100), [1], rtol=1e-5, device="cpu")
     assert run.y_final[0] == pytest.approx(np.e, 2e-3)
+
+
+@pytest.mark.parametrize(("usual", "odd"), [((1, 1), (1, 0.01)), ((0, 0.02), (-1, 0.02))])
+def test_adaptive_steps_find_the_pulse_of_one_member(usual, odd):
+    def f(t, y, area, width):
+        return [area * np.exp(-(((t - 5.3) / width) ** 2)) / width / np.sqrt(np.pi)]
+
+    areas, widths = np.array([*[usual] * 7, odd, *[usual] * 93], float).T
+    run = sim.solve(f, (0, 10), [0], sweep={"area": areas, "width": widths}, rtol=1e-5)
+    np.testing.assert_allclose(run.y[:, 0, -1], areas, atol=1e-3)
+
+
+def test_the_products_of_one_member_may_leave_float32():
+    radii = np.ones(1000)
+    radii[3] = 1e20
+    run = sim.solve(
+        lambda t, y, r: [np.tanh(np.log(r * r) / 100)], (0, 1), [0], dt=0.5, sweep={"r": radii}
+    )
+    np.testing.assert_allclose(run.y[:, 0, -1], np.tanh(np.log(radii) / 50), atol=1e-5)
+
+
+PRICES = np.array([9.0, 20, 41])
+
+
+@pytest.mark.filterwarnings("ignore:This model runs as plain Python")
+@pytest.mark.parametrize(
+    ("slope", "values"),
+    [
+        (lambda n: sum(PRICES[i] for i in range(n)), [0, 1, 3]),
+        (lambda n: np.sort(PRICES * n)[n] + (n & 1), np.arange(3)),
+        (lambda chosen: np.sort(PRICES[chosen]).sum(), np.array([[0, 2], [1, 1]])),
+        (lambda mask: PRICES[mask].sum(), [[True, False, True], [False, False, True]]),
+        (lambda mask: PRICES @ ~mask, np.array([[True, False, True], [False, False, True]])),
+        (lambda is_on: 1.0 * ~is_on, np.array([True, False])),
+        (lambda is_on: is_on + is_on, [True, False]),
+    ],
+)
+def test_swept_counts_and_masks_keep_their_types(slope, values):
+    run = sim.solve(lambda t, y, each: [slope(each)], (0, 1), [0], dt=0.5, sweep={"each": values})
+    expected = [slope(np.array(each) if np.ndim(each) else each) for each in values]
+    np.testing.assert_allclose(run.y[:, 0, -1], expected, 1e-6)

@@ -143,6 +143,15 @@ def read_sweep(
     return Sweep(table, rows, is_ensemble=bool(sweep))
 
 
+def whole_types(sweep: Mapping[str, Any]) -> dict[str, type]:
+    """Of the swept parameters that are no floats. Python's own truth values add up as integers."""
+    found: dict[str, type] = {}
+    for name, values in sweep.items():
+        if (kind := np.asarray(values).dtype.kind) in "biu":
+            found[name] = bool if kind == "b" and type(next(iter(values))) is not bool else int
+    return found
+
+
 def read_settings(
     options: Mapping[str, Any], events: Sequence[Function], shape: Shape, sweep: Sweep
 ) -> Settings:

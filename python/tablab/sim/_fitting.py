@@ -24,10 +24,9 @@ from tablab.sim._audit import Series
 from tablab.sim._device import inputs, script
 from tablab.sim._device.ensemble import EnsembleRun, FirstOfPairs, Launch
 from tablab.sim._device.outcome import view_of
-from tablab.sim._device.precision import ORDINARY, RESIDUE
 from tablab.sim._device.table import Source, Table
 from tablab.sim._errors import warn
-from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Sweep
+from tablab.sim._problem import ORDINARY, RESIDUE, SMALL_SYSTEM, Outcome, Problem, Sweep
 from tablab.sim._progress import ProgressBar
 from tablab.sim._repeat import FitStep
 from tablab.sim._runner import HeadStart

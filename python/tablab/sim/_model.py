@@ -223,6 +223,7 @@ class Model:
         self._y0 = _arguments.read_state(options["y0"], dtype)
         if "sweep" in changes:
             self._sweep = _arguments.read_sweep(sweep, self._learned, self._y0.shape, dtype)
+            self._whole_types = _arguments.whole_types(sweep)
             self._is_too_alike = _arguments.are_too_alike(self._sweep)
         may_widen = options["dtype"] is None and dtype == np.float32
         if self._is_too_alike and dtype == np.float32:
@@ -241,6 +242,7 @@ class Model:
             self._events,
             self._y0.shape,
             swept,
+            self._whole_types,
             delays=len(self._settings.delays),
             refuses_logs=is_light and options["device"] != "gpu" and not self._learned,
             is_complex=self._is_complex,

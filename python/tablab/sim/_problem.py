@@ -30,6 +30,10 @@ CHATTER = 1 / 16
 SMALL_SYSTEM = 64
 # Below this, float32 loses a state's changes.
 SUNK = 1e-34
+# Three factors of this size, or of its inverse, stay within float32.
+ORDINARY = 1e12
+# What is small but above this is seldom a unit, and often the rounding in a value such as sin(pi).
+RESIDUE = 1e-18
 # Float32 holds a difference of this share of a number to two digits.
 UNRESOLVED = 6e-6
 
@@ -83,12 +87,13 @@ class Sweep:
         return max((first + prod(shape) for first, shape in self.rows.values()), default=0)
 
     @cached_property
-    def extremes(self) -> list[float]:
-        """The smallest size that is not zero and the largest, in a sample of the members."""
-        sample = abs(self.table[:, np.linspace(0, self.members - 1, 16).astype(int)])
-        sample = sample.max(0) if len(sample) > 4 * SMALL_SYSTEM else sample
-        sizes = sample[(sample > 0) & (sample < np.inf)]
-        return [float(sizes.min()), float(sizes.max())] if sizes.size else []
+    def is_extreme(self) -> bool:
+        """Whether a member has a number whose products may leave float32's range."""
+        sizes = abs(self.table)
+        # The tails of a pulse on a grid are tiny and harmless.
+        sizes = sizes.max(0) if len(sizes) > 4 * SMALL_SYSTEM else sizes
+        sizes = sizes[(sizes < RESIDUE) | (sizes > ORDINARY)]
+        return bool(((sizes > 0) & (sizes < np.inf)).any())
 
 
 @dataclass(frozen=True, eq=False)

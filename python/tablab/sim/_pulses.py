@@ -28,6 +28,7 @@ _MOVING = {"time", "state", "past", "noise"}
 _PEAKED = {"exp", "expit", "tanh", "cosh", "erf", "erfc", "take", "maximum", "minimum"}
 _PEAKED |= {"power", "where"}
 _PROBES, _FEWEST_PROBES, _MOST_VALUES = 4096, 64, 1 << 18
+_MOST_ROWS = 8
 # A signal that changes by less than this share of its steepest is at rest.
 _QUIET = 1e-3
 
@@ -94,7 +95,7 @@ def _narrowest_bump(problem: Problem, signal: Node) -> float:
         return np.inf
     evaluate, times = Evaluator([signal], problem.constants), np.linspace(0, schedule.span, count)
     widths = [np.inf]
-    for member in {0, table.shape[1] // 2, table.shape[1] - 1}:
+    for member in _telling_members(table, signal):
         inputs = {"time": schedule.time_at(times), "swept": table[:, member, None]}
         change = np.nan_to_num(abs(np.diff(evaluate(inputs)[0].reshape(-1, count))))
         is_busy = change > _QUIET * change.max(1, keepdims=True)
@@ -105,6 +106,18 @@ def _narrowest_bump(problem: Problem, signal: Node) -> float:
         # A busy moment alone is a jump, which step control finds.
         widths += (ends - starts)[(ends - starts > 1) & (starts % count > 0)].tolist()
     return min(widths) * float(times[1]) / 2
+
+
+def _telling_members(table: Array, signal: Node) -> set[int]:
+    """A pulse is narrowest, or there at all, at some extreme of the parameters that shape it."""
+    leaves = [node for node in in_order([signal]) if node.op == "swept"]
+    rows = [row for leaf in leaves for row in range(leaf.detail, leaf.detail + leaf.size)]
+    members = {table.shape[1] // 2}
+    for values in table[rows[:_MOST_ROWS]]:
+        values = np.where(np.isfinite(values), values, 0)
+        nearest_zero = np.where(values == 0, np.inf, abs(values)).argmin()
+        members |= {0, len(values) - 1, *map(int, (values.argmin(), values.argmax(), nearest_zero))}
+    return members
 
 
 def _narrowest(problem: Problem, switches: list[_Switch]) -> float:

@@ -145,7 +145,7 @@ class DeviceSweep(Sweep):
         like: Sweep,
         **changes: object,
     ) -> None:
-        known = {"rows": like.rows, "is_ensemble": like.is_ensemble, "extremes": like.extremes}
+        known = {"rows": like.rows, "is_ensemble": like.is_ensemble, "is_extreme": like.is_extreme}
         vars(self).update(
             known, buffer=buffer, alarm=alarm, _gpu=device, _members=members, **changes
         )

@@ -6,15 +6,11 @@ import math
 from weakref import WeakKeyDictionary
 
 from tablab.sim._errors import NeedsCpuError
-from tablab.sim._problem import SMALL_SYSTEM, Problem, Settings
+from tablab.sim._problem import ORDINARY, RESIDUE, SMALL_SYSTEM, Problem, Settings
 from tablab.sim._trace.node import Array
 
 # How far a float32 time may be from the true one, as a share of a step and of the whole run.
 _STEP_SLACK, _SPAN_SLACK = 0.5, 1e-5
-# Three factors of this size, or of its inverse, stay within float32.
-ORDINARY = 1e12
-# What is small but above this is seldom a unit, and often the rounding in a value such as sin(pi).
-RESIDUE = 1e-18
 _REPRESENTABLE = 1e37
 
 _largest_starts: WeakKeyDictionary[Settings, float] = WeakKeyDictionary()
@@ -33,9 +29,7 @@ def check_clock(problem: Problem) -> None:
 def needs_wide_range(problem: Problem) -> bool:
     """Whether products may leave float32, as they do among planets or atoms in SI units."""
     start = _largest_start(problem)
-    if 0 < start < 1 / ORDINARY:
-        return True
-    if _has_unusual([start, *problem.sweep.extremes], RESIDUE, ORDINARY):
+    if _has_unusual([start], 1 / ORDINARY, ORDINARY) or problem.sweep.is_extreme:
         return True
     factors = problem.system.factor_slots
     for slot, value in enumerate(problem.constants):

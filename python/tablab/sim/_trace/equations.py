@@ -20,7 +20,7 @@ from tablab.sim._trace.complex_numbers import Complex, as_complex
 from tablab.sim._trace.memory import Changes, Memory
 from tablab.sim._trace.node import Array, Node, Shape, in_order
 from tablab.sim._trace.patches import Namespace, patched
-from tablab.sim._trace.plain import PythonCall, as_array
+from tablab.sim._trace.plain import PythonCall, as_array, with_types
 from tablab.sim._trace.reach import read_code
 
 Function = Callable[..., Any]
@@ -70,6 +70,8 @@ class Equations:
     shape: Shape
     # The first row and the shape of each swept parameter.
     swept: Mapping[str, tuple[int, Shape]]
+    # `int` or `bool`, for those that are no floats.
+    whole_types: Mapping[str, type]
     delays: int = 0
     # Whether a model that only keeps a log or a count is refused too, so that they come out right.
     refuses_logs: bool = False
@@ -124,14 +126,16 @@ class Equations:
             names = _accepted(function, [*params, *leaves])
             shared = {name: params[name] for name in names if name not in leaves}
             own = {name: leaves[name] for name in names if name in leaves}
+            types = {name: self.whole_types[name] for name in own if name in self.whole_types}
+            typed = partial(with_types, function, types) if types else function
             if shape is None:
                 t, y, row = sample
                 values = {
                     name: np.resize(y if leaf.op == "past" else row[leaf.detail :], leaf.shape)
                     for name, leaf in own.items()
                 }
-                shape = as_array(function(t, y.copy(), **shared, **values)).shape
-            real_form = self._real_form(function, shape)
+                shape = as_array(typed(t, y.copy(), **shared, **values)).shape
+            real_form = self._real_form(typed, shape)
             caller = PythonCall(
                 real_form, shared, list(own), shape, partial(_read, function, shape)
             )
@@ -249,7 +253,10 @@ class Equations:
         return partial(_on_parts, function, shape or ()) if self.is_complex else function
 
     def _leaves(self) -> tuple[Node, Node, dict[str, Node]]:
-        swept = {name: Node("swept", (), size, row) for name, (row, size) in self.swept.items()}
+        swept = {
+            name: Node("swept", (), shape, row, self.whole_types.get(name) is bool)
+            for name, (row, shape) in self.swept.items()
+        }
         if self.delays:
             swept["past"] = Node("past", (), (self.delays, *self.shape))
         return Node("time", (), ()), Node("state", (), self.shape), swept

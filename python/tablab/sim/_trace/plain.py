@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,16 @@ class PythonCall:
             # As in SciPy, a model may clamp its state or hold a boundary by writing to it.
             y[..., member] = state
         return results
+
+
+def with_types(
+    function: Callable[..., object], types: Mapping[str, type], /, *args: object, **params: Any
+) -> object:
+    """A sweep's table holds floats, but a count or a mask must arrive as it was given."""
+    for name, kind in types.items():
+        value = params[name].astype(kind)
+        params[name] = int(value) if kind is int and not value.shape else value[()]
+    return function(*args, **params)
 
 
 def as_array(result: object) -> Array:
