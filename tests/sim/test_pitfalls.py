@@ -263,12 +263,12 @@ def test_adaptive_steps_find_the_pulse_of_one_member(usual, odd):
 
 
 def test_the_products_of_one_member_may_leave_float32():
-    radii = np.ones(1000)
-    radii[3] = 1e20
-    run = sim.solve(
-        lambda t, y, r: [np.tanh(np.log(r * r) / 100)], (0, 1), [0], dt=0.5, sweep={"r": radii}
-    )
-    np.testing.assert_allclose(run.y[:, 0, -1], np.tanh(np.log(radii) / 50), atol=1e-5)
+    radii = np.ones(5001)
+    for radii[4] in (1, 1e20):
+        run = sim.solve(
+            lambda t, y, r: [np.tanh(np.log(r * r) / 100)], (0, 1), [0], dt=0.5, sweep={"r": radii}
+        )
+        np.testing.assert_allclose(run.y[:, 0, -1], np.tanh(np.log(radii) / 50), atol=1e-5)
 
 
 PRICES = np.array([9.0, 20, 41])

@@ -37,6 +37,10 @@ RESIDUE = 1e-18
 # Float32 holds a difference of this share of a number to two digits.
 UNRESOLVED = 6e-6
 
+_HASHED_WORDS, _MOST_SEARCHED = 2048, 64
+# Whether the large tables with these digests have extreme numbers.
+_searched: dict[int, bool] = {}
+
 # Told the share of the run that is done.
 Progress = Callable[[float], None]
 
@@ -87,13 +91,30 @@ class Sweep:
         return max((first + prod(shape) for first, shape in self.rows.values()), default=0)
 
     @cached_property
+    def digest(self) -> int:
+        """Stands for the table. To hash all of a large one would take as long as its upload."""
+        raw = np.ravel(self.table).view(np.uint8)
+        words, rest = raw[: len(raw) // 8 * 8].view(np.uint64), raw[len(raw) // 8 * 8 :]
+        sample = words[:: len(words) // _HASHED_WORDS + 1]
+        return hash((self.table.shape, sample.tobytes(), int(words.sum()), rest.tobytes()))
+
+    @cached_property
     def is_extreme(self) -> bool:
         """Whether a member has a number whose products may leave float32's range."""
-        sizes = abs(self.table)
-        # The tails of a pulse on a grid are tiny and harmless.
-        sizes = sizes.max(0) if len(sizes) > 4 * SMALL_SYSTEM else sizes
-        sizes = sizes[(sizes < RESIDUE) | (sizes > ORDINARY)]
-        return bool(((sizes > 0) & (sizes < np.inf)).any())
+        if self.table.size <= _HASHED_WORDS:
+            return _has_extremes(self.table)
+        if self.digest not in _searched:
+            if len(_searched) >= _MOST_SEARCHED:
+                _searched.clear()
+            _searched[self.digest] = _has_extremes(self.table)
+        return _searched[self.digest]
+
+
+def _has_extremes(table: Array) -> bool:
+    # The tails of a pulse on a grid are tiny and harmless.
+    sizes = abs(table).max(0) if len(table) > 4 * SMALL_SYSTEM else abs(table)
+    sizes = sizes[(sizes < RESIDUE) | (sizes > ORDINARY)]
+    return bool(sizes.size and ((sizes > 0) & (sizes < np.inf)).any())
 
 
 @dataclass(frozen=True, eq=False)

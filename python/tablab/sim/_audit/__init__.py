@@ -39,7 +39,7 @@ _MOST_VERDICTS = 256
 _FEWEST_ADDED, _MOST_ADDED = 8, 64
 
 _Points = tuple[Array, dict[str, Array]]
-_digests: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+_digests: WeakKeyDictionary[Settings, int] = WeakKeyDictionary()
 # For each kept model, the sizes of the constants and the sample of its last audit.
 _cleared: WeakKeyDictionary[Settings, tuple[list[int], _Points | None]] = WeakKeyDictionary()
 
@@ -185,11 +185,7 @@ class Audit:
         settings, sweep = self._problem.settings, self._problem.sweep
         if settings not in _digests:
             _digests[settings] = _digest(settings, self._problem.y0)
-        if sweep not in _digests:
-            words = np.ascontiguousarray(sweep.table).view(np.uint32)
-            total = words.sum(dtype=np.uint32)
-            _digests[sweep] = hash((sweep.table[:, self.members].tobytes(), int(total)))
-        return hash((self._numbers, _digests[settings], _digests[sweep]))
+        return hash((self._numbers, _digests[settings], sweep.digest))
 
     def _is_still(self, sample: Sample) -> bool:
         """Whether all that happens may be finer than float32."""
