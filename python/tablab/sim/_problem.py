@@ -30,8 +30,16 @@ CHATTER = 1 / 16
 SMALL_SYSTEM = 64
 # Below this, float32 loses a state's changes.
 SUNK = 1e-34
+# Three factors of this size, or of its inverse, stay within float32.
+ORDINARY = 1e12
+# What is small but above this is seldom a unit, and often the rounding in a value such as sin(pi).
+RESIDUE = 1e-18
 # Float32 holds a difference of this share of a number to two digits.
 UNRESOLVED = 6e-6
+
+_HASHED_WORDS, _MOST_SEARCHED = 2048, 64
+# Whether the large tables with these digests have extreme numbers.
+_searched: dict[int, bool] = {}
 
 # Told the share of the run that is done.
 Progress = Callable[[float], None]
@@ -83,12 +91,30 @@ class Sweep:
         return max((first + prod(shape) for first, shape in self.rows.values()), default=0)
 
     @cached_property
-    def extremes(self) -> list[float]:
-        """The smallest size that is not zero and the largest, in a sample of the members."""
-        sample = abs(self.table[:, np.linspace(0, self.members - 1, 16).astype(int)])
-        sample = sample.max(0) if len(sample) > 4 * SMALL_SYSTEM else sample
-        sizes = sample[(sample > 0) & (sample < np.inf)]
-        return [float(sizes.min()), float(sizes.max())] if sizes.size else []
+    def digest(self) -> int:
+        """Stands for the table. To hash all of a large one would take as long as its upload."""
+        raw = np.ravel(self.table).view(np.uint8)
+        words, rest = raw[: len(raw) // 8 * 8].view(np.uint64), raw[len(raw) // 8 * 8 :]
+        sample = words[:: len(words) // _HASHED_WORDS + 1]
+        return hash((self.table.shape, sample.tobytes(), int(words.sum()), rest.tobytes()))
+
+    @cached_property
+    def is_extreme(self) -> bool:
+        """Whether a member has a number whose products may leave float32's range."""
+        if self.table.size <= _HASHED_WORDS:
+            return _has_extremes(self.table)
+        if self.digest not in _searched:
+            if len(_searched) >= _MOST_SEARCHED:
+                _searched.clear()
+            _searched[self.digest] = _has_extremes(self.table)
+        return _searched[self.digest]
+
+
+def _has_extremes(table: Array) -> bool:
+    # The tails of a pulse on a grid are tiny and harmless.
+    sizes = abs(table).max(0) if len(table) > 4 * SMALL_SYSTEM else abs(table)
+    sizes = sizes[(sizes < RESIDUE) | (sizes > ORDINARY)]
+    return bool(sizes.size and ((sizes > 0) & (sizes < np.inf)).any())
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,6 @@ import numpy as np
 
 from tablab.sim import _dispatch
 from tablab.sim._audit import Audit, Series
-from tablab.sim._device.ensemble import EnsembleRun
 from tablab.sim._errors import (
     NeedsCpuError,
     TraceError,
@@ -109,8 +108,6 @@ class Runner:
     def _solved(self, problem: Problem, check: Callable[[], None] = lambda: None) -> Outcome:
         early, self.head_start = self.head_start, None
         if early and early.problem.is_like(problem):
-            if isinstance(early.outcome, EnsembleRun):
-                return _dispatch.run(problem, self.progress, check, early.outcome)
             check()
             return early.outcome
         if self.client is None:
@@ -122,12 +119,13 @@ class Runner:
 
     def _mended(self, audit: Audit, problem: Problem, outcome: Outcome) -> tuple[Problem, Outcome]:
         """With the members that rounding has spoiled repeated in float64."""
-        suspects, count = audit.suspects(audit.members), problem.sweep.members
+        suspects, count = audit.suspects(audit.widened()), problem.sweep.members
         if not len(suspects):
             audit.acquit()
             return problem, outcome
         if not self.settings.may_widen:
             self._report_loss(audit, suspects)
+            self.series.is_doubtful = True
             return problem, outcome
         exact = problem.in_float64()
         tried = audit.members if len(audit.members) == count else suspects
@@ -136,10 +134,11 @@ class Runner:
             audit.acquit()
             return problem, outcome
         self.series.runs = 0
-        if len(tried) == count or 2 * len(suspects) > len(audit.members) or not self._may_be_plain:
+        common = np.count_nonzero(np.isin(suspects, audit.members))
+        if len(tried) == count or 2 * common > len(audit.members) or not self._may_be_plain:
             self._report_loss(audit, suspects)
             return exact, trial if len(tried) == count else self._solved(exact)
-        suspects = audit.all_suspects()
+        suspects = audit.all_suspects(are_rare=not common)
         self._report_loss(audit, suspects, f" in {len(suspects):,} of its {count:,} members")
         return problem, audit.outcome.with_members(suspects, self._solved(exact.part(suspects)))
 

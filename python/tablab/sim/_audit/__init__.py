@@ -23,6 +23,8 @@ from tablab.sim._audit.sample import (
     spread,
     take_sample,
 )
+from tablab.sim._audit.screen import Screen, screen
+from tablab.sim._device.ensemble import EnsembleRun, FirstOfPairs
 from tablab.sim._problem import SMALL_SYSTEM, Hits, Outcome, Problem, Settings, barely_moves
 from tablab.sim._trace.evaluate import Evaluator
 from tablab.sim._trace.node import Array, Node
@@ -34,9 +36,10 @@ _MOST_MEMBERS, _MEMBERS_KEPT = 1024, 32
 # Memory must hold the state many times over, in float64.
 _MOST_STATES = 1 << 22
 _MOST_VERDICTS = 256
+_FEWEST_ADDED, _MOST_ADDED = 8, 64
 
 _Points = tuple[Array, dict[str, Array]]
-_digests: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+_digests: WeakKeyDictionary[Settings, int] = WeakKeyDictionary()
 # For each kept model, the sizes of the constants and the sample of its last audit.
 _cleared: WeakKeyDictionary[Settings, tuple[list[int], _Points | None]] = WeakKeyDictionary()
 
@@ -44,12 +47,26 @@ _cleared: WeakKeyDictionary[Settings, tuple[list[int], _Points | None]] = WeakKe
 class Series:
     """The steps of a fit and the pieces of a live run are much alike, so few are audited."""
 
-    def __init__(self, is_single: bool = False) -> None:
-        self.is_single, self.runs = is_single, 0
+    # Whether a run has stayed in float32, as it was told to, against the audit's advice.
+    is_doubtful = False
 
-    def next_is_due(self) -> bool:
+    def __init__(self, is_single: bool = False, is_fit: bool = False) -> None:
+        self.is_single, self.runs = is_single, 0
+        self._is_fit = is_fit
+        self._last: Problem | None = None
+
+    def next_is_due(self, problem: Problem) -> bool:
+        """A fit begins anew after an edit, or when a constant passes a power of two."""
+        if self._is_fit and not (self._last and self._last.constants is problem.constants):
+            last, self._last = self._last, problem
+            if last and (last.system is not problem.system or _sizes(last) != _sizes(problem)):
+                self.runs = 0
         self.runs += 1
-        return self.runs in (1, 32) or self.runs % 256 == 0
+        return self.is_due(self.runs)
+
+    @staticmethod
+    def is_due(run: int) -> bool:
+        return run in (1, 32) or run % 256 == 0
 
 
 class Audit:
@@ -61,18 +78,19 @@ class Audit:
         self._problem, self._numbers, self._series = problem, numbers, series
         self._is_small = problem.system.size <= SMALL_SYSTEM
         self._last_sample: Sample | None = None
+        self._screen: Screen | None = None
 
     @cached_property
     def is_needed(self) -> bool:
         """This can be found while the GPU works."""
         problem = self._problem
-        if not self._series.next_is_due() or problem.system.size > _MOST_STATES:
+        if not self._series.next_is_due(problem) or problem.system.size > _MOST_STATES:
             return False
         if self._key in problem.system.sound:
             return False
         # Under a slider, the states of an earlier run stand in for those that are still to come.
         sizes, sample = _cleared.get(problem.settings, (None, None))
-        if sizes != self._sizes:
+        if sizes != _sizes(problem):
             return True
         with np.errstate(all="ignore"):
             return sample is not None and not small.keeps_digits(Sample(problem, *sample))
@@ -84,6 +102,19 @@ class Audit:
         most = min(max(most, 4 if self._is_small else 2), _MOST_MEMBERS)
         return spread(self._problem.sweep.members, most)
 
+    def widened(self) -> Array:
+        """The `members`, and of the others those that have the most to fear."""
+        problem, outcome = self._problem, self.outcome
+        count = problem.sweep.members
+        if len(self.members) == count or not isinstance(outcome, EnsembleRun | FirstOfPairs):
+            return self.members
+
+        most = min(max(len(self.members), _FEWEST_ADDED), _MOST_ADDED)
+        self._screen = screen(problem, outcome.saves, most)
+        risen = np.flatnonzero(outcome.risen(np.arange(count)))[:most]
+        added = np.append(risen, self._screen.worst) if self._screen else risen
+        return np.union1d(self.members, added) if len(added) else self.members
+
     def acquit(self) -> None:
         problem, sample = self._problem, self._last_sample
         if len(problem.system.sound) >= _MOST_VERDICTS:
@@ -93,7 +124,7 @@ class Audit:
         if self._series.is_single:
             # To evaluate a large system costs as much as its run.
             kept = sample.thinned(_MEMBERS_KEPT) if sample and self._is_small else None
-            _cleared[problem.settings] = self._sizes, kept
+            _cleared[problem.settings] = _sizes(problem), kept
 
     def suspects(self, members: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -101,9 +132,12 @@ class Audit:
             judge = small.are_suspect if self._is_small else large.are_suspect
             return members[judge(sample) | self._is_still(sample) | self.outcome.risen(members)]
 
-    def all_suspects(self) -> Array:
+    def all_suspects(self, are_rare: bool) -> Array:
+        """If the evenly spaced members were sound, the screen can vouch for most others."""
         members = np.arange(self._problem.sweep.members)
         risen, self.outcome = members[self.outcome.risen(members)], self.outcome.on_host()
+        if are_rare and self._screen:
+            members = np.union1d(risen, self._screen.doubtful())
         parts = np.array_split(members, -(-len(members) // len(self.members)))
         return np.union1d(risen, np.concatenate([self.suspects(part) for part in parts]))
 
@@ -151,15 +185,7 @@ class Audit:
         settings, sweep = self._problem.settings, self._problem.sweep
         if settings not in _digests:
             _digests[settings] = _digest(settings, self._problem.y0)
-        if sweep not in _digests:
-            _digests[sweep] = hash(sweep.table[:, self.members].tobytes())
-        return hash((self._numbers, _digests[settings], _digests[sweep]))
-
-    @cached_property
-    def _sizes(self) -> list[int]:
-        """The binary exponent of each constant."""
-        constants = self._problem.constants
-        return [math.frexp(c if type(c) is float else abs(c).max(initial=0))[1] for c in constants]
+        return hash((self._numbers, _digests[settings], sweep.digest))
 
     def _is_still(self, sample: Sample) -> bool:
         """Whether all that happens may be finer than float32."""
@@ -169,6 +195,12 @@ class Audit:
         (slope,) = Evaluator([problem.system.derivative], problem.constants)(sample.of(slice(1)))
         change = slope.reshape(len(start), -1) * problem.settings.schedule.span
         return bool((abs(change) > 1e-12 * abs(start)).any() or np.ptp(sample.states, 1).any())
+
+
+def _sizes(problem: Problem) -> list[int]:
+    """The binary exponent of each constant."""
+    constants = problem.constants
+    return [math.frexp(c if type(c) is float else abs(c).max(initial=0))[1] for c in constants]
 
 
 def _digest(settings: Settings, y0: Array) -> int:
