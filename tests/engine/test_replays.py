@@ -8,7 +8,7 @@ import pytest
 import tablab.torch as ours
 from support.oracle import assert_same_on
 from support.replays import check_replays
-from tablab._engine import replays, sizes, steps, tape, tuning
+from tablab._engine import drift, replays, sizes, steps, tape, tuning
 
 
 def leaf(torch, device, *shape, dtype=None):
@@ -112,7 +112,7 @@ def test_a_new_length_prepares_no_step(device, monkeypatch):
 def test_sizes_that_never_change_are_not_traced(device, monkeypatch):
     tape.flush()
     tape.forget_plans()
-    monkeypatch.setattr(replays, "_traces_owed", 0)
+    monkeypatch.setattr(drift, "_evidence", 0)
     monkeypatch.setattr(replays, "_trace", None)
     for _ in range(3):
         x = ours.ones(5, 3, device="cuda")

@@ -7,7 +7,7 @@ import pytest
 import tablab.torch as ours
 from support.oracle import assert_same_on
 from tablab._engine import tape
-from tablab._engine.compiler import plan, schedule, sizing
+from tablab._engine.compiler import allocation, plan, schedule, sizing
 
 
 def transformer(torch, device, batch, length, width):
@@ -85,6 +85,9 @@ def test_results_with_a_shared_schedule():
 
 def test_sizes_that_jump_about_settle_on_the_same_buffers(device, monkeypatch):
     ours.cuda.empty_cache()
+    tape.forget_plans()
+    # These small buffers stand for large ones, which get no room to grow.
+    monkeypatch.setattr(allocation, "_MOST_ROOM", 256)
     monkeypatch.setattr(device.pool, "_cap", lambda: start + (3 << 20))
     start = device.pool.bytes_in_use
 
@@ -99,3 +102,17 @@ def test_sizes_that_jump_about_settle_on_the_same_buffers(device, monkeypatch):
         allocations(rows)
     assert sum(map(allocations, lengths)) == 0
     assert device.pool.bytes_held <= start + (4 << 20)
+    tape.forget_plans()
+
+
+def test_sizes_that_grow_seldom_need_new_buffers(device):
+    def grow(lengths):
+        for rows in lengths:
+            x = ours.ones(rows, 64, device="cuda")
+            assert (x + x.flip(0)).cumsum(0)[-1].sum().item() == 2 * rows * 64
+
+    tape.forget_plans()
+    grow(range(260, 270))
+    before = device.pool.allocations
+    grow(range(270, 512, 6))
+    assert device.pool.allocations - before <= 4

@@ -6,7 +6,7 @@ from functools import partial
 from operator import itemgetter
 from types import FunctionType, MethodType
 
-from tablab._engine import replays
+from tablab._engine import drift, replays
 from tablab._engine.layout import Layout
 from tablab._engine.steps import Step
 
@@ -32,10 +32,9 @@ def check_replays(monkeypatch):
     """Traces as early as can be. The result counts the checks, by function and by outcome."""
     counts, trace = Counter(), replays._trace
 
-    def checked_trace(function, arguments, numbers):
-        replays.note_new_sizes()
+    def checked_trace(function, arguments, numbers, varies):
         counts["traced"] += 1
-        replay = trace(function, arguments, numbers)
+        replay = trace(function, arguments, numbers, varies)
 
         def checked(*numbers):
             found = replay(*numbers)
@@ -47,6 +46,6 @@ def check_replays(monkeypatch):
 
         return checked
 
-    replays.note_new_sizes()
+    monkeypatch.setattr(drift, "is_on", lambda: True)
     monkeypatch.setattr(replays, "_trace", checked_trace)
     return counts

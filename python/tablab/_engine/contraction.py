@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from functools import lru_cache
 from math import prod
+from operator import itemgetter
 
 from tablab._engine import (
     product_forms,
@@ -12,7 +13,7 @@ from tablab._engine import (
 )
 from tablab._engine.dtypes import DType
 from tablab._engine.factors import Placement, Side
-from tablab._engine.layout import Shape
+from tablab._engine.layout import Shape, with_size
 from tablab._engine.memo import memoize
 from tablab._engine.product_forms import Product
 from tablab._engine.sizes import untraced
@@ -27,8 +28,9 @@ _TILE_OVERHEAD = 32
 _THREADS_TO_FILL_A_CORE = 256
 # Sums run in order within a split, so their rounding error grows with its length.
 _MAX_CHUNK = 16384
-# After this many products that differ in one size, their tile's cost counts for less.
-_DRIFTING_FROM, _USUAL_TILE_SHARE = 4, 0.6
+# After this many products that differ in one size, their tile's cost counts for less, and sizes
+# are rounded further.
+_DRIFTING_FROM, _USUAL_TILE_SHARE, _DRIFTING_BITS = 4, 0.6, 3
 
 
 def contraction(
@@ -62,9 +64,9 @@ def _tiling(
 
 
 @lru_cache(1024)
-def _rounded(size: int) -> int:
-    """Up to whole tiles and to five bits, so that a drifting size seldom needs a new choice."""
-    unit = max(1 << size.bit_length() >> 5, 16)
+def _rounded(size: int, bits: int = 5) -> int:
+    """Up to whole tiles and to a few bits, so that a drifting size seldom needs a new choice."""
+    unit = max(1 << size.bit_length() >> bits, 16)
     return -(-size // unit) * unit
 
 
@@ -73,12 +75,34 @@ def _choose_tile(
     dtype: DType, may_round: bool, batches: int, rows: int, columns: int, length: int
 ) -> tuple[AnyTile | None, int]:
     """The tile, and the number of splits of the summed index, that should finish first."""
+    sizes = rows, columns, length
+    kin = [_earlier_choices(dtype, may_round, *with_size(sizes, dim, 0)) for dim in range(3)]
+    # Where one size keeps changing, another tile's shader would cost far more than it saves.
+    usual = {each[-1] for each in kin if len(each) >= _DRIFTING_FROM}
+    if usual:
+        rows, columns, length = (_rounded(size, _DRIFTING_BITS) for size in sizes)
+    options = _options(dtype, may_round, batches, rows, columns, length)
+    ranked = sorted(options, key=lambda x: x[0] * (_USUAL_TILE_SHARE if x[1] in usual else 1))
+    for _, tile, splits in ranked:
+        if is_sound(tile):
+            for each in kin:
+                each.append(tile)
+            return tile, splits
+    return None, 0
+
+
+@memoize
+def _options(
+    dtype: DType, may_round: bool, batches: int, rows: int, columns: int, length: int
+) -> list[tuple[float, AnyTile, int]]:
+    """Each tile's least cost, and the splits that give it."""
     machine = tuning.current()
     options: list[tuple[float, AnyTile, int]] = []
     for tile in all_tiles() if may_round else machine.tiles:
         tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
         fewest = -(-length // _MAX_CHUNK)
         counts = {fewest, *(max(fewest, n * machine.cores // tiles) for n in (1, 2, 4, 8))}
+        costs = []
         for splits in counts:
             chunk = -(-length // (splits * tile.depth)) * tile.depth
             rounds = -(-tiles * -(-length // chunk) // machine.cores)
@@ -89,20 +113,9 @@ def _choose_tile(
                 cost += _KERNEL_COST + _PARTIAL_SUM_COST * partial_sums / machine.cores
             if isinstance(tile, MatrixTile) and tile.scales(dtype):
                 cost += 2 * _KERNEL_COST
-            options.append((cost, tile, splits))
-    # Where one size keeps changing, another tile's shader would cost far more than it saves.
-    kin = [
-        _earlier_choices(dtype, may_round, *sizes)
-        for sizes in ((0, columns, length), (rows, 0, length), (rows, columns, 0))
-    ]
-    usual = {each[-1] for each in kin if len(each) >= _DRIFTING_FROM}
-    options.sort(key=lambda each: each[0] * (_USUAL_TILE_SHARE if each[1] in usual else 1))
-    for _, tile, splits in options:
-        if is_sound(tile):
-            for each in kin:
-                each.append(tile)
-            return tile, splits
-    return None, 0
+            costs.append((cost, tile, splits))
+        options.append(min(costs, key=itemgetter(0)))
+    return options
 
 
 @memoize

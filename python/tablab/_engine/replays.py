@@ -7,34 +7,31 @@ function that records some steps, is then built by one list of calls on the real
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import partial, wraps
-from itertools import repeat
+from functools import lru_cache, partial, wraps
+from itertools import compress, count, repeat
 from operator import itemgetter
 from struct import Struct
 from types import CellType, FunctionType, MethodType, NoneType
 from typing import Any, TypeVar, cast
 
-from tablab._engine import sizes
+from tablab._engine import drift, sizes
 from tablab._engine.dtypes import DType
 from tablab._engine.forms import Entry
-from tablab._engine.layout import Layout, dense, strided
+from tablab._engine.layout import Layout, Shape, dense, strided
 from tablab._engine.memo import memoize
 from tablab._engine.operations import Operation
 from tablab._engine.sizes import Size, Trace
 from tablab._engine.steps import Step
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_MOST_REPLAYS = 24
+_MOST_REPLAYS = 12
 # A trace costs about as much as this many preparations, and each replay pays one back.
 _TRACE_COST = 6
-_MOST_DEBT = 96
-_TRACES_PER_PLAN, _MOST_TRACES_OWED = 8, 16
+_MOST_DEBT = 192
+_MOST_SEEN = 512
 # These cannot hold a stand-in.
 _OPAQUE = (NoneType, int, float, str, bytes, type, DType, Operation, Entry, itemgetter)
 _ANY_FLOAT = object()
-
-# A program whose sizes never change would gain nothing, so traces wait for plans that show they do.
-_traces_owed = 0
 
 
 class _NotReplayableError(Exception):
@@ -42,12 +39,31 @@ class _NotReplayableError(Exception):
 
 
 class _Family:
-    """The calls of one function that differ only in their floats, sizes and strides."""
+    """The calls of one function that differ only in their floats, sizes and strides.
+
+    Of those numbers, only the ones that have been seen to change get stand-ins. The rest, such as
+    a layer's widths, choose among the `replays`.
+    """
 
     def __init__(self) -> None:
-        self.replays: list[Callable[..., Any]] = []
+        self.replays: dict[tuple[float, ...], list[Callable[..., Any]]] = {}
+        self.varies: list[bool] = []
+        self.stays: list[bool] = []
         self.debt = 0
-        self.is_new = True
+        self._seen: set[tuple[int, float]] = set()
+
+    def wants_trace(self, numbers: Sequence[float]) -> bool:
+        if self.debt >= _MOST_DEBT:
+            return False
+        if self._seen and drift.is_on():
+            known = zip(self.varies or repeat(False), enumerate(numbers), strict=False)
+            varies = [has_varied or each not in self._seen for has_varied, each in known]
+            if varies != self.varies:
+                self.replays, self.varies = {}, varies
+                self.stays = [not each for each in varies]
+        if len(self._seen) < _MOST_SEEN:
+            self._seen.update(enumerate(numbers))
+        return drift.is_on() and True in self.varies
 
 
 @memoize
@@ -55,17 +71,11 @@ def _family(*kinds: Hashable) -> _Family:
     return _Family()
 
 
-def note_new_sizes() -> None:
-    global _traces_owed
-    _traces_owed = min(_traces_owed + _TRACES_PER_PLAN, _MOST_TRACES_OWED)
-
-
 def replayed(function: _Function) -> _Function:
     """As `memoize`, for a preparation that takes layouts. It must keep the rule in sizes.py."""
 
     @wraps(function)
     def prepare(*arguments: Any) -> Any:
-        global _traces_owed
         if sizes.current is not None:
             return function(*arguments)
         kinds: list[Hashable] = []
@@ -74,9 +84,8 @@ def replayed(function: _Function) -> _Function:
             if each.__class__ is Layout:
                 if not each.resident:
                     return function(*arguments)
-                own = each.shape if _has_plain_strides(each) else each.shape + each.strides
-                # Sizes and strides under 2 decide so much that they stay numbers.
-                kinds.append((each.dtype, each.shift, each.ndim, *map(min, own, repeat(2))))
+                kind, own = _described(each)
+                kinds.append(kind)
                 numbers += own
             elif each.__class__ is float:
                 kinds.append(_ANY_FLOAT)
@@ -84,25 +93,31 @@ def replayed(function: _Function) -> _Function:
             else:
                 kinds.append(each)
         family = _family(function, *kinds)
-        for replay in family.replays:
-            if (result := replay(*numbers)) is not NotImplemented:
+        for replay in family.replays.get(tuple(compress(numbers, family.stays)), ()):
+            if (result := replay(*compress(numbers, family.varies))) is not NotImplemented:
                 family.debt -= family.debt > 0
                 return result
-        is_new, family.is_new = family.is_new, False
-        if is_new or not _traces_owed or family.debt >= _MOST_DEBT:
+        if not family.wants_trace(numbers):
             return function(*arguments)
-        _traces_owed -= 1
         family.debt += _TRACE_COST
         try:
-            replay = _trace(function, arguments, numbers)
+            replay = _trace(function, arguments, numbers, family.varies)
         except _NotReplayableError:
             family.debt += _MOST_DEBT // 2
             return function(*arguments)
-        family.replays[:] = replay, *family.replays[: _MOST_REPLAYS - 1]
-        result = replay(*numbers)
+        known = family.replays.setdefault(tuple(compress(numbers, family.stays)), [])
+        known[:] = replay, *known[: _MOST_REPLAYS - 1]
+        result = replay(*compress(numbers, family.varies))
         return function(*arguments) if result is NotImplemented else result
 
     return cast(_Function, memoize(prepare))
+
+
+@lru_cache(1024)
+def _described(layout: Layout) -> tuple[Hashable, Shape]:
+    """Its kind and its numbers. Those under 2 decide so much that they belong to the kind."""
+    own = layout.shape if _has_plain_strides(layout) else layout.shape + layout.strides
+    return (layout.dtype, layout.shift, layout.ndim, *map(min, own, repeat(2))), own
 
 
 def _has_plain_strides(layout: Layout) -> bool:
@@ -110,10 +125,14 @@ def _has_plain_strides(layout: Layout) -> bool:
 
 
 def _trace(
-    function: Callable[..., Any], arguments: Sequence[Any], numbers: Sequence[float]
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    numbers: Sequence[float],
+    varies: Sequence[bool],
 ) -> Callable[..., Any]:
-    with sizes.tracing(len(numbers)) as trace:
-        stand_ins = map(trace.size, numbers, range(len(numbers)))
+    with sizes.tracing(sum(varies)) as trace:
+        places, pairs = count(), zip(numbers, varies, strict=True)
+        stand_ins = (trace.size(n, next(places)) if does_vary else n for n, does_vary in pairs)
         given = [_stand_in(each, stand_ins) for each in arguments]
         try:
             result = function(*given)
@@ -123,15 +142,16 @@ def _trace(
         return trace.replay(_Builder(trace).place_of(result))
 
 
-def _stand_in(argument: Any, stand_ins: Iterator[Size]) -> object:
+def _stand_in(argument: Any, stand_ins: Iterator[Any]) -> object:
     if argument.__class__ is not Layout:
         return next(stand_ins) if argument.__class__ is float else argument
 
     def take() -> tuple[Any, ...]:
         taken = [next(stand_ins) for _ in range(argument.ndim)]
         for each in taken:
-            each.is_several = each.value > 1
-        return tuple([each if each.is_several else each.value for each in taken])
+            if type(each) is Size:
+                each.is_several = each.value > 1
+        return tuple(taken)
 
     shape, dtype = take(), argument.dtype
     strides = dense(shape, dtype, True).strides if _has_plain_strides(argument) else take()

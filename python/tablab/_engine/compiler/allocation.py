@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from functools import lru_cache
-from operator import ne
 from struct import Struct
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tablab import _gpu
+from tablab._engine import drift, tuning
 from tablab._engine.compiler.schedule import Schedule
 from tablab._engine.memo import memoize
 from tablab._gpu.pool import Demand
@@ -18,7 +18,6 @@ from tablab._gpu.pool import Demand
 # For each schedule, the bytes of its latest allocations that found the pool short.
 _shortages: WeakKeyDictionary[Schedule, deque[int]] = WeakKeyDictionary()
 _SHORTAGES_KEPT = 32
-_first_sizes: WeakKeyDictionary[Schedule, list[int]] = WeakKeyDictionary()
 _MOST_ROOM = 2 << 20
 
 
@@ -70,18 +69,14 @@ class Allocation:
         return jumps and len(set(earlier)) > 1
 
 
-_allocation_for = lru_cache(2048)(Allocation)
-
-
-def allocation_of(schedule: Schedule, nbytes: list[int]) -> Allocation:
-    """Small outputs whose sizes change get room to grow, which saves making new buffers often."""
-    if (first := _first_sizes.setdefault(schedule, nbytes)) == nbytes:
-        return _allocation_for(schedule, *map(_buffer_size, nbytes))
-    return _allocation_for(schedule, *map(_buffer_size, nbytes, map(ne, nbytes, first)))
+allocation_for = lru_cache(2048)(Allocation)
 
 
 @memoize
-def _buffer_size(nbytes: int, is_changing: bool = False) -> int:
+def buffer_size(nbytes: int) -> int:
+    """A small size that is first met while sizes change gets room, so that it shares buffers."""
     size = _gpu.get_device().buffer_size(nbytes)
-    step = min(1 << (size - 1).bit_length(), _MOST_ROOM) if is_changing else 1
-    return size if size > 8 * _MOST_ROOM else -(-size // step) * step
+    if size > 8 * _MOST_ROOM or not drift.is_on():
+        return size
+    step = min(tuning.power_of_two_above(size), _MOST_ROOM)
+    return -(-size // step) * step

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tablab import _gpu
-from tablab._engine import replays
+from tablab._engine import drift
 from tablab._engine.array import Storage
-from tablab._engine.compiler.allocation import allocation_of
+from tablab._engine.compiler.allocation import allocation_for, buffer_size
 from tablab._engine.compiler.nodes import Extent, outline_of
 from tablab._engine.compiler.program import Program, program_for
 from tablab._engine.compiler.sizing import Sizing
@@ -33,7 +33,7 @@ def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: 
     candidates = _candidates(outline, live, floats, integers)
     for sizing in candidates:
         if sizing.guards.hold(numbers):
-            replays.note_new_sizes()
+            drift.note_plan(True)
             break
     else:
         sizing = Sizing(outline, Extent(len(live), floats, integers), live, numbers.tolist())
@@ -72,7 +72,7 @@ class Plan:
         self._words[program.count_holes] = counts
         self._words[program.size_holes] = numbers.view(np.uint32)[program.size_sources]
         self._nbytes: list[int] = numbers[sizing.outputs].tolist()
-        self._allocation = allocation = allocation_of(schedule, self._nbytes)
+        self._allocation = allocation = allocation_for(schedule, *map(buffer_size, self._nbytes))
         self._sources = allocation.fillers[program.sources]
         self._fill = partial(allocation.pack, program.fillers.data, 4 * len(schedule.uses))
 

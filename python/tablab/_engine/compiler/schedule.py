@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tablab import _gpu
-from tablab._engine import replays
+from tablab._engine import drift
 from tablab._engine.compiler.fusion import Group, fuse
 from tablab._engine.compiler.guards import Comparer, Value
 from tablab._engine.compiler.nodes import (
@@ -77,8 +77,9 @@ def schedule_of(
     for each in candidates:
         comparer = Comparer(places, numbers)
         if all(comparer.same(*values) == answer for values, answer in each.answers.items()):
-            replays.note_new_sizes()
+            drift.note_plan(True)
             return each, comparer
+    drift.note_plan(False)
     comparer = Comparer(places, numbers)
     candidates.insert(0, _draw(outline, extent, live, max_bindings, comparer))
     del candidates[_MOST_CANDIDATES:]
