@@ -37,6 +37,18 @@ def convolution(torch, device, a, b, c):
     return nn.Sequential(*layers).to(device)(x), x
 
 
+def waveform(torch, device, a, b, c):
+    nn = torch.nn
+    layers = nn.Conv1d(2, 4, 5, 3, 2), nn.MaxPool1d(3, 2, 1), nn.ConvTranspose1d(4, 2, 4, 2)
+    x = leaf(torch, device, 2, 2, a * b + c)
+    return nn.Sequential(*layers).to(device)(x), x, layers[0].weight, layers[2].weight
+
+
+def image(torch, device, a, b, c):
+    x, weight = leaf(torch, device, 1, 2, a, b), leaf(torch, device, 3, 2, 3, 3)
+    return torch.nn.functional.conv2d(x, weight, stride=2, padding=1), x, weight
+
+
 def graph(torch, device, a, b, c):
     x, (sources, targets) = leaf(torch, device, a, c), torch.randint(a, (2, 3 * b)).to(device)
     return torch.zeros_like(x).index_add(0, targets, x[sources]).cumsum(0), x
@@ -66,7 +78,7 @@ def with_gradients(program, torch, device, lengths):
     return result, torch.autograd.grad(result.sin().sum(), inputs)
 
 
-PROGRAMS = [padded_encoder, classifier, convolution, graph, products, views]
+PROGRAMS = [padded_encoder, classifier, convolution, waveform, image, graph, products, views]
 
 
 @pytest.fixture

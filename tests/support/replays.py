@@ -18,7 +18,7 @@ def plain(value):
     if isinstance(value, Step):
         return value.form, value.numbers, plain(value.outputs), value.shapes, value.work
     if isinstance(value, tuple | list):
-        return type(value), *map(plain, value)
+        return isinstance(value, list), *map(plain, value)
     if isinstance(value, MethodType):
         return plain([value.__func__, value.__self__])
     if isinstance(value, partial):

@@ -21,6 +21,7 @@ from tablab._engine.matmul import choose_form, in_float32, routed
 from tablab._engine.memo import memoize
 from tablab._engine.precision import may_round
 from tablab._engine.product_forms import Product
+from tablab._engine.replays import replayed
 from tablab._engine.simd import maps
 
 # The CPU form unfolds about this much at once, which stays in the processor's cache.
@@ -106,7 +107,7 @@ def _bands(window: Window, sizes: Shape) -> list[tuple[_Band, Window]]:
             taps = [t for t in range(kernel) if (phase - origin - t * spacing) % stride == 0]
             if taps and (phase < size or stride == 1):
                 start = (phase - origin - taps[0] * spacing) // stride
-                outputs = len(range(phase, size, stride))
+                outputs = -((phase - size) // stride)
                 part = len(taps), 1, start, -step * spacing // stride, outputs
                 # Along a band, the phase and its first tap both rise by one.
                 phases.append(((part, phase - len(phases), phase - taps[0]), phase, taps[0]))
@@ -167,7 +168,7 @@ def _image_side(images: Layout, window: Window, groups: int) -> Side:
     return Side(images, batch, pixels, taps._replace(fixed=True), bounds, window.origin, start)
 
 
-@memoize
+@replayed
 def _correlator(images: Layout, weight: Layout, window: Window) -> Product:
     elementwise.check_one_device([images, weight])
     groups, filters = weight.shape[:2]
@@ -206,7 +207,7 @@ def _correlator(images: Layout, weight: Layout, window: Window) -> Product:
     return lambda first, second: elementwise.convert(run(second, first), images.dtype)
 
 
-@memoize
+@replayed
 def _weight_grader(images: Layout, gradient: Layout, window: Window, groups: int) -> Product:
     elementwise.check_one_device([images, gradient])
     count, filters, channels = images.shape[0], gradient.shape[1], images.shape[1] // groups

@@ -24,18 +24,30 @@ from tablab._engine.sizes import Size, Trace
 from tablab._engine.steps import Step
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_MOST_REPLAYS = 12
-# A trace costs about as much as this many preparations, and each replay pays one back.
+_MOST_REPLAYS = 16
+# A trace costs a few preparations, and each replay pays about one back.
 _TRACE_COST = 6
-_MOST_DEBT = 192
+_MOST_DEBT = 24
 _MOST_SEEN = 512
 # These cannot hold a stand-in.
 _OPAQUE = (NoneType, int, float, str, bytes, type, DType, Operation, Entry, itemgetter)
 _ANY_FLOAT = object()
 
 
+class Extents(tuple[int, ...]):
+    """Sizes that may change as a layout's do: an argument, or the last field of a named tuple."""
+
+    __slots__ = ()
+
+
 class _NotReplayableError(Exception):
     pass
+
+
+class _Replays(list[Callable[..., Any]]):
+    """For one choice of the numbers that stay. Tracing pauses while its `debt` is high."""
+
+    debt = 0
 
 
 class _Family:
@@ -46,15 +58,12 @@ class _Family:
     """
 
     def __init__(self) -> None:
-        self.replays: dict[tuple[float, ...], list[Callable[..., Any]]] = {}
+        self.replays: dict[tuple[float, ...], _Replays] = {}
         self.varies: list[bool] = []
         self.stays: list[bool] = []
-        self.debt = 0
         self._seen: set[tuple[int, float]] = set()
 
     def wants_trace(self, numbers: Sequence[float]) -> bool:
-        if self.debt >= _MOST_DEBT:
-            return False
         if self._seen and drift.is_on():
             known = zip(self.varies or repeat(False), enumerate(numbers), strict=False)
             varies = [has_varied or each not in self._seen for has_varied, each in known]
@@ -90,22 +99,29 @@ def replayed(function: _Function) -> _Function:
             elif each.__class__ is float:
                 kinds.append(_ANY_FLOAT)
                 numbers.append(each)
+            elif extents := _extents_in(each):
+                kinds.append((() if each is extents else each[:-1], *map(min, extents, repeat(2))))
+                numbers += extents
             else:
                 kinds.append(each)
         family = _family(function, *kinds)
-        for replay in family.replays.get(tuple(compress(numbers, family.stays)), ()):
-            if (result := replay(*compress(numbers, family.varies))) is not NotImplemented:
-                family.debt -= family.debt > 0
-                return result
+        if known := family.replays.get(tuple(compress(numbers, family.stays))):
+            given = tuple(compress(numbers, family.varies))
+            for replay in known:
+                if (result := replay(*given)) is not NotImplemented:
+                    known.debt -= known.debt > 0
+                    return result
         if not family.wants_trace(numbers):
             return function(*arguments)
-        family.debt += _TRACE_COST
+        known = family.replays.setdefault(tuple(compress(numbers, family.stays)), _Replays())
+        if known.debt >= _MOST_DEBT:
+            return function(*arguments)
+        known.debt += _TRACE_COST
         try:
             replay = _trace(function, arguments, numbers, family.varies)
         except _NotReplayableError:
-            family.debt += _MOST_DEBT // 2
+            known.debt += _TRACE_COST
             return function(*arguments)
-        known = family.replays.setdefault(tuple(compress(numbers, family.stays)), [])
         known[:] = replay, *known[: _MOST_REPLAYS - 1]
         result = replay(*compress(numbers, family.varies))
         return function(*arguments) if result is NotImplemented else result
@@ -118,6 +134,12 @@ def _described(layout: Layout) -> tuple[Hashable, Shape]:
     """Its kind and its numbers. Those under 2 decide so much that they belong to the kind."""
     own = layout.shape if _has_plain_strides(layout) else layout.shape + layout.strides
     return (layout.dtype, layout.shift, layout.ndim, *map(min, own, repeat(2))), own
+
+
+def _extents_in(argument: object) -> Extents | None:
+    if type(argument) is not Extents and isinstance(argument, tuple) and argument:
+        argument = argument[-1]
+    return argument if type(argument) is Extents else None
 
 
 def _has_plain_strides(layout: Layout) -> bool:
@@ -143,18 +165,22 @@ def _trace(
 
 
 def _stand_in(argument: Any, stand_ins: Iterator[Any]) -> object:
-    if argument.__class__ is not Layout:
-        return next(stand_ins) if argument.__class__ is float else argument
-
-    def take() -> tuple[Any, ...]:
-        taken = [next(stand_ins) for _ in range(argument.ndim)]
+    def take(count: int) -> tuple[Any, ...]:
+        taken = [next(stand_ins) for _ in range(count)]
         for each in taken:
             if type(each) is Size:
                 each.is_several = each.value > 1
         return tuple(taken)
 
-    shape, dtype = take(), argument.dtype
-    strides = dense(shape, dtype, True).strides if _has_plain_strides(argument) else take()
+    if extents := _extents_in(argument):
+        own = take(len(extents))
+        return own if argument is extents else type(argument)(*argument[:-1], own)
+    if argument.__class__ is not Layout:
+        return next(stand_ins) if argument.__class__ is float else argument
+    shape, dtype = take(argument.ndim), argument.dtype
+    strides = (
+        dense(shape, dtype, True).strides if _has_plain_strides(argument) else take(len(shape))
+    )
     return strided(shape, strides, dtype, True, argument.shift)
 
 

@@ -247,9 +247,9 @@ def _batch_normalizer(training: bool, eps: float, input: Layout, *others: Layout
         momentum: float,
     ) -> list[Array]:
         array = _widened(values)
-        mean = reduce("add", array, dims, True, divisor=float(count))
+        mean = reduce("add", array, dims, True, divisor=1.0 * count)
         squares = apply("squared_gap", array, mean)
-        variance = reduce("add", squares, dims, True, divisor=float(count))
+        variance = reduce("add", squares, dims, True, divisor=1.0 * count)
         scale = apply("inverse_root", variance, eps)
         if count and running_mean is not None:
             _track(running_mean, mean, momentum)

@@ -13,7 +13,7 @@ from tablab._engine.convolution import Window
 from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
-from tablab._engine.replays import replayed
+from tablab._engine.replays import Extents, replayed
 from tablab.torch._facade import shown_as
 from tablab.torch._graph import mode, record
 from tablab.torch._ops.gathering import put
@@ -57,7 +57,9 @@ def _correlate_backward(
         upstream, x, w = grad._array, None if images is None else images._array, weight._array
         kinds = upstream.layout, x and x.layout, w.layout
         return wrap_each(
-            _correlation_gradients(window, groups, sizes, tuple(needs), *kinds)(upstream, x, w)
+            _correlation_gradients(window, groups, Extents(sizes), tuple(needs), *kinds)(
+                upstream, x, w
+            )
         )
     return (
         _spread(grad, weight.conj(), window, groups, sizes) if needs[0] else None,
@@ -205,7 +207,7 @@ def _convolution_window(
             f"{list(given)} and padding {list(padding)} give an output of {list(sizes)}"
         )
     origin = tuple(-each for each in padding)
-    return Window(kernel, stride, origin, dilation, given if transposed else sizes), sizes
+    return Window(kernel, stride, origin, dilation, Extents(given if transposed else sizes)), sizes
 
 
 def max_pool(
@@ -232,14 +234,14 @@ def _max_pool_backward(
     grad: Tensor, needs: Sequence[bool], places: Tensor, shape: Shape, window: Window
 ) -> Tensor:
     if not mode.enabled:
-        run = _unpooler(shape, window, grad._array.layout, places._array.layout)
+        run = _unpooler(Extents(shape), window, grad._array.layout, places._array.layout)
         return wrap(run(grad._array, places._array))
     planes = grad.new_zeros(*shape[:2], prod(shape[2:]))
     selection = _winners(planes._layout, places._array)
     return put(planes, selection, grad.flatten(2), _merging(window), True).view(shape)
 
 
-@memoize
+@replayed
 def _unpooler(shape: Shape, window: Window, *kinds: Layout) -> Callable[[Array, Array], Array]:
     def unpool(grad: Array, places: Array) -> Array:
         flat = dense((*shape[:2], prod(shape[2:])), grad.layout.dtype, grad.layout.gpu)
@@ -286,4 +288,4 @@ def _pool_window(
         raise RuntimeError(
             f"Given input size {list(shape[1:])}, the calculated output size {outputs} is too small"
         )
-    return Window(kernel, stride, tuple(-pad for pad in padding), dilation, tuple(outputs))
+    return Window(kernel, stride, tuple(-pad for pad in padding), dilation, Extents(outputs))

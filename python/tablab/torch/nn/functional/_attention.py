@@ -51,8 +51,9 @@ def scaled_dot_product_attention(
 def _project(
     query: Tensor, key: Tensor, value: Tensor, weight: Tensor, bias: Tensor | None
 ) -> list[Tensor]:
+    """One tensor for self-attention, which holds all three."""
     if query is key and key is value:
-        return list(linear(query, weight, bias).chunk(3, -1))
+        return [linear(query, weight, bias)]
     biases = (None,) * 3 if bias is None else bias.chunk(3)
     return list(map(linear, (query, key, value), weight.chunk(3), biases))
 
@@ -134,9 +135,10 @@ def multi_head_attention_forward(
     width = embed_dim_to_check // num_heads
 
     def split_heads(x: Tensor) -> Tensor:
-        return x.reshape(x.shape[0], batch, num_heads, width).permute(1, 2, 0, 3)
+        return x.reshape(x.shape[0], batch, x.shape[-1] // width, width).permute(1, 2, 0, 3)
 
-    q, k, v = map(split_heads, projected)
+    heads = list(map(split_heads, projected))
+    q, k, v = heads if len(heads) == 3 else heads[0].split(num_heads, 1)
     if static_k is not None:
         k = static_k.reshape(batch, num_heads, -1, width)
     if static_v is not None:
