@@ -153,14 +153,38 @@ def test_errors_name_the_real_sizes(counts):
 def test_a_replay_is_right_or_declines(formula):
     pairs = [(a, b) for a in range(9) for b in range(1, 9)]
     for a, b in pairs:
-        with sizes.tracing(2) as trace:
-            replay = trace.replay(trace.place_of(formula(trace.size(a, 0), trace.size(b, 1))))
+        with sizes.tracing([a, b]) as (trace, stand_ins):
+            replay = trace.replay(sizes.place_of(trace, formula(*stand_ins)))
         assert replay(a, b) == formula(a, b)
         assert all(replay(*pair) in (NotImplemented, formula(*pair)) for pair in pairs)
 
 
+def test_random_arithmetic_is_right_or_declines():
+    draw = random.Random(0)
+
+    def expression(depth):
+        if not depth:
+            return draw.choice(["a", "b", "a", "b", str(draw.randint(-9, 12))])
+        x, y, z = (expression(depth - 1) for _ in range(3))
+        sign = draw.choice(["<", "<=", "==", "!=", ">", ">="])
+        forms = "{0} + {1}", "{0} - {1}", "{0} * {1}", "{0} * 4", "-{0}", "{0} // 2", "{0} // -4"
+        forms += "{0} % 4", "{0} // ({1} or 3)", "abs({0})", *["{2} if {0} {3} {1} else {0}"] * 5
+        return f"({draw.choice(forms).format(x, y, z, sign)})"
+
+    pairs, replayed = [(a, b) for a in range(-6, 13) for b in range(-6, 13)], 0
+    for _ in range(300):
+        formula = eval(f"lambda a, b: {expression(3)}")
+        with sizes.tracing(first := draw.choice(pairs)) as (trace, stand_ins):
+            replay = trace.replay(sizes.place_of(trace, formula(*stand_ins)))
+        assert replay(*first) == formula(*first)
+        results = [(replay(*pair), formula(*pair)) for pair in pairs]
+        assert all(found in (NotImplemented, expected) for found, expected in results)
+        replayed += sum(found is not NotImplemented for found, _ in results)
+    assert replayed > 300 * len(pairs) / 5
+
+
 def test_a_stand_in_cannot_be_used_after_its_trace():
-    with sizes.tracing(1) as trace:
-        size = trace.size(3, 0)
+    with sizes.tracing([3]) as (_, (size,)):
+        assert size > 2
     with pytest.raises(RuntimeError, match="outlived"):
         size + 1

@@ -32,9 +32,9 @@ def check_replays(monkeypatch):
     """Traces as early as can be. The result counts the checks, by function and by outcome."""
     counts, trace = Counter(), replays._trace
 
-    def checked_trace(function, arguments, numbers, varies):
+    def checked_trace(function, arguments, numbers, family):
         counts["traced"] += 1
-        replay = trace(function, arguments, numbers, varies)
+        replay = trace(function, arguments, numbers, family)
 
         def checked(*numbers):
             found = replay(*numbers)

@@ -7,21 +7,15 @@ function that records some steps, is then built by one list of calls on the real
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import lru_cache, partial, wraps
-from itertools import compress, count, repeat
-from operator import itemgetter
-from struct import Struct
-from types import CellType, FunctionType, MethodType, NoneType
+from functools import lru_cache, wraps
+from itertools import compress, count, islice, repeat
 from typing import Any, TypeVar, cast
 
 from tablab._engine import drift, sizes
-from tablab._engine.dtypes import DType
-from tablab._engine.forms import Entry
 from tablab._engine.layout import Layout, Shape, dense, strided
 from tablab._engine.memo import memoize
-from tablab._engine.operations import Operation
-from tablab._engine.sizes import Size, Trace
-from tablab._engine.steps import Step
+from tablab._engine.rebuilding import Builder, NotReplayableError
+from tablab._engine.sizes import Size
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _MOST_REPLAYS = 16
@@ -29,8 +23,6 @@ _MOST_REPLAYS = 16
 _TRACE_COST = 6
 _MOST_DEBT = 24
 _MOST_SEEN = 512
-# These cannot hold a stand-in.
-_OPAQUE = (NoneType, int, float, str, bytes, type, DType, Operation, Entry, itemgetter)
 _ANY_FLOAT = object()
 
 
@@ -38,10 +30,6 @@ class Extents(tuple[int, ...]):
     """Sizes that may change as a layout's do: an argument, or the last field of a named tuple."""
 
     __slots__ = ()
-
-
-class _NotReplayableError(Exception):
-    pass
 
 
 class _Replays(list[Callable[..., Any]]):
@@ -74,6 +62,27 @@ class _Family:
             self._seen.update(enumerate(numbers))
         return drift.is_on() and True in self.varies
 
+    def stand_ins(self, numbers: Sequence[float], changing: list[Size]) -> list[Any]:
+        """One that has always been a multiple of another, as a stride of a length, must stay so.
+
+        The trace can then tell most of their comparisons with no call.
+        """
+        found: list[Any] = list(numbers)
+        bases: list[int] = []
+        own = dict(zip(compress(count(), self.varies), changing, strict=True))
+        for place in sorted(own, key=numbers.__getitem__):
+            found[place] = own[place]
+            for base in bases if type(numbers[place]) is int else ():
+                factor, rest = divmod(numbers[place], numbers[base])
+                others = [n for at, n in self._seen if at == base and n != numbers[base]]
+                if not rest and others and all((place, factor * n) in self._seen for n in others):
+                    if own[place] == (multiple := found[base] * factor):
+                        found[place] = multiple
+                    break
+            else:
+                bases += [place] * (type(numbers[place]) is int and numbers[place] > 1)
+        return found
+
 
 @memoize
 def _family(*kinds: Hashable) -> _Family:
@@ -99,7 +108,7 @@ def replayed(function: _Function) -> _Function:
             elif each.__class__ is float:
                 kinds.append(_ANY_FLOAT)
                 numbers.append(each)
-            elif extents := _extents_in(each):
+            elif isinstance(each, tuple) and (extents := _extents_in(each)):
                 kinds.append((() if each is extents else each[:-1], *map(min, extents, repeat(2))))
                 numbers += extents
             else:
@@ -118,8 +127,8 @@ def replayed(function: _Function) -> _Function:
             return function(*arguments)
         known.debt += _TRACE_COST
         try:
-            replay = _trace(function, arguments, numbers, family.varies)
-        except _NotReplayableError:
+            replay = _trace(function, arguments, numbers, family)
+        except NotReplayableError:
             known.debt += _TRACE_COST
             return function(*arguments)
         known[:] = replay, *known[: _MOST_REPLAYS - 1]
@@ -150,27 +159,22 @@ def _trace(
     function: Callable[..., Any],
     arguments: Sequence[Any],
     numbers: Sequence[float],
-    varies: Sequence[bool],
+    family: _Family,
 ) -> Callable[..., Any]:
-    with sizes.tracing(sum(varies)) as trace:
-        places, pairs = count(), zip(numbers, varies, strict=True)
-        stand_ins = (trace.size(n, next(places)) if does_vary else n for n, does_vary in pairs)
+    with sizes.tracing(list(compress(numbers, family.varies))) as (trace, changing):
+        stand_ins = iter(family.stand_ins(numbers, changing))
         given = [_stand_in(each, stand_ins) for each in arguments]
         try:
             result = function(*given)
         except Exception as error:
             # With real sizes it either works, or raises for the user to see.
-            raise _NotReplayableError from error
-        return trace.replay(_Builder(trace).place_of(result))
+            raise NotReplayableError from error
+        return trace.replay(Builder(trace).place_of(result))
 
 
 def _stand_in(argument: Any, stand_ins: Iterator[Any]) -> object:
-    def take(count: int) -> tuple[Any, ...]:
-        taken = [next(stand_ins) for _ in range(count)]
-        for each in taken:
-            if type(each) is Size:
-                each.is_several = each.value > 1
-        return tuple(taken)
+    def take(many: int) -> tuple[Any, ...]:
+        return tuple(islice(stand_ins, many))
 
     if extents := _extents_in(argument):
         own = take(len(extents))
@@ -182,75 +186,3 @@ def _stand_in(argument: Any, stand_ins: Iterator[Any]) -> object:
         dense(shape, dtype, True).strides if _has_plain_strides(argument) else take(len(shape))
     )
     return strided(shape, strides, dtype, True, argument.shift)
-
-
-class _Builder:
-    """Notes the calls that build a result again. What holds no stand-in is shared."""
-
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        # The objects are kept, so that no other takes the id of one.
-        self._built: dict[int, tuple[object, int | None]] = {}
-        self._begun: set[int] = set()
-
-    def place_of(self, value: object) -> int:
-        place = self._rebuilt(value)
-        return self._trace.place_of(value) if place is None else place
-
-    def _rebuilt(self, value: Any) -> int | None:
-        if type(value) is Size:
-            return value.place
-        if isinstance(value, _OPAQUE):
-            return None
-        if id(value) not in self._built:
-            if id(value) in self._begun:
-                raise _NotReplayableError  # It holds itself.
-            self._begun.add(id(value))
-            self._built[id(value)] = value, self._from_parts(value)
-        return self._built[id(value)][1]
-
-    def _from_parts(self, value: Any) -> int | None:
-        if type(value) is tuple:
-            return self._call(_tuple_of, value)
-        if isinstance(value, tuple):
-            return self._call(type(value), value)
-        if type(value) is list:
-            return self._call(list, [tuple(value)])
-        if isinstance(value, Layout):
-            parts = value.shape, value.strides, value.dtype, value.gpu, value.shift
-            return self._call(strided, parts)
-        if isinstance(value, Step):
-            numbers = value.numbers if type(value.numbers) is bytes else _Packed(value.numbers)
-            return self._call(Step, (value.form, numbers, value.outputs, value.shapes, value.work))
-        if isinstance(value, _Packed):
-            return self._call(Struct(f"{len(value.numbers)}q").pack, value.numbers)
-        if isinstance(value, MethodType):
-            return self._call(MethodType, (value.__func__, value.__self__))
-        if isinstance(value, partial) and not value.keywords:
-            return self._call(partial, (value.func, *value.args))
-        if isinstance(value, FunctionType) and not value.__kwdefaults__:
-            try:
-                held = [cell.cell_contents for cell in value.__closure__ or ()]
-            except ValueError:
-                raise _NotReplayableError from None
-            return self._call(partial(_closure, value), (value.__defaults__, *held))
-        raise _NotReplayableError
-
-    def _call(self, function: Callable[..., object], parts: Sequence[object]) -> int | None:
-        if set(map(self._rebuilt, parts)) <= {None}:
-            return None
-        return self._trace.call(function, *map(self.place_of, parts))
-
-
-class _Packed:
-    def __init__(self, numbers: Sequence[object]) -> None:
-        self.numbers = numbers
-
-
-def _tuple_of(*items: object) -> tuple[object, ...]:
-    return items
-
-
-def _closure(like: FunctionType, defaults: tuple[Any, ...] | None, *held: object) -> FunctionType:
-    cells = tuple(map(CellType, held))
-    return FunctionType(like.__code__, like.__globals__, None, defaults, cells)

@@ -9,155 +9,136 @@ from __future__ import annotations
 
 import operator
 from array import array
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from itertools import count, repeat, starmap
-from operator import add, call, eq, floordiv, getitem, itemgetter, mul, ne
+from operator import add, floordiv, getitem, mod, mul, sub
 from typing import Any, TypeVar, cast
+
+from tablab._engine.traces import Trace
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PLAIN = (int, bool, float)
 
-
-class Trace:
-    """Every value has a place: the replay's arguments, then constants and the results of calls."""
-
-    def __init__(self, argument_count: int) -> None:
-        self._argument_count = argument_count
-        self._places = count(argument_count)
-        self._constants: dict[int, object] = {}
-        # The places of a function and of its arguments, and that of the result.
-        self._calls: dict[tuple[int, ...], int] = {}
-        self._known: dict[Hashable, int] = {}
-        self._guards: set[int] = set()
-        self._sizes: dict[int, Size] = {}
-
-    def place_of(self, value: object) -> int:
-        if type(value) is Size:
-            return value.place
-        key = (value,) if type(value) is int else id(value)
-        if (place := self._known.get(key)) is None:
-            place = self._known[key] = next(self._places)
-            self._constants[place] = value
-        return place
-
-    def call(self, function: Callable[..., object], *arguments: int) -> int:
-        key = self.place_of(function), *arguments
-        if (place := self._calls.get(key)) is None:
-            place = self._calls[key] = next(self._places)
-        return place
-
-    def size(self, value: float, place: int) -> Size:
-        if (size := self._sizes.get(place)) is None:
-            size = self._sizes[place] = Size(self, value, place)
-        return size
-
-    def require(self, place: int, expected: Hashable) -> None:
-        """The guard is a lookup, which raises KeyError for any other value."""
-        key = "guard", expected
-        if (table := self._known.get(key)) is None:
-            table = self._known[key] = self.place_of({expected: None})
-        self._guards.add(self.call(getitem, table, place))
-
-    def replay(self, result: int) -> Callable[..., Any]:
-        """A function that gives the value at that place, or NotImplemented if a guard fails."""
-        needed, calls = {result, *self._guards}, {}
-        for key, place in reversed(self._calls.items()):
-            if place in needed:
-                needed.update(key)
-                calls[place] = key
-        constants = {place: each for place, each in self._constants.items() if place in needed}
-        order = dict(zip([*range(self._argument_count), *constants, *reversed(calls)], count()))
-        getters = [itemgetter(*map(order.get, key)) for key in reversed(calls.values())]
-        given, last = tuple(constants.values()), order[result]
-
-        def replay(*arguments: float) -> Any:
-            values: list[Any] = [*arguments, *given]
-            try:
-                # Each call finds the earlier ones' results in the list. Python code that did the
-                # same would be a little faster, but compiling it costs as much as tracing.
-                values.extend(starmap(call, map(call, getters, repeat(values))))
-            except KeyError:
-                return NotImplemented
-            return values[last]
-
-        return replay
-
-
 current: Trace | None = None
+# By their places, so that the same arithmetic gives the same stand-in and hits the caches.
+_sizes: dict[int, Size] = {}
 
 
 @contextmanager
-def tracing(argument_count: int) -> Iterator[Trace]:
+def tracing(numbers: Sequence[float]) -> Iterator[tuple[Trace, list[Size]]]:
+    """A trace whose arguments are like these numbers, and their stand-ins."""
     global current
     try:
-        current = Trace(argument_count)
-        yield current
+        current = Trace(len(numbers))
+        yield current, list(map(_size, numbers, range(len(numbers))))
     finally:
         current = None
+        _sizes.clear()
+
+
+def place_of(trace: Trace, value: object) -> int:
+    return value.place if type(value) is Size else trace.constant(value)
+
+
+def _size(value: float, place: int) -> Size:
+    if (size := _sizes.get(place)) is None:
+        size = _sizes[place] = Size(value, place)
+    return size
+
+
+def _multiple(size: Size, factor: int) -> Any:
+    """`factor` times an integer's base."""
+    base, trace = size.base, size.live_trace()
+    if factor in (0, 1):
+        return base if factor else 0
+    result = _size(factor * base.value, trace.call(mul, trace.constant(factor), base.place))
+    result.base, result.factor = base, factor
+    return result
+
+
+def _simplified(function: object, first: Any, second: Any) -> Any:
+    """Arithmetic on integers that needs no call of its own, or None."""
+    if type(first) is int:
+        return _simplified(function, second, first) if function in (add, mul) else None
+    factor = first.factor
+    if type(second) is int:
+        if function is mul:
+            return _multiple(first, factor * second)
+        if function in (floordiv, mod) and second and not factor % second:
+            return 0 if function is mod else _multiple(first, factor // second)
+        return first if function in (add, sub) and not second else None
+    if function in (add, sub) and first.base is second.base:
+        return _multiple(first, factor + (second.factor if function is add else -second.factor))
+    if function is mul and (factor, second.factor) != (1, 1):
+        return first.base * second.base * (factor * second.factor)
+    return None
 
 
 def _arithmetic(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
-    grows = function in (add, mul)
-
-    def combine(size: Size, other: Any, is_reflected: bool = False) -> Any:
-        trace, kind = size.live_trace(), type(other)
-        if kind is not Size and kind not in _PLAIN:
+    def combine(first: Any, second: Any, size: Size, other: object) -> Any:
+        trace = size.live_trace()
+        if type(other) is not Size and type(other) not in _PLAIN:
             return NotImplemented
-        if kind is int and type(size.value) is int:
-            if other == (function is mul) and grows:
-                return size
-            if other == 0 and function is mul:
-                return 0
-            if other == 1 and function is floordiv and not is_reflected:
-                return size
-        value = other.value if kind is Size else other
-        places = size.place, trace.place_of(other)
-        if is_reflected or (grows and places[0] > places[1]):
-            result = trace.size(function(value, size.value), trace.call(function, *places[::-1]))
-        else:
-            result = trace.size(function(size.value, value), trace.call(function, *places))
-        if grows and size.is_several and (other.is_several if kind is Size else other >= 1):
-            result.is_several = True
-        return result
+        is_whole = size.__class__ is other.__class__ is int
+        if is_whole and (result := _simplified(function, first, second)) is not None:
+            return result
+        places = [place_of(trace, first), place_of(trace, second)]
+        if function in (add, mul):
+            places.sort()
+        return _size(function(_value_of(first), _value_of(second)), trace.call(function, *places))
 
-    return combine, combine if grows else lambda size, other: combine(size, other, True)
+    return lambda a, b: combine(a, b, a, b), lambda b, a: combine(a, b, b, a)
 
 
 def _comparison(function: Callable[[Any, Any], bool]) -> Any:
     def compare(size: Size, other: Any) -> Any:
-        trace, kind = size.trace, type(other)
-        if trace is not current or (kind is not Size and kind not in _PLAIN):
+        trace = size.trace
+        if trace is not current or (type(other) is not Size and type(other) not in _PLAIN):
             return NotImplemented
-        value = other.value if kind is Size else other
-        answer = function(size.value, value)
-        if kind is int and other < 2 and size.is_several:
-            return answer
-        is_same = function in (eq, ne) and type(size.value) is type(value) is int
-        is_same = is_same and size.value == value
-        if is_same and kind is int:
-            size.pinned()
-        elif size.place != (place := trace.place_of(other)):
-            trace.require(trace.call(function, size.place, place), answer)
-            if is_same:
-                # What is computed from either is then computed once.
-                size.place = other.place = min(size.place, place)
+        answer, base = function(size.value, _value_of(other)), size.base
+        is_whole = size.__class__ is other.__class__ is int
+        if is_whole and type(other) is int:
+            _keep_answer(function, base, size.factor, other)
+        elif is_whole and base is other.base:
+            _keep_answer(function, base, size.factor - other.factor, 0)
+        else:
+            trace.require(trace.call(function, size.place, place_of(trace, other)), answer)
         return answer
 
     return compare
 
 
+def _keep_answer(function: Callable[[int, int], bool], base: Size, factor: int, limit: int) -> None:
+    """Confines the base to a range in which `function(factor * base, limit)` stays the same."""
+    if not factor:
+        return
+    way, trace = 1 if factor > 0 else -1, base.live_trace()
+    # Now the gap rises with the base.
+    factor, limit = way * factor, way * limit
+    gap = factor * base.value - limit
+    below, level, above = (function(way * sign, 0) == function(way * gap, 0) for sign in (-1, 0, 1))
+    if gap >= 0 and not (below and level):
+        trace.confine(base.place, low=-(-(limit + (not level)) // factor))
+    if gap <= 0 and not (above and level):
+        trace.confine(base.place, high=(limit - (not level)) // factor)
+
+
+def _value_of(number: Any) -> Any:
+    return number.value if type(number) is Size else number
+
+
 class Size:
-    """An int or a float. `is_several` says that it is 2 or more in every replay."""
+    """An int or a float. Most integers are some `factor` times a `base`, such as a length."""
 
-    __slots__ = ("is_several", "place", "trace", "value")
+    __slots__ = ("base", "factor", "place", "trace", "value")
 
-    def __init__(self, trace: Trace, value: Any, place: int) -> None:
-        self.trace = trace
+    def __init__(self, value: Any, place: int) -> None:
+        self.trace = cast(Trace, current)
         self.value = value
         self.place = place
-        self.is_several = False
+        self.base = self
+        self.factor = 1
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -174,17 +155,16 @@ class Size:
         return self.value
 
     def _derived(self, function: Callable[[Any], Any]) -> Size:
-        trace = self.live_trace()
-        return trace.size(function(self.value), trace.call(function, self.place))
+        return _size(function(self.value), self.live_trace().call(function, self.place))
 
     def bit_length(self) -> Size:
         return self._derived(int.bit_length)
 
-    def __neg__(self) -> Size:
-        return self._derived(operator.neg)
+    def __neg__(self) -> Any:
+        return self * -1
 
-    def __abs__(self) -> Size:
-        return self if self.is_several else self._derived(abs)
+    def __abs__(self) -> Any:
+        return -self if self < 0 else self
 
     def __bool__(self) -> bool:
         return bool(self != 0)
@@ -205,15 +185,15 @@ class Size:
         return ~id(self)
 
     __add__, __radd__ = _arithmetic(add)
-    __sub__, __rsub__ = _arithmetic(operator.sub)
+    __sub__, __rsub__ = _arithmetic(sub)
     __mul__, __rmul__ = _arithmetic(mul)
     __truediv__, __rtruediv__ = _arithmetic(operator.truediv)
     __floordiv__, __rfloordiv__ = _arithmetic(floordiv)
-    __mod__, __rmod__ = _arithmetic(operator.mod)
+    __mod__, __rmod__ = _arithmetic(mod)
     __lshift__, __rlshift__ = _arithmetic(operator.lshift)
     __rshift__, __rrshift__ = _arithmetic(operator.rshift)
     __and__, __rand__ = _arithmetic(operator.and_)
-    __eq__, __ne__ = _comparison(eq), _comparison(ne)
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
@@ -246,18 +226,18 @@ def untraced(function: _Function) -> _Function:
         trace = current
         if trace is None or not are_among(arguments):
             return function(*arguments)
-        result = function(*[each.value if type(each) is Size else each for each in arguments])
-        whole = trace.call(function, *map(trace.place_of, arguments))
+        result = function(*map(_value_of, arguments))
+        whole = trace.call(function, *[place_of(trace, each) for each in arguments])
 
         def followed(value: Any, place: int) -> object:
             if type(value) in (int, float):
-                return trace.size(value, place)
+                return _size(value, place)
             trace.require(place, value)
             return value
 
         if type(result) is not tuple:
             return followed(result, whole)
-        places = [trace.call(getitem, whole, trace.place_of(n)) for n in range(len(result))]
+        places = [trace.call(getitem, whole, trace.constant(n)) for n in range(len(result))]
         return tuple(map(followed, result, places))
 
     return cast(_Function, choose)
