@@ -91,8 +91,8 @@ fn begin() {
   #for j in range(len(events))
   records[at(${rows["hits"] + j}u)] = 0u;
   #end
-  // A function that starts at zero is on the side that it is heading for, unless that counts.
-  take_sides(headings(job.start, state)${".yx" if counts_start else ""});
+  // A function that starts at zero is on the side that it is heading for.
+  take_sides(headings(job.start, state));
   take_sides(signs(event_values(job.start, state)));
   #end
   #if is_open
@@ -302,7 +302,8 @@ fn run() {
     var reach = 1.0;
     var reached = step.end;
     #if events
-    let crossing = find_crossing(step);
+    let is_first = (clock.x == 0.0) & (clock.y == 0.0);
+    let crossing = find_crossing(step, is_first, ${"size >= remaining" if method.error else "steps + 1u == job.steps"});
     reach = crossing.after;
     work += select(0u, ${bisections}u, crossing.fired != 0u);
     #end
@@ -325,6 +326,7 @@ fn run() {
       take_sides(signs(crossing.values));
     } else {
       reached = state_at(step, reach);
+      leave_sides(crossing.fired & zeros(crossing.values));
       if (log_hits(crossing.fired, moment(size, reach), reached)) {
         ending = EVENT;
       } else if (resetting == 0u) {

@@ -33,6 +33,12 @@ fn take_sides(masks: vec2<u32>) {
   below = (below & ~masks.x) | masks.y;
 }
 
+// One that has fired by reaching zero must not be found there again.
+fn leave_sides(mask: u32) {
+  above &= ~mask;
+  below &= ~mask;
+}
+
 fn headings(t: f32, y: State) -> vec2<u32> {
   let masks = signs(event_slopes(t, y));
   return select(masks, masks.yx, job.direction < 0.0);
@@ -44,12 +50,22 @@ fn fired_by(values: Values, touching: u32) -> u32 {
   return (above & masks.y & ${falling}u) | (below & masks.x & ${rising}u);
 }
 
-fn find_crossing(step: Step) -> Crossing {
-  var found = Crossing(0u, scanned, 1.0, event_values(step.t + step.h, step.end));
+fn find_crossing(step: Step, is_first: bool, is_last: bool) -> Crossing {
+  let ends = event_values(select(step.t + step.h, job.end, is_last), step.end);
+  #if counts_start
+  if (is_first & (scanned == 0.0)) {
+    let values = event_values(step.t, step.start);
+    let fired = zeros(values) & ((~signs(ends).x & ${falling}u) | (~signs(ends).y & ${rising}u));
+    if (fired != 0u) { return Crossing(fired, 0.0, ${at_once}, values); }
+  }
+  #end
+  var found = Crossing(0u, scanned, 1.0, ends);
   // A terminal event may be written as `0 if done else 1`.
   var touching = zeros(found.values) & ${terminal}u;
   if (touching != 0u) { touching &= ~zeros(event_values(step.t, step.start)); }
-  found.fired = fired_by(found.values, touching);
+  // No later step will show whether a function that ends on zero crosses it.
+  let at_end = fired_by(ends, touching | select(0u, zeros(ends) & ${bouncing}u, is_last));
+  found.fired = at_end;
   if (found.fired == 0u) { return found; }
   for (var turn = 0; turn < ${bisections}; turn++) {
     let middle = 0.5 * (found.before + found.after);
@@ -60,6 +76,10 @@ fn find_crossing(step: Step) -> Crossing {
     } else {
       found = Crossing(fired, found.before, middle, values);
     }
+  }
+  let slack = ${2.0**-22} * max(abs(job.start), abs(job.end));
+  if (is_last & ((1.0 - found.after) * abs(step.h) <= slack)) {
+    found = Crossing(at_end, found.before, 1.0, ends);
   }
   let chatters = ((found.fired & ~(rebounding & ~${bouncing}u)) == 0u) & (found.after < ${chatter});
   found.before = select(found.before, 1.0, chatters);

@@ -20,6 +20,7 @@ struct Job {
   max_step: f32,
   rtol: f32,
   zero: u32,
+  end: f32,
   values: array<vec4<f32>, 58>,
 }
 

@@ -1,5 +1,7 @@
 """Each trajectory has its own events."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -147,6 +149,47 @@ def test_a_terminal_event_need_only_reach_zero(function, time, options, where):
     run = sim.solve(eq.decay, (0, 2), [1], events=stop, **options, **where)
     assert run.status == solve_ivp(eq.decay, (0, 2), [1], events=stop).status == 1
     assert run.t_events[0] == pytest.approx([time], abs=1e-4)
+
+
+@on_both
+@pytest.mark.parametrize("options", [{"dt": 0.1}, {"dt": 0.07}, {}, {"max_step": 0.1}])
+@pytest.mark.parametrize("span", [(0, 2), (0, 0.3), (0.1, 0.7), (1.3, -0.4), (0.9, 0)])
+@pytest.mark.parametrize("terminal", [0, 1])
+def test_an_event_at_the_end_is_a_hit(terminal, span, options, where):
+    events = [event(lambda t, y: t - span[1], direction=way) for way in (0, 1, -1)]
+    events.append(event(lambda t, y: (t - span[1]) * (t - np.mean(span)), terminal=2 * terminal))
+    given = {"events": events, "t_eval": span}
+    expected = solve_ivp(eq.decay, span, [1], max_step=0.05, rtol=1e-9, **given)
+    run = sim.solve(eq.decay, span, [1], **given, **options, **where)
+    assert run.status == expected.status == terminal
+    forward = span[1] > span[0]
+    wanted = [span[1:], span[1:] * forward, span[1:] * (not forward), [np.mean(span), span[1]]]
+    for found, times in zip(run.t_events, wanted, strict=True):
+        assert found.tolist() == pytest.approx(times, abs=1e-6)
+    np.testing.assert_allclose(run.y, expected.y, 2e-3)
+
+
+@on_both
+@pytest.mark.parametrize("options", [{"dt": 0.1}, {"rtol": 1e-6}])
+def test_a_dose_at_the_end_of_a_piece_is_given_once(options, where):
+    dose = event(lambda t, y: t - 0.5, reset=lambda t, y: y + 2)
+    run = sim.Model(eq.decay, (0, 1), [1], events=dose, **options, **where).start()
+    assert [len(run.advance(0.5).t_events[0]) for _ in range(2)] == [1, 0]
+    assert run.y[0] == pytest.approx(np.exp(-1) + 2 * np.exp(-0.5), 1e-5)
+
+
+@pytest.mark.parametrize("where", [{}, GPU])
+@pytest.mark.parametrize("span", [(0, 1), (0, -1)])
+@pytest.mark.parametrize("terminal", [False, True])
+def test_the_call_of_scipy_counts_a_zero_at_the_start(terminal, span, where):
+    functions = [lambda t, y: t, lambda t, y: y[0], lambda t, y: y[1]]
+    for function, way in itertools.product(functions, (0, 1, -1)):
+        given = {"events": event(function, direction=way, terminal=terminal)}
+        expected = solve_ivp(eq.falling, span, [0, 0], **given)
+        run = sim.solve_ivp(eq.falling, span, [0, 0], **given, **where)
+        assert run.status == expected.status
+        assert run.t_events[0].tolist() == pytest.approx(expected.t_events[0], abs=1e-9)
+        np.testing.assert_allclose(run.y[:, -1], expected.y[:, -1], atol=1e-5)
 
 
 def test_a_start_too_slow_to_leave_zero_at_once_is_no_hit():

@@ -26,6 +26,8 @@ MIN_FACTOR = 0.2
 MAX_FACTOR = 10.0
 # A switch that is met again within this share of the next step acts at that step's end.
 CHATTER = 1 / 16
+# The share of the first step at which a hit at the start lies. Zero would mean not yet searched.
+AT_ONCE = 2.0**-60
 # Up to this many states, one GPU thread runs a whole trajectory.
 SMALL_SYSTEM = 64
 # Below this, float32 loses a state's changes.

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tablab.sim._cpu.function import Function, Inputs, Past
 from tablab.sim._cpu.stepper import Step
-from tablab.sim._problem import CHATTER, Ending, Hits, Problem
+from tablab.sim._problem import AT_ONCE, CHATTER, Ending, Hits, Problem
 from tablab.sim._trace.node import Array
 
 _BISECTIONS = 52
 _SMALLEST_GAP = 2.0**-44
+_ROUNDINGS = 2.0**-51
 
 
 class Crossing(NamedTuple):
@@ -37,28 +39,41 @@ class EventTracker:
         self._resets = {i: Function(node, problem, past) for i, node in system.resets.items()}
         self._directions, self._terminal, self._bounces = np.array(settings.events).T[..., None]
         self._start, self._forward = settings.schedule.start, settings.schedule.direction
+        self._end, self._counts_start = settings.schedule.end, settings.counts_start
         size, members = y0.shape
         shape = (members, len(settings.events), settings.event_slots)
         self.hits = Hits(np.zeros(shape[:2], np.int64), np.zeros(shape), np.zeros((*shape, size)))
         t = np.full(members, settings.schedule.start)
-        # A function that starts at zero is on the side that it is heading for, unless that counts.
+        # A function that starts at zero is on the side that it is heading for.
         self._side = _sides(self._values(t, y0, inputs), 0)
         if not self._side.all():
-            heading = _sides(self._forward * self._slopes(t, y0, inputs), 0)
-            self._side = _sides(self._side, -heading if settings.counts_start else heading)
+            self._side = _sides(self._side, _sides(self._forward * self._slopes(t, y0, inputs), 0))
         self._scanned = np.zeros(members)
         self._rebounding = np.zeros(self._side.shape, bool)
 
-    def find(self, step: Step, members: Array) -> Crossing:
+    def find(self, step: Step, members: Array, is_first: Array, is_last: Array) -> Crossing:
+        t = np.where(is_last, self._end, step.t + step.h)
+        values = self._values(t, step.end, step.inputs)
+        found = self._search(step, members, values, is_last)
+        if not (self._counts_start and is_first.any()):
+            return found
+        first = self._values(step.t, step.start, step.inputs)
+        fired = (first == 0) & (values * self._directions >= 0)
+        fired &= is_first & (self._scanned[members] == 0)
+        at_once = (fired, 0.0, AT_ONCE, first)
+        return Crossing._make(map(partial(np.where, fired.any(0)), at_once, found))
+
+    def _search(self, step: Step, members: Array, values: Array, is_last: Array) -> Crossing:
         before, after = self._scanned[members], np.ones(len(members))
-        values = self._values(step.t + step.h, step.end, step.inputs)
         # A terminal event may be written as `0 if done else 1`.
         touching = (values == 0) & (self._terminal == 1)
         # At a crossing too, the hit is then the first point that reaches zero.
         touching |= self._fired(values, members, touching) & (self._terminal == 1)
         if touching.any():
             touching &= self._values(step.t, step.start, step.inputs) != 0
-        hit = np.asarray(self._fired(values, members, touching).any(0))
+        # No later step will show whether a function that ends on zero crosses it.
+        ending = (values == 0) & is_last & (self._bounces == 1)
+        hit = np.asarray(self._fired(values, members, touching | ending).any(0))
         if hit.any():
             part, low, high = step.pick(hit), before[hit], after[hit]
             for _ in range(_BISECTIONS):
@@ -67,8 +82,10 @@ class EventTracker:
                 crossed = self._fired(found, members[hit], touching[:, hit]).any(0)
                 low, high = np.where(crossed, low, middle), np.where(crossed, middle, high)
             before[hit], after[hit] = low, high
-            values = self._values_at(step, after)
-        fired = self._fired(values, members, touching)
+            slack = _ROUNDINGS * max(abs(self._start), abs(self._end))
+            after[is_last & ((1 - after) * abs(step.h) <= slack)] = 1
+            values = np.where(after < 1, self._values_at(step, after), values)
+        fired = self._fired(values, members, touching | (ending & (after == 1)))
         if hit.any():
             is_other = fired & ~(self._rebounding[:, members] & (self._bounces == 0))
             chatters = hit & ~is_other.any(0) & (after < CHATTER)
@@ -83,7 +100,8 @@ class EventTracker:
         A member that only watched an event gets nowhere, and scans on in a repeat of the step.
         """
         fired, before, after, values = crossing
-        side = self._side[:, members]
+        # A function that has only reached zero must not be found there again.
+        side = self._side[:, members] * ~(fired & (values == 0))
         state, reach, size = step.at(after), after.copy(), abs(step.h)
         self._log(fired, members, abs(step.t + after * step.h - self._start), state)
         stops = (fired & (self._terminal == self.hits.counts[members].T)).any(0)

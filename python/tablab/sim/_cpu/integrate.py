@@ -198,11 +198,12 @@ class _Run:
         if self._tracker is None:
             self._save(step, members, reach)
         else:
-            crossing = self._tracker.find(step, members)
+            elapsed, schedule = self.elapsed[members], self._schedule
+            ends = self._steps[members] == schedule.steps - 1
+            ends = abs(step.h) >= schedule.span - elapsed if self._method.error else ends
+            crossing = self._tracker.find(step, members, elapsed == 0, ends)
             self._save(step, members, crossing.after)
-            reach, state, ending = self._tracker.settle(
-                step, members, crossing, self.elapsed[members]
-            )
+            reach, state, ending = self._tracker.settle(step, members, crossing, elapsed)
             self.ending[members] = ending
             moves = ~np.isnan(reach)
             step, members, state = step.pick(moves), members[moves], state[:, moves]

@@ -12,7 +12,7 @@ from tablab.sim._device.inputs import Constants
 from tablab.sim._device.lowering import Block, Scalar
 from tablab.sim._device.wide import Watched, Wide
 from tablab.sim._errors import NeedsCpuError
-from tablab.sim._problem import CHATTER, SMALL_SYSTEM, SUNK, Problem
+from tablab.sim._problem import AT_ONCE, CHATTER, SMALL_SYSTEM, SUNK, Problem
 from tablab.sim._trace.node import Node
 
 THREADS = 64
@@ -124,6 +124,7 @@ class EnsembleProgram:
             words=len(states[::32]),
             sunk=SUNK,
             chatter=CHATTER,
+            at_once=AT_ONCE,
             bouncing=sum(1 << j for j, event in enumerate(events) if event.bounces),
             terminal=sum(1 << j for j, event in enumerate(events) if event.terminal == 1),
             falling=sum(1 << j for j, event in enumerate(events) if event.direction <= 0),

@@ -108,7 +108,7 @@ def job_record(problem: Problem, inline: bytes) -> list[int]:
             schedule.dt,
             schedule.last_dt,
         ),
-        *(settings.first_step, settings.max_step, settings.rtol, 0, 0, 0),
+        *(settings.first_step, settings.max_step, settings.rtol, 0, schedule.end, 0),
     )
     return memoryview(header + inline).cast("I").tolist()
 
