@@ -20,6 +20,16 @@ fn evaluate(t: f32, y: State) -> array<f32, ${len(results)}> {
   return array<f32, ${len(results)}>(${", ".join(results)});
 }
 
+#if checks
+// The values of the rows, if no product leaves the range.
+fn evaluate_wide(t: f32, y: State) -> array<f32, ${rows}> {
+  #for line in wide_lines
+  ${line}
+  #end
+  return array<f32, ${rows}>(${", ".join(checks)});
+}
+
+#end
 @compute @workgroup_size(${threads})
 fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>) {
   member = id.y * grid.x * ${threads}u + id.x;
@@ -36,9 +46,17 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) g
       }
     }
     var found = evaluate(points[k].x, y);
+    #if checks
+    var wide = evaluate_wide(points[k].x, y);
+    #end
     for (var i = 0u; i < ${rows}u; i++) {
-      let value = abs(found[i]);
-      let bound = found[${rows}u + i] * ${text(epsilon)};
+      var value = abs(found[i]);
+      var bound = found[${rows}u + i] * ${text(epsilon)};
+      #if checks
+      let gap = abs(wide[i] - select(0.0, found[i], f32_isfinite(found[i])));
+      bound = select(gap, max(gap, bound), f32_isfinite(bound));
+      value = abs(wide[i]);
+      #end
       let is_lost = f32_isfinite(bound) & (bound > ${text(tolerance)} * value);
       let is_slope = i < ${size}u;
       errors[i] += select(0.0, bound * select(1.0, job.span.x, is_slope), is_lost);

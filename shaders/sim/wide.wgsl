@@ -71,7 +71,9 @@ fn wide_exp(a: Wide) -> Wide {
 
 fn wide_power(a: Wide, b: Wide) -> Wide {
   let y = narrow(b);
-  let twos = select(0.0, a.y, (abs(a.y) < 1e5) & (abs(a.y * y) > 100.0) & (abs(y) < 100.0));
+  // The base may be out of range, or the result.
+  let is_far = max(abs(a.y), abs(a.y * y)) > 100.0;
+  let twos = select(0.0, a.y, is_far & (abs(a.y) < 1e5) & (abs(y) < 100.0));
   let whole = round(twos * y);
   return wide_of(f32_branchless_power(narrow(Wide(a.x, a.y - twos)), y) * exp2(fma(twos, y, -whole)), whole);
 }

@@ -8,7 +8,7 @@ from scipy.special import exprel
 
 from support import equations as eq
 from support.equations import GPU, on_both
-from tablab import sim
+from tablab import sim, torch
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,69 @@ def outgrowing(t, y):
 def test_products_may_leave_the_range_of_float32(f, end, y0):
     run = sim.solve(f, (0, end), y0, dt=end / 1000, t_eval=[end], **GPU)
     np.testing.assert_allclose(run.y, eq.reference(f, (0, end), y0, [end], atol=1e-40), rtol=2e-4)
+
+
+def sphere(r):
+    return (r * r * r) ** (1 / 3) / r
+
+
+# Each is one for any positive `r`, by way of a power that float32 may not hold.
+ONES = [
+    (sphere, 1e-16),
+    (lambda r: np.sqrt(r**6) / r / r / r, 1e-8),
+    (lambda r: np.log(r**6) / np.log(r) / 6, 1e-8),
+    (lambda r: r**5 * (1 / r) * (1 / r) * (1 / r) * (1 / r) * (1 / r), 1e-9),
+    (lambda r: 1.0 * (r**5 < 2 * r**5), 1e-9),
+    (lambda r: 1.0 * (r**5 < 2 * r**5), 1e9),
+    (lambda r: np.minimum(r**5 / r / r / r / r / r, 3), 1e9),
+    (lambda r: np.sqrt(r**4) / r / r, 1e11),
+    (lambda r: np.prod(r * np.ones(5)) ** 0.2 / r, 1e-9),
+]
+
+
+@pytest.mark.filterwarnings("error", "ignore:'r' only moves a switch")
+@pytest.mark.parametrize("source", ["sweep", "tensor", "y0", "field"])
+@pytest.mark.parametrize(("one", "extreme"), ONES)
+def test_a_power_of_one_members_number_may_leave_the_range(one, extreme, source):
+    values = np.linspace(2, 3, 5000 if source != "field" else 300)
+    values[123] = extreme
+    f, y0, given = lambda t, y, r: -one(r) * y, [1.0], {"sweep": {"r": values}}
+    if source == "tensor":
+        given = {"params": {"r": torch.tensor(extreme, device="cuda", requires_grad=True)}}
+    elif source == "y0":
+        f, given = lambda t, y: [-one(y[1]) * y[0], 0], {"sweep": {"y0": np.c_[values**0, values]}}
+        y0 = None
+    elif source == "field":
+        y0 = np.ones(100)
+    model = sim.Model(f, (0, 1), y0, dt=0.05, t_eval=[1], **given, **GPU)
+    for _ in range(5):
+        np.testing.assert_allclose(model.solve().y[..., 0, 0].tolist(), np.exp(-1), 1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{"dt": 0.002}, {"rtol": 1e-6, "atol": 1e-30}])
+@pytest.mark.parametrize("rate", [-50.0, 50.0])
+def test_a_state_may_take_its_square_out_of_the_range(rate, options):
+    rates = np.ones(3000)
+    rates[1234] = rate
+
+    def f(t, y, a, b):
+        return [(a - b) * np.sqrt(y[0] * y[0])]
+
+    # Only their difference shows which member goes far.
+    sweep = {"a": np.linspace(100, 400, 3000).round() + rates}
+    sweep["b"] = sweep["a"] - rates
+    run = sim.solve(f, (0, 1), [1], sweep=sweep, t_eval=[1], **options, **GPU)
+    np.testing.assert_allclose(run.y[:, 0, 0], np.exp(rates), 1e-3)
+
+
+def test_gradients_pass_through_a_power_that_leaves_the_range():
+    r = torch.tensor([1.0, 1e-16], device="cuda", requires_grad=True)
+    model = sim.Model(lambda t, y, r: (r * r * r) ** (1 / 3), (0, 2), [0], dt=0.5, sweep={"r": r})
+    for _ in range(6):
+        ends = model.solve().y[:, 0, -1]
+        np.testing.assert_allclose(ends.tolist(), [2, 2e-16], 1e-5)
+        np.testing.assert_allclose(torch.autograd.grad(ends.sum(), r)[0].tolist(), 2, 1e-5)
 
 
 def test_states_and_times_beyond_float32_go_to_the_cpu():

@@ -162,6 +162,8 @@ class Problem:
     # The members' numbers in the whole ensemble, when this is a part of it. They select the noise.
     # Only the CPU takes numbers that have gaps.
     numbers: Array | None = None
+    # Whether products are known to leave float32's range.
+    is_wide: bool = False
 
     @property
     def projection(self) -> Node | None:
@@ -184,7 +186,7 @@ class Problem:
     def is_like(self, other: Problem) -> bool:
         """Whether no more than the values in their tables can differ. A new y0 has new settings."""
         is_same = self.settings is other.settings and self.constants is other.constants
-        return is_same and self.seed == other.seed
+        return is_same and self.seed == other.seed and self.is_wide == other.is_wide
 
     def in_float64(self) -> Problem:
         return replace(self, settings=replace(self.settings, dtype=np.dtype(np.float64)))

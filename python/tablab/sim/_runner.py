@@ -85,6 +85,7 @@ class Runner:
     def _traced(self, trace: Trace, check: Callable[[], None]) -> tuple[Problem, Outcome]:
         system, constants, _ = trace
         problem = Problem(system, constants, self.y0, self.sweep, self.settings, self.seed)
+        problem = replace(problem, is_wide=True) if self.series.is_wide else problem
         problem = with_short_enough_steps(problem)
         audit = Audit(problem, trace.numbers, self.series)
         may_be_coarse = self.settings.dtype.itemsize == 4 and self.settings.device != "cpu"
@@ -95,7 +96,12 @@ class Runner:
 
         outcome = audit.outcome = self._solved(problem, meanwhile)
         if "gpu" in outcome.device and audit.is_needed:
-            problem, outcome = self._mended(audit, problem, outcome)
+            suspects = audit.suspects(audit.widened())
+            if audit.needs_range:
+                self.series.is_wide, self.series.runs = True, 0
+                del audit.outcome, outcome
+                return self._traced(trace, lambda: None)
+            problem, outcome = self._mended(audit, suspects, problem, outcome)
         if not (
             system.tape.is_guarded and self._may_be_plain and len(failed := outcome.failures())
         ):
@@ -117,9 +123,11 @@ class Runner:
         check()
         return run_on_cluster(self.client, problem, self.progress)
 
-    def _mended(self, audit: Audit, problem: Problem, outcome: Outcome) -> tuple[Problem, Outcome]:
+    def _mended(
+        self, audit: Audit, suspects: Array, problem: Problem, outcome: Outcome
+    ) -> tuple[Problem, Outcome]:
         """With the members that rounding has spoiled repeated in float64."""
-        suspects, count = audit.suspects(audit.widened()), problem.sweep.members
+        count = problem.sweep.members
         if not len(suspects):
             audit.acquit()
             return problem, outcome

@@ -191,7 +191,7 @@ class Batch:
         y0 = (self._starts(1) if self._y0 is None else self._y0).reshape(self._system.shape)
         if self.copies > 1 or "y0" in sweep.rows:
             sweep = self._copied(sweep)
-        return Problem(self._system, self._constants, y0, sweep, original.settings, original.seed)
+        return replace(original, system=self._system, constants=self._constants, y0=y0, sweep=sweep)
 
     def change_at_event(self, event: int) -> Node:
         """For the state at a hit, how that state changes when the hit moves with the input."""

@@ -22,9 +22,11 @@ from tablab.sim._audit.sample import (
     chosen_saves,
     spread,
     take_sample,
+    twins_of,
 )
 from tablab.sim._audit.screen import Screen, screen
 from tablab.sim._device.ensemble import EnsembleRun, FirstOfPairs
+from tablab.sim._device.precision import needs_wide_range
 from tablab.sim._problem import SMALL_SYSTEM, Hits, Outcome, Problem, Settings, barely_moves
 from tablab.sim._trace.evaluate import Evaluator
 from tablab.sim._trace.node import Array, Node
@@ -49,6 +51,8 @@ class Series:
 
     # Whether a run has stayed in float32, as it was told to, against the audit's advice.
     is_doubtful = False
+    # Whether the products of a run have left float32's range.
+    is_wide = False
 
     def __init__(self, is_single: bool = False, is_fit: bool = False) -> None:
         self.is_single, self.runs = is_single, 0
@@ -73,6 +77,8 @@ class Audit:
     """`numbers` stands for the problem's constants. `outcome` is set once there is one."""
 
     outcome: Outcome
+    # Whether wide code would clear some of the last `suspects`.
+    needs_range = False
 
     def __init__(self, problem: Problem, numbers: object, series: Series) -> None:
         self._problem, self._numbers, self._series = problem, numbers, series
@@ -93,7 +99,12 @@ class Audit:
         if sizes != _sizes(problem):
             return True
         with np.errstate(all="ignore"):
-            return sample is not None and not small.keeps_digits(Sample(problem, *sample))
+            return bool(sample and not small.keeps_digits(Sample(problem, *sample, self._is_wide)))
+
+    @cached_property
+    def _is_wide(self) -> bool:
+        """Whether nothing could be gained by a wider range."""
+        return not twins_of(self._problem.system).products or needs_wide_range(self._problem)
 
     @cached_property
     def members(self) -> Array:
@@ -105,15 +116,17 @@ class Audit:
     def widened(self) -> Array:
         """The `members`, and of the others those that have the most to fear."""
         problem, outcome = self._problem, self.outcome
-        count = problem.sweep.members
-        if len(self.members) == count or not isinstance(outcome, EnsembleRun | FirstOfPairs):
+        count, found = problem.sweep.members, [self.members]
+        if len(self.members) == count:
             return self.members
-
         most = min(max(len(self.members), _FEWEST_ADDED), _MOST_ADDED)
-        self._screen = screen(problem, outcome.saves, most)
-        risen = np.flatnonzero(outcome.risen(np.arange(count)))[:most]
-        added = np.append(risen, self._screen.worst) if self._screen else risen
-        return np.union1d(self.members, added) if len(added) else self.members
+        if isinstance(outcome, EnsembleRun | FirstOfPairs):
+            self._screen = screen(problem, outcome.saves, most, self._is_wide)
+            found.append(np.flatnonzero(outcome.risen(np.arange(count)))[:most])
+            found += [self._screen.worst] if self._screen else []
+        if not self._is_wide:
+            found += [outcome.failures()[:_FEWEST_ADDED], _extremes(problem)[:most]]
+        return np.unique(np.concatenate(found))
 
     def acquit(self) -> None:
         problem, sample = self._problem, self._last_sample
@@ -121,7 +134,7 @@ class Audit:
             problem.system.sound.clear()
         problem.system.sound.add(self._key)
         # The steps of a fit share their settings, but not their tables.
-        if self._series.is_single:
+        if self._series.is_single and not problem.is_wide:
             # To evaluate a large system costs as much as its run.
             kept = sample.thinned(_MEMBERS_KEPT) if sample and self._is_small else None
             _cleared[problem.settings] = _sizes(problem), kept
@@ -130,7 +143,13 @@ class Audit:
         with np.errstate(all="ignore"):
             sample = self._last_sample = take_sample(self._problem, self.outcome, members)
             judge = small.are_suspect if self._is_small else large.are_suspect
-            return members[judge(sample) | self._is_still(sample) | self.outcome.risen(members)]
+            is_lost = judge(sample._replace(is_wide=self._is_wide))
+            if not self._is_wide:
+                # A large system that fails may leave no state to judge.
+                is_unknown = not self._is_small and len(self.outcome.failures())
+                is_cured = is_lost.any() and (is_lost & ~judge(sample)).any()
+                self.needs_range = bool(is_unknown or is_cured)
+            return members[is_lost | self._is_still(sample) | self.outcome.risen(members)]
 
     def all_suspects(self, are_rare: bool) -> Array:
         """If the evenly spaced members were sound, the screen can vouch for most others."""
@@ -185,7 +204,7 @@ class Audit:
         settings, sweep = self._problem.settings, self._problem.sweep
         if settings not in _digests:
             _digests[settings] = _digest(settings, self._problem.y0)
-        return hash((self._numbers, _digests[settings], sweep.digest))
+        return hash((self._numbers, _digests[settings], sweep.digest, self._problem.is_wide))
 
     def _is_still(self, sample: Sample) -> bool:
         """Whether all that happens may be finer than float32."""
@@ -195,6 +214,16 @@ class Audit:
         (slope,) = Evaluator([problem.system.derivative], problem.constants)(sample.of(slice(1)))
         change = slope.reshape(len(start), -1) * problem.settings.schedule.span
         return bool((abs(change) > 1e-12 * abs(start)).any() or np.ptp(sample.states, 1).any())
+
+
+def _extremes(problem: Problem) -> Array:
+    """The members with the largest value of each swept name, and the smallest but zero."""
+    found = []
+    for first, shape in problem.sweep.rows.values():
+        sizes = abs(problem.sweep.table[first : first + math.prod(shape)])
+        for row in sizes if len(sizes) <= SMALL_SYSTEM else [sizes.max(0)]:
+            found += [row.argmax(), np.where(row > 0, row, np.inf).argmin()]
+    return np.array(found, np.intp)
 
 
 def _sizes(problem: Problem) -> list[int]:

@@ -29,6 +29,8 @@ class Sample(NamedTuple):
     problem: Problem
     states: Array
     inputs: dict[str, Array]
+    # Whether products have an exponent of their own.
+    is_wide: bool = True
 
     @property
     def times(self) -> int:
@@ -48,7 +50,8 @@ class Sample(NamedTuple):
         """For each output, its values and their errors as (elements, times, members)."""
         shape = self.inputs["time"][0, times].shape
         found = []
-        for exact, coarse in _twins(self.problem.system)(self.problem.constants, self.of(times)):
+        twins = twins_of(self.problem.system)
+        for exact, coarse in twins(self.problem.constants, self.of(times), self.is_wide):
             if exact.shape[-1] == 1:
                 exact = exact.repeat(shape[0] * shape[1], -1)
             error = coarse - exact
@@ -112,7 +115,7 @@ def outputs_of(system: System) -> list[Node]:
     return [system.derivative, *others]
 
 
-def _twins(system: System) -> Twins:
+def twins_of(system: System) -> Twins:
     if Twins not in system.programs:
         system.programs[Twins] = Twins(outputs_of(system))
     twins: Twins = system.programs[Twins]

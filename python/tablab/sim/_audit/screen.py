@@ -30,7 +30,7 @@ from tablab.sim._trace.rounding import EPSILON
 
 _PLACE_MASK = (1 << 22) - 1
 # More would take seconds to compile.
-_MOST_COST, _MOST_ROWS = 15_000, 256
+_MOST_COST, _MOST_ROWS, _MOST_WIDE_LINES = 15_000, 256, 300
 
 
 class _Program(NamedTuple):
@@ -65,17 +65,17 @@ class Screen:
         return np.flatnonzero(flags.view(np.uint32))
 
 
-def screen(problem: Problem, saves: Saves, most: int) -> Screen | None:
-    """None for a model that is too large."""
+def screen(problem: Problem, saves: Saves, most: int, has_range: bool) -> Screen | None:
+    """None for a model that is too large. `has_range` tells that no product can be lost."""
     programs, is_wide = problem.system.programs, needs_wide_range(problem)
     if (key := (Screen, is_wide, problem.sweep.rows.get("y0"))) not in programs:
         programs[key] = None
         with suppress(NeedsCpuError):
-            programs[key] = _program(problem, is_wide)
+            programs[key] = _program(problem, is_wide, has_range)
     return programs[key] and Screen(problem, saves, programs[key], most)
 
 
-def _program(problem: Problem, is_wide: bool) -> _Program | None:
+def _program(problem: Problem, is_wide: bool, has_range: bool) -> _Program | None:
     system, swept_y0 = problem.system, problem.sweep.rows.get("y0")
     constants = inputs.Constants(system.constant_shapes, [system.shape], is_wide)
 
@@ -92,10 +92,16 @@ def _program(problem: Problem, is_wide: bool) -> _Program | None:
     results = [*block.every(rows), *block.every(rounding_bound(rows))]
     if block.cost > _MOST_COST:
         return None
+    wide = Wide(load)
+    wide.most_lines, checks = _MOST_WIDE_LINES, []
+    with suppress(NeedsCpuError):
+        checks = [] if has_range else wide.every(rows)
     source = wgsl.render(
         "sim/screen",
         endings=list(Ending),
-        is_wide=is_wide,
+        is_wide=is_wide or bool(checks),
+        wide_lines=wide.lines,
+        checks=checks,
         text=text,
         size=system.size,
         rows=rows.size,

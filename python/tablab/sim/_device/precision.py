@@ -29,7 +29,7 @@ def check_clock(problem: Problem) -> None:
 def needs_wide_range(problem: Problem) -> bool:
     """Whether products may leave float32, as they do among planets or atoms in SI units."""
     start = _largest_start(problem)
-    if _has_unusual([start], 1 / ORDINARY, ORDINARY) or problem.sweep.is_extreme:
+    if problem.is_wide or _has_unusual([start], 1 / ORDINARY, ORDINARY) or problem.sweep.is_extreme:
         return True
     factors = problem.system.factor_slots
     for slot, value in enumerate(problem.constants):
