@@ -157,7 +157,7 @@ class Model:
         return solution
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_rerun": None}
+        return vars(self) | {"_rerun": None, "_fits": {}}
 
     def _with(self, changes: dict[str, Any], learned: dict[str, Array] | None = None) -> Self:
         model = object.__new__(type(self))

@@ -45,6 +45,10 @@ class Tracer:
         # While this holds, the model reads only its arguments, and a slider needs no second trace.
         self._purity: Snapshot | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy must not watch the lists and cells of the original."""
+        return vars(self) | {"_snapshot": None, "_purity": None}
+
     def trace(self, params: Mapping[str, Any]) -> Trace:
         if self.steady and self._snapshot and self._snapshot.holds(params):
             return self.steady
