@@ -9,9 +9,7 @@ struct Job {
   row_stride: u32,
   member_stride: u32,
   copy_stride: u32,
-  // A size outside these, unless it is zero, leaves the stamp in `alarm`.
-  least: f32,
-  most: f32,
+  // Unless either is zero, a size outside its row's `bounds` leaves the stamp in `alarm`.
   stamp: u32,
 }
 
@@ -19,6 +17,7 @@ struct Job {
 @group(0) @binding(1) var<storage, read> source: array<u32>;
 @group(0) @binding(2) var<storage, read_write> table: array<u32>;
 @group(0) @binding(3) var<storage, read_write> alarm: atomic<u32>;
+@group(0) @binding(4) var<storage, read> bounds: array<u32>;
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>) {
@@ -28,8 +27,9 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) g
   let column = i % job.columns;
   let within = column % job.members * job.member_stride + column / job.members * job.copy_stride;
   let value = source[job.offset + row * job.row_stride + within];
-  table[(job.first_row + row * job.row_step) * job.columns + column] = value;
+  let place = job.first_row + row * job.row_step;
+  table[place * job.columns + column] = value;
   let size = value & 0x7fffffffu;
-  let is_ordinary = size >= bitcast<u32>(job.least) && size <= bitcast<u32>(job.most);
-  if (!is_ordinary && size != 0u && size < 0x7f800000u) { atomicStore(&alarm, job.stamp); }
+  if (job.stamp == 0u || size == 0u || size >= 0x7f800000u) { return; }
+  if (size < bounds[2u * place] || size > bounds[2u * place + 1u]) { atomicStore(&alarm, job.stamp); }
 }

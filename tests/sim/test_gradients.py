@@ -1,5 +1,6 @@
 """Gradients through the solver, against finite differences and the real torchdiffeq."""
 
+import copy
 import gc
 import pickle
 
@@ -360,11 +361,28 @@ def test_a_fit_refuses_a_step_that_left_the_range_of_float32():
         return rate * rate * 1e11 * 1e11 * 1e11 * 1e11
 
     model = sim.Model(f, (0, 1), [0], dt=0.5, sweep={"rate": rate})
-    assert model.solve().y[0, 0, -1].item() == pytest.approx(1e22)
+    # Only writes that look like an optimizer's are heard too late to be mended.
+    for _ in range(3):
+        rate.data[:] = 1e-11
+        assert model.solve().y[0, 0, -1].item() == pytest.approx(1e22)
     rate.data[:] = 1e-25
     with pytest.raises(FloatingPointError, match="Solve again"):
         model.solve().y[0, 0, -1].item()
     assert model.solve().y[0, 0, -1].item() == pytest.approx(1e-6, 1e-4)
+
+
+def scaled(t, y, factors):
+    return -factors[0] * y
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_a_copy_of_a_steady_model_follows_its_own_parameters(duplicate):
+    model = sim.Model(scaled, (0, 1), [1], dt=0.02, params={"factors": [1.0]})
+    for _ in range(6):
+        model.solve()
+    twin = duplicate(model)
+    twin.params["factors"][0] = 2.0
+    assert [m.solve().y[0, -1] for m in (model, twin)] == pytest.approx(np.exp([-1, -2]), 1e-5)
 
 
 def relaxed(rate, level, start):

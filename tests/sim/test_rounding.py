@@ -1,5 +1,7 @@
 """A model whose digits float32 loses gives SciPy's values, and a sound one stays on the GPU."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -227,6 +229,76 @@ def test_a_fit_is_judged_again_for_other_leaves_and_for_new_constants():
 
 def scaled_sag(t, y, angle, unit):
     return sag(t, y, angle * unit)
+
+
+def sag_of(angle, kind, is_kept):
+    """A step of a fit, which gives the last state and its gradient."""
+    options = {"dt": 0.02, "t_eval": [1]}
+    model = sim.Model(scaled_sag, (0, 1), [0], **options)
+
+    def step(unit):
+        given = {kind: {"angle": angle * 1, "unit": unit}}
+        run = (
+            model.solve(**given)
+            if is_kept
+            else sim.solve(scaled_sag, (0, 1), [0], **options, **given)
+        )
+        return run.y.sum().item(), torch.autograd.grad(run.y.sum(), angle)[0].item()
+
+    return step
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+@pytest.mark.parametrize("kind", ["params", "sweep"])
+@pytest.mark.parametrize("place", ["cuda", "cpu"])
+@pytest.mark.parametrize("jump", ["leaf", "other in place", "other anew"])
+def test_a_tensor_may_jump_between_the_audits_of_a_fit(jump, place, kind, is_kept):
+    shape = (1,) * (kind == "sweep")
+    angle = torch.ones(shape, device=place, requires_grad=True)
+    unit, step = torch.ones(shape, device=place), sag_of(angle, kind, is_kept)
+    optimizer, angle.grad = torch.optim.SGD([angle], 1e-3), torch.ones_like(angle)
+    for _ in range(8):
+        optimizer.step()
+        step(unit)
+    optimizer.step()
+    with torch.no_grad():
+        if jump == "other anew":
+            unit = unit * 1e-4
+        else:
+            (angle if jump == "leaf" else unit).fill_(1e-4)
+    with pytest.warns(RuntimeWarning, match="float32 loses"):
+        found = step(unit)
+    product = angle.item() * unit.item()
+    assert found == pytest.approx((product**2 / 6, product * unit.item() / 3), rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("kind", ["params", "sweep"])
+@pytest.mark.parametrize("count", [5, 60])
+def test_a_grid_search_may_reuse_one_tensor(count, kind):
+    shape = (1,) * (kind == "sweep")
+    angle = torch.ones(shape, device="cuda", requires_grad=True)
+    unit, step = torch.ones(shape, device="cuda"), sag_of(angle, kind, False)
+    for value in np.geomspace(1, 1e-4, count):
+        with torch.no_grad():
+            angle.fill_(value)
+        with warnings.catch_warnings(action="ignore"):
+            end, _ = step(unit)
+        assert end == pytest.approx(1 - np.sin(value) / value, rel=1e-2, abs=0)
+
+
+def test_a_jump_of_a_few_per_cent_may_meet_a_cancellation():
+    room = torch.tensor([310.0], device="cuda", requires_grad=True)
+
+    def heat_flow(t, y, room):
+        return (room - 300.00002) + 0 * y
+
+    model = sim.Model(heat_flow, (0, 1), [0], dt=0.1, t_eval=[1], sweep={"room": room})
+    for _ in range(8):
+        model.solve().y.sum().backward()
+    with torch.no_grad():
+        room.fill_(300)
+    with pytest.warns(RuntimeWarning, match="float32 loses"):
+        assert model.solve().y.item() == pytest.approx(-2e-5, rel=1e-5)
 
 
 def detuned(t, y, gap):

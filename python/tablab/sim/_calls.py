@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tablab.sim._tensors import as_numbers, holds_tensor, is_tensor
+from tablab.sim._tensors import as_numbers, holds_tensor, is_tensor, leaf_of
 
 if TYPE_CHECKING:
     from tablab.sim._fitting import Fit
@@ -66,15 +66,7 @@ def _frozen(value: Any, leaves: list[object] | None) -> object:
         raise _UnknownValueError
     if leaves is None:
         return _frozen(as_numbers(value), None)
-    if not value.requires_grad or (leaf := _leaf_of(value)) is None:
+    if not value.requires_grad:
         return "tensor"
-    leaves.append(leaf)
+    leaves.append(leaf := leaf_of(value))
     return id(leaf)
-
-
-def _leaf_of(tensor: Any) -> object:
-    """One of those that its gradient reaches."""
-    node = tensor.grad_fn
-    while node is not None and not hasattr(node, "variable"):
-        node = next((each for each, _ in node.next_functions if each is not None), None)
-    return tensor if node is None else node.variable

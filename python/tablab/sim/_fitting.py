@@ -20,13 +20,14 @@ from tablab import _gpu
 from tablab._engine import dtypes, elementwise, tape
 from tablab._gpu.errors import DeviceLostError
 from tablab.sim import _dispatch, _sensitivity, _tensors
-from tablab.sim._audit import Series
+from tablab.sim._audit import Audit, Series
 from tablab.sim._device import inputs, script
 from tablab.sim._device.ensemble import EnsembleRun, FirstOfPairs, Launch
 from tablab.sim._device.outcome import view_of
 from tablab.sim._device.table import Source, Table
-from tablab.sim._errors import warn
-from tablab.sim._problem import ORDINARY, RESIDUE, SMALL_SYSTEM, Outcome, Problem, Sweep
+from tablab.sim._errors import report_float32, warn
+from tablab.sim._jumps import Sizes, Writes
+from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem, Sweep
 from tablab.sim._progress import ProgressBar
 from tablab.sim._repeat import FitStep
 from tablab.sim._runner import HeadStart
@@ -47,6 +48,8 @@ Tensors = Mapping[Place, "Tensor"]
 _KEPT_FITS = 4
 # Sensitivities that start early all hold their results at once.
 _MOST_EARLY_BATCHES, _MOST_EARLY_VALUES = 4, 1 << 25
+# After a jump that was heard too late, so many steps read their values first.
+_WARY_STEPS = 32
 # As floats these are NaNs that no arithmetic gives, so no buffer is likely to hold one.
 _stamps = count(0xFF91A2B3)
 
@@ -75,7 +78,7 @@ def fit_for(model: Model, changes: Mapping[str, Any], tensors: Tensors, wanted: 
     forms = [(place, each.shape, each.dtype, each.device) for place, each in tensors.items()]
     key = (*forms, *wanted, *(model._options["sweep"] or ()))
     fit = model._fits.get(key) if is_kept else None
-    if fit is None or not fit.is_reusable:
+    if fit is None or not (fit.has_all_rows and fit._plan):
         fit = Fit(model, tensors, wanted)
         if is_kept:
             if len(model._fits) >= _KEPT_FITS:
@@ -103,33 +106,41 @@ class Fit:
             for kind, name in tensors
             if kind == "sweep" or (kind, name) in shared
         }
-        self._has_all_rows = has_row or start is None
+        self.has_all_rows = has_row or start is None
         self._fits_gpu = self._model._settings.dtype == np.float32 and all(
             _is_on_our_gpu(tensors[place]) for place in self._in_table
         )
         self._stamp = next(_stamps)
         self._plan: Plan | None = None
         self._repeat: FitStep | None = None
-
-    @property
-    def is_reusable(self) -> bool:
-        return self._has_all_rows and self._plan is not None
+        self._writes, self._sizes = Writes(), Sizes(self._model._sweep.height)
+        self._is_usual = False
+        # How many steps still take their values by way of the host.
+        self._wary = 0
 
     def run(
         self, params: Mapping[str, Any], tensors: Tensors, started: float
     ) -> tuple[Problem, Solution, Sensitivities]:
-        model, plan = self._model, self._plan
-        arrays = self._arrays(tensors) if plan and self._fits_gpu else []
+        """After `run_again` has declined."""
+        model, plan, series = self._model, self._plan, self._series
+        stays = plan and self._fits_gpu and self._is_usual and not self._wary
+        arrays = self._arrays(tensors) if stays else []
         with script.recording() as calls:
             if plan is not None:
                 model = self._with_values(params, tensors, arrays)
             early = plan.start(model._sweep) if plan else []
+        given = self._watch(model._sweep) if arrays else []
+        is_near = bool(arrays) or self._sizes.hold(model._sweep.table)
+        if not (is_near and self._is_usual):
+            series.runs = 0
+            series.is_wide |= model._sweep.is_extreme
         head_start = plan.run_within(early[0][1]) if plan and early else None
-        problem, solution = model._run(
-            started, True, self._series, must_trace=True, head_start=head_start
-        )
-        if isinstance(problem.sweep, inputs.DeviceSweep):
-            self._watch_range(problem, problem.sweep, solution._outcome)
+        problem, solution = model._run(started, True, series, True, head_start)
+        if arrays and self._wary:
+            return self.run(params, tensors, started)
+        given += problem, solution._outcome
+        if not arrays:
+            self._learn(model._sweep, is_near)
         self._fits_gpu &= isinstance(solution._outcome, EnsembleRun | FirstOfPairs)
         backward = _at_times(problem, solution) if problem.settings.schedule.is_open else problem
         if plan is None or not plan.serves(backward):
@@ -150,18 +161,22 @@ class Fit:
     ) -> tuple[Solution, EnsembleRun, Plan] | None:
         """As `run` at a fraction of its cost, if there is nothing new to decide or to check."""
         repeat, plan, series = self._repeat, self._plan, self._series
+        self._is_usual = self._writes.are_usual(tensors.values())
         if not (repeat and plan and plan.launches and plan.is_sound and self._fits_gpu):
             return None
-        if series.is_due(series.runs + 1):
+        if not self._is_usual or self._wary or series.is_due(series.runs + 1):
             return None
         numbers = {n: each for n, each in params.items() if ("params", n) not in tensors}
         if not (found := repeat.run(self._arrays(tensors), numbers, started)):
             return None
         solution, pairs = found
-        self._watch_range(plan.problem, solution._sweep, solution._outcome)
+        given = self._watch(solution._sweep)
         if not _may_go_on(pairs, is_single=not plan.problem.sweep.is_ensemble):
             plan.is_sound = False
             return None
+        if self._wary:
+            return None
+        given += plan.problem, solution._outcome
         series.runs += 1
         plan.launches = []
         pairs.when_known(partial(plan.hear_all, solution, pairs))
@@ -194,7 +209,7 @@ class Fit:
             for name, value in params.items()
             if (place := ("params", name)) not in self._in_table
         }
-        sweep = self._on_gpu(arrays) if self._fits_gpu else self._on_host(tensors)
+        sweep = self._on_gpu(arrays) if arrays else self._on_host(tensors)
         vars(model).update(vars(first), _options=first._options | {"params": numbers}, _sweep=sweep)
         return model
 
@@ -210,6 +225,7 @@ class Fit:
     def _on_gpu(self, arrays: list[EngineArray]) -> Sweep:
         gpu, first = _gpu.get_device(), self._model._sweep
         table = Table(first.height, first.members, stamp=self._stamp)
+        bounds = inputs.upload(gpu, self._sizes.bounds.astype(np.float32))
         if len(first.rows) > len(arrays):
             table.put(
                 range(first.height), Source(inputs.sweep_buffer(gpu, first), 0, first.members, 1)
@@ -217,20 +233,33 @@ class Fit:
         for ((kind, _), name), array in zip(self._in_table.items(), arrays, strict=True):
             rows = _rows(first, name)
             source = Source(array.storage.buffer, array.offset, 1, len(rows) * (kind == "sweep"))
-            table.put(rows, source, RESIDUE, ORDINARY)
+            table.put(rows, source, bounds)
         return table.as_sweep(first)
 
-    def _watch_range(self, problem: Problem, sweep: Sweep, outcome: Outcome) -> None:
-        """The program was chosen for the first step's values, and these are not known yet."""
+    def _learn(self, sweep: Sweep, is_near: bool) -> None:
+        """From a step whose values the host has seen."""
+        self._wary = max(self._wary - 1, 0) if is_near or self._wary <= 1 else _WARY_STEPS
+        if not is_near:
+            self._writes.recent.clear()
+        # That is the count after an audit, unless it found a loss.
+        if self._series.runs == 1:
+            self._sizes.add(sweep.table)
+            self._stamp, self._repeat = next(_stamps), None
+
+    def _watch(self, sweep: Sweep) -> list[Any]:
+        """A step puts its problem and outcome in the list, if it returns before the alarm is in."""
         assert isinstance(sweep, inputs.DeviceSweep)
-        alarm = memoryview(bytearray(4))
+        alarm, stamp = memoryview(bytearray(4)), self._stamp
+        given: list[Any] = []
 
         def check() -> None:
-            if alarm.cast("I")[0] == self._stamp:
-                self._fits_gpu = False
-                _confirm(replace(problem, sweep=sweep), outcome)
+            if alarm.cast("I")[0] == stamp:
+                self._wary = _WARY_STEPS if given else 1
+                if given:
+                    _audit_late(sweep, *given)
 
         _gpu.get_device().read_later(sweep.alarm, alarm, check)
+        return given
 
 
 class Shares(NamedTuple):
@@ -381,14 +410,23 @@ def _at_times(problem: Problem, solution: Solution) -> Problem:
     return replace(problem, settings=replace(settings, schedule=schedule))
 
 
-def _confirm(problem: Problem, outcome: Outcome) -> None:
-    """Repeats a run with the program that its values call for."""
-    sweep = Sweep(problem.sweep.table, problem.sweep.rows, problem.sweep.is_ensemble)
-    again = _dispatch.run(replace(problem, sweep=sweep), lambda _: None).states()
-    slack = 1e-3 * np.fmax.reduce(abs(again), -1, keepdims=True)
-    if not np.allclose(outcome.states(), again, 0, np.nan_to_num(slack), equal_nan=True):
+def _audit_late(sweep: Sweep, problem: Problem, outcome: Outcome) -> None:
+    """The states are in use by now, so a loss can no longer be mended."""
+    read = Sweep(sweep.table, sweep.rows, sweep.is_ensemble)
+    # The program was chosen without these values.
+    vars(read)["is_extreme"] = sweep.is_extreme
+    problem = replace(problem, sweep=read)
+    audit = Audit(problem, None, Series())
+    audit.outcome = outcome
+    if not len(suspects := audit.suspects(audit.widened())):
+        return
+    if not (problem.settings.may_widen or audit.needs_range):
+        report_float32("float32 loses the digits that it needs", False, problem.settings.device)
+        return
+    exact = _dispatch.run(problem.in_float64().part(suspects), lambda _: None)
+    if audit.is_wrong(suspects, exact, np.arange(len(suspects))):
         raise FloatingPointError(
-            f"a tensor given to the last solve has grown past {ORDINARY:g} or shrunk below "
-            f"{RESIDUE:g}, so products in the model left float32's range and that solution is "
-            "wrong. Solve again: the model now allows for it."
+            "a tensor given to the last solve has jumped to where float32 loses the digits or the "
+            "range that the model needs, so that solution is wrong. Solve again: the model now "
+            "allows for it."
         )

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from tablab._gpu.errors import DeviceLostError
@@ -24,6 +25,8 @@ from tablab.sim._tracer import Tracer
 
 if TYPE_CHECKING:
     from tablab._engine.array import Array as EngineArray
+
+_BUFFER_ID, _OFFSET = attrgetter("storage.buffer.id"), attrgetter("offset")
 
 
 class _Repeat:
@@ -97,13 +100,13 @@ class FitStep(_Repeat):
         super().__init__(tracer, pairs.launch, unread)
         results = [sweep.buffer, sweep.alarm, *pairs.buffers]
         self._script = Script(pairs.launch.gpu, calls, given, results)
-        self._places = _places(arrays, [buffer.id for buffer in given])
+        self._places = _places(arrays)[1]
 
     def run(
         self, arrays: Sequence[EngineArray], params: Mapping[str, object], started: float
     ) -> tuple[Solution, EnsembleRun] | None:
-        given = [array.storage.buffer.id for array in arrays]
-        if not self.is_valid or _places(arrays, given) != self._places:
+        given, places = _places(arrays)
+        if not self.is_valid or places != self._places:
             return None
         table, alarm, *buffers = self._script.play(given)
         if not self._tracer.is_current(self._trace, params):
@@ -118,6 +121,7 @@ class FitStep(_Repeat):
         return solution, pairs
 
 
-def _places(arrays: Sequence[EngineArray], ids: list[int]) -> list[int]:
-    """Which of them share a buffer, and where in it each begins."""
-    return [*map(ids.index, ids), *[array.offset for array in arrays]]
+def _places(arrays: Sequence[EngineArray]) -> tuple[list[int], list[int]]:
+    """The ids of their buffers. And which of them share one, and where in it each begins."""
+    ids = [*map(_BUFFER_ID, arrays)]
+    return ids, [*map(ids.index, ids), *map(_OFFSET, arrays)]

@@ -39,6 +39,14 @@ def found_in(options: Mapping[str, Any]) -> dict[Place, Any]:
     return found
 
 
+def leaf_of(tensor: Any) -> Any:
+    """One of those that its gradient reaches, or else itself."""
+    node = tensor.grad_fn
+    while node is not None and not hasattr(node, "variable"):
+        node = next((each for each, _ in node.next_functions if each is not None), None)
+    return tensor if node is None or node.variable is None else node.variable
+
+
 def as_numbers(value: Any) -> Any:
     if not holds_tensor(value):
         return value

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import struct
 from typing import NamedTuple
 
 from tablab import _gpu
@@ -12,9 +10,6 @@ from tablab.sim._device.outcome import shader_of
 from tablab.sim._device.script import dispatch
 from tablab.sim._problem import Sweep
 from tablab.sim._trace.node import Array
-
-# `Job` in shaders/sim/rows.wgsl.
-_JOB = struct.Struct("9I2fI")
 
 
 class Source(NamedTuple):
@@ -28,7 +23,7 @@ class Source(NamedTuple):
 
 
 class Table:
-    """A value outside the sizes that `put` was given leaves the `stamp` in the sweep's alarm.
+    """A value outside the `bounds` that `put` was given leaves the `stamp` in the sweep's alarm.
 
     That starts with whatever the buffer last held, since clearing it would take a dispatch.
     """
@@ -43,15 +38,13 @@ class Table:
         """From (rows, copies)."""
         return Source(upload(self._gpu, values), 0, values.shape[1], 0, 1)
 
-    def put(self, rows: range, source: Source, least: float = 0, most: float = math.inf) -> None:
+    def put(self, rows: range, source: Source, bounds: _gpu.Buffer | None = None) -> None:
         gpu, count = self._gpu, len(rows) * self._columns
         place = count, self._members, self._columns, rows.start, rows.step
-        job = (
-            memoryview(_JOB.pack(*place, *source[1:], least, most, self._stamp)).cast("I").tolist()
-        )
+        job = [*place, *source[1:], self._stamp if bounds else 0]
         grid = gpu.linear_grid(count // gpu.workgroup_size + 1)
-        buffers = [source.buffer, self._buffer, self._alarm]
-        dispatch(gpu, shader_of("rows", "ruu", gpu.workgroup_size), grid, buffers, job)
+        buffers = [source.buffer, self._buffer, self._alarm, bounds or source.buffer]
+        dispatch(gpu, shader_of("rows", "ruur", gpu.workgroup_size), grid, buffers, job)
 
     def as_sweep(self, like: Sweep, **changes: object) -> DeviceSweep:
         return DeviceSweep(self._gpu, self._buffer, self._alarm, self._columns, like, **changes)
