@@ -47,6 +47,20 @@ def test_one_spoiled_member_is_found_among_many(run):
     np.testing.assert_allclose(ends, [1 - math.sin(1), 1 / 6], 1e-4)
 
 
+def test_a_power_out_of_range_and_events_at_both_ends(run):
+    ends, hits = run("""
+        radii = np.linspace(1, 2, 5000)
+        radii[778] = 1e-16
+        sol = sim.solve(
+            lambda t, y, r: (r * r * r) ** (1 / 3), (0, 1), [0], dt=0.5, sweep={"r": radii}
+        )
+        events = [lambda t, y: t - 0.1, lambda t, y: t - 0.7]
+        timed = sim.solve_ivp(decay, (0.1, 0.7), [1], events=events, device="gpu")
+        sol.y[[0, 778], 0, -1].tolist(), np.concatenate(timed.t_events).tolist()
+    """)
+    np.testing.assert_allclose([*ends, *hits], [1, 1e-16, 0.1, 0.7], 1e-5)
+
+
 def test_stiff_steps_and_events(run):
     states, bounces = run("""
         stiff = sim.solve(
