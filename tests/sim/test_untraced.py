@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 from scipy.interpolate import interp1d
-from scipy.optimize import brentq
+from scipy.optimize import brentq, fsolve
 
 from support import equations as eq
 from support.equations import GPU, event
@@ -191,6 +191,15 @@ def suppressed_refusal(t, y):
     with contextlib.suppress(TypeError):
         return [len(range(int(t) + 1))]
     return [0.0]
+
+
+def test_a_root_finder_prints_no_traceback(capfd):
+    def f(t, y):
+        return -fsolve(lambda z: 2 * z - y[0], 0.0)
+
+    run = sim.solve(f, (0, 1), [1], dt=0.1, device="cpu")
+    assert run.y[0, -1] == pytest.approx(np.exp(-0.5), 1e-6)
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def with_a_root_finder(t, y):

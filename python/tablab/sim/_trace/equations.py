@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -87,9 +88,11 @@ class Equations:
         return Memory([*self.functions, *params.values()])
 
     def trace(self, params: Mapping[str, Any]) -> Recording:
-        effort = self._effort
+        effort, hook = self._effort, sys.excepthook
         while True:
             try:
+                # SciPy's fsolve prints a refusal before it raises an error of its own.
+                sys.excepthook = lambda *_: None
                 with patched(effort.namespaces.values()):
                     if not effort.rewrites:
                         return self._without_memory(params)
@@ -106,6 +109,7 @@ class Equations:
                 effort.namespaces.update(modules)
                 effort.rewrites |= has_all
             finally:
+                sys.excepthook = hook
                 object_array_places.clear()
                 python_numbers.clear()
 
