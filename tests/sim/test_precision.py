@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from scipy.special import exprel
+from scipy.special import erfc, erfcx, exprel
 
 from support import equations as eq
 from support.equations import GPU, on_both
@@ -120,6 +120,44 @@ def test_a_state_may_take_its_square_out_of_the_range(rate, options):
     sweep["b"] = sweep["a"] - rates
     run = sim.solve(f, (0, 1), [1], sweep=sweep, t_eval=[1], **options, **GPU)
     np.testing.assert_allclose(run.y[:, 0, 0], np.exp(rates), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("one", "usual", "extreme"),
+    [
+        (lambda r: np.tanh(r**4) / r / r / r / r, 1e-3, 1e-11),
+        (lambda r: np.log1p(r**4) / np.log(r) / 4, 1e3, 1e11),
+        (lambda r: np.expm1(r) * np.exp(-r), 20, 100),
+        (lambda r: np.exp(r / 2) / np.sqrt(2 * np.cosh(r)), 20, 100),
+        (lambda r: erfc(r) * np.exp(r * r) / erfcx(r), 2, 10),
+    ],
+)
+def test_a_function_that_leaves_the_range_gives_way_to_float64(one, usual, extreme):
+    values = np.linspace(usual, 2 * usual, 3000)
+    values[1234] = extreme
+    with pytest.warns(RuntimeWarning, match="in 1 of its 3,000 members"):
+        run = sim.solve(lambda t, y, r: one(r) * y, (0, 1), [1], dt=0.05, sweep={"r": values})
+    np.testing.assert_allclose(run.y[:, 0, -1], np.e, 1e-4)
+
+
+def test_a_derivative_or_an_event_below_the_range_gives_way_to_float64():
+    def f(t, y, r):
+        return [r**4, y[0] * 1e11 * 1e11 * 1e11 * 1e11]
+
+    options = {"sweep": {"r": [1e-3, 1e-11]}, "dt": 0.3}
+    with pytest.warns(RuntimeWarning, match="float32 loses"):
+        assert sim.solve(f, (0, 2), [0, 0], **options).y[:, 1, -1] == pytest.approx([2e32, 2])
+    full = eq.event(lambda t, y, r: y[0] ** 5 - r**5)
+    with pytest.warns(RuntimeWarning, match="float32 loses"):
+        run = sim.solve(lambda t, y, r: [r], (0, 2), [0], events=full, **options)
+    np.testing.assert_allclose(run.t_events[0], [[1], [1]], 1e-5)
+
+
+@pytest.mark.parametrize("rate", [-50, 50])
+def test_a_field_may_take_its_square_out_of_the_range(rate):
+    options = {"dt": 0.002, "t_eval": [1], **GPU}
+    run = sim.solve(lambda t, y: rate * np.sqrt(y * y), (0, 1), np.ones(100), **options)
+    np.testing.assert_allclose(run.y, np.exp(rate), 1e-3)
 
 
 def test_gradients_pass_through_a_power_that_leaves_the_range():

@@ -198,6 +198,8 @@ def string(t, state):
         (lambda t, y: -1j * np.array([[1, 0.3], [0.3, -1]]) @ y, 10, [1 + 0j, 0], {"dt": 0.02}),
         (eq.pendulum, 400, [1, 0], {"dt": 0.1, "t_eval": [400], "params": {"damping": 1.0}}),
         (lambda t, y: (t % 24 < 1) - 5 * y, 100, [0], {"dt": 0.02, "t_eval": [97]}),
+        (lambda t, y: 1 / np.cosh(t - 300) ** 2 + np.cos(t), 600, [0], {"dt": 0.25}),
+        (lambda t, y: 1 / (1 + np.exp(300 - t)) - y / 100, 600, [1], {"dt": 0.25}),
         (heat, 100, 300 + np.cos(np.pi * LINE), {"dt": 0.25, "t_eval": [100]}),
         (string, 100, [10 + np.cos(np.pi * LINE), 0 * LINE], {"dt": 0.5, "t_eval": [100]}),
     ],

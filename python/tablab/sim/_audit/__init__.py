@@ -124,7 +124,7 @@ class Audit:
             self._screen = screen(problem, outcome.saves, most, self._is_wide)
             found.append(np.flatnonzero(outcome.risen(np.arange(count)))[:most])
             found += [self._screen.worst] if self._screen else []
-        if not self._is_wide:
+        if twins_of(problem.system).may_leave_range:
             found += [outcome.failures()[:_FEWEST_ADDED], _extremes(problem)[:most]]
         return np.unique(np.concatenate(found))
 

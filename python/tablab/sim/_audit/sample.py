@@ -12,7 +12,7 @@ from tablab.sim._problem import SMALL_SYSTEM, Outcome, Problem
 from tablab.sim._system import System
 from tablab.sim._trace import build
 from tablab.sim._trace.node import Array, Node, leaves_of
-from tablab.sim._trace.rounding import EPSILON, Twins
+from tablab.sim._trace.rounding import EPSILON, SMALLEST, Twins
 
 # An error of this share of a state's size makes a trajectory wrong.
 TOLERANCE = 1e-3
@@ -49,12 +49,15 @@ class Sample(NamedTuple):
     def errors(self, times: slice) -> list[tuple[Array, Array]]:
         """For each output, its values and their errors as (elements, times, members)."""
         shape = self.inputs["time"][0, times].shape
-        found = []
+        found: list[tuple[Array, Array]] = []
         twins = twins_of(self.problem.system)
         for exact, coarse in twins(self.problem.constants, self.of(times), self.is_wide):
             if exact.shape[-1] == 1:
                 exact = exact.repeat(shape[0] * shape[1], -1)
             error = coarse - exact
+            if not found:
+                # What such a derivative does to a state is judged as that state's underflow.
+                error = np.where(abs(error) < SMALLEST, 0, error)
             if not np.isfinite(error).all():
                 # Rounding may have made a 0 / 0.
                 error = np.where(np.isfinite(error), error, exact * np.isfinite(exact))
@@ -117,7 +120,7 @@ def outputs_of(system: System) -> list[Node]:
 
 def twins_of(system: System) -> Twins:
     if Twins not in system.programs:
-        system.programs[Twins] = Twins(outputs_of(system))
+        system.programs[Twins] = Twins(outputs_of(system), system.events)
     twins: Twins = system.programs[Twins]
     return twins
 

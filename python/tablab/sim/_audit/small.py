@@ -8,11 +8,12 @@ from tablab.sim._audit.sample import TOLERANCE, ZERO_SLACK, Sample
 from tablab.sim._problem import SUNK
 from tablab.sim._trace.evaluate import Evaluator
 from tablab.sim._trace.node import Array
+from tablab.sim._trace.rounding import SMALLEST
 
 
 def are_suspect(sample: Sample) -> Array:
     (slope, error), *others = sample.errors(slice(None))
-    is_suspect = _misses_sunk_states(sample)
+    is_suspect = _misses_sunk_states(sample, slope)
     for values, errors in others:
         is_suspect |= (abs(errors).mean(1) > TOLERANCE * abs(values).max(1)).any(0)
     speed = abs(slope)
@@ -44,10 +45,11 @@ def keeps_digits(sample: Sample) -> bool:
     return True
 
 
-def _misses_sunk_states(sample: Sample) -> Array:
+def _misses_sunk_states(sample: Sample, slope: Array) -> Array:
     """For each member, whether states that have underflowed would grow again or move others."""
     is_tiny = abs(sample.states) < SUNK
-    is_sunk = is_tiny & np.logical_or.accumulate(sample.states != 0, 1)
+    never_rises = (slope != 0) & (abs(slope).max(1, keepdims=True) < SMALLEST)
+    is_sunk = is_tiny & np.logical_or.accumulate((sample.states != 0) | never_rises, 1)
     found = np.asarray(is_sunk.any((0, 1)))
     if len(some := np.flatnonzero(found)):
         chosen, schedule = is_sunk[..., some].transpose(1, 2, 0), sample.problem.settings.schedule

@@ -11,11 +11,18 @@ from tablab.sim._trace.evaluate import input_value, operation
 from tablab.sim._trace.node import MOVES, Array, Node, in_order, literal_value
 
 EPSILON = 2.0**-24
-SMALLEST = 2.0**-126
+SMALLEST, _LARGEST = 2.0**-126, 2.0**128
 _EXACT = MOVES | FLAT | {"where", "negative", "positive", "absolute", "maximum", "minimum"}
-# Samples are few, so a value counts as lost somewhat before it leaves float32's range.
-_LEAST, _MOST = 2.0**-116, 2.0**118
-_GROWS = {"multiply", "scale", "divide", "power", "exp", "expm1"}
+# Samples are few, so a product counts as lost this factor before it leaves float32's range.
+_MARGIN = 2.0**10
+_GROWS = {"multiply", "scale", "divide", "power", "exp"}
+# Even wide code has only float32's range for the results of these.
+_NARROW = frozenset(
+    {"sin", "tan", "sinh", "cosh", "tanh", "arcsin", "arctan", "arcsinh", "arctanh"}
+    | {"expm1", "log1p", "erf", "erfc", "expit", "arctan2"}
+)
+# And for the arguments of these, whose results would fit.
+_SHRINKS = {"log1p", "arcsinh", "arccosh"}
 _SUMS = MOVES | {"add", "subtract", "negative", "positive", "absolute", "where"}
 
 # A value, and what float32 makes of it. Members are the last axis.
@@ -29,19 +36,31 @@ def rounded(values: Array) -> Array:
     return result
 
 
-def inner_products(outputs: Sequence[Node]) -> set[Node]:
+def _within_range(values: Array, margin: float = 1.0) -> Array:
+    size = abs(values)
+    return np.where(size > _LARGEST / margin, values * np.inf, values * (size >= SMALLEST * margin))
+
+
+def _inner(nodes: Sequence[Node], levels: Node | None) -> set[Node]:
     """Those that are more than a term of a result, and so may leave the range while it does not."""
-    inner: set[Node] = set()
-    for node in reversed(in_order(outputs)):
+    inner = {levels} if levels else set()
+    for node in reversed(nodes):
         is_sum = node.op in _SUMS or (node.op == "reduce" and node.detail == "add")
         inner.update(node.args if node in inner or not is_sum else ())
-    return {n for n in inner if n.op in _GROWS or (n.op == "reduce" and n.detail == "multiply")}
+    return inner
 
 
 class Twins:
-    def __init__(self, outputs: Sequence[Node]) -> None:
+    """`levels` is the output of the events, whose signs matter however small they are."""
+
+    def __init__(self, outputs: Sequence[Node], levels: Node | None = None) -> None:
         self.outputs, nodes = outputs, in_order(outputs)
-        self.products = inner_products(outputs)
+        inner = _inner(nodes, levels)
+        self.products = {
+            n for n in inner if n.op in _GROWS or (n.op == "reduce" and n.detail == "multiply")
+        }
+        self._narrow = {n for n in nodes if n is levels or (n.op in _NARROW and n in inner)}
+        self.may_leave_range = bool(self.products or self._narrow - {levels})
         last_use = {arg: node for node in nodes for arg in node.args if arg not in outputs}
         self._steps = [
             (node, node.args and operation(node), {a for a in node.args if last_use.get(a) is node})
@@ -72,7 +91,8 @@ class Twins:
         for node, function, spent in self._steps:
             if function:
                 value = function(*[exact[arg] for arg in node.args])
-                other = function(*[coarse[arg] for arg in node.args])
+                args = [coarse[arg] for arg in node.args]
+                other = function(*map(_within_range, args) if node.op in _SHRINKS else args)
                 if node.op == "reduce" and node.detail == "add":
                     # On its way, a sum is as large as its largest term.
                     largest = np.copysign(abs(coarse[node.args[0]]).max(-2), other)
@@ -81,11 +101,11 @@ class Twins:
                 value = other = _leaf(node, constants, inputs)
                 other = other * (abs(other) >= SMALLEST) if node.op == "swept" else other
             exact[node], coarse[node] = value, other if node.op in _EXACT else rounded(other)
-            if node in narrow:
-                size = abs(other)
-                coarse[node] = np.where(
-                    size > _MOST, other * np.inf, coarse[node] * (size > _LEAST)
-                )
+            if self.may_leave_range:
+                # The split makes NaN of an overflow, by which a division may still be right.
+                coarse[node] = np.where(np.isinf(other), other, coarse[node])
+            if node in narrow or node in self._narrow:
+                coarse[node] = _within_range(coarse[node], _MARGIN if node in narrow else 1.0)
             yield node, (value, coarse[node])
             for arg in spent:
                 del exact[arg], coarse[arg]
