@@ -288,6 +288,22 @@ def test_a_grid_search_may_reuse_one_tensor(count, kind):
         assert end == pytest.approx(1 - np.sin(value) / value, rel=1e-2, abs=0)
 
 
+@pytest.mark.parametrize("kind", ["params", "sweep"])
+def test_a_jump_among_steady_writes_is_mended_or_refused(kind):
+    shape = (1,) * (kind == "sweep")
+    angle = torch.ones(shape, device="cuda", requires_grad=True)
+    unit, step = torch.ones(shape, device="cuda"), sag_of(angle, kind, False)
+    for _ in range(8):
+        angle.data.fill_(1)
+        step(unit)
+    angle.data.fill_(1e-4)
+    if kind == "sweep":
+        with pytest.raises(FloatingPointError, match="Solve again"):
+            step(unit)
+    with pytest.warns(RuntimeWarning, match="float32 loses"):
+        assert step(unit) == pytest.approx((1e-8 / 6, 1e-4 / 3), rel=1e-4, abs=0)
+
+
 def test_a_jump_of_a_few_per_cent_may_meet_a_cancellation():
     room = torch.tensor([310.0], device="cuda", requires_grad=True)
 

@@ -136,6 +136,8 @@ class Fit:
             series.is_wide |= model._sweep.is_extreme
         head_start = plan.run_within(early[0][1]) if plan and early else None
         problem, solution = model._run(started, True, series, True, head_start)
+        # A single run must wait for its ending anyway, and the alarm comes with that.
+        _ = problem.sweep.is_ensemble or solution._outcome.all_finished
         if arrays and self._wary:
             return self.run(params, tensors, started)
         given += problem, solution._outcome
