@@ -275,7 +275,7 @@ def test_a_tensor_may_jump_between_the_audits_of_a_fit(jump, place, kind, is_kep
 
 
 @pytest.mark.parametrize("kind", ["params", "sweep"])
-@pytest.mark.parametrize("count", [5, 60])
+@pytest.mark.parametrize("count", [5, 23, 60, 150])
 def test_a_grid_search_may_reuse_one_tensor(count, kind):
     shape = (1,) * (kind == "sweep")
     angle = torch.ones(shape, device="cuda", requires_grad=True)

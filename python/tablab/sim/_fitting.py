@@ -245,7 +245,7 @@ class Fit:
             self._writes.recent.clear()
         # That is the count after an audit, unless it found a loss.
         if self._series.runs == 1:
-            self._sizes.add(sweep.table)
+            self._sizes.add(sweep.table, self._series.had_suspects)
             self._stamp, self._repeat = next(_stamps), None
 
     def _watch(self, sweep: Sweep) -> list[Any]:

@@ -19,7 +19,8 @@ from tablab.sim._trace.node import Array
 if TYPE_CHECKING:
     from tablab.torch import Tensor
 
-_FAR = 4.0
+# A verdict holds within this factor. One that took a run in float64 was nearly the opposite.
+_FAR, _FAR_IF_CLOSE = 4.0, 1.1
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -53,10 +54,10 @@ class Sizes:
         least, most = _range_of(table)
         return not ((least < self.bounds[:, 0]) | (most > self.bounds[:, 1])).any()
 
-    def add(self, table: Array) -> None:
-        least, most = _range_of(table)
-        self.bounds[:, 0] = np.minimum(self.bounds[:, 0], least / _FAR)
-        self.bounds[:, 1] = np.maximum(self.bounds[:, 1], np.minimum(most * _FAR, _LARGEST))
+    def add(self, table: Array, was_close: bool) -> None:
+        (least, most), far = _range_of(table), _FAR_IF_CLOSE if was_close else _FAR
+        self.bounds[:, 0] = np.minimum(self.bounds[:, 0], least / far)
+        self.bounds[:, 1] = np.maximum(self.bounds[:, 1], np.minimum(most * far, _LARGEST))
 
 
 def _range_of(table: Array) -> Array:

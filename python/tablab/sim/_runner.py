@@ -127,7 +127,7 @@ class Runner:
         self, audit: Audit, suspects: Array, problem: Problem, outcome: Outcome
     ) -> tuple[Problem, Outcome]:
         """With the members that rounding has spoiled repeated in float64."""
-        count = problem.sweep.members
+        count, self.series.had_suspects = problem.sweep.members, len(suspects) > 0
         if not len(suspects):
             audit.acquit()
             return problem, outcome

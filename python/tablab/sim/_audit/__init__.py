@@ -51,6 +51,8 @@ class Series:
 
     # Whether a run has stayed in float32, as it was told to, against the audit's advice.
     is_doubtful = False
+    # Of the last audit.
+    had_suspects = False
     # Whether the products of a run have left float32's range.
     is_wide = False
 
