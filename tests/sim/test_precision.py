@@ -4,11 +4,11 @@ import dataclasses
 
 import numpy as np
 import pytest
-from scipy.special import exprel
+from scipy.special import erfc, erfcx, exprel
 
 from support import equations as eq
 from support.equations import GPU, on_both
-from tablab import sim
+from tablab import sim, torch
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,107 @@ def outgrowing(t, y):
 def test_products_may_leave_the_range_of_float32(f, end, y0):
     run = sim.solve(f, (0, end), y0, dt=end / 1000, t_eval=[end], **GPU)
     np.testing.assert_allclose(run.y, eq.reference(f, (0, end), y0, [end], atol=1e-40), rtol=2e-4)
+
+
+def sphere(r):
+    return (r * r * r) ** (1 / 3) / r
+
+
+# Each is one for any positive `r`, by way of a power that float32 may not hold.
+ONES = [
+    (sphere, 1e-16),
+    (lambda r: np.sqrt(r**6) / r / r / r, 1e-8),
+    (lambda r: np.log(r**6) / np.log(r) / 6, 1e-8),
+    (lambda r: r**5 * (1 / r) * (1 / r) * (1 / r) * (1 / r) * (1 / r), 1e-9),
+    (lambda r: 1.0 * (r**5 < 2 * r**5), 1e-9),
+    (lambda r: 1.0 * (r**5 < 2 * r**5), 1e9),
+    (lambda r: np.minimum(r**5 / r / r / r / r / r, 3), 1e9),
+    (lambda r: np.sqrt(r**4) / r / r, 1e11),
+    (lambda r: np.prod(r * np.ones(5)) ** 0.2 / r, 1e-9),
+]
+
+
+@pytest.mark.filterwarnings("error", "ignore:'r' only moves a switch")
+@pytest.mark.parametrize("source", ["sweep", "tensor", "y0", "field"])
+@pytest.mark.parametrize(("one", "extreme"), ONES)
+def test_a_power_of_one_members_number_may_leave_the_range(one, extreme, source):
+    values = np.linspace(2, 3, 5000 if source != "field" else 300)
+    values[123] = extreme
+    f, y0, given = lambda t, y, r: -one(r) * y, [1.0], {"sweep": {"r": values}}
+    if source == "tensor":
+        given = {"params": {"r": torch.tensor(extreme, device="cuda", requires_grad=True)}}
+    elif source == "y0":
+        f, given = lambda t, y: [-one(y[1]) * y[0], 0], {"sweep": {"y0": np.c_[values**0, values]}}
+        y0 = None
+    elif source == "field":
+        y0 = np.ones(100)
+    model = sim.Model(f, (0, 1), y0, dt=0.05, t_eval=[1], **given, **GPU)
+    for _ in range(5):
+        np.testing.assert_allclose(model.solve().y[..., 0, 0].tolist(), np.exp(-1), 1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{"dt": 0.002}, {"rtol": 1e-6, "atol": 1e-30}])
+@pytest.mark.parametrize("rate", [-50.0, 50.0])
+def test_a_state_may_take_its_square_out_of_the_range(rate, options):
+    rates = np.ones(3000)
+    rates[1234] = rate
+
+    def f(t, y, a, b):
+        return [(a - b) * np.sqrt(y[0] * y[0])]
+
+    # Only their difference shows which member goes far.
+    sweep = {"a": np.linspace(100, 400, 3000).round() + rates}
+    sweep["b"] = sweep["a"] - rates
+    run = sim.solve(f, (0, 1), [1], sweep=sweep, t_eval=[1], **options, **GPU)
+    np.testing.assert_allclose(run.y[:, 0, 0], np.exp(rates), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("one", "usual", "extreme"),
+    [
+        (lambda r: np.tanh(r**4) / r / r / r / r, 1e-3, 1e-11),
+        (lambda r: np.log1p(r**4) / np.log(r) / 4, 1e3, 1e11),
+        (lambda r: np.expm1(r) * np.exp(-r), 20, 100),
+        (lambda r: np.exp(r / 2) / np.sqrt(2 * np.cosh(r)), 20, 100),
+        (lambda r: erfc(r) * np.exp(r * r) / erfcx(r), 2, 10),
+    ],
+)
+def test_a_function_that_leaves_the_range_gives_way_to_float64(one, usual, extreme):
+    values = np.linspace(usual, 2 * usual, 3000)
+    values[1234] = extreme
+    with pytest.warns(RuntimeWarning, match="in 1 of its 3,000 members"):
+        run = sim.solve(lambda t, y, r: one(r) * y, (0, 1), [1], dt=0.05, sweep={"r": values})
+    np.testing.assert_allclose(run.y[:, 0, -1], np.e, 1e-4)
+
+
+def test_a_derivative_or_an_event_below_the_range_gives_way_to_float64():
+    def f(t, y, r):
+        return [r**4, y[0] * 1e11 * 1e11 * 1e11 * 1e11]
+
+    options = {"sweep": {"r": [1e-3, 1e-11]}, "dt": 0.3}
+    with pytest.warns(RuntimeWarning, match="float32 loses"):
+        assert sim.solve(f, (0, 2), [0, 0], **options).y[:, 1, -1] == pytest.approx([2e32, 2])
+    full = eq.event(lambda t, y, r: y[0] ** 5 - r**5)
+    with pytest.warns(RuntimeWarning, match="float32 loses"):
+        run = sim.solve(lambda t, y, r: [r], (0, 2), [0], events=full, **options)
+    np.testing.assert_allclose(run.t_events[0], [[1], [1]], 1e-5)
+
+
+@pytest.mark.parametrize("rate", [-50, 50])
+def test_a_field_may_take_its_square_out_of_the_range(rate):
+    options = {"dt": 0.002, "t_eval": [1], **GPU}
+    run = sim.solve(lambda t, y: rate * np.sqrt(y * y), (0, 1), np.ones(100), **options)
+    np.testing.assert_allclose(run.y, np.exp(rate), 1e-3)
+
+
+def test_gradients_pass_through_a_power_that_leaves_the_range():
+    r = torch.tensor([1.0, 1e-16], device="cuda", requires_grad=True)
+    model = sim.Model(lambda t, y, r: (r * r * r) ** (1 / 3), (0, 2), [0], dt=0.5, sweep={"r": r})
+    for _ in range(6):
+        ends = model.solve().y[:, 0, -1]
+        np.testing.assert_allclose(ends.tolist(), [2, 2e-16], 1e-5)
+        np.testing.assert_allclose(torch.autograd.grad(ends.sum(), r)[0].tolist(), 2, 1e-5)
 
 
 def test_states_and_times_beyond_float32_go_to_the_cpu():
