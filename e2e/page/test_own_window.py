@@ -56,7 +56,7 @@ def test_tablab_opens_its_window_and_gets_webgpu_with_no_flag(tmp_path, display,
             command = [sys.executable, "-m", "tablab", path]
             process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL)
             stack.enter_context(process)
-            stack.callback(process.send_signal, signal.SIGINT)
+            stack.callback(process.terminate)
             return process
 
         def end_browser():

@@ -7,7 +7,7 @@ import pytest
 import tablab.torch as ours
 import torch
 from support.oracle import assert_same_on
-from tablab import _gpu, _page
+from tablab import _gpu, _page, gpu
 from tablab._engine import full_check, measuring, self_check, tape, tuning
 from tablab._gpu.errors import GPUError
 from tablab._gpu.pipelines import PipelineCache
@@ -144,3 +144,13 @@ def test_measured_tiles_are_used_and_remembered(device, monkeypatch):
         tape.forget_plans()
         assert (measuring.take_step(), tuning.current()) == (False, expected)
     tape.forget_plans()
+
+
+def test_warming_up_compiles_the_trials_too(driver):
+    gpu.pipelines.clear()
+    gpu.pipelines.warmup()
+    x, y = ours.ones(256, 256).cuda(), ours.ones(256, 256).cuda()
+    before = gpu.pipelines.stats().compilations
+    assert (x @ y).cpu()[3, 4] == 256
+    assert self_check.findings()
+    assert gpu.pipelines.stats().compilations == before

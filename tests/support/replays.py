@@ -16,7 +16,7 @@ def plain(value):
     if isinstance(value, Layout):
         return value.shape, value.strides, value.dtype, value.gpu, value.shift
     if isinstance(value, Step):
-        return value.form, value.numbers, plain(value.outputs), value.shapes, value.work
+        return value.form, value.numbers, plain(value.outputs), value.shapes, value.weight
     if isinstance(value, tuple | list):
         return isinstance(value, list), *map(plain, value)
     if isinstance(value, MethodType):

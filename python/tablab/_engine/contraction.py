@@ -39,7 +39,7 @@ def contraction(
     """The factors are of one floating type, and the result is float32."""
     batches, length, size = prod(a.batch.sizes), prod(a.inner.sizes), prod(shape)
     dtype = a.layout.dtype
-    tile, chunk = _tiling(dtype, dtype.is_half or may_round, batches, a.count, b.count, length)
+    tile, chunk = tiling(dtype, dtype.is_half or may_round, batches, a.count, b.count, length)
     if tile is None:
         form = product_forms.thin(a, b, size, length)
     else:
@@ -48,7 +48,7 @@ def contraction(
 
 
 @untraced
-def _tiling(
+def tiling(
     dtype: DType, may_round: bool, batches: int, rows: int, columns: int, length: int
 ) -> tuple[AnyTile | None, int]:
     """The tile, unless the kernel with none is faster, and how much of the sum a split takes."""

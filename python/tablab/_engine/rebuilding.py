@@ -62,7 +62,9 @@ class Builder:
             return self._call(strided, parts)
         if isinstance(value, Step):
             numbers = value.numbers if type(value.numbers) is bytes else _Packed(value.numbers)
-            return self._call(Step, (value.form, numbers, value.outputs, value.shapes, value.work))
+            return self._call(
+                Step, (value.form, numbers, value.outputs, value.shapes, value.weight)
+            )
         if isinstance(value, _Packed):
             return self._call(Struct(f"{len(value.numbers)}q").pack, value.numbers)
         if isinstance(value, MethodType):

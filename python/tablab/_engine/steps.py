@@ -42,6 +42,9 @@ _FITS_EVERYWHERE = 128 << 20
 _ENOUGH_WORKGROUPS = 4096
 _MAX_BLOCKS_PER_THREAD = 4
 
+# In multiply-adds. Sums of weights then stay small integers, which Python adds faster.
+WORK_UNIT = 256
+
 # Bytes of int64, or a tuple while some are stand-ins.
 Numbers = Any
 _dtype_of, _shape_of, _nbytes_of = attrgetter("dtype"), attrgetter("shape"), attrgetter("nbytes")
@@ -75,16 +78,21 @@ def joined(parts: Sequence[Numbers]) -> Numbers:
     return tuple(chain.from_iterable(x if type(x) is tuple else array("q", x) for x in parts))
 
 
+def rough(weight: int) -> int:
+    """The nearest power of four, so that the tape's cuts stay in place while a size drifts."""
+    return 1 << (weight.bit_length() & ~1)
+
+
 form_for: Callable[..., Entry] = lru_cache(8192)(call)
 
 
 class Step:
     """A form, and the numbers that fill it. `shapes` has those of each part's outputs.
 
-    `work` is in multiply-adds, or what would take as long: zero if the step costs next to nothing.
+    `weight` is roughly its work, in units of `WORK_UNIT`: zero if it costs next to nothing.
     """
 
-    __slots__ = ("first_output", "form", "is_simple", "numbers", "outputs", "shapes", "work")
+    __slots__ = ("first_output", "form", "is_simple", "numbers", "outputs", "shapes", "weight")
 
     def __init__(
         self,
@@ -92,19 +100,19 @@ class Step:
         numbers: Numbers,
         outputs: tuple[Layout, ...],
         shapes: tuple[tuple[Shape, ...], ...],
-        work: int,
+        weight: int,
     ) -> None:
         self.form = form
         self.numbers = numbers
         self.outputs = outputs
         self.shapes = shapes
-        self.work = work
+        self.weight = weight
         self.first_output = outputs[0] if outputs else None
         self.is_simple = form.is_simple
 
 
 class _Grid(NamedTuple):
-    """How a kernel's threads cover its work."""
+    """How a kernel's threads cover its `work`, in multiply-adds or what would take as long."""
 
     workgroups: int
     parameters: Mapping[str, int | float]
@@ -159,7 +167,7 @@ class _Single(Step):
             packed([size, workgroups, work, *values, *chain(*numbers), *map(_nbytes_of, outputs)]),
             tuple(outputs),
             (tuple(map(_shape_of, outputs)),),
-            work,
+            work and rough(work // WORK_UNIT),
         )
 
 

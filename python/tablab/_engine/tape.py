@@ -20,17 +20,17 @@ from tablab._engine.array import Array, Storage
 from tablab._engine.compiler.nodes import Decoder, Extent, outline_of
 from tablab._engine.compiler.plan import Plan, compile_plan, forget_sizings
 from tablab._engine.forms import DIRECT
-from tablab._engine.steps import Step
+from tablab._engine.steps import WORK_UNIT, Step
 
 # Past the soft length, the tape is cut where its first step comes round again. A loop that never
 # reads is then cut at the same point each time, and keeps hitting one plan.
 _SOFT_LENGTH = 600
 _HARD_LENGTH = 6000
-# The work between cuts, in multiply-adds. The first few come early, so that a read finds little
+# The work between cuts, in steps' weights. The first few come early, so that a read finds little
 # left to do. Later ones wait for more, since the GPU has enough to do and every cut costs time.
-_CUT_WORK = tuple(share << 31 for share in (1, 1, 1, 1, 2, 4, 8, 16))
+_CUT_WORK = tuple((share << 31) // WORK_UNIT for share in (1, 1, 1, 1, 2, 4, 8, 16))
 # The browser takes time to encode even the smallest op, and can do that while Python goes on.
-_WORK_PER_ENTRY = 1 << 23
+_WORK_PER_ENTRY = (1 << 23) // WORK_UNIT
 _MAX_HELD_UPLOAD_BYTES = 128 << 20
 
 # A training step is about ten plans, and its batches may have hundreds of lengths.
@@ -201,12 +201,11 @@ def record(step: Step, *operands: Any) -> Array:
     """
     tape = _current
     key, storages = tape.key, tape.storages
-    if step.work:
+    if step.weight:
         # Nothing fuses into a routine's inputs, so just before one is a free place to cut.
         if tape.work + len(key) * _WORK_PER_ENTRY > tape.work_to_cut:
             tape.cut()
-        # The nearest power of four, so that the cuts stay in place while a size drifts.
-        tape.work += 1 << (step.work.bit_length() & ~1)
+        tape.work += step.weight
     if not key:
         tape.first_step = step
     elif len(key) > tape.length_to_cut and (step is tape.first_step or len(key) > _HARD_LENGTH):
@@ -214,11 +213,10 @@ def record(step: Step, *operands: Any) -> Array:
         tape.first_step = step
     if step.is_simple:
         for operand in operands:
-            storage = operand.storage
-            if storage.slot < 0:
-                storage.slot = len(storages)
-                storages.append(storage)
-            key.append(storage.slot)
+            if (slot := operand.storage.slot) < 0:
+                slot = operand.storage.slot = len(storages)
+                storages.append(operand.storage)
+            key.append(slot)
     else:
         tape.add_operands(step, operands)
     key.append(step)
@@ -233,7 +231,7 @@ def record(step: Step, *operands: Any) -> Array:
 def recorder(step: Step) -> Callable[..., Array]:
     """`record` for this step. Unlike a `partial`, a method is called without leaving Python."""
     reads = step.form.reads
-    is_pair = len(reads) == 2 and step.first_output and not step.work
+    is_pair = len(reads) == 2 and step.first_output and not step.weight
     if is_pair and step.is_simple:
         return MethodType(_record_two_arrays, step)
     if is_pair and step.form.takes_floats and reads[0].kind is DIRECT:

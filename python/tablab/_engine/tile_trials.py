@@ -38,8 +38,12 @@ def is_sound(tile: AnyTile) -> bool:
     return self_check.passes(tile.name, partial(_try, tile))
 
 
+def shaders_for(tile: AnyTile) -> list[_gpu.Shader]:
+    return tape.rehearse(_start(tile))
+
+
 def compile_ahead(tile: AnyTile) -> None:
-    for shader in tape.rehearse(_start(tile)):
+    for shader in shaders_for(tile):
         _gpu.get_device().pipelines.prepare(shader)
 
 

@@ -23,7 +23,6 @@ from tablab.torch._tensor import Tensor, wrap
 
 # A longer list is seldom joined twice with the same shapes.
 _FEW_PARTS = 8
-_PLAIN = {Tensor}
 
 
 def _unpacked(tensors: Sequence[Tensor], name: str) -> tuple[list[Array], list[Layout]]:
@@ -33,12 +32,12 @@ def _unpacked(tensors: Sequence[Tensor], name: str) -> tuple[list[Array], list[L
         )
     if not tensors:
         raise RuntimeError(f"{name} expects a non-empty list of Tensors")
-    for place, tensor in enumerate(() if {*map(type, tensors)} == _PLAIN else tensors):
-        if not isinstance(tensor, Tensor):
-            raise TypeError(
-                f"expected Tensor as element {place} in argument 0, but got {type(tensor).__name__}"
-            )
-    arrays = [tensor._array for tensor in tensors]
+    arrays = [tensor._array for tensor in tensors if isinstance(tensor, Tensor)]
+    if len(arrays) < len(tensors):
+        place, given = next(each for each in enumerate(tensors) if not isinstance(each[1], Tensor))
+        raise TypeError(
+            f"expected Tensor as element {place} in argument 0, but got {type(given).__name__}"
+        )
     return arrays, [array.layout for array in arrays]
 
 
