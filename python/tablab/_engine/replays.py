@@ -68,20 +68,26 @@ class _Family:
         The trace can then tell most of their comparisons with no call.
         """
         found: list[Any] = list(numbers)
+        for place, size in zip(compress(count(), self.varies), changing, strict=True):
+            found[place] = size
+        whole = [place for place in compress(count(), self.varies) if type(numbers[place]) is int]
         bases: list[int] = []
-        own = dict(zip(compress(count(), self.varies), changing, strict=True))
-        for place in sorted(own, key=numbers.__getitem__):
-            found[place] = own[place]
-            for base in bases if type(numbers[place]) is int else ():
-                factor, rest = divmod(numbers[place], numbers[base])
-                others = [n for at, n in self._seen if at == base and n != numbers[base]]
-                if not rest and others and all((place, factor * n) in self._seen for n in others):
-                    if own[place] == (multiple := found[base] * factor):
-                        found[place] = multiple
-                    break
-            else:
-                bases += [place] * (type(numbers[place]) is int and numbers[place] > 1)
+        for place in sorted(whole, key=numbers.__getitem__):
+            base = next((each for each in bases if self._follows(numbers, place, each)), None)
+            if base is not None:
+                multiple = found[base] * (numbers[place] // numbers[base])
+                # The comparison is the guard.
+                if found[place] == multiple:
+                    found[place] = multiple
+            elif numbers[place] > 1:
+                bases.append(place)
         return found
+
+    def _follows(self, numbers: Sequence[float], place: int, base: int) -> bool:
+        """Whether the number at `place` has been the same multiple of each other one at `base`."""
+        factor, rest = divmod(numbers[place], numbers[base])
+        others = [n for at, n in self._seen if at == base and n != numbers[base]]
+        return not rest and bool(others) and all((place, factor * n) in self._seen for n in others)
 
 
 @memoize

@@ -11,7 +11,7 @@ from tablab._engine.compiler.body import write_body
 from tablab._engine.compiler.builder import Kernel, KernelBuilder
 from tablab._engine.compiler.nodes import NONE, Node
 from tablab._engine.compiler.symbols import parameters_of
-from tablab._engine.forms import ReduceForm, RoutineForm
+from tablab._engine.forms import Form, ReduceForm, RoutineForm
 from tablab._engine.memo import memoize
 from tablab._gpu import wgsl
 
@@ -41,20 +41,25 @@ class _Total(NamedTuple):
     binding: str
 
 
+def leader_of(forms: Sequence[Form]) -> int:
+    """The place of the form that gives a group its grid: its first reduction, or else its head."""
+    return next((place for place, form in enumerate(forms) if isinstance(form, ReduceForm)), 0)
+
+
 def write_kernel(nodes: Sequence[Node], bound: frozenset[int], threads: int) -> Kernel:
     """The forms have symbols for their numbers."""
     builder = KernelBuilder()
     forms = [node.form for node in nodes]
-    reductions = [place for place, form in enumerate(forms) if isinstance(form, ReduceForm)]
-    leader = reductions[0] if reductions else 0
+    leader = leader_of(forms)
+    reduces = isinstance(forms[leader], ReduceForm)
     for name, symbol in parameters_of(forms[leader], leader).items():
-        if not (reductions and name == "divisor"):
+        if not (reduces and name == "divisor"):
             builder.size(symbol, name)
     for name, pattern in zip(forms[leader].pattern_names, forms[leader].patterns, strict=True):
         builder.index_function(pattern, name)
     if isinstance(head := forms[0], RoutineForm):
         main = _routine(builder, head, nodes, bound)
-    elif reductions:
+    elif reduces:
         main = _reduction(builder, nodes, bound, threads)
     else:
         body = indent(write_body(builder, nodes, bound, 4), "    ")

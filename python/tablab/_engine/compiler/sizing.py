@@ -9,11 +9,11 @@ import numpy as np
 from tablab import _gpu
 from tablab._engine.compiler.builder import Kernel
 from tablab._engine.compiler.guards import Guards
-from tablab._engine.compiler.kernels import write_kernel
+from tablab._engine.compiler.kernels import leader_of, write_kernel
 from tablab._engine.compiler.nodes import Extent, Node, Outline, places_of
 from tablab._engine.compiler.schedule import Recipe, schedule_of
 from tablab._engine.compiler.symbols import with_symbols
-from tablab._engine.forms import SIZE, WORK, WORKGROUPS, Form, ReduceForm, RoutineForm
+from tablab._engine.forms import SIZE, WORK, WORKGROUPS, Form, RoutineForm
 
 # In multiply-adds, for one element. It bounds a dispatch's time, so it suits a sine or a load.
 _WORK_PER_OP = 32
@@ -37,7 +37,7 @@ class Sizing:
             own = [forms[node] for node in nodes]
             traits = device.workgroup_size, device.has_exact_float16, comparer.walks_alike(nodes)
             self.kernels.append(_kernel(recipe, *traits, *own))
-            leader = next((node for node in nodes if isinstance(forms[node], ReduceForm)), nodes[0])
+            leader = nodes[leader_of(own)]
             is_routine = isinstance(own[0], RoutineForm)
             work, weight = (WORK, 1) if is_routine else (SIZE, len(own) * _WORK_PER_OP)
             grids.append((starts[leader] + WORKGROUPS, starts[leader] + work, weight))
