@@ -22,7 +22,8 @@ LOOSE = {"tolerance": (2e-4, 2e-5)}
 
 @pytest.fixture(autouse=True, scope="module")
 def _no_garbage_on_the_gpu():
-    """A "cuda" tensor that another file left in a cycle would count as lost with the device."""
+    """What another file left in a cycle, or for the next wait, would count as lost with the GPU."""
+    gpu.synchronize()
     gc.collect()
 
 

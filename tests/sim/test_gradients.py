@@ -219,8 +219,8 @@ def test_gradients_follow_the_moments_at_which_the_derivative_jumps(f, span, y0,
 def test_jumps_move_on_the_gpu_too(options, slack):
     limit = torch.tensor([0.5, 1.0], device="cuda", requires_grad=True)
     power = torch.tensor(3.0, device="cuda", requires_grad=True)
-    options |= {"sweep": {"limit": limit}, "params": {"power": power}, "t_eval": [1]}
-    model = sim.Model(boiler, (0, 1), [0, 0], **options, **eq.GPU)
+    given = {"sweep": {"limit": limit}, "params": {"power": power}, "t_eval": [1]}
+    model = sim.Model(boiler, (0, 1), [0, 0], **given, **options, **eq.GPU)
     for _ in range(4):
         # The second state is the time of the jump, log(power / (power - limit)).
         found = torch.autograd.grad(model.solve().y[:, 1].sum(), [limit, power])
