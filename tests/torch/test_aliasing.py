@@ -130,6 +130,34 @@ def test_an_index_with_no_dimensions_picks_a_view(device):
     assert_same_on(device, program)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "x[:, n:]",
+        "x.unfold(1, n, n).clone()",
+        "x.diagonal(n, 2, 3).clone()",
+        "x.as_strided((2, 2), (1, 3), n)",
+        "t.fft.fft(x, n)",
+        "t.fft.irfft2(x.cfloat(), (4, n))",
+        "F.conv2d(x, x[:, :, :2, :2], None, (n, 1), (1, n), (n, n))",
+        "F.conv2d(x, x.reshape(-1, 6 // int(n), 2, 2)[:6], groups=n)",
+        "F.max_pool2d(x, (n, 2), (1, n))",
+        "F.group_norm(x, n)",
+        "F.layer_norm(x[..., : int(n)], (n,))",
+        "F.cross_entropy(x[0, 0], t.arange(6, device=x.device), ignore_index=n)",
+    ],
+)
+def test_a_size_held_in_a_tensor_is_read_at_each_call(call, device):
+    def program(t, device):
+        x, n = t.randn(2, 6, 6, 6).to(device), t.tensor(2)
+        names = {"t": t, "F": t.nn.functional, "x": x, "n": n}
+        first = eval(call, names)
+        n += 1
+        return first, eval(call, names)
+
+    assert_same_on(device, program)
+
+
 def test_copies_and_aliases_that_are_no_ops_results(device):
     def program(t, device):
         x, buffer = t.arange(6.0, device=device), bytearray(8)

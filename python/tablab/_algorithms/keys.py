@@ -2,13 +2,57 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
+from types import EllipsisType
 from typing import Any, TypeVar
 
 BasicItem = int | slice | None
+# A slice is its three bounds.
+Packed = tuple[int | tuple[int | None, ...] | EllipsisType | None, ...]
 _Index = TypeVar("_Index")
 
 WHOLE = slice(None)
+
+
+def packed(items: Sequence[Any]) -> Packed | None:
+    """Basic items and ellipses as a cache's key. None unless all their numbers are Python's own.
+
+    `True` equals 1, and a tensor as a bound can change. A slice itself is slow to compare.
+    """
+    key = []
+    for item in items:
+        if item.__class__ is slice:
+            item = start, stop, step = item.start, item.stop, item.step
+            if (
+                (start is not None and start.__class__ is not int)
+                or (stop is not None and stop.__class__ is not int)
+                or (step is not None and step.__class__ is not int)
+            ):
+                return None
+        elif item.__class__ is not int and item is not None and item is not ...:
+            return None
+        key.append(item)
+    return tuple(key)
+
+
+def pack(items: Sequence[BasicItem | EllipsisType]) -> Packed:
+    """As `packed`, where the bounds of slices may be any integers."""
+    return tuple([_bounds(item) if isinstance(item, slice) else item for item in items])
+
+
+def _bounds(item: slice) -> tuple[int | None, ...]:
+    bounds = item.start, item.stop, item.step
+    try:
+        return tuple([None if each is None else operator.index(each) for each in bounds])
+    except TypeError:
+        raise TypeError(
+            "slice indices must be integers or None or have an __index__ method"
+        ) from None
+
+
+def unpack(key: Packed) -> tuple[Any, ...]:
+    return tuple([slice(*item) if isinstance(item, tuple) else item for item in key])
 
 
 def split(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,7 +35,9 @@ def describe(
     error: type[Exception],
 ) -> Transform:
     """`kind` is the name of the function for one axis, and `given` the sizes of the axes."""
-    lengths = [size if n is None else n for size, n in zip(given, wanted, strict=True)]
+    lengths = [
+        size if n is None else operator.index(n) for size, n in zip(given, wanted, strict=True)
+    ]
     if gives_real(kind) and wanted[-1] is None:
         lengths[-1] = 2 * (lengths[-1] - 1)
     if any(length < 1 for length in lengths):

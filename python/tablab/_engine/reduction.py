@@ -52,7 +52,7 @@ def reduce(
     Elements are converted to `dtype` first, and half types accumulate in float32.
     """
     layout = array.layout
-    return _reducer(name, layout, dims, keep, dtype or layout.dtype, divisor)(array)
+    return _reducer(name, layout, dims, bool(keep), dtype or layout.dtype, divisor)(array)
 
 
 def arg_extreme(name: str, array: Array, dim: int) -> tuple[Array, Array]:

@@ -16,6 +16,11 @@ def restride(array: Array, shape: Shape, strides: Shape, offset: int) -> Array:
     return Array(array.storage, layout, offset)
 
 
+def layout_at(old: Layout, shape: Shape, strides: Shape, offset: int) -> Layout:
+    """That of the view which `restride` gives."""
+    return strided(shape, strides, old.dtype, old.gpu, shift_of(offset))
+
+
 def reinterpret(array: Array, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Array:
     """The same bytes as another dtype, which must live in the same kind of memory."""
     layout = strided(shape, strides, dtype, array.layout.gpu, shift_of(offset))
@@ -101,13 +106,8 @@ def narrow(array: Array, dim: int, start: int, length: int, step: int = 1) -> Ar
 
 
 def select(array: Array, dim: int, index: int) -> Array:
-    shape, strides = array.layout.shape, array.layout.strides
-    return restride(
-        array,
-        shape[:dim] + shape[dim + 1 :],
-        strides[:dim] + strides[dim + 1 :],
-        array.offset + index * strides[dim],
-    )
+    offset = array.offset + index * array.layout.strides[dim]
+    return Array(array.storage, _selected(array.layout, dim, shift_of(offset)), offset)
 
 
 def unsqueeze(array: Array, dim: int) -> Array:
@@ -151,6 +151,13 @@ def _swapped(layout: Layout, first: int, second: int) -> Layout:
 @memoize
 def _expanded(layout: Layout, shape: Shape) -> Layout:
     return _like(layout, shape, broadcast_strides(layout, shape))
+
+
+@memoize
+def _selected(layout: Layout, dim: int, shift: int) -> Layout:
+    shape, strides = layout.shape, layout.strides
+    shape, strides = shape[:dim] + shape[dim + 1 :], strides[:dim] + strides[dim + 1 :]
+    return strided(shape, strides, layout.dtype, layout.gpu, shift)
 
 
 @memoize

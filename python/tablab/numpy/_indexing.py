@@ -33,11 +33,11 @@ _LARGE_WRITE, _WRITES_PER_START = 1 << 16, 16
 
 
 def getitem(a: ndarray, key: Any) -> ndarray:
-    entries, is_basic = _entries(key)
-    if not is_basic:
+    entries, packed = _entries(key)
+    if packed is None:
         base, selection = _select(a, entries)
         return wrap(indexing.take(base, selection), a.dtype)
-    view = _basic_view(a._array, entries)
+    view = _basic_view(a._array, packed)
     if view.layout.ndim or ... in entries:
         return ndarray(view, a.dtype, a._writable)
     # NumPy gives a scalar here, which later writes to the array leave alone.
@@ -48,9 +48,9 @@ def setitem(a: ndarray, key: object, value: object) -> None:
     check_writable(a)
     if value.__class__ in (float, list, tuple) and a.dtype == FLOAT32:
         _creation.check_written(a, value)
-    entries, is_basic = _entries(key)
-    if is_basic:
-        _assign(_basic_view(a._array, entries), a.dtype, value)
+    entries, packed = _entries(key)
+    if packed is not None:
+        _assign(_basic_view(a._array, packed), a.dtype, value)
         return
     source = asarray(value, a.dtype)
     mask = entries[0]
@@ -179,13 +179,13 @@ def unravel_index(indices: ArrayLike, shape: ShapeLike) -> tuple[ndarray, ...]:
     return searching.unravel(places.copy(), sizes)
 
 
-def _entries(key: object) -> tuple[Key, bool]:
-    """One entry for each part of the key, and whether they make a view."""
+def _entries(key: object) -> tuple[Key, keys.Packed | None]:
+    """One entry for each part of the key, and all of them packed if they make a view."""
     entries = key if isinstance(key, tuple) else (key,)
-    if _BASIC.issuperset(map(type, entries)):
-        return entries, True
+    if (packed := keys.packed(entries)) is not None:
+        return entries, packed
     entries = tuple(entry if entry.__class__ in _BASIC else _as_index(entry) for entry in entries)
-    return entries, _BASIC.issuperset(map(type, entries))
+    return entries, keys.pack(entries) if _BASIC.issuperset(map(type, entries)) else None
 
 
 def _is_mask(entry: Any) -> bool:
@@ -194,10 +194,10 @@ def _is_mask(entry: Any) -> bool:
 
 def _as_index(entry: object) -> Any:
     """An int, or an array of integers or booleans. NumPy data stays on the CPU, to be checked."""
-    if isinstance(entry, int | np.integer) and not isinstance(entry, bool):
+    if isinstance(entry, (int, np.integer)) and not isinstance(entry, bool):
         return operator.index(entry)
     index = asarray(entry) if hasattr(entry, "_engine_array") else np.asarray(entry)
-    if isinstance(entry, list | tuple) and not index.size:
+    if isinstance(entry, (list, tuple)) and not index.size:
         return index.astype(INT64)
     if index.dtype.kind not in "biu":
         raise IndexError(
@@ -207,21 +207,17 @@ def _as_index(entry: object) -> Any:
     return index
 
 
-def _basic_view(source: Array, key: Key) -> Array:
-    try:
-        shape, strides, shift = _remembered_placement(source.layout, key)
-    except TypeError:
-        # The key is wrong, or holds something that cannot be hashed.
-        shape, strides, shift = _placement(source.layout, key)
-    return views.restride(source, shape, strides, 0 if 0 in shape else source.offset + shift)
+def _basic_view(source: Array, key: keys.Packed) -> Array:
+    layout, offset = _placed(source.layout, source.offset, key)
+    return Array(source.storage, layout, offset)
 
 
-def _placement(layout: Layout, key: Key) -> tuple[Shape, Shape, int]:
+@memoize
+def _placed(layout: Layout, offset: int, packed: keys.Packed) -> tuple[Layout, int]:
+    key = keys.unpack(packed)
     stand_in = placeholder(layout)[key if ... in key else (*key, ...)]
-    return stand_in.shape, stand_in.strides, _views.offset_of(stand_in)
-
-
-_remembered_placement = memoize(_placement)
+    offset = offset + _views.offset_of(stand_in) if stand_in.size else 0
+    return views.layout_at(layout, stand_in.shape, stand_in.strides, offset), offset
 
 
 def _assign(target: Array, dtype: DType, value: Any) -> None:
@@ -268,7 +264,7 @@ def _select(a: ndarray, entries: Key) -> tuple[Array, Selection]:
     if sum(entry is ... for entry in entries) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
     basic, arrays = keys.split(entries, a.ndim, _axes_covered)
-    base = _basic_view(a._array, tuple(basic))
+    base = _basic_view(a._array, keys.pack(basic))
     indices: dict[int, Any] = {}
     for dim, entry in arrays.items():
         if not _is_mask(entry):

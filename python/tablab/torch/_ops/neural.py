@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 
 import tablab.torch as torch
@@ -105,8 +106,8 @@ def mean_cross_entropy(
 
     Unless `from_logits`, the first are log-probabilities.
     """
-    layout = logits._array.layout
-    mean_loss = class_loss.prepare(layout, target._array.layout, ignore_index, from_logits)
+    layout, ignored = logits._array.layout, operator.index(ignore_index)
+    mean_loss = class_loss.prepare(layout, target._array.layout, ignored, from_logits)
     parts = mean_loss and mean_loss(logits._array, target._array)
     if not parts:
         return None

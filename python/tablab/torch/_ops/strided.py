@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -136,7 +137,7 @@ def as_strided(input: Tensor, size: Any, stride: Any, storage_offset: int | None
     """A view of the same memory with any sizes, strides and offset."""
     array = input._stored
     shape, strides = shape_argument([size]), shape_argument([stride])
-    offset = array.offset if storage_offset is None else storage_offset
+    offset = array.offset if storage_offset is None else operator.index(storage_offset)
     if len(shape) != len(strides) or min((*shape, *strides, offset)) < 0:
         raise RuntimeError(
             f"as_strided: sizes {list(shape)}, strides {list(strides)} and offset {offset} must "

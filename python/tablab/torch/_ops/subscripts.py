@@ -11,28 +11,34 @@ import numpy as np
 import tablab.torch as torch
 from tablab._algorithms import keys
 from tablab._engine import dtypes, indexing, views
+from tablab._engine.array import Array
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout
+from tablab._engine.memo import memoize
 from tablab.torch._mutation import name_write
 from tablab.torch._ops.gathering import is_source_for, put, take
 from tablab.torch._ops.views import part_of, select
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
-_PLAIN_BOUNDS = (int, type(None))
-_BASIC = frozenset({int, slice, type(None)})
-_NAMES: dict[type, str] = {int: "SelectBackward0", type(None): "UnsqueezeBackward0"}
+_NAMES: dict[type, str] = {
+    int: "SelectBackward0",
+    slice: "SliceBackward0",
+    type(None): "UnsqueezeBackward0",
+}
+(PACKED_WHOLE,) = keys.pack([keys.WHOLE])
 _MASK_DTYPES = (dtypes.bool_, dtypes.uint8)
 _LONGEST_LIST_AS_TUPLE = 31
 _NOT_NUMBERS = (Tensor, slice, list, tuple, np.ndarray, type(None), type(...))
 
 
-def _items(key: Any) -> Sequence[Any]:
+def _items(key: Any) -> tuple[Any, ...]:
     """A short list that holds more than plain numbers counts as a tuple, as in PyTorch."""
     if isinstance(key, tuple):
         return key
     is_short_list = isinstance(key, list) and len(key) <= _LONGEST_LIST_AS_TUPLE
-    return key if is_short_list and any(isinstance(item, _NOT_NUMBERS) for item in key) else (key,)
+    is_several = is_short_list and any(isinstance(item, _NOT_NUMBERS) for item in key)
+    return tuple(key) if is_several else (key,)
 
 
 def normalized(item: Any) -> Any:
@@ -44,9 +50,9 @@ def normalized(item: Any) -> Any:
             return item
         # It picks a view, so as in PyTorch it is read, even from the GPU.
         return operator.index(item) if item.dtype.category == dtypes.INTEGER else item
-    if isinstance(item, Sized) and not isinstance(item, Sequence | np.ndarray | Mapping | Set):
+    if isinstance(item, Sized) and not isinstance(item, (Sequence, np.ndarray, Mapping, Set)):
         item = list(item)  # type: ignore[call-overload]
-    if isinstance(item, bool | np.bool_ | Sequence | np.ndarray) and not isinstance(item, str):
+    if isinstance(item, (bool, np.bool_, Sequence, np.ndarray)) and not isinstance(item, str):
         item = torch.tensor(item, device="cpu")
         return normalized(item) if item.numel() or item.dtype is dtypes.bool_ else item.long()
     try:
@@ -62,46 +68,47 @@ def _dims_used(index: Tensor) -> int:
     return index.ndim if index.dtype in _MASK_DTYPES else 1
 
 
-def basic_view(input: Tensor, items: Sequence[Any]) -> Tensor:
-    """The view for ints, slices and None. Dimensions past the items stay whole."""
+def basic_view(input: Tensor, key: keys.Packed) -> Tensor:
+    """Dimensions past the key's items stay whole."""
     array = input._stored
-    steps = array.layout.strides
-    shape, strides, starts = keys.place(array.layout.shape, steps, items)
-    result = views.restride(
-        array, shape, strides, sum(map(operator.mul, starts, steps), array.offset)
-    )
-    name = "SliceBackward0"
-    if input._watched:
-        # PyTorch makes a view for each item but `:`, and the last of them shows.
-        last = [item for item in items if item != slice(None)][-1:]
-        if last or len(items) != 1:
-            name = _NAMES.get(last[0].__class__, name) if last else "AliasBackward0"
-    return part_of(input, result, name, basic_view, items)
+    layout, offset, name = _placed(array.layout, array.offset, key)
+    return part_of(input, Array(array.storage, layout, offset), name, basic_view, key)
+
+
+@memoize
+def _placed(whole: Layout, offset: int, key: keys.Packed) -> tuple[Layout, int, str]:
+    """The view's layout and offset, and the name of its gradient."""
+    items = keys.unpack(key)
+    basic = _split(items, whole.ndim)[0] if ... in items or len(items) > whole.ndim else items
+    shape, strides, starts = keys.place(whole.shape, whole.strides, basic)
+    offset += sum(map(operator.mul, starts, whole.strides))
+    # PyTorch makes a view for each item but `:`, and the last of them shows.
+    name = "SliceBackward0" if items == (keys.WHOLE,) else "AliasBackward0"
+    for item in basic:
+        if item != keys.WHOLE:
+            name = _NAMES[item.__class__]
+        if item.__class__ is slice and (item.step or 0) < 0:
+            raise ValueError("step must be greater than zero")
+    return views.layout_at(whole, shape, strides, offset), offset, name
 
 
 def parse(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
     """The view that the basic items give, and the index tensors by the view's dimensions."""
     given = _items(key)
-    items = [_frozen(each) if each.__class__ is slice else normalized(each) for each in given]
-    if len(items) <= input.ndim and _BASIC.issuperset(map(type, given)):
-        return basic_view(input, items), {}
+    if (packed := keys.packed(given)) is not None:
+        return basic_view(input, packed), {}
+    basic, tensors = _split([normalized(each) for each in given], input.ndim)
+    packed = keys.pack(basic)
+    if tensors and packed.count(PACKED_WHOLE) == len(packed):
+        return input, tensors
+    return basic_view(input, packed), tensors
+
+
+def _split(items: Sequence[Any], ndim: int) -> tuple[list[keys.BasicItem], dict[int, Tensor]]:
     try:
-        basic, tensors = keys.split(items, input.ndim, _dims_used)
+        return keys.split(items, ndim, _dims_used)
     except IndexError:
-        raise IndexError(f"too many indices for tensor of dimension {input.ndim}") from None
-    if all(item is keys.WHOLE for item in basic):
-        return input if tensors else basic_view(input, ()), tensors
-    return basic_view(input, basic), tensors
-
-
-def _frozen(item: slice) -> slice:
-    """Bounds may be tensors, which could change before backward."""
-    start, stop, step = item.start, item.stop, item.step
-    if step is None and start.__class__ in _PLAIN_BOUNDS and stop.__class__ in _PLAIN_BOUNDS:
-        return keys.WHOLE if start is stop is None else item
-    if step is not None and step < 0:
-        raise ValueError("step must be greater than zero")
-    return slice(*[each if each is None else operator.index(each) for each in (start, stop, step)])
+        raise IndexError(f"too many indices for tensor of dimension {ndim}") from None
 
 
 def check_mask(view: Tensor, dim: int, mask: Tensor) -> None:
@@ -185,7 +192,7 @@ def assign(view: Tensor, tensors: dict[int, Tensor], value: Any, accumulate: boo
 
 @op(function=False, name="__setitem__")
 def setitem(input: Tensor, key: Any, value: Any) -> None:
-    if isinstance(value, np.ndarray | list | tuple):
+    if isinstance(value, (np.ndarray, list, tuple)):
         raise TypeError(f"can't assign a {type(value).__name__} to a {input.type()}")
     view, tensors = parse(input, key)
     if tensors:

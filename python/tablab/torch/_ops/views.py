@@ -357,7 +357,7 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
 @op()
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A view of the diagonal of two dimensions, which becomes the last one."""
-    array = input._stored
+    array, offset = input._stored, operator.index(offset)
     shape, strides = array.layout.shape, array.layout.strides
     first, second = wrap_dim(dim1, len(shape)), wrap_dim(dim2, len(shape))
     if first == second:
@@ -377,7 +377,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
 @_method
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A view of the windows of `size` along a dimension, `step` apart."""
-    dim = wrap_dim(dimension, input.ndim)
+    dim, size, step = wrap_dim(dimension, input.ndim), operator.index(size), operator.index(step)
     if not input.ndim:
         return unfold(unsqueeze(input, 0), 0, size, step)[0]
     if not 0 <= size <= input.shape[dim] or step <= 0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
@@ -14,6 +15,7 @@ from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.replays import Extents, replayed
+from tablab.torch._checks import shape_argument
 from tablab.torch._facade import shown_as
 from tablab.torch._graph import mode, record
 from tablab.torch._ops.gathering import put
@@ -126,15 +128,16 @@ def convolution(
     output_padding: Sequence[int],
     groups: int,
 ) -> Tensor:
+    groups = operator.index(groups)
     window, sizes = _convolution_window(
         input._layout,
         weight._layout,
         None if bias is None else bias._layout,
-        tuple(stride),
-        tuple(padding),
-        tuple(dilation),
-        tuple(output_padding),
-        transposed,
+        shape_argument(stride),
+        shape_argument(padding),
+        shape_argument(dilation),
+        shape_argument(output_padding),
+        bool(transposed),
         groups,
     )
     if bias is not None and input.dtype.is_half:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab._algorithms.keys import Packed
 from tablab._engine import dtypes
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import broadcast_shapes
@@ -115,8 +116,8 @@ def _index_item(level: Level, item: Any) -> Any:
 
 
 @rule(subscripts.basic_view)
-def _basic_view(level: Level, input: Tensor, items: Sequence[Any]) -> Tensor:
-    return level.wrap(subscripts.basic_view(level.rows(input), [slice(None), *items]))
+def _basic_view(level: Level, input: Tensor, key: Packed) -> Tensor:
+    return level.wrap(subscripts.basic_view(level.rows(input), (subscripts.PACKED_WHOLE, *key)))
 
 
 def _integer_indices(view: Tensor, tensors: dict[int, Tensor]) -> dict[int, Tensor]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 import tablab.torch as torch
 from tablab.torch._batched import physical
+from tablab.torch._checks import shape_argument
 from tablab.torch._facade import not_a_tensor
 from tablab.torch._graph import edge_of
 from tablab.torch._tensor import Tensor, widened
@@ -38,14 +39,14 @@ def with_rank(
 def per_axis(value: Any, rank: int, name: str) -> tuple[int, ...]:
     """One integer for each spatial axis, from one integer or a sequence of them."""
     if type(value) is tuple and len(value) == rank:
-        return value
-    if not isinstance(value, list | tuple):
+        return shape_argument(value)
+    if not isinstance(value, (list, tuple)):
         return (operator.index(value),) * rank
     if len(value) not in (1, rank):
         raise RuntimeError(
             f"{name} must be a single int or a tuple of {rank} ints, but got {value}"
         )
-    return tuple(value) * (rank // len(value))
+    return shape_argument(value) * (rank // len(value))
 
 
 def require_tensor(input: object, name: str) -> None:

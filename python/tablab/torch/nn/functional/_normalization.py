@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 
 import tablab.torch as torch
 from tablab._algorithms.primitives import along
+from tablab.torch._checks import shape_argument
 from tablab.torch._facade import one_op
 from tablab.torch._ops import normalization
 from tablab.torch._tensor import Tensor, widened
@@ -50,7 +52,7 @@ def batch_norm(
     if eps < 0:
         raise ValueError(f"batch_norm eps must be non-negative, but got {eps}")
     return normalization.batch_norm(
-        input, running_mean, running_var, weight, bias, training, momentum, eps
+        input, running_mean, running_var, weight, bias, bool(training), momentum, eps
     )
 
 
@@ -62,7 +64,7 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise over the last dimensions."""
-    return normalization.layer_norm(input, tuple(normalized_shape), weight, bias, eps)
+    return normalization.layer_norm(input, shape_argument(normalized_shape), weight, bias, eps)
 
 
 def rms_norm(
@@ -118,7 +120,7 @@ def group_norm(
             "Expected number of channels in input to be divisible by num_groups, but got input "
             f"of shape {list(input.shape)} and num_groups={num_groups}"
         )
-    size = math.prod(input.shape[1:]) // num_groups
+    size = math.prod(input.shape[1:]) // operator.index(num_groups)
     groups = widened(input).reshape(input.shape[0], num_groups, size)
     normal = normalization.layer_norm(groups, (size,), None, None, eps).reshape(input.shape)
     return _scale_channels(normal, weight, bias).to(input.dtype)
