@@ -77,6 +77,19 @@ def test_each_link_of_a_long_chain_is_freed_at_once(page_kernel):
     assert page_kernel.value(code) == 50_000
 
 
+def test_a_deep_autograd_graph_is_freed(page_kernel):
+    code = """
+        import torch, weakref
+        y = torch.ones(1, requires_grad=True) * 1
+        first = weakref.ref(y.grad_fn)
+        for _ in range(20_000):
+            y = (y * y)[:]
+        del y
+        first() is None
+    """
+    assert page_kernel.value(code)
+
+
 def test_the_low_bits_of_hashes_are_well_spread(page_kernel):
     code = """
         import collections, pickle

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import random
 import sys
 import weakref
 from collections.abc import Callable, Sequence
@@ -50,8 +49,8 @@ class _Mode:
 
 
 mode = _Mode()
-next_number = itertools.count().__next__
-_random_bits = random.Random(0).getrandbits
+_numbers = itertools.count()
+next_number = _numbers.__next__
 
 
 class Hooks:
@@ -108,11 +107,9 @@ class Node:
         self.rule = rule
         self.edges = edges
         self.saved = saved
-        self.number: float = next_number()
+        self.number: float = next(_numbers)
         self.outputs: Sequence[Layout | None] | None = None
         self.hooks: Hooks | None = None
-        if not _random_bits(4) and self.__class__ is Node:
-            self.__class__ = _Unwinding
         if mode.anomaly:
             self.attached().origin = user_line()
 
@@ -145,29 +142,6 @@ class Node:
                 "need to backward through the graph a second time."
             )
         return [each.unpack(self) if each.__class__ is Saved else each for each in self.saved]
-
-
-class _Unwinding(Node):
-    """Frees its ancestors in a loop. Freeing a deep graph by recursion overflows wasm's stack.
-
-    A finalizer on every node would slow each op, so one node in 16 has it, chosen at random so
-    that no path can avoid them for long.
-    """
-
-    __slots__ = ()
-
-    def __del__(self, waiting: list[object] = []) -> None:  # noqa: B006 - shared on purpose
-        is_outermost = not waiting
-        if is_outermost:
-            waiting.append(None)
-        try:
-            waiting.append((self.edges, self.saved, self.rule))
-            self.edges, self.saved, self.rule = (), None, tuple
-            while is_outermost and len(waiting) > 1:
-                waiting.pop()
-        finally:
-            if is_outermost:
-                waiting.clear()
 
 
 class Leaf(Node):
