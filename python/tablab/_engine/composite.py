@@ -56,7 +56,7 @@ def prepare(function: _Function, *kinds: Kind) -> _Function:
     recording = tape.Capture(operands)
     try:
         results = tape.call_on(recording, function, operands)
-        is_list = isinstance(results, list | tuple)
+        is_list = isinstance(results, (list, tuple))
         made = [each for each in (results if is_list else [results]) if each is not None]
         step = _step(operands, made, recording)
     except tape.NotCapturableError:

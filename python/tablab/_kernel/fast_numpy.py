@@ -66,7 +66,7 @@ def _has_product(operands: Sequence[object], arrays: int) -> bool:
     if isinstance(equation := operands[0], str):
         inputs, _, output = equation.replace(" ", "").replace(".", "").partition("->")
         return len(operands) == arrays + 1 and _multiplies_matrices(output, *inputs.split(","))
-    axes = [frozenset(each) - {...} for each in operands if isinstance(each, list | tuple)]
+    axes = [frozenset(each) - {...} for each in operands if isinstance(each, (list, tuple))]
     kept = axes.pop() if len(operands) % 2 and axes else frozenset()
     return len(axes) == arrays == len(operands) // 2 and _multiplies_matrices(kept, *axes)
 

@@ -47,7 +47,7 @@ def publish(msg_type: str, content: Mapping[str, object], **envelope: object) ->
 
 
 def _jsonable(value: Any) -> object:
-    if isinstance(value, bytes | bytearray | memoryview):
+    if isinstance(value, (bytes, bytearray, memoryview)):
         return base64.b64encode(bytes(value)).decode()
     if isinstance(value, datetime.date):
         return value.isoformat()

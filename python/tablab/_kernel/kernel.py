@@ -126,7 +126,7 @@ class Kernel:
             work = self._run_cell(content["code"])
         threads.begin_cell()
         error = await self._supervise(work)
-        if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+        if isinstance(error, (KeyboardInterrupt, asyncio.CancelledError)):
             threads.stop_those_of_cell()
         payload = self.shell.payload_manager.read_payload()
         self.shell.payload_manager.clear_payload()
@@ -195,7 +195,7 @@ class Kernel:
                 work.close()
                 host.raise_stop()
             error = await work
-            if not isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+            if not isinstance(error, (KeyboardInterrupt, asyncio.CancelledError)):
                 _finish_gpu_work()
                 workspace.save_maps()
         except (KeyboardInterrupt, SystemExit) as escaped:

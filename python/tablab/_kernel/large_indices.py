@@ -41,7 +41,7 @@ def ravel_multi_index(
     # NumPy checks all but the sizes.
     samples = [np.zeros(1, np.asarray(each).dtype) for each in multi_index]
     np.ravel_multi_index(samples, [1] * len(lengths), mode, order)  # type: ignore[arg-type]
-    modes = mode if isinstance(mode, list | tuple) else [mode] * len(lengths)
+    modes = mode if isinstance(mode, (list, tuple)) else [mode] * len(lengths)
     axes = list(zip(multi_index, lengths, modes, strict=True))
     flat = np.zeros((), np.int64)
     for places, length, own_mode in reversed(axes) if order == "F" else axes:

@@ -55,7 +55,7 @@ def _check_fromfile(numpy: ModuleType) -> None:
     ) -> object:
         size = count
         if count < 0 and not sep:
-            if isinstance(file, str | bytes | os.PathLike):
+            if isinstance(file, (str, bytes, os.PathLike)):
                 size = os.stat(file).st_size - offset
             else:
                 size = os.fstat(file.fileno()).st_size - file.tell() - offset

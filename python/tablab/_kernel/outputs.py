@@ -144,7 +144,7 @@ def _within_limits(bundle: Mapping[str, object]) -> dict[str, object]:
     notices = ""
     for mime_type, value in bundle.items():
         limit = MAX_TEXT_CHARACTERS if mime_type in _PROSE else MAX_DISPLAY_CHARACTERS
-        if not isinstance(value, str | bytes) or len(value) <= limit:
+        if not isinstance(value, (str, bytes)) or len(value) <= limit:
             kept[mime_type] = value
         elif mime_type == "text/plain" and isinstance(value, str):
             kept[mime_type] = _with_middle_cut(value, limit)

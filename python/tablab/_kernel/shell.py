@@ -104,9 +104,9 @@ class Shell(InteractiveShell):  # type: ignore[misc]
 
     def showtraceback(self, exc_tuple: Any = None, *arguments: Any, **options: Any) -> None:
         kind, error, frames = exc_tuple or sys.exc_info()
-        if isinstance(error, KeyboardInterrupt | asyncio.CancelledError) and not self.call_pdb:
+        if isinstance(error, (KeyboardInterrupt, asyncio.CancelledError)) and not self.call_pdb:
             self._show_stop(frames)
-        elif isinstance(error, BaseExceptionGroup | UsageError):
+        elif isinstance(error, (BaseExceptionGroup, UsageError)):
             # IPython prints these as plain text, which a notebook would not count as a failure.
             lines = traceback.format_exception(kind, error, _past_machinery(frames))
             brief = isinstance(error, UsageError)

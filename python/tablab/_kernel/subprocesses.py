@@ -45,7 +45,7 @@ class Popen:
     ) -> None:
         from tablab._kernel import commands
 
-        words = [*map(os.fsdecode, [args] if isinstance(args, str | bytes | os.PathLike) else args)]
+        words = [*map(os.fsdecode, [args] if isinstance(args, (str, bytes, os.PathLike)) else args)]
         if not shell and commands.find(words[0]) is None:
             reason = "A browser starts no programs, and this is no built-in command"
             raise FileNotFoundError(errno.ENOENT, reason, words[0])

@@ -155,7 +155,7 @@ def compare_modules(
     if isinstance(reference, str) and reference in ("cpu", "cuda"):
         args_there, kwargs_there = _copied_to((args, kwargs), reference)
         reference = record_modules(copy.deepcopy(model).to(reference), *args_there, **kwargs_there)
-    elif isinstance(reference, str | os.PathLike):
+    elif isinstance(reference, (str, os.PathLike)):
         reference = Recording.load(reference)
     elif not isinstance(reference, Recording):
         reference = record_modules(reference, *args, **kwargs)

@@ -35,7 +35,7 @@ class View(NamedTuple):
 def show(value: object) -> str:
     if value is None:
         return "-"
-    if isinstance(value, float | complex):
+    if isinstance(value, (float, complex)):
         return f"{value:.5g}"
     if isinstance(value, list):
         return ", ".join(map(show, value))

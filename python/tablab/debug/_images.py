@@ -51,7 +51,7 @@ def _pixels(image: Any) -> Values:
         rendered = io.BytesIO()
         image.savefig(rendered, format="png")
         image = rendered.getvalue()
-    if isinstance(image, bytes | str | os.PathLike):
+    if isinstance(image, (bytes, str, os.PathLike)):
         from PIL import Image
 
         with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
@@ -130,7 +130,7 @@ def image_fingerprint(image: Any) -> str:
 
     Bytes are hashed as they are.
     """
-    if not isinstance(image, bytes | bytearray | memoryview):
+    if not isinstance(image, (bytes, bytearray, memoryview)):
         pixels = _pixels(image)
         image = pixels.astype(pixels.dtype.newbyteorder("<")).tobytes()
     value = _FNV_OFFSET

@@ -125,7 +125,7 @@ def plain(value: Any) -> Any:
     """Data that strict JSON can hold: it has no tuples, complex numbers, NaN or infinity."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return list(map(plain, value))
     if isinstance(value, complex):
         return plain([value.real, value.imag])

@@ -75,7 +75,7 @@ def _summarise(data: Any, found: list[ReadBack]) -> Any:
     """Replace arrays by their statistics, so that the history holds no GPU memory."""
     if isinstance(data, dict):
         return {key: _summarise(value, found) for key, value in data.items()}
-    if isinstance(data, list | tuple):
+    if isinstance(data, (list, tuple)):
         return [_summarise(item, found) for item in data]
     if isinstance(data, Inspection):
         data = ReadBack(None, data)

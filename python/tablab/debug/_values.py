@@ -85,6 +85,6 @@ def arrays_in(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     elif isinstance(value, Mapping):
         for key, item in value.items():
             yield from arrays_in(item, f"{path}[{key!r}]")
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         for index, item in enumerate(value):
             yield from arrays_in(item, f"{path}[{index}]")

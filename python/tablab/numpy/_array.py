@@ -228,7 +228,7 @@ class ndarray:
 
     def view(self, dtype: DTypeLike | None = None) -> ndarray:
         """The same memory, as another dtype if one is given."""
-        if isinstance(dtype, type) and issubclass(dtype, ndarray | np.ndarray):
+        if isinstance(dtype, type) and issubclass(dtype, (ndarray, np.ndarray)):
             raise TypeError("a GPU array can be viewed as another dtype, but not as another class")
         return package._views.reinterpret(self, self.dtype if dtype is None else np.dtype(dtype))
 

@@ -157,7 +157,7 @@ def common_dtype(operands: Sequence[ndarray | complex]) -> DType:
     dtype = _types.promote(*kinds)
     if dtype != FLOAT32 or not _types.is_narrowed(*kinds):
         return dtype
-    numbers = [each for each in operands if isinstance(each, int | float)]
+    numbers = [each for each in operands if isinstance(each, (int, float))]
     arrays = [each for each in operands if isinstance(each, ndarray)]
     is_wide = (numbers and need_double(numbers)) or any(map(has_large_integers, arrays))
     return resolve(FLOAT64) if is_wide else dtype
@@ -385,10 +385,10 @@ def _from_tensor(source: Array) -> tuple[ndarray, bool]:
 
 
 def _leaf_types(value: object) -> set[type]:
-    if not isinstance(value, list | tuple | range):
+    if not isinstance(value, (list, tuple, range)):
         return {type(value)}
     found = set(map(type, value))
-    if any(issubclass(kind, list | tuple | range) for kind in found):
+    if any(issubclass(kind, (list, tuple, range)) for kind in found):
         return set().union(*map(_leaf_types, value))
     return found
 

@@ -74,9 +74,9 @@ def on_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return lent[id(value)][1]
 
     def take_back(value: object) -> Any:
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             return getattr(value, "_make", type(value))(map(take_back, value))
-        if not isinstance(value, np.ndarray | np.generic) or value.dtype not in HELD_AS:
+        if not isinstance(value, (np.ndarray, np.generic)) or value.dtype not in HELD_AS:
             return value
         for original, memory, _ in lent.values():
             if value is memory:

@@ -21,7 +21,7 @@ class nditer(metaclass=_LikeNumPys):
     def __new__(
         cls, op: Any, flags: Any = None, op_flags: Any = None, *args: Any, **kwargs: Any
     ) -> Any:
-        operands = op if isinstance(op, list | tuple) else [op]
+        operands = op if isinstance(op, (list, tuple)) else [op]
         is_shared = not op_flags or isinstance(op_flags[0], str)
         each_flags = itertools.repeat(op_flags) if is_shared else op_flags
         for operand, own in zip(operands, each_flags, strict=False):

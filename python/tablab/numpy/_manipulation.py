@@ -28,7 +28,7 @@ def tile(A: ArrayLike, reps: ShapeLike) -> ndarray:
 def repeat(a: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> ndarray:
     source = ravel(a) if axis is None or not asarray(a).ndim else asarray(a)
     dim = normalize_axis_index(axis or 0, source.ndim)
-    if not isinstance(repeats, int | np.integer):
+    if not isinstance(repeats, (int, np.integer)):
         counts = broadcast_to(asarray(repeats), source.shape[dim])
         if counts.dtype.kind not in "biu" or (counts < 0).any():
             raise NoFormError

@@ -72,7 +72,7 @@ def noting_timestamps(read: Callable[[int], int]) -> Callable[[int], int]:
 def dtype_beside_offset(a: Operand, b: Operand) -> DType | None:
     """For float32 and a large Python number: double, if either would lose its last digits."""
     array, number = (a, b) if isinstance(a, ndarray) else (b, a)
-    if not (isinstance(number, int | float) and _is_offset(number)):
+    if not (isinstance(number, (int, float)) and _is_offset(number)):
         return None
     if not (isinstance(array, ndarray) and array.dtype == FLOAT32):
         return None

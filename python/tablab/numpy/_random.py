@@ -100,7 +100,7 @@ class Generator:
     ) -> Any:
         start, stop = (0, low) if high is None else (low, high)
         wanted = _types.resolve(dtype)
-        is_plain = all(isinstance(bound, int | np.integer) for bound in (start, stop))
+        is_plain = all(isinstance(bound, (int, np.integer)) for bound in (start, stop))
         span = int(stop) - int(start) + endpoint if is_plain else 0
         if not 0 < span <= _WIDEST_RANGE or wanted not in _types.REAL_ON_GPU:
             return self._draw_on_host("integers", low, high, size, dtype=wanted, endpoint=endpoint)
@@ -111,7 +111,7 @@ class Generator:
     def permutation(self, x: ArrayLike, axis: int = 0) -> Any:
         if not _holds_numbers(x):
             return self._host.permutation(x, axis)
-        if isinstance(x, int | np.integer):
+        if isinstance(x, (int, np.integer)):
             return argsort(self._bits(as_shape(x)))
         return take(x, self.permutation(asarray(x).shape[axis]), axis)
 
@@ -126,7 +126,7 @@ class Generator:
     ) -> Any:
         if not _holds_numbers(a):
             return self._host.choice(a, size, replace, p if p is None else asnumpy(p), axis)
-        is_count = isinstance(a, int | np.integer)
+        is_count = isinstance(a, (int, np.integer))
         count, shape = int(a) if is_count else asarray(a).shape[axis], _shape(size)
         if count < 1 or (not replace and (p is not None or math.prod(shape) > count)):
             return self._draw_on_host("choice", a, size, replace, p, axis)
@@ -156,7 +156,7 @@ class Generator:
         result = on_host(getattr(self._host, name), *args, **kwargs)
         if _types.has_gpu() and fallback.counts.total() == before:
             fallback.note(f"numpy.random.{name}")
-        if not isinstance(result, ndarray | int | float):
+        if not isinstance(result, (ndarray, int, float)):
             return result
         if "dtype" in kwargs:
             return asarray(result, kwargs["dtype"])
@@ -188,12 +188,12 @@ class RandomState(Generator):
 
 def _holds_numbers(values: Any) -> bool:
     is_ours = hasattr(values, "_engine_array")
-    is_listed = isinstance(values, list | tuple) and any(isinstance(x, ndarray) for x in values)
+    is_listed = isinstance(values, (list, tuple)) and any(isinstance(x, ndarray) for x in values)
     return is_ours or is_listed or np.asarray(values).dtype.kind in "biufc"
 
 
 def _parameter(value: object) -> Any:
-    return float(value) if isinstance(value, int | float | np.number) else asarray(value)
+    return float(value) if isinstance(value, (int, float, np.number)) else asarray(value)
 
 
 def _are_within(values: Any, most: float) -> bool:

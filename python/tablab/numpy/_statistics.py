@@ -161,7 +161,7 @@ def cov(
 ) -> ndarray:
     samples = [as_real(as_inexact(each)) for each in (m, y) if each is not None]
     is_plain = all(each.ndim in (1, 2) and each.size for each in samples)
-    if not is_plain or not isinstance(ddof, int | None):
+    if not is_plain or not isinstance(ddof, (int, type(None))):
         raise NoFormError
     rows = [x[None] if x.ndim == 1 else x if rowvar else x.transpose() for x in samples]
     # NumPy versions differ on which way round a single row goes.

@@ -61,7 +61,7 @@ def _through_placeholder(function: Callable[..., Any]) -> Callable[..., Any]:
         args = tuple(map(_plain, args))
         kwargs = {name: _plain(value) for name, value in kwargs.items()}
         result = function(placeholder(a._array.layout), *args, **kwargs)
-        if isinstance(result, list | tuple):
+        if isinstance(result, (list, tuple)):
             return type(result)(view_like(a, each) for each in result)
         return view_like(a, result)
 

@@ -143,7 +143,7 @@ class Fit:
         given += problem, solution._outcome
         if not arrays:
             self._learn(model._sweep, is_near)
-        self._fits_gpu &= isinstance(solution._outcome, EnsembleRun | FirstOfPairs)
+        self._fits_gpu &= isinstance(solution._outcome, (EnsembleRun, FirstOfPairs))
         backward = _at_times(problem, solution) if problem.settings.schedule.is_open else problem
         if plan is None or not plan.serves(backward):
             is_new = plan is None or plan.problem.system is not problem.system

@@ -183,7 +183,7 @@ class Model:
             hint = _HINTS.get(name, f"the options are {', '.join(_DEFAULTS)}")
             raise TypeError(f"there is no option {name!r}; {hint}")
         for name in ("params", "sweep"):
-            if not isinstance(changes.get(name), Mapping | None):
+            if not isinstance(changes.get(name), (Mapping, type(None))):
                 kind = type(changes[name]).__name__
                 raise TypeError(f'{name} must be a dict, as in {{"rho": ...}}, not a {kind}')
         for name in () if "sweep" in changes else changes.get("params") or ():

@@ -54,7 +54,7 @@ def _open_figures() -> list[object]:
 
 def _first_part(result: object) -> object:
     """`plt.plot` gives a list of lines, and `plt.subplots` a figure with its axes."""
-    while isinstance(result, list | tuple | np.ndarray) and len(result):
+    while isinstance(result, (list, tuple, np.ndarray)) and len(result):
         result = result[0]
     return result
 

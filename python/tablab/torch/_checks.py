@@ -48,5 +48,9 @@ def shape_argument(arguments: Sequence[Any]) -> tuple[int, ...]:
     if len(arguments) == 1 and not isinstance(arguments[0], int):
         only = arguments[0]
         if isinstance(only, _SIZES) and getattr(only, "ndim", 1) != 0:
-            return tuple(map(operator.index, only))
-    return tuple(map(operator.index, arguments))
+            arguments = tuple(only)
+    # For a few sizes, a loop takes half the time of a `map`.
+    for each in arguments:
+        if each.__class__ is not int:
+            return tuple(map(operator.index, arguments))
+    return tuple(arguments)

@@ -61,7 +61,7 @@ def of_number_type(kind: type) -> DType | None:
         return dtypes.int64
     if issubclass(kind, (float, np.floating)):
         return _default
-    return _default.to_complex() if issubclass(kind, complex | np.complexfloating) else None
+    return _default.to_complex() if issubclass(kind, (complex, np.complexfloating)) else None
 
 
 def promote_types(type1: DType, type2: DType) -> DType:

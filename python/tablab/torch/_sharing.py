@@ -41,7 +41,7 @@ def writable(array: Values) -> Values:
 
 def _is_mapped(array: Values) -> bool:
     owner: object = array
-    while isinstance(owner, np.ndarray | memoryview):
+    while isinstance(owner, (np.ndarray, memoryview)):
         owner = owner.obj if isinstance(owner, memoryview) else owner.base
     return isinstance(owner, mmap.mmap)
 

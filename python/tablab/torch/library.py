@@ -32,7 +32,7 @@ class CustomOpDef:
         bound = self._signature.bind(*arguments, **options)
         bound.apply_defaults()
         tensors = [each for each in tree_leaves(bound.args) if isinstance(each, Tensor)]
-        if any(isinstance(each, list | tuple) for each in bound.args):
+        if any(isinstance(each, (list, tuple)) for each in bound.args):
             listed = [t for t in tensors if not any(t is each for each in bound.args)]
             if any(tensor.requires_grad for tensor in listed):
                 raise NotImplementedError(f"{self._name}: no gradient reaches a list of tensors")

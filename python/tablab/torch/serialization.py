@@ -35,7 +35,7 @@ def save(
     _check_pickle_module(pickle_module)
     if not _use_new_zipfile_serialization:
         raise NotImplementedError("tablab does not support _use_new_zipfile_serialization=False")
-    is_path = isinstance(f, str | os.PathLike)
+    is_path = isinstance(f, (str, os.PathLike))
     if not is_path and not hasattr(f, "write"):
         raise AttributeError("expected 'f' to be string, path, or a file-like object with 'write'")
     archive = Archive(obj, pickle_protocol)
@@ -61,7 +61,7 @@ def load(
         weights_only = pickle_module is None
     kind = unpickling.DataUnpickler if weights_only else unpickling.TrustingUnpickler
     unpickler = functools.partial(kind, **{"encoding": "utf-8", **pickle_load_args})
-    with open(f, "rb") if isinstance(f, str | os.PathLike) else contextlib.nullcontext(f) as file:
+    with open(f, "rb") if isinstance(f, (str, os.PathLike)) else contextlib.nullcontext(f) as file:
         return Reader(unpickler, map_location).load(file)
 
 

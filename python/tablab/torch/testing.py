@@ -89,7 +89,7 @@ def assert_close(
         raise ValueError("Both 'rtol' and 'atol' must be either specified or omitted")
     for first, second, path in _pairs(actual, expected, ""):
         got, wanted = _as_tensors(first, second)
-        checks_dtype = check_dtype and isinstance(first, Tensor | np.ndarray)
+        checks_dtype = check_dtype and isinstance(first, (Tensor, np.ndarray))
         problems = [
             f"The values for attribute '{name}' do not match: {ours} != {theirs}."
             for name, ours, theirs, is_checked in (

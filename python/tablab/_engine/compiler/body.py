@@ -42,7 +42,7 @@ def _uses(nodes: Sequence[Node], bound: Collection[int]) -> Iterator[Use]:
     computed: set[int] = set()
     replaced: set[int] = set()
     for form, reads, writes in nodes:
-        if isinstance(form, MapForm | ReduceForm):
+        if isinstance(form, (MapForm, ReduceForm)):
             for (slot, _), access in zip(reads, form.reads, strict=True):
                 if slot != NONE and slot not in computed:
                     yield Use(slot, access, "r")

@@ -39,7 +39,7 @@ class Group:
         self.words = form.words
         self.faults = form.faults
         self.geometry = (place, _GEOMETRY) if isinstance(form, ReduceForm) else None
-        self.closed = not isinstance(form, MapForm | ReduceForm)
+        self.closed = not isinstance(form, (MapForm, ReduceForm))
         self.fits_epilogue = isinstance(form, MapForm) and bool(form.outputs) and not form.faults
         self.is_cheap = isinstance(form, MapForm) and form.operation.cheap
         # Storing part of a word alone takes atomics, which cost a large product more than a pass.

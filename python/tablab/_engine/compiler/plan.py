@@ -23,8 +23,7 @@ from tablab._gpu import Buffer
 from tablab._gpu.watching import Written
 
 _MOST_CANDIDATES = 8
-_WHOLE = slice(None)
-_buffer_id_of, _numbers_of = attrgetter("buffer.id"), attrgetter("numbers")
+_numbers_of = attrgetter("numbers")
 
 
 def compile_plan(key: Sequence[int | Step], live: bytes, floats: int, integers: int) -> Plan:
@@ -62,12 +61,13 @@ class Plan:
         most = device.adapter.limits["maxComputeWorkgroupsPerDimension"]
         if 2 * sum(works) < most_work and max(counts, default=0) <= most:
             program = program_for(sizing, None)
-            self._words, self._submits = program.words.copy(), [(_WHOLE, 0, len(works))]
+            self._words, submits = program.words.copy(), [(slice(None), 0, len(works))]
         else:
             parts, firsts, counts, works = _in_parts(counts, works, most, most_work)
             program = program_for(sizing, parts)
-            self._words, self._submits = program.words.copy(), _submits(program, works, most_work)
+            self._words, submits = program.words.copy(), _submits(program, works, most_work)
             self._words[program.first_holes] = firsts
+        self._submits = [(self._words[words], first, end) for words, first, end in submits]
         self._program, self.shaders = program, program.shaders
         self._words[program.count_holes] = counts
         self._words[program.size_holes] = numbers.view(np.uint32)[program.size_sources]
@@ -81,8 +81,9 @@ class Plan:
         pool, program, allocation = device.pool, self._program, self._allocation
         # A watcher may allocate in the midst of the plan, so nothing can be merely lent then.
         lent = None if device.watchers else pool.lend(allocation.demand)
-        ids = lent or device.take_buffers(allocation.sizes, allocation.may_be_larger())
-        ids += map(_buffer_id_of, map(storages.__getitem__, self._schedule.inputs))
+        if (ids := lent) is None:
+            ids = device.take_buffers(allocation.sizes, allocation.may_be_larger())
+        ids += [storages[slot].buffer.id for slot in self._schedule.inputs]
         program.acquire_pipelines(device)
         self._fill(data, *ids)
         self._words[program.holes] = program.fillers[self._sources]
@@ -97,10 +98,11 @@ class Plan:
         for words, first, end in self._submits:
             if first:
                 device.send()
-            commands = self._words[words].tobytes()
-            device.enqueue(commands, end - first, ids, written[first:end], program.is_routine)
+            device.enqueue(
+                words.tobytes(), end - first, ids, written[first:end], program.is_routine
+            )
         program.is_routine = program.cannot_fault
-        for place in () if lent else allocation.temporary:
+        for place in allocation.temporary if lent is None else ():
             pool.release(ids[place])
 
     def _written(self, storages: Sequence[Storage]) -> list[list[Written]]:

@@ -117,7 +117,7 @@ class _Socket:
             _join_chunks(request) if is_chunked else request.read(),
             method=method,
             headers={name: ", ".join(headers.get_all(name, [])) for name in headers},
-            timeout_ms=self._timeout * 1000 if isinstance(self._timeout, int | float) else None,
+            timeout_ms=self._timeout * 1000 if isinstance(self._timeout, (int, float)) else None,
         )
         return io.BufferedReader(_Body(handle, head))
 

@@ -29,7 +29,7 @@ def add_hint(error: BaseException | None) -> None:
         hint = _about_file(error)
     elif isinstance(error, MemoryError) and "unbounded read" in str(error):
         hint = "In a browser that is under 2 GiB. Read a part at a time, or loop over the lines."
-    elif isinstance(error, ValueError | TypeError | RuntimeError):
+    elif isinstance(error, (ValueError, TypeError, RuntimeError)):
         hint = _about_array(error)
     if error and hint:
         # Pyodide's own note advises calls that the kernel may not make.

@@ -77,7 +77,7 @@ def _content(source: str | os.PathLike[str] | BinaryIO | bytes | Tensor) -> byte
 
         with urllib.request.urlopen(source) as response:
             return bytes(response.read())
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, (str, os.PathLike)):
         return Path(source).read_bytes()
     return source if isinstance(source, bytes) else source.read()
 

@@ -107,8 +107,8 @@ def _move(step: Any) -> _Move | None:
     if kind not in ("Pad", "RandomCrop"):
         return None
     margins = _margins(step.padding or 0)
-    fills = step.fill if isinstance(step.fill, tuple | list) else [step.fill or 0]
-    if not all(isinstance(fill, int | float) and 0 <= fill <= 255 for fill in fills):
+    fills = step.fill if isinstance(step.fill, (tuple, list)) else [step.fill or 0]
+    if not all(isinstance(fill, (int, float)) and 0 <= fill <= 255 for fill in fills):
         return None
     if kind == "Pad":
         return partial(_pad, margins=margins, fill=step.fill, mode=step.padding_mode)

@@ -28,7 +28,7 @@ class AddedToken:
         special: bool = False,
         **_ignored: object,
     ) -> None:
-        if not isinstance(content, str | None):
+        if not isinstance(content, (str, type(None))):
             raise TypeError(f"The content of a token is a str, not {type(content).__name__}.")
         self.content, self.special = content or "", special
         self.single_word, self.lstrip, self.rstrip = single_word, lstrip, rstrip
@@ -68,7 +68,7 @@ class AddedToken:
 def as_tokens(tokens: Iterable[Any], special: bool) -> list[AddedToken]:
     """Copies of what a caller gave, which may be plain strings."""
     given = None if isinstance(tokens, str) else list(tokens)
-    if given is None or not all(isinstance(token, str | AddedToken) for token in given):
+    if given is None or not all(isinstance(token, (str, AddedToken)) for token in given):
         raise TypeError("Tokens are given as a list of str or AddedToken.")
     result = [AddedToken(token) if isinstance(token, str) else token for token in given]
     if special:

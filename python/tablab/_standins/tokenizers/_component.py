@@ -62,7 +62,7 @@ def _describe(value: Any) -> str:
     if isinstance(value, dict):
         shown = [f"{dump(name)}:{_describe(value[name])}" for name in list(value)[:8]]
         return "{" + ", ".join(shown + ["..."] * (len(value) > 8)) + "}"
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return "[" + ", ".join([*map(_describe, value[:8])] + ["..."] * (len(value) > 8)) + "]"
     return dump(value) if isinstance(value, str) else repr(value)
 

@@ -61,7 +61,7 @@ class Pipeline:
         steps = [*self._normalizers, *self._splitters]
         self._needs_one_pass = (
             model._is_random()
-            or any(isinstance(s, normalizers._Custom | pre_tokenizers._Custom) for s in steps)
+            or any(isinstance(s, (normalizers._Custom, pre_tokenizers._Custom)) for s in steps)
             # Once another step has had the text, only offsets tell what was at its start.
             or any(index or self._normalizers for index in self._marks_start)
         )

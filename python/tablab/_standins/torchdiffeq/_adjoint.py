@@ -58,7 +58,7 @@ def odeint_adjoint(
         rtol if adjoint_rtol is None else adjoint_rtol,
         atol if adjoint_atol is None else adjoint_atol,
     )
-    if any(isinstance(each, tuple | list) for each in tolerances):
+    if any(isinstance(each, (tuple, list)) for each in tolerances):
         raise NotImplementedError("adjoint_rtol and adjoint_atol must be single numbers")
     problem = Problem(func, y0, t)
     plan = _Plan(

@@ -40,7 +40,7 @@ def largest_norm(parts: Sequence[Tensor]) -> Tensor:
 class Problem:
     def __init__(self, func: Callable[..., Any], y0: Any, t: Tensor) -> None:
         parts = [y0] if torch.is_tensor(y0) else y0
-        if not isinstance(parts, tuple | list) or not all(map(torch.is_tensor, parts)):
+        if not isinstance(parts, (tuple, list)) or not all(map(torch.is_tensor, parts)):
             raise TypeError("y0 must be either a torch.Tensor or a tuple of them")
         if not torch.is_tensor(t) or t.ndim != 1 or not len(t):
             raise TypeError("t must be a one-dimensional torch.Tensor")
@@ -88,7 +88,7 @@ class Problem:
 
     def _spread(self, tolerance: Any) -> Any:
         """A tuple has one tolerance for each part of the state."""
-        if not isinstance(tolerance, tuple | list):
+        if not isinstance(tolerance, (tuple, list)):
             return tolerance
         if self._packing is None:
             return torch.tensor(tolerance, dtype=self._clock_dtype, device=self.y0.device)

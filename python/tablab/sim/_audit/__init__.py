@@ -122,7 +122,7 @@ class Audit:
         if len(self.members) == count:
             return self.members
         most = min(max(len(self.members), _FEWEST_ADDED), _MOST_ADDED)
-        if isinstance(outcome, EnsembleRun | FirstOfPairs):
+        if isinstance(outcome, (EnsembleRun, FirstOfPairs)):
             self._screen = screen(problem, outcome.saves, most, self._is_wide)
             found.append(np.flatnonzero(outcome.risen(np.arange(count)))[:most])
             found += [self._screen.worst] if self._screen else []

@@ -118,7 +118,7 @@ class Flat:
                 def turn(index: Index) -> list[Item]:
                     inner = {**local, tree.text: scalar(values.at(index))}
                     items = self._block([body], scope, inner)
-                    if any(isinstance(item, When | Link) for item in items):
+                    if any(isinstance(item, (When, Link)) for item in items):
                         terms.uniform(index[0])
                     return items
 

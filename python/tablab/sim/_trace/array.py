@@ -58,22 +58,22 @@ class _Placeholder(str):
 def is_complex(value: object) -> bool:
     if type(value) in (Traced, float, int):
         return False
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return any(map(is_complex, value))
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, (np.ndarray, np.generic)):
         return value.dtype.kind == "c"
-    return isinstance(value, complex | Composite)
+    return isinstance(value, (complex, Composite))
 
 
 def lift(value: object) -> Node:
     """The node for anything that NumPy would take as an array."""
     if isinstance(value, Traced):
         return value.node
-    if isinstance(value, float | int) and not isinstance(value, bool):
+    if isinstance(value, (float, int)) and not isinstance(value, bool):
         return branches.number(float(value))
     if isinstance(value, np.ndarray) and value.dtype == object:
         return lift(value.tolist())
-    if isinstance(value, list | tuple) and holds_traced(value):
+    if isinstance(value, (list, tuple)) and holds_traced(value):
         return build.stack([lift(item) for item in value])
     if isinstance(value, Composite):
         raise refusal("Real numbers are needed here.", "For complex states, give a complex y0.")
@@ -85,15 +85,15 @@ def traced(value: object) -> Traced:
 
 
 def holds_traced(value: object) -> bool:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return any(map(holds_traced, value))
-    if isinstance(value, Traced | Composite):
+    if isinstance(value, (Traced, Composite)):
         return True
     return isinstance(value, np.ndarray) and value.dtype == object and holds_traced(value.tolist())
 
 
 def varies(value: object) -> bool:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return any(map(varies, value))
     return isinstance(value, Traced) and value.node.op != "known"
 

@@ -149,7 +149,7 @@ def _join(condition: Node, chosen: Node | None, otherwise: Node | None) -> Node 
 
 def is_dead_end(error: BaseException, last: TracebackType | None) -> bool:
     """Whether real numbers would meet the same error on this path."""
-    if isinstance(error, NoValueError | UnboundLocalError | ZeroDivisionError):
+    if isinstance(error, (NoValueError, UnboundLocalError, ZeroDivisionError)):
         return True
     if type(error) is NameError and "free variable" in str(error):
         return True

@@ -158,7 +158,7 @@ def _unsupported(what: str) -> Exception:
 def as_complex(value: Any) -> Complex:
     if isinstance(value, Complex):
         return value
-    if isinstance(value, list | tuple) and value:
+    if isinstance(value, (list, tuple)) and value:
         pairs = zip(*(as_complex(item).parts for item in value), strict=True)
         return Complex(*map(list, pairs))
     # A zero that is part of the program costs nothing.
@@ -211,7 +211,7 @@ def _log(z: Complex) -> Complex:
 
 def _power(base: object, exponent: Any) -> Complex:
     z = as_complex(base)
-    if not isinstance(exponent, Traced | Complex) and np.ndim(exponent) == 0:
+    if not isinstance(exponent, (Traced, Complex)) and np.ndim(exponent) == 0:
         if exponent in range(1, 17):
             return reduce(operator.mul, [z] * int(exponent.real), as_complex(Traced(literal(1))))
         if exponent in range(-16, 0):

@@ -97,7 +97,7 @@ def _where(condition: object, x: object = None, y: object = None) -> Any:
 
 
 def _piecewise(x: object, condlist: Any, funclist: Sequence[Any]) -> Any:
-    conditions = condlist if isinstance(condlist, list | tuple) else [condlist]
+    conditions = condlist if isinstance(condlist, (list, tuple)) else [condlist]
     pieces = [piece(x) if callable(piece) else piece for piece in funclist]
     default = pieces.pop() if len(pieces) == len(conditions) + 1 else 0
     return comparing.select(TRACED, conditions[::-1], pieces[::-1], full_like(x, default, float))

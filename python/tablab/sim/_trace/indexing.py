@@ -60,7 +60,7 @@ def _scatter(base: Node, key: Key, value: Node) -> Node:
 
 
 def _is_integer(item: object) -> bool:
-    return isinstance(item, int | np.integer) and not isinstance(item, bool)
+    return isinstance(item, (int, np.integer)) and not isinstance(item, bool)
 
 
 def _resolve(source: Shape, key: Key) -> tuple[Shape, list[tuple[int, int, int]]]:

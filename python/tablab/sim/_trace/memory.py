@@ -129,7 +129,7 @@ def _read(holder: Any) -> Contents:
         return np.array(holder.view(np.ndarray), subok=True)
     if isinstance(holder, CellType):
         return [] if holder == CellType() else [holder.cell_contents]
-    if isinstance(holder, list | deque | set):
+    if isinstance(holder, (list, deque, set)):
         return list(holder)
     if hasattr(holder, "bit_generator"):
         return pickle.dumps(holder.bit_generator.state)
@@ -157,10 +157,10 @@ def _write(holder: Any, contents: Contents) -> None:
             holder.cell_contents = contents[0]
         else:
             del holder.cell_contents
-    elif isinstance(holder, dict | set):
+    elif isinstance(holder, (dict, set)):
         holder.clear()
         holder.update(contents)
-    elif isinstance(holder, list | deque):
+    elif isinstance(holder, (list, deque)):
         holder.clear()
         holder.extend(contents)
     elif hasattr(holder, "bit_generator"):

@@ -36,7 +36,7 @@ class Table:
     def __getitem__(self, key: int) -> object:
         if type(self._values) not in (np.ndarray, list, tuple) or not varies(key):
             return self._values[key]
-        is_list = isinstance(self._values, list | tuple)
+        is_list = isinstance(self._values, (list, tuple))
         return complex_numbers.stand_in(self._values)[key + 0 if is_list else key]
 
 
@@ -91,7 +91,7 @@ def _choose(condition: Node, existing: set[int], a: object, b: object) -> object
         owner = value.base if isinstance(value, Traced) and value.shape else value
         if id(owner) in existing and (not isinstance(value, Traced) or value.shape):
             raise _UnlikeError
-    if type(a) is type(b) and isinstance(a, list | tuple) and type(a) in (list, tuple):
+    if type(a) is type(b) and isinstance(a, (list, tuple)) and type(a) in (list, tuple):
         return type(a)(choose(*pair) for pair in zip(a, b, strict=True))  # type: ignore[call-overload]
     if type(a) is type(b) is dict and list(a) == list(b):
         return {key: choose(a[key], b[key]) for key in a}

@@ -84,7 +84,7 @@ def _converter(original: _Function, copies: bool, sources: Any = list | tuple) -
             is_new = isinstance(args[0], sources) and result.dtype.kind == "f"
             return Traced(build.known(result)) if is_new else result
         if is_complex(args[0]):
-            return stand_in(args[0]) if copies or isinstance(args[0], list | tuple) else args[0]
+            return stand_in(args[0]) if copies or isinstance(args[0], (list, tuple)) else args[0]
         array = Traced(lift(args[0])) if copies else traced(args[0])
         array = array[(None,) * (options["ndmin"] - array.ndim)] if "ndmin" in options else array
         dtype = args[1] if len(args) > 1 else options.get("dtype")

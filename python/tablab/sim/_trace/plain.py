@@ -51,7 +51,7 @@ def as_array(result: object) -> Array:
     try:
         array = np.asarray(result)
     except ValueError:
-        if not isinstance(result, list | tuple):
+        if not isinstance(result, (list, tuple)):
             raise
         array = np.array(np.broadcast_arrays(*map(as_array, result)))
         array = array.reshape(-1) if array.size == len(array) else array

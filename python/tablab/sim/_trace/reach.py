@@ -129,18 +129,18 @@ class Reach:
         elif isinstance(value, np.ndarray):
             if value.flags.writeable:
                 (self.large_arrays if value.size > _MOST_ELEMENTS else self.holders).append(value)
-        elif isinstance(value, dict | list | deque | set | tuple):
+        elif isinstance(value, (dict, list, deque, set, tuple)):
             self.holders += [] if isinstance(value, tuple) else [value]
             if len(value) <= _MOST_CHILDREN:
                 return value.values() if isinstance(value, dict) else value
         elif isinstance(value, CellType):
             self.holders.append(value)
             return [] if value == CellType() else [value.cell_contents]
-        elif isinstance(value, MethodType | BuiltinMethodType):
+        elif isinstance(value, (MethodType, BuiltinMethodType)):
             return [value.__self__, getattr(value, "__func__", None)]
         elif isinstance(value, partial):
             return [value.func, value.args, value.keywords]
-        elif isinstance(value, staticmethod | classmethod | property):
+        elif isinstance(value, (staticmethod, classmethod, property)):
             return [value.fget if isinstance(value, property) else value.__func__]
         elif is_generator(value):
             self.holders.append(value)

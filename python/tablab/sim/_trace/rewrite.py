@@ -95,9 +95,9 @@ def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 def _jumps(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """The statements that leave these nodes early."""
     for node in nodes:
-        if isinstance(node, ast.Return | ast.Break | ast.Continue):
+        if isinstance(node, (ast.Return, ast.Break, ast.Continue)):
             yield node
-        elif isinstance(node, ast.For | ast.While):
+        elif isinstance(node, (ast.For, ast.While)):
             yield from (jump for jump in _jumps(node.body) if isinstance(jump, ast.Return))
             yield from _jumps(node.orelse)
         elif not isinstance(node, _SCOPES):
@@ -214,14 +214,14 @@ class _Rewriter(ast.NodeTransformer):
             return self._choice(node)
         self.generic_visit(node)
         other = node.comparators[0]
-        is_identity = isinstance(node.ops[0], ast.Is | ast.IsNot)
+        is_identity = isinstance(node.ops[0], (ast.Is, ast.IsNot))
         if is_identity and isinstance(other, ast.Constant) and isinstance(other.value, bool):
             node.left = _call("decided", node.left)
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.ctx, ast.Load) and not isinstance(node.slice, ast.Constant | ast.Slice):
+        if isinstance(node.ctx, ast.Load) and not isinstance(node.slice, (ast.Constant, ast.Slice)):
             node.value = _call("Table", node.value)
         return node
 

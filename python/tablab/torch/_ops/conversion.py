@@ -71,7 +71,7 @@ def to(
     """The tensor on another device or in another dtype. It is copied only if that differs."""
     flags = 0
     for target in targets:
-        if isinstance(target, DType | type):
+        if isinstance(target, (DType, type)):
             dtype = target
         elif isinstance(target, Tensor):
             device, dtype = target.device, target.dtype

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from array import ArrayType
 from collections.abc import Sequence
+from functools import cache
 from mmap import mmap
 from typing import Any
 
@@ -28,6 +29,8 @@ from tablab.torch._registry import export, op
 from tablab.torch._tensor import Tensor, wrap
 
 _NUMBERS = {bool, int, float, complex}
+_BOXES = (Tensor, np.generic)
+_limits_of = cache(np.iinfo)
 _function = op(method=False)
 _method = op(function=False)
 
@@ -75,13 +78,13 @@ def _inherit(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
 
 def checked_element(value: Any, dtype: DType) -> Any:
     """A number as an element of `dtype`. One that does not fit is an error."""
-    if isinstance(value, Tensor | np.generic):
-        value = value.item()
-    if not isinstance(value, int | float | complex):
-        raise TypeError(f"a tensor cannot be filled with a {type(value).__name__}")
+    if value.__class__ not in _NUMBERS:
+        value = value.item() if isinstance(value, _BOXES) else value
+        if not isinstance(value, (int, float, complex)):
+            raise TypeError(f"a tensor cannot be filled with a {type(value).__name__}")
     fits = dtype.is_complex or dtype is dtypes.bool_ or not value.imag
     if dtype.category == INTEGER:
-        limits = np.iinfo(dtype.stored)
+        limits = _limits_of(dtype.stored)
         fits = fits and min(limits.min, -limits.max) <= value.real <= limits.max
     if not fits:
         raise RuntimeError(f"value cannot be converted to type {dtype.name} without overflow")
@@ -170,11 +173,8 @@ def arange(
     """The numbers from `start` up to but not including `end`, `step` apart."""
     if end is None:
         start, end = 0, start
-    start, end, step = (
-        each.item() if isinstance(each, Tensor | np.generic) else each
-        for each in (start, end, step)
-    )
-    is_whole = not any(isinstance(each, float) for each in (start, end, step))
+    start, end, step = [x.item() if isinstance(x, _BOXES) else x for x in (start, end, step)]
+    is_whole = not (isinstance(start, float) or isinstance(end, float) or isinstance(step, float))
     if options.get("dtype") is None and is_whole:
         options["dtype"] = dtypes.int64
     if not (math.isfinite(start) and math.isfinite(end)):
@@ -212,12 +212,12 @@ def _as_numbers(data: Any) -> tuple[Any, DType | None]:
         return data, of_number_type(kinds.pop())
     if isinstance(data, Tensor):
         return (data.item() if data.numel() == 1 else float(data)), data.dtype
-    if isinstance(data, np.ndarray | np.generic):
+    if isinstance(data, (np.ndarray, np.generic)):
         return data, dtypes.from_numpy(data.dtype)
     if (dtype := of_number_type(type(data))) is not None:
         return data, dtype
-    if isinstance(data, str | bytes | dict | set) or not hasattr(data, "__getitem__"):
-        error = TypeError if isinstance(data, str | bytes) else RuntimeError
+    if isinstance(data, (str, bytes, dict, set)) or not hasattr(data, "__getitem__"):
+        error = TypeError if isinstance(data, (str, bytes)) else RuntimeError
         raise error(f"Could not infer dtype of {type(data).__name__}")
     if not isinstance(data, Sequence) and hasattr(data, "__array__"):
         return _as_numbers(np.asarray(data))
@@ -286,7 +286,7 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """As `as_tensor`, with a choice of whether to copy. A buffer's bytes are read as `dtype`."""
-    if isinstance(obj, bytes | bytearray | memoryview | ArrayType | mmap):
+    if isinstance(obj, (bytes, bytearray, memoryview, ArrayType, mmap)):
         obj = frombuffer(obj, dtype=dtype or get_default_dtype())
     result = as_tensor(obj, dtype, device)
     is_shared = isinstance(obj, np.ndarray) or hasattr(obj, "_engine_array")
@@ -316,7 +316,7 @@ def new_tensor(input: Tensor, data: Any, **options: Any) -> Tensor:
 def legacy_tensor(dtype: DType, *arguments: Any, device: Any = None, size: Any = None) -> Tensor:
     """`Tensor(2, 3)` takes sizes, and `Tensor([2, 3])` takes data."""
     arguments = arguments if size is None else (_device.Size(size),)
-    if len(arguments) == 1 and not isinstance(arguments[0], int | np.integer | _device.Size):
+    if len(arguments) == 1 and not isinstance(arguments[0], (int, np.integer, _device.Size)):
         if isinstance(arguments[0], Tensor):
             return arguments[0].view(arguments[0].shape)
         return as_tensor(arguments[0], dtype, device)

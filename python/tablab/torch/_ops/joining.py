@@ -142,10 +142,22 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     elif len(arrays) > _FEW_PARTS and lists.can_join(layouts, joined):
         result = lists.join(arrays, joined, dim)
     else:
-        result = transfer.empty_for(joined, arrays[:1])
-        for place, array in enumerate(arrays):
-            elementwise.assign(views.select(result, dim, place), array)
+        prepare = _remembered_stacker if len(arrays) <= _FEW_PARTS else _stacker
+        result = prepare(joined, dim, *layouts)(*arrays)
     return record(wrap(result), "StackBackward0", tensors, lambda grad, _: grad.unbind(dim))
+
+
+def _stacker(output: Layout, dim: int, *layouts: Layout) -> Callable[..., Array]:
+    def join(*parts: Array) -> Array:
+        result = transfer.empty_for(output, parts[:1])
+        for place, part in enumerate(parts):
+            elementwise.assign(views.select(result, dim, place), part)
+        return result
+
+    return composite.prepare(join, *layouts) if len(layouts) <= _FEW_PARTS else join
+
+
+_remembered_stacker = replayed(_stacker)
 
 
 @memoize

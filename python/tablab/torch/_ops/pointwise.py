@@ -29,8 +29,8 @@ _OPERAND_NAMES = "abcd"
 _RESULT_NAME = "y"
 _PLAIN_NUMBERS = (bool, int, float, complex)
 _OF_NUMBERS_ALONE = ("add", "add_scaled", "sub", "mul", "div", "floor_divide", "trunc_divide")
-# A derivative, and the places of what it needs among the saved values.
-_Part = tuple[Callable[..., Any] | None, list[int]]
+# An operand's place, its derivative, and the places of what that needs among the saved values.
+_Part = tuple[int, Callable[..., Any], list[int]]
 
 
 class Pointwise:
@@ -155,49 +155,47 @@ class Pointwise:
         """The rule for these operands, and the places of what it needs; -1 is the result."""
         places: list[int] = []
         parts: list[_Part] = []
-        for derivative, needed in zip(self.derivatives, needs, strict=False):
-            code = derivative.__code__ if derivative and needed else None
-            names = code.co_varnames[1 : code.co_argcount] if code else ()
-            wanted = [-1 if name == _RESULT_NAME else _OPERAND_NAMES.index(name) for name in names]
-            places += [place for place in wanted if place not in places]
-            parts.append((derivative, [places.index(place) for place in wanted]))
+        for operand, (derivative, needed) in enumerate(zip(self.derivatives, needs, strict=False)):
+            if derivative and needed:
+                code = derivative.__code__
+                names = code.co_varnames[1 : code.co_argcount]
+                wanted = [-1 if x == _RESULT_NAME else _OPERAND_NAMES.index(x) for x in names]
+                places += [place for place in wanted if place not in places]
+                parts.append((operand, derivative, [places.index(place) for place in wanted]))
 
         def rule(grad: Tensor, needed: Sequence[bool], *saved: Any) -> list[Tensor | None]:
-            if saved and (fused := _fused_gradients(parts, grad, needed, saved)):
-                return fused
-            if saved and grad.is_complex():
+            is_fused = saved and _can_fuse(grad, saved)
+            if saved and grad._layout.dtype.is_complex:
                 saved = tuple(
                     x.conj_physical() if isinstance(x, Tensor) else x.conjugate() for x in saved
                 )
-            return [
-                derivative(grad, *[saved[n] for n in positions]) if wanted and derivative else None
-                for (derivative, positions), wanted in zip(parts, needed, strict=False)
-            ]
+            results: list[Tensor | None] = [None] * len(needs)
+            for operand, derivative, positions in parts:
+                if needed[operand]:
+                    given = [saved[n] for n in positions]
+                    results[operand] = (
+                        _fused(derivative, grad, *given) if is_fused else derivative(grad, *given)
+                    )
+            return results
 
         vars(rule).update(places=places)
         self._rules[needs] = rule, places
         return rule, places
 
 
-def _fused_gradients(
-    parts: Sequence[_Part], grad: Tensor, needed: Sequence[bool], saved: Sequence[object]
-) -> list[Tensor | None] | None:
+def _can_fuse(grad: Tensor, saved: Sequence[object]) -> bool:
     """On the CPU, each derivative of plain tensors is one loop."""
     if mode.enabled or mode.transforms or grad.__class__ is not Tensor:
-        return None
-    upstream = grad._array
-    if upstream.layout.gpu or upstream.layout.dtype is not dtypes.float32:
-        return None
-    arrays = [each._array for each in saved if each.__class__ is Tensor]
-    if len(arrays) < len(saved):
-        return None
-    results: list[Tensor | None] = [None] * len(parts)
-    for place, (derivative, positions) in enumerate(parts):
-        if derivative and needed[place]:
-            given = [upstream, *[arrays[n] for n in positions]]
-            run = _derivative_loop(derivative, *[each.layout for each in given])
-            results[place] = wrap(run(*given))
-    return results
+        return False
+    layout = grad._array.layout
+    if layout.gpu or layout.dtype is not dtypes.float32:
+        return False
+    return len([each for each in saved if each.__class__ is Tensor]) == len(saved)
+
+
+def _fused(derivative: Callable[..., Tensor], *given: Tensor) -> Tensor:
+    arrays = [each._array for each in given]
+    return wrap(_derivative_loop(derivative, *[each.layout for each in arrays])(*arrays))
 
 
 @memoize

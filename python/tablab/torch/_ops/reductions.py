@@ -11,7 +11,8 @@ import tablab.torch as torch
 from tablab._algorithms.primitives import reduced_shape
 from tablab._engine import dtypes, elementwise
 from tablab._engine.dtypes import FLOATING
-from tablab._engine.layout import Shape
+from tablab._engine.layout import Layout, Shape
+from tablab._engine.memo import memoize
 from tablab._engine.reduction import arg_extreme, reduce
 from tablab._engine.scan import scan
 from tablab.torch._checks import wrap_dim, wrap_dims
@@ -95,13 +96,14 @@ def prod(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = 
 
 
 def _check_extreme(input: Tensor, dims: Shape, name: str, is_whole: bool) -> None:
-    if input.is_complex():
+    layout = input._layout
+    if layout.dtype.is_complex:
         raise RuntimeError(f"{name}(): does not support complex input")
-    if is_whole and not input.numel():
+    if is_whole and not layout.size:
         error = IndexError if name.startswith("arg") else RuntimeError
         raise error(f"{name}(): Expected reduction dim to be specified for input.numel() == 0.")
     for dim in dims:
-        if not input.shape[dim]:
+        if not layout.shape[dim]:
             raise IndexError(f"{name}(): Expected reduction dim {dim} to have non-zero size.")
 
 
@@ -123,6 +125,11 @@ def _chosen_backward(
     return torch.where(places == _kept(indices, shape, (dim,)), _kept(grad, shape, (dim,)), 0)
 
 
+@memoize
+def _reduced_shape(layout: Layout, dims: Shape, keepdim: bool) -> Shape:
+    return tuple(reduced_shape(layout.shape, dims, keepdim))
+
+
 def _publish_extreme(name: str, operation: str) -> None:
     def values(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
         return extreme(input, dim, keepdim, False)
@@ -140,10 +147,9 @@ def _publish_extreme(name: str, operation: str) -> None:
         array = input._array
         if len(dims) != 1:
             array = elementwise.reshape(array, (array.layout.size,))
-        found = arg_extreme(operation, array, dims[0] if len(dims) == 1 else 0)
-        shape = tuple(reduced_shape(input.shape, dims, keepdim))
-        first, second = (wrap(elementwise.reshape(each, shape)) for each in found)
-        return first, second
+        best, places = arg_extreme(operation, array, dims[0] if len(dims) == 1 else 0)
+        shape = _reduced_shape(input._layout, dims, bool(keepdim))
+        return wrap(elementwise.reshape(best, shape)), wrap(elementwise.reshape(places, shape))
 
     def indices(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
         return both(input, dim, keepdim)[1]

@@ -45,14 +45,14 @@ def _tensors(values: Any) -> Iterator[Tensor]:
     for value in values:
         if isinstance(value, Tensor):
             yield value
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, (list, tuple)):
             yield from _tensors(value)
 
 
 def _each(change: Callable[[Tensor], Tensor], value: Any) -> Any:
     if isinstance(value, Tensor):
         return change(value)
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, (list, tuple)):
         return value
     items = [_each(change, each) for each in value]
     return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)

@@ -149,7 +149,10 @@ class _Pass:
         return -self._last_feeders.get(node, math.inf), node.number + 1, node
 
     def _send(self, edges: Iterable[Edge | None], gradients: Iterable[Gradient]) -> None:
-        for edge, gradient in zip(edges, gradients):  # noqa: B905 - the keyword is slow
+        # For a few items, this takes half the time of `zip`.
+        given = iter(gradients)
+        for edge in edges:
+            gradient = next(given, None)
             if edge is None or gradient is None:
                 continue
             node, index, layout = edge
@@ -194,13 +197,15 @@ class _Pass:
             self._visit_part(node, edges, given)
             return
         try:
-            results = node.rule(given, (*map(bool, edges),), *node.unpack())
+            results = node.rule(given, _needs(edges), *node.unpack())
         except Unbatchable as error:
             results = _apply_again(node, edges, given, error)
         if isinstance(results, Tensor):
             results = (results,)
-        if node.saved and not self._retain and Saved in map(type, node.saved):
-            node.saved = None
+        for each in () if self._retain else node.saved or ():
+            if each.__class__ is Saved:
+                node.saved = None
+                break
         if hooks is not None:
             for hook in list(hooks.after.values()):
                 results = hook(tuple(results), tuple(gradients)) or results
@@ -220,7 +225,7 @@ class _Pass:
             results = _parts.take_part(grad, *saved)
         is_own = results is not None
         if results is None:
-            results = node.rule(grad, (*map(bool, edges),), *saved)
+            results = node.rule(grad, _needs(edges), *saved)
             results = (results,) if isinstance(results, Tensor) else results
             is_own = results[0] is not grad
         self._send(edges, results)
@@ -235,10 +240,14 @@ class _Pass:
         return gradient is not None and node in self._own and self._own[node]() is gradient
 
 
+def _needs(edges: Sequence[Edge | None]) -> tuple[bool, ...]:
+    return tuple([edge is not None for edge in edges])
+
+
 def _apply_again(node: Node, edges: Sequence[Edge | None], grad: Any, error: Unbatchable) -> Any:
     from tablab.torch.func._rules.gradients import apply_again
 
-    return apply_again(node.rule, (grad, (*map(bool, edges),), *node.unpack()), error)
+    return apply_again(node.rule, (grad, _needs(edges), *node.unpack()), error)
 
 
 def _complete(node: Node, gradients: list[Gradient]) -> Any:

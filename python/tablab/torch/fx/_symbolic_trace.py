@@ -81,7 +81,7 @@ class Tracer(TracerBase):
         return forward(*args, **kwargs)
 
     def _leaf(self, value: object) -> Argument:
-        if not isinstance(value, Tensor | Module):
+        if not isinstance(value, (Tensor, Module)):
             return super()._leaf(value)
         if id(value) not in self._paths:
             if isinstance(value, Parameter):
@@ -145,7 +145,7 @@ class Tracer(TracerBase):
             default = () if parameter.default is parameter.empty else (parameter.default,)
             proxy = self.create_proxy("placeholder", name, default, {})
             fixed = bound.arguments[name] = concrete.get(name, proxy)
-            if fixed is None or isinstance(fixed, bool | int | str):
+            if fixed is None or isinstance(fixed, (bool, int, str)):
                 torch._assert(
                     operator.eq(proxy, fixed), f"{name} was traced as {fixed!r}, and must be that"
                 )

@@ -17,7 +17,7 @@ Argument = PyTree
 
 
 def map_aggregate(a: Argument, fn: Callable[[Argument], Argument]) -> Argument:
-    if isinstance(a, tuple | list):
+    if isinstance(a, (tuple, list)):
         parts = [map_aggregate(each, fn) for each in a]
         if hasattr(a, "_fields"):
             return type(a)(*parts)

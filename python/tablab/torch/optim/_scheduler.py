@@ -13,7 +13,7 @@ from tablab.torch.optim.optimizer import Optimizer
 def per_group(name: str, optimizer: Optimizer, value: Any) -> list[Any]:
     """One value for each parameter group, from a single value or a list of them."""
     count = len(optimizer.param_groups)
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, (list, tuple)):
         return [value] * count
     if len(value) != count:
         raise ValueError(f"Expected {count} values for {name}, one a group, but got {len(value)}")

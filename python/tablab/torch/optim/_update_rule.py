@@ -45,7 +45,7 @@ def check_options(options: dict[str, Any]) -> None:
         raise ValueError("Tensor lr must be 1-element")
     for key, label in _NON_NEGATIVE.items():
         value = options.get(key, 0)
-        if not isinstance(value, tuple | list) and not value >= 0:
+        if not isinstance(value, (tuple, list)) and not value >= 0:
             raise ValueError(f"Invalid {label}: {value}")
     for index, beta in enumerate(options.get("betas", ())):
         if not 0 <= beta < 1:

@@ -59,7 +59,7 @@ def _placed_like(parameter: Tensor, value: Any, key: object = None) -> Any:
         return value.detach().to(device=parameter.device, dtype=dtype, copy=True)
     if isinstance(value, dict):
         return {name: _placed_like(parameter, item, name) for name, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return type(value)(_placed_like(parameter, item) for item in value)
     return value
 

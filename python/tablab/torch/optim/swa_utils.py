@@ -104,7 +104,7 @@ def update_bn(loader: Iterable[Any], model: Module, device: Any = None) -> None:
     model.train()
     with torch.no_grad():
         for batch in loader:
-            inputs = batch[0] if isinstance(batch, list | tuple) else batch
+            inputs = batch[0] if isinstance(batch, (list, tuple)) else batch
             model(inputs if device is None else inputs.to(device))
     for layer, momentum in momenta.items():
         layer.momentum = momentum

@@ -134,7 +134,7 @@ def _output_sizes(input: Tensor, size: Any, scale_factor: Any) -> tuple[list[int
         raise ValueError("exactly one of size or scale_factor should be defined")
     rank = input.ndim - 2
     given = scale_factor if size is None else size
-    values = list(given) if isinstance(given, list | tuple) else [given] * rank
+    values = list(given) if isinstance(given, (list, tuple)) else [given] * rank
     if len(values) != rank:
         raise ValueError(
             "Input and output must have the same number of spatial dimensions, but got input with "

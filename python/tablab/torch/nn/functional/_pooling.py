@@ -297,7 +297,7 @@ def fractional_max_pool(
                 f"fractional_max_pool{rank}d requires specifying either an output_size or an "
                 "output_ratio"
             )
-        ratios = output_ratio if isinstance(output_ratio, list | tuple) else (output_ratio,) * rank
+        ratios = output_ratio if isinstance(output_ratio, (list, tuple)) else (output_ratio,) * rank
         output_size = [int(size * ratio) for size, ratio in zip(sizes, ratios, strict=True)]
     samples = _random_samples
     if samples is None:

@@ -198,7 +198,7 @@ class ModuleDict(Module):
 
 
 def _as_parameter(value: Any) -> Any:
-    if isinstance(value, Tensor) and not isinstance(value, Parameter | Buffer):
+    if isinstance(value, Tensor) and not isinstance(value, (Parameter, Buffer)):
         return Parameter(value)
     return value
 

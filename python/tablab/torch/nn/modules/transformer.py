@@ -214,7 +214,10 @@ class TransformerEncoder(Module):
         if first.training or not (self.enable_nested_tensor and is_standard):
             return False
         attention: Any = first.self_attn
-        is_usual = isinstance(first.activation, ReLU | GELU) or first.activation in (F.relu, F.gelu)
+        is_usual = isinstance(first.activation, (ReLU, GELU)) or first.activation in (
+            F.relu,
+            F.gelu,
+        )
         needs_grad = src.requires_grad or any(each.requires_grad for each in first.parameters())
         return (
             is_usual

@@ -25,7 +25,7 @@ class Upsample(Module):
     ) -> None:
         super().__init__()
         self.size = size
-        if isinstance(scale_factor, list | tuple):
+        if isinstance(scale_factor, (list, tuple)):
             self.scale_factor: Any = tuple(map(float, scale_factor))
         else:
             self.scale_factor = float(scale_factor) if scale_factor else None

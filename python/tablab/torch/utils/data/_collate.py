@@ -26,7 +26,7 @@ def _sequence_like(original: Sequence[Any], items: list[Any]) -> Any:
 
 
 def _is_numeric(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "SUO"
+    return isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind not in "SUO"
 
 
 def default_convert(data: Any) -> Any:
@@ -35,7 +35,7 @@ def default_convert(data: Any) -> Any:
         return torch.as_tensor(data)
     if isinstance(data, Mapping):
         return _mapping_like(data, {key: default_convert(data[key]) for key in data})
-    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+    if isinstance(data, Sequence) and not isinstance(data, (str, bytes)):
         return _sequence_like(data, [default_convert(item) for item in data])
     return data
 
@@ -57,7 +57,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
         return torch.tensor(batch, dtype=torch.float64)
     if isinstance(first, int):
         return torch.tensor(batch)
-    if isinstance(first, str | bytes):
+    if isinstance(first, (str, bytes)):
         return batch
     if isinstance(first, Mapping):
         columns = {key: default_collate([sample[key] for sample in batch]) for key in first}

@@ -105,7 +105,7 @@ class Fork:
             return self._copy_tensor(value)
         if kind is MethodType:
             return MethodType(self._copy(value.__func__), self._copy(value.__self__))
-        if kind is FunctionType or issubclass(kind, type | ModuleType):
+        if kind is FunctionType or issubclass(kind, (type, ModuleType)):
             if self._follows_code:
                 self._unfinished.append(functools.partial(self._follow, value))
             return value

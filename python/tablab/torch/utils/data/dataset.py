@@ -144,7 +144,7 @@ class Subset(Dataset[_Sample]):
         return len(self.indices)
 
     def _collated(self, indices: Sequence[int]) -> Any:
-        if isinstance(self.indices, Tensor | np.ndarray):
+        if isinstance(self.indices, (Tensor, np.ndarray)):
             array: Any = self.indices
             return collated_batch(self.dataset, array[list(indices)].tolist())
         return collated_batch(self.dataset, [self.indices[index] for index in indices])

@@ -51,7 +51,7 @@ class _Recorder:
 def graph_of(model: Module, example: object) -> dict[int, object]:
     """A `GraphDef`. The model runs in evaluation mode, so that its buffers stay as they are."""
     recorder = _Recorder()
-    arguments = tuple(example) if isinstance(example, tuple | list) else (example,)
+    arguments = tuple(example) if isinstance(example, (tuple, list)) else (example,)
     for number, each in enumerate(_tensors(arguments)):
         recorder.add(f"input/{number}", "IO Node", [], [each])
 

@@ -35,7 +35,7 @@ def _typed(value: object) -> tuple[int, _Message]:
         return 1, {3: value}
     if isinstance(value, bool):
         return 2, {4: value}
-    if isinstance(value, int | float | Tensor):
+    if isinstance(value, (int, float, Tensor)):
         return 3, {2: float(value)}
     raise ValueError("value should be one of int, float, str, bool, or torch.Tensor")
 
