@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tablab.gpu
+import tablab.numpy as xp
 import tablab.torch as torch
 from support.oracle import assert_same_on
 from tablab._engine.linalg import elimination, reflections
@@ -206,6 +207,31 @@ def test_least_squares_gives_the_shortest_solution(shape, is_deficient, device):
         a[3, 3] = a[0, 0]
     x = on_gpu(lambda a, b: linalg.lstsq(a, b).solution, a, b)
     np.testing.assert_allclose(x, np.linalg.lstsq(a, b, 1e-6)[0], atol=1e-5)
+
+
+def test_least_squares_tells_small_units_from_dependent_columns(device):
+    """Squares beside ones, a year beside its offset, and an intercept beside every level."""
+    steps = np.arange(600)
+    ones, levels, age = steps**0, np.eye(3)[steps % 3], steps % 7
+    designs = [
+        np.c_[3.0 * steps**2, steps, ones, age, levels[:, 0]],
+        np.c_[age + 2000, ones, age, levels[:, :2]],
+        np.c_[levels, ones, 1e-6 * age],
+        np.ones((600, 5)),
+    ]
+    a = np.float32(designs)
+    b = np.float32([0.5 * steps + 300 + 40 * age + np.sin(steps)] * 4)
+    together = on_gpu(lambda a, b: linalg.lstsq(a, b).solution, a, b)
+    before = tablab.gpu.stats().fallbacks
+    for design, target, in_a_stack in zip(a, b, together, strict=True):
+        expected, _, rank, _ = np.linalg.lstsq(design, target)
+        alone = on_gpu(lambda a, b: linalg.lstsq(a, b).solution, design, target)
+        found = xp.linalg.lstsq(xp.asarray(design), xp.asarray(target))
+        assert found[2] == rank
+        units = abs(design).max(0)
+        for x in (alone, in_a_stack, found[0].get()):
+            assert abs((x - expected) * units).max() < 1e-5 * abs(expected * units).max()
+    assert tablab.gpu.stats().fallbacks == before
 
 
 def test_failures_raise_at_the_call_and_name_the_matrix(device):

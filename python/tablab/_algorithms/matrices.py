@@ -8,6 +8,9 @@ from collections.abc import Callable, Sequence
 from tablab._algorithms.primitives import A, DataPrimitives, Primitives, magnitude, reduced_shape
 
 MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
+# In epsilons of the largest singular value: what rounding the input leaves of one that is zero,
+# and what the long sums of a single factorization may.
+NOISE, DOUBT = 4, 1024
 
 
 def vector_norm(ops: Primitives[A], a: A, order: float, axes: Sequence[int], keepdims: bool) -> A:
@@ -73,3 +76,30 @@ def pseudo_inverse(ops: DataPrimitives[A], u: A, values: A, vh: A, is_kept: A) -
     """From a singular value decomposition, whose other values count as zero."""
     inverses = ops.where(is_kept, values**-1, 0)
     return (ops.adjoint(vh) * inverses[..., None, :]) @ ops.adjoint(u)
+
+
+def balanced_inverse(
+    ops: DataPrimitives[A],
+    a: A,
+    epsilon: float,
+    svd: Callable[[A], Sequence[A]],
+    qr: Callable[[A], Sequence[A]],
+) -> tuple[A, A]:
+    """The pseudoinverse, and which singular values count. No column is lost for its units."""
+    if a.shape[-2] < a.shape[-1]:
+        inverse, is_kept = balanced_inverse(ops, ops.adjoint(a), epsilon, svd, qr)
+        return ops.adjoint(inverse), is_kept
+    rows, noise = a.ndim - 2, NOISE * epsilon
+    units = ops.extreme("maximum", magnitude(a), [rows], True)
+    units = ops.where(units == 0, 1, units)
+    # Once the columns are nearly orthogonal, the large ones leave no errors in the small.
+    turn = svd(a / units)[2]
+    u, values, vh = svd((a / units) @ ops.adjoint(turn))
+    vh, limit = vh @ turn, noise * values[..., :1]
+    inverse = pseudo_inverse(ops, u, values, vh / units, values > limit)
+    # The shortest solution has no part in the null space, whose vectors come first here.
+    is_null = ops.flip(values <= limit, rows)
+    null = ops.where(is_null[..., None], ops.flip(vh, rows), 0)
+    takes_part = vector_norm(ops, null, 2, [rows], True) > noise
+    basis = qr(ops.adjoint(ops.where(takes_part, null / units, 0)))[0] * is_null[..., None, :]
+    return inverse - basis @ (ops.adjoint(basis) @ inverse), values > limit

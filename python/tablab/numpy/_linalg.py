@@ -110,8 +110,11 @@ def cholesky(a: ArrayLike, /, *, upper: bool = False) -> ndarray:
 def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | ndarray:
     if mode not in ("reduced", "complete", "r"):
         raise NoFormError
-    factors = QRResult(*map(wrap, routines.qr(_matrix(a)._array, complete=mode == "complete")))
-    return factors.R if mode == "r" else factors
+    return _qr(a).R if mode == "r" else _qr(a, mode == "complete")
+
+
+def _qr(a: ArrayLike, complete: bool = False) -> QRResult:
+    return QRResult(*map(wrap, routines.qr(_matrix(a)._array, complete=complete)))
 
 
 def _is_upper(triangle: str) -> bool:
@@ -166,6 +169,20 @@ def _rank_cutoff(a: ArrayLike) -> float:
     return float(max(np.shape(a)[-2:], default=0) * _EPSILON)
 
 
+def _pseudo_inverse(a: ndarray, cutoff: float) -> tuple[ndarray, ndarray, ndarray]:
+    """With the rank and the singular values."""
+    u, values, vh = _svd(a)
+    is_kept = _is_significant(values, cutoff)
+    inverse = matrices.pseudo_inverse(ARRAYS, u, values, vh, is_kept)
+    # NumPy factors in float64, so its usual cutoffs are finer than float32 can see.
+    is_fine = cutoff < matrices.NOISE * _EPSILON
+    if is_fine and not _is_significant(values, matrices.DOUBT * _EPSILON).all():
+        balanced, is_seen = matrices.balanced_inverse(ARRAYS, a, _EPSILON, _svd, _qr)
+        inverse = where((is_seen <= is_kept).all(-1)[..., None, None], balanced, inverse)
+        is_kept = is_kept & is_seen
+    return inverse, total(is_kept, -1, np.int32), values
+
+
 @implements(np.linalg.pinv)
 def pinv(a: Any, rcond: float | None = None, *, rtol: float | EllipsisType | None = ...) -> ndarray:
     if rtol is not ...:
@@ -174,10 +191,7 @@ def pinv(a: Any, rcond: float | None = None, *, rtol: float | EllipsisType | Non
         rcond = _rank_cutoff(a) if rtol is None else rtol
     if rcond is not None and np.ndim(rcond):
         raise NoFormError
-    u, values, vh = _svd(a)
-    # NumPy factors in float64, where its cutoff of 1e-15 is likewise a few rounding errors.
-    is_kept = _is_significant(values, 4 * _EPSILON if rcond is None else rcond)
-    return matrices.pseudo_inverse(ARRAYS, u, values, vh, is_kept)
+    return _pseudo_inverse(_matrix(a), 1e-15 if rcond is None else rcond)[0]
 
 
 @implements(np.linalg.lstsq)
@@ -186,10 +200,10 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[ndarray, ndarray,
     right = _right_side(_matrix(a), b)
     if a.ndim != 2 or right.ndim != 2:
         raise NoFormError
-    u, values, vh = _svd(a)
-    is_kept = _is_significant(values, 4 * _EPSILON if rcond is None or rcond < 0 else rcond)
-    x = vh.mT.conj() @ (where(is_kept, 1 / values, 0)[:, None] * (u.mT.conj() @ right))
-    rank = total(is_kept, dtype=np.int32)
+    cutoff = math.ulp(1) * max(a.shape) if rcond is None or rcond < 0 else rcond
+    inverse, rank, values = _pseudo_inverse(a, cutoff)
+    x = inverse @ right
+    x = x + inverse @ (right - a @ x)  # Takes back what rounding the inverse has cost.
     has_residuals = a.shape[0] > a.shape[1] and rank == a.shape[1]
     residuals = total(abs(a @ x - right) ** 2, 0) if has_residuals else _creation.zeros(0, FLOAT32)
     return x[:, 0] if b.ndim == 1 else x, residuals, rank, values

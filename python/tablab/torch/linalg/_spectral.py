@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tablab.torch as torch
-from tablab._algorithms.matrices import pseudo_inverse
+from tablab._algorithms.matrices import DOUBT, balanced_inverse, pseudo_inverse
 from tablab._engine import linalg as routines
-from tablab.torch._graph import record
+from tablab.torch._assertions import raise_if
+from tablab.torch._graph import mode, record
 from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import result_tuple
 from tablab.torch._tensor import Tensor
@@ -23,6 +24,7 @@ from tablab.torch.linalg._support import (
     diagonal_of,
     factor,
     factor_on_host,
+    identity_like,
     or_zeros,
     require_matrix,
     require_square,
@@ -35,8 +37,6 @@ _SVD = result_tuple("linalg_svd", "U", "S", "Vh")
 _Lstsq = result_tuple("linalg_lstsq", "solution", "residuals", "rank", "singular_values")
 
 _Tolerance = Tensor | float | None
-# What QR leaves of a column that depends on the others, in epsilons of its size.
-_ROUNDING_ERRORS = 8
 
 
 def _over_gaps(numerators: Tensor, values: Tensor) -> Tensor:
@@ -54,11 +54,20 @@ def _skew(A: Tensor) -> Tensor:
     return (A - A.mH) / 2
 
 
+def _require_free_phase(name: str, *turns: Tensor) -> None:
+    """A complex vector's phase is arbitrary, so a loss that feels it has no gradient."""
+    if turns[0].is_complex() and turns[0].numel() and not mode.transforms:
+        twist = torch.stack([diagonal_of(each).imag for each in turns]).sum(0)
+        problem = f"{name}: the loss depends on the vectors' phases, so it is ill-defined"
+        raise_if(twist.abs() > 0.01 * (1 + turns[0].abs().amax(-2)), problem)
+
+
 @takes_none
 def _eigh_rule(grads: Any, needs: Sequence[bool], values: Tensor, V: Tensor) -> tuple[Tensor]:
     inner = or_zeros(grads[0], values).diag_embed().to(V.dtype)
     if grads[1] is not None:
-        inner = inner + _over_gaps(_skew(V.mH @ grads[1]), values)
+        _require_free_phase("linalg_eigh_backward", turn := V.mH @ grads[1])
+        inner = inner + _over_gaps(_skew(turn), values)
     return (V @ inner @ V.mH,)
 
 
@@ -94,7 +103,7 @@ def _eig_rule(
 ) -> tuple[Tensor]:
     inner = or_zeros(grads[0], values).diag_embed()
     if grads[1] is not None:
-        projected = V.mH @ grads[1]
+        _require_free_phase("linalg_eig_backward", projected := V.mH @ grads[1])
         # Eigenvectors have unit length, so the part that would stretch them has no effect.
         projected = projected - V.mH @ (V * diagonal_of(projected).real.unsqueeze(-2))
         inner = inner + _over_gaps(projected, values.conj())
@@ -131,6 +140,7 @@ def _svd_rule(grads: Any, needs: Sequence[bool], U: Tensor, S: Tensor, Vh: Tenso
     U, Vh = U[..., :rank], Vh[..., :rank, :]
     rows, columns = S.unsqueeze(-1), S.unsqueeze(-2)
     turn_u, turn_v = U.mH @ grad_u, Vh @ grad_vh.mH
+    _require_free_phase("svd_backward", turn_u, turn_v)
     inner = _over_gaps(2 * (_skew(turn_u) * columns + rows * _skew(turn_v)), S.square())
     diagonal = or_zeros(grads[1], S)
     if U.is_complex():
@@ -220,13 +230,27 @@ def pinv(
     return record(result, "LinalgPinvBackward0", (A,), _pinv_rule, (A, result))
 
 
+def _by_inverse(A: Tensor, inverse: Tensor, B: Tensor) -> Tensor:
+    """A second step takes back what rounding the inverse has cost."""
+    X = inverse @ B
+    return X + (inverse @ (B - A @ X)).detach()
+
+
 def _least_squares(A: Tensor, B: Tensor) -> Tensor:
-    """By QR, which needs full rank. Where R shows that it is lacking, by the SVD."""
-    is_tall = A.shape[-2] >= A.shape[-1]
+    """By QR, which needs full rank. Where R leaves that in doubt, by the SVD."""
+    if not A.numel():
+        return pinv(A) @ B
+    is_tall, epsilon = A.shape[-2] >= A.shape[-1], torch.finfo(A.dtype).eps
     Q, R = qr(A if is_tall else A.mH)
-    noise = _ROUNDING_ERRORS * torch.finfo(A.dtype).eps
-    if not A.numel() or (diagonal_of(R).abs() <= noise * R.abs().amax(-2)).any():
-        return pinv(A, rtol=noise) @ B
+    with torch.no_grad():
+        # A small diagonal is not enough of a sign: large columns may differ by a small one.
+        growth = solve_triangular(R / R.abs().amax(-2, True), identity_like(R), upper=True)
+        is_sound = bool((growth.abs() < 1 / (DOUBT * epsilon)).all())
+        if not is_sound:
+            thin = partial(svd, full_matrices=False)
+            P = balanced_inverse(TENSORS, A, epsilon, thin, qr)[0].resolve_conj()
+    if not is_sound:
+        return _by_inverse(A, record(P, "LinalgPinvBackward0", (A,), _pinv_rule, (A, P)), B)
     if is_tall:
         return solve_triangular(R, Q.mH @ B, upper=True)
     solution: Tensor = Q @ solve_triangular(R.mH, B, upper=False)
@@ -244,11 +268,11 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     rows, columns = A.shape[-2:]
     if B.shape[-2] != rows:
         raise RuntimeError("torch.linalg.lstsq: input.size(-2) should match other.size(-2)")
-    X = _least_squares(A, B) if driver == "gels" else pinv(A, rtol=rcond) @ B
+    X = _least_squares(A, B) if driver == "gels" else _by_inverse(A, pinv(A, rtol=rcond), B)
     residuals, sizes = X.real.flatten()[:0].clone(), A.real.new_empty(0)
     rank = A.new_empty(0, dtype=torch.int64)
     if driver != "gels":
-        values = svdvals(A.detach()).expand(*X.shape[:-2], -1)
+        values = svdvals(A.detach())
         rank = _is_significant(A, values, None, rcond).sum(-1)
         sizes = sizes if driver == "gelsy" else values
     if rows > columns and driver != "gelsy" and (rank == columns).all():
