@@ -6,6 +6,7 @@ import pytest
 import tablab.torch as ours
 import torch as real
 from conformance.programs import assert_same
+from support.twin import outcome, same_as_pytorch
 
 
 def positive_definite(A):
@@ -106,3 +107,42 @@ def test_choleskys_complex_gradient_is_pytorchs(upper):
         return factor.detach().numpy(), A.grad.numpy()
 
     np.testing.assert_allclose(gradient(ours), gradient(real), atol=1e-6)
+
+
+def test_a_polynomial_fit_leaves_no_more_than_rounding():
+    x = ours.linspace(0, 1, 200)
+    A, coefficients = ours.vander(x, 8), ours.ones(8, 1)
+    found = ours.linalg.lstsq(A, A @ coefficients, rcond=1e-7).solution
+    assert (A @ (found - coefficients)).abs().max() < 1e-5
+
+
+CALLS = [
+    "la.eigh(z + z.mH)[1].imag.sum().backward()",
+    "la.eig(z)[1].imag.sum().backward()",
+    "la.svd(z).U.imag.sum().backward()",
+    "torch.mm(*la.svd(z)[::2]).imag.sum().mul(1e6).backward()",
+    "torch.cholesky_inverse(z.triu(1).mT)",
+    "(la.inv(y := z * 1), y.mul_(2))[0].abs().sum().backward()",
+    "torch.autograd.grad(torch._standard_gamma(z.abs()).sum(), z, create_graph=True)[0]"
+    ".abs().sum().backward()",
+]
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_only_what_has_no_answer_raises(call):
+    def run(torch):
+        z = torch.tensor([[2 + 1j, 1j], [3, 1 - 1j]], requires_grad=True)
+        return outcome(eval, call, {"torch": torch, "la": torch.linalg, "z": z}).lstrip("_")
+
+    assert run(ours) == run(real)
+
+
+@same_as_pytorch
+def test_less_usual_arguments_of_spectra(torch):
+    x, step = torch.randn(30), torch.tensor(0.25)
+    zero = torch.zeros(2, dtype=torch.cfloat, requires_grad=True)
+    return [
+        torch.stft(x, 8, 2, 4, torch.rand(4), False, return_complex=True, align_to_window=True),
+        (torch.fft.fftfreq(5, step), torch.fft.rfftfreq(4, step), torch.fft.fftfreq(0)),
+        torch.autograd.grad(zero.sgn().real.sum(), zero),
+    ]

@@ -65,6 +65,7 @@ PROGRAMS = [
     "(z * (2 - 1j) + x) / (z.conj() - 0.5j) - 3",
     "torch.where(x > 0, 1j, z).add(z, alpha=2j).lerp(z, 0.75)",
     "z.abs() * z.angle() + z.sgn().imag + torch.polar(x.abs(), x).real",
+    "z.acosh() + (-z).acosh() * 2j + (x - 9).cfloat().acosh()",
     "z.sum(0) + z.mean() + z.prod(0) + z.cumsum(1) + z.cumprod(0)",
     "z @ z.mH @ torch.stack([z, z * 2]) + z[:1] @ z.T @ z",
     "z[:2] @ z.repeat(9, 1).T",

@@ -32,7 +32,9 @@ def chain_rules(
         "cosh": lambda g, a: g * sinh(a),
         "tanh": lambda g, y: g * (1 - y * y),
         "asinh": lambda g, a: g * rsqrt(a * a + 1),
-        "acosh": lambda g, a: g * rsqrt(a * a - 1),
+        # One root of the product would have the wrong sign for a negative real part. Adding 1
+        # would lose the sign of a zero imaginary part, which picks the side of the branch cut.
+        "acosh": lambda g, a: g * rsqrt(a - 1) * rsqrt(a - (-1)),
         "atanh": lambda g, a: g / (1 - a * a),
         "sigmoid": lambda g, y: g * (1 - y) * y,
         "erf": lambda g, a: g * ERF_SLOPE * exp(-a * a),

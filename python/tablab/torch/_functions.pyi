@@ -3043,6 +3043,7 @@ def stft(
     normalized: builtins.bool = False,
     onesided: builtins.bool | None = None,
     return_complex: builtins.bool | None = None,
+    align_to_window: builtins.bool | None = None,
     *,
     out: Any = None,
 ) -> Tensor:

@@ -1315,6 +1315,7 @@ class Methods:
         normalized: builtins.bool = False,
         onesided: builtins.bool | None = None,
         return_complex: builtins.bool | None = None,
+        align_to_window: builtins.bool | None = None,
     ) -> Tensor:
         """The Fourier transform of each of a signal's overlapping frames."""
     def storage(self) -> _TypedStorage:

@@ -118,13 +118,13 @@ ihfft, ihfft2, ihfftn = _family("ihfft")
 @with_out
 def fftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, **options: Any) -> Tensor:
     """The frequency of each element of an `fft` of `n` samples that are `d` apart."""
-    return from_table(np.fft.fftfreq(n, d), dtype, options)
+    return from_table(np.fft.fftfreq(n, float(d)) if n else np.empty(0), dtype, options)
 
 
 @with_out
 def rfftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, **options: Any) -> Tensor:
     """The frequency of each element of an `rfft` of `n` samples that are `d` apart."""
-    return from_table(np.fft.rfftfreq(n, d), dtype, options)
+    return from_table(np.fft.rfftfreq(n, float(d)), dtype, options)
 
 
 def _shift(input: Tensor, dim: Dims, direction: int) -> Tensor:

@@ -273,7 +273,7 @@ def sgn(input: Tensor) -> Tensor:
     if not input.is_complex():
         return input.sign()
     size = input.abs()
-    return input / torch.where(size == 0, 1, size)
+    return torch.where(size == 0, 0, input / torch.where(size == 0, 1, size))
 
 
 @op()

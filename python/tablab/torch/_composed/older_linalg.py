@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._assertions import raise_if
 from tablab.torch._graph import record
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor
@@ -41,6 +42,8 @@ def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor
 @op()
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     """The inverse of a matrix, from its Cholesky factor."""
+    problem = "cholesky_inverse: a diagonal element is zero, so the input matrix is singular."
+    raise_if(input.diagonal(0, -2, -1) == 0, problem, torch.linalg.LinAlgError)
     identity = torch.eye(input.shape[-1], dtype=input.dtype, device=input.device)
     return cholesky_solve(identity, input, upper)
 

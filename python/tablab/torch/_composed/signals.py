@@ -82,6 +82,7 @@ def stft(
     normalized: bool = False,
     onesided: bool | None = None,
     return_complex: bool | None = None,
+    align_to_window: bool | None = None,
 ) -> Tensor:
     """The Fourier transform of each of a signal's overlapping frames."""
     if input.ndim not in (1, 2):
@@ -90,6 +91,10 @@ def stft(
     is_complex = input.is_complex() or window.is_complex()
     if return_complex is None and not is_complex:
         raise RuntimeError("stft requires the return_complex parameter be given for real inputs")
+    if center and align_to_window is not None:
+        raise RuntimeError("stft align_to_window should only be set when center = false.")
+    if align_to_window:
+        input = torch.constant_pad_nd(input, [(n_fft - (win_length or n_fft)) // 2] * 2)
     if center:
         input = torch.nn.functional.pad(input[None], (n_fft // 2, n_fft // 2), pad_mode).squeeze(0)
     transform = (
@@ -120,6 +125,8 @@ def istft(
     onesided = input.shape[-2] != n_fft if onesided is None else onesided
     if input.shape[-2] != (n_fft // 2 + 1 if onesided else n_fft) or (onesided and return_complex):
         raise RuntimeError(f"istft: {input.shape[-2]} frequencies do not fit the other arguments")
+    if window.is_complex() and not return_complex:
+        raise RuntimeError("Complex windows are incompatible with return_complex=False")
     transform = torch.fft.ifft if return_complex else torch.fft.irfft
     frames = transform(input.mT, n_fft, norm="ortho" if normalized else None) * window
     total = n_fft + hop * (frames.shape[-2] - 1)

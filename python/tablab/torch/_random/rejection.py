@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -161,7 +161,12 @@ def _quantile_slope(sample: Tensor, shape: Tensor) -> Tensor:
 @op(method=False)
 def _standard_gamma_grad(input: Tensor, output: Tensor) -> Tensor:
     """The derivative of a gamma sample, `output`, by its shape."""
-    return _quantile_slope(output, input).to(output.dtype)
+    slope = _quantile_slope(output, input).to(output.dtype)
+    return record(slope, "StandardGammaGradBackward0", (input, output), _refuse)
+
+
+def _refuse(grad: Tensor, needs: Sequence[bool]) -> NoReturn:
+    raise NotImplementedError("the derivative for '_standard_gamma_grad' is not implemented.")
 
 
 def _gamma_rule(

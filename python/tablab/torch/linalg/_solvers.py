@@ -11,7 +11,6 @@ import numpy as np
 
 import tablab.torch as torch
 from tablab._engine import linalg as routines
-from tablab.torch._facade import shown_as
 from tablab.torch._graph import record
 from tablab.torch._registry import result_tuple
 from tablab.torch._tensor import Tensor
@@ -30,12 +29,12 @@ _Slogdet = result_tuple("linalg_slogdet", "sign", "logabsdet")
 
 
 def _solve_rule(grad: Tensor, needs: Sequence[bool], A: Tensor, X: Tensor) -> tuple[Any, ...]:
-    grad_b = _solve("linalg.solve", A.mH, grad)[0]
+    grad_b = _solve(A.mH, grad)[0]
     return -grad_b @ X.mH if needs[0] else None, grad_b
 
 
-def _solve(name: str, A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
-    X, info = factor(name, routines.solve, _algorithms.solve, A, B)
+def _solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
+    X, info = factor("linalg.solve", routines.solve, _algorithms.solve, A, B)
     return record(X, "LinalgSolveExBackward0", (A, B), _solve_rule, (A, X)), info
 
 
@@ -48,7 +47,7 @@ def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = Fa
     is_vector = is_vector_case(A, B)
     B = B.unsqueeze(-1) if is_vector else B
     require_system("linalg.solve", A, B, left)
-    X, info = _solve("linalg.solve", A, B) if left else _solve("linalg.solve", A.mT, B.mT)
+    X, info = _solve(A, B) if left else _solve(A.mT, B.mT)
     if check_errors:
         problem = "The solver failed because the input matrix is singular."
         raise_on_failure("torch.linalg.solve", info, problem)
@@ -62,11 +61,16 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     return result
 
 
+def _inverse_rule(grad: Tensor, needs: Sequence[bool], inverse: Tensor) -> tuple[Tensor]:
+    return (-inverse.mH @ grad @ inverse.mH,)
+
+
 def inv_ex(A: Tensor, *, check_errors: bool = False) -> Any:
     """As `inv`, with a status in place of an error, and so no wait for the GPU."""
     require_square("linalg.inv", A)
-    inverse, info = _solve("linalg.inv", A, identity_like(A).expand(A.shape))
-    shown_as("LinalgInvExBackward0", inverse, A)
+    identity = identity_like(A).expand(A.shape)
+    inverse, info = factor("linalg.inv", routines.solve, _algorithms.solve, A, identity)
+    record(inverse, "LinalgInvExBackward0", (A,), _inverse_rule, (inverse,))
     if check_errors:
         problem = (
             "The diagonal element {} is zero, the inversion could not be completed because the "

@@ -66,6 +66,8 @@ class AdaptiveLogSoftmaxWithLoss(Module):
                 "Input and target should have the same size in the batch dimension, but got "
                 f"{list(input_.shape)} and {list(target_.shape)}"
             )
+        if target_.is_floating_point():
+            raise RuntimeError(f"Targets should be integers, but are {target_.dtype}")
         rows, targets = torch.atleast_2d(input_), torch.atleast_1d(target_).long()
         problem = f"Target values should be in [0, {self.n_classes - 1}], but one is {{}}"
         is_bad = raise_if((targets < 0) | (targets >= self.n_classes), problem, number=targets)
