@@ -8,7 +8,7 @@ import scipy.stats
 import tablab.torch as ours
 import torch as real
 from conformance.values import assert_matches, gradients, observe
-from support.oracle import assert_same
+from support.oracle import assert_same, assert_same_on
 from tablab import gpu
 
 # `a` and `b` are positive (2, 3) tensors, and `p` lies between 0 and 1.
@@ -95,8 +95,10 @@ def test_densities_moments_and_divergences(code, device, dtype):
     sample = build(real, code, dtype=dtype)[0].sample((4,)).numpy()
     expected = measures(real, code, "cpu", dtype, sample)
     actual = measures(ours, code, device, dtype, sample)
-    assert {"q.log_prob(x)", *({"q.mean", "q.variance"} & set(expected))} <= set(actual)
-    for expression in set(actual) & set(expected):
+    if code.startswith("d.Wishart"):
+        del expected["kl(q, other)"]  # For a batch, PyTorch's is negative.
+    assert {"q.log_prob(x)", *expected} <= set(actual)
+    for expression in expected:
         tolerance = (1e-4, 1e-4) if dtype == "float32" else (0, 0)
         assert_matches(actual[expression], expected[expression], tolerance=tolerance)
 
@@ -319,3 +321,70 @@ def test_a_mixture_shows_its_parts():
         return repr(d.MixtureSameFamily(d.Categorical(logits=zeros), d.Normal(zeros, 1)))
 
     assert shown(ours) == shown(real)
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_divergences_of_small_chances_and_from_priors_made_of_numbers(place):
+    def program(torch, device):
+        d, p = torch.distributions, torch.tensor([1e-4, 0.3], device=device)
+        pairs = [
+            (d.Bernoulli(p), d.Bernoulli(1.1e-4)),
+            (d.Beta(p + 1, p + 2), d.Beta(1.0, 5.0)),
+        ]
+        return [d.kl_divergence(*each).log() for each in pairs]
+
+    assert_same_on(place, program, tolerance=(0, 1e-3))
+
+
+def test_the_divergence_of_each_wishart_in_a_batch():
+    def divergence(torch, df):
+        d, scale = torch.distributions, torch.tensor([[2, 0.5], [0.5, 1]])
+        pair = d.Wishart(torch.tensor(df), scale), d.Wishart(torch.tensor(7.0), scale @ scale)
+        return d.kl_divergence(*pair).tolist()
+
+    expected = [divergence(real, df) for df in (3.0, 9.0)]
+    assert divergence(ours, [3.0, 9.0]) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_an_ill_conditioned_precision_and_a_density_under_autocast(place):
+    def program(torch, device):
+        d, turn = torch.distributions, torch.linalg.qr(torch.randn(12, 12).double()).Q
+        precision = (turn * torch.logspace(0, -6.5, 12)) @ turn.T
+        precision, x = ((precision + precision.T) / 2).float().to(device), torch.randn(20, 12)
+        x = x.to(device)
+        loose = d.MultivariateNormal(x[0], precision_matrix=precision).log_prob(x)
+        plain = d.MultivariateNormal(x[0], scale_tril=x[1].exp().diag())
+        with torch.autocast(device, torch.bfloat16):
+            return loose / 1000, plain.log_prob(x)
+
+    assert_same_on(place, program, tolerance=(1e-5, 2e-4))
+
+
+def test_what_libraries_build_on_distributions():
+    def program(torch):
+        d, x = torch.distributions, torch.randn(3)
+
+        class Tagged(d.Normal):
+            def expand(self, batch_shape, _instance=None):
+                made = self._get_checked_instance(Tagged, _instance)
+                made.tag = self.tag
+                return super().expand(batch_shape, made)
+
+        tagged = Tagged(x, 1)
+        tagged.tag = torch.ones(5)
+        wide = tagged.expand((2, 3))
+        flow = d.TransformedDistribution(d.Normal(x, 1), [d.ExpTransform()])
+        flow.transforms.append(d.AffineTransform(0, -1))
+        squash = d.ComposeTransform([d.AffineTransform(0, 50), d.TanhTransform()], cache_size=1)
+        logarithms = d.relaxed_categorical.ExpRelaxedCategorical(torch.tensor(0.01), logits=x)
+        mixture = d.MixtureSameFamily(d.Categorical(torch.rand(2, 3)), d.Gamma(x.exp(), 1))
+        return [
+            (wide.tag, wide.loc, flow.sample(), squash.parts[1].inv(squash(x))),
+            (logarithms.log_prob(logarithms.sample()), d.Bernoulli(logits=x).param_shape),
+            (mixture.log_prob(x[:2].exp()), mixture.support.check(x[:2, None])),
+            d.Multinomial(5, x.exp()).support.check(torch.full((3,), 4.0)),
+            d.Categorical(logits=torch.arange(3)).probs,
+        ]
+
+    assert_same(program, tolerance=(1e-5, 1e-5))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.distributions import constraints
 from tablab.torch.distributions.categorical import Categorical
@@ -29,6 +30,9 @@ class Independent(Distribution):
         self.base_dist = base_distribution
         self.reinterpreted_batch_ndims = reinterpreted_batch_ndims
         self.has_rsample = base_distribution.has_rsample
+        self.has_enumerate_support = (
+            base_distribution.has_enumerate_support and not reinterpreted_batch_ndims
+        )
         super().__init__(shape[:rank], shape[rank:], validate_args)
 
     @property
@@ -60,6 +64,11 @@ class Independent(Distribution):
     def entropy(self) -> Tensor:
         return _sum_rightmost(self.base_dist.entropy(), self.reinterpreted_batch_ndims)
 
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        if self.reinterpreted_batch_ndims:
+            raise NotImplementedError("Enumeration over cartesian product is not implemented")
+        return self.base_dist.enumerate_support(expand)
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.base_dist}, {self.reinterpreted_batch_ndims})"
 
@@ -73,11 +82,14 @@ class MixtureSameFamily(Distribution):
         component_distribution: Distribution,
         validate_args: bool | None = None,
     ) -> None:
-        *batch_shape, count = component_distribution.batch_shape
+        *own_shape, count = component_distribution.batch_shape
         if not isinstance(mixture_distribution, Categorical):
             raise ValueError("The mixture distribution needs to be a Categorical")
         if mixture_distribution.param_shape[-1] != count:
             raise ValueError(f"The mixture needs one weight for each of the {count} components")
+        batch_shape = torch.broadcast_shapes(own_shape, mixture_distribution.batch_shape)
+        if batch_shape != component_distribution.batch_shape[:-1]:
+            component_distribution = component_distribution.expand((*batch_shape, count))
         self.mixture_distribution = mixture_distribution.expand(batch_shape)
         self.component_distribution = component_distribution
         super().__init__(batch_shape, component_distribution.event_shape, validate_args)
@@ -85,6 +97,11 @@ class MixtureSameFamily(Distribution):
     def __repr__(self) -> str:
         parts = f"{self.mixture_distribution},\n  {self.component_distribution}"
         return f"MixtureSameFamily(\n  {parts})"
+
+    @property
+    def support(self) -> constraints.Constraint | None:
+        support = self.component_distribution.support
+        return support and constraints.MixtureSameFamilyConstraint(support)
 
     @property
     def _mixed_dim(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, ClassVar
 
 import tablab.torch as torch
@@ -145,6 +146,7 @@ class Binomial(_Trials):
         "total_count": constraints.nonnegative_integer,
         **Trial.arg_constraints,
     }
+    has_enumerate_support = True
 
     @property
     def support(self) -> constraints.Constraint:
@@ -173,6 +175,15 @@ class Binomial(_Trials):
         log_sigmoid = torch.nn.functional.logsigmoid
         return orders + value * log_sigmoid(self.logits) + failures * log_sigmoid(-self.logits)
 
+    def entropy(self) -> Tensor:
+        logarithms = self.log_prob(self.enumerate_support(False))
+        return -(logarithms.exp() * logarithms).sum(0)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        if self.total_count.min() != (count := int(self.total_count.max())):
+            raise NotImplementedError("enumerate_support needs one total_count for the whole batch")
+        return self._count_up(count + 1, self.total_count.dtype, expand)
+
 
 class Multinomial(OverClasses):
     """How often each category comes up in `total_count` draws."""
@@ -191,7 +202,7 @@ class Multinomial(OverClasses):
 
     @property
     def support(self) -> constraints.Constraint:
-        return constraints.independent(constraints.interval(0, self.total_count), 1)
+        return constraints.multinomial(self.total_count)
 
     @property
     def mean(self) -> Tensor:
@@ -210,3 +221,11 @@ class Multinomial(OverClasses):
         self._validate_sample(value)
         logits = torch.where((value == 0) & self.logits.isinf(), 0, self.logits)
         return _log_factorial(value.sum(-1)) + (value * logits - _log_factorial(value)).sum(-1)
+
+    def entropy(self) -> Tensor:
+        """Each class's count alone is binomial, which gives the mean of its log factorial."""
+        alone = Binomial(self.total_count, self.probs, validate_args=False)
+        counts = alone.enumerate_support(False)
+        repeats = (alone.log_prob(counts).exp() * _log_factorial(counts)).sum((0, -1))
+        orders = math.lgamma(self.total_count + 1) - repeats
+        return self.total_count * self._class_entropy() - orders

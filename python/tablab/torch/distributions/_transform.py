@@ -71,6 +71,8 @@ class Transform:
         return _Inverse(self)
 
     def with_cache(self, cache_size: int = 1) -> Self:
+        if cache_size == self._cache_size:
+            return self
         cached = copy.copy(self)
         cached._start_cache(cache_size)
         return cached
@@ -102,8 +104,8 @@ class Transform:
         raise NotImplementedError
 
     def __eq__(self, other: object) -> bool:
-        """Of one class, with equal settings. A module's settings are its own."""
-        if type(other) is not type(self) or isinstance(self, torch.nn.Module):
+        """Of one class, with equal settings. Those of a program's own class are unknown."""
+        if type(other) is not type(self) or not type(self).__module__.startswith(__package__):
             return self is other
         settings = vars(self).keys() - {"_cache_size", "_cached_x_y", "domain", "codomain"}
         return all(_are_equal(vars(self)[key], vars(other).get(key)) for key in settings)
@@ -159,7 +161,7 @@ def _with_event_dim(constraint: constraints.Constraint, rank: int) -> constraint
 class ComposeTransform(Transform):
     def __init__(self, parts: Sequence[Transform], cache_size: int = 0) -> None:
         super().__init__(cache_size)
-        self.parts = list(parts)
+        self.parts = [part.with_cache(cache_size) if cache_size else part for part in parts]
         self.bijective = all(part.bijective for part in parts)
         if parts:
             rank = 0

@@ -26,6 +26,7 @@ class OverClasses(_FromProbsOrLogits):
         name, value = self._choose(probs, logits)
         if value.dim() < 1:
             raise ValueError(f"`{name}` parameter must be at least one-dimensional.")
+        value = value if value.is_floating_point() else value.to(torch.get_default_dtype())
         normalised = (
             value / value.sum(-1, keepdim=True) if name == "probs" else value.log_softmax(-1)
         )
@@ -33,10 +34,6 @@ class OverClasses(_FromProbsOrLogits):
         self._num_events = value.shape[-1]
         event_shape = value.shape[-1:] if self._events_are_vectors else ()
         super().__init__(value.shape[:-1], event_shape, validate_args)
-
-    @property
-    def param_shape(self) -> Any:
-        return torch.Size((*self.batch_shape, self._num_events))
 
     def _classes(self, sample_shape: Shape) -> Tensor:
         rows = self.probs.reshape(-1, self._num_events)

@@ -134,6 +134,17 @@ class independent(Constraint):
         return f"IndependentConstraint({self.base_constraint}, {self.reinterpreted_batch_ndims})"
 
 
+class MixtureSameFamilyConstraint(Constraint):
+    """Within the set of every component."""
+
+    def __init__(self, base_constraint: Constraint) -> None:
+        self.base_constraint = base_constraint
+        self.event_dim, self.is_discrete = base_constraint.event_dim, base_constraint.is_discrete
+
+    def check(self, value: Tensor) -> Tensor:
+        return self.base_constraint.check(value.unsqueeze(-1 - self.event_dim)).all(-1)
+
+
 class stack(Constraint):
     """One constraint for each index along `dim`."""
 
@@ -197,7 +208,7 @@ def _is_positive_semidefinite(matrix: Tensor) -> Tensor:
 
 
 dependent = _Dependent()
-real = _fixed("Real", lambda x: ~x.isnan())
+real = _fixed("Real", lambda x: x == x)
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
 nonnegative = greater_than_eq(0.0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -97,16 +96,25 @@ class Distribution:
     def perplexity(self) -> Tensor:
         return self.entropy().exp()
 
-    def expand(self, batch_shape: Shape) -> Self:
-        """Every tensor that a distribution holds starts with the batch, but for `_unbatched`."""
-        expanded, rank = copy.copy(self), len(self.batch_shape)
+    def expand(self, batch_shape: Shape, _instance: Self | None = None) -> Self:
+        """Every tensor that a distribution holds starts with the batch, but for `_unbatched`.
+
+        A subclass may pass an `_instance` on which it has set its own attributes.
+        """
+        expanded, rank = self._get_checked_instance(type(self), _instance), len(self.batch_shape)
         for name, value in vars(self).items():
+            if name in vars(expanded):
+                continue
             if isinstance(value, Tensor) and name not in self._unbatched:
-                setattr(expanded, name, value.expand((*batch_shape, *value.shape[rank:])))
-            elif isinstance(value, Distribution):
-                setattr(expanded, name, value.expand((*batch_shape, *value.batch_shape[rank:])))
+                value = value.expand((*batch_shape, *value.shape[rank:]))
+            elif isinstance(value, Distribution) and name not in self._unbatched:
+                value = value.expand((*batch_shape, *value.batch_shape[rank:]))
+            vars(expanded)[name] = value
         expanded._batch_shape = torch.Size(batch_shape)
         return expanded
+
+    def _get_checked_instance(self, cls: type, _instance: Self | None = None) -> Self:
+        return object.__new__(type(self)) if _instance is None else _instance
 
     def __repr__(self) -> str:
         shown = (
@@ -117,7 +125,11 @@ class Distribution:
 
     def _given_parameters(self) -> dict[str, Tensor]:
         checked = (name for name, each in self.arg_constraints.items() if not is_dependent(each))
-        return {name: vars(self)[name] for name in checked if name in vars(self)}
+        return {
+            name: getattr(self, name)
+            for name in checked
+            if name in vars(self) or isinstance(getattr(type(self), name, None), property)
+        }
 
     def _extended_shape(self, sample_shape: Shape = ()) -> Any:
         return torch.Size((*sample_shape, *self._batch_shape, *self._event_shape))
@@ -165,6 +177,16 @@ class _FromProbsOrLogits(Distribution):
         if (probs is None) == (logits is None):
             raise ValueError("Either `probs` or `logits` must be specified, but not both.")
         return ("logits", logits) if probs is None else ("probs", probs)
+
+    @property
+    def param_shape(self) -> Any:
+        return self._param.shape
+
+    @property
+    def _param(self) -> Tensor:
+        """The one that was given."""
+        given: Tensor = next(x for name, x in vars(self).items() if name in ("probs", "logits"))
+        return given
 
     def __getattr__(self, name: str) -> Tensor:
         if name not in ("probs", "logits"):

@@ -11,8 +11,8 @@ from tablab.torch._tensor import Tensor
 from tablab.torch.distributions._combined import Independent
 from tablab.torch.distributions._counts import Binomial, Geometric, Poisson
 from tablab.torch.distributions._gamma import Beta, Dirichlet, Exponential, Gamma, _log_beta
-from tablab.torch.distributions._location_scale import Cauchy, HalfNormal, Laplace
-from tablab.torch.distributions.bernoulli import Bernoulli, log_likelihood
+from tablab.torch.distributions._location_scale import Cauchy, HalfCauchy, HalfNormal, Laplace
+from tablab.torch.distributions.bernoulli import Bernoulli, Trial
 from tablab.torch.distributions.categorical import Categorical, OneHotCategorical
 from tablab.torch.distributions.distribution import Distribution
 from tablab.torch.distributions.exp_family import ExponentialFamily
@@ -21,6 +21,7 @@ from tablab.torch.distributions.normal import Normal
 from tablab.torch.distributions.transformed_distribution import LogNormal, TransformedDistribution
 from tablab.torch.distributions.uniform import Uniform
 from tablab.torch.distributions.utils import _sum_rightmost
+from tablab.torch.distributions.wishart import Wishart
 
 __all__ = ["kl_divergence", "register_kl"]
 
@@ -71,10 +72,18 @@ def _uniform(p: Uniform, q: Uniform) -> Tensor:
     return (q.entropy() - p.entropy()).masked_fill((q.low > p.low) | (q.high < p.high), math.inf)
 
 
+def _of_one_trial(p: Trial, q: Trial) -> Tensor:
+    """By log ratios, since a difference of entropies would cancel all digits of a small chance."""
+    log_sigmoid = torch.nn.functional.logsigmoid
+    hit, miss = (log_sigmoid(sign * p.logits) - log_sigmoid(sign * q.logits) for sign in (1, -1))
+    hit, miss = torch.where(p.probs == 0, 0, hit), torch.where(p.probs == 1, 0, miss)
+    return p.probs * hit + (1 - p.probs) * miss
+
+
 @register_kl(Bernoulli, Bernoulli)
 def _bernoulli(p: Bernoulli, q: Bernoulli) -> Tensor:
     impossible = ((q.probs == 0) & (p.probs > 0)) | ((q.probs == 1) & (p.probs < 1))
-    return (-log_likelihood(q.logits, p.probs) - p.entropy()).masked_fill(impossible, math.inf)
+    return _of_one_trial(p, q).masked_fill(impossible, math.inf)
 
 
 @register_kl(Categorical, Categorical)
@@ -110,7 +119,9 @@ def _dirichlet(p: Dirichlet, q: Dirichlet) -> Tensor:
 
 @register_kl(Beta, Beta)
 def _beta(p: Beta, q: Beta) -> Tensor:
-    return _dirichlet(p._dirichlet, q._dirichlet)
+    """Either may be made of numbers, and so lie on the CPU."""
+    place = (p if p.concentration1.dim() else q).concentration1.device
+    return _dirichlet(*[Dirichlet(x._dirichlet.concentration.to(place), False) for x in (p, q)])
 
 
 @register_kl(Independent, Independent)
@@ -120,7 +131,16 @@ def _independent(p: Independent, q: Independent) -> Tensor:
     return _sum_rightmost(kl_divergence(p.base_dist, q.base_dist), p.reinterpreted_batch_ndims)
 
 
+@register_kl(Wishart, Wishart)
+def _wishart(p: Wishart, q: Wishart) -> Tensor:
+    size = p._size
+    gammas = torch.mvlgamma(q.df / 2, size) - torch.mvlgamma(p.df / 2, size)
+    spread = p.df * (p._vectors._spread_under(q._vectors) - size) + (p.df - q.df) * p._digammas()
+    return q.df * (q._log_scale() - p._log_scale()) + gammas + spread / 2
+
+
 @register_kl(Cauchy, Cauchy)
+@register_kl(HalfCauchy, HalfCauchy)
 def _cauchy(p: Cauchy, q: Cauchy) -> Tensor:
     return (((p.scale + q.scale) ** 2 + (p.loc - q.loc) ** 2) / (4 * p.scale * q.scale)).log()
 
@@ -134,8 +154,9 @@ def _geometric(p: Geometric, q: Geometric) -> Tensor:
 def _binomial(p: Binomial, q: Binomial) -> Tensor:
     if (p.total_count < q.total_count).any():
         raise NotImplementedError("KL between Binomials where q.total_count > p.total_count")
-    each = log_likelihood(p.logits, p.probs) - log_likelihood(q.logits, p.probs)
-    return (p.total_count * each).masked_fill(p.total_count > q.total_count, math.inf)
+    return (p.total_count * _of_one_trial(p, q)).masked_fill(
+        p.total_count > q.total_count, math.inf
+    )
 
 
 @register_kl(TransformedDistribution, TransformedDistribution)

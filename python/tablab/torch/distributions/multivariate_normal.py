@@ -11,6 +11,11 @@ from tablab.torch.distributions.distribution import Distribution, Shape
 from tablab.torch.distributions.normal import HALF_LOG_TWO_PI
 
 
+def _inverse(lower: Tensor) -> Tensor:
+    identity = torch.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device)
+    return torch.linalg.solve_triangular(lower, identity, upper=False)
+
+
 class NormalVectors(Distribution):
     """What holds however the covariance is stored."""
 
@@ -85,10 +90,13 @@ class MultivariateNormal(NormalVectors):
         setattr(self, name, matrix.expand((*batch_shape, -1, -1)))
         super().__init__(batch_shape, loc.shape[-1:], validate_args)
         if precision_matrix is not None:
-            matrix = torch.linalg.inv(matrix)
-        self._factor: Tensor = torch.linalg.cholesky(matrix) if scale_tril is None else matrix
+            # Inverting first would lose twice the digits, and with them definiteness.
+            matrix = _inverse(torch.linalg.cholesky(matrix.flip(-2, -1)).flip(-2, -1).mT)
+        self._factor = matrix if covariance_matrix is None else torch.linalg.cholesky(matrix)
 
     def __getattr__(self, name: str) -> Tensor:
+        if name == "_unbroadcasted_scale_tril":
+            return self._factor
         if name == "scale_tril":
             matrix = self._factor
         elif name == "covariance_matrix":
@@ -108,13 +116,14 @@ class MultivariateNormal(NormalVectors):
         return self.loc + (self._factor @ noise.unsqueeze(-1)).squeeze(-1)
 
     def _whitened_square(self, columns: Tensor) -> Tensor:
-        whitened: Tensor
-        if columns.numel() <= self._factor.numel():
-            whitened = torch.linalg.solve_triangular(self._factor, columns, upper=False)
+        factor = self._factor.to(torch.result_type(self._factor, columns))
+        columns = columns.to(factor.dtype)
+        if columns.numel() <= factor.numel():
+            whitened = torch.linalg.solve_triangular(factor, columns, upper=False)
         else:
             # One inverse serves every sample, where a solve would be repeated for each.
-            identity = torch.eye(self.event_shape[0], dtype=self.loc.dtype, device=self.loc.device)
-            whitened = torch.linalg.solve_triangular(self._factor, identity, upper=False) @ columns
+            with torch.autocast(factor.device.type, enabled=False):
+                whitened = _inverse(factor) @ columns
         return whitened.square().sum((-2, -1))
 
     def _log_normaliser(self) -> Tensor:

@@ -33,7 +33,6 @@ class TransformedDistribution(Distribution):
         validate_args: bool | None = None,
     ) -> None:
         self.transforms = [transforms] if isinstance(transforms, Transform) else list(transforms)
-        self._chain = ComposeTransform(self.transforms)
         base, chain = base_distribution, self._chain
         if len(base._extended_shape()) < chain.domain.event_dim:
             raise ValueError(
@@ -48,6 +47,11 @@ class TransformedDistribution(Distribution):
         self.has_rsample = base.has_rsample
         rank = len(base.batch_shape)
         super().__init__(shape[:rank], shape[rank:], validate_args)
+
+    @property
+    def _chain(self) -> Transform:
+        """Made anew, since flows add to `transforms` or replace them."""
+        return ComposeTransform(self.transforms)
 
     @property
     def support(self) -> constraints.Constraint | None:

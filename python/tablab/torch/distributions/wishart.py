@@ -91,10 +91,12 @@ class Wishart(Distribution):
         normaliser = self.df * self._log_scale() + torch.mvlgamma(self.df / 2, self._size)
         return (power - trace) / 2 - normaliser
 
+    def _digammas(self) -> Tensor:
+        return (self._falling_df() / 2).digamma().sum(-1)
+
     def entropy(self) -> Tensor:
-        digammas = (self._falling_df() / 2).digamma().sum(-1)
         return (
             (self._size + 1) * self._log_scale()
             + torch.mvlgamma(self.df / 2, self._size)
-            + (self.df * self._size - (self.df - self._size - 1) * digammas) / 2
+            + (self.df * self._size - (self.df - self._size - 1) * self._digammas()) / 2
         )
