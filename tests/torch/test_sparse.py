@@ -1,7 +1,10 @@
+import copy
+
 import pytest
 
 import tablab.torch
 from support.oracle import assert_same_on
+from support.twin import outcome, same_as_pytorch
 
 PLACES = [[0, 2, 2, 0, 1], [1, 3, 0, 1, 1]]
 
@@ -133,3 +136,30 @@ def test_zeroing_a_sparse_gradient_reaches_its_tensor():
     tablab.torch.sparse.sum(links).backward()
     links.grad.zero_()
     assert not links.grad.to_dense().any()
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_repeated_places_and_tying_terms_get_one_gradient(place):
+    def program(torch, device):
+        links = torch.sparse_coo_tensor(PLACES, [1.0] * 5, device=device, requires_grad=True)
+        x = torch.ones(4, 2, device=device, requires_grad=True)
+        torch.sparse.mm(links, x.detach()).square().sum().backward()
+        largest = torch.sparse.mm(links.detach().coalesce().to_sparse_csr(), x, "amax")
+        return links.grad.to_dense(), largest, torch.autograd.grad(largest.sum(), x)
+
+    assert_same_on(place, program)
+
+
+@same_as_pytorch(tolerance=(0, 0))
+def test_a_model_normalises_keeps_and_reloads_its_links(torch):
+    links = torch.sparse_coo_tensor(PLACES, torch.rand(5)).coalesce()
+    model, scaled = torch.nn.Module(), (links * torch.rand(3, 1)).div(3)
+    model.register_buffer("links", links.clone())
+    model.load_state_dict({"links": scaled})
+    total = links.add(links)
+    links.to("cpu").div_(2)
+    return [
+        (model.links.to_dense(), total.values(), links.numel(), repr(links)),
+        copy.deepcopy(scaled.requires_grad_()).requires_grad,
+        outcome(torch.sparse.mm, links, torch.ones(4, 1, dtype=torch.int64)),
+    ]

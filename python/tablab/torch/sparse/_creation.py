@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -14,11 +15,11 @@ from tablab.torch.sparse._tensors import CompressedTensor, SparseTensor
 
 _Data = Tensor | ArrayLike
 _Place = _device.device | str | int | None
+_Sparse = TypeVar("_Sparse", bound=SparseTensor)
 
 
-def _entries(values: _Data, dtype: DType | None, device: _Place, requires_grad: bool) -> Tensor:
-    entries: Tensor = torch.as_tensor(values, dtype, device)
-    return entries.detach().requires_grad_() if requires_grad else entries
+def _finished(made: _Sparse, requires_grad: bool) -> _Sparse:
+    return made.detach().requires_grad_() if requires_grad else made
 
 
 def _checked_size(places: Tensor, entries: Tensor, size: Sequence[int] | None) -> Sequence[int]:
@@ -52,9 +53,10 @@ def sparse_coo_tensor(
     is_coalesced: bool | None = None,
 ) -> SparseTensor:
     """A tensor with these values at these indices, and zeros elsewhere."""
-    entries = _entries(values, dtype, device, requires_grad)
+    entries = torch.as_tensor(values, dtype, device)
     places = torch.as_tensor(indices, torch.int64, entries.device)
-    return SparseTensor(places, entries, _checked_size(places, entries, size), bool(is_coalesced))
+    made = SparseTensor(places, entries, _checked_size(places, entries, size), bool(is_coalesced))
+    return _finished(made, requires_grad)
 
 
 def _compressed(
@@ -103,9 +105,9 @@ def sparse_csr_tensor(
     check_invariants: bool | None = None,
 ) -> CompressedTensor:
     """A matrix whose row i has the entries from `crow_indices[i]` to before the next."""
-    entries = _entries(values, dtype, device, False)
+    entries = torch.as_tensor(values, dtype, device)
     made = _compressed(_device.sparse_csr, crow_indices, col_indices, entries, size)
-    return made.detach().requires_grad_() if requires_grad else made
+    return _finished(made, requires_grad)
 
 
 def sparse_csc_tensor(
@@ -120,9 +122,9 @@ def sparse_csc_tensor(
     check_invariants: bool | None = None,
 ) -> CompressedTensor:
     """A matrix whose column i has the entries from `ccol_indices[i]` to before the next."""
-    entries = _entries(values, dtype, device, False)
+    entries = torch.as_tensor(values, dtype, device)
     made = _compressed(_device.sparse_csc, ccol_indices, row_indices, entries, size)
-    return made.detach().requires_grad_() if requires_grad else made
+    return _finished(made, requires_grad)
 
 
 def from_dense(input: Tensor, sparse_dim: int | None = None) -> SparseTensor:

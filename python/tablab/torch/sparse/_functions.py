@@ -21,6 +21,8 @@ def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Tensor:
         )
     if reduce != "sum" and (mat1.layout is not torch.sparse_csr or mat2._is_sparse):
         raise NotImplementedError(f"reduce='{reduce}' needs a CSR matrix times a dense one")
+    if mat1.dtype is not mat2.dtype and not torch.is_autocast_enabled(mat1.device.type):
+        raise RuntimeError(f"expected scalar type {mat1.dtype} but found {mat2.dtype}")
     if not isinstance(mat1, SparseTensor):
         return mm(mat2.t(), mat1.t()).t() if mat2._is_sparse else mat1 @ mat2
     if isinstance(mat2, SparseTensor):
@@ -31,6 +33,14 @@ def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Tensor:
     if reduce == "sum":
         return result.index_add_(0, rows, terms).to(mat2.dtype)
     rows = rows[:, None].expand(terms.shape)
+    if reduce != "mean" and terms.requires_grad:
+        # Of equal terms, only the first gets the gradient.
+        best = result.scatter_reduce(0, rows, terms.detach(), reduce, include_self=False)
+        numbers = torch.arange(len(terms), dtype=torch.int32, device=terms.device)[:, None]
+        winners = torch.where(terms == best.gather(0, rows), numbers, len(terms))
+        first = winners.new_full(best.shape, len(terms)).scatter_reduce(0, rows, winners, "amin")
+        chosen = torch.constant_pad_nd(terms, (0, 0, 0, 1)).gather(0, first.long())
+        return torch.where(best.isnan(), best, chosen).to(mat2.dtype)
     return result.scatter_reduce(0, rows, terms, reduce, include_self=False).to(mat2.dtype)
 
 

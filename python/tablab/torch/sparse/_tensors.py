@@ -65,9 +65,16 @@ class SparseTensor(Tensor):
     dtype = property(lambda self: self._entries.dtype)
     device = property(lambda self: self._entries.device)
     is_cuda = property(lambda self: self._entries.is_cuda)
-    requires_grad = property(lambda self: self._entries.requires_grad)
+    is_cpu = property(lambda self: self._entries.is_cpu)
+    is_meta = property(lambda self: self._entries.is_meta)
+    is_leaf = property(lambda self: self._entries.is_leaf)
+    grad_fn = property(lambda self: self._entries.grad_fn)
+    requires_grad = property(
+        lambda self: self._entries.requires_grad, lambda self, flag: self.requires_grad_(flag)
+    )
     T = property(lambda self: self.t())
     mT = property(lambda self: self.transpose(-2, -1))
+    mH = property(lambda self: self._with(self._entries.conj()).mT)
 
     @property
     def grad(self) -> Self | None:
@@ -86,6 +93,11 @@ class SparseTensor(Tensor):
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         if requires_grad != self._entries.requires_grad:
             self._entries = self._entries.detach().requires_grad_(requires_grad)
+            if requires_grad and self.is_sparse and not self._is_coalesced:
+                # Entries at one place add up in the gradient too, so each gets a share of it.
+                _, groups, counts = self._flat_places().unique(True, True, True)
+                shares = counts[groups].view(-1, *[1] * self.dense_dim())
+                self._entries.register_hook(lambda grad: grad / shares)
         return self
 
     def sparse_dim(self) -> int:
@@ -99,6 +111,9 @@ class SparseTensor(Tensor):
 
     def dim(self) -> int:
         return len(self._size)
+
+    def numel(self) -> int:
+        return math.prod(self._size)
 
     def __len__(self) -> int:
         return int(self._size[0])
@@ -143,11 +158,14 @@ class SparseTensor(Tensor):
         made._edge = made._base = made._grad = None
         return made
 
+    def _converted(self, entries: Tensor) -> Self:
+        return self if entries is self._entries else self._with(entries)
+
     def to(self, *args: Any, **kwargs: Any) -> SparseTensor:
-        return self._with(self._entries.to(*args, **kwargs))
+        return self._converted(self._entries.to(*args, **kwargs))
 
     def cuda(self, *args: Any, **kwargs: Any) -> SparseTensor:
-        return self._with(self._entries.cuda(*args, **kwargs))
+        return self._converted(self._entries.cuda(*args, **kwargs))
 
     def cpu(self, memory_format: Any = None) -> SparseTensor:
         return self.to("cpu")
@@ -165,7 +183,7 @@ class SparseTensor(Tensor):
         return self._with(self._entries.clone(), copy=True)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> SparseTensor:
-        return self.detach().clone()
+        return self.detach().clone().requires_grad_(self.requires_grad)
 
     def _pickled_parts(self) -> tuple[object, ...]:
         return self._places, self._values(), self._size, self._is_coalesced
@@ -237,11 +255,11 @@ class SparseTensor(Tensor):
 
     def __mul__(self, other: Any) -> Any:
         if isinstance(other, Tensor) and other.dim():
-            return self._array
+            other = other.expand(self._size)[tuple(self._places)]
         return self._with(self._entries * other)
 
     def __truediv__(self, other: Any) -> Any:
-        return self * (1 / other)
+        return self._with(self._entries / self._scaling(other))
 
     def __neg__(self) -> Self:
         return self._with(-self._entries)
@@ -253,6 +271,8 @@ class SparseTensor(Tensor):
             return self.to_dense() + other
         places = torch.cat([self._places, other._places], 1)
         total = SparseTensor(places, torch.cat([self._entries, other._entries]), self._size)
+        if self._is_coalesced and other._is_coalesced:
+            total = total.coalesce()
         return total.to_sparse(layout=self.layout)
 
     def __sub__(self, other: Any) -> Any:
@@ -260,6 +280,12 @@ class SparseTensor(Tensor):
 
     def __rsub__(self, other: Any) -> Any:
         return -self + other
+
+    def add(self, other: Any, *, alpha: Any = 1) -> Any:  # type: ignore[override]
+        return self + other * alpha
+
+    def sub(self, other: Any, *, alpha: Any = 1) -> Any:
+        return self - other * alpha
 
     def _scaling(self, other: Any) -> Any:
         return self._array if isinstance(other, Tensor) and other.dim() else other
@@ -284,6 +310,11 @@ class SparseTensor(Tensor):
     def sub_(self, other: Any, *, alpha: Any = 1) -> Self:  # type: ignore[override]
         return self.add_(other, alpha=-alpha)
 
+    def copy_(self, src: Any, non_blocking: bool = False) -> Self:
+        if src.layout is not self.layout or src.shape != self._size:
+            raise RuntimeError("copy_() into a sparse tensor needs one of its layout and size")
+        return self._take(src.to(self.device, self.dtype).clone())
+
     def zero_(self) -> Self:
         if self._entries is self._lent:
             self._entries.zero_()
@@ -301,13 +332,19 @@ class SparseTensor(Tensor):
         return self
 
     __radd__, __rmul__ = __add__, __mul__
+    mul, div, neg = __mul__, __truediv__, __neg__  # type: ignore[assignment]
     __iadd__, __isub__, __imul__, __itruediv__ = add_, sub_, mul_, div_
 
     def __repr__(self) -> str:
-        return (
-            f"tensor(indices={self._places!r},\n       values={self._values()!r},\n"
-            f"       size={tuple(self._size)}, nnz={self._nnz()}, layout={self.layout})"
-        )
+        return self._shown(indices=self._places)
+
+    def _shown(self, **indices: Tensor) -> str:
+        parts = [
+            f"{name}={part!r}".replace("\n", "\n" + " " * len(f"tensor({name}="))
+            for name, part in {**indices, "values": self._values()}.items()
+        ]
+        sizes = f"size={tuple(self._size)}, nnz={self._nnz()}, layout={self.layout}"
+        return "tensor(" + ",\n       ".join([*parts, sizes]) + ")"
 
 
 class CompressedTensor(SparseTensor):
@@ -382,9 +419,6 @@ class CompressedTensor(SparseTensor):
 
     def __repr__(self) -> str:
         starts, others = self._parts(self.layout)
-        names = ("crow", "col") if self.is_sparse_csr else ("ccol", "row")
-        return (
-            f"tensor({names[0]}_indices={starts!r},\n       {names[1]}_indices={others!r},\n"
-            f"       values={self._values()!r}, size={tuple(self._size)}, nnz={self._nnz()},\n"
-            f"       layout={self.layout})"
-        )
+        if self.is_sparse_csr:
+            return self._shown(crow_indices=starts, col_indices=others)
+        return self._shown(ccol_indices=starts, row_indices=others)
