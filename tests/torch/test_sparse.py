@@ -84,6 +84,23 @@ def test_sparse_adam_moves_the_rows_that_were_read_even_with_no_slope(place):
     assert_same_on(place, program)
 
 
+@pytest.mark.parametrize("set_to_none", [True, False])
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_sparse_adam_forgets_the_rows_of_a_gradient_that_the_model_cleared(place, set_to_none):
+    def program(torch, device):
+        table = torch.nn.Embedding(6, 3, sparse=True).to(device)
+        optimizer = torch.optim.SparseAdam(table.parameters(), 0.1)
+        for ids, is_skipped in (([0, 1], False), ([0, 2], True), ([3, 4], False)):
+            loss = table(torch.tensor(ids).to(device)).square().sum()
+            table.zero_grad(set_to_none)
+            loss.backward()
+            if not is_skipped:
+                optimizer.step()
+        return table.weight
+
+    assert_same_on(place, program)
+
+
 def test_what_sparse_tensors_cannot_do_is_named():
     links = tablab.torch.sparse_coo_tensor(PLACES, [1.0] * 5)
     for call in (links.relu, links.sum, lambda: links * links, lambda: links[0]):

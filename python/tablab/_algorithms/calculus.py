@@ -47,7 +47,7 @@ def gradient(ops: Primitives[A], a: A, spacing: A | float, axis: int, edge_order
     if size <= edge_order:
         raise ops.error("gradient expected each dimension size to be at least edge_order+1")
     gaps = None
-    if not isinstance(spacing, int | float) and spacing.ndim:
+    if not isinstance(spacing, (int, float)) and spacing.ndim:
         if tuple(spacing.shape) != (size,):
             raise ops.error("gradient expected one coordinate for each point")
         gaps = along(diff(ops, spacing, 0), axis, a.ndim)

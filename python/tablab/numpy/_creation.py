@@ -46,8 +46,9 @@ def asarray(
     device: object = None,
     copy: bool | None = None,
 ) -> ndarray:
-    if a.__class__ is ndarray and dtype is order is device is copy is None:
-        return a
+    is_plain = a.__class__ is ndarray and order is device is copy is None
+    if is_plain and (dtype is None or (dtype is a.dtype and dtype in ON_GPU)):
+        return a  # type: ignore[no-any-return]
     _types.check_device(device)
     wanted = None if dtype is None else resolve(dtype)
     if isinstance(a, ndarray):
@@ -175,9 +176,9 @@ def parts(z: ndarray) -> tuple[ndarray, ndarray]:
 
 
 def as_shape(shape: ShapeLike) -> Shape:
-    sizes = shape if np.iterable(shape) else [shape]
-    result = tuple(map(operator.index, sizes))
-    if any(size < 0 for size in result):
+    sizes = shape if shape.__class__ is not int and np.iterable(shape) else [shape]
+    result = tuple([operator.index(size) for size in sizes])
+    if result and min(result) < 0:
         raise ValueError("negative dimensions are not allowed")
     return result
 

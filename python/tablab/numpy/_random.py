@@ -214,6 +214,7 @@ def _shape(size: ShapeLike | None, *parameters: Any) -> Shape:
     shapes = [getattr(parameter, "shape", ()) for parameter in parameters]
     if size is None:
         return np.broadcast_shapes(*shapes)
-    if np.broadcast_shapes(as_shape(size), *shapes) != as_shape(size):
+    shape = as_shape(size)
+    if any(shapes) and np.broadcast_shapes(shape, *shapes) != shape:
         raise ValueError(f"parameters of shapes {shapes} do not broadcast to size {size}")
-    return as_shape(size)
+    return shape

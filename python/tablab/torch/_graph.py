@@ -34,7 +34,15 @@ class Autocast(NamedTuple):
 
 
 class _Mode:
-    __slots__ = ("anomaly", "autocast", "enabled", "is_inside_op", "packing", "transforms")
+    __slots__ = (
+        "anomaly",
+        "autocast",
+        "enabled",
+        "is_inside_op",
+        "packing",
+        "pass_number",
+        "transforms",
+    )
 
     def __init__(self) -> None:
         self.enabled = True
@@ -42,6 +50,8 @@ class _Mode:
         # Autocast looks only at the ops that the program itself calls.
         self.is_inside_op = False
         self.anomaly = False
+        # That of the latest backward pass.
+        self.pass_number = -1
         # How many calls of vmap, and levels of forward mode, are running.
         self.transforms = 0
         # The pack and unpack hooks for saved tensors.

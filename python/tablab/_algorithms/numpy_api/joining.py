@@ -125,7 +125,7 @@ def framed(ops: NumpyPrimitives[N], a: N, widths: Sequence[Sequence[int]], value
     """`values` is one number, or one for each side of each axis."""
     inside = [slice(pair[0], pair[0] + size) for size, pair in zip(a.shape, widths, strict=True)]
     shape = [run.stop + after for run, (_, after) in zip(inside, widths, strict=True)]
-    is_uniform = not isinstance(values, list | tuple) and np.ndim(values) == 0
+    is_uniform = not isinstance(values, (list, tuple)) and np.ndim(values) == 0
     result = ops.filled(shape, values if is_uniform else 0, a)
     result[tuple(inside)] = a
     if not is_uniform:

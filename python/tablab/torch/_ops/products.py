@@ -86,6 +86,8 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     """`input @ other`, for vectors, matrices, and stacks of matrices that broadcast."""
     if not (isinstance(input, Tensor) and isinstance(other, Tensor)):
         raise TypeError("matmul(): both arguments must be Tensors")
+    if input.ndim > 1 and other.ndim > 1:
+        return _product(input, other)
     if not (input.ndim and other.ndim):
         raise RuntimeError(
             f"both arguments to matmul need to be at least 1D, but they are {input.ndim}D and "
@@ -94,10 +96,8 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if other.ndim == 1:
         result = matmul(input, other.unsqueeze(1)).squeeze(-1)
         return shown_as("MvBackward0" if input.ndim > 1 else "DotBackward0", result, input, other)
-    if input.ndim == 1:
-        result = _product(input.unsqueeze(0), other).squeeze(-2)
-        return shown_as("SqueezeBackward4", result, input, other)
-    return _product(input, other)
+    result = _product(input.unsqueeze(0), other).squeeze(-2)
+    return shown_as("SqueezeBackward4", result, input, other)
 
 
 @op()

@@ -16,7 +16,17 @@ import tablab.torch as torch
 from tablab._engine import dtypes, elementwise, meta, transfer
 from tablab._engine.array import PINNED, Array
 from tablab._engine.layout import Layout, dense
-from tablab.torch._graph import Edge, Hooks, Leaf, Node, Saved, Unbatchable, edge_of, mode
+from tablab.torch._graph import (
+    Edge,
+    Hooks,
+    Leaf,
+    Node,
+    Saved,
+    Unbatchable,
+    edge_of,
+    mode,
+    next_number,
+)
 from tablab.torch._ops.strided import split_gradient
 from tablab.torch._ops.views import embed
 from tablab.torch._tensor import Tensor, wrap
@@ -113,7 +123,7 @@ class _Pass:
     def run(self, roots: list[tuple[Edge, Tensor]]) -> dict[tuple[Node, int], Gradient]:
         if self._wanted is not None:
             self._useful = _leading_to(self._wanted, [edge[0] for edge, _ in roots])
-        was_enabled, mode.enabled = mode.enabled, self._create
+        was_enabled, mode.enabled, mode.pass_number = mode.enabled, self._create, next_number()
         try:
             self._send([edge for edge, _ in roots], [seed for _, seed in roots])
             roots.clear()

@@ -65,7 +65,7 @@ def dependent_property(
 
 
 def is_dependent(constraint: object) -> bool:
-    return isinstance(constraint, _Dependent | _DependentProperty)
+    return isinstance(constraint, (_Dependent, _DependentProperty))
 
 
 class greater_than(Constraint):

@@ -80,7 +80,7 @@ class TransformedDistribution(Distribution):
     def _oriented(self, share: Tensor) -> Tensor:
         """A falling map swaps the tails."""
         sign = self._chain.sign
-        return share if isinstance(sign, int | float) and sign == 1 else (share - 0.5) * sign + 0.5
+        return share if isinstance(sign, (int, float)) and sign == 1 else (share - 0.5) * sign + 0.5
 
     def cdf(self, value: Tensor) -> Tensor:
         return self._oriented(self.base_dist.cdf(self._chain.inv(value)))

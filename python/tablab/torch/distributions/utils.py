@@ -15,7 +15,7 @@ def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
     """Numbers become tensors like the first tensor among the values."""
     like = next((value for value in values if isinstance(value, Tensor)), None)
     for value in values:
-        if not isinstance(value, Tensor | numbers.Real):
+        if not isinstance(value, (Tensor, numbers.Real)):
             raise ValueError("Input arguments must all be numbers or tensors.")
     dtype = torch.get_default_dtype() if like is None else like.dtype
     device = None if like is None else like.device

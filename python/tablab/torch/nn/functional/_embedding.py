@@ -15,7 +15,7 @@ from tablab.torch._tensor import Tensor, widened
 
 __all__ = ["embedding", "embedding_bag", "one_hot"]
 
-_rows_read: dict[int, tuple[weakref.ref[Tensor], Tensor]] = {}
+_rows_read: dict[int, tuple[weakref.ref[Tensor], Tensor, int]] = {}
 
 
 def _padding_row(padding_idx: int | None, rows: int) -> int | None:
@@ -53,8 +53,15 @@ def _noting_rows(ids: Tensor, weight: Tensor) -> Tensor:
 
     def rule(grad: Tensor, needs: Sequence[bool]) -> tuple[Tensor]:
         if (owner := reference()) is not None and not graph_mode.transforms:
-            rows, earlier = _use_counts(ids, owner) > 0, take_rows_read(owner)
-            _rows_read[key] = reference, rows if earlier is None else rows | earlier
+            rows = _use_counts(ids, owner) > 0
+            if key in _rows_read:
+                _, earlier, pass_number = _rows_read[key]
+                if pass_number == graph_mode.pass_number:
+                    rows |= earlier
+                elif owner.grad is not None:
+                    # The model's own `zero_grad` may have cleared what those rows gave.
+                    rows |= earlier & owner.grad.any()
+            _rows_read[key] = reference, rows, graph_mode.pass_number
         return (grad,)
 
     return record(weight.detach(), "EmbeddingBackward0", (weight,), rule)
