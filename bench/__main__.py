@@ -23,7 +23,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("--out", type=Path, default=Path("bench-results"), metavar="DIR")
     add("--limit", type=float, metavar="S", help="seconds after which a side counts as hung")
     add("--jobs", type=int, default=max(1, (os.cpu_count() or 1) // 4), help="peers set up at once")
-    add("--rounds", type=int, metavar="N", help="turns that each side takes; 8 by default")
+    add("--rounds", type=int, metavar="N", help="each side's turns; 8, or 40 with a baseline")
     add("--baseline", type=Path, metavar="DIR", help="another built checkout, as one more side")
     add("--list", action="store_true", help="print the rows and their sides")
     arguments = parser.parse_args(words)

@@ -20,6 +20,8 @@ from bench.runtimes.base import Message, ProgramError, Runtime, RuntimeLostError
 _SAMPLING_SECONDS = 0.6
 # The sides take turns, so that a drift in the host's speed affects all alike.
 _ROUNDS = 8
+# The speed of a wait changes from turn to turn, by more than the 5% that a baseline must show.
+_ROUNDS_WITH_BASELINE = 40
 # A side whose turns have taken this long has seen as much drift as the others will.
 _ENOUGH_SECONDS = 2
 _QUICK_LIMIT_SECONDS = 300
@@ -134,7 +136,8 @@ class Runner:
         return {**row.size, **row.quick} if self._options.quick else dict(row.size)
 
     def _take_turns(self, row: Row, sides: dict[str, Message]) -> None:
-        rounds = self._options.rounds or (1 if self._options.quick else _ROUNDS)
+        usual = _ROUNDS_WITH_BASELINE if self._options.baseline else _ROUNDS
+        rounds = self._options.rounds or (1 if self._options.quick else usual)
         seconds = 0 if self._options.quick else _SAMPLING_SECONDS / rounds
         spent = dict.fromkeys(sides, 0.0)
         for _ in range(rounds):
