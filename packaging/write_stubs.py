@@ -35,6 +35,7 @@ ONE_OR_MORE = [
     f"(tensors: Sequence[Tensor], /) -> {PARTS}",
     f"(first: Tensor, second: Tensor, /, *others: Tensor) -> {PARTS}",
 ]
+IN_PLACE_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 MEDIAN = [EXTREME[0], EXTREME[2]]
 # The ops whose result depends on how they are called.
 OVERLOADS = {
@@ -54,6 +55,15 @@ RESULTS = {
     **dict.fromkeys(("sort", "topk", "kthvalue", "mode", "cummax", "cummin"), PAIR),
     **dict.fromkeys(("var", "std"), "Tensor"),
     **dict.fromkeys(("var_mean", "std_mean"), "tuple[Tensor, Tensor]"),
+}
+# What `**options` holds in a function that makes a tensor, so that a wrong name is seen.
+FACTORY_OPTIONS = [
+    *("dtype", "layout", "device", "requires_grad", "pin_memory", "memory_format", "size", "out")
+]
+OTHER_OPTIONS = {
+    **dict.fromkeys(("randint", "randint_like"), (*FACTORY_OPTIONS, "low", "high")),
+    "histogram": ("range", "weight", "density", "out"),
+    "scatter": ("value", "reduce", "out"),
 }
 
 
@@ -98,6 +108,13 @@ class Stub:
             )
             for each in inspect.signature(function).parameters.values()
         ]
+        if parameters and parameters[-1].name == "options" and function.__name__[0] != "_":
+            keyword = parameters.pop().replace(
+                kind=inspect.Parameter.KEYWORD_ONLY, default=Text("...")
+            )
+            taken = {each.name for each in parameters}
+            names = OTHER_OPTIONS.get(function.__name__, FACTORY_OPTIONS)
+            parameters += [keyword.replace(name=name) for name in names if name not in taken]
         result = RESULTS.get(function.__name__) or self.name_of(hints.get("return", Any))
         return str(inspect.Signature(parameters, return_annotation=Text(result)))
 
@@ -165,10 +182,13 @@ def methods() -> str:
                 lines += [f"@{name}.setter", f"def {name}(self, value: {result}) -> None: ..."]
         elif inspect.isfunction(member):
             signatures = OVERLOADS.get(name) or [stub.signature(member, out_of_place(name))]
+            if name.removeprefix("__i").removesuffix("__") in IN_PLACE_OPERATORS:
+                # So that `weight -= step` leaves a Parameter.
+                signatures = [each.replace("-> Tensor", "-> Self") for each in signatures]
             header, *body = definitions(name, [*map(as_method, signatures)], member.__doc__)
             is_comparison = name in ("__eq__", "__ne__")
             lines += [header + "  # type: ignore[override]" * is_comparison, *body]
-    stub.imports.add("from typing import NamedTuple")
+    stub.imports.add("from typing import NamedTuple, Self")
     pair = [f"class {PAIR}(NamedTuple):", "    values: Tensor", "    indices: Tensor"]
     return stub.text(*pair, "class Methods:", *(f"    {line}" for line in lines))
 
@@ -186,7 +206,11 @@ def functions() -> str:
     for name in exported:
         value = getattr(torch, name)
         if not inspect.isfunction(value):
-            lines.append(f"{name}: {stub.name_of(type(value))}")
+            # Programs write `torch.LongTensor` as a type.
+            is_type = name.endswith("Tensor")
+            lines.append(
+                f"class {name}(Tensor): ..." if is_type else f"{name}: {stub.name_of(type(value))}"
+            )
             continue
         signatures = OVERLOADS.get(name) or OVERLOADS.get(f"torch.{name}")
         signatures = signatures or [stub.signature(value, out_of_place(name))]

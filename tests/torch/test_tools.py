@@ -70,6 +70,11 @@ torch.cat([x], dims=0)
 torch.nn.functional.rleu(x)
 (x + 1).sort().valeus
 count: int = x.sum()
+torch.zeros(2, dtpye=torch.int8)
+torch.autograd.gard(x, x)
+torch.no_grad(torch.sin)(x).sofmax(0)
+torch.nn.Linear(2, 2).weight -= torch.randint(low=0, high=2, size=(2,), device="cpu")
+ids: torch.LongTensor = torch.LongTensor([1])
 """
 
 
@@ -78,7 +83,7 @@ def test_mypy_rejects_typos_and_nothing_else(tmp_path):
     (tmp_path / "typos.py").write_text(PROGRAM)
     command = [sys.executable, "-m", "mypy", tmp_path / "typos.py"]
     report = subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stdout
-    assert re.findall(r"typos\.py:(\d+): error", report) == list("456789"), report
+    assert re.findall(r"typos\.py:(\d+): error", report) == [*map(str, range(4, 13))], report
 
 
 def test_an_editor_completes_methods_and_shows_their_help():

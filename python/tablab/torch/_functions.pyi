@@ -79,7 +79,6 @@ from tablab.torch._compat import (
 )
 from tablab.torch._device import Size as _Size
 from tablab.torch._methods import ValuesAndIndices
-from tablab.torch._ops.creation import LegacyType as _LegacyType
 from tablab.torch._printing import set_printoptions
 from tablab.torch._random.generator import Generator, default_generator
 from tablab.torch._random.generator import Generator as _Generator
@@ -847,18 +846,19 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
-BFloat16Tensor: _LegacyType
-BoolTensor: _LegacyType
-ByteTensor: _LegacyType
-CharTensor: _LegacyType
-ComplexDoubleTensor: _LegacyType
-ComplexFloatTensor: _LegacyType
-DoubleTensor: _LegacyType
-FloatTensor: _LegacyType
-HalfTensor: _LegacyType
-IntTensor: _LegacyType
-LongTensor: _LegacyType
-ShortTensor: _LegacyType
+
+class BFloat16Tensor(Tensor): ...
+class BoolTensor(Tensor): ...
+class ByteTensor(Tensor): ...
+class CharTensor(Tensor): ...
+class ComplexDoubleTensor(Tensor): ...
+class ComplexFloatTensor(Tensor): ...
+class DoubleTensor(Tensor): ...
+class FloatTensor(Tensor): ...
+class HalfTensor(Tensor): ...
+class IntTensor(Tensor): ...
+class LongTensor(Tensor): ...
+class ShortTensor(Tensor): ...
 
 def _assert(condition: builtins.object, message: builtins.str) -> Any: ...
 def _is_all_true(input: Tensor, *, out: Any = None) -> Tensor:
@@ -1057,7 +1057,13 @@ def arange(
     step: Any = 1,
     *,
     requires_grad: builtins.bool = False,
-    **options: Any,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """The numbers from `start` up to but not including `end`, `step` apart."""
 
@@ -1248,7 +1254,17 @@ def baddbmm_(
     """`baddbmm`, in place."""
 
 def bartlett_window(
-    window_length: builtins.int, periodic: builtins.bool = True, **options: Any
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A triangle that falls to 0 at its ends."""
 
@@ -1308,7 +1324,17 @@ def bitwise_xor_(input: Any, other: Any) -> Tensor:
     """`bitwise_xor`, in place."""
 
 def blackman_window(
-    window_length: builtins.int, periodic: builtins.bool = True, **options: Any
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A window of three cosine terms, with low side lobes."""
 
@@ -1621,20 +1647,57 @@ def einsum(*args: Any, out: Any = None) -> Tensor:
     """Sums of products, over the subscripts that the equation's result lacks."""
 
 def empty(
-    *sizes: Any, size: Any = None, requires_grad: builtins.bool = False, **options: Any
+    *sizes: Any,
+    size: Any = None,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A tensor of this size with values not yet set. It takes `dtype` and `device`."""
 
-def empty_like(input: Tensor, *, requires_grad: builtins.bool = False, **options: Any) -> Tensor:
+def empty_like(
+    input: Tensor,
+    *,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """As `empty`, with the shape, dtype and device of `input`."""
 
 def empty_permuted(
-    size: Sequence[builtins.int], physical_layout: Sequence[builtins.int], **options: Any
+    size: Sequence[builtins.int],
+    physical_layout: Sequence[builtins.int],
+    *,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """As `empty`, with the dimensions in memory in the given order."""
 
 def empty_strided(
-    size: Any, stride: Any, *, requires_grad: builtins.bool = False, **options: Any
+    size: Any,
+    stride: Any,
+    *,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """As `empty`, with the given strides."""
 
@@ -1687,7 +1750,17 @@ def expm1_(input: Tensor) -> Tensor:
     """`expm1`, in place."""
 
 def eye(
-    n: builtins.int, m: builtins.int | None = None, *, dtype: _DType | None = None, **options: Any
+    n: builtins.int,
+    m: builtins.int | None = None,
+    *,
+    dtype: _DType | None = None,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere."""
 
@@ -1776,12 +1849,31 @@ def frombuffer(
     """A vector that shares the memory of a bytes-like object."""
 
 def full(
-    size: Any, fill_value: Any, *, requires_grad: builtins.bool = False, **options: Any
+    size: Any,
+    fill_value: Any,
+    *,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A tensor of this size, filled with `fill_value`. It takes `dtype` and `device`."""
 
 def full_like(
-    input: Tensor, fill_value: Any, *, requires_grad: builtins.bool = False, **options: Any
+    input: Tensor,
+    fill_value: Any,
+    *,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """`fill_value` everywhere, with the shape, dtype and device of `input`."""
 
@@ -1848,12 +1940,30 @@ def hamming_window(
     periodic: builtins.bool = True,
     alpha: builtins.float = 0.54,
     beta: builtins.float = 0.46,
-    **options: Any,
+    *,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A raised cosine that stays above 0 at its ends."""
 
 def hann_window(
-    window_length: builtins.int, periodic: builtins.bool = True, **options: Any
+    window_length: builtins.int,
+    periodic: builtins.bool = True,
+    *,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A raised cosine that falls to 0 at its ends."""
 
@@ -1883,7 +1993,15 @@ def histc(
 ) -> Tensor:
     """The counts of elements in equal bins between `min` and `max`."""
 
-def histogram(input: Tensor, bins: Any = 100, **options: Any) -> Any:
+def histogram(
+    input: Tensor,
+    bins: Any = 100,
+    *,
+    range: Any = ...,
+    weight: Any = ...,
+    density: Any = ...,
+    out: Any = ...,
+) -> Any:
     """histogram(input, bins, *, range=None, weight=None, density=False)"""
 
 def histogramdd(
@@ -2106,7 +2224,15 @@ def kaiser_window(
     window_length: builtins.int,
     periodic: builtins.bool = True,
     beta: builtins.float = 12.0,
-    **options: Any,
+    *,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A window whose `beta` trades the main lobe's width for lower side lobes."""
 
@@ -2171,7 +2297,13 @@ def linspace(
     steps: builtins.int,
     *,
     dtype: _DType | None = None,
-    **options: Any,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """`steps` evenly spaced numbers, with both ends included."""
 
@@ -2253,7 +2385,13 @@ def logspace(
     base: builtins.float = 10.0,
     *,
     dtype: _DType | None = None,
-    **options: Any,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """`base` to the power of each number of a `linspace`."""
 
@@ -2556,7 +2694,13 @@ def normal(
     size: Any = None,
     *,
     generator: _Generator | None = None,
-    **options: Any,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """Normal random numbers with these means and standard deviations."""
 
@@ -2567,11 +2711,30 @@ def not_equal_(input: Any, other: Any) -> Tensor:
     """`ne`, in place."""
 
 def ones(
-    *sizes: Any, size: Any = None, requires_grad: builtins.bool = False, **options: Any
+    *sizes: Any,
+    size: Any = None,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A tensor of this size, filled with 1. It takes `dtype` and `device`."""
 
-def ones_like(input: Tensor, *, requires_grad: builtins.bool = False, **options: Any) -> Tensor:
+def ones_like(
+    input: Tensor,
+    *,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """Ones with the shape, dtype and device of `input`."""
 
 def orgqr(input: Tensor, tau: Tensor, *, out: Any = None) -> Tensor:
@@ -2669,27 +2832,110 @@ def rad2deg(input: Tensor, *, out: Any = None) -> Tensor:
 def rad2deg_(input: Tensor) -> Tensor:
     """`rad2deg`, in place."""
 
-def rand(*shape: Any, generator: _Generator | None = None, **options: Any) -> Tensor:
+def rand(
+    *shape: Any,
+    generator: _Generator | None = None,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """Uniform random numbers in [0, 1). It takes `dtype` and `device`."""
 
-def rand_like(input: Tensor, *, generator: _Generator | None = None, **options: Any) -> Tensor:
+def rand_like(
+    input: Tensor,
+    *,
+    generator: _Generator | None = None,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """As `rand`, with the shape, dtype and device of `input`."""
 
-def randint(*arguments: Any, generator: _Generator | None = None, **options: Any) -> Tensor:
+def randint(
+    *arguments: Any,
+    generator: _Generator | None = None,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+    low: Any = ...,
+    high: Any = ...,
+) -> Tensor:
     """`randint([low,] high, size)`."""
 
 def randint_like(
-    input: Tensor, *bounds: Any, generator: _Generator | None = None, **options: Any
+    input: Tensor,
+    *bounds: Any,
+    generator: _Generator | None = None,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+    low: Any = ...,
+    high: Any = ...,
 ) -> Tensor:
     """As `randint`, with the shape, dtype and device of `input`."""
 
-def randn(*shape: Any, generator: _Generator | None = None, **options: Any) -> Tensor:
+def randn(
+    *shape: Any,
+    generator: _Generator | None = None,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """Standard normal random numbers. It takes `dtype` and `device`."""
 
-def randn_like(input: Tensor, *, generator: _Generator | None = None, **options: Any) -> Tensor:
+def randn_like(
+    input: Tensor,
+    *,
+    generator: _Generator | None = None,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """As `randn`, with the shape, dtype and device of `input`."""
 
-def randperm(n: builtins.int, *, generator: _Generator | None = None, **options: Any) -> Tensor:
+def randperm(
+    n: builtins.int,
+    *,
+    generator: _Generator | None = None,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """The integers from 0 to `n - 1` in random order."""
 
 def range(
@@ -2698,7 +2944,13 @@ def range(
     step: builtins.float = 1,
     *,
     dtype: _DType | None = None,
-    **options: Any,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """As `arange`, but it includes the end. Prefer `arange`."""
 
@@ -2793,11 +3045,29 @@ def rsub(
 ) -> Tensor:
     """`other - alpha * input`."""
 
-def scalar_tensor(s: builtins.complex, *, dtype: _DType | None = None, **options: Any) -> Tensor:
+def scalar_tensor(
+    s: builtins.complex,
+    *,
+    dtype: _DType | None = None,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """A number as a tensor with no dimensions."""
 
 def scatter(
-    input: Tensor, dim: builtins.int, index: Tensor, src: Any = None, **options: Any
+    input: Tensor,
+    dim: builtins.int,
+    index: Tensor,
+    src: Any = None,
+    *,
+    value: Any = ...,
+    reduce: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A copy with `src` written along `dim`: for dim 0, at `[index[i, j], j]`."""
 
@@ -3201,7 +3471,13 @@ def tril_indices(
     offset: builtins.int = 0,
     *,
     dtype: _DType | None = None,
-    **options: Any,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """The rows and columns of a matrix's lower triangle."""
 
@@ -3217,7 +3493,13 @@ def triu_indices(
     offset: builtins.int = 0,
     *,
     dtype: _DType | None = None,
-    **options: Any,
+    layout: Any = ...,
+    device: Any = ...,
+    requires_grad: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """The rows and columns of a matrix's upper triangle."""
 
@@ -3374,9 +3656,28 @@ def zero_(input: Tensor) -> Tensor:
     """Set every element to 0, in place."""
 
 def zeros(
-    *sizes: Any, size: Any = None, requires_grad: builtins.bool = False, **options: Any
+    *sizes: Any,
+    size: Any = None,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    out: Any = ...,
 ) -> Tensor:
     """A tensor of this size, filled with 0. It takes `dtype` and `device`."""
 
-def zeros_like(input: Tensor, *, requires_grad: builtins.bool = False, **options: Any) -> Tensor:
+def zeros_like(
+    input: Tensor,
+    *,
+    requires_grad: builtins.bool = False,
+    dtype: Any = ...,
+    layout: Any = ...,
+    device: Any = ...,
+    pin_memory: Any = ...,
+    memory_format: Any = ...,
+    size: Any = ...,
+    out: Any = ...,
+) -> Tensor:
     """Zeros with the shape, dtype and device of `input`."""

@@ -1,7 +1,7 @@
 # Written by packaging/write_stubs.py. Do not edit.
 import builtins
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, Self, overload
 from typing import SupportsIndex as _SupportsIndex
 
 from tablab._engine.dtypes import DType as _DType
@@ -38,18 +38,18 @@ class Methods:
     def __ge__(self, other: Any) -> Tensor: ...
     def __getitem__(self, key: Any) -> Tensor: ...
     def __gt__(self, other: Any) -> Tensor: ...
-    def __iadd__(self, other: Any) -> Tensor: ...
+    def __iadd__(self, other: Any) -> Self: ...
     def __iand__(self, other: Any) -> Tensor: ...
-    def __ifloordiv__(self, other: Any) -> Tensor: ...
+    def __ifloordiv__(self, other: Any) -> Self: ...
     def __ilshift__(self, other: Any) -> Tensor: ...
-    def __imod__(self, other: Any) -> Tensor: ...
-    def __imul__(self, other: Any) -> Tensor: ...
+    def __imod__(self, other: Any) -> Self: ...
+    def __imul__(self, other: Any) -> Self: ...
     def __invert__(self) -> Tensor: ...
     def __ior__(self, other: Any) -> Tensor: ...
-    def __ipow__(self, other: Any) -> Tensor: ...
+    def __ipow__(self, other: Any) -> Self: ...
     def __irshift__(self, other: Any) -> Tensor: ...
-    def __isub__(self, other: Any) -> Tensor: ...
-    def __itruediv__(self, other: Any) -> Tensor: ...
+    def __isub__(self, other: Any) -> Self: ...
+    def __itruediv__(self, other: Any) -> Self: ...
     def __ixor__(self, other: Any) -> Tensor: ...
     def __le__(self, other: Any) -> Tensor: ...
     def __lshift__(self, other: Any) -> Tensor: ...
@@ -104,7 +104,7 @@ class Methods:
         """The inverse of `cosh`."""
     def acosh_(self) -> Tensor:
         """`acosh`, in place."""
-    def add(self, other: Any, legacy_other: Any = None, *, alpha: Any = 1) -> Tensor:
+    def add(self, other: Any, legacy_other: Any = None, *, alpha: Any = 1) -> Self:
         """`input + alpha * other`, element by element."""
     def add_(self, other: Any, legacy_other: Any = None, *, alpha: Any = 1) -> Tensor:
         """`add`, in place."""
@@ -588,7 +588,15 @@ class Methods:
         self, bins: builtins.int = 100, min: builtins.float = 0, max: builtins.float = 0
     ) -> Tensor:
         """The counts of elements in equal bins between `min` and `max`."""
-    def histogram(self, bins: Any = 100, **options: Any) -> Any:
+    def histogram(
+        self,
+        bins: Any = 100,
+        *,
+        range: Any = ...,
+        weight: Any = ...,
+        density: Any = ...,
+        out: Any = ...,
+    ) -> Any:
         """histogram(input, bins, *, range=None, weight=None, density=False)"""
     def hsplit(
         self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor
@@ -907,7 +915,7 @@ class Methods:
         """A view with some dimensions moved, and the others in their old order."""
     def msort(self) -> Tensor:
         """The elements in order along the first dimension."""
-    def mul(self, other: Any) -> Tensor:
+    def mul(self, other: Any) -> Self:
         """`input * other`, element by element."""
     def mul_(self, other: Any) -> Tensor:
         """`mul`, in place."""
@@ -990,19 +998,99 @@ class Methods:
         """Each element with its sign reversed."""
     def negative_(self) -> Tensor:
         """`neg`, in place."""
-    def new(self, *arguments: Any, **options: Any) -> Tensor:
+    def new(
+        self,
+        *arguments: Any,
+        dtype: Any = ...,
+        layout: Any = ...,
+        device: Any = ...,
+        requires_grad: Any = ...,
+        pin_memory: Any = ...,
+        memory_format: Any = ...,
+        size: Any = ...,
+        out: Any = ...,
+    ) -> Tensor:
         """A tensor from sizes or data, with this one's dtype and device."""
-    def new_empty(self, *sizes: Any, **options: Any) -> Tensor:
+    def new_empty(
+        self,
+        *sizes: Any,
+        dtype: Any = ...,
+        layout: Any = ...,
+        device: Any = ...,
+        requires_grad: Any = ...,
+        pin_memory: Any = ...,
+        memory_format: Any = ...,
+        size: Any = ...,
+        out: Any = ...,
+    ) -> Tensor:
         """As `torch.empty`, with this tensor's dtype and device."""
-    def new_empty_strided(self, size: Any, stride: Any, **options: Any) -> Tensor:
+    def new_empty_strided(
+        self,
+        size: Any,
+        stride: Any,
+        *,
+        dtype: Any = ...,
+        layout: Any = ...,
+        device: Any = ...,
+        requires_grad: Any = ...,
+        pin_memory: Any = ...,
+        memory_format: Any = ...,
+        out: Any = ...,
+    ) -> Tensor:
         """As `torch.empty_strided`, with this tensor's dtype and device."""
-    def new_full(self, size: Any, fill_value: Any, **options: Any) -> Tensor:
+    def new_full(
+        self,
+        size: Any,
+        fill_value: Any,
+        *,
+        dtype: Any = ...,
+        layout: Any = ...,
+        device: Any = ...,
+        requires_grad: Any = ...,
+        pin_memory: Any = ...,
+        memory_format: Any = ...,
+        out: Any = ...,
+    ) -> Tensor:
         """As `torch.full`, with this tensor's dtype and device."""
-    def new_ones(self, *sizes: Any, **options: Any) -> Tensor:
+    def new_ones(
+        self,
+        *sizes: Any,
+        dtype: Any = ...,
+        layout: Any = ...,
+        device: Any = ...,
+        requires_grad: Any = ...,
+        pin_memory: Any = ...,
+        memory_format: Any = ...,
+        size: Any = ...,
+        out: Any = ...,
+    ) -> Tensor:
         """As `torch.ones`, with this tensor's dtype and device."""
-    def new_tensor(self, data: Any, **options: Any) -> Tensor:
+    def new_tensor(
+        self,
+        data: Any,
+        *,
+        dtype: Any = ...,
+        layout: Any = ...,
+        device: Any = ...,
+        requires_grad: Any = ...,
+        pin_memory: Any = ...,
+        memory_format: Any = ...,
+        size: Any = ...,
+        out: Any = ...,
+    ) -> Tensor:
         """As `torch.tensor`, with this tensor's dtype and device."""
-    def new_zeros(self, *sizes: Any, **options: Any) -> Tensor:
+    def new_zeros(
+        self,
+        *sizes: Any,
+        dtype: Any = ...,
+        layout: Any = ...,
+        device: Any = ...,
+        requires_grad: Any = ...,
+        pin_memory: Any = ...,
+        memory_format: Any = ...,
+        size: Any = ...,
+        out: Any = ...,
+    ) -> Tensor:
         """As `torch.zeros`, with this tensor's dtype and device."""
     def nextafter(self, other: Tensor) -> Tensor:
         """The float that follows each element in the direction of `other`."""
@@ -1065,7 +1153,7 @@ class Methods:
         """`polygamma`, in place."""
     def positive(self) -> Tensor:
         """The tensor itself, as `+input`."""
-    def pow(self, exponent: Any) -> Tensor:
+    def pow(self, exponent: Any) -> Self:
         """`input ** exponent`, element by element."""
     def pow_(self, exponent: Any) -> Tensor:
         """`pow`, in place."""
@@ -1175,7 +1263,16 @@ class Methods:
         """1 over the square root of each element."""
     def rsqrt_(self) -> Tensor:
         """`rsqrt`, in place."""
-    def scatter(self, dim: builtins.int, index: Tensor, src: Any = None, **options: Any) -> Tensor:
+    def scatter(
+        self,
+        dim: builtins.int,
+        index: Tensor,
+        src: Any = None,
+        *,
+        value: Any = ...,
+        reduce: Any = ...,
+        out: Any = ...,
+    ) -> Tensor:
         """A copy with `src` written along `dim`: for dim 0, at `[index[i, j], j]`."""
     def scatter_(
         self,
@@ -1319,7 +1416,7 @@ class Methods:
         """The Fourier transform of each of a signal's overlapping frames."""
     def storage(self) -> _TypedStorage:
         """The memory behind the tensor, as elements of its dtype."""
-    def sub(self, other: Any, *, alpha: Any = 1) -> Tensor:
+    def sub(self, other: Any, *, alpha: Any = 1) -> Self:
         """`input - alpha * other`, element by element."""
     def sub_(self, other: Any, legacy_other: Any = None, *, alpha: Any = 1) -> Tensor:
         """`sub`, in place."""

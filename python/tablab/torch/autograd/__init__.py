@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tablab.torch._tensor import Tensor as _Tensor
 from tablab.torch.autograd import _attributes  # noqa: F401 - it attaches `grad` and the like
@@ -47,7 +47,7 @@ class Variable(metaclass=_VariableType):
         return data.detach().requires_grad_(requires_grad)
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in ("forward_ad", "functional", "graph", "profiler"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("gradcheck", "gradgradcheck"):
@@ -55,3 +55,15 @@ def __getattr__(name: str) -> Any:
         globals().update(gradcheck=module.gradcheck, gradgradcheck=module.gradgradcheck)
         return globals()[name]
     raise AttributeError(f"tablab's torch.autograd has no '{name}'")
+
+
+# A type checker would take any name for right if it saw `__getattr__`.
+if TYPE_CHECKING:
+    from tablab.torch.autograd import forward_ad as forward_ad
+    from tablab.torch.autograd import functional as functional
+    from tablab.torch.autograd import graph as graph
+    from tablab.torch.autograd import profiler as profiler
+    from tablab.torch.autograd.gradcheck import gradcheck as gradcheck
+    from tablab.torch.autograd.gradcheck import gradgradcheck as gradgradcheck
+else:
+    __getattr__ = _load

@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from functools import wraps
-from typing import Any, TypeVar, cast
+from types import MappingProxyType
+from typing import Any, Self, TypeVar, cast, overload
 
 from tablab._engine import array
 from tablab.torch._graph import mode as _mode
 from tablab.torch.autograd import _anomaly
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+# It tells a caller whether a function has run anything under `no_grad`.
+times_disabled = 0
 
 
 class _Switch:
-    _settings: dict[str, bool]
-
-    def __new__(cls, *arguments: Any, **options: Any) -> Any:
-        # Used as a decorator with no brackets.
-        if arguments and callable(arguments[0]):
-            return cls()(arguments[0])
-        return super().__new__(cls)
+    _settings: Mapping[str, bool]
 
     def __enter__(self) -> None:
+        global times_disabled
         self._before = _mode.enabled, _mode.anomaly
         for name, value in self._settings.items():
             setattr(_mode, name, value)
+        times_disabled += self._before[0] > _mode.enabled
         if _mode.anomaly != self._before[1]:
             _anomaly.listen(_mode.anomaly)
 
@@ -65,20 +64,38 @@ class _Switch:
         return cast(_Function, wraps(function)(wrapper))
 
 
-class no_grad(_Switch):
-    def __init__(self) -> None:
-        self._settings = {"enabled": False}
+class _PlainSwitch(_Switch):
+    """It has nothing to choose, and so also decorates without brackets."""
+
+    @overload
+    def __new__(cls) -> Self: ...
+
+    @overload
+    def __new__(cls, function: _Function) -> _Function: ...  # type: ignore[misc]
+
+    def __new__(cls, function: Any = None) -> Any:
+        return super().__new__(cls) if function is None else cls()(function)
 
 
-class enable_grad(_Switch):
-    def __init__(self) -> None:
-        self._settings = {"enabled": True}
+class no_grad(_PlainSwitch):
+    """Inside it, ops are not recorded for backward."""
+
+    _settings = MappingProxyType({"enabled": False})
+
+
+class enable_grad(_PlainSwitch):
+    """Inside it, ops are recorded for backward, even within `no_grad`."""
+
+    _settings = MappingProxyType({"enabled": True})
 
 
 class inference_mode(_Switch):
     """As `no_grad`. Tensors made here say `is_inference()`, and can still be used anywhere."""
 
-    def __init__(self, mode: bool = True) -> None:
+    def __new__(cls, mode: Any = True) -> Any:
+        return cls()(mode) if callable(mode) else super().__new__(cls)
+
+    def __init__(self, mode: Any = True) -> None:
         self._settings = {"enabled": not mode}
 
     def __enter__(self) -> None:
@@ -114,11 +131,15 @@ class _ImmediateSwitch(_Switch):
 
 
 class set_grad_enabled(_ImmediateSwitch):
+    """Chooses whether ops are recorded for backward, from now on or inside a `with`."""
+
     def __init__(self, mode: bool) -> None:
         super().__init__(enabled=bool(mode))
 
 
 class set_detect_anomaly(_ImmediateSwitch):
+    """Turns `detect_anomaly` on or off, from now on or inside a `with`."""
+
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
         super().__init__(anomaly=mode and check_nan)
 
