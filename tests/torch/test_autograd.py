@@ -98,6 +98,30 @@ def custom_functions(torch, where):
 
 
 @program
+def what_a_custom_function_keeps(torch, where):
+    class Scaled(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, count):
+            ctx.count = count
+            ctx.save_for_backward(x)
+            return x if count == 1 else x * count
+
+        @staticmethod
+        def vjp(ctx, grad):
+            return grad * ctx.saved_tensors[0].factor, grad if ctx.count == 3 else None
+
+    x = leaf(torch, where, 3)
+    x.factor = 5
+    node = (y := Scaled.apply(x, 2)).grad_fn
+    return [
+        (node.count, node.saved_tensors[0] is x, len(node.next_functions)),
+        torch.autograd.grad(y.sum(), {"x": x}),
+        outcome(Scaled.apply(x, 3).sum().backward),
+        torch.no_grad()(Scaled.apply)(x, 1).requires_grad,
+    ]
+
+
+@program
 def hooks_and_retained_gradients(torch, where):
     x, calls = leaf(torch, where, 3), []
     middle = x * 2

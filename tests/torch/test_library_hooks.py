@@ -1,6 +1,8 @@
 """What libraries built on PyTorch use of it: custom ops, pytrees, checks and names."""
 
 import importlib
+import operator
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
 import pytest
@@ -48,7 +50,22 @@ def test_transforms_see_into_a_registered_class(torch):
     leaves, arrangement = trees.tree_flatten(trees.tree_map_only(torch.Tensor, torch.neg, nest))
     pair = trees.tree_unflatten(leaves, arrangement)["pair"]
     mapped = torch.vmap(lambda p: Pair(p.first * 2, p.second[0].sum()))(pair)
-    return leaves, mapped.first, mapped.second
+    shared = torch.vmap(lambda p: p.first * p.second[0], (Pair(0, None),))(pair)
+    return leaves, mapped.first, mapped.second, shared
+
+
+@same_as_pytorch
+def test_nests_are_mapped_together(torch):
+    trees = part_of(torch, "utils._pytree")
+    first, second = {"a": 1, "b": deque([2, 3])}, {"b": deque([5, 7]), "a": 11}
+    return [
+        trees.tree_leaves(trees.tree_map(operator.sub, first, second)),
+        trees.tree_map(len, [(1, 2), (3,)], is_leaf=lambda each: isinstance(each, tuple)),
+        trees.tree_map(abs, defaultdict(int, a=-1))["other"],
+        len(trees.tree_leaves(Counter("abc"))),
+        outcome(trees.tree_map, operator.sub, [1, 2], [1]),
+        outcome(trees.tree_unflatten, [1, 2, 3], trees.tree_structure([1, 2])),
+    ]
 
 
 @pytest.mark.parametrize("reverse", [False, True])

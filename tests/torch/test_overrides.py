@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tablab.torch
@@ -111,6 +112,32 @@ class Kept(tablab.torch.Tensor):
     pass
 
 
+@same_as_pytorch
+def test_a_mode_sees_none_of_our_helpers(torch):
+    seen = []
+
+    class Mode(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            seen.append(torch.overrides.resolve_name(func))
+            return func(*args, **(kwargs or {}))
+
+    with Mode():
+        torch.fft.fft(torch.from_numpy(np.ones(2))).abs()
+    return seen
+
+
+@same_as_pytorch
+def test_a_hook_can_make_its_arguments_plain(torch):
+    class Plain(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return func.__name__
+
+    double = torch.overrides.wrap_torch_function(lambda x: (x,))(lambda x: x * 2)
+    x = matrix(torch).as_subclass(Plain)
+    return torch.tensor(x), torch.as_tensor(x) is x, double(x), double(matrix(torch))
+
+
 def test_a_subclass_survives_pickling():
     x = Kept([1.0, 2.0])
     x.unit = "m"
@@ -144,7 +171,7 @@ print({}, F.conv1d(x, Duck()))
 
 @pytest.mark.parametrize(
     ("call", "name"),
-    [("torch.mean(Duck())", "mean"), ("x + Duck()", "__add__"), ("F.linear(x, Duck())", "linear")],
+    [("torch.mean(Duck())", "mean"), ("x + Duck()", "add"), ("F.linear(x, Duck())", "linear")],
 )
 def test_a_class_that_is_no_tensor_is_noticed(call, name):
     # In a new process, since it leaves ops diverted.
@@ -158,6 +185,7 @@ SAVED = {
     "x / y": "self other",
     "x.pow(2)": "self exponent",
     "x ** 3": "self exponent",
+    "x + y": "alpha",
     "x.exp()": "result",
     "x.sin()": "self",
     "x.relu()": "result",
@@ -200,6 +228,14 @@ torch.no_grad()(torch.zero_)(x * 1); (x * 1).index_put_((x > 1,), torch.tensor(0
 def test_composed_ops_show_their_own_names(torch):
     scope = {"x": matrix(torch).requires_grad_(), "F": torch.nn.functional, "torch": torch}
     return [type(eval(each.strip(), scope).grad_fn).__name__ for each in PRINTED.split(";")]
+
+
+@same_as_pytorch
+def test_a_node_lists_its_inputs_and_can_be_called(torch):
+    x = matrix(torch).requires_grad_()
+    made = [x * 2, x**3, 1 - x, 2**x, x.where(x > 2, x), x.masked_fill(x > 2, 0), x @ x, x.sin()]
+    inputs = [[type(node).__name__ for node, _ in each.grad_fn.next_functions] for each in made]
+    return inputs, [each.grad_fn(matrix(torch)) for each in made]
 
 
 @same_as_pytorch

@@ -114,6 +114,80 @@ def test_chunks_empty_batches_and_scalars(torch):
     )
 
 
+@pytest.mark.usefixtures("no_loops")
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+@same_as_pytorch(tolerance=(1e-4, 1e-4))
+def test_common_ops_have_rules(torch, place):
+    device, vmap, grad = place if torch is ours else "cpu", torch.vmap, torch.func.grad
+    x, at = torch.randn(2, 3, 4, 3).to(device), torch.tensor([[2, 0], [1, 1]], device=device)
+    ties = torch.tensor([[1, torch.nan, 2], [3, 3, 1]], device=device)
+    return (
+        vmap(torch.func.grad_and_value(torch.max))(ties),
+        vmap(grad(lambda k, x: x.clone().fill_(k).mul(x).sum()), (None, 0))(ties[1, 0], x),
+        vmap(lambda x: x.clone().zero_())(x),
+        vmap(lambda x, at: x[at[0], :, at])(x, at),
+        vmap(lambda x, at: x.index_add(0, at, x[:2], alpha=3))(x, at),
+        vmap(lambda x: torch.linalg.lstsq(x[0], x[1], driver="gels").solution)(x),
+    )
+
+
+def test_vectors_go_with_their_keys():
+    def f(given):
+        return {"double": given["a"] * 2, "triple": given["b"] * 3}
+
+    one, ten = ours.tensor(1.0), ours.tensor(10.0)
+    point, func = {"a": one, "b": one}, ours.func
+    assert func.jvp(f, (point,), ({"b": ten, "a": one},))[1] == {"double": 2, "triple": 30}
+    assert func.linearize(f, point)[1]({"b": ten, "a": one}) == {"double": 2, "triple": 30}
+    assert func.vjp(f, point)[1]({"triple": ten, "double": one}) == ({"a": 2, "b": 30},)
+
+
+@same_as_pytorch
+def test_derivatives_that_have_no_one_meaning_are_refused(torch):
+    func, x = torch.func, torch.ones(2)
+    return [
+        *(outcome(each(lambda x: x * 1j), x) for each in (func.jacrev, func.jacfwd)),
+        *(outcome(each(torch.abs), x * 1j) for each in (func.jacrev, func.jacfwd)),
+        outcome(func.grad(torch.sum), x * 1j),
+        outcome(func.grad(torch.sum, (0, 0)), x),
+        outcome(func.jvp, custom(torch, lambda x: x.clone(), torch.relu), (x,), (x,)),
+    ]
+
+
+@same_as_pytorch
+def test_a_hessian_sees_into_no_grad(torch):
+    def at_fixed_point(x):
+        with torch.no_grad():
+            z = x
+            for _ in range(3):
+                z = (z + x).tanh() / 2
+        return (z + x).tanh().square().sum()
+
+    return torch.func.hessian(at_fixed_point)(numbers(torch, 2))
+
+
+@same_as_pytorch
+def test_an_embeddings_tangent_is_not_shaped_like_its_gradient(torch):
+    def look_up(table):
+        ids = torch.tensor([0, 1, 1])
+        return torch.nn.functional.embedding(ids, table, 0, scale_grad_by_freq=True)
+
+    tables, jvp = numbers(torch, 2, 2, 3), torch.func.jvp
+    return jvp(look_up, (tables[0],), (tables[1],)), jvp(torch.vmap(look_up), (tables,), (tables,))
+
+
+@same_as_pytorch
+def test_functional_call_hands_back_what_the_module_assigns(torch):
+    class Counter(torch.nn.Module):
+        def forward(self):
+            self.count = self.count + 1
+
+    module, state = Counter(), {"count": torch.tensor(5)}
+    module.register_buffer("count", torch.tensor(0))
+    torch.func.functional_call(module, state)
+    return state, module.count
+
+
 @same_as_pytorch
 def test_refusals(torch):
     x, shared = torch.rand(3, 2), torch.zeros(2)
@@ -227,6 +301,58 @@ def test_custom_functions(torch):
         func.vmap(func.jacfwd(f), (0, None))(x, scale),
         func.vmap(cube(torch, with_vmap=True), (0, None))(x, scale),
     )
+
+
+def custom(torch, forward, backward, jvp=None, setup=lambda ctx, inputs, output: None):
+    """The rules get what `save_for_backward` or `save_for_forward` kept, after the vectors."""
+    members = {"forward": forward, "setup_context": setup}
+    for name, rule in {"backward": backward, "jvp": jvp}.items():
+        if rule is not None:
+            members[name] = lambda ctx, *vectors, rule=rule: rule(*vectors, *ctx.saved_tensors)
+    methods = {name: staticmethod(each) for name, each in members.items()}
+    return type("Custom", (torch.autograd.Function,), {**methods, "generate_vmap_rule": True}).apply
+
+
+@same_as_pytorch
+def test_a_custom_function_with_an_output_that_all_samples_share(torch):
+    def scale(a, b):
+        return a * 2, b * 3
+
+    both, x = custom(torch, scale, scale, scale), numbers(torch, 2, 3)
+    return torch.vmap(torch.func.grad(lambda row: torch.dot(*both(row, x[0]))))(x)
+
+
+def test_a_custom_jvp_can_use_the_output_at_every_order():
+    def keep(ctx, inputs, output):
+        ctx.save_for_backward(output)
+        ctx.save_for_forward(output)
+
+    exp, jacfwd = custom(ours, ours.exp, ours.mul, ours.mul, keep), ours.func.jacfwd
+    found = jacfwd(jacfwd(lambda x: exp(2 * x)))(ours.tensor(0.0))
+    assert (found.item(), found.requires_grad) == (4, False)
+
+
+@same_as_pytorch
+def test_a_write_to_one_tangent_changes_no_other(torch):
+    def double(x):
+        return x.mul_(2)
+
+    doubled = custom(torch, double, double, double, lambda ctx, given, _: ctx.mark_dirty(*given))
+    x, tangent = numbers(torch, 2), numbers(torch, 2)
+    return torch.func.jvp(lambda x: doubled(x + 1) * x, (x,), (tangent,)), tangent
+
+
+@same_as_pytorch
+def test_changed_gradients_under_other_transforms(torch):
+    func, x = torch.func, numbers(torch, 2, 3)
+    clipped = custom(torch, lambda x: x.clone(), torch.tanh, torch.clone)
+
+    def hooked(x):
+        (inner := x * x).register_hook(torch.tanh)
+        return inner.sin().sum()
+
+    slopes = func.grad(hooked), func.grad(lambda x: clipped(x * x).sin().sum())
+    return func.jacrev(slopes[0])(x[0]), [func.vmap(each)(x) for each in slopes]
 
 
 def test_a_function_that_needs_numpy_runs_sample_by_sample():

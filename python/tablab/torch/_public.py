@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 from collections.abc import Iterator
 from functools import cache
 from types import FunctionType
@@ -57,8 +58,11 @@ def _candidates() -> Iterator[tuple[str, object]]:
     for path in _NAMESPACES:
         module = importlib.import_module(f"tablab.torch.{path}")
         for name in getattr(module, "__all__", None) or list(vars(module)):
-            if not name.startswith("_"):
-                yield f"torch.{path}.{name}", getattr(module, name)
+            member = getattr(module, name)
+            # A package only gathers its functions. A single file also imports helpers.
+            is_own = hasattr(module, "__path__") or inspect.getmodule(member) is module
+            if is_own and not name.startswith("_"):
+                yield f"torch.{path}.{name}", member
     for name in torch._LAZY["nn._top_level"]:
         yield f"torch.{name}", getattr(torch, name)
     for name in ("backward", "grad"):

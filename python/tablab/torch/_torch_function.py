@@ -116,13 +116,27 @@ def _dispatch(
     function: Op, proceed: Op, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
     takers = takers_among((*arguments, *options.values())) if _State.calls_subclasses else []
+    if takers and function in _constructors() and isinstance(takers[0], Tensor):
+        # A hook may use these to make its own arguments plain.
+        with DisableTorchFunctionSubclass():
+            return function(*arguments, **options)
     if not (takers or (modes and _State.calls_modes)):
         return proceed(*arguments, **options)
     if function in _accessors():
         function = _accessors()[function]
-    elif function in _operators() and all(isinstance(each, _OPERANDS) for each in arguments):
+    elif function in _operators() and all(map(_is_operand, arguments)):
         function = _operators()[function]
     return hand_over(function, takers, arguments, options)
+
+
+def _is_operand(value: object) -> bool:
+    return isinstance(value, _OPERANDS) or overrides(type(value))
+
+
+@cache
+def _constructors() -> set[Op]:
+    names = ("torch.tensor", "torch.as_tensor")
+    return {function for function, name in public_ops().items() if name in names}
 
 
 @cache

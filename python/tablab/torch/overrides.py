@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from tablab.torch import _public, _torch_function
@@ -19,6 +20,7 @@ __all__ = [
     "is_tensor_like",
     "is_tensor_method_or_property",
     "resolve_name",
+    "wrap_torch_function",
 ]
 
 
@@ -46,6 +48,21 @@ def handle_torch_function(
     """Give a call of `public_api` to the active mode, or to the arguments that override it."""
     takers = _torch_function.takers_among(relevant_args)
     return _torch_function.hand_over(public_api, takers, args, kwargs)
+
+
+def wrap_torch_function(dispatcher: Callable[..., Iterable[object]]) -> Callable[[_Op], _Op]:
+    """A decorator that lets a function be overridden, by the arguments that `dispatcher` gives."""
+
+    def decorate(function: _Op) -> _Op:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if has_torch_function(relevant := list(dispatcher(*args, **kwargs))):
+                return handle_torch_function(call, relevant, *args, **kwargs)
+            return function(*args, **kwargs)
+
+        return call
+
+    return decorate
 
 
 def is_tensor_like(inp: object) -> bool:

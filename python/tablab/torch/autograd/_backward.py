@@ -60,10 +60,13 @@ def grad(
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
-    """The gradients of `outputs` for each of `inputs`. No `.grad` changes."""
-    wanted = _as_sequence(inputs)
+    """The gradients of `outputs` for each of `inputs`, in a tuple or a dict. No `.grad` changes."""
+    wanted, choices = _as_sequence(inputs), (retain_graph, create_graph, only_inputs, allow_unused)
+    if isinstance(inputs, dict):
+        values = grad(outputs, wanted, grad_outputs, *choices, is_grads_batched, materialize_grads)
+        return dict(zip(inputs, values, strict=True))  # type: ignore[return-value]
     if is_grads_batched:
-        settings = retain_graph, create_graph, only_inputs, allow_unused, False, materialize_grads
+        settings = *choices, False, materialize_grads
         return _for_each_seed(lambda seeds: grad(outputs, wanted, seeds, *settings), grad_outputs)
     roots = _roots(outputs, grad_outputs)
     edges = _edges(wanted)
@@ -189,7 +192,7 @@ class _Pass:
         if hooks is not None:
             for hook in list(hooks.before.values()):
                 gradients = list(hook(tuple(gradients)) or gradients)
-        given: Any = gradients[0] if node.outputs is None else _complete(node, gradients)
+        given: Any = gradients[0] if node.outputs is None else complete(node, gradients)
         if node.rule in _OF_PARTS and hooks is None and not mode.anomaly:
             self._visit_part(node, edges, given)
             return
@@ -241,7 +244,7 @@ def _apply_again(node: Node, edges: Sequence[Edge | None], grad: Any, error: Unb
     return apply_again(node.rule, (grad, (*map(bool, edges),), *node.unpack()), error)
 
 
-def _complete(node: Node, gradients: list[Gradient]) -> Any:
+def complete(node: Node, gradients: list[Gradient]) -> Any:
     """The gradients of a node with several results. Unused ones get zeros."""
     if getattr(node.rule, "takes_none", False):
         return tuple(gradients)
@@ -363,7 +366,9 @@ def _check_for_nan(node: Node, results: Sequence[Gradient]) -> None:
 
 
 def _as_sequence(value: Any) -> Sequence[Any]:
-    return (value,) if isinstance(value, Tensor) else tuple(value)
+    if isinstance(value, Tensor):
+        return (value,)
+    return tuple(value.values() if isinstance(value, dict) else value)
 
 
 def _edges(tensors: Sequence[Tensor]) -> list[Edge]:

@@ -15,7 +15,16 @@ import tablab.torch as torch
 from tablab._engine.layout import Layout, Shape, reach
 from tablab.torch._batched import Level, gather_samples
 from tablab.torch._graph import Edge, Node, Rule, mode
-from tablab.torch._ops import conversion, joining, products, reductions, strided, views, windows
+from tablab.torch._ops import (
+    conversion,
+    joining,
+    neural,
+    products,
+    reductions,
+    strided,
+    views,
+    windows,
+)
 from tablab.torch._tensor import Tensor
 from tablab.torch.autograd import _backward
 
@@ -30,11 +39,14 @@ def push(
     """`layout` is that of the node's result, where it has only one."""
     own = getattr(node.rule, "push", None)
     if own is not None:
-        pushed: Sequence[Tensor | None] = own(tangents)
+        pushed: Sequence[Tensor | None] = own(tangents, *node.unpack())
     elif hasattr(node.rule, "places") and not layout.dtype.is_complex:
         pushed = [_elementwise(node, layout, tangents)]
     elif node.rule in _FORWARD_RULES:
         pushed = [_FORWARD_RULES[node.rule](layout.shape, tangents, *node.unpack())]
+    elif node.label == "EmbeddingBackward0":
+        # The steps around a look-up change only its gradient.
+        pushed = tangents
     else:
         return _transposed(node, edges, layout, tangents)
     pairs = zip(pushed, node.outputs or [layout], strict=False)
@@ -83,11 +95,6 @@ def _transposed(
             if gradient is not None and gradient.requires_grad and edge and tangent is not None
         ]
     if not pairs:
-        if getattr(node.rule, "is_users", False):
-            raise NotImplementedError(
-                "You must implement the jvp function for custom autograd.Function to use it with "
-                "forward mode AD."
-            )
         return []
     ends, seeds = zip(*pairs, strict=True)
     found = iter(_backward.grad(ends, live, seeds, True, keeps_graph, allow_unused=True))
@@ -203,6 +210,12 @@ def _summed(
     shape: Shape, tangents: _Tangents, before: Shape, dims: Shape, count: int | None
 ) -> Tensor:
     return (reductions.sum if count is None else reductions.mean)(tangents[0], dims).view(shape)
+
+
+@_forward_of(neural._embedding_backward)
+def _looked_up(shape: Shape, tangents: _Tangents, ids: Tensor, *settings: Any) -> Tensor:
+    """The padding row gets no gradient, and yet its tangent counts."""
+    return neural.embedding(tangents[0], ids)
 
 
 @_forward_of(products._matmul_backward)

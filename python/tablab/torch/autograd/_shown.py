@@ -4,16 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from itertools import compress, zip_longest
+from typing import Any, TypeVar
 
 from tablab.torch._graph import Edge, Leaf, Node, Rule, Saved
 from tablab.torch._ops.derivatives import SQUARE
 from tablab.torch._tensor import Tensor
+from tablab.torch.autograd import _backward
+from tablab.torch.autograd.function import UserRule
 
+_Value = TypeVar("_Value")
 _PREFIX = "_saved_"
 _OPERANDS = ("self", "other", "tensor2", "value", "result")
 # Their other operands are settings, which PyTorch does not count as inputs.
 _OF_ONE_INPUT = ("Hardtanh", "LeakyRelu", "NativeDropout")
+# Which operands are inputs, where others are numbers, masks or indices.
+_INPUTS = {
+    **dict.fromkeys(("PowBackward0", "ClampBackward1", "NllLossBackward0"), (0,)),
+    **dict.fromkeys(("ZeroBackward0", "FillBackward2"), (0,)),
+    **dict.fromkeys(("RsubBackward1", "PowBackward2"), (1,)),
+    "WhereBackward0": (1, 2),
+    "MaskedFillBackward0": (2,),
+}
 # PyTorch's names for what each of these keeps, in its order here.
 _SAVED_NAMES = {
     "AddmmBackward0": ("mat1", "mat2"),
@@ -57,8 +69,19 @@ def _is_shown(kind: type) -> bool:
 
 @cache
 def _named(label: str, base: type[Node]) -> type[Node]:
-    members = {"__getattr__": _saved_attribute, "__dir__": _attributes, "__slots__": ()}
-    return type(label, (base,), members)
+    members = {"__getattr__": _saved_attribute, "__dir__": _attributes, "__call__": _gradients}
+    return type(label, (base,), {**members, "__slots__": ()})
+
+
+def _gradients(last: Node, *grads: Tensor | None) -> Any:
+    """Calling a node gives the gradients of its inputs, from those of its outputs."""
+    if hasattr(last, "shown_edges") or _is_linear(last):
+        raise NotImplementedError(f"{last.label} cannot be called in tablab. Use autograd.grad.")
+    given = grads[0] if last.outputs is None else _backward.complete(last, list(grads))
+    found = last.rule(given, (*map(bool, last.edges),), *last.unpack())
+    pairs = zip_longest([found] if isinstance(found, Tensor) else found, last.edges)
+    results = _of_inputs(last, [each if edge else None for each, edge in pairs][: len(last.edges)])
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def inputs_of(node: Node) -> Sequence[Edge | None]:
@@ -66,8 +89,17 @@ def inputs_of(node: Node) -> Sequence[Edge | None]:
     return edges[:1] if node.label.startswith(_OF_ONE_INPUT) else edges
 
 
+def _of_inputs(node: Node, values: Sequence[_Value]) -> Sequence[_Value]:
+    """From a value for each operand, those that PyTorch counts as inputs: tensors, and no masks."""
+    if isinstance(node.rule, UserRule):
+        return list(compress(values, node.rule.input_layouts))
+    places = _INPUTS.get(node.label, range(len(values)))
+    is_whole = not any(edge for place, edge in enumerate(inputs_of(node)) if place not in places)
+    return [values[place] for place in places if place < len(values)] if is_whole else values
+
+
 def next_functions(node: Node) -> tuple[tuple[Node | None, int], ...]:
-    edges = inputs_of(node)
+    edges = _of_inputs(node, inputs_of(node))
     if is_addmm(node):
         # PyTorch has a node for the weight's transpose, and lists the bias first.
         input, weight, bias = edges
@@ -100,6 +132,11 @@ def _attributes(node: Node) -> list[str]:
 
 
 def _saved_attribute(node: Node, attribute: str) -> Any:
+    if isinstance(node.rule, UserRule):
+        # In PyTorch the node is the Function's `ctx`.
+        if attribute == "saved_tensors":
+            return node.rule.saved_tensors(node.unpack())
+        return getattr(node.rule.context, attribute)
     name = attribute.removeprefix(_PREFIX)
     if name != attribute and name in (names := _names(node)):
         value = node.unpack()[names.index(name)]
@@ -111,6 +148,8 @@ def _saved_attribute(node: Node, attribute: str) -> Any:
         return _original(kept, value)
     if name in ("self", "other") and node.label == "MulBackward0":
         return None
+    if name == "alpha" and node.label in ("AddBackward0", "SubBackward0") and not node.saved:
+        return 1
     if name == "exponent" and node.rule in _rules_of_squares():
         # Squaring is an op of its own, with no second operand.
         return 2

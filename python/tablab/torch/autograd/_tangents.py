@@ -191,6 +191,8 @@ class _Step:
             if tangent is not None and tensor._base is not None and not self._has(tensor._base):
                 # A rule was recorded for a view of something that has no history.
                 tensor._base = None
+            if tangent is not None and tensor._base is None and self._is_lent(tangent, tensor):
+                tangent = tangent.clone()
             self._level.set(tensor, tangent)
             self._settle(tensor, edge, tangent, is_recording)
             tangents.append(tangent)
@@ -198,6 +200,12 @@ class _Step:
 
     def _has(self, tensor: Tensor) -> bool:
         return self._level.get(tensor) is not None
+
+    def _is_lent(self, tangent: Tensor, owner: Tensor) -> bool:
+        """Whether a write to it, by a program or a Function's `jvp`, would change another."""
+        array = physical(tangent)._stored
+        others = (physical(seed)._stored.storage for x, seed in self._seeds if x is not owner)
+        return 0 in tangent.stride() or any(array.storage is each for each in others)
 
     def _lend_edges(self, inputs: _Tensors) -> None:
         if not mode.enabled:

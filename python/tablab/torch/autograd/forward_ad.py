@@ -64,9 +64,12 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
             "Trying to set a forward gradient that has a different size than that of the original "
             f"Tensor: {list(tangent.shape)} and {list(tensor.shape)}"
         )
+    own = _tangents.active[-1 if level is None else level]
+    if own.tangent_of(tensor) is not None or own.tangent_of(tangent) is not None:
+        raise RuntimeError("make_dual got a tensor that already has a tangent at this level")
     keep_samples_apart()
     dual = _tangents.twin(tensor)
-    _tangents.active[-1 if level is None else level].give(dual, tangent.to(tensor))
+    own.give(dual, tangent.to(tensor))
     return dual
 
 

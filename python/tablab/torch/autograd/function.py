@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from functools import wraps
+from itertools import zip_longest
 from typing import Any
 
 from tablab._engine.layout import Layout
@@ -17,6 +18,8 @@ from tablab.torch.autograd.grad_mode import no_grad
 
 
 class FunctionCtx:
+    """What `forward` leaves for `backward` and `jvp`. Any attribute may be set on it."""
+
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
         self.saved_tensors: tuple[Any, ...] = ()
@@ -25,7 +28,13 @@ class FunctionCtx:
         self._materializes = True
         self._for_forward: tuple[Any, ...] = ()
 
+    @property
+    def saved_variables(self) -> tuple[Any, ...]:
+        """The old name of `saved_tensors`."""
+        return self.saved_tensors
+
     def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep these as the `saved_tensors` of `backward`."""
         for place, tensor in enumerate(tensors):
             if not (tensor is None or isinstance(tensor, Tensor)):
                 raise TypeError(
@@ -35,19 +44,25 @@ class FunctionCtx:
         self.saved_tensors = tensors
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep these as the `saved_tensors` of `jvp`."""
         self._for_forward = tensors
 
     def mark_dirty(self, *tensors: Tensor) -> None:
+        """Say that `forward` has changed these inputs in place."""
         self._dirty = tensors
 
     def mark_non_differentiable(self, *tensors: Tensor) -> None:
+        """Say that these outputs have no gradient."""
         self._constant = tensors
 
     def set_materialize_grads(self, value: bool) -> None:
+        """Choose whether an unused output's gradient is zeros, or else None."""
         self._materializes = value
 
 
-class _UserRule:
+class UserRule:
+    """Its node saves the tensors for `backward`, those for `jvp`, and a tuple of originals."""
+
     takes_none = is_users = True
 
     def __init__(
@@ -57,108 +72,156 @@ class _UserRule:
         inputs: Sequence[Any],
         outputs: Sequence[Any],
     ) -> None:
-        self._function, self._context, self._inputs = function, context, len(inputs)
-        self._input_forms, self._output_forms = (
+        self._function, self.context, self._count = function, context, len(context.saved_tensors)
+        self.input_layouts, self._output_layouts = (
             [x._layout if isinstance(x, Tensor) else None for x in each]
             for each in (inputs, outputs)
         )
-        if function.jvp is not Function.jvp:
-            self.push = self._push
 
-    def _complete(self, given: Sequence[Any], forms: Sequence[Layout | None]) -> list[Any]:
-        return [
-            zeros_for(form) if each is None and form and self._context._materializes else each
-            for each, form in zip(given, forms, strict=True)
+    def saved_tensors(self, saved: Sequence[Any]) -> tuple[Any, ...]:
+        """Where nothing has changed, the very objects that were saved, with their attributes."""
+        pairs = zip_longest(saved[: self._count], saved[-1])
+        return tuple(own if own is not None and _is_same(own, x) else x for x, own in pairs)
+
+    def _run(
+        self,
+        method: Callable[..., Any],
+        saved: tuple[Any, ...],
+        given: Sequence[Tensor | None],
+        layouts: Sequence[Layout | None],
+    ) -> Sequence[Any]:
+        context = self.context
+        complete = [
+            zeros_for(layout) if each is None and layout and context._materializes else each
+            for each, layout in zip(given, layouts, strict=True)
         ]
-
-    def _push(self, tangents: Sequence[Tensor | None]) -> Sequence[Any]:
-        context = self._context
-        context.saved_tensors = context._for_forward
+        context.saved_tensors = saved
         try:
-            results = self._function.jvp(context, *self._complete(tangents, self._input_forms))
+            results = method(context, *complete)
         finally:
-            context.saved_tensors = context._for_forward = ()
-        return results if isinstance(results, tuple | list) else (results,)
+            context.saved_tensors = ()
+        results = results if isinstance(results, tuple | list) else (results,)
+        for each in results:
+            if not (each is None or isinstance(each, Tensor)):
+                raise RuntimeError(f"{method.__name__} must give Tensors or None, not {type(each)}")
+        return results
+
+    def push(self, tangents: Sequence[Tensor | None], *saved: Any) -> Sequence[Any]:
+        return self._run(self._function.jvp, saved[self._count : -1], tangents, self.input_layouts)
 
     def __call__(self, grads: Sequence[Any], needs: Sequence[bool], *saved: Any) -> Sequence[Any]:
-        grads = self._complete(grads, self._output_forms)
-        self._context.saved_tensors = saved
-        try:
-            results = self._function.backward(self._context, *grads)
-        finally:
-            self._context.saved_tensors = ()
-        results = results if isinstance(results, tuple | list) else (results,)
-        if len(results) < self._inputs or any(x is not None for x in results[self._inputs :]):
+        function, count = self._function, len(self.input_layouts)
+        method = function.vjp if function.backward is Function.backward else function.backward
+        results = self._run(method, self.saved_tensors(saved), grads, self._output_layouts)
+        if len(results) < count or any(x is not None for x in results[count:]):
             raise RuntimeError(
-                f"function {self._function.__name__}Backward returned an incorrect number of "
-                f"gradients (expected {self._inputs}, got {len(results)})"
+                f"function {function.__name__}Backward returned an incorrect number of "
+                f"gradients (expected {count}, got {len(results)})"
             )
+        for place, (result, layout) in enumerate(zip(results, self.input_layouts, strict=False)):
+            if layout is None and result is not None:
+                raise RuntimeError(
+                    f"function {function.__name__}Backward returned a gradient different than None "
+                    f"at position {place + 1}, but the corresponding forward input was no Tensor"
+                )
         return results
 
 
+def _is_same(original: Tensor, unpacked: Tensor) -> bool:
+    return original._stored is unpacked._stored and original._edge is unpacked._edge
+
+
 class Function:
-    setup_context: Callable[..., None] | None = None
+    """An op with a gradient of your own. Define `forward` and `backward`, and call `apply`."""
 
     @staticmethod
     def forward(*arguments: Any, **options: Any) -> Any:
+        """The outputs. It gets `ctx` before the inputs, unless there is a `setup_context`."""
         raise NotImplementedError("You must implement the forward function for autograd.Function.")
 
     @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> Any:
+        """Save on `ctx` what the derivatives need, for a `forward` that does not."""
+        raise NotImplementedError("setup_context is not implemented.")
+
+    @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        """A gradient or None for each input, from those of the outputs."""
         raise NotImplementedError("You must implement the backward function for autograd.Function.")
+
+    vjp = backward
 
     @staticmethod
     def jvp(ctx: Any, *grad_inputs: Any) -> Any:
-        """The outputs' tangents. Without it, forward mode differentiates `backward`."""
-        raise NotImplementedError("You must implement the jvp function for autograd.Function.")
+        """The tangents of the outputs, from those of the inputs."""
+        raise NotImplementedError(
+            "You must implement the jvp function for custom autograd.Function to use it with "
+            "forward mode AD."
+        )
 
     @classmethod
     def apply(cls, *inputs: Any, **options: Any) -> Any:
-        if cls.setup_context is not None:
+        """Run `forward`, and record it for `backward`."""
+        has_setup = cls.setup_context is not Function.setup_context
+        if has_setup:
             bound = inspect.signature(cls.forward).bind(*inputs, **options)
             bound.apply_defaults()
             inputs, options = bound.args, bound.kwargs
         context = FunctionCtx(tuple(isinstance(x, Tensor) and x.requires_grad for x in inputs))
-        with no_grad():
-            if cls.setup_context is None:
-                result = cls.forward(context, *inputs, **options)
-            else:
-                result = cls.forward(*inputs, **options)
+        is_recording, mode.enabled = mode.enabled, False
+        try:
+            result = cls.forward(*(() if has_setup else (context,)), *inputs, **options)
+            if has_setup:
                 cls.setup_context(context, inputs, result)
-        if not (mode.enabled and any(context.needs_input_grad)):
-            return result
+        finally:
+            mode.enabled = is_recording
         given = result if isinstance(result, tuple) else (result,)
-        # New tensor objects, since an output may be an input or a view of one.
-        fresh = [
-            each.detach()
-            if isinstance(each, Tensor) and not _is_among(each, context._constant)
-            else None
-            for each in given
-        ]
-        for old, new in zip(given, fresh, strict=True):
-            if new is not None and not (mode.transforms or _is_among(old, context._dirty)):
-                _tie_to_input(new, inputs)
-        renamed = {
-            id(old): new
-            for old, new in zip(given, fresh, strict=True)
-            if new is not None and (_is_among(old, context._dirty) or not _is_among(old, inputs))
-        }
-        saved = [renamed.get(id(each), each) for each in context.saved_tensors]
-        # Only forward mode uses these, at once. Kept longer, they would hold the graph in a cycle.
-        kept = context._for_forward if mode.transforms else ()
-        context._for_forward = tuple(renamed.get(id(each), each) for each in kept)
-        rule = _UserRule(cls, context, inputs, given)
-        record(fresh, f"{cls.__name__}Backward", inputs, rule, saved)
-        for each in fresh:
-            if each is not None and each._edge is not None:
-                # The backward pass takes the same care before a user's rule as before a hook.
-                each._edge[0].attached()
-        outputs = [_settle(old, new, context) for old, new in zip(given, fresh, strict=True)]
-        context.saved_tensors = context._dirty = context._constant = ()
+        if is_recording and any(context.needs_input_grad):
+            outputs = _recorded(cls, context, inputs, given)
+        elif any(isinstance(each, Tensor) and each.requires_grad for each in given):
+            outputs = [each if _is_among(each, context._dirty) else _cut(each) for each in given]
+        else:
+            return result
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
 
 
+def _recorded(
+    function: type[Function], context: FunctionCtx, inputs: Sequence[Any], given: Sequence[Any]
+) -> list[Any]:
+    # New tensor objects, since an output may be an input or a view of one.
+    fresh = [
+        each.detach()
+        if isinstance(each, Tensor) and not _is_among(each, context._constant)
+        else None
+        for each in given
+    ]
+    for old, new in zip(given, fresh, strict=True):
+        if new is not None and not (mode.transforms or _is_among(old, context._dirty)):
+            _tie_to_input(new, inputs)
+    renamed = {
+        id(old): new
+        for old, new in zip(given, fresh, strict=True)
+        if new is not None and (_is_among(old, context._dirty) or not _is_among(old, inputs))
+    }
+    kept = *context.saved_tensors, *(context._for_forward if mode.transforms else ())
+    # An output would hold its own node, and a hook that packs tensors is there to free them.
+    is_plain = not mode.transforms and mode.packing is None
+    originals = tuple(None if _is_among(each, given) else each for each in kept if is_plain)
+    saved = [*(renamed.get(id(each), each) for each in kept), originals]
+    rule = UserRule(function, context, inputs, given)
+    record(fresh, f"{function.__name__}Backward", inputs, rule, saved)
+    for each in fresh:
+        if each is not None and each._edge is not None:
+            # The backward pass takes the same care before a user's rule as before a hook.
+            each._edge[0].attached()
+    outputs = [_settle(old, new, context) for old, new in zip(given, fresh, strict=True)]
+    context.saved_tensors = context._for_forward = context._dirty = context._constant = ()
+    return outputs
+
+
 def once_differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks a `backward` that autograd cannot follow, so that a second derivative raises."""
+
     @wraps(function)
     def backward(*arguments: Any) -> Any:
         is_recording = mode.enabled
@@ -166,10 +229,7 @@ def once_differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
             result = function(*arguments)
         if not is_recording:
             return result
-        results = [
-            each.detach() if isinstance(each, Tensor) else each
-            for each in (result if isinstance(result, tuple) else (result,))
-        ]
+        results = [*map(_cut, result if isinstance(result, tuple) else (result,))]
         sources = [*arguments[1:], *arguments[0].saved_tensors]
         record(results, "Error", sources, _refuse_second_derivative)
         return tuple(results)
@@ -192,9 +252,13 @@ def _tie_to_input(output: Tensor, inputs: Sequence[object]) -> None:
             output._base = each if each._base is None else each._base
 
 
+def _cut(output: Any) -> Any:
+    return output.detach() if isinstance(output, Tensor) else output
+
+
 def _settle(old: Any, new: Tensor | None, context: FunctionCtx) -> Any:
     if new is None:
-        return old.detach() if isinstance(old, Tensor) else old
+        return _cut(old)
     if not _is_among(old, context._dirty):
         return new
     _mutation.begin_write(physical(old))

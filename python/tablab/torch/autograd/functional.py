@@ -7,7 +7,7 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
-from tablab.torch.func import jacfwd
+from tablab.torch.func._derivatives import forward_jacobian
 from tablab.torch.func._products import batched_rows, pull_back, push_forward, single_rows
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
@@ -102,6 +102,7 @@ def _is_forward(strategy: str) -> bool:
     return strategy == "forward-mode"
 
 
+@torch.enable_grad()
 def _blocks(
     outputs: Sequence[Tensor], call: _Call, create_graph: bool, strict: bool, vectorize: bool
 ) -> list[list[Tensor]]:
@@ -122,8 +123,8 @@ def jacobian(
     if _is_forward(strategy) and not strict:
         tensors = _tensors(inputs, "inputs")
         numbers = tuple(range(len(tensors))) if isinstance(inputs, tuple) else 0
-        with torch.set_grad_enabled(create_graph):
-            return jacfwd(func, numbers, randomness="same")(*tensors)
+        with torch.enable_grad():
+            return forward_jacobian(func, tensors, numbers, randomness="same")
     call = _Call(func, inputs, create_graph)
     blocks = _blocks(call.outputs, call, create_graph, strict, vectorize)
     return _like(call.result, [_like(inputs, row) for row in blocks])

@@ -1,6 +1,8 @@
 """torch.func: composable function transforms."""
 
 from tablab.torch.func._derivatives import (
+    debug_unwrap,
+    functionalize,
     grad,
     grad_and_value,
     hessian,
@@ -18,7 +20,9 @@ from tablab.torch.func._modules import (
 from tablab.torch.func._vmap import vmap
 
 __all__ = [
+    "debug_unwrap",
     "functional_call",
+    "functionalize",
     "grad",
     "grad_and_value",
     "hessian",

@@ -10,11 +10,18 @@ import tablab.torch as torch
 from tablab.torch._batched import keep_samples_apart, physical
 from tablab.torch._graph import Leaf, Node, edge_of, next_number
 from tablab.torch._tensor import Tensor
-from tablab.torch.autograd import _tangents
+from tablab.torch.autograd import _tangents, grad_mode
+from tablab.torch.autograd._backward import ancestry
 from tablab.torch.autograd.forward_ad import dual_level, make_dual, unpack_dual
 from tablab.torch.func._products import batched_rows, pull_back, push_forward, unit_vectors
 from tablab.torch.func._vmap import vmap
-from tablab.torch.utils._pytree import arranged_like, tree_leaves, tree_map, tree_map_only
+from tablab.torch.utils._pytree import (
+    arranged_like,
+    tree_flatten,
+    tree_leaves,
+    tree_map,
+    tree_map_only,
+)
 
 _Argnums = int | tuple[int, ...]
 _Function = Callable[..., Any]
@@ -22,9 +29,20 @@ _Function = Callable[..., Any]
 
 def _positions(argnums: _Argnums, args: Sequence[Any]) -> list[int]:
     numbers = (argnums,) if isinstance(argnums, int) else argnums
+    if not (isinstance(numbers, tuple | list) and numbers):
+        raise RuntimeError(f"argnums must be an int or a tuple of some, got {argnums!r}")
     if not all(-len(args) <= number < len(args) for number in numbers):
         raise RuntimeError(f"Got argnums={argnums}, but only {len(args)} positional inputs")
-    return [number % len(args) for number in numbers]
+    if len(set(positions := [number % len(args) for number in numbers])) < len(positions):
+        raise RuntimeError(f"argnums elements must be unique, got {argnums}")
+    return positions
+
+
+def _require_real(name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    """One number cannot hold both derivatives of a complex function, by z and its conjugate."""
+    for what, tensors in (("inputs", inputs), ("outputs", outputs)):
+        if any(each.is_complex() for each in tensors):
+            raise RuntimeError(f"{name}: Expected all {what} to be real. Use view_as_real.")
 
 
 def _with_aux(output: Any) -> tuple[Any, Any]:
@@ -35,7 +53,7 @@ def _with_aux(output: Any) -> tuple[Any, Any]:
 
 def _outputs(output: Any) -> list[Tensor]:
     outputs = tree_leaves(output)
-    if not all(isinstance(each, Tensor) for each in outputs):
+    if not (outputs and all(isinstance(each, Tensor) for each in outputs)):
         raise RuntimeError("Expected f(*args) to return only Tensors; use has_aux for the rest")
     return outputs
 
@@ -87,6 +105,13 @@ class _Trace:
                 pending += [edge[0] for edge in node.edges if edge]
         return False
 
+    def drop_hooks(self) -> None:
+        """Those that the function put on tensors are for this derivative, and no outer one."""
+        roots = [edge[0] for edge in map(edge_of, map(physical, self.outputs)) if edge]
+        for node in ancestry(roots, self._start) if self.is_nested else ():
+            if node.hooks is not None and node.number > self._start:
+                node.hooks.on_tensor.clear()
+
     def release(self, tree: Any) -> Any:
         """Cut loose the tensors that depend on nothing but the stand-ins."""
 
@@ -113,8 +138,10 @@ def grad_and_value(func: _Function, argnums: _Argnums = 0, has_aux: bool = False
                 "grad_and_value(f)(*args): Expected f(*args) to return a scalar Tensor. Maybe you "
                 "wanted to use the vjp or jacrev APIs instead?"
             )
+        _require_real("grad", (), trace.outputs)
         seed = [torch.ones_like(trace.output)]
         found = pull_back(trace.outputs, trace.inputs, seed, trace.is_nested)
+        trace.drop_hooks()
         value = trace.output if trace.is_nested else _tangents.twin(trace.output, False)
         return arranged_like(trace.arguments, found), trace.with_aux(has_aux, value)
 
@@ -133,8 +160,15 @@ def grad(func: _Function, argnums: _Argnums = 0, has_aux: bool = False) -> _Func
     return differentiated
 
 
-def _vectors_for(name: str, tree: Any, tensors: Sequence[Tensor]) -> list[Tensor]:
-    vectors = tree_leaves(tree)
+def _vectors_for(name: str, tree: Any, model: Any) -> list[Tensor]:
+    """The leaves of `tree`, in the order of those of `model` that they go with."""
+    tensors, spec = tree_flatten(model)
+    try:
+        vectors = spec.flatten_up_to(tree)
+    except ValueError as error:
+        raise RuntimeError(f"Expected {name} of the same structure, but {error}") from None
+    if not all(isinstance(each, Tensor) for each in (*tensors, *vectors)):
+        raise RuntimeError(f"Expected the {name}, and what they go with, to only contain Tensors")
     if [each.shape for each in vectors] != [each.shape for each in tensors]:
         raise RuntimeError(f"Expected {name} of shapes {[list(each.shape) for each in tensors]}")
     return vectors
@@ -147,7 +181,7 @@ def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> Any:
     def product(
         cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None
     ) -> Any:
-        vectors = _vectors_for("cotangents", cotangents, trace.outputs)
+        vectors = _vectors_for("cotangents", cotangents, trace.output)
         if create_graph is None:
             is_needed = trace.is_nested or trace.reaches_outside(vectors)
             create_graph = is_needed and torch.is_grad_enabled()
@@ -163,10 +197,7 @@ def jvp(
     """`func(*primals)`, and its derivative in the direction of `tangents`, by forward mode."""
     if not isinstance(primals, tuple):
         raise RuntimeError("jvp(f, primals, tangents): Expected primals to be a tuple.")
-    inputs = tree_leaves(primals)
-    if not all(isinstance(each, Tensor) for each in (*inputs, *tree_leaves(tangents))):
-        raise RuntimeError("jvp(f, primals, tangents): Expected them to only contain Tensors")
-    vectors = _vectors_for("tangents", tangents, inputs)
+    inputs, vectors = tree_leaves(primals), _vectors_for("tangents", tangents, primals)
     with dual_level():
         output = func(*arranged_like(primals, map(make_dual, inputs, vectors)))
         output, aux = _with_aux(output) if has_aux else (output, None)
@@ -177,8 +208,7 @@ def jvp(
             "jvp(f, primals, tangents, strict=True): an output is independent of them"
         )
     values = arranged_like(output, [value for value, _ in pairs])
-    # Tangents share memory freely, which a caller must not see.
-    slopes = [torch.zeros_like(x) if slope is None else slope.clone() for x, slope in pairs]
+    slopes = [torch.zeros_like(x) if slope is None else slope for x, slope in pairs]
     return (values, arranged_like(output, slopes), aux)[: 2 + has_aux]
 
 
@@ -190,7 +220,9 @@ def jacrev(
     @functools.wraps(func, updated=())
     def differentiated(*args: Any) -> Any:
         trace = _Trace(func, args, {}, argnums, has_aux)
+        _require_real("jacrev", trace.inputs, trace.outputs)
         blocks = batched_rows(trace.outputs, trace.inputs, trace.is_nested, chunk_size)
+        trace.drop_hooks()
         rows = (arranged_like(trace.arguments, row) for row in blocks)
         return trace.with_aux(has_aux, arranged_like(trace.output, rows))
 
@@ -204,38 +236,67 @@ def jacfwd(
 
     @functools.wraps(func, updated=())
     def differentiated(*args: Any) -> Any:
-        numbers = _positions(argnums, args)
-        chosen = tuple(args[number] for number in numbers)
-        inputs = tree_leaves(chosen)
-
-        def of_chosen(*values: Any) -> Any:
-            given = dict(zip(numbers, values, strict=True))
-            result = func(*[given.get(number, each) for number, each in enumerate(args)])
-            return result if has_aux else (result, ())
-
-        def column(*units: Tensor) -> Any:
-            return jvp(of_chosen, chosen, arranged_like(chosen, units), has_aux=True)[1:]
-
-        stacks, aux = vmap(column, randomness=randomness)(*unit_vectors(inputs))
-        template = chosen[0] if isinstance(argnums, int) else chosen
-
-        def row(stack: Tensor) -> Any:
-            parts = stack.movedim(0, -1).split([each.numel() for each in inputs], -1)
-            pairs = zip(parts, inputs, strict=True)
-            return arranged_like(
-                template, [a.reshape((*stack.shape[1:], *b.shape)) for a, b in pairs]
-            )
-
-        blocks = tree_map(row, stacks)
-        return (blocks, tree_map(lambda each: each[0], aux)) if has_aux else blocks
+        inputs = tree_leaves([args[number] for number in _positions(argnums, args)])
+        found = forward_jacobian(func, args, argnums, has_aux, randomness)
+        _require_real("jacfwd", inputs, tree_leaves(found[0] if has_aux else found))
+        return found
 
     return differentiated
 
 
+def forward_jacobian(
+    func: _Function,
+    args: Sequence[Any],
+    argnums: _Argnums,
+    has_aux: bool = False,
+    randomness: str = "error",
+) -> Any:
+    numbers = _positions(argnums, args)
+    chosen = tuple(args[number] for number in numbers)
+    inputs = tree_leaves(chosen)
+
+    def of_chosen(*values: Any) -> Any:
+        given = dict(zip(numbers, values, strict=True))
+        result = func(*[given.get(number, each) for number, each in enumerate(args)])
+        return result if has_aux else (result, ())
+
+    def column(*units: Tensor) -> Any:
+        return jvp(of_chosen, chosen, arranged_like(chosen, units), has_aux=True)[1:]
+
+    stacks, aux = vmap(column, randomness=randomness)(*unit_vectors(inputs))
+    template = chosen[0] if isinstance(argnums, int) else chosen
+
+    def row(stack: Tensor) -> Any:
+        parts = stack.movedim(0, -1).split([each.numel() for each in inputs], -1)
+        pairs = zip(parts, inputs, strict=True)
+        return arranged_like(template, [a.reshape((*stack.shape[1:], *b.shape)) for a, b in pairs])
+
+    blocks = tree_map(row, stacks)
+    return (blocks, tree_map(lambda each: each[0], aux)) if has_aux else blocks
+
+
 def hessian(func: _Function, argnums: _Argnums = 0) -> _Function:
     """The function that gives the second derivatives of `func`."""
-    # Here two reverse passes take less Python time than a forward one over a reverse one.
-    return jacrev(jacrev(func, argnums), argnums)
+    slope = jacrev(func, argnums)
+
+    @functools.wraps(func, updated=())
+    def differentiated(*args: Any) -> Any:
+        # A second reverse pass is quicker than a forward one, but only that sees into `no_grad`.
+        before = grad_mode.times_disabled
+        found = jacrev(slope, argnums)(*args)
+        return found if grad_mode.times_disabled == before else jacfwd(slope, argnums)(*args)
+
+    return differentiated
+
+
+def functionalize(func: _Function, *, remove: str = "mutations") -> _Function:
+    """The same function. PyTorch's rewrites its in-place ops for compilers, with equal results."""
+    return func
+
+
+def debug_unwrap(tensor: Tensor, *, recurse: bool = True) -> Tensor:
+    """What a tensor under `vmap` holds, with the batches as its first dimensions."""
+    return physical(tensor) if recurse else getattr(tensor, "rows", tensor)
 
 
 def linearize(func: _Function, *primals: Any) -> tuple[Any, _Function]:
@@ -244,7 +305,7 @@ def linearize(func: _Function, *primals: Any) -> tuple[Any, _Function]:
     product = push_forward(trace.outputs, trace.inputs, trace.is_nested)
 
     def linear(*tangents: Any) -> Any:
-        found = product(_vectors_for("tangents", tangents, trace.inputs))
+        found = product(_vectors_for("tangents", tangents, trace.arguments))
         return arranged_like(trace.output, found)
 
     return trace.release(trace.output), linear

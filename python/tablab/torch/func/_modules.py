@@ -22,6 +22,8 @@ def _slots(module: Any) -> dict[str, tuple[dict[str, Any], str]]:
 
 def _merged(given: Any) -> dict[str, Tensor]:
     parts = [given] if isinstance(given, Mapping) else given
+    if not all(isinstance(part, Mapping) for part in parts):
+        raise ValueError("functional_call: Expected a dictionary of tensors, or several")
     merged = {name: tensor for part in parts for name, tensor in part.items()}
     if len(merged) != sum(map(len, parts)):
         raise ValueError("functional_call: a name appears in more than one of the dictionaries")
@@ -68,7 +70,11 @@ def functional_call(
     finally:
         for name in given.keys() & slots.keys():
             table, key = slots[name]
-            table[key] = originals[name]
+            last, table[key] = table[key], originals[name]
+            # The module has assigned it anew, and the caller holds the state.
+            is_renewed = last is not given[name] and isinstance(parameter_and_buffer_dicts, dict)
+            if is_renewed and name in parameter_and_buffer_dicts:
+                parameter_and_buffer_dicts[name] = last
 
 
 def replace_all_batch_norm_modules_(root: Any) -> Any:

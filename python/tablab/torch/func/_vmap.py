@@ -22,7 +22,7 @@ def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
             continue
         if not isinstance(leaf, Tensor):
             raise ValueError(f"vmap: got in_dim={dim} for an input of type {type(leaf)}; use None")
-        if not -leaf.ndim <= dim < leaf.ndim:
+        if not (isinstance(dim, int) and -leaf.ndim <= dim < leaf.ndim):
             raise ValueError(f"vmap: got in_dim={dim} for a Tensor of dimensionality {leaf.ndim}")
         sizes.add(leaf.shape[dim])
     if len(sizes) != 1:
@@ -74,15 +74,15 @@ def vmap(
             finally:
                 Level.opened.pop()
                 undecided.pop()
-            is_single = isinstance(result, Tensor) and isinstance(out_dims, tuple)
-            dims = spread_over(out_dims, (result,) if is_single else result, "vmap: out_dims")
             leaves, spec = tree_flatten(result)
+            is_single = spec.is_leaf() and isinstance(out_dims, tuple) and len(out_dims) == 1
+            dims = spread_over(out_dims[0] if is_single else out_dims, spec, "vmap: out_dims")
             return [_shown(level, *pair) for pair in zip(leaves, dims, strict=True)], dims, spec
 
     @functools.wraps(func, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
         leaves, spec = tree_flatten(args)
-        dims = spread_over(in_dims, args, "vmap: in_dims")
+        dims = spread_over(in_dims, spec, "vmap: in_dims")
         size, pairs = _batch_size(leaves, dims), list(zip(leaves, dims, strict=True))
 
         def call(samples: list[Any]) -> Any:

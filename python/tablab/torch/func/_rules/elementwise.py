@@ -82,6 +82,22 @@ def _copy(level: Level, input: Tensor, other: Any, non_blocking: bool = False) -
     return input
 
 
+@rule("fill_")
+def _fill(level: Level, input: Tensor, value: Any) -> Tensor:
+    rows = level.written(input)
+    if not level.unwrap(value)[1]:
+        rows.fill_(value)
+        return input
+    if value.ndim:
+        raise RuntimeError(f"fill_ only supports a 0-dimension value tensor, not {value.ndim}")
+    return input.copy_(value)
+
+
+@rule("zero_")
+def _zero(level: Level, input: Tensor) -> Tensor:
+    return _fill(level, input, 0)
+
+
 def _on_rows(function: Op, level: Level, input: Tensor, *arguments: Any, **options: Any) -> Any:
     """For ops whose other tensors only lend their dtype and device."""
     if "memory_format" in options and input.ndim > 3:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -10,12 +10,18 @@ from typing import Any
 from tablab._engine.layout import Layout
 from tablab.torch import _graph
 from tablab.torch._batched import Level, hidden_like, levels_of, physical, shown_like
-from tablab.torch._graph import Rule, Unbatchable, mode
+from tablab.torch._graph import HookHandle, Rule, Unbatchable, mode
 from tablab.torch._tensor import Tensor
 from tablab.torch.autograd import _backward
 from tablab.torch.autograd.function import Function
 from tablab.torch.func._batching import rule, running, without_rule
-from tablab.torch.utils._pytree import arranged_like, spread_over, tree_leaves, tree_map_only
+from tablab.torch.utils._pytree import (
+    arranged_like,
+    spread_over,
+    tree_flatten,
+    tree_leaves,
+    tree_map_only,
+)
 
 
 def apply_again(gradient_rule: Rule, arguments: tuple[Any, ...], error: Unbatchable) -> Any:
@@ -76,9 +82,10 @@ class _RuleForRows:
                 for each, layout in zip(_as_list(found), self._layouts, strict=False)
             ]
 
-    def _push(self, tangents: Sequence[Tensor | None]) -> list[Tensor | None]:
+    def _push(self, tangents: Sequence[Tensor | None], *saved: Any) -> list[Tensor | None]:
         level = self._level
-        pushed = self._own.push(tree_map_only(Tensor, level.hide, tangents))  # type: ignore[attr-defined]
+        samples = tree_map_only(Tensor, level.hide, tangents), *self._samples(saved)
+        pushed = self._own.push(*samples)  # type: ignore[attr-defined]
         return [None if each is None else level.rows(each) for each in pushed]
 
 
@@ -107,6 +114,8 @@ def _grad(
     level: Level, outputs: Any, inputs: Any, grad_outputs: Any = None, *rest: Any, **options: Any
 ) -> Any:
     """The pass runs on the plain tensors. Batches that only its seeds have stay hidden."""
+    if isinstance(inputs, dict):
+        return NotImplemented
     outputs, inputs = _as_list(outputs), _as_list(inputs)
     levels = {each for tensor in (*outputs, *inputs) for each in levels_of(tensor)}
     if not levels or options.get("is_grads_batched"):
@@ -126,6 +135,16 @@ def _grad(
     return tuple(None if each is None else hidden_like(each, input) for each, input in found)
 
 
+@rule("register_hook")
+def _register_hook(level: Level, input: Tensor, hook: Callable[[Tensor], Any]) -> HookHandle:
+    def for_rows(grad: Tensor) -> Tensor | None:
+        with running(level):
+            changed = hook(level.hide(grad))
+            return None if changed is None else level.rows(changed)
+
+    return level.rows(input).register_hook(for_rows)
+
+
 @rule(_backward.backward)
 def _backward_pass(level: Level, *arguments: Any, **options: Any) -> None:
     raise RuntimeError("backward() cannot be called inside vmap. Use torch.func.grad or vjp.")
@@ -141,8 +160,9 @@ def _custom(level: Level, function: Any, *inputs: Any, **options: Any) -> Any:
     info = SimpleNamespace(batch_size=level.size, randomness=level.randomness)
     rows = arranged_like(inputs, [each for each, _ in pairs])
     result, out_dims = function.vmap(info, dims, *rows, **options)
-    dims = spread_over(out_dims, result, "the out_dims of a Function's vmap")
-    return arranged_like(result, map(partial(_hidden, level), tree_leaves(result), dims))
+    results, spec = tree_flatten(result)
+    dims = spread_over(out_dims, spec, "the out_dims of a Function's vmap")
+    return spec.unflatten(map(partial(_hidden, level), results, dims))
 
 
 def _hidden(level: Level, result: Any, dim: int | None) -> Any:

@@ -7,9 +7,10 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab._engine import dtypes
+from tablab._engine.elementwise import as_element
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import broadcast_shapes
-from tablab.torch._batched import Level, top_level
+from tablab.torch._batched import Level
 from tablab.torch._graph import Unbatchable
 from tablab.torch._ops import gathering, subscripts
 from tablab.torch._tensor import Tensor
@@ -99,9 +100,10 @@ def _index_add(
         rows.index_add_(dim, index, level.rows(source), alpha=alpha)
         return input
     indices = _along(index, dim - 1, input.shape)
-    if source.shape != indices.shape or alpha != 1:
+    if source.shape != indices.shape:
         raise Unbatchable("vmap: this form of index_add_ has no batching rule")
-    return input.scatter_add_(dim - 1, indices, source)
+    scaled = source if alpha == 1 else source * as_element(alpha, source.dtype)
+    return input.scatter_add_(dim - 1, indices, scaled)
 
 
 @rule("nonzero")
@@ -120,8 +122,6 @@ def _basic_view(level: Level, input: Tensor, items: Sequence[Any]) -> Tensor:
 
 
 def _integer_indices(view: Tensor, tensors: dict[int, Tensor]) -> dict[int, Tensor]:
-    if len({each.ndim > 0 for each in tensors.values()}) > 1 and top_level(tensors.values()):
-        raise Unbatchable("vmap: batched numbers among index tensors have no batching rule")
     indices: dict[int, Tensor] = {}
     for dim, tensor in tensors.items():
         if tensor.dtype in _MASKS:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
-import tablab.torch as torch
 from tablab._engine.convolution import Window
 from tablab._engine.layout import Shape
 from tablab.torch._batched import Level
-from tablab.torch._graph import Unbatchable, mode
+from tablab.torch._graph import Unbatchable, mode, record
 from tablab.torch._ops import attention, neural, normalization, products, windows
 from tablab.torch._tensor import Tensor, widened
 from tablab.torch.func._batching import aligned, broadcasting, decided, rule
@@ -190,7 +189,12 @@ def _embedding(level: Level, weight: Tensor, ids: Tensor, padding_idx: int | Non
     found = weight.gather(0, ids.reshape(ids.numel(), 1).expand(-1, width)).view(*ids.shape, width)
     if padding_idx is None:
         return found
-    return torch.where((ids == padding_idx).unsqueeze(-1), found.detach(), found)
+    saved = ((ids == padding_idx).unsqueeze(-1),)
+    return record(found.detach(), "EmbeddingBackward0", (found,), _without_padding, saved)
+
+
+def _without_padding(grad: Tensor, needs: Sequence[bool], is_padding: Tensor) -> Tensor:
+    return grad.masked_fill(is_padding, 0)
 
 
 @rule(neural.pick_class)

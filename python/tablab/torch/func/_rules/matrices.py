@@ -11,7 +11,7 @@ from tablab.torch._batched import Level
 from tablab.torch._interception import Op
 from tablab.torch._tensor import Tensor
 from tablab.torch.func._batching import aligned, rule
-from tablab.torch.linalg import _factorizations, _functions, _support
+from tablab.torch.linalg import _factorizations, _functions, _spectral, _support
 from tablab.torch.utils._pytree import tree_map
 
 
@@ -45,6 +45,15 @@ def _row_order(level: Level, pivots: Tensor, size: int) -> Tensor:
 def _matrix_exp(level: Level, A: Tensor) -> Tensor:
     _support.require_square("linalg.matrix_exp", A)
     return level.wrap(_functions.matrix_exp(level.rows(A)))
+
+
+@rule(_spectral.lstsq)
+def _lstsq(level: Level, A: Tensor, B: Tensor, *rest: Any, **options: Any) -> Any:
+    if A.ndim != 2 or B.ndim not in (1, 2):
+        return NotImplemented
+    found = _spectral.lstsq(level.rows(A), level.rows(B), *rest, **options)
+    # What the driver does not give is an empty vector, with no batch.
+    return type(found)([level.wrap(x) if x.shape != (0,) or not level.size else x for x in found])
 
 
 def _transform(function: Op, level: Level, x: Tensor, dims: Shape, *rest: Any) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tablab.torch._batched import Level
 from tablab.torch._checks import wrap_dim, wrap_dims
+from tablab.torch._graph import record
 from tablab.torch._interception import Op
 from tablab.torch._ops import neural, normalization, reductions
 from tablab.torch._tensor import Tensor
@@ -48,9 +49,14 @@ def _extreme(
     keepdim: bool = False,
     other: Any = None,
 ) -> Any:
-    if dim is None or isinstance(dim, Tensor):
+    if other is not None or isinstance(dim, Tensor):
         return NotImplemented
-    return _over_one(name, level, input, dim, keepdim)
+    if dim is not None:
+        return _over_one(name, level, input, dim, keepdim)
+    # Its gradient differs from that of `amax` where there is a NaN.
+    result = declared(f"a{name}")(input.detach())
+    saved = input, result, tuple(range(input.ndim)), True
+    return record(result, f"{name.title()}Backward1", (input,), reductions._extreme_backward, saved)
 
 
 for _name in ("sum", "mean", "amax", "amin", "any", "all"):
