@@ -60,6 +60,7 @@ def test_networks_are_batched_by_rules_alone(torch, name, place):
             func.vmap(loss, (0, None, None))(several, x[0], y[0]),
             func.jacrev(lambda w: func.vmap(loss, (None, 0, 0))(w, x, y))(weights),
             func.vmap(lambda t: func.jvp(lambda w: loss(w, x[0], y[0]), (weights,), (t,)))(several),
+            func.jvp(lambda w: func.grad(loss)(w, x[0], y[0]), (weights,), (weights,)),
         ]
     return results, len(calls)
 
@@ -152,6 +153,19 @@ def test_derivatives_that_have_no_one_meaning_are_refused(torch):
         outcome(func.grad(torch.sum, (0, 0)), x),
         outcome(func.jvp, custom(torch, lambda x: x.clone(), torch.relu), (x,), (x,)),
     ]
+
+
+@same_as_pytorch
+def test_a_mixed_derivative_has_no_history(torch):
+    grad, x = torch.func.grad, numbers(torch, 2)
+    return grad(lambda a: grad(lambda b: (a * b).sin().sum())(x).sum())(x)
+
+
+@same_as_pytorch
+def test_forward_mode_calls_no_backward_hook(torch):
+    layer, calls, x = torch.nn.Linear(2, 2), [], torch.randn(2)
+    layer.register_full_backward_hook(lambda *given: calls.append(1))
+    return torch.func.jvp(layer, (x,), (x,))[1].detach(), calls
 
 
 @same_as_pytorch
@@ -352,7 +366,8 @@ def test_changed_gradients_under_other_transforms(torch):
         return inner.sin().sum()
 
     slopes = func.grad(hooked), func.grad(lambda x: clipped(x * x).sin().sum())
-    return func.jacrev(slopes[0])(x[0]), [func.vmap(each)(x) for each in slopes]
+    curvatures = [func.jvp(each, (x[0],), (x[1],)) for each in slopes]
+    return func.jacrev(slopes[0])(x[0]), [func.vmap(each)(x) for each in slopes], curvatures
 
 
 def test_a_function_that_needs_numpy_runs_sample_by_sample():
@@ -448,8 +463,24 @@ def test_gradients_through_rows(torch, program, place):
     return first, x.grad, torch.func.jacrev(lambda x: program(x) * x[0])(x.detach())
 
 
+@same_as_pytorch
+def test_forward_and_reverse_mode_through_writes(torch):
+    def program(x):
+        out = x.sin()
+        out[0] = x[1]
+        early = (out[0] + 1).sin()
+        out[0] = x[0].square()
+        with torch.no_grad():
+            out.mul_(2)
+        return (early * out).square().sum()
+
+    func, x = torch.func, numbers(torch, 2, 2)
+    return func.hessian(program)(x), func.grad(lambda x: func.jvp(program, (x,), (x * x,))[1])(x)
+
+
+@pytest.mark.parametrize("forward", [False, True])
 @pytest.mark.parametrize("program", [rows_read, rows_written])
-def test_backward_through_rows_makes_few_whole_gradients(program, monkeypatch):
+def test_backward_through_rows_makes_few_whole_gradients(program, forward, monkeypatch):
     x = ours.ones(50, 3, requires_grad=True)
     loss, sizes, make = program(x), [], ours.Tensor.new_zeros
 
@@ -458,5 +489,8 @@ def test_backward_through_rows_makes_few_whole_gradients(program, monkeypatch):
         return made
 
     monkeypatch.setattr(ours.Tensor, "new_zeros", counted)
-    loss.backward()
-    assert 0 < sizes.count(150) <= 3
+    if forward:
+        ours.func.jvp(ours.func.grad(program), (x,), (x,))
+    else:
+        loss.backward()
+    assert 0 < sizes.count(150) <= (8 if forward else 3)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from types import FunctionType
 
+import tablab.torch as torch
 from tablab.torch._interception import Op
 from tablab.torch._registry import EXPORTED
 from tablab.torch._tensor import Tensor
@@ -47,7 +48,6 @@ def public_ops() -> dict[Op, str]:
 
 
 def _candidates() -> Iterator[tuple[str, object]]:
-    torch = importlib.import_module("tablab.torch")
     for name in (*EXPORTED, "is_complex", "is_floating_point", "numel"):
         # An in-place function is also the method, and goes by that name.
         if name not in _NOT_OPS and not (name.endswith("_") and name in vars(Tensor)):

@@ -23,7 +23,7 @@ from tablab.torch._tensor import Tensor, wrap
 from tablab.torch.autograd import _anomaly, _parts
 
 Gradient = Tensor | None
-_OF_PARTS = frozenset({embed, split_gradient})
+OF_PARTS = frozenset({embed, split_gradient})
 
 
 def backward(
@@ -193,7 +193,7 @@ class _Pass:
             for hook in list(hooks.before.values()):
                 gradients = list(hook(tuple(gradients)) or gradients)
         given: Any = gradients[0] if node.outputs is None else complete(node, gradients)
-        if node.rule in _OF_PARTS and hooks is None and not mode.anomaly:
+        if node.rule in OF_PARTS and hooks is None and not mode.anomaly:
             self._visit_part(node, edges, given)
             return
         try:

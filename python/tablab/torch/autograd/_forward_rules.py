@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import tablab.torch as torch
 from tablab._engine.layout import Layout, Shape, reach
-from tablab.torch._batched import Level, gather_samples
-from tablab.torch._graph import Edge, Node, Rule, mode
+from tablab.torch._batched import Level, gather_samples, physical
+from tablab.torch._graph import Edge, Node, Rule, Unbatchable, mode
 from tablab.torch._ops import (
     conversion,
     joining,
@@ -26,11 +26,19 @@ from tablab.torch._ops import (
     windows,
 )
 from tablab.torch._tensor import Tensor
-from tablab.torch.autograd import _backward
+from tablab.torch.autograd import _backward, _parts
 
 _Tangents = Sequence[Any]
 _Forward = TypeVar("_Forward", bound=Callable[..., Tensor])
 _FORWARD_RULES: dict[Rule, Callable[..., Tensor]] = {}
+_OF_VIEWS = {
+    *(strided.unchanged, strided._as_strided_backward, strided.split_gradient, gather_samples),
+    *(views._reshape_back, views._permute_back, views._transpose_back, views.embed),
+}
+# Steps that pass their inputs on as they are, and whose rules are no derivatives.
+_FOR_GRADIENTS_ALONE = ("EmbeddingBackward0", "BackwardHookFunctionBackward")
+# Marks the memory of a tangent that the program did not give, and so may be written to.
+_IS_OURS = "_holds_tangent"
 
 
 def push(
@@ -44,13 +52,22 @@ def push(
         pushed = [_elementwise(node, layout, tangents)]
     elif node.rule in _FORWARD_RULES:
         pushed = [_FORWARD_RULES[node.rule](layout.shape, tangents, *node.unpack())]
-    elif node.label == "EmbeddingBackward0":
-        # The steps around a look-up change only its gradient.
+    elif node.label in _FOR_GRADIENTS_ALONE:
         pushed = tangents
     else:
-        return _transposed(node, edges, layout, tangents)
+        pushed = _transposed(node, edges, layout, tangents)
     pairs = zip(pushed, node.outputs or [layout], strict=False)
-    return [None if each is None or form is None else _fitted(each, form) for each, form in pairs]
+    found = [None if each is None or form is None else _fitted(each, form) for each, form in pairs]
+    if node.rule in _OF_VIEWS or node.label == "ExpandBackward0":
+        return found
+    return [each if each is None else _apart(each, tangents) for each in found]
+
+
+def _apart(tangent: Tensor, others: _Tangents) -> Tensor:
+    """With memory of its own, as its tensor has, since either may be written to."""
+    storage = physical(tangent)._stored.storage
+    is_shared = any(x is not None and physical(x)._stored.storage is storage for x in others)
+    return tangent.clone() if is_shared or 0 in tangent.stride() else tangent
 
 
 def _fitted(tangent: Tensor, layout: Layout) -> Tensor:
@@ -177,6 +194,8 @@ def _span(*places: strided.Place) -> tuple[int, int]:
 def _as_strided(
     shape: Shape, tangents: _Tangents, source: strided.Place, view: strided.Place
 ) -> Tensor:
+    if (part := _parts.view_in(tangents[0], source, view)) is not None:
+        return part
     start, length = _span(source, view)
     return _memory(tangents[0], source, start, length).as_strided(*view[:2], view[2] - start)
 
@@ -186,12 +205,30 @@ def _overwritten_part(
     shape: Shape, tangents: _Tangents, base: strided.Place, view: strided.Place
 ) -> Tensor:
     old, new = tangents
+    if old is not None and _write_in_place(old, new, base, view):
+        # A new object, so that the tangents of other views are made again.
+        return old.view(shape)  # type: ignore[no-any-return]
     # It is batched wherever either of them is.
     zero = _total(each.new_zeros(()) for each in tangents if each is not None)
     start, length = _span(base, view)
     memory = _memory(zero.expand(shape) if old is None else old + zero, base, start, length)
     memory.as_strided(*view[:2], view[2] - start).copy_(zero if new is None else new)
+    vars(physical(memory))[_IS_OURS] = True
     return memory.as_strided(*base[:2], base[2] - start)
+
+
+def _write_in_place(
+    whole: Tensor, new: Tensor | None, base: strided.Place, view: strided.Place
+) -> bool:
+    """Only the first write to a part copies the whole tangent, so many take linear time."""
+    is_ours = hasattr(physical(whole)._base, _IS_OURS) and (mode.enabled or not whole.requires_grad)
+    if not is_ours or (part := _parts.view_in(whole, base, view)) is None:
+        return False
+    try:
+        part.zero_() if new is None else part.copy_(new)
+    except Unbatchable:
+        return False
+    return True
 
 
 @_forward_of(joining._cat_backward)

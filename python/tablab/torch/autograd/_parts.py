@@ -26,17 +26,20 @@ def add_part(
     return True
 
 
-def take_part(whole: Tensor, base: Place, view: Place) -> tuple[Tensor, Tensor] | None:
-    """For a view that was overwritten: `whole` with that part cleared, and the part.
-
-    None where `whole` does not lie in memory as the base did.
-    """
+def view_in(whole: Tensor, base: Place, view: Place) -> Tensor | None:
+    """The part of `whole` that the view is of its base. None where they do not lie alike."""
     layout, (shape, strides, offset) = whole._layout, view
     start = offset - base[2]
     is_inside = start >= 0 and start + reach(shape, strides)[1] < layout.size
     if layout.strides != base[1] or 0 in shape or not (is_inside and is_dense(layout)):
         return None
-    part = whole.as_strided(shape, strides, whole.storage_offset() + start)
+    return whole.as_strided(shape, strides, whole.storage_offset() + start)
+
+
+def take_part(whole: Tensor, base: Place, view: Place) -> tuple[Tensor, Tensor] | None:
+    """For a view that was overwritten: `whole` with that part cleared, and the part."""
+    if (part := view_in(whole, base, view)) is None:
+        return None
     written = part.clone()
     part.zero_()
     return whole, written

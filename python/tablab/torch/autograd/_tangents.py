@@ -1,7 +1,8 @@
 """Forward mode: each op gives its results their tangents before it returns.
 
 For the length of one op, a tensor with a tangent is made to require grad. The few nodes that the
-op records are walked from first to last, and then dropped, so no graph builds up.
+op records are walked from first to last, and then dropped, so no graph builds up. In a backward
+pass, each node's rule is one more such op.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import tablab.torch as torch
 from tablab.torch._batched import hidden_like, physical, shown_like
@@ -34,6 +36,8 @@ class DualLevel:
     def __init__(self) -> None:
         # A view's tangent holds as long as its base has the tangent that is noted beside it.
         self._entries: dict[int, tuple[weakref.ref[Tensor], Tensor, Tensor | None]] = {}
+        # The tangents of what each node has saved, for a backward pass inside this level.
+        self.saved: WeakKeyDictionary[Node, list[Tensor | None]] = WeakKeyDictionary()
 
     def get(self, tensor: Tensor) -> Tensor | None:
         entry, base = self._entries.get(id(tensor)), tensor._base
@@ -62,6 +66,15 @@ class DualLevel:
         with only(active[: active.index(self)]):
             self.set(physical(tensor), shown_like(tangent, tensor))
 
+    def keep_history(self, tensor: Tensor, old: Tensor | None) -> None:
+        """A write under `no_grad` leaves a tangent its history, as it does a tensor."""
+        new = self.get(tensor)
+        if old is not None and new is not None and new is not old and old.requires_grad:
+            with only(active[: active.index(self)]):
+                constant = old.clone()
+                with torch.enable_grad():
+                    self.set(tensor, old - constant + new)
+
 
 active: list[DualLevel] = []
 
@@ -83,12 +96,14 @@ def enter() -> DualLevel:
 
 
 def leave() -> None:
-    active.pop()._entries.clear()
+    level = active.pop()
+    level._entries.clear()
+    level.saved.clear()
     mode.transforms -= 1
     _interceptor.release()
 
 
-def twin(tensor: Tensor, keeps_history: bool = True) -> Tensor:
+def dual_alias(tensor: Tensor, keeps_history: bool = True) -> Tensor:
     """Another tensor with the same memory and tangents. It is no view, so it can get its own."""
     plain = physical(tensor)
     made = same_memory(plain)
@@ -125,7 +140,7 @@ def _run_op(function: Op, proceed: Op, arguments: tuple[Any, ...], options: dict
     if not active:
         return proceed(*arguments, **options)
     if function is _backward.grad:
-        return _gradients(active[:], proceed, *arguments, **options)
+        return _gradients(proceed, *arguments, **options)
     if function is _backward.backward:
         with only([]):
             return proceed(*arguments, **options)
@@ -135,7 +150,12 @@ def _run_op(function: Op, proceed: Op, arguments: tuple[Any, ...], options: dict
         results.append(proceed(*arguments, **options))
         return [*_tensors_in(results, {}).values()]
 
-    _run(active[:], _tensors_in((*arguments, *options.values()), {}), run)
+    given = _tensors_in((*arguments, *options.values()), {})
+    bases = () if mode.enabled else [each for each in given.values() if each._base is None]
+    before = [(level, each, level.get(each)) for level in active for each in bases]
+    _run(active[:], given, run)
+    for level, tensor, old in before:
+        level.keep_history(tensor, old)
     if function is DECLARED["detach_"]:
         for level in active:
             level.set(physical(results[0]), None)
@@ -184,28 +204,19 @@ class _Step:
             mode.enabled, mode.packing = is_recording, packing
             for each, history in zip(inputs, own, strict=True):
                 each._edge, each._watched, each._stamp = history
-        self._sweep([edge for _, edge in outputs if edge], start)
-        tangents = []
+        tangents = self._sweep([edge for _, edge in outputs if edge], start)
         for tensor, edge in sorted(outputs, key=lambda pair: pair[0]._base is not None):
             tangent = edge and self._tangents.get(edge[:2])
             if tangent is not None and tensor._base is not None and not self._has(tensor._base):
                 # A rule was recorded for a view of something that has no history.
                 tensor._base = None
-            if tangent is not None and tensor._base is None and self._is_lent(tangent, tensor):
-                tangent = tangent.clone()
             self._level.set(tensor, tangent)
-            self._settle(tensor, edge, tangent, is_recording)
+            self._settle(tensor, edge, is_recording)
             tangents.append(tangent)
         return [*_tensors_in((changed, made, tangents), {}).values()]
 
     def _has(self, tensor: Tensor) -> bool:
         return self._level.get(tensor) is not None
-
-    def _is_lent(self, tangent: Tensor, owner: Tensor) -> bool:
-        """Whether a write to it, by a program or a Function's `jvp`, would change another."""
-        array = physical(tangent)._stored
-        others = (physical(seed)._stored.storage for x, seed in self._seeds if x is not owner)
-        return 0 in tangent.stride() or any(array.storage is each for each in others)
 
     def _lend_edges(self, inputs: _Tensors) -> None:
         if not mode.enabled:
@@ -221,20 +232,25 @@ class _Step:
             if each._base is not None and each._watched:
                 each._stamp = each._stored.storage.version
 
-    def _sweep(self, ends: list[Edge], start: int) -> None:
-        layouts = {}
+    def _sweep(self, ends: list[Edge], start: int) -> list[Tensor | None]:
+        """Push the tangents through the op's nodes. Gives those that the nodes keep."""
+        layouts, kept = {}, []
         while ends:
             node, _, layout = ends.pop()
             if node.number > start and node not in layouts and node.__class__ is not Leaf:
                 layouts[node] = layout
                 ends += [edge for edge in node.edges if edge]
         for node in sorted(layouts, key=lambda each: each.number):
-            edges = node.edges
+            edges, sources = node.edges, [_source(node, each) for each in node.saved or ()]
             self._drop_passing_edges(node)
             tangents = [edge and self._tangents.get(edge[:2]) for edge in edges]
             if any(each is not None for each in tangents):
                 for index, each in enumerate(push(node, edges, layouts[node], tangents)):
                     self._tangents[node, index] = each
+                if sources and node not in self._passing:
+                    self._level.saved[node] = [x and self._tangents.get(x) for x in sources]
+                    kept += self._level.saved[node]
+        return kept
 
     def _drop_passing_edges(self, node: Node) -> None:
         passing = self._passing
@@ -242,60 +258,54 @@ class _Step:
         if not any(node.edges):
             passing.add(node)
         for each in node.saved or ():
-            if each.__class__ is Saved and each.edge is not None:
-                source = node if isinstance(each.edge, int) else each.edge[0]
-                each.edge = None if source in passing else each.edge
+            if (source := _source(node, each)) and source[0] in passing:
+                each.edge = None
 
-    def _settle(
-        self, tensor: Tensor, edge: Edge | None, tangent: Tensor | None, is_recording: bool
-    ) -> None:
+    def _settle(self, tensor: Tensor, edge: Edge | None, is_recording: bool) -> None:
         """Give a result the history that it would have had without its tangent."""
-        if edge is None or edge[0] in self._passing:
-            if id(tensor) not in self._given:
-                tensor._edge, tensor._watched = None, is_recording and tensor._base is not None
-            return
-        if tangent is not None and tangent.requires_grad:
-            # The tangent may be computed from this result. Paths from it must not count as uses.
-            edge = Node(edge[0].label, pass_through, (edge,), ()), 0, edge[2]
-        tensor._edge, tensor._watched = edge, True
+        if edge is not None and edge[0] not in self._passing:
+            tensor._edge, tensor._watched = edge, True
+        elif id(tensor) not in self._given:
+            tensor._edge = None
+            tensor._watched &= is_recording and tensor._base is not None
 
 
-def _gradients(
-    levels: list[DualLevel],
-    proceed: Op,
-    outputs: Any,
-    inputs: Any,
-    grad_outputs: Any = None,
-    retain_graph: bool | None = None,
-    *rest: Any,
-    **options: Any,
-) -> tuple[Tensor | None, ...]:
-    """The tangent of a gradient is the gradient of the tangents, plus that for the seeds' own."""
-    if not levels:
-        with only([]):
-            return tuple(proceed(outputs, inputs, grad_outputs, retain_graph, *rest, **options))
-    *lower, top = levels
+def _source(node: Node, saved: object) -> tuple[Node, int] | None:
+    """The node and the output that a value saved by `node` came from."""
+    if not isinstance(saved, Saved) or saved.edge is None:
+        return None
+    return (node, saved.edge) if isinstance(saved.edge, int) else saved.edge[:2]
+
+
+class _DualRule:
+    """A node's gradient rule as one more op, on saved tensors that have their tangents again."""
+
+    def __init__(self, node: Node) -> None:
+        self.node, self.own = node, node.rule
+        self.takes_none = getattr(node.rule, "takes_none", False)
+
+    def __call__(self, grad: Any, needs: Sequence[bool], *saved: Any) -> Any:
+        for level in active:
+            for tensor, tangent in zip(saved, level.saved.get(self.node, ()), strict=False):
+                level.set(tensor, tangent)
+        if getattr(self.own, "is_users", False):
+            return self.own(grad, needs, *saved)
+        return _run_op(self.own, self.own, (grad, needs, *saved), {})
+
+
+def _gradients(proceed: Op, outputs: Any, *rest: Any, **options: Any) -> Any:
     outputs = [outputs] if isinstance(outputs, Tensor) else list(outputs)
-    given = [grad_outputs] if isinstance(grad_outputs, Tensor) else grad_outputs
-    pairs = []
-    for place, output in enumerate(outputs):
-        seed = _backward.seed_for(output, None if given is None else given[place], place)
-        pairs += [(top.tangent_of(output), seed), (output, top.tangent_of(seed))]
-    live = [(a, b) for a, b in pairs if a is not None and a.requires_grad and b is not None]
-    keeps = True if live else retain_graph
-    found = _gradients(lower, proceed, outputs, inputs, given, keeps, *rest, **options)
-    if not live:
-        return found
-    ends, seeds = zip(*live, strict=True)
-    options = {**options, "allow_unused": True}
-    slopes = _gradients(lower, proceed, ends, inputs, seeds, retain_graph, *rest[:1], **options)
-    with only(lower), torch.enable_grad():
-        results = tuple(None if each is None else twin(each) for each in found)
-    for result, slope in zip(results, slopes, strict=True):
-        if result is not None and slope is not None:
-            with only(levels):
-                top.give(result, slope)
-    return results
+    roots = [edge[0] for edge in map(edge_of, map(physical, outputs)) if edge]
+    # The pass knows the rules for parts by sight, and they save no tensors.
+    nodes = [each for each in _backward.ancestry(roots, 0) if each.rule not in _backward.OF_PARTS]
+    rules = [_DualRule(each) for each in nodes if not isinstance(each.rule, _DualRule)]
+    for each in rules:
+        each.node.rule = each
+    try:
+        return proceed(outputs, *rest, **options)
+    finally:
+        for each in rules:
+            each.node.rule = each.own
 
 
 def _ops() -> list[Op]:

@@ -68,7 +68,7 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
     if own.tangent_of(tensor) is not None or own.tangent_of(tangent) is not None:
         raise RuntimeError("make_dual got a tensor that already has a tangent at this level")
     keep_samples_apart()
-    dual = _tangents.twin(tensor)
+    dual = _tangents.dual_alias(tensor)
     own.give(dual, tangent.to(tensor))
     return dual
 
@@ -78,6 +78,6 @@ def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTens
     own = _tangents.active[-1 if level is None else level] if _tangents.active else None
     if own is None or (tangent := own.tangent_of(tensor)) is None:
         return UnpackedDualTensor(tensor, None)
-    primal = _tangents.twin(tensor)
+    primal = _tangents.dual_alias(tensor)
     own.set(physical(primal), None)
     return UnpackedDualTensor(primal, tangent)

@@ -13,19 +13,15 @@ from tablab.torch._graph import mode as _mode
 from tablab.torch.autograd import _anomaly
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-# It tells a caller whether a function has run anything under `no_grad`.
-times_disabled = 0
 
 
 class _Switch:
     _settings: Mapping[str, bool]
 
     def __enter__(self) -> None:
-        global times_disabled
         self._before = _mode.enabled, _mode.anomaly
         for name, value in self._settings.items():
             setattr(_mode, name, value)
-        times_disabled += self._before[0] > _mode.enabled
         if _mode.anomaly != self._before[1]:
             _anomaly.listen(_mode.anomaly)
 

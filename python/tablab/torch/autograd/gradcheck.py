@@ -17,7 +17,7 @@ _IRRELEVANT_OPTIONS = {"nondet_tol", "fast_mode", "check_undefined_grad", "check
 
 
 class GradcheckError(RuntimeError):
-    pass
+    """A derivative does not match its central difference."""
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:

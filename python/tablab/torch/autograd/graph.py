@@ -27,6 +27,8 @@ class saved_tensors_hooks:
 
 
 class save_on_cpu(saved_tensors_hooks):
+    """Inside it, what the graph saves waits on the CPU, which spares the GPU's memory."""
+
     def __init__(self, pin_memory: bool = False, device_type: str = "cuda") -> None:
         super().__init__(
             lambda saved: (saved.cpu(), saved.device), lambda kept: kept[0].to(kept[1])

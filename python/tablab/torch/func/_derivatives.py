@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakSet
 
 import tablab.torch as torch
 from tablab.torch._batched import keep_samples_apart, physical
 from tablab.torch._graph import Leaf, Node, edge_of, next_number
 from tablab.torch._tensor import Tensor
-from tablab.torch.autograd import _tangents, grad_mode
+from tablab.torch.autograd import _tangents
 from tablab.torch.autograd._backward import ancestry
 from tablab.torch.autograd.forward_ad import dual_level, make_dual, unpack_dual
 from tablab.torch.func._products import batched_rows, pull_back, push_forward, unit_vectors
@@ -25,6 +26,8 @@ from tablab.torch.utils._pytree import (
 
 _Argnums = int | tuple[int, ...]
 _Function = Callable[..., Any]
+# The leaves that transforms have made. Nothing outside can differentiate by an inner one's.
+_stand_ins: WeakSet[Node] = WeakSet()
 
 
 def _positions(argnums: _Argnums, args: Sequence[Any]) -> list[int]:
@@ -66,7 +69,6 @@ class _Trace:
     ) -> None:
         numbers, arguments = _positions(argnums, args), list(args)
         self._is_recording = torch.is_grad_enabled()
-        self._own_leaves: set[Node] = set()
         self._start = next_number()
         keep_samples_apart()
         with torch.enable_grad():
@@ -85,10 +87,10 @@ class _Trace:
             raise ValueError(f"Can only differentiate with respect to Tensors, got {type(value)}")
         if value.requires_grad and self._is_recording:
             return value.view(value.shape)
-        made = _tangents.twin(value, keeps_history=False)
+        made = _tangents.dual_alias(value, keeps_history=False)
         leaf = physical(made).requires_grad_()
         assert leaf._edge is not None
-        self._own_leaves.add(leaf._edge[0])
+        _stand_ins.add(leaf._edge[0])
         return made
 
     def reaches_outside(self, tensors: Sequence[Tensor]) -> bool:
@@ -96,10 +98,10 @@ class _Trace:
         if not self._is_recording:
             return False
         pending = [edge[0] for edge in map(edge_of, _tangents.with_tangents(tensors)) if edge]
-        seen = set(self._own_leaves)
+        seen: set[Node] = set()
         while pending:
             if (node := pending.pop()) not in seen:
-                if node.__class__ is Leaf or node.number < self._start:
+                if node.number < self._start or (node.__class__ is Leaf and node not in _stand_ins):
                     return True
                 seen.add(node)
                 pending += [edge[0] for edge in node.edges if edge]
@@ -117,7 +119,7 @@ class _Trace:
 
         def release_one(value: Any) -> Any:
             is_loose = isinstance(value, Tensor) and not self.reaches_outside([value])
-            return _tangents.twin(value, keeps_history=False) if is_loose else value
+            return _tangents.dual_alias(value, keeps_history=False) if is_loose else value
 
         return tree_map(release_one, tree)
 
@@ -142,7 +144,7 @@ def grad_and_value(func: _Function, argnums: _Argnums = 0, has_aux: bool = False
         seed = [torch.ones_like(trace.output)]
         found = pull_back(trace.outputs, trace.inputs, seed, trace.is_nested)
         trace.drop_hooks()
-        value = trace.output if trace.is_nested else _tangents.twin(trace.output, False)
+        value = trace.output if trace.is_nested else _tangents.dual_alias(trace.output, False)
         return arranged_like(trace.arguments, found), trace.with_aux(has_aux, value)
 
     return differentiated
@@ -277,16 +279,7 @@ def forward_jacobian(
 
 def hessian(func: _Function, argnums: _Argnums = 0) -> _Function:
     """The function that gives the second derivatives of `func`."""
-    slope = jacrev(func, argnums)
-
-    @functools.wraps(func, updated=())
-    def differentiated(*args: Any) -> Any:
-        # A second reverse pass is quicker than a forward one, but only that sees into `no_grad`.
-        before = grad_mode.times_disabled
-        found = jacrev(slope, argnums)(*args)
-        return found if grad_mode.times_disabled == before else jacfwd(slope, argnums)(*args)
-
-    return differentiated
+    return jacfwd(jacrev(func, argnums), argnums)
 
 
 def functionalize(func: _Function, *, remove: str = "mutations") -> _Function:
