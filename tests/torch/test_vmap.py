@@ -60,6 +60,7 @@ def test_networks_are_batched_by_rules_alone(torch, name, place):
             func.vmap(loss, (0, None, None))(several, x[0], y[0]),
             func.jacrev(lambda w: func.vmap(loss, (None, 0, 0))(w, x, y))(weights),
             func.vmap(lambda t: func.jvp(lambda w: loss(w, x[0], y[0]), (weights,), (t,)))(several),
+            func.jvp(lambda w: func.grad(loss)(w, x[0], y[0]), (weights,), (weights,)),
         ]
     return results, len(calls)
 
@@ -112,6 +113,93 @@ def test_chunks_empty_batches_and_scalars(torch):
         vmap(lambda ids: torch.zeros(3).index_add(0, ids, x[0, :2]))(torch.randint(3, (5, 2))),
         vmap(lambda row: torch.distributions.Normal(row, row.exp()).log_prob(x[0]))(x),
     )
+
+
+@pytest.mark.usefixtures("no_loops")
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+@same_as_pytorch(tolerance=(1e-4, 1e-4))
+def test_common_ops_have_rules(torch, place):
+    device, vmap, grad = place if torch is ours else "cpu", torch.vmap, torch.func.grad
+    x, at = torch.randn(2, 3, 4, 3).to(device), torch.tensor([[2, 0], [1, 1]], device=device)
+    ties = torch.tensor([[1, torch.nan, 2], [3, 3, 1]], device=device)
+    return (
+        vmap(torch.func.grad_and_value(torch.max))(ties),
+        vmap(grad(lambda k, x: x.clone().fill_(k).mul(x).sum()), (None, 0))(ties[1, 0], x),
+        vmap(lambda x: x.clone().zero_())(x),
+        vmap(lambda x, at: x[at[0], :, at])(x, at),
+        vmap(lambda x, at: x.index_add(0, at, x[:2], alpha=3))(x, at),
+        vmap(lambda x: torch.linalg.lstsq(x[0], x[1], driver="gels").solution)(x),
+    )
+
+
+def test_vectors_go_with_their_keys():
+    def f(given):
+        return {"double": given["a"] * 2, "triple": given["b"] * 3}
+
+    one, ten = ours.tensor(1.0), ours.tensor(10.0)
+    point, func = {"a": one, "b": one}, ours.func
+    assert func.jvp(f, (point,), ({"b": ten, "a": one},))[1] == {"double": 2, "triple": 30}
+    assert func.linearize(f, point)[1]({"b": ten, "a": one}) == {"double": 2, "triple": 30}
+    assert func.vjp(f, point)[1]({"triple": ten, "double": one}) == ({"a": 2, "b": 30},)
+
+
+@same_as_pytorch
+def test_derivatives_that_have_no_one_meaning_are_refused(torch):
+    func, x = torch.func, torch.ones(2)
+    return [
+        *(outcome(each(lambda x: x * 1j), x) for each in (func.jacrev, func.jacfwd)),
+        *(outcome(each(torch.abs), x * 1j) for each in (func.jacrev, func.jacfwd)),
+        outcome(func.grad(torch.sum), x * 1j),
+        outcome(func.grad(torch.sum, (0, 0)), x),
+        outcome(func.jvp, custom(torch, lambda x: x.clone(), torch.relu), (x,), (x,)),
+    ]
+
+
+@same_as_pytorch
+def test_a_mixed_derivative_has_no_history(torch):
+    grad, x = torch.func.grad, numbers(torch, 2)
+    return grad(lambda a: grad(lambda b: (a * b).sin().sum())(x).sum())(x)
+
+
+@same_as_pytorch
+def test_forward_mode_calls_no_backward_hook(torch):
+    layer, calls, x = torch.nn.Linear(2, 2), [], torch.randn(2)
+    layer.register_full_backward_hook(lambda *given: calls.append(1))
+    return torch.func.jvp(layer, (x,), (x,))[1].detach(), calls
+
+
+@same_as_pytorch
+def test_a_hessian_sees_into_no_grad(torch):
+    def at_fixed_point(x):
+        with torch.no_grad():
+            z = x
+            for _ in range(3):
+                z = (z + x).tanh() / 2
+        return (z + x).tanh().square().sum()
+
+    return torch.func.hessian(at_fixed_point)(numbers(torch, 2))
+
+
+@same_as_pytorch
+def test_an_embeddings_tangent_is_not_shaped_like_its_gradient(torch):
+    def look_up(table):
+        ids = torch.tensor([0, 1, 1])
+        return torch.nn.functional.embedding(ids, table, 0, scale_grad_by_freq=True)
+
+    tables, jvp = numbers(torch, 2, 2, 3), torch.func.jvp
+    return jvp(look_up, (tables[0],), (tables[1],)), jvp(torch.vmap(look_up), (tables,), (tables,))
+
+
+@same_as_pytorch
+def test_functional_call_hands_back_what_the_module_assigns(torch):
+    class Counter(torch.nn.Module):
+        def forward(self):
+            self.count = self.count + 1
+
+    module, state = Counter(), {"count": torch.tensor(5)}
+    module.register_buffer("count", torch.tensor(0))
+    torch.func.functional_call(module, state)
+    return state, module.count
 
 
 @same_as_pytorch
@@ -229,6 +317,59 @@ def test_custom_functions(torch):
     )
 
 
+def custom(torch, forward, backward, jvp=None, setup=lambda ctx, inputs, output: None):
+    """The rules get what `save_for_backward` or `save_for_forward` kept, after the vectors."""
+    members = {"forward": forward, "setup_context": setup}
+    for name, rule in {"backward": backward, "jvp": jvp}.items():
+        if rule is not None:
+            members[name] = lambda ctx, *vectors, rule=rule: rule(*vectors, *ctx.saved_tensors)
+    methods = {name: staticmethod(each) for name, each in members.items()}
+    return type("Custom", (torch.autograd.Function,), {**methods, "generate_vmap_rule": True}).apply
+
+
+@same_as_pytorch
+def test_a_custom_function_with_an_output_that_all_samples_share(torch):
+    def scale(a, b):
+        return a * 2, b * 3
+
+    both, x = custom(torch, scale, scale, scale), numbers(torch, 2, 3)
+    return torch.vmap(torch.func.grad(lambda row: torch.dot(*both(row, x[0]))))(x)
+
+
+def test_a_custom_jvp_can_use_the_output_at_every_order():
+    def keep(ctx, inputs, output):
+        ctx.save_for_backward(output)
+        ctx.save_for_forward(output)
+
+    exp, jacfwd = custom(ours, ours.exp, ours.mul, ours.mul, keep), ours.func.jacfwd
+    found = jacfwd(jacfwd(lambda x: exp(2 * x)))(ours.tensor(0.0))
+    assert (found.item(), found.requires_grad) == (4, False)
+
+
+@same_as_pytorch
+def test_a_write_to_one_tangent_changes_no_other(torch):
+    def double(x):
+        return x.mul_(2)
+
+    doubled = custom(torch, double, double, double, lambda ctx, given, _: ctx.mark_dirty(*given))
+    x, tangent = numbers(torch, 2), numbers(torch, 2)
+    return torch.func.jvp(lambda x: doubled(x + 1) * x, (x,), (tangent,)), tangent
+
+
+@same_as_pytorch
+def test_changed_gradients_under_other_transforms(torch):
+    func, x = torch.func, numbers(torch, 2, 3)
+    clipped = custom(torch, lambda x: x.clone(), torch.tanh, torch.clone)
+
+    def hooked(x):
+        (inner := x * x).register_hook(torch.tanh)
+        return inner.sin().sum()
+
+    slopes = func.grad(hooked), func.grad(lambda x: clipped(x * x).sin().sum())
+    curvatures = [func.jvp(each, (x[0],), (x[1],)) for each in slopes]
+    return func.jacrev(slopes[0])(x[0]), [func.vmap(each)(x) for each in slopes], curvatures
+
+
 def test_a_function_that_needs_numpy_runs_sample_by_sample():
     class Exp(ours.autograd.Function):
         @staticmethod
@@ -322,8 +463,24 @@ def test_gradients_through_rows(torch, program, place):
     return first, x.grad, torch.func.jacrev(lambda x: program(x) * x[0])(x.detach())
 
 
+@same_as_pytorch
+def test_forward_and_reverse_mode_through_writes(torch):
+    def program(x):
+        out = x.sin()
+        out[0] = x[1]
+        early = (out[0] + 1).sin()
+        out[0] = x[0].square()
+        with torch.no_grad():
+            out.mul_(2)
+        return (early * out).square().sum()
+
+    func, x = torch.func, numbers(torch, 2, 2)
+    return func.hessian(program)(x), func.grad(lambda x: func.jvp(program, (x,), (x * x,))[1])(x)
+
+
+@pytest.mark.parametrize("forward", [False, True])
 @pytest.mark.parametrize("program", [rows_read, rows_written])
-def test_backward_through_rows_makes_few_whole_gradients(program, monkeypatch):
+def test_backward_through_rows_makes_few_whole_gradients(program, forward, monkeypatch):
     x = ours.ones(50, 3, requires_grad=True)
     loss, sizes, make = program(x), [], ours.Tensor.new_zeros
 
@@ -332,5 +489,8 @@ def test_backward_through_rows_makes_few_whole_gradients(program, monkeypatch):
         return made
 
     monkeypatch.setattr(ours.Tensor, "new_zeros", counted)
-    loss.backward()
-    assert 0 < sizes.count(150) <= 3
+    if forward:
+        ours.func.jvp(ours.func.grad(program), (x,), (x,))
+    else:
+        loss.backward()
+    assert 0 < sizes.count(150) <= (8 if forward else 3)

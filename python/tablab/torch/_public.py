@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 from collections.abc import Iterator
 from functools import cache
 from types import FunctionType
 
+import tablab.torch as torch
 from tablab.torch._interception import Op
 from tablab.torch._registry import EXPORTED
 from tablab.torch._tensor import Tensor
@@ -46,7 +48,6 @@ def public_ops() -> dict[Op, str]:
 
 
 def _candidates() -> Iterator[tuple[str, object]]:
-    torch = importlib.import_module("tablab.torch")
     for name in (*EXPORTED, "is_complex", "is_floating_point", "numel"):
         # An in-place function is also the method, and goes by that name.
         if name not in _NOT_OPS and not (name.endswith("_") and name in vars(Tensor)):
@@ -57,8 +58,11 @@ def _candidates() -> Iterator[tuple[str, object]]:
     for path in _NAMESPACES:
         module = importlib.import_module(f"tablab.torch.{path}")
         for name in getattr(module, "__all__", None) or list(vars(module)):
-            if not name.startswith("_"):
-                yield f"torch.{path}.{name}", getattr(module, name)
+            member = getattr(module, name)
+            # A package only gathers its functions. A single file also imports helpers.
+            is_own = hasattr(module, "__path__") or inspect.getmodule(member) is module
+            if is_own and not name.startswith("_"):
+                yield f"torch.{path}.{name}", member
     for name in torch._LAZY["nn._top_level"]:
         yield f"torch.{name}", getattr(torch, name)
     for name in ("backward", "grad"):
