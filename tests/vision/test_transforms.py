@@ -145,7 +145,8 @@ def test_boxes_masks_and_key_points_follow_their_image(assert_same_vision, code)
 def test_policies_draw_the_same_augmentations(assert_same_vision, code):
     def program(torch, vision):
         transform = transform_of(torch, vision, "v2", code)
-        return [transform(torch.rand(3, 21, 30)) for _ in range(12)]
+        # With one odd and one even side, a quarter turn would put each pixel halfway between two.
+        return [transform(torch.rand(3, 21, 31)) for _ in range(12)]
 
     assert_same_vision(program, tolerance=(1e-4, 1e-4))
 
