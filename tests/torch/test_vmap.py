@@ -151,7 +151,6 @@ def test_derivatives_that_have_no_one_meaning_are_refused(torch):
         *(outcome(each(torch.abs), x * 1j) for each in (func.jacrev, func.jacfwd)),
         outcome(func.grad(torch.sum), x * 1j),
         outcome(func.grad(torch.sum, (0, 0)), x),
-        outcome(func.jvp, custom(torch, lambda x: x.clone(), torch.relu), (x,), (x,)),
     ]
 
 
@@ -368,6 +367,25 @@ def test_changed_gradients_under_other_transforms(torch):
     slopes = func.grad(hooked), func.grad(lambda x: clipped(x * x).sin().sum())
     curvatures = [func.jvp(each, (x[0],), (x[1],)) for each in slopes]
     return func.jacrev(slopes[0])(x[0]), [func.vmap(each)(x) for each in slopes], curvatures
+
+
+def test_forward_mode_follows_the_backward_of_a_function_with_no_jvp():
+    class Cube(ours.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x**3
+
+        @staticmethod
+        def backward(ctx, grad):
+            return 3 * grad * ctx.saved_tensors[0] ** 2
+
+    x = ours.tensor([1.0, 2.0])
+    assert ours.func.jacfwd(Cube.apply)(x).tolist() == [[3, 0], [0, 12]]
+    assert ours.func.hessian(lambda x: Cube.apply(x).sum() ** 2)(x).tolist() == [
+        [126, 72],
+        [72, 504],
+    ]
 
 
 def test_a_function_that_needs_numpy_runs_sample_by_sample():

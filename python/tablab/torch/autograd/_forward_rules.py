@@ -112,6 +112,11 @@ def _transposed(
             if gradient is not None and gradient.requires_grad and edge and tangent is not None
         ]
     if not pairs:
+        if getattr(node.rule, "is_users", False):
+            raise NotImplementedError(
+                "You must implement the jvp function for custom autograd.Function to use it with "
+                "forward mode AD."
+            )
         return []
     ends, seeds = zip(*pairs, strict=True)
     found = iter(_backward.grad(ends, live, seeds, True, keeps_graph, allow_unused=True))

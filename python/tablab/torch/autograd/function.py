@@ -77,6 +77,8 @@ class UserRule:
             [x._layout if isinstance(x, Tensor) else None for x in each]
             for each in (inputs, outputs)
         )
+        if function.jvp is not Function.jvp:
+            self.push = self._push
 
     def saved_tensors(self, saved: Sequence[Any]) -> tuple[Any, ...]:
         """Where nothing has changed, the very objects that were saved, with their attributes."""
@@ -100,13 +102,13 @@ class UserRule:
             results = method(context, *complete)
         finally:
             context.saved_tensors = ()
-        results = results if isinstance(results, tuple | list) else (results,)
+        results = results if isinstance(results, (tuple, list)) else (results,)
         for each in results:
             if not (each is None or isinstance(each, Tensor)):
                 raise RuntimeError(f"{method.__name__} must give Tensors or None, not {type(each)}")
         return results
 
-    def push(self, tangents: Sequence[Tensor | None], *saved: Any) -> Sequence[Any]:
+    def _push(self, tangents: Sequence[Tensor | None], *saved: Any) -> Sequence[Any]:
         return self._run(self._function.jvp, saved[self._count : -1], tangents, self.input_layouts)
 
     def __call__(self, grads: Sequence[Any], needs: Sequence[bool], *saved: Any) -> Sequence[Any]:
@@ -153,11 +155,8 @@ class Function:
 
     @staticmethod
     def jvp(ctx: Any, *grad_inputs: Any) -> Any:
-        """The tangents of the outputs, from those of the inputs."""
-        raise NotImplementedError(
-            "You must implement the jvp function for custom autograd.Function to use it with "
-            "forward mode AD."
-        )
+        """The outputs' tangents. Without it, forward mode differentiates `backward`."""
+        raise NotImplementedError("You must implement the jvp function for autograd.Function.")
 
     @classmethod
     def apply(cls, *inputs: Any, **options: Any) -> Any:
