@@ -66,6 +66,7 @@ PROGRAMS = [
     "torch.where(x > 0, 1j, z).add(z, alpha=2j).lerp(z, 0.75)",
     "z.abs() * z.angle() + z.sgn().imag + torch.polar(x.abs(), x).real",
     "z.acosh() + (-z).acosh() * 2j + (x - 9).cfloat().acosh()",
+    "x ** z + (-2) ** z",
     "z.sum(0) + z.mean() + z.prod(0) + z.cumsum(1) + z.cumprod(0)",
     "z @ z.mH @ torch.stack([z, z * 2]) + z[:1] @ z.T @ z",
     "z[:2] @ z.repeat(9, 1).T",
@@ -109,3 +110,10 @@ def test_torch_and_numpy_share_memory():
     tablab.torch.as_tensor(z).imag.fill_(2)
     xp.add.at(z, [0, 0], 1 - 1j)
     assert z.tolist() == [2, 2j, 2j]
+
+
+@pytest.mark.parametrize("name", ["relu", "sign"])
+def test_ops_that_need_an_order_refuse_complex_numbers(name):
+    for library in (torch, tablab.torch):
+        with pytest.raises(RuntimeError):
+            getattr(library, name)(library.tensor([1j]))

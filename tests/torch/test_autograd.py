@@ -167,6 +167,23 @@ def test_same_as_pytorch(function, where):
     assert_same_on(where, function, tolerance=(1e-3, 1e-4))
 
 
+@pytest.mark.parametrize("values", [[2.0, 0, 3, 5, 4], [2.0, 0, 3, 0, 0], [2.0, 7, 3, 5, 4]])
+@same_as_pytorch
+def test_second_derivatives_of_products_at_zeros(torch, values):
+    x, hessian = torch.tensor(values), torch.autograd.functional.hessian
+    places = torch.tensor([0, 0, 1, 0, 1])
+
+    def scattered(x):
+        return x[:2].add(1).scatter_reduce(0, places, x, "prod").sum()
+
+    def by_hand(x):
+        return (x[0] + 1) * x[0] * x[1] * x[3] + (x[1] + 1) * x[2] * x[4]
+
+    # PyTorch refuses a second derivative through several zeros of one scattered product.
+    total = scattered if torch.__name__ == "tablab.torch" else by_hand
+    return hessian(lambda x: (x.cumprod(0) * torch.arange(5)).sum(), x), hessian(total, x)
+
+
 @same_as_pytorch
 def test_derivatives_of_a_square_end_in_zeros(torch):
     x = torch.tensor(3.0, requires_grad=True)

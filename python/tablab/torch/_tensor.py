@@ -7,7 +7,7 @@ Ops attach themselves through `_registry.op`, and `_methods.pyi` declares them f
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import tablab.torch as torch
 from tablab._engine import elementwise
@@ -163,7 +163,13 @@ class Tensor(Methods):
     def _version(self) -> int:
         return self._stored.storage.version
 
-    def size(self, dim: int | None = None) -> Any:
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+
+    @overload
+    def size(self, dim: int) -> int: ...
+
+    def size(self, dim: int | None = None) -> Size | int:
         """The shape, or the size of one dimension."""
         layout = self._stored.layout
         if dim is None:

@@ -76,7 +76,7 @@ def takers_among(arguments: Iterable[Any], found: list[Any] | None = None) -> li
             if all(type(other) is not kind for other in found):
                 parents = (n for n, other in enumerate(found) if issubclass(kind, type(other)))
                 found.insert(next(parents, len(found)), each)
-        elif isinstance(each, list | tuple):
+        elif isinstance(each, (list, tuple)):
             takers_among(each, found)
     return found
 
@@ -207,6 +207,6 @@ def unconverted() -> set[Op]:
 def _converted(result: Any, kind: type[Tensor]) -> Any:
     if isinstance(result, Tensor):
         return result if isinstance(result, kind) else result.as_subclass(kind)
-    if isinstance(result, tuple | list) and any(isinstance(each, Tensor) for each in result):
+    if isinstance(result, (tuple, list)) and any(isinstance(each, Tensor) for each in result):
         return type(result)([_converted(each, kind) for each in result])
     return result

@@ -20,7 +20,7 @@ from tablab.torch._composed.support import (
     is_inexact,
     working_dtype,
 )
-from tablab.torch._graph import record
+from tablab.torch._graph import mode, record
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -166,8 +166,15 @@ def _product_rule(
     zeros = torch.zeros_like(start, dtype=torch.int32).scatter_add(dim, index, is_zero.int())
     product = _scatter_select(torch.ones_like(start), dim, index, nonzero, "prod")
     others = (grad * (start * product).conj()).gather(dim, index) / nonzero.conj()
-    has_other_zero = zeros.gather(dim, index) > is_zero.int()
-    return grad * product.conj().masked_fill(zeros > 0, 0), others.masked_fill(has_other_zero, 0)
+    other_zeros, product = zeros.gather(dim, index) - is_zero.int(), product.conj()
+    if not mode.enabled:
+        return grad * product.masked_fill(zeros > 0, 0), others.masked_fill(other_zeros > 0, 0)
+    # A lone zero stays a factor, since the next derivative by it is not zero.
+    own = src.conj().masked_fill(~is_zero, 0)
+    lone = torch.zeros_like(start).scatter_add(dim, index, own)
+    product = product * torch.where(zeros == 1, lone, zeros == 0)
+    others = others * torch.where(other_zeros == 1, lone.gather(dim, index) - own, other_zeros == 0)
+    return grad * product, others
 
 
 def _scatter_select(

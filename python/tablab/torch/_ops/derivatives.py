@@ -14,7 +14,7 @@ import tablab.torch as torch
 from tablab._algorithms.slopes import chain_rules
 from tablab._engine.host_math import GELU_CUBIC, GELU_SLOPE
 from tablab.torch._graph import mode
-from tablab.torch._ops.pointwise import ANY, FLOAT, INTEGRAL, NUMERIC, REAL, Pointwise
+from tablab.torch._ops.pointwise import ANY, FLOAT, INTEGRAL, NUMERIC, REAL, REAL_NUMERIC, Pointwise
 from tablab.torch._tensor import Tensor
 
 _CHAIN_RULES: dict[str, Callable[..., Tensor]] = chain_rules(methodcaller)
@@ -32,7 +32,15 @@ def _tensor(value: Any, like: Tensor) -> Tensor:
     return value if isinstance(value, Tensor) else like.new_full((), value)
 
 
+def _base(g: Tensor, a: Any) -> Tensor:
+    """Operands come conjugated, which for a negative real base shows only once it is complex."""
+    is_real = not (a.is_complex() if isinstance(a, Tensor) else isinstance(a, complex))
+    base = _tensor(a, g).to(g.dtype)
+    return base.conj_physical() if is_real else base
+
+
 def _power_base(g: Tensor, a: Tensor, b: Any) -> Tensor:
+    a = _base(g, a) if g.is_complex() else a
     if isinstance(b, Tensor):
         return torch.where(b == 0, 0, g * b * a ** (b - 1))
     return _zero(g) if b == 0 else g * b * a ** (b - 1)
@@ -44,7 +52,7 @@ def _square_slope(g: Tensor, a: Tensor) -> Tensor:
 
 
 def _power_exponent(g: Tensor, a: Any, b: Tensor, y: Tensor) -> Tensor:
-    base = _tensor(a, g).to(g.dtype)
+    base = _base(g, a)
     slope = y * base.log()
     return g * (slope if g.is_complex() else torch.where((base == 0) & (b >= 0), 0, slope))
 
@@ -156,12 +164,12 @@ TANH_GELU: Pointwise = Pointwise(
 # Parts of optimizer updates, which need no gradient.
 BLEND_SQUARE: Pointwise = Pointwise("blend_square", FLOAT)
 ADD_OVER_ROOT: Pointwise = Pointwise("add_over_root", FLOAT)
-SIGN: Pointwise = Pointwise("sign_or_zero", NUMERIC, _zero, label="SignBackward0")
+SIGN: Pointwise = Pointwise("sign_or_zero", REAL_NUMERIC, _zero, label="SignBackward0")
 ROUND: Pointwise = Pointwise("round", REAL, _zero)
 
 UNARY: dict[str, Pointwise] = {
     "neg": Pointwise("neg", NUMERIC, lambda g: -g),
-    "relu": Pointwise("relu", NUMERIC, lambda g, y: RELU_BACKWARD.binary(g, y)),
+    "relu": Pointwise("relu", REAL_NUMERIC, lambda g, y: RELU_BACKWARD.binary(g, y)),
     "reciprocal": Pointwise("reciprocal", FLOAT, lambda g, y: -g * y * y),
     "rsqrt": Pointwise("rsqrt", FLOAT, lambda g, y: -0.5 * g * y * y * y),
     "log2": Pointwise("log2", FLOAT, lambda g, a: g / (a * math.log(2))),

@@ -23,6 +23,7 @@ from tablab.torch._tensor import Tensor, wrap
 
 # Which dtypes an op computes in.
 ANY, FLOAT, INTEGRAL, NUMERIC, REAL = "any", "float", "integral", "numeric", "real"
+REAL_NUMERIC = "real and numeric"
 
 # A derivative takes the result's gradient `g`, and names what else it needs. Only that is saved.
 _OPERAND_NAMES = "abcd"
@@ -278,12 +279,12 @@ def _compute_dtype(op: Pointwise, kinds: Sequence[Kind]) -> DType:
     dtype = common_dtype(kinds)
     if op.domain == FLOAT and dtype.category < FLOATING:
         return get_default_dtype()
-    if op.domain == NUMERIC and dtype is dtypes.bool_:
+    if op.domain in (NUMERIC, REAL_NUMERIC) and dtype is dtypes.bool_:
         raise RuntimeError(
             f"{op.operation.name} is not supported for bool tensors. To invert a mask, use `~`."
         )
     if (op.domain == INTEGRAL and dtype.category >= FLOATING) or (
-        op.domain == REAL and dtype.is_complex
+        op.domain in (REAL, REAL_NUMERIC) and dtype.is_complex
     ):
         raise RuntimeError(f"\"{op.operation.name}\" not implemented for '{scalar_name(dtype)}'")
     return dtype

@@ -17,7 +17,7 @@ from tablab._engine.reduction import arg_extreme, reduce
 from tablab._engine.scan import scan
 from tablab.torch._checks import wrap_dim, wrap_dims
 from tablab.torch._dtypes import as_dtype, scalar_name, summed_dtype
-from tablab.torch._graph import record
+from tablab.torch._graph import mode, record
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor, wrap
 
@@ -206,6 +206,19 @@ def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     return record(result, "CumsumBackward0", (input,), lambda g, _: _sums_from_the_end(g, dim))
 
 
+def _weighted_tails(grad: Tensor, input: Tensor, dim: int) -> Tensor:
+    """`s[i] = grad[i] + input[i + 1] * s[i + 1]`. It never divides, so its slopes hold at 0."""
+
+    def ahead(values: Tensor, by: int) -> Tensor:
+        rest = values.narrow(dim, by, values.shape[dim] - by)
+        return torch.cat([rest, torch.zeros_like(values.narrow(dim, 0, by))], dim)
+
+    factors, by = ahead(input, 1), 1
+    while by < input.shape[dim]:
+        grad, factors, by = grad + factors * ahead(grad, by), factors * ahead(factors, by), 2 * by
+    return grad
+
+
 def _cumprod_backward(
     grad: Tensor, needs: Sequence[bool], input: Tensor, result: Tensor, dim: int
 ) -> Tensor:
@@ -213,6 +226,8 @@ def _cumprod_backward(
     if not input.ndim or input.shape[dim] == 1:
         return grad
     input, result = input.conj_physical(), result.conj_physical()
+    if mode.enabled and input.shape[dim]:
+        return _exclusive_products(input, dim) * _weighted_tails(grad, input, dim)
     is_zero = input == 0
     zeros_so_far = cumsum(is_zero, dim)
     is_first = is_zero & (zeros_so_far == 1)

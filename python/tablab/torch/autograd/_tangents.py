@@ -131,7 +131,7 @@ def _tensors_in(values: Iterable[Any], found: dict[int, Tensor]) -> dict[int, Te
                 if plain._base is not None:
                     found[id(plain._base)] = plain._base
                 found[id(plain)] = plain
-        elif isinstance(each, tuple | list):
+        elif isinstance(each, (tuple, list)):
             _tensors_in(each, found)
     return found
 

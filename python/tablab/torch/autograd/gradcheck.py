@@ -21,7 +21,7 @@ class GradcheckError(RuntimeError):
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, tuple | list) else (value,)
+    return tuple(value) if isinstance(value, (tuple, list)) else (value,)
 
 
 def _differentiable(values: Any) -> list[Tensor]:

@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tablab import _gpu, gpu
 from tablab._gpu.errors import OutOfMemoryError as OutOfMemoryError
@@ -207,10 +207,16 @@ class StreamContext(nullcontext[None]):
 stream = StreamContext
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "amp":
         return importlib.import_module(f"{__name__}.amp")
     raise AttributeError(f"module 'torch.cuda' has no attribute '{name}' in tablab")
+
+
+if TYPE_CHECKING:
+    from tablab.torch.cuda import amp as amp
+else:
+    __getattr__ = _load
 
 
 _add_submodules(__name__, {"random": sys.modules[__name__]})

@@ -32,7 +32,7 @@ _stand_ins: WeakSet[Node] = WeakSet()
 
 def _positions(argnums: _Argnums, args: Sequence[Any]) -> list[int]:
     numbers = (argnums,) if isinstance(argnums, int) else argnums
-    if not (isinstance(numbers, tuple | list) and numbers):
+    if not (isinstance(numbers, (tuple, list)) and numbers):
         raise RuntimeError(f"argnums must be an int or a tuple of some, got {argnums!r}")
     if not all(-len(args) <= number < len(args) for number in numbers):
         raise RuntimeError(f"Got argnums={argnums}, but only {len(args)} positional inputs")
