@@ -122,6 +122,14 @@ def test_scalars_and_uploads_do_not_alias():
     assert (float(first), float(total), x.tolist()) == (0, 5, [1, 1, 2])
 
 
+def test_an_element_at_a_scalar_index_needs_no_read():
+    x, before = xp.eye(3), gpu.stats().readbacks
+    best = x[1].argmax()
+    x[best] = x[best, best] + x.take(best, 0)
+    assert gpu.stats().readbacks == before
+    assert x.tolist() == [[1, 0, 0], [1, 2, 1], [0, 0, 1]]
+
+
 def test_a_numpy_array_can_be_the_output():
     target = np.ones(2, np.float32)
     original = target

@@ -196,7 +196,9 @@ _GROUPS = {
         xp.copyto(x, v); x[...] = [[1]]; big[1] = 2**62; d[1:] = d[:-1]; d.T[0] = 3
         xp.copyto(x, v, where=m); xp.copyto(u, 3); xp.fill_diagonal(x, v[:4]); x.T.flat[::3] = 1
         x.flat = 2; x.shape = 2, -1; xp.put_along_axis(x, x.argmax(1)[:, None], -9, 1)
-        x[1:] += x[:-1]
+        x[1:] += x[:-1]; x[v[:4].argmax()][2] = 7; t[k[1]][k[2]][k[0]] += 1; x[:, k[0]].fill(0)
+        x[k[1], 1:][0] = 3; xp.add(v, 1, out=x[k[2]]); d[k[0]][0] = 1; v[k[0], ...].fill(2)
+        x.take(k[0], 0).fill(0); x[xp.array(1)].fill(0); x[k[0], k].fill(0); x[k[0]] *= x[k[1]]
     """,
     "fallbacks": """
         d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); z < z.conj()

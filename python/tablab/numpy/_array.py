@@ -371,6 +371,15 @@ def wrap(array: Array, dtype: DType | None = None) -> ndarray:
     return ndarray(array, dtype or layout.dtype.stored, layout.ndim > 0)
 
 
+def is_scalar(a: object) -> bool:
+    """Whether it stands for one of NumPy's scalars."""
+    return isinstance(a, ndarray) and not (a._writable or a._array.layout.ndim)
+
+
+def is_whole_scalar(a: Any) -> bool:
+    return is_scalar(a) and a.dtype.kind in "iu"
+
+
 def finished(a: ndarray) -> ndarray:
     """A view of a temporary, as a result: writable, unless it stands for a scalar."""
     return wrap(a._array, a.dtype)

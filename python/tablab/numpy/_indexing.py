@@ -19,7 +19,7 @@ from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape, with_size
 from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _views
-from tablab.numpy._array import ndarray, wrap
+from tablab.numpy._array import is_whole_scalar, ndarray, wrap
 from tablab.numpy._creation import asarray
 from tablab.numpy._dispatch import NoFormError, check_shapes, check_writable, implements
 from tablab.numpy._joining import stack
@@ -35,13 +35,29 @@ _LARGE_WRITE, _WRITES_PER_START = 1 << 16, 16
 def getitem(a: ndarray, key: Any) -> ndarray:
     entries, packed = _entries(key)
     if packed is None:
-        base, selection = _select(a, entries)
-        return wrap(indexing.take(base, selection), a.dtype)
+        if _makes_view(entries, a.ndim):
+            return getitem(a, tuple([int(x) if x.__class__ is ndarray else x for x in entries]))
+        return _gathered(a, entries)
     view = _basic_view(a._array, packed)
     if view.layout.ndim or ... in entries:
         return ndarray(view, a.dtype, a._writable)
     # NumPy gives a scalar here, which later writes to the array leave alone.
     return wrap(elementwise.clone(view), a.dtype)
+
+
+def _gathered(a: ndarray, entries: Key) -> ndarray:
+    return wrap(indexing.take(*_select(a, entries)), a.dtype)
+
+
+def _makes_view(entries: Key, ndim: int) -> bool:
+    """A scalar indexes as an int does, so `a[i][j] = 1` must reach `a`. That is worth a read."""
+    picked = 0
+    for entry in entries:
+        if entry.__class__ is int or (entry.__class__ is ndarray and is_whole_scalar(entry)):
+            picked += 1
+        elif entry.__class__ not in _BASIC:
+            return False
+    return not picked == len(entries) == ndim
 
 
 def setitem(a: ndarray, key: object, value: object) -> None:
@@ -125,7 +141,7 @@ def take(a: ArrayLike, indices: Any, axis: int | None = None, *, mode: str = "ra
     elif mode != "raise":
         raise NoFormError
     picked = np.asarray(places) if isinstance(places, int) else places
-    return source[(*[slice(None)] * axis, picked)]
+    return _gathered(source, (*[slice(None)] * axis, picked))
 
 
 @implements(np.take_along_axis)
