@@ -145,6 +145,14 @@ def test_copies_and_pickles_stand_apart():
     assert [each.tolist() for each in copies] == [[0, 1, 2]] * 3
 
 
+def test_a_copy_of_a_scalar_is_a_scalar():
+    two = xp.arange(3)[2]
+    for kept in (copy.copy(two), copy.deepcopy(two), pickle.loads(pickle.dumps(two))):
+        total = kept
+        total += 1
+        assert (kept.tolist(), total.tolist()) == (2, 3)
+
+
 @pytest.mark.parametrize(
     "code",
     [
@@ -159,6 +167,7 @@ def test_copies_and_pickles_stand_apart():
         *("x.astype('i4', casting='safe')", "x.reshape(6, order='K')", "x.ravel('Z')"),
         *("xp.unravel_index(xp.arange(7), (2, 3))", "xp.histogram(x, xp.asarray([2, 1]))"),
         *("setattr(x.flags, 'writeable', False) or x.__iadd__(1)", "xp.gradient(x[:1])"),
+        *("hash(x)", "hash(xp.array(1))"),
     ],
 )
 def test_bad_input_raises_what_numpy_raises(code):

@@ -37,7 +37,7 @@ EXACT = """
     xp.linspace(0, 2, 5) + 1700000000.5; 1700000001 - xp.ones(2); 1700000010.25 % xp.full(2, 3.0)
     xp.arange(9) / 4 + 1.7e9 - 1.7e9; 1.7e9 - xp.ones(2); xp.subtract(xp.ones(2), 1_700_000_000)
     xp.asarray([0.5, np.inf, np.nan]) + 1e9; xp.asarray([512.0, 1024.0]) + 1.7e18; xp.zeros(2) + 2e9
-    3e10 % xp.full(2, 7.0); -xp.ones(2) % 1e9
+    3e10 % xp.full(2, 7.0); -xp.ones(2) % 1e9; xp.array([t[0] % 7, 0.1], "f8")
 """
 SINGLE = """
     xp.asarray([0.1, 0.2, 0.1 + 0.2, 0.3]); xp.asarray([6.02214076e23, 3e10, np.inf, np.nan, 0.0])

@@ -19,7 +19,7 @@ _GROUPS = {
         s[:, None] // s; s[:, None] % s; s[:, None] / s; s[:, None] ** s
         xp.logical_and(x, i); xp.logical_or(m, i); xp.logical_xor(m, i); xp.logical_not(s)
         x + np.float32(2); x + np.ones(5, np.float32); np.ones(5, np.float32) * x
-        x * [1, 2, 3, 4, 5]
+        x * [1, 2, 3, 4, 5]; k == range(3); range(3) * k; i.flat == i[0, 0]; x.ravel() - y.flat
     """,
     "functions": """
         [f(x) for f in (xp.sin, xp.cos, xp.tan, xp.sinh, xp.cosh, xp.tanh, xp.arctan, xp.arcsinh)]
@@ -45,6 +45,16 @@ _GROUPS = {
         z.real; z.imag; x.imag; xp.angle(z); z == z.conj(); z != 0; xp.isnan(z); z.sum(0); z.mean()
         z.var(); z @ z.T; xp.vdot(z, z); z[::-1, 1::2]; z[m]; xp.where(m, z, 1j); z.astype(bool)
         xp.concatenate([z, x]); xp.full(2, 1 + 2j); z.view(xp.float32); xp.linalg.norm(z)
+    """,
+    "scalars": """
+        [0] * k[0]; k[0] * (1, 2); [1, 2] + k[0]; [1, 2] * xp.array(2); {k[0]: 1}[3]; len({*i.flat})
+        v[0].astype(int); v[0].copy(); xp.astype(v[0], "f2"); xp.round(k[0]); xp.nan_to_num(k[0])
+        xp.log10(h[0, 0]); xp.unravel_index(i[0, 0] % 5, 5); xp.isscalar(v.sum()); xp.isscalar(v)
+        xp.array([u[0, 0], 300]); xp.array([h[0, 0], 1e6]); xp.array([[i[0, 0], 2**40], [1, 2]])
+        xp.linspace(start=v[0], stop=v[1], num=k[0]); xp.fft.fftfreq(k[0], v[0])
+        xp.random.poisson(0); xp.random.binomial(0, 0.5); xp.random.randint(k[1] + 1, dtype="i4")
+        xp.random.choice(k[1] + 1, replace=False); xp.sort(xp.random.permutation(k[0]))
+        xp.random.default_rng(k[0]).random(2).shape
     """,
     "creation": """
         xp.zeros((2, 3)); xp.ones(3, xp.int16); xp.full((2,), 2**40); xp.full((2, 5), v); xp.eye(3)
@@ -199,6 +209,7 @@ _GROUPS = {
         x[1:] += x[:-1]; x[v[:4].argmax()][2] = 7; t[k[1]][k[2]][k[0]] += 1; x[:, k[0]].fill(0)
         x[k[1], 1:][0] = 3; xp.add(v, 1, out=x[k[2]]); d[k[0]][0] = 1; v[k[0], ...].fill(2)
         x.take(k[0], 0).fill(0); x[xp.array(1)].fill(0); x[k[0], k].fill(0); x[k[0]] *= x[k[1]]
+        x.T.flat[:] = y; x.flat = [1, 2, 3]; x.flat[k] = v; k += range(3)
     """,
     "fallbacks": """
         d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); z < z.conj()
@@ -206,7 +217,7 @@ _GROUPS = {
         x.max(initial=9)
         xp.modf(x); xp.frexp(x); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(z)
         np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1)
-        np.sum(x, 0, None, v)
+        np.sum(x, 0, None, v); xp.random.geometric(1)
     """,
 }
 
@@ -270,6 +281,7 @@ def _compare(got, expected, keeps_doubles):
             allowed = {single.get(name, name) for name in allowed}
         assert got.dtype.name in allowed, f"{got.dtype} is not {allowed}"
         assert got.shape == expected.shape, f"{got.shape} != {expected.shape}"
+        assert isinstance(expected, np.ndarray) or not got.flags.writeable, "`+=` would change it"
         values = tablab.numpy.asnumpy(got)
         if expected.dtype.kind in "biu":
             np.testing.assert_array_equal(values, expected)

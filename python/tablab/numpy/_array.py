@@ -7,6 +7,7 @@ cycle, so they are reached through `package`, at the time of the call.
 from __future__ import annotations
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -25,7 +26,7 @@ from tablab.numpy._types import DEFAULTS, HELD_AS, DType, ShapeLike
 
 API_VERSION = "2025.12"
 
-_OPERANDS = (bool, int, float, complex, list, tuple, np.ndarray, np.generic)
+_OPERANDS = (bool, int, float, complex, list, tuple, range, deque, Flat, np.ndarray, np.generic)
 _DLPACK_CPU = (1, 0)
 
 
@@ -34,7 +35,11 @@ def _defers_to(other: object) -> bool:
 
 
 def _in_general(ufunc: np.ufunc, other: object, *operands: object) -> Any:
-    return NotImplemented if _defers_to(other) else package._ufuncs.form_of(ufunc)(*operands)
+    # As with NumPy's integers, `[0] * count` repeats the list.
+    is_repeated = ufunc is np.multiply and isinstance(other, (list, tuple, deque))
+    if _defers_to(other) or (is_repeated and any(map(is_whole_scalar, operands))):
+        return NotImplemented
+    return package._ufuncs.form_of(ufunc)(*operands)
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[ndarray], ndarray]:
@@ -171,7 +176,6 @@ class ndarray:
     __gt__, __ge__ = _binary(np.greater), _binary(np.greater_equal)
     __eq__: Any = _binary(np.equal)
     __ne__: Any = _binary(np.not_equal)
-    __hash__: Any = None
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 
@@ -205,6 +209,8 @@ class ndarray:
                 f"according to the rule {casting!r}"
             )
         result = package._creation.astype(self, dtype, copy=copy, device=device)
+        if is_scalar(self):
+            return finished(result)
         return result if order == "K" else package._creation.asarray(result, None, order)
 
     def compress(self, condition: ArrayLike, *args: Any, **kwargs: Any) -> ndarray:
@@ -224,7 +230,8 @@ class ndarray:
         return self.ravel(order).copy()
 
     def copy(self, order: str = "C") -> ndarray:
-        return package._creation.duplicate(self, order)
+        result = package._creation.duplicate(self, order)
+        return finished(result) if is_scalar(self) else result
 
     def view(self, dtype: DTypeLike | None = None) -> ndarray:
         """The same memory, as another dtype if one is given."""
@@ -291,6 +298,11 @@ class ndarray:
     def __contains__(self, value: object) -> bool:
         return bool((self == value).any())
 
+    def __hash__(self) -> int:
+        if not is_scalar(self):
+            raise TypeError("unhashable type: 'ndarray'")
+        return hash(self.item())
+
     def __bool__(self) -> bool:
         return bool(host_view(self))
 
@@ -327,6 +339,8 @@ class ndarray:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if is_scalar(self):
+            return operator.getitem, (self[None], 0)
         return package._dispatch.lookup(np.asarray), (asnumpy(self),)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Values:
@@ -378,6 +392,11 @@ def is_scalar(a: object) -> bool:
 
 def is_whole_scalar(a: Any) -> bool:
     return is_scalar(a) and a.dtype.kind in "iu"
+
+
+def on_cpu(value: Any) -> Any:
+    """What NumPy would have had in place of one of our arrays or scalars."""
+    return asnumpy(value)[()] if isinstance(value, ndarray) else value
 
 
 def finished(a: ndarray) -> ndarray:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from tablab._engine.dtypes import Values
@@ -70,12 +72,28 @@ class Flat:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Values:
         return self._owner.ravel().__array__(dtype, copy)
 
+    def __eq__(self, other: object) -> Any:
+        return self._owner.ravel() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self._owner.ravel() != other
+
+    __hash__: Any = None
+
     def __getitem__(self, key: object) -> ndarray:
         found = self._owner.ravel()[key]
         return found.copy() if found.ndim else found
 
-    def __setitem__(self, key: object, value: object) -> None:
+    def __setitem__(self, key: object, value: Any) -> None:
         elements = self._owner.ravel()
+        if np.ndim(value):
+            # The values are taken in order, and over again if they are too few.
+            values = elements.__array_namespace__().asarray(value, elements.dtype).ravel()
+            shape = elements[key].shape
+            count = math.prod(shape)
+            if values.size != count:
+                values = np.tile(values, -(-count // max(values.size, 1)))[:count]
+            value = values.reshape(shape)
         elements[key] = value
         # Where `ravel` gave a view, this has nothing left to copy.
         self._owner[...] = elements.reshape(self._owner.shape)

@@ -15,7 +15,7 @@ from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Layout, Shape, dense
 from tablab.numpy import _types
-from tablab.numpy._array import asnumpy, host_view, ndarray, upload
+from tablab.numpy._array import host_view, ndarray, on_cpu, upload
 from tablab.numpy._dispatch import NoFormError, implements
 from tablab.numpy._precision import (
     LARGE,
@@ -102,6 +102,10 @@ def duplicate(a: Any, order: str = "K") -> ndarray:
 
 
 @implements(np.astype)
+def _as_method(x: Any, dtype: Any, /, *, copy: bool = True, device: object = None) -> ndarray:
+    return asarray(x).astype(dtype, copy=copy, device=device)
+
+
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: object = None) -> ndarray:
     _types.check_device(device)
     source, wanted = asarray(x), resolve(dtype)
@@ -317,8 +321,7 @@ def _built_on_host(function: Callable[..., Any]) -> Callable[..., Any]:
         given = [getattr(each, "dtype", None) for each in (*args, *kwargs.values())]
         if dtype is not None and not function.__name__.endswith("freq"):
             kwargs["dtype"] = resolve(dtype)
-        plain = [asnumpy(each) if isinstance(each, ndarray) else each for each in args]
-        result = function(*plain, **kwargs)
+        result = function(*map(on_cpu, args), **{name: on_cpu(x) for name, x in kwargs.items()})
         table, *rest = result if isinstance(result, tuple) else (result,)
         made = asarray(table, dtype_of_table(table, given) if dtype is None else dtype)
         return (made, *rest) if rest else made
@@ -401,7 +404,13 @@ def check_written(target: ndarray, value: ArrayLike) -> None:
         check_kept_apart(target, value)
 
 
-def _stacked(rows: list[ndarray]) -> ndarray:
+def _stacked(items: Sequence[Any], dtype: DType | None) -> ndarray:
+    if dtype is None:
+        items = [x if x.__class__ in DEFAULTS else asarray(x) for x in items]
+        # In a list, a Python number does not adapt to a narrow dtype.
+        numbers = {DEFAULTS[x.__class__] for x in items if x.__class__ in DEFAULTS}
+        dtype = _types.promote(common_dtype(items), *numbers)
+    rows = [asarray(each, dtype) for each in items]
     if len({row.shape for row in rows}) > 1:
         raise ValueError("all input arrays must have the same shape")
     result = empty((len(rows), *rows[0].shape), rows[0].dtype)
@@ -413,7 +422,7 @@ def _stacked(rows: list[ndarray]) -> ndarray:
 def _from_host(value: Any, wanted: DType | None) -> ndarray:
     leaves = _leaf_types(value)
     if ndarray in leaves:
-        return _stacked(promoted(*value))
+        return _stacked(value, wanted)
     if wanted is None and leaves <= DEFAULTS.keys():
         wanted = _types.promote(*leaves) if leaves else FLOAT32
         if wanted == FLOAT32:

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from tablab._algorithms import rearranging
 from tablab._engine.dtypes import Values
 from tablab.numpy import _creation
-from tablab.numpy._array import ndarray
+from tablab.numpy._array import ndarray, on_cpu
 from tablab.numpy._creation import as_shape, asarray
 from tablab.numpy._dispatch import NoFormError, implements, lookup, on_host
 from tablab.numpy._joining import concatenate, stack
@@ -52,7 +52,7 @@ def _by_numpy(maker: Any, key: object) -> Any:
     ranges = key if isinstance(key, tuple) else (key,)
     bounds = [(each.start, each.stop, each.step) for each in ranges]
     given = [getattr(bound, "dtype", int) for triple in bounds for bound in triple]
-    plain = [slice(*(x.get()[()] if isinstance(x, ndarray) else x for x in b)) for b in bounds]
+    plain = [slice(*map(on_cpu, triple)) for triple in bounds]
 
     def uploaded(grid: Values) -> ndarray:
         return asarray(grid, _creation.dtype_of_table(grid, given))

@@ -19,7 +19,7 @@ from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape, with_size
 from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _views
-from tablab.numpy._array import is_whole_scalar, ndarray, wrap
+from tablab.numpy._array import finished, is_whole_scalar, ndarray, wrap
 from tablab.numpy._creation import asarray
 from tablab.numpy._dispatch import NoFormError, check_shapes, check_writable, implements
 from tablab.numpy._joining import stack
@@ -192,7 +192,7 @@ def unravel_index(indices: ArrayLike, shape: ShapeLike) -> tuple[ndarray, ...]:
     places = asarray(places, INT64)
     if ((places < 0) | (places >= math.prod(sizes))).any():
         raise ValueError(f"an index is out of bounds for array with size {math.prod(sizes)}")
-    return searching.unravel(places.copy(), sizes)
+    return searching.unravel(finished(places.copy()), sizes)
 
 
 def _entries(key: object) -> tuple[Key, keys.Packed | None]:

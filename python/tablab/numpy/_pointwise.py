@@ -40,7 +40,7 @@ implements(np.isneginf)(lambda x: as_real(x) == -math.inf)
 def round_to(a: ArrayLike, decimals: int = 0) -> ndarray:
     a = as_real(a)
     if a.dtype.kind in "iu" and decimals >= 0:
-        return _creation.duplicate(a)
+        return finished(a.copy())
     if a.dtype.kind != "f" or (decimals and a.dtype != FLOAT32) or abs(decimals) > 30:
         raise NoFormError
     scale = 10.0 ** abs(decimals)
@@ -71,7 +71,9 @@ def angle(z: ArrayLike, deg: bool = False) -> ndarray:
 
 def _in_float32(form: Callable[..., ndarray]) -> Callable[..., ndarray]:
     """Half precision is rounded once, at the end."""
-    return lambda *xs: asarray(form(ARRAYS, *(asarray(x, FLOAT32) for x in xs)), xs[0].dtype)
+    return lambda *xs: form(ARRAYS, *(asarray(x, FLOAT32) for x in xs)).astype(
+        xs[0].dtype, copy=False
+    )
 
 
 for _name, _form in choosing.FLOAT_UFUNCS.items():

@@ -13,7 +13,7 @@ from tablab._engine import dtypes, elementwise, fallback
 from tablab._engine.layout import Shape
 from tablab._engine.random import Stream
 from tablab.numpy import _types
-from tablab.numpy._array import asnumpy, ndarray, upload, wrap
+from tablab.numpy._array import asnumpy, finished, is_scalar, ndarray, on_cpu, upload, wrap
 from tablab.numpy._creation import as_shape, asarray
 from tablab.numpy._dispatch import on_host
 from tablab.numpy._indexing import take
@@ -31,9 +31,8 @@ class Generator:
     """As `numpy.random.Generator`. A distribution that is not defined here is drawn by NumPy."""
 
     def __init__(self, seed: Any = None) -> None:
-        sequence = (
-            seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
-        )
+        is_ready = isinstance(seed, np.random.SeedSequence)
+        sequence = seed if is_ready else np.random.SeedSequence(on_cpu(seed))
         self._stream = Stream(int(sequence.generate_state(1, np.uint64)[0]))
         self._host = np.random.default_rng(sequence)
 
@@ -82,13 +81,13 @@ class Generator:
     def poisson(self, lam: ArrayLike = 1.0, size: ShapeLike | None = None) -> Any:
         if not _are_within(lam, _MOST_EVENTS):
             return self._draw_on_host("poisson", lam, size)
-        return asarray(self._by_rejection("poisson", size, lam), INT64)
+        return self._by_rejection("poisson", size, lam).astype(INT64)
 
     def binomial(self, n: ArrayLike, p: ArrayLike, size: ShapeLike | None = None) -> Any:
         # Nearer to 1, float32 would lose the chance of failure.
         if not (_are_within(n, _MOST_EVENTS) and _are_within(p, 0.999)):
             return self._draw_on_host("binomial", n, p, size)
-        return asarray(self._by_rejection("binomial", size, n, p), INT64)
+        return self._by_rejection("binomial", size, n, p).astype(INT64)
 
     def integers(
         self,
@@ -98,6 +97,7 @@ class Generator:
         dtype: Any = INT64,
         endpoint: bool = False,
     ) -> Any:
+        low, high = _number(low), _number(high)
         start, stop = (0, low) if high is None else (low, high)
         wanted = _types.resolve(dtype)
         is_plain = all(isinstance(bound, (int, np.integer)) for bound in (start, stop))
@@ -106,9 +106,11 @@ class Generator:
             return self._draw_on_host("integers", low, high, size, dtype=wanted, endpoint=endpoint)
         # NumPy checks the bounds against the dtype.
         np.random.default_rng(0).integers(low, high, None, wanted, endpoint)
-        return asarray((self._bits(_shape(size)) & (2**63 - 1)) % span + int(start), wanted)
+        drawn = (self._bits(_shape(size)) & (2**63 - 1)) % span + int(start)
+        return drawn.astype(wanted, copy=False)
 
     def permutation(self, x: ArrayLike, axis: int = 0) -> Any:
+        x = _number(x)
         if not _holds_numbers(x):
             return self._host.permutation(x, axis)
         if isinstance(x, (int, np.integer)):
@@ -124,6 +126,7 @@ class Generator:
     def choice(
         self, a: Any, size: Any = None, replace: bool = True, p: Any = None, axis: int = 0
     ) -> Any:
+        a = _number(a)
         if not _holds_numbers(a):
             return self._host.choice(a, size, replace, p if p is None else asnumpy(p), axis)
         is_count = isinstance(a, (int, np.integer))
@@ -131,7 +134,7 @@ class Generator:
         if count < 1 or (not replace and (p is not None or math.prod(shape) > count)):
             return self._draw_on_host("choice", a, size, replace, p, axis)
         if not replace:
-            places = self.permutation(count)[: math.prod(shape)].reshape(shape)
+            places = finished(self.permutation(count)[: math.prod(shape)].reshape(shape))
         elif p is None:
             places = self.integers(count, size=shape)
         else:
@@ -159,10 +162,10 @@ class Generator:
         if not isinstance(result, (ndarray, int, float)):
             return result
         if "dtype" in kwargs:
-            return asarray(result, kwargs["dtype"])
+            return finished(asarray(result, kwargs["dtype"]))
         drawn = asarray(result)
         given = [getattr(each, "dtype", None) for each in (*args, *kwargs.values())]
-        return asarray(drawn, _types.by_default(drawn.dtype, given))
+        return finished(asarray(drawn, _types.by_default(drawn.dtype, given)))
 
 
 class RandomState(Generator):
@@ -184,6 +187,10 @@ class RandomState(Generator):
 
     def randint(self, low: ArrayLike, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
         return self.integers(low, high, size, dtype)
+
+
+def _number(value: object) -> Any:
+    return on_cpu(value) if is_scalar(value) else value
 
 
 def _holds_numbers(values: Any) -> bool:

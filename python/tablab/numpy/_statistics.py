@@ -14,7 +14,7 @@ from tablab._algorithms.primitives import reduced_shape
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape
 from tablab.numpy import _creation, _types
-from tablab.numpy._array import asnumpy, finished, ndarray
+from tablab.numpy._array import asnumpy, finished, ndarray, on_cpu
 from tablab.numpy._creation import as_inexact, as_real, asarray
 from tablab.numpy._dispatch import NoFormError, implements
 from tablab.numpy._joining import concatenate, stack
@@ -138,8 +138,7 @@ def histogram2d(
         raise NoFormError
     # NumPy checks the arguments, and chooses the edges from the extremes alone.
     ends = stack([end for each in columns[:2] for end in (each.min(), each.max())]).get()
-    bins, range = (each.get() if isinstance(each, ndarray) else each for each in (bins, range))
-    _, *edges = np.histogram2d(ends[:2], ends[2:], bins, range)
+    _, *edges = np.histogram2d(ends[:2], ends[2:], on_cpu(bins), on_cpu(range))
     bounds = [asarray(_in_float32(each)) for each in edges]
     amounts = None if weights is None else columns[2]
     counts = statistics.histogram(ARRAYS, columns[:2], bounds, amounts, bool(density))

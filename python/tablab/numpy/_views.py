@@ -14,7 +14,7 @@ from tablab._engine.dtypes import Values
 from tablab._engine.layout import Layout, Shape
 from tablab._engine.memo import memoize
 from tablab.numpy import _creation, _types
-from tablab.numpy._array import ndarray
+from tablab.numpy._array import is_scalar, ndarray
 from tablab.numpy._creation import asarray
 from tablab.numpy._dispatch import implements, lookup
 from tablab.numpy._types import HELD_AS, DType
@@ -204,6 +204,9 @@ def _from_description(function: Callable[..., Any]) -> Callable[..., Any]:
 
 for _question in ("shape", "ndim", "size", "iscomplexobj", "isrealobj", "can_cast", "iinfo"):
     implements(getattr(np, _question))(_from_description(getattr(np, _question)))
+
+
+implements(np.isscalar)(lambda element: is_scalar(element) or np.isscalar(element))
 
 
 @implements(np.finfo)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import typing as _typing
 
+from numpy.random import SeedSequence as SeedSequence
+
 from tablab.numpy._random import Generator, RandomState
 
 _shared = RandomState()
