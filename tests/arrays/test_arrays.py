@@ -294,8 +294,33 @@ def test_nditer_reads_but_refuses_a_write_that_would_be_lost():
         place[...] = 2 * value
     assert doubled.tolist() == [0, 2, 4]
     assert isinstance(xp.nditer(x), xp.nditer)
-    with pytest.raises(TypeError, match="cannot write"):
-        xp.nditer(x, op_flags=["readwrite"])
+    walk = xp.nditer(x, ["multi_index"], ["readwrite"])
+    assert [walk.multi_index for _ in walk] == [(0,), (1,), (2,)]
+    for flag in ("readwrite", "writeonly"):
+        with pytest.raises(ValueError, match="read-only"):
+            next(xp.nditer(x, op_flags=[flag]))[...] = 1
+
+
+@pytest.mark.filterwarnings("ignore::tablab.numpy.FallbackWarning")
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1"])
+@pytest.mark.parametrize("view", ["x", "x.T", "x[1:, 1::2]", "x[::-1]", "x.copy('F')"])
+def test_as_strided_counts_in_the_arrays_own_strides(view, dtype):
+    def windows(library, tricks):
+        x = eval(view, {"x": library.arange(42, dtype=dtype).reshape(6, 7)})
+        return x, tricks.as_strided(x[:1, :1], (3, 2, 2, 2), x.strides * 2)
+
+    theirs, expected = windows(np, np.lib.stride_tricks)
+    np.testing.assert_array_equal(windows(xp, np.lib.stride_tricks)[1], expected, strict=True)
+    ours, live = windows(xp, xp.lib.stride_tricks)
+    ours += 1
+    theirs += 1
+    np.testing.assert_array_equal(live.get(), expected, strict=True)
+
+
+@pytest.mark.parametrize(("length", "stride"), [(5, 4), (3, 8), (2, -4), (2, 2)])
+def test_as_strided_stays_on_the_arrays_elements(length, stride):
+    with pytest.raises(ValueError, match="strides"):
+        xp.lib.stride_tricks.as_strided(xp.ones(4), (length,), (stride,))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

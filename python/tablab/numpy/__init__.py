@@ -25,6 +25,7 @@ from tablab.numpy import (  # noqa: F401  (importing a module registers its func
     _ufuncs,
     _views,
     fft,
+    lib,
     linalg,
     random,
 )

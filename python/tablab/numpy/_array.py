@@ -7,6 +7,7 @@ cycle, so they are reached through `package`, at the time of the call.
 from __future__ import annotations
 
 import operator
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 import tablab.numpy as package
-from tablab._engine import elementwise, transfer
+from tablab._engine import elementwise, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape, dense
@@ -348,7 +349,10 @@ class ndarray:
             raise ValueError("a GPU array cannot become a NumPy array without a copy")
         if dtype is not None and np.dtype(dtype) != self.dtype:
             return host_view(self).astype(dtype)
-        return asnumpy(self) if copy else _downloads.guarded(asnumpy(self), self)
+        if copy:
+            return asnumpy(self)
+        is_restrided = sys._getframe(1).f_code is np.lib.stride_tricks.as_strided.__code__
+        return _downloads.guarded(_amid_storage(self) if is_restrided else asnumpy(self), self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return getattr(package._ufuncs.form_of(ufunc), method)(*inputs, **options)
@@ -426,6 +430,14 @@ def asnumpy(array: Any) -> Values:
     if not isinstance(array, ndarray):
         return np.asarray(array)
     return host_view(array) if array._array.layout.resident else host_view(array).copy()
+
+
+def _amid_storage(array: ndarray) -> Values:
+    """A download with the array's own strides and surroundings, on which `as_strided` relies."""
+    held, size = array._array, array.itemsize
+    whole = views.restride(held, (held.storage.nbytes // size,), (1,), 0)
+    memory = asnumpy(ndarray(whole, array.dtype))
+    return np.ndarray(array.shape, array.dtype, memory, held.offset * size, array.strides)
 
 
 def get_array_module(*arrays: Any) -> Any:

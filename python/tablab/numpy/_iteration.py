@@ -1,4 +1,4 @@
-"""NumPy's `nditer`, which sees a download of a GPU array, and so must not write to one."""
+"""NumPy's `nditer`, which sees a download of a GPU array, and so may only read one."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from tablab.numpy._array import ndarray
+
+_WRITING = ("readwrite", "writeonly")
 
 
 class _LikeNumPys(type):
@@ -24,9 +26,13 @@ class nditer(metaclass=_LikeNumPys):
         operands = op if isinstance(op, (list, tuple)) else [op]
         is_shared = not op_flags or isinstance(op_flags[0], str)
         each_flags = itertools.repeat(op_flags) if is_shared else op_flags
-        for operand, own in zip(operands, each_flags, strict=False):
-            if isinstance(operand, ndarray) and {"readwrite", "writeonly"}.intersection(own or ()):
-                raise TypeError(
-                    "nditer cannot write to a GPU array: use asnumpy, or whole-array ops"
-                )
+        if op_flags:
+            # Gradient checks ask for "readwrite" and use only the index. A write raises.
+            op_flags = [
+                [
+                    "readonly" if isinstance(x, ndarray) and flag in _WRITING else flag
+                    for flag in own
+                ]
+                for x, own in zip(operands, each_flags, strict=False)
+            ]
         return np.nditer(op, flags, op_flags, *args, **kwargs)

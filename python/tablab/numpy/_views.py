@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.typing import ArrayLike, DTypeLike
 
 from tablab._engine import elementwise, views
@@ -90,6 +92,27 @@ broadcast_to: Callable[..., ndarray] = lookup(np.broadcast_to)
 moveaxis: Callable[..., ndarray] = lookup(np.moveaxis)
 sliding_window_view: Callable[..., ndarray] = lookup(np.lib.stride_tricks.sliding_window_view)
 expand_dims: Callable[..., ndarray] = lookup(np.expand_dims)
+
+
+def as_strided(
+    x: ArrayLike,
+    shape: Iterable[int] | None = None,
+    strides: Iterable[int] | None = None,
+    subok: bool = False,
+    writeable: bool = True,
+) -> ndarray:
+    """As NumPy's, but read-only, since threads would race to write where elements overlap."""
+    x = asarray(x)
+    sizes = x.shape if shape is None else _creation.as_shape(shape)
+    steps = x.strides if strides is None else tuple(map(operator.index, strides))
+    if any(step % x.itemsize for step in steps):
+        raise ValueError(f"strides {steps} are not whole items of {x.dtype}")
+    stand_in = _stand_in(sizes, tuple(step // x.itemsize for step in steps), "|V0")
+    low, high = (x._array.offset + end - _ORIGIN for end in byte_bounds(stand_in))
+    if stand_in.size and (low < 0 or high >= x._array.storage.nbytes // x.itemsize):
+        raise ValueError(f"strides {steps} reach outside the memory of this {x.dtype} array")
+    stand_in.flags.writeable = False
+    return view_like(x, stand_in)
 
 
 @implements(np.flip)
