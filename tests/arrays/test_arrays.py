@@ -167,7 +167,7 @@ def test_a_copy_of_a_scalar_is_a_scalar():
         *("x.astype('i4', casting='safe')", "x.reshape(6, order='K')", "x.ravel('Z')"),
         *("xp.unravel_index(xp.arange(7), (2, 3))", "xp.histogram(x, xp.asarray([2, 1]))"),
         *("setattr(x.flags, 'writeable', False) or x.__iadd__(1)", "xp.gradient(x[:1])"),
-        *("hash(x)", "hash(xp.array(1))"),
+        *("hash(x)", "hash(xp.array(1))", "xp.nanargmax(x * xp.nan, 1)"),
     ],
 )
 def test_bad_input_raises_what_numpy_raises(code):

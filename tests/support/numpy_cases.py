@@ -35,6 +35,7 @@ _GROUPS = {
         xp.clip(x, v, 2); xp.clip(u, -5, 1000); xp.where(m, x, 0); xp.where(m, 1, i); xp.where(m)
         xp.isclose(s, s); xp.isclose(s, s, equal_nan=True); xp.allclose(x, y); xp.array_equal(i, i)
         xp.select([m, x > -1], [x, v], 7); xp.select([m], [i]); xp.isposinf(s); xp.isneginf(s)
+        xp.floor(xp.log10(np.float32(10.0 ** np.arange(-37, 39)))); xp.log10(s); xp.log10(p * 9e37)
         xp.add.identity; xp.gcd(i, j); xp.lcm(i, j[0]); xp.sinc(x / 40)
         xp.add.reduce(x); xp.maximum.accumulate(x, 1); xp.multiply.outer(v, v); np.exp(x); np.sum(x)
     """,
@@ -136,6 +137,7 @@ _GROUPS = {
         xp.nanmedian(n[0, :1])
         xp.histogram2d(x[0], y[0], 3); xp.histogram2d(v, v, [2, [-3, 0, 1]], None, True, p[0])
         xp.histogram2d(*[xp.asarray([0.1, 0.3, 0.7, 0.9], "f4")] * 2, 8, [(0.1, 0.9)] * 2)
+        xp.nanargmax(n, 1); xp.nanargmin(n); xp.nanargmax(i, 0, keepdims=True)
         xp.nanvar(n, 0); xp.nanstd(n, 1, ddof=4)
     """,
     "sampled": """
@@ -183,6 +185,8 @@ _GROUPS = {
         xp.linalg.lstsq((x + 1j * y).T, v); xp.linalg.lstsq(x.T, v * 1j)
         xp.linalg.matrix_rank(x); [xp.linalg.norm(x, o) for o in ("nuc", 2, -2)]
         [xp.linalg.cond(a, o) for o in (None, -2, 1, "fro")]; xp.linalg.cond(a * 0, np.inf)
+        xp.linalg.svd(a + 1j * a.T, hermitian=True).S; xp.linalg.pinv(a, hermitian=True)
+        xp.linalg.matrix_rank(xp.tri(4), hermitian=True); xp.linalg.pinv(z[:, :4], 0.3, True)
         xp.linalg.multi_dot([v, x.T, a, v[:4]]); xp.linalg.matrix_norm(t, keepdims=True, ord=-1)
     """,
     "fft": """
@@ -210,13 +214,15 @@ _GROUPS = {
         x[k[1], 1:][0] = 3; xp.add(v, 1, out=x[k[2]]); d[k[0]][0] = 1; v[k[0], ...].fill(2)
         x.take(k[0], 0).fill(0); x[xp.array(1)].fill(0); x[k[0], k].fill(0); x[k[0]] *= x[k[1]]
         x.T.flat[:] = y; x.flat = [1, 2, 3]; x.flat[k] = v; k += range(3)
+        np.subtract.at(i, [0, 0], 1); xp.subtract.at(x, k, v); xp.subtract.at(u, [1, 1], u[0])
+        x[xp.ix_(k[:2], m[0])] += 1
     """,
     "fallbacks": """
         d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); z < z.conj()
         xp.linalg.svdvals(d); xp.linalg.cond(d); np.unwrap(v); xp.cov(d)
         x.max(initial=9)
         xp.modf(x); xp.frexp(x); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(z)
-        np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1)
+        np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.bitwise_or.at(i, [0, 0], 1)
         np.sum(x, 0, None, v); xp.random.geometric(1)
     """,
 }

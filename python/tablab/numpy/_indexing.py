@@ -184,6 +184,15 @@ def fill_diagonal(a: Any, val: Any) -> None:
     ndarray(a.diagonal()._array, a.dtype, a._writable)[...] = val
 
 
+@implements(np.ix_)
+def ix_(*args: ArrayLike) -> tuple[ndarray, ...]:
+    vectors = [asarray(each) for each in args]
+    if any(each.ndim != 1 or not each.size for each in vectors):
+        raise NoFormError
+    places = [flatnonzero(each) if _is_mask(each) else each for each in vectors]
+    return tuple(along(each, axis, len(places)) for axis, each in enumerate(places))
+
+
 @implements(np.unravel_index)
 def unravel_index(indices: ArrayLike, shape: ShapeLike) -> tuple[ndarray, ...]:
     places, sizes = _creation.as_real(indices), _creation.as_shape(shape)

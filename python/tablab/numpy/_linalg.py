@@ -60,6 +60,13 @@ def _square(a: ArrayLike) -> ndarray:
     return matrix
 
 
+def _mirrored(a: ArrayLike) -> ndarray:
+    """The Hermitian matrix with this lower triangle, which is all that NumPy reads."""
+    a = _square(a)
+    offsets = _creation.positions(a.shape[-2:], (-1, 1))
+    return where(offsets < 0, a, where(offsets > 0, ARRAYS.adjoint(a), a.real))
+
+
 def _right_side(a: ndarray, b: ArrayLike) -> ndarray:
     right = _creation.promoted(a, as_inexact(b))[1]
     right = _matrix(right[:, None] if right.ndim == 1 else right)
@@ -134,7 +141,10 @@ def eigvalsh(a: ArrayLike, UPLO: str = "L") -> ndarray:
 
 
 @implements(np.linalg.svd)
-def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | ndarray:
+def svd(
+    a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> SVDResult | ndarray:
+    a = _mirrored(a) if hermitian else a
     return _svd(a, bool(full_matrices)) if compute_uv else svdvals(a)
 
 
@@ -184,14 +194,21 @@ def _pseudo_inverse(a: ndarray, cutoff: float) -> tuple[ndarray, ndarray, ndarra
 
 
 @implements(np.linalg.pinv)
-def pinv(a: Any, rcond: float | None = None, *, rtol: float | EllipsisType | None = ...) -> ndarray:
+def pinv(
+    a: Any,
+    rcond: float | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: float | EllipsisType | None = ...,
+) -> ndarray:
     if rtol is not ...:
         if rcond is not None:
             raise NoFormError
         rcond = _rank_cutoff(a) if rtol is None else rtol
     if rcond is not None and np.ndim(rcond):
         raise NoFormError
-    return _pseudo_inverse(_matrix(a), 1e-15 if rcond is None else rcond)[0]
+    matrix = _mirrored(a) if hermitian else _matrix(a)
+    return _pseudo_inverse(matrix, 1e-15 if rcond is None else rcond)[0]
 
 
 @implements(np.linalg.lstsq)
@@ -210,9 +227,12 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[ndarray, ndarray,
 
 
 @implements(np.linalg.matrix_rank)
-def matrix_rank(A: ArrayLike, tol: float | None = None, *, rtol: float | None = None) -> ndarray:
+def matrix_rank(
+    A: ArrayLike, tol: float | None = None, hermitian: bool = False, *, rtol: float | None = None
+) -> ndarray:
     limits = [each for each in (tol, rtol) if each is not None]
     if len(limits) > 1 or any(map(np.ndim, limits)):
         raise NoFormError
-    values, share = svdvals(A), _rank_cutoff(A) if rtol is None else float(rtol)
+    values = svdvals(_mirrored(A) if hermitian else A)
+    share = _rank_cutoff(A) if rtol is None else float(rtol)
     return total(_is_significant(values, share) if tol is None else values > float(tol), -1)

@@ -76,7 +76,13 @@ def _in_float32(form: Callable[..., ndarray]) -> Callable[..., ndarray]:
     )
 
 
-for _name, _form in choosing.FLOAT_UFUNCS.items():
+def _log10(ops: object, x: ndarray) -> ndarray:
+    """Taken from the nearest power of ten, so that `floor` of it counts digits rightly."""
+    decade = primitive("round", primitive("log", x) / math.log(10)).clip(-37, 37)
+    return decade + primitive("log", x / 10.0**decade) / math.log(10)
+
+
+for _name, _form in {**choosing.FLOAT_UFUNCS, "log10": _log10}.items():
     composes(_name, "f")(_in_float32(_form))
 for _name in ("log10", "exp2"):
     composes(_name, "c")(partial(choosing.FLOAT_UFUNCS[_name], ARRAYS))

@@ -16,6 +16,7 @@ from tablab.numpy import _creation, _types, _views
 from tablab.numpy._array import finished, ndarray, wrap
 from tablab.numpy._creation import as_number, as_real, asarray
 from tablab.numpy._dispatch import NoFormError, implements, on_host
+from tablab.numpy._indexing import where
 from tablab.numpy._joining import concatenate
 from tablab.numpy._types import BOOL, HELD_AS, INT64, ON_GPU, REAL_ON_GPU, DType
 
@@ -97,6 +98,20 @@ def _place_of_extreme(name: str) -> Callable[..., ndarray]:
     return form
 
 
+def _skipping_nan(name: str, stand_in: float) -> Callable[..., ndarray]:
+    def form(a: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> ndarray:
+        a = as_real(a)
+        if a.dtype.kind == "f":
+            if some(every(a != a, axis)):
+                raise NoFormError
+            a = where(a != a, stand_in, a)
+        return _place_of_extreme(name)(a, axis, keepdims=keepdims)
+
+    return form
+
+
+implements(np.nanargmax)(_skipping_nan("maximum", -np.inf))
+implements(np.nanargmin)(_skipping_nan("minimum", np.inf))
 implements(np.argmax)(_place_of_extreme("maximum"))
 implements(np.argmin)(_place_of_extreme("minimum"))
 

@@ -179,12 +179,15 @@ class Ufunc:
         try:
             if not (isinstance(a, ndarray) and a.dtype in ON_GPU and len(values) == 1):
                 raise NoFormError
-            if self._function not in (np.add, np.multiply, np.maximum, np.minimum):
+            if self._function not in (np.add, np.subtract, np.multiply, np.maximum, np.minimum):
                 raise NoFormError
             value = values[0] if values[0].__class__ in DEFAULTS else asarray(values[0])
             if a.dtype == BOOL or _types.promote(a.dtype, kind_of(value)) != a.dtype:
                 raise NoFormError
-            _indexing.combine_at(a, indices, value, _ENGINE_NAMES[self._function])
+            name = _ENGINE_NAMES[self._function]
+            if name == "sub":
+                name, value = "add", -asarray(value, a.dtype)
+            _indexing.combine_at(a, indices, value, name)
         except NoFormError:
             on_host(self._function.at, a, indices, *values)
 
