@@ -38,6 +38,7 @@ EXACT = """
     xp.arange(9) / 4 + 1.7e9 - 1.7e9; 1.7e9 - xp.ones(2); xp.subtract(xp.ones(2), 1_700_000_000)
     xp.asarray([0.5, np.inf, np.nan]) + 1e9; xp.asarray([512.0, 1024.0]) + 1.7e18; xp.zeros(2) + 2e9
     3e10 % xp.full(2, 7.0); -xp.ones(2) % 1e9; xp.array([t[0] % 7, 0.1], "f8")
+    xp.logspace(-50, 0, 3); xp.geomspace(1, 1e50, 3); xp.tri(2, 2, 0, np.float64); xp.array([2**63])
 """
 SINGLE = """
     xp.asarray([0.1, 0.2, 0.1 + 0.2, 0.3]); xp.asarray([6.02214076e23, 3e10, np.inf, np.nan, 0.0])

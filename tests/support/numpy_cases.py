@@ -131,7 +131,8 @@ _GROUPS = {
         xp.bincount(abs(i).ravel()); xp.bincount(k % 3, p[0, :3], 5); xp.histogram(x, 4)
         xp.histogram(x, 3, (-1, 1)); (x + 1000).var(); xp.histogram(x, 3, weights=p)
         xp.histogram(x, xp.sort(v), density=True); xp.histogram(i, [-6, 0, 2])
-        xp.digitize(x, [-1, 2])
+        xp.digitize(x, [-1, 2]); xp.histogram(u, 256, (0, 256)); xp.histogram(i, density=True)
+        xp.histogram(xp.arange(50), 49, (0.1, 49)); xp.histogram(xp.arange(100), 70, (0, 30))
         xp.cov(x); xp.cov(x, y, False, ddof=0); xp.cov(v); xp.corrcoef(x); xp.corrcoef(v, x[0])
         xp.nanmedian(n, 1); xp.nanpercentile(n, [0, 30, 100], 0, keepdims=True)
         xp.nanmedian(n[0, :1])
@@ -166,6 +167,7 @@ _GROUPS = {
         xp.einsum("ij,kj", x, y); xp.einsum("ii->i", a); xp.einsum("ii", a); xp.einsum("ij->", x)
         xp.einsum("...j,jk->k...", t, x); xp.einsum("bij,bkj,k->bi", t, t, v[:3])
         xp.einsum(x, [0, 1], v, [1], [0]); xp.einsum("ij,jk", m, m.T)
+        xp.dot(u, 300); xp.tensordot(u, 2, 0); xp.einsum("ij,", h, 1e5); xp.inner(2, u)
         xp.dot(u, 2); xp.einsum("ji", x); xp.kron(x, v); xp.kron(i, t)
         [xp.correlate(z[0], z[1, :w], mode) for mode in ("full", "same", "valid") for w in (2, 5)]
         xp.einsum("ij,ij->ij", x[:1], y); xp.einsum("i,j", v, v); xp.vecdot(x, y, axis=0)
@@ -224,6 +226,8 @@ _GROUPS = {
         xp.modf(x); xp.frexp(x); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(z)
         np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.bitwise_or.at(i, [0, 0], 1)
         np.sum(x, 0, None, v); xp.random.geometric(1)
+        xp.searchsorted(xp.sort(u[0]), 300); xp.isin(u, -1); xp.convolve(d[0], 0.1)
+        xp.linalg.matrix_rank(xp.asarray([[1, 10**5], [0, 1]]))
     """,
 }
 

@@ -309,7 +309,9 @@ def dtype_of_table(table: Values, given: Sequence[object]) -> DType:
     if dtype != FLOAT32 or not table.size:
         return dtype
     low, high = table.min(), table.max()
-    return FLOAT64 if high - low < abs(high) / 16 and need_double([low, high]) else dtype
+    is_extreme = any(end and not 1e-38 < abs(end) < 1e38 for end in (low, high))
+    is_in_doubt = is_extreme or high - low < abs(high) / 16
+    return FLOAT64 if is_in_doubt and need_double([low, high]) else dtype
 
 
 def _built_on_host(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -318,7 +320,12 @@ def _built_on_host(function: Callable[..., Any]) -> Callable[..., Any]:
     def build(*args: Any, **kwargs: Any) -> Any:
         _types.check_device(kwargs.pop("device", None))
         dtype = kwargs.pop("dtype", None)
-        given = [getattr(each, "dtype", None) for each in (*args, *kwargs.values())]
+        given = [
+            np.dtype(each)
+            if isinstance(each, (type, str, np.dtype))
+            else getattr(each, "dtype", None)
+            for each in (*args, *kwargs.values())
+        ]
         if dtype is not None and not function.__name__.endswith("freq"):
             kwargs["dtype"] = resolve(dtype)
         result = function(*map(on_cpu, args), **{name: on_cpu(x) for name, x in kwargs.items()})

@@ -111,7 +111,8 @@ def _guarded(function: Callable[..., Any], form: Callable[..., Any]) -> Callable
             out = options.pop("out")
         try:
             result = form(*args, **options)
-        except NoFormError:
+        except (NoFormError, OverflowError):
+            # A Python integer that does not fit is an error in only some of NumPy's functions.
             return on_host(function, *args, **kwargs)
         except TypeError:
             if _accepts(form, args, options):

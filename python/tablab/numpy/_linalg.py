@@ -231,7 +231,8 @@ def matrix_rank(
     A: ArrayLike, tol: float | None = None, hermitian: bool = False, *, rtol: float | None = None
 ) -> ndarray:
     limits = [each for each in (tol, rtol) if each is not None]
-    if len(limits) > 1 or any(map(np.ndim, limits)):
+    # NumPy judges the rank of integers by float64's precision.
+    if len(limits) > 1 or any(map(np.ndim, limits)) or asarray(A).dtype.kind not in "fc":
         raise NoFormError
     values = svdvals(_mirrored(A) if hermitian else A)
     share = _rank_cutoff(A) if rtol is None else float(rtol)

@@ -115,18 +115,25 @@ def histogram(
     if amounts is not None and (amounts.dtype, amounts.shape) != (FLOAT32, np.shape(a)):
         raise NoFormError
     if np.ndim(bins):
-        edges = as_real(bins)
+        edges = bounds = as_real(bins)
         if edges.ndim != 1 or edges.size < 2 or (edges[1:] < edges[:-1]).any():
             raise NoFormError
     else:
         # NumPy checks the range, and chooses the edges from the extremes alone.
-        extremes = stack([values.min(), values.max()]) if range is None else np.zeros(1, FLOAT32)
-        edges = as_real(np.histogram_bin_edges(asnumpy(extremes), operator.index(bins), range))
+        is_whole = values.dtype.kind in "iu"
+        stand_in = np.zeros(1, values.dtype if is_whole else FLOAT32)
+        extremes = stack([values.min(), values.max()]) if range is None else stand_in
+        exact = np.histogram_bin_edges(asnumpy(extremes), operator.index(bins), range)
+        if is_whole:
+            values, edges = as_inexact(values), asarray(exact, FLOAT32)
+            bounds = asarray(_in_float32(exact))
+        else:
+            edges = bounds = as_real(exact)
     # Where one is a float and the other is not, integers past 2**24 would be rounded.
     if (values.dtype.kind == "f") != (edges.dtype.kind == "f") and values.dtype != FLOAT32:
         raise NoFormError
     amounts = None if amounts is None else ravel(amounts)
-    return statistics.histogram(ARRAYS, [values], [edges], amounts, bool(density)), edges
+    return statistics.histogram(ARRAYS, [values], [bounds], amounts, bool(density)), edges
 
 
 @implements(np.histogram2d)

@@ -23,24 +23,29 @@ from tablab._algorithms.numpy_api.primitives import (
 from tablab._algorithms.primitives import move_axis
 
 
+def _factors(ops: NumpyPrimitives[N], *operands: object) -> list[N]:
+    """Here a Python number has a dtype of its own, so a narrow array does not overflow."""
+    factors = [ops.as_number(each) for each in operands]
+    return factors if len({each.dtype for each in factors}) == 1 else ops.promoted(*factors)
+
+
 def tensordot(ops: NumpyPrimitives[N], a: object, b: object, axes: Any = 2) -> N:
-    x, y = ops.promoted(a, b)
+    x, y = _factors(ops, a, b)
     left, right = axes if isinstance(axes, Iterable) else (range(-axes, 0), range(axes))
     pairs = normalize_axis_tuple(left, x.ndim), normalize_axis_tuple(right, y.ndim)
     return ops.finished(products.tensordot(ops, x, y, *pairs))
 
 
 def dot(ops: NumpyPrimitives[N], a: object, b: object) -> N:
-    x, y = ops.promoted(a, b)
+    x, y = _factors(ops, a, b)
     if not (x.ndim and y.ndim):
-        # Here a Python number has a dtype of its own, so a narrow array does not overflow.
-        return ops.asarray(a) * ops.asarray(b)
+        return x * y
     return x @ y if y.ndim <= 2 else tensordot(ops, x, y, (-1, -2))
 
 
 def inner(ops: NumpyPrimitives[N], a: object, b: object, /) -> N:
-    x, y = ops.promoted(a, b)
-    return tensordot(ops, x, y, (-1, -1)) if x.ndim and y.ndim else dot(ops, a, b)
+    x, y = _factors(ops, a, b)
+    return tensordot(ops, x, y, (-1, -1)) if x.ndim and y.ndim else x * y
 
 
 def vecdot(ops: NumpyPrimitives[N], x1: object, x2: object, /, *, axis: int = -1) -> N:
@@ -87,7 +92,7 @@ def einsum(ops: NumpyPrimitives[N], *args: Any, optimize: object = False) -> N:
     """The order of contraction is always optimised."""
     is_spelled = isinstance(args[0], str)
     equation, operands = (args[0], args[1:]) if is_spelled else summation.from_sublists(args)
-    arrays = ops.promoted(*operands)
+    arrays = _factors(ops, *operands)
     # NumPy is the stricter, so it checks the call, on operands with one element each.
     np.einsum(equation, *(np.zeros((1,) * each.ndim) for each in arrays))
     return ops.finished(summation.einsum(ops, equation, arrays))

@@ -130,7 +130,7 @@ def polyval(ops: NumpyPrimitives[N], p: object, x: object) -> N:
 
 
 def convolve(ops: NumpyPrimitives[N], a: object, v: object, mode: str = "full") -> N:
-    operands = [with_rank(each, 1) for each in ops.promoted(ops.asarray(a), ops.asarray(v))]
+    operands = [with_rank(each, 1) for each in ops.promoted(ops.as_number(a), ops.as_number(v))]
     signal, taps = sorted(operands, key=lambda each: -each.size)
     reach = taps.size - 1
     margins = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
