@@ -227,6 +227,7 @@ _GROUPS = {
         np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.bitwise_or.at(i, [0, 0], 1)
         np.sum(x, 0, None, v); xp.random.geometric(1)
         xp.searchsorted(xp.sort(u[0]), 300); xp.isin(u, -1); xp.convolve(d[0], 0.1)
+        xp.einsum("ii->i", d[::-1, 1:])[:] += 1; xp.trim_zeros(x[1])[1:] = 2
         xp.linalg.matrix_rank(xp.asarray([[1, 10**5], [0, 1]]))
     """,
 }

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tablab._algorithms.numpy_api.primitives import NoFormError as NoFormError
-from tablab._engine import elementwise, fallback
+from tablab._engine import elementwise, fallback, views
 from tablab._engine.dtypes import Values
 from tablab.numpy import _types
 from tablab.numpy._array import host_view, ndarray, upload
@@ -81,6 +81,11 @@ def on_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         for original, memory, _ in lent.values():
             if value is memory:
                 return original
+            if (
+                isinstance(value, np.ndarray)
+                and (view := _as_view(value, memory, original)) is not None
+            ):
+                return view
         outs = kwargs.get("out")
         if any(value is out for out in (outs if isinstance(outs, tuple) else [outs])):
             return value
@@ -101,6 +106,18 @@ def on_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         held = [array._array.layout.dtype for array in involved]
         fallback.note(f"numpy.{getattr(function, '__qualname__', function.__name__)}", *held)
     return result
+
+
+def _as_view(values: Values, memory: Values, original: ndarray) -> ndarray | None:
+    """The view of `original` that `values` is of its lent memory, so that writes reach it."""
+    held, size = original._array, original.itemsize
+    is_alike = values.dtype == memory.dtype and memory.strides == original.strides
+    if not (is_alike and np.may_share_memory(values, memory)):
+        return None
+    start, origin = (each.__array_interface__["data"][0] for each in (values, memory))
+    strides = tuple(stride // size for stride in values.strides)
+    view = views.restride(held, values.shape, strides, held.offset + (start - origin) // size)
+    return ndarray(view, original.dtype, values.flags.writeable)
 
 
 def _guarded(function: Callable[..., Any], form: Callable[..., Any]) -> Callable[..., Any]:
