@@ -210,7 +210,7 @@ class ndarray:
                 f"according to the rule {casting!r}"
             )
         result = package._creation.astype(self, dtype, copy=copy, device=device)
-        if is_scalar(self):
+        if not (self._writable or self.ndim):
             return finished(result)
         return result if order == "K" else package._creation.asarray(result, None, order)
 
@@ -232,7 +232,7 @@ class ndarray:
 
     def copy(self, order: str = "C") -> ndarray:
         result = package._creation.duplicate(self, order)
-        return finished(result) if is_scalar(self) else result
+        return result if self._writable else finished(result)
 
     def view(self, dtype: DTypeLike | None = None) -> ndarray:
         """The same memory, as another dtype if one is given."""

@@ -71,9 +71,13 @@ def angle(z: ArrayLike, deg: bool = False) -> ndarray:
 
 def _in_float32(form: Callable[..., ndarray]) -> Callable[..., ndarray]:
     """Half precision is rounded once, at the end."""
-    return lambda *xs: form(ARRAYS, *(asarray(x, FLOAT32) for x in xs)).astype(
-        xs[0].dtype, copy=False
-    )
+
+    def run(*xs: ndarray) -> ndarray:
+        if xs[0].dtype == FLOAT32:
+            return form(ARRAYS, *xs)
+        return form(ARRAYS, *(asarray(x, FLOAT32) for x in xs)).astype(xs[0].dtype)
+
+    return run
 
 
 def _log10(ops: object, x: ndarray) -> ndarray:
