@@ -122,6 +122,14 @@ def test_scalars_and_uploads_do_not_alias():
     assert (float(first), float(total), x.tolist()) == (0, 5, [1, 1, 2])
 
 
+def test_an_element_at_a_scalar_index_needs_no_read():
+    x, before = xp.eye(3), gpu.stats().readbacks
+    best = x[1].argmax()
+    x[best] = x[best, best] + x.take(best, 0)
+    assert gpu.stats().readbacks == before
+    assert x.tolist() == [[1, 0, 0], [1, 2, 1], [0, 0, 1]]
+
+
 def test_a_numpy_array_can_be_the_output():
     target = np.ones(2, np.float32)
     original = target
@@ -135,6 +143,14 @@ def test_copies_and_pickles_stand_apart():
     copies = [copy.copy(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x))]
     x[:] = 0
     assert [each.tolist() for each in copies] == [[0, 1, 2]] * 3
+
+
+def test_a_copy_of_a_scalar_is_a_scalar():
+    two = xp.arange(3)[2]
+    for kept in (copy.copy(two), copy.deepcopy(two), pickle.loads(pickle.dumps(two))):
+        total = kept
+        total += 1
+        assert (kept.tolist(), total.tolist()) == (2, 3)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +167,7 @@ def test_copies_and_pickles_stand_apart():
         *("x.astype('i4', casting='safe')", "x.reshape(6, order='K')", "x.ravel('Z')"),
         *("xp.unravel_index(xp.arange(7), (2, 3))", "xp.histogram(x, xp.asarray([2, 1]))"),
         *("setattr(x.flags, 'writeable', False) or x.__iadd__(1)", "xp.gradient(x[:1])"),
+        *("hash(x)", "hash(xp.array(1))", "xp.nanargmax(x * xp.nan, 1)"),
     ],
 )
 def test_bad_input_raises_what_numpy_raises(code):
@@ -277,8 +294,33 @@ def test_nditer_reads_but_refuses_a_write_that_would_be_lost():
         place[...] = 2 * value
     assert doubled.tolist() == [0, 2, 4]
     assert isinstance(xp.nditer(x), xp.nditer)
-    with pytest.raises(TypeError, match="cannot write"):
-        xp.nditer(x, op_flags=["readwrite"])
+    walk = xp.nditer(x, ["multi_index"], ["readwrite"])
+    assert [walk.multi_index for _ in walk] == [(0,), (1,), (2,)]
+    for flag in ("readwrite", "writeonly"):
+        with pytest.raises(ValueError, match="read-only"):
+            next(xp.nditer(x, op_flags=[flag]))[...] = 1
+
+
+@pytest.mark.filterwarnings("ignore::tablab.numpy.FallbackWarning")
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u1"])
+@pytest.mark.parametrize("view", ["x", "x.T", "x[1:, 1::2]", "x[::-1]", "x.copy('F')"])
+def test_as_strided_counts_in_the_arrays_own_strides(view, dtype):
+    def windows(library, tricks):
+        x = eval(view, {"x": library.arange(42, dtype=dtype).reshape(6, 7)})
+        return x, tricks.as_strided(x[:1, :1], (3, 2, 2, 2), x.strides * 2)
+
+    theirs, expected = windows(np, np.lib.stride_tricks)
+    np.testing.assert_array_equal(windows(xp, np.lib.stride_tricks)[1], expected, strict=True)
+    ours, live = windows(xp, xp.lib.stride_tricks)
+    ours += 1
+    theirs += 1
+    np.testing.assert_array_equal(live.get(), expected, strict=True)
+
+
+@pytest.mark.parametrize(("length", "stride"), [(5, 4), (3, 8), (2, -4), (2, 2)])
+def test_as_strided_stays_on_the_arrays_elements(length, stride):
+    with pytest.raises(ValueError, match="strides"):
+        xp.lib.stride_tricks.as_strided(xp.ones(4), (length,), (stride,))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

@@ -19,7 +19,7 @@ _GROUPS = {
         s[:, None] // s; s[:, None] % s; s[:, None] / s; s[:, None] ** s
         xp.logical_and(x, i); xp.logical_or(m, i); xp.logical_xor(m, i); xp.logical_not(s)
         x + np.float32(2); x + np.ones(5, np.float32); np.ones(5, np.float32) * x
-        x * [1, 2, 3, 4, 5]
+        x * [1, 2, 3, 4, 5]; k == range(3); range(3) * k; i.flat == i[0, 0]; x.ravel() - y.flat
     """,
     "functions": """
         [f(x) for f in (xp.sin, xp.cos, xp.tan, xp.sinh, xp.cosh, xp.tanh, xp.arctan, xp.arcsinh)]
@@ -35,6 +35,7 @@ _GROUPS = {
         xp.clip(x, v, 2); xp.clip(u, -5, 1000); xp.where(m, x, 0); xp.where(m, 1, i); xp.where(m)
         xp.isclose(s, s); xp.isclose(s, s, equal_nan=True); xp.allclose(x, y); xp.array_equal(i, i)
         xp.select([m, x > -1], [x, v], 7); xp.select([m], [i]); xp.isposinf(s); xp.isneginf(s)
+        xp.floor(xp.log10(np.float32(10.0 ** np.arange(-37, 39)))); xp.log10(s); xp.log10(p * 9e37)
         xp.add.identity; xp.gcd(i, j); xp.lcm(i, j[0]); xp.sinc(x / 40)
         xp.add.reduce(x); xp.maximum.accumulate(x, 1); xp.multiply.outer(v, v); np.exp(x); np.sum(x)
     """,
@@ -45,6 +46,16 @@ _GROUPS = {
         z.real; z.imag; x.imag; xp.angle(z); z == z.conj(); z != 0; xp.isnan(z); z.sum(0); z.mean()
         z.var(); z @ z.T; xp.vdot(z, z); z[::-1, 1::2]; z[m]; xp.where(m, z, 1j); z.astype(bool)
         xp.concatenate([z, x]); xp.full(2, 1 + 2j); z.view(xp.float32); xp.linalg.norm(z)
+    """,
+    "scalars": """
+        [0] * k[0]; k[0] * (1, 2); [1, 2] + k[0]; [1, 2] * xp.array(2); {k[0]: 1}[3]; len({*i.flat})
+        v[0].astype(int); v[0].copy(); xp.astype(v[0], "f2"); xp.round(k[0]); xp.nan_to_num(k[0])
+        xp.log10(h[0, 0]); xp.unravel_index(i[0, 0] % 5, 5); xp.isscalar(v.sum()); xp.isscalar(v)
+        xp.array([u[0, 0], 300]); xp.array([h[0, 0], 1e6]); xp.array([[i[0, 0], 2**40], [1, 2]])
+        xp.linspace(start=v[0], stop=v[1], num=k[0]); xp.fft.fftfreq(k[0], v[0])
+        xp.random.poisson(0); xp.random.binomial(0, 0.5); xp.random.randint(k[1] + 1, dtype="i4")
+        xp.random.choice(k[1] + 1, replace=False); xp.sort(xp.random.permutation(k[0]))
+        xp.random.default_rng(k[0]).random(2).shape
     """,
     "creation": """
         xp.zeros((2, 3)); xp.ones(3, xp.int16); xp.full((2,), 2**40); xp.full((2, 5), v); xp.eye(3)
@@ -120,12 +131,14 @@ _GROUPS = {
         xp.bincount(abs(i).ravel()); xp.bincount(k % 3, p[0, :3], 5); xp.histogram(x, 4)
         xp.histogram(x, 3, (-1, 1)); (x + 1000).var(); xp.histogram(x, 3, weights=p)
         xp.histogram(x, xp.sort(v), density=True); xp.histogram(i, [-6, 0, 2])
-        xp.digitize(x, [-1, 2])
+        xp.digitize(x, [-1, 2]); xp.histogram(u, 256, (0, 256)); xp.histogram(i, density=True)
+        xp.histogram(xp.arange(50), 49, (0.1, 49)); xp.histogram(xp.arange(100), 70, (0, 30))
         xp.cov(x); xp.cov(x, y, False, ddof=0); xp.cov(v); xp.corrcoef(x); xp.corrcoef(v, x[0])
         xp.nanmedian(n, 1); xp.nanpercentile(n, [0, 30, 100], 0, keepdims=True)
         xp.nanmedian(n[0, :1])
         xp.histogram2d(x[0], y[0], 3); xp.histogram2d(v, v, [2, [-3, 0, 1]], None, True, p[0])
         xp.histogram2d(*[xp.asarray([0.1, 0.3, 0.7, 0.9], "f4")] * 2, 8, [(0.1, 0.9)] * 2)
+        xp.nanargmax(n, 1); xp.nanargmin(n); xp.nanargmax(i, 0, keepdims=True)
         xp.nanvar(n, 0); xp.nanstd(n, 1, ddof=4)
     """,
     "sampled": """
@@ -154,6 +167,7 @@ _GROUPS = {
         xp.einsum("ij,kj", x, y); xp.einsum("ii->i", a); xp.einsum("ii", a); xp.einsum("ij->", x)
         xp.einsum("...j,jk->k...", t, x); xp.einsum("bij,bkj,k->bi", t, t, v[:3])
         xp.einsum(x, [0, 1], v, [1], [0]); xp.einsum("ij,jk", m, m.T)
+        xp.dot(u, 300); xp.tensordot(u, 2, 0); xp.einsum("ij,", h, 1e5); xp.inner(2, u)
         xp.dot(u, 2); xp.einsum("ji", x); xp.kron(x, v); xp.kron(i, t)
         [xp.correlate(z[0], z[1, :w], mode) for mode in ("full", "same", "valid") for w in (2, 5)]
         xp.einsum("ij,ij->ij", x[:1], y); xp.einsum("i,j", v, v); xp.vecdot(x, y, axis=0)
@@ -173,6 +187,8 @@ _GROUPS = {
         xp.linalg.lstsq((x + 1j * y).T, v); xp.linalg.lstsq(x.T, v * 1j)
         xp.linalg.matrix_rank(x); [xp.linalg.norm(x, o) for o in ("nuc", 2, -2)]
         [xp.linalg.cond(a, o) for o in (None, -2, 1, "fro")]; xp.linalg.cond(a * 0, np.inf)
+        xp.linalg.svd(a + 1j * a.T, hermitian=True).S; xp.linalg.pinv(a, hermitian=True)
+        xp.linalg.matrix_rank(xp.tri(4), hermitian=True); xp.linalg.pinv(z[:, :4], 0.3, True)
         xp.linalg.multi_dot([v, x.T, a, v[:4]]); xp.linalg.matrix_norm(t, keepdims=True, ord=-1)
     """,
     "fft": """
@@ -196,15 +212,23 @@ _GROUPS = {
         xp.copyto(x, v); x[...] = [[1]]; big[1] = 2**62; d[1:] = d[:-1]; d.T[0] = 3
         xp.copyto(x, v, where=m); xp.copyto(u, 3); xp.fill_diagonal(x, v[:4]); x.T.flat[::3] = 1
         x.flat = 2; x.shape = 2, -1; xp.put_along_axis(x, x.argmax(1)[:, None], -9, 1)
-        x[1:] += x[:-1]
+        x[1:] += x[:-1]; x[v[:4].argmax()][2] = 7; t[k[1]][k[2]][k[0]] += 1; x[:, k[0]].fill(0)
+        x[k[1], 1:][0] = 3; xp.add(v, 1, out=x[k[2]]); d[k[0]][0] = 1; v[k[0], ...].fill(2)
+        x.take(k[0], 0).fill(0); x[xp.array(1)].fill(0); x[k[0], k].fill(0); x[k[0]] *= x[k[1]]
+        x.T.flat[:] = y; x.flat = [1, 2, 3]; x.flat[k] = v; k += range(3)
+        np.subtract.at(i, [0, 0], 1); xp.subtract.at(x, k, v); xp.subtract.at(u, [1, 1], u[0])
+        x[xp.ix_(k[:2], m[0])] += 1
     """,
     "fallbacks": """
         d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); z < z.conj()
         xp.linalg.svdvals(d); xp.linalg.cond(d); np.unwrap(v); xp.cov(d)
         x.max(initial=9)
         xp.modf(x); xp.frexp(x); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(z)
-        np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.subtract.at(i, [0, 0], 1)
-        np.sum(x, 0, None, v)
+        np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.bitwise_or.at(i, [0, 0], 1)
+        np.sum(x, 0, None, v); xp.random.geometric(1)
+        xp.searchsorted(xp.sort(u[0]), 300); xp.isin(u, -1); xp.convolve(d[0], 0.1)
+        xp.einsum("ii->i", d[::-1, 1:])[:] += 1; xp.trim_zeros(x[1])[1:] = 2
+        xp.linalg.matrix_rank(xp.asarray([[1, 10**5], [0, 1]]))
     """,
 }
 
@@ -268,6 +292,7 @@ def _compare(got, expected, keeps_doubles):
             allowed = {single.get(name, name) for name in allowed}
         assert got.dtype.name in allowed, f"{got.dtype} is not {allowed}"
         assert got.shape == expected.shape, f"{got.shape} != {expected.shape}"
+        assert isinstance(expected, np.ndarray) or not got.flags.writeable, "`+=` would change it"
         values = tablab.numpy.asnumpy(got)
         if expected.dtype.kind in "biu":
             np.testing.assert_array_equal(values, expected)

@@ -7,6 +7,8 @@ cycle, so they are reached through `package`, at the time of the call.
 from __future__ import annotations
 
 import operator
+import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 import tablab.numpy as package
-from tablab._engine import elementwise, transfer
+from tablab._engine import elementwise, transfer, views
 from tablab._engine.array import Array
 from tablab._engine.dtypes import Values
 from tablab._engine.layout import Shape, dense
@@ -25,7 +27,7 @@ from tablab.numpy._types import DEFAULTS, HELD_AS, DType, ShapeLike
 
 API_VERSION = "2025.12"
 
-_OPERANDS = (bool, int, float, complex, list, tuple, np.ndarray, np.generic)
+_OPERANDS = (bool, int, float, complex, list, tuple, range, deque, Flat, np.ndarray, np.generic)
 _DLPACK_CPU = (1, 0)
 
 
@@ -34,7 +36,11 @@ def _defers_to(other: object) -> bool:
 
 
 def _in_general(ufunc: np.ufunc, other: object, *operands: object) -> Any:
-    return NotImplemented if _defers_to(other) else package._ufuncs.form_of(ufunc)(*operands)
+    # As with NumPy's integers, `[0] * count` repeats the list.
+    is_repeated = ufunc is np.multiply and isinstance(other, (list, tuple, deque))
+    if _defers_to(other) or (is_repeated and any(map(is_whole_scalar, operands))):
+        return NotImplemented
+    return package._ufuncs.form_of(ufunc)(*operands)
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[ndarray], ndarray]:
@@ -171,7 +177,6 @@ class ndarray:
     __gt__, __ge__ = _binary(np.greater), _binary(np.greater_equal)
     __eq__: Any = _binary(np.equal)
     __ne__: Any = _binary(np.not_equal)
-    __hash__: Any = None
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 
@@ -205,6 +210,8 @@ class ndarray:
                 f"according to the rule {casting!r}"
             )
         result = package._creation.astype(self, dtype, copy=copy, device=device)
+        if not (self._writable or self.ndim):
+            return finished(result)
         return result if order == "K" else package._creation.asarray(result, None, order)
 
     def compress(self, condition: ArrayLike, *args: Any, **kwargs: Any) -> ndarray:
@@ -224,7 +231,8 @@ class ndarray:
         return self.ravel(order).copy()
 
     def copy(self, order: str = "C") -> ndarray:
-        return package._creation.duplicate(self, order)
+        result = package._creation.duplicate(self, order)
+        return result if self._writable else finished(result)
 
     def view(self, dtype: DTypeLike | None = None) -> ndarray:
         """The same memory, as another dtype if one is given."""
@@ -291,6 +299,11 @@ class ndarray:
     def __contains__(self, value: object) -> bool:
         return bool((self == value).any())
 
+    def __hash__(self) -> int:
+        if not is_scalar(self):
+            raise TypeError("unhashable type: 'ndarray'")
+        return hash(self.item())
+
     def __bool__(self) -> bool:
         return bool(host_view(self))
 
@@ -327,6 +340,8 @@ class ndarray:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if is_scalar(self):
+            return operator.getitem, (self[None], 0)
         return package._dispatch.lookup(np.asarray), (asnumpy(self),)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Values:
@@ -334,7 +349,10 @@ class ndarray:
             raise ValueError("a GPU array cannot become a NumPy array without a copy")
         if dtype is not None and np.dtype(dtype) != self.dtype:
             return host_view(self).astype(dtype)
-        return asnumpy(self) if copy else _downloads.guarded(asnumpy(self), self)
+        if copy:
+            return asnumpy(self)
+        is_restrided = sys._getframe(1).f_code is np.lib.stride_tricks.as_strided.__code__
+        return _downloads.guarded(_amid_storage(self) if is_restrided else asnumpy(self), self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return getattr(package._ufuncs.form_of(ufunc), method)(*inputs, **options)
@@ -371,6 +389,20 @@ def wrap(array: Array, dtype: DType | None = None) -> ndarray:
     return ndarray(array, dtype or layout.dtype.stored, layout.ndim > 0)
 
 
+def is_scalar(a: object) -> bool:
+    """Whether it stands for one of NumPy's scalars."""
+    return isinstance(a, ndarray) and not (a._writable or a._array.layout.ndim)
+
+
+def is_whole_scalar(a: Any) -> bool:
+    return is_scalar(a) and a.dtype.kind in "iu"
+
+
+def on_cpu(value: Any) -> Any:
+    """What NumPy would have had in place of one of our arrays or scalars."""
+    return asnumpy(value)[()] if isinstance(value, ndarray) else value
+
+
 def finished(a: ndarray) -> ndarray:
     """A view of a temporary, as a result: writable, unless it stands for a scalar."""
     return wrap(a._array, a.dtype)
@@ -398,6 +430,14 @@ def asnumpy(array: Any) -> Values:
     if not isinstance(array, ndarray):
         return np.asarray(array)
     return host_view(array) if array._array.layout.resident else host_view(array).copy()
+
+
+def _amid_storage(array: ndarray) -> Values:
+    """A download with the array's own strides and surroundings, on which `as_strided` relies."""
+    held, size = array._array, array.itemsize
+    whole = views.restride(held, (held.storage.nbytes // size,), (1,), 0)
+    memory = asnumpy(ndarray(whole, array.dtype))
+    return np.ndarray(array.shape, array.dtype, memory, held.offset * size, array.strides)
 
 
 def get_array_module(*arrays: Any) -> Any:

@@ -40,7 +40,7 @@ implements(np.isneginf)(lambda x: as_real(x) == -math.inf)
 def round_to(a: ArrayLike, decimals: int = 0) -> ndarray:
     a = as_real(a)
     if a.dtype.kind in "iu" and decimals >= 0:
-        return _creation.duplicate(a)
+        return finished(a.copy())
     if a.dtype.kind != "f" or (decimals and a.dtype != FLOAT32) or abs(decimals) > 30:
         raise NoFormError
     scale = 10.0 ** abs(decimals)
@@ -71,10 +71,22 @@ def angle(z: ArrayLike, deg: bool = False) -> ndarray:
 
 def _in_float32(form: Callable[..., ndarray]) -> Callable[..., ndarray]:
     """Half precision is rounded once, at the end."""
-    return lambda *xs: asarray(form(ARRAYS, *(asarray(x, FLOAT32) for x in xs)), xs[0].dtype)
+
+    def run(*xs: ndarray) -> ndarray:
+        if xs[0].dtype == FLOAT32:
+            return form(ARRAYS, *xs)
+        return form(ARRAYS, *(asarray(x, FLOAT32) for x in xs)).astype(xs[0].dtype)
+
+    return run
 
 
-for _name, _form in choosing.FLOAT_UFUNCS.items():
+def _log10(ops: object, x: ndarray) -> ndarray:
+    """Taken from the nearest power of ten, so that `floor` of it counts digits rightly."""
+    decade = primitive("round", primitive("log", x) / math.log(10)).clip(-37, 37)
+    return decade + primitive("log", x / 10.0**decade) / math.log(10)
+
+
+for _name, _form in {**choosing.FLOAT_UFUNCS, "log10": _log10}.items():
     composes(_name, "f")(_in_float32(_form))
 for _name in ("log10", "exp2"):
     composes(_name, "c")(partial(choosing.FLOAT_UFUNCS[_name], ARRAYS))
