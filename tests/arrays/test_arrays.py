@@ -112,6 +112,14 @@ def test_autograd_is_not_fooled_by_an_array():
         y.sum().backward()
 
 
+@pytest.mark.filterwarnings("ignore::tablab.numpy.FallbackWarning")
+def test_a_fallbacks_view_that_cannot_be_shared_refuses_a_write():
+    trimmed = xp.trim_zeros(xp.arange(6)[::2])
+    assert trimmed.tolist() == [2, 4]
+    with pytest.raises(ValueError, match="read-only"):
+        trimmed[0] = 1
+
+
 def test_scalars_and_uploads_do_not_alias():
     source = np.arange(3, dtype=np.float32)
     x = xp.asarray(source)

@@ -78,19 +78,20 @@ def on_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return getattr(value, "_make", type(value))(map(take_back, value))
         if not isinstance(value, (np.ndarray, np.generic)) or value.dtype not in HELD_AS:
             return value
+        is_writable = isinstance(value, np.ndarray)
         for original, memory, _ in lent.values():
             if value is memory:
                 return original
-            if (
-                isinstance(value, np.ndarray)
-                and (view := _as_view(value, memory, original)) is not None
-            ):
-                return view
+            if isinstance(value, np.ndarray) and np.may_share_memory(value, memory):
+                if value.dtype == memory.dtype and memory.strides == original.strides:
+                    return _as_view(value, memory, original)
+                # It can only be a copy, so a write must raise and not be lost.
+                is_writable = False
         outs = kwargs.get("out")
         if any(value is out for out in (outs if isinstance(outs, tuple) else [outs])):
             return value
         array = upload(np.asarray(value, _types.resolve(value.dtype)))
-        array._writable = isinstance(value, np.ndarray)
+        array._writable = is_writable
         return array
 
     # An array that `lend` cannot reach, as in a deque, would send the call back here for ever.
@@ -108,12 +109,9 @@ def on_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-def _as_view(values: Values, memory: Values, original: ndarray) -> ndarray | None:
+def _as_view(values: Values, memory: Values, original: ndarray) -> ndarray:
     """The view of `original` that `values` is of its lent memory, so that writes reach it."""
     held, size = original._array, original.itemsize
-    is_alike = values.dtype == memory.dtype and memory.strides == original.strides
-    if not (is_alike and np.may_share_memory(values, memory)):
-        return None
     start, origin = (each.__array_interface__["data"][0] for each in (values, memory))
     strides = tuple(stride // size for stride in values.strides)
     view = views.restride(held, values.shape, strides, held.offset + (start - origin) // size)
