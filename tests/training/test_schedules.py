@@ -22,12 +22,14 @@ SCHEDULES = [
     "s.OneCycleLR(o, [0.1, 1], 24)",
     "s.OneCycleLR(o, 1, None, 6, 4, anneal_strategy='linear', three_phase=True)",
     "s.SequentialLR(o, [s.LinearLR(o), s.CosineAnnealingLR(o, 9), s.StepLR(o, 2)], [4, 15])",
+    "s.SequentialLR(o, [s.LinearLR(o, 0.01), s.CosineAnnealingLR(o, 30)], [0])",
+    "(q := s.SequentialLR)(o, [q(o, [s.LinearLR(o), s.StepLR(o, 2)], [3]), s.StepLR(o, 5)], [9])",
     "s.ChainedScheduler([s.ConstantLR(o), s.ExponentialLR(o, 0.9), s.CosineAnnealingLR(o, 30)])",
     "s.ReduceLROnPlateau(o, patience=1, cooldown=2, min_lr=[1e-3, 0])",
     "s.ReduceLROnPlateau(o, 'max', 0.5, 2, 1.5, 'abs')",
     "swa.SWALR(o, 0.05, 6)",
 ]
-pytestmark = pytest.mark.filterwarnings("ignore:The epoch parameter")
+pytestmark = pytest.mark.filterwarnings("ignore:The epoch parameter", "ignore:Detected call")
 
 
 def start(torch, code, kind="SGD"):

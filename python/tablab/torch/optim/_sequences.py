@@ -60,22 +60,22 @@ class SequentialLR(_Composite):
             )
         self._milestones = milestones
         self.last_epoch = last_epoch + 1
-        # Each schedule set the rate when it was made, but only the first one applies yet.
+        # Each schedule set the rate when it was made, but only one applies yet.
         self._set_rates([group["initial_lr"] for group in optimizer.param_groups])
         _undo_initial_step(self)
-        self._initial_step()
-
-    def _initial_step(self) -> None:
-        self._schedulers[0]._initial_step()
+        self._scheduler_at(0)._initial_step()
         self._last_lr = self._rates()
 
+    def _scheduler_at(self, epoch: int) -> LRScheduler:
+        return self._schedulers[bisect_right(self._milestones, epoch)]
+
     def _move_to(self, epoch: Any) -> None:
-        self._schedulers[0]._move_to(epoch)
+        self._scheduler_at(epoch)._move_to(epoch)
         self._last_lr = self._rates()
 
     def step(self) -> None:  # type: ignore[override]
         self.last_epoch += 1
-        scheduler = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
+        scheduler = self._scheduler_at(self.last_epoch)
         if self.last_epoch in self._milestones:
             scheduler._move_to(0)
         else:
