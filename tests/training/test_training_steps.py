@@ -232,3 +232,27 @@ def test_a_parameter_that_is_listed_twice_takes_two_steps(place, call):
         return tied, other
 
     assert_same_on(place, program, (1e-5, 1e-5))
+
+
+@BOTH_DEVICES
+def test_a_users_scalar_state_is_loaded_beside_its_parameter(name):
+    def program(torch, device):
+        weight = torch.ones((), device=device)
+        optimizer = torch.optim.Optimizer([weight], {})
+        optimizer.state[weight]["mu"] = torch.ones((), device=device)
+        optimizer.load_state_dict(optimizer.state_dict())
+        return optimizer.state[weight]["mu"].add_(weight)
+
+    assert_same_on(name, program)
+
+
+def test_adagrad_starts_every_group_from_the_same_sum():
+    def program(torch):
+        weight = torch.ones(2, requires_grad=True)
+        group = {"params": [weight], "initial_accumulator_value": 2.0}
+        optimizer = torch.optim.Adagrad([group], 0.5, initial_accumulator_value=3.0)
+        weight.sum().backward()
+        optimizer.step()
+        return weight
+
+    assert_same(program, tolerance=(1e-6, 1e-6))

@@ -96,6 +96,7 @@ class UpdateRule(Optimizer):
 
     # State tensors that start as zeros of the parameter's shape.
     _zeroed_state: tuple[str, ...] = ()
+    _host_state = ("step", "mu_product", "eta", "mu")
     _supports_complex = True
 
     def __init__(self, params: ParamsT, **defaults: Any) -> None:

@@ -39,7 +39,8 @@ class Adagrad(FormulaRule[float]):
         return ("sum",)
 
     def _new_state(self, parameter: Tensor, options: Options) -> State:
-        start = filled_like(parameter, options.initial_accumulator_value)
+        # As in PyTorch, a group cannot have a value of its own.
+        start = filled_like(parameter, self.defaults["initial_accumulator_value"])
         return {"step": host_scalar(0.0), "sum": start}
 
     def _formula(self, stage: float, options: Options) -> Plan:

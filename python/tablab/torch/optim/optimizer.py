@@ -6,7 +6,7 @@ import copy
 import functools
 import warnings
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any, TypeAlias
 
 from tablab import _stop
@@ -17,9 +17,6 @@ from tablab.torch.utils.hooks import RemovableHandle
 ParamsT: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 StateDict: TypeAlias = dict[str, Any]
 _Hook: TypeAlias = Callable[..., Any]
-
-# State that the host reads on every step. On the GPU each read would be a round trip.
-_HOST_STATE = frozenset({"step", "mu_product", "eta", "mu"})
 
 
 class _Required:
@@ -49,18 +46,18 @@ def _with_step_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     return hooked
 
 
-def _placed_like(parameter: Tensor, value: Any, key: object = None) -> Any:
+def _placed_like(parameter: Tensor, value: Any, on_host: Container[str], key: Any = None) -> Any:
     """A copy of loaded state, with its tensors where this parameter's update needs them."""
     if isinstance(value, Tensor):
-        if key in _HOST_STATE and value.dim() == 0:
+        if key in on_host and value.dim() == 0:
             return value.detach().to("cpu", copy=True)
         follows = parameter.is_floating_point() and value.is_floating_point()
         dtype = parameter.dtype if follows else value.dtype
         return value.detach().to(device=parameter.device, dtype=dtype, copy=True)
     if isinstance(value, dict):
-        return {name: _placed_like(parameter, item, name) for name, item in value.items()}
+        return {name: _placed_like(parameter, item, on_host, name) for name, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return type(value)(_placed_like(parameter, item) for item in value)
+        return type(value)(_placed_like(parameter, item, on_host) for item in value)
     return value
 
 
@@ -68,6 +65,8 @@ class Optimizer:
     """Holds parameter groups and their state. Subclasses define `step`."""
 
     _opt_called = False
+    # State that the host reads on every step. On the GPU each read would be a round trip.
+    _host_state: tuple[str, ...] = ("step",)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -200,7 +199,7 @@ class Optimizer:
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, value in state_dict["state"].items():
             if key in parameters:
-                state[parameters[key]] = _placed_like(parameters[key], value)
+                state[parameters[key]] = _placed_like(parameters[key], value, self._host_state)
             else:
                 state[key] = value
         self.__setstate__({"state": state, "param_groups": groups})
