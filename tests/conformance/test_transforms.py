@@ -132,6 +132,32 @@ def checkpoint_in_segments(torch, data):
     return x.grad, [each.grad for each in model.parameters()]
 
 
+def checkpoint_repeats_only_what_backward_needs(torch, data):
+    x, totals = data(3, requires_grad=True), []
+
+    def block(x):
+        y = x.tanh()
+        totals.append(y.sum().detach())
+        return y
+
+    for options in ({}, {"early_stop": False}, {"use_reentrant": True}):
+        call = torch.utils.checkpoint.checkpoint
+        call(block, x, **{"use_reentrant": False} | options).sum().backward()
+        totals.append(x.grad.clone())
+    return totals
+
+
+def checkpoint_of_a_function_that_takes_a_gradient(torch, data):
+    def force(x):
+        (slope,) = torch.autograd.grad((x * torch.arange(3.0)).tanh().sum(), x, create_graph=True)
+        return slope.sin()
+
+    x = data(3, requires_grad=True)
+    with x.device:
+        y = torch.utils.checkpoint.checkpoint(force, x, use_reentrant=False)
+    return y, torch.autograd.grad(y.sum(), x)
+
+
 @pytest.mark.parametrize("place", ["cpu", "cuda"])
 @pytest.mark.parametrize(
     "program",
@@ -149,6 +175,8 @@ def checkpoint_in_segments(torch, data):
         autograd_functional,
         checkpoint_reaches_captured_weights,
         checkpoint_in_segments,
+        checkpoint_repeats_only_what_backward_needs,
+        checkpoint_of_a_function_that_takes_a_gradient,
     ],
 )
 def test_as_pytorch(program, place):

@@ -29,6 +29,10 @@ class CheckpointError(RuntimeError):
     """The function did something else when it ran again."""
 
 
+class _Complete(BaseException):
+    """Ends the second run, once it has saved all that backward needs."""
+
+
 class _Region:
     """Stands in for the tensors that one call would have saved for backward."""
 
@@ -38,6 +42,8 @@ class _Region:
         self._versions = [(each, each._version) for each in inputs if isinstance(each, Tensor)]
         self._layouts: list[Any] = []
         self._recomputed: dict[int, Tensor] = {}
+        # A function that takes gradients itself asks for its tensors before it has saved them all.
+        self.stops_early = True
 
     def pack(self, tensor: Tensor) -> int:
         self._layouts.append((tensor.shape, tensor.dtype))
@@ -57,12 +63,15 @@ class _Region:
 
         def keep(tensor: Tensor) -> Tensor:
             saved.append((tensor.detach(), tensor._version))
+            if self.stops_early and len(saved) == len(self._layouts):
+                raise _Complete
             return saved[-1][0]
 
         with contextlib.ExitStack() as stack:
             if self._random is not None:
                 stack.callback(RandomState().restore)
                 self._random.restore()
+            stack.enter_context(contextlib.suppress(_Complete))
             with torch.enable_grad(), saved_tensors_hooks(keep, lambda tensor: tensor):
                 self._call()
         if [(tensor.shape, tensor.dtype) for tensor, _ in saved] != self._layouts:
@@ -92,15 +101,18 @@ def checkpoint(
     if not torch.is_grad_enabled():
         return function(*args, **kwargs)
     first, later = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
-    casting = mode.autocast
+    casting, device = mode.autocast, torch.get_default_device()
 
     def call_again() -> None:
-        with in_force(casting), later:
+        with in_force(casting), device, later:
             function(*args, **kwargs)
 
     region = _Region(call_again, args, preserve_rng_state)
     with first, saved_tensors_hooks(region.pack, region.unpack):
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+    # It decides whether the function's last effects, such as a running average, happen twice.
+    region.stops_early = early_stop and use_reentrant is not None and not use_reentrant
+    return result
 
 
 def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
@@ -126,5 +138,6 @@ def checkpoint_sequential(
     layers = list(functions)
     starts = [segment * (len(layers) // segments) for segment in range(segments)]
     for start, stop in itertools.pairwise(starts):
-        input = checkpoint(functools.partial(_run_in_order, layers[start:stop]), input, **kwargs)
+        segment = functools.partial(_run_in_order, layers[start:stop])
+        input = checkpoint(segment, input, use_reentrant=use_reentrant, **kwargs)
     return _run_in_order(layers[starts[-1] :], input)
