@@ -224,3 +224,16 @@ def test_a_write_is_noticed_where_the_dataset_catches_errors(kernel):
         loader = torch.utils.data.DataLoader(Skipping(), 2, num_workers=2)
         [batch.tolist() for _ in range(2) for batch in loader], float(pixels.min())
     """) == ([[0.5, 0.5]] * 4, 1.0)
+
+
+def test_a_workers_module_sees_the_buffer_that_it_replaces():
+    def count(own, index):
+        own.counter.total = own.counter.total + 1
+        return own.counter.total
+
+    def program(torch):
+        counter = torch.nn.Module()
+        counter.register_buffer("total", torch.zeros(()))
+        return counter.total, two_epochs(torch, Samples(count, counter=counter), num_workers=1)
+
+    assert_same(program)

@@ -280,3 +280,94 @@ def test_a_subclass_sees_every_use_of_a_parameter(torch):
     layer = Doubled()
     layer.weight = torch.nn.Parameter(torch.randn(2))
     return [layer.weight for _ in range(3)]
+
+
+def with_state_from_its_dict(torch, layer):
+    class Stateful(type(layer)):
+        def __getstate__(self):
+            return self.__dict__.copy()
+
+    layer.__class__ = Stateful
+    layer(torch.randn(4, 3))
+    return copy.deepcopy(layer)
+
+
+def behind_a_mixin(torch, layer):
+    class Mixin:
+        def __getstate__(self):
+            return self.__dict__.copy()
+
+    layer = type("Mixed", (Mixin, type(layer)), {})(3)
+    layer(torch.randn(4, 3))
+    return copy.deepcopy(layer)
+
+
+def with_a_copied_dict(torch, layer):
+    made = object.__new__(type(layer))
+    made.__dict__ = copy.deepcopy(vars(layer))
+    return made
+
+
+def with_the_same_dict(torch, layer):
+    made = object.__new__(type(layer))
+    made.__dict__ = layer.__dict__
+    layer(torch.randn(4, 3))
+    return made
+
+
+def initialised_again(torch, layer):
+    layer.__init__(3)
+    return layer
+
+
+def with_another_class(torch, layer):
+    class Doubling(type(layer)):
+        def __getattr__(self, name):
+            return super().__getattr__(name) * (2 if name == "weight" else 1)
+
+    layer.__class__ = Doubling
+    return layer
+
+
+@pytest.mark.parametrize(
+    "remake",
+    [
+        with_state_from_its_dict,
+        behind_a_mixin,
+        with_a_copied_dict,
+        with_the_same_dict,
+        initialised_again,
+        with_another_class,
+    ],
+)
+@same_as_pytorch
+def test_a_remade_module_keeps_no_old_member(torch, remake):
+    layer, x = torch.nn.BatchNorm1d(3), torch.randn(4, 3)
+    layer(x)
+    layer = remake(torch, layer).eval()
+    first = layer(x)
+    layer.running_mean = torch.ones(3)
+    layer._parameters["bias"] = torch.ones(3)
+    return first, layer(x), [name for name, each in vars(layer).items() if torch.is_tensor(each)]
+
+
+@same_as_pytorch
+def test_a_forward_hook_may_come_or_go_during_the_call(torch):
+    layer, handles = torch.nn.Tanh(), []
+
+    def toggle(module, args):
+        if handles:
+            handles.pop().remove()
+        else:
+            handles.append(module.register_forward_hook(lambda module, args, output: output * 2))
+
+    layer.register_forward_pre_hook(toggle)
+    return [layer(torch.ones(1)) for _ in range(3)]
+
+
+@pytest.mark.parametrize("padding", [(1, 2), "same"])
+@same_as_pytorch
+def test_other_padding_modes_keep_the_first_padding(torch, padding):
+    layer, x = torch.nn.Conv2d(1, 1, (2, 3), padding=padding), torch.randn(1, 1, 4, 4)
+    layer.padding, layer.padding_mode = (0, 0), "circular"
+    return layer(x), list(layer._reversed_padding_repeated_twice)

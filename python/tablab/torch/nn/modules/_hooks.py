@@ -47,6 +47,7 @@ class Hookable:
     _forward_hooks_always_called: HookTable
     _backward_pre_hooks: HookTable
     _backward_hooks: HookTable
+    _is_full_backward_hook: bool | None = None
 
     def register_forward_pre_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
@@ -100,10 +101,10 @@ class Hookable:
 
 
 def _has_old_hooks(owner: Hookable) -> bool:
-    return vars(owner).get("_is_full_backward_hook") is False
+    return owner._is_full_backward_hook is False
 
 
-CALL_TABLES = tuple(Hookable.__annotations__)
+CALL_TABLES = tuple(name for name in Hookable.__annotations__ if not hasattr(Hookable, name))
 
 # Hooks that apply to every module. `global_keys` is empty exactly when there are none.
 global_hooks = Hookable()
@@ -137,11 +138,7 @@ def register_module_full_backward_hook(hook: Hook) -> RemovableHandle:
 def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run `module.forward` between its hooks."""
     owners = (global_hooks, module)
-    waiting = [
-        (hook, key in owner._forward_hooks_with_kwargs, key in owner._forward_hooks_always_called)
-        for owner in owners
-        for key, hook in owner._forward_hooks.items()
-    ]
+    waiting = None
     backward = _BackwardHooks(module)
     output = None
 
@@ -157,12 +154,14 @@ def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         output = module.forward(*args, **kwargs)
         if any(edges) and (edge := edge_of(physical(_first_tensor(output)))) and edge not in edges:
             edge[0].shown_edges = [*edges, *module._parameters.values()]
+        # Listed only now, since a pre-hook or `forward` may add or remove one.
+        waiting = _forward_hooks_of(owners)
         while waiting:
             hook, with_kwargs, _ = waiting.pop(0)
             if (replacement := run_forward_hook(hook, with_kwargs)) is not None:
                 output = replacement
     except BaseException:
-        for hook, with_kwargs, always in waiting:
+        for hook, with_kwargs, always in _forward_hooks_of(owners) if waiting is None else waiting:
             if always:
                 try:
                     run_forward_hook(hook, with_kwargs)
@@ -174,6 +173,15 @@ def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         if (node := _first_tensor(output).grad_fn) is not None:
             hook_whole_op(node, partial(_call_old_hook, hook, module))
     return output
+
+
+def _forward_hooks_of(owners: Sequence[Hookable]) -> list[tuple[Hook, bool, bool]]:
+    """Each hook, whether it takes keyword arguments, and whether it runs after an error."""
+    return [
+        (hook, key in owner._forward_hooks_with_kwargs, key in owner._forward_hooks_always_called)
+        for owner in owners
+        for key, hook in owner._forward_hooks.items()
+    ]
 
 
 def _is_one_op(module: Module) -> bool:

@@ -18,7 +18,7 @@ def _forgetting(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Members(dict[str, Any]):
-    """A table whose entries may be cached in its owner's `__dict__`.
+    """A table whose entries may be cached among its owner's attributes.
 
     `Module.__getattr__` costs about as much as a small op, so it caches what it finds. Libraries
     write to `module._parameters` directly, so it is the table that drops the cache on a change.
@@ -26,21 +26,23 @@ class Members(dict[str, Any]):
 
     __slots__ = ("cached", "owner")
 
-    def __init__(self, entries: Any = (), owner: object = None) -> None:
+    def __init__(self, entries: Any = (), owner: Any = None) -> None:
         super().__init__(entries)
         # A strong reference would keep a deleted model's GPU memory until the next collection.
         self.owner = None if owner is None else weakref.ref(owner)
         self.cached: tuple[str, ...] = ()
 
-    def cache(self, module: object, name: str) -> None:
+    def cache(self, module: Any, name: str) -> None:
         if self.owner is not None and self.owner() is module:
-            vars(module)[name] = self[name]
+            module._own_dict[name] = self[name]
             self.cached += (name,)
 
     def forget(self) -> None:
         if self.cached and self.owner is not None and (module := self.owner()) is not None:
+            attributes = module._own_dict
             for name in self.cached:
-                vars(module).pop(name, None)
+                if attributes.get(name) is self.get(name):
+                    attributes.pop(name, None)
         self.cached = ()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -75,6 +75,11 @@ class _ConvNd(Module):
                 raise ValueError(f"Invalid padding string {padding!r}, should be 'same' or 'valid'")
             if padding == "same" and any(step != 1 for step in self.stride):
                 raise ValueError("padding='same' is not supported for strided convolutions")
+            pairs = padding_pairs(padding, self.kernel_size, self.dilation)
+        else:
+            pairs = [(side, side) for side in self.padding]
+        # For the other padding modes. As in PyTorch, it does not follow a change of `padding`.
+        self._reversed_padding_repeated_twice = [side for pair in pairs[::-1] for side in pair]
         self.weight: Any = _new_parameter(self._weight_shape(), device, dtype)
         self.register_parameter(
             "bias", _new_parameter(out_channels, device, dtype) if bias else None
@@ -134,10 +139,7 @@ class _Conv(_ConvNd):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
         if self.padding_mode != "zeros":
-            pairs = padding_pairs(padding, self.kernel_size, self.dilation)
-            input = F.pad(
-                input, [side for pair in reversed(pairs) for side in pair], self.padding_mode
-            )
+            input = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
             padding = 0
         conv = _CONVOLUTIONS[self._rank]
         return conv(input, weight, bias, self.stride, padding, self.dilation, self.groups)

@@ -40,6 +40,8 @@ __all__ = [
 ]
 
 _HOOK_TABLES = CALL_TABLES + STATE_TABLES
+# Setting one of these changes what a member's name stands for.
+_LOOKUP_NAMES = frozenset({*TABLES, "__class__", "__dict__"})
 
 
 def _type_name(value: object) -> str:
@@ -64,9 +66,17 @@ class Module(Hookable, Stateful):
     training: bool
     call_super_init = False
     forward: Callable[..., Any] = _missing_forward
+    # The instance's dictionary as it is, with the members that are cached there.
+    _own_dict: dict[str, Any] = vars(Hookable)["__dict__"]
+    _hides_cache = True
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # A mixin that comes first brings a `__dict__` of its own.
+        cls._hides_cache = next(each for each in cls.__mro__ if "__dict__" in vars(each)) is Module
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        state = self.__dict__
+        state = self._without_cache()
         state["training"] = True
         state["_non_persistent_buffers_set"] = set()
         for name in TABLES:
@@ -91,19 +101,38 @@ class Module(Hookable, Stateful):
 
     # Attributes
 
+    def _without_cache(self) -> dict[str, Any]:
+        """Programs copy `__dict__`, and in a copy a cached member would hide its replacement."""
+        state = self._own_dict
+        for name in TABLES:
+            if type(table := state.get(name)) is Members:
+                table.forget()
+        return state
+
+    def _take_dict(self, state: dict[str, Any]) -> None:
+        # Two modules may now share it, and a table can clear the cache of only one.
+        for name in TABLES:
+            if type(table := state.get(name)) is Members:
+                table.forget()
+                table.owner = None
+        object.__setattr__(self, "_own_dict", state)
+
+    __dict__ = property(_without_cache, _take_dict)  # type: ignore[assignment]
+
     def __getattr__(self, name: str) -> Any:
-        state = self.__dict__
+        state = self._own_dict
         for table_name in TABLES:
             table = state.get(table_name, ())
             if name in table:
                 # A subclass's own `__getattr__` must see every use.
-                if type(table) is Members and type(self).__getattr__ is Module.__getattr__:
+                is_plain = self._hides_cache and type(self).__getattr__ is Module.__getattr__
+                if is_plain and type(table) is Members:
                     table.cache(self, name)
                 return table[name]
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        state = self.__dict__
+        state = self._own_dict
         if isinstance(value, Parameter):
             self._release(name, "_parameters")
             self.register_parameter(name, value)
@@ -124,24 +153,22 @@ class Module(Hookable, Stateful):
             if not isinstance(value, Tensor):
                 self._require_none(name, value, "buffer", "torch.nn.Buffer, torch.Tensor")
             self._buffers[name] = value
-        elif name in TABLES:
-            if type(state.get(name)) is Members:
-                state[name].forget()
-            state[name] = value
         else:
+            if name in _LOOKUP_NAMES:
+                self._without_cache()
             object.__setattr__(self, name, value)
 
     def __delattr__(self, name: str) -> None:
         for table_name in TABLES:
-            if name in self.__dict__[table_name]:
-                del self.__dict__[table_name][name]
+            if name in self._own_dict[table_name]:
+                del self._own_dict[table_name][name]
                 self._non_persistent_buffers_set.discard(name)
                 return
         object.__delattr__(self, name)
 
     def _release(self, name: str, new_table: str) -> None:
         """Free `name` for an entry of `new_table`, where it keeps its position."""
-        state = self.__dict__
+        state = self._own_dict
         if new_table not in state:
             raise AttributeError(f"cannot assign '{name}' before Module.__init__() call")
         state.pop(name, None)
@@ -159,7 +186,7 @@ class Module(Hookable, Stateful):
             )
 
     def _check_name(self, name: str, role: str, table_name: str) -> None:
-        if table_name not in self.__dict__:
+        if table_name not in self._own_dict:
             raise AttributeError(f"cannot assign {role} before Module.__init__() call")
         if not isinstance(name, str):
             raise TypeError(f"{role} name should be a string. Got {_type_name(name)}")
@@ -167,7 +194,7 @@ class Module(Hookable, Stateful):
             raise KeyError(f'{role} name can\'t contain ".", got: {name}')
         if not name:
             raise KeyError(f'{role} name can\'t be empty string ""')
-        if name not in self.__dict__[table_name] and hasattr(self, name):
+        if name not in self._own_dict[table_name] and hasattr(self, name):
             raise KeyError(f"attribute '{name}' already exists")
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -200,14 +227,12 @@ class Module(Hookable, Stateful):
     register_module = add_module
 
     def __getstate__(self) -> dict[str, Any]:
-        for name in TABLES:
-            if type(table := self.__dict__[name]) is Members:
-                table.forget()
+        state = self._without_cache()
         # Plain dicts, since a `weights_only` load accepts no other kind of table.
-        return {**self.__dict__, **{name: dict(self.__dict__[name]) for name in TABLES}}
+        return {**state, **{name: dict(state[name]) for name in TABLES}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        own = self.__dict__
+        own = self._without_cache()
         own.update(state)
         own.setdefault("_non_persistent_buffers_set", set())
         for name in TABLES:
@@ -217,11 +242,10 @@ class Module(Hookable, Stateful):
 
     def __copy__(self) -> Self:
         """As in PyTorch, it has the same tables, so a member set on one is set on both."""
-        Module.__getstate__(self)  # Drops the cached members, which a subclass's state might keep.
         made = object.__new__(type(self))
         made.__setstate__(self.__getstate__())
         for name in TABLES:
-            Module.__setattr__(made, name, self.__dict__[name])
+            Module.__setattr__(made, name, self._own_dict[name])
         return made
 
     def __dir__(self) -> list[str]:
@@ -306,7 +330,7 @@ class Module(Hookable, Stateful):
             self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
         )
         for path, module in modules:
-            for name, tensor in module.__dict__[table_name].items():
+            for name, tensor in module._own_dict[table_name].items():
                 if tensor is not None and id(tensor) not in seen:
                     if remove_duplicate:
                         seen.add(id(tensor))

@@ -136,7 +136,7 @@ class Fork:
             return value  # A library's marker, which it compares by identity.
         own, slots = state if isinstance(state, tuple) else (state, {})
         if own:
-            vars(made).update(own)
+            vars(made).update(vars(value))  # Unlike `own`, it omits what a module has cached.
             self._unfinished.append(functools.partial(self._fill, vars(made)))
         for name, item in slots.items():
             object.__setattr__(made, name, item)
