@@ -1,5 +1,6 @@
 import collections
 import random
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -98,3 +99,54 @@ def test_a_subclass_that_changes_samples_is_not_bypassed():
 
     subset = ours.utils.data.Subset(Doubled(ours.arange(4)), [1, 3])
     assert next(iter(ours.utils.data.DataLoader(subset, 2))).tolist() == [2, 6]
+
+
+def iterable(torch, **members):
+    return type("Stream", (torch.utils.data.IterableDataset,), members)()
+
+
+@pytest.mark.parametrize("options", [{}, {"drop_last": True}, {"batch_size": None}])
+def test_a_dataset_that_is_its_own_iterator_starts_once_an_epoch(options):
+    def program(torch):
+        def start(self):
+            self.left = torch.randperm(5).tolist()
+            return self
+
+        def take(self):
+            if not self.left:
+                self.left = [9]
+                raise StopIteration
+            return self.left.pop()
+
+        dataset = iterable(torch, __iter__=start, __next__=take)
+        loader = torch.utils.data.DataLoader(dataset, **{"batch_size": 2} | options)
+        epochs = (iter(loader) for _ in range(2))
+        return [(torch.rand(1), list(islice(batches, 9))) for batches in epochs]
+
+    assert_same(program)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_stream_goes_on_after_a_batch_that_raises(workers):
+    def program(torch):
+        dataset = iterable(torch, __iter__=lambda self: map(torch.ones, [1, 2, 3, 3]))
+        batches = iter(torch.utils.data.DataLoader(dataset, 2, num_workers=workers))
+        with pytest.raises(RuntimeError, match="size"):
+            next(batches)
+        return list(batches)
+
+    assert_same(program)
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2, "persistent_workers": True}])
+def test_a_sampler_draws_when_pytorchs_does(options):
+    def program(torch):
+        class Sampler:
+            def __iter__(self):
+                order = torch.randperm(7).tolist()
+                return ([each, int(torch.randint(7, ()))] for each in order)
+
+        loader = torch.utils.data.DataLoader(range(7), batch_sampler=Sampler(), **options)
+        return [[(batch, torch.rand(1)) for batch in loader] for _ in range(2)]
+
+    assert_same(program)

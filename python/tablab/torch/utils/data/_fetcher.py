@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tablab.torch.utils.data._collate import default_collate
 from tablab.torch.utils.data.dataset import collated_batch, samples_at
-from tablab.torch.utils.data.sampler import BatchSampler
 
 # What `fetch` gives when an iterable dataset has no more.
 END = object()
+
+
+def started(source: Iterable[Any]) -> Iterator[Any]:
+    """`iter(source)`, behind a wrapper: its own `__iter__` may shuffle and start again."""
+    return itertools.chain(map(next, itertools.repeat(iter(source))))
 
 
 @dataclasses.dataclass
@@ -38,10 +43,13 @@ class Fetcher:
         self._batches = self.stream()
 
     def stream(self) -> Iterator[Any]:
-        samples = self.dataset
-        if self.batch_size is not None:
-            samples = BatchSampler(samples, self.batch_size, self.drop_last)
-        yield from map(self.collate, samples)
+        """It is no generator, so that a program can skip a batch that raises."""
+        samples = started(self.dataset)
+        if (size := self.batch_size) is None:
+            return map(self.collate, samples)
+        batches = iter(lambda: list(itertools.islice(samples, size)), [])
+        kept = (lambda batch: len(batch) == size) if self.drop_last else None
+        return map(self.collate, filter(kept, batches))
 
     def fetch(self, index: Any) -> Any:
         """The batch at this index, or after `rewind` the next of the stream."""

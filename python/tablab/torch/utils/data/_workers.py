@@ -141,7 +141,9 @@ class _Process:
 
     def fork(self, budget: int) -> _Process:
         state = self.info, copy.deepcopy(self._chance), self._modes
-        return self.run(lambda own: _Process(own, *state, budget))
+        return self.run(
+            lambda own: _Process(dataclasses.replace(own, _batches=None), *state, budget)
+        )
 
     def run(self, turn: Callable[[Fetcher], _Result]) -> _Result:
         versions = [tensor._version for tensor in self._gpu_loans]

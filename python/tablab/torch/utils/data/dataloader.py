@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from tablab.torch._random.generator import Generator
 from tablab.torch.utils.data._collate import default_collate, default_convert
-from tablab.torch.utils.data._fetcher import END, Fetcher
+from tablab.torch.utils.data._fetcher import END, Fetcher, started
 from tablab.torch.utils.data._workers import Worker
 from tablab.torch.utils.data.dataset import IterableDataset
 from tablab.torch.utils.data.sampler import (
@@ -121,12 +121,15 @@ class DataLoader(Generic[_Sample]):
         if isinstance(self.dataset, IterableDataset):
             workers = self._start_workers(fetcher)
             return _BaseDataLoaderIter(self, _take_turns(workers) if workers else fetcher.stream())
-        indices = iter(self._index_sampler)
+        indices, are_running = started(self._index_sampler), bool(self._workers)
         workers = self._start_workers(fetcher)
         if not workers:
             return _BaseDataLoaderIter(self, map(fetcher.fetch, indices))
-        # PyTorch sends workers their first indices at once, so that is when shuffling draws.
-        indices = itertools.chain(list(itertools.islice(indices, 1)), indices)
+        # A sampler draws when PyTorch's does: again for new workers, and some batches ahead.
+        if not are_running:
+            indices = started(self._index_sampler)
+        ahead = itertools.islice(indices, (self.prefetch_factor or 2) * len(workers))
+        indices = _read_ahead(indices, deque(ahead))
         return _BaseDataLoaderIter(self, map(Worker.fetch, itertools.cycle(workers), indices))
 
     def _start_workers(self, fetcher: Fetcher) -> list[Worker]:
@@ -142,15 +145,25 @@ class DataLoader(Generic[_Sample]):
         return workers
 
 
+def _read_ahead(indices: Iterator[Any], ahead: deque[Any]) -> Iterator[Any]:
+    while ahead:
+        ahead.extend(itertools.islice(indices, 1))
+        yield ahead.popleft()
+
+
 def _take_turns(workers: list[Worker]) -> Iterator[Any]:
     for worker in workers:
         worker.run(Fetcher.rewind)
-    waiting = deque(workers)
+    return map(_next_turn, itertools.repeat(deque(workers)))
+
+
+def _next_turn(waiting: deque[Worker]) -> Any:
     while waiting:
-        worker = waiting.popleft()
-        if (batch := worker.fetch(None)) is not END:
-            waiting.append(worker)
-            yield batch
+        waiting.rotate(-1)
+        if (batch := waiting[-1].fetch(None)) is not END:
+            return batch
+        waiting.pop()
+    raise StopIteration
 
 
 class _BaseDataLoaderIter:
