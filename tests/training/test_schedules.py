@@ -83,3 +83,10 @@ def test_a_schedule_resumes_in_the_other_library(code, writer, reader):
 def test_built_in_schedules_name_their_public_module():
     schedules = ours.optim.lr_scheduler
     assert schedules.MultiStepLR.__module__ == schedules.__name__
+
+
+@pytest.mark.parametrize("torch", [real, ours], ids=["real", "ours"])
+def test_a_cyclic_schedule_writes_into_a_rate_that_is_a_tensor(torch):
+    rate = torch.tensor(0.5)
+    torch.optim.lr_scheduler.CyclicLR(torch.optim.SGD([torch.ones(1)], rate), 0.25, 1.0)
+    assert rate.item() == 0.25

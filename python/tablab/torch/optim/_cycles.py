@@ -58,7 +58,8 @@ class CyclicLR(LRScheduler):
             scale_mode = "iterations" if mode == "exp_range" else "cycle"
         base_lrs = per_group("base_lr", optimizer, base_lr)
         if last_epoch == -1:
-            _store(optimizer, "lr", base_lrs)
+            self.optimizer = optimizer
+            self._set_rates(base_lrs)
         self.max_lrs = per_group("max_lr", optimizer, max_lr)
         step_size_down = step_size_up if step_size_down is None else step_size_down
         self.total_size = float(step_size_up + step_size_down)
