@@ -147,6 +147,13 @@ def checkpoint_repeats_only_what_backward_needs(torch, data):
     return totals
 
 
+def checkpoint_that_ends_in_an_instance_norm(torch, data):
+    x = data(2, 3, 4, requires_grad=True)
+    norm = torch.nn.InstanceNorm1d(3, track_running_stats=True).to(x.device)
+    torch.utils.checkpoint.checkpoint(norm, x, use_reentrant=False).sum().backward()
+    return norm.running_mean
+
+
 def checkpoint_of_a_function_that_takes_a_gradient(torch, data):
     def force(x):
         (slope,) = torch.autograd.grad((x * torch.arange(3.0)).tanh().sum(), x, create_graph=True)
@@ -175,6 +182,7 @@ def checkpoint_of_a_function_that_takes_a_gradient(torch, data):
         autograd_functional,
         checkpoint_reaches_captured_weights,
         checkpoint_in_segments,
+        checkpoint_that_ends_in_an_instance_norm,
         checkpoint_repeats_only_what_backward_needs,
         checkpoint_of_a_function_that_takes_a_gradient,
     ],

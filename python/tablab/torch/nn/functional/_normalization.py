@@ -143,12 +143,14 @@ def instance_norm(
         raise ValueError(
             f"Expected more than 1 spatial element when training, got input size {input.shape}"
         )
+    result = group_norm(input, max(input.shape[1], 1), weight, bias, eps)
+    # These come last, so that a checkpoint's second run can stop before them.
     with torch.no_grad():
         for running, statistic in ((running_mean, "mean"), (running_var, "var")):
             if running is not None:
                 observed = getattr(widened(input).flatten(2), statistic)(2)
                 running.copy_((widened(running) * (1 - momentum) + observed * momentum).mean(0))
-    return group_norm(input, max(input.shape[1], 1), weight, bias, eps)
+    return result
 
 
 def local_response_norm(
