@@ -33,8 +33,9 @@ class Members(dict[str, Any]):
         self.cached: tuple[str, ...] = ()
 
     def cache(self, module: Any, name: str) -> None:
+        attributes = module._own_dict
         if self.owner is not None and self.owner() is module:
-            module._own_dict[name] = self[name]
+            attributes[name] = self[name]
             self.cached += (name,)
 
     def forget(self) -> None:

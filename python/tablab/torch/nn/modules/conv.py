@@ -77,7 +77,7 @@ class _ConvNd(Module):
                 raise ValueError("padding='same' is not supported for strided convolutions")
             pairs = padding_pairs(padding, self.kernel_size, self.dilation)
         else:
-            pairs = [(side, side) for side in self.padding]
+            pairs = [(side, side) for side in per_axis(padding)]
         # For the other padding modes. As in PyTorch, it does not follow a change of `padding`.
         self._reversed_padding_repeated_twice = [side for pair in pairs[::-1] for side in pair]
         self.weight: Any = _new_parameter(self._weight_shape(), device, dtype)

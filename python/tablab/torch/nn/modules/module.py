@@ -117,7 +117,7 @@ class Module(Hookable, Stateful):
                 table.owner = None
         object.__setattr__(self, "_own_dict", state)
 
-    __dict__ = property(_without_cache, _take_dict)  # type: ignore[assignment]
+    __dict__ = property(_without_cache, _take_dict)
 
     def __getattr__(self, name: str) -> Any:
         state = self._own_dict
