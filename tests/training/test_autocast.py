@@ -101,6 +101,18 @@ def test_training_follows_pytorch_with_weights_changed_inside_the_block(device):
     assert_same_on(device, program, tolerance=(1e-2, 2e-3))
 
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_frozen_weight_follows_writes_through_data_inside_the_block(device):
+    def program(t, place):
+        teacher, x = t.nn.Linear(4, 2).to(place).requires_grad_(False), t.randn(3, 4).to(place)
+        with t.autocast(place, t.bfloat16):
+            before = teacher(x)
+            teacher.weight.data.mul_(2)
+            return before, teacher(x)
+
+    assert_same_on(device, program, tolerance=(1e-2, 1e-2))
+
+
 def test_an_op_made_of_products_is_not_cast_inside():
     x = torch.randn(6, 6, generator=torch.Generator().manual_seed(0))
     with ours.autocast("cuda"):

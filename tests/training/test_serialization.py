@@ -90,6 +90,27 @@ def test_a_whole_model_is_exchanged(writer, reader):
     assert_matches(actual, observe(real, model_of(real)(real.ones(2, 2, 3))))
 
 
+def test_a_convolution_stored_with_only_its_padding_loads():
+    layers = []
+    for library in (ours, real):
+        library.manual_seed(0)
+        layers.append(library.nn.Conv1d(1, 1, 3, padding=2, padding_mode="circular"))
+    del layers[0]._reversed_padding_repeated_twice
+    loaded = exchanged(ours, ours, layers[0], weights_only=False)
+    actual = observe(ours, loaded(ours.arange(4.0)[None]))
+    assert_matches(actual, observe(real, layers[1](real.arange(4.0)[None])))
+
+
+@pytest.mark.parametrize("name", ["RelaxedBernoulli", "RelaxedOneHotCategorical"])
+def test_a_relaxed_distribution_stored_with_its_own_parameters_loads(name):
+    stored = object.__new__(getattr(ours.distributions, name))
+    vars(stored).update(temperature=ours.tensor(0.5), probs=ours.tensor([0.25, 0.75]))
+    loaded = exchanged(ours, ours, stored, weights_only=False)
+    theirs = getattr(real.distributions, name)(real.tensor(0.5), real.tensor([0.25, 0.75]))
+    actual = observe(ours, loaded.log_prob(ours.tensor([0.4, 0.6])))
+    assert_matches(actual, observe(real, theirs.log_prob(real.tensor([0.4, 0.6]))))
+
+
 @DIRECTIONS
 def test_a_whole_model_loads_once_its_classes_are_allowed(writer, reader):
     nn = reader.nn

@@ -19,13 +19,17 @@ from tablab.torch._tensor import Tensor
 
 # The in-place ops that compute their result apart and then copy it, with the op that does so.
 COMPUTED_FORMS: dict[Callable[..., Tensor], Callable[..., Tensor]] = {}
+# Writes through `.data`, which no version shows.
+unversioned_writes = 0
 
 
 def begin_write(target: Tensor, sources: Iterable[Any] = ()) -> bool:
     """Check that `target` may be written, and say whether the write must enter the graph."""
+    global unversioned_writes
     base = target._base
     if (target if base is None else base)._unversioned:
         target._stored.storage.version -= 1
+        unversioned_writes += 1
     if not mode.enabled:
         return False
     tracked = any(

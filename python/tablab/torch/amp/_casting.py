@@ -12,6 +12,7 @@ from typing import Any
 
 import tablab.torch as torch
 from tablab._engine.dtypes import DType, bfloat16, float16, float32
+from tablab.torch import _mutation
 from tablab.torch._graph import mode
 from tablab.torch._interception import Interceptor, Op, Rank
 from tablab.torch._public import public_ops
@@ -66,7 +67,8 @@ def cast(values: Any, dtype: DType, on_gpu: bool) -> Any:
             return x
         if not (x.__class__ is torch.nn.Parameter and mode.autocast.caches):
             return x.to(dtype)
-        state = x._array, x._version, dtype, mode.enabled and x.requires_grad
+        version = x._version, _mutation.unversioned_writes
+        state = x._array, version, dtype, mode.enabled and x.requires_grad
         if x not in weights or weights[x][0] != state:
             weights[x] = state, x.to(dtype)
         return weights[x][1]

@@ -82,6 +82,15 @@ class _Relaxed(TransformedDistribution):
         base = self._base(temperature, probs, logits, validate_args)
         super().__init__(base, self._transform(), validate_args)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "base_dist" not in state:
+            # A stored one may hold its parameters itself. The first was the one given.
+            given = next(name for name in state if name in ("probs", "logits"))
+            checks = state.get("_validate_args")
+            made = type(self)(state["temperature"], validate_args=checks, **{given: state[given]})
+            state = {**state, **vars(made)}
+        vars(self).update(state)
+
     def __getattr__(self, name: str) -> Tensor:
         if name not in ("temperature", "probs", "logits"):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")

@@ -201,8 +201,9 @@ def _adaptive_counts(rank: int, input: Tensor, output_size: Any, name: str) -> l
     if input.ndim < rank or (name == "adaptive_max_pool" or rank == 1):
         is_batched(input, rank, name)
     sizes = input.shape[-rank:]
-    wanted: Sequence[int | None] = per_axis(output_size, rank, "output_size")
-    counts = [size if count is None else count for size, count in zip(sizes, wanted, strict=True)]
+    if isinstance(output_size, (list, tuple)) and len(output_size) == rank:
+        output_size = [size if n is None else n for size, n in zip(sizes, output_size, strict=True)]
+    counts = list(per_axis(output_size, rank, "output_size"))
     if min(counts) < 0 or 0 in sizes:
         raise RuntimeError(
             f"{name}{rank}d cannot pool an input of size {list(input.shape)} to {counts}"

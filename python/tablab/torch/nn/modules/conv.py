@@ -75,16 +75,22 @@ class _ConvNd(Module):
                 raise ValueError(f"Invalid padding string {padding!r}, should be 'same' or 'valid'")
             if padding == "same" and any(step != 1 for step in self.stride):
                 raise ValueError("padding='same' is not supported for strided convolutions")
-            pairs = padding_pairs(padding, self.kernel_size, self.dilation)
-        else:
-            pairs = [(side, side) for side in per_axis(padding)]
         # For the other padding modes. As in PyTorch, it does not follow a change of `padding`.
-        self._reversed_padding_repeated_twice = [side for pair in pairs[::-1] for side in pair]
+        self._reversed_padding_repeated_twice = self._sides()
         self.weight: Any = _new_parameter(self._weight_shape(), device, dtype)
         self.register_parameter(
             "bias", _new_parameter(out_channels, device, dtype) if bias else None
         )
         self.reset_parameters()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # A stored layer may have only its `padding`.
+        vars(self).setdefault("_reversed_padding_repeated_twice", self._sides())
+
+    def _sides(self) -> list[int]:
+        pairs = padding_pairs(self.padding, self.kernel_size, self.dilation)
+        return [side for pair in pairs[::-1] for side in pair]
 
     def _weight_shape(self) -> tuple[int, ...]:
         if self.groups <= 0:
