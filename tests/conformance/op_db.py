@@ -1,5 +1,6 @@
 """Turns the entries of PyTorch's op_db into cases, and runs them on our side."""
 
+import contextlib
 import functools
 import inspect
 import os
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from conformance import replay, values
 from conformance.isolation import ForbidRealTorch
+from conformance.padded_products import PaddedProducts
 from conformance.record import FAIL, FALLBACK, PASS
 
 DTYPES = ("float32", "int64", "bool", "float16", "bfloat16")
@@ -20,6 +22,11 @@ SEED = int(os.environ.get("TABLAB_CONFORMANCE_SEED", "0"))  # Chooses the shares
 _SAMPLE_SEED = 1234  # PyTorch seeds its generators with this before each sample.
 # Tolerances for other back ends and for compilers say nothing about eager CPU or CUDA results.
 _FOREIGN_SUITES = ("Inductor", "Consistency", "DTensor", "Fusion", "NNC", "Jit", "mps")
+_CANCELLING = (
+    "linalg.householder_product",
+    "linalg.multi_dot",
+    "nn.functional.multi_head_attention_forward",
+)
 
 
 @dataclass
@@ -122,7 +129,8 @@ def _reference(entry, case, widen=False):
     """PyTorch's result, or None where PyTorch itself rejects the sample."""
     # op_db's entry for rand_like calls randn_like.
     call = torch.rand_like if entry.name == "rand_like" else entry.op
-    with warnings.catch_warnings():
+    is_padded = entry.name in _CANCELLING and torch.backends.cpu.get_cpu_capability() != "AVX512"
+    with warnings.catch_warnings(), PaddedProducts() if is_padded else contextlib.nullcontext():
         warnings.simplefilter("ignore")
         try:
             return replay.evaluate(torch, call, case, widen=widen)
