@@ -15,7 +15,7 @@ _Index = TypeVar("_Index")
 WHOLE = slice(None)
 
 
-def packed(items: Sequence[Any]) -> Packed | None:
+def pack_if_plain(items: Sequence[Any]) -> Packed | None:
     """Basic items and ellipses as a cache's key. None unless all their numbers are Python's own.
 
     `True` equals 1, and a tensor as a bound can change. A slice itself is slow to compare.
@@ -37,7 +37,7 @@ def packed(items: Sequence[Any]) -> Packed | None:
 
 
 def pack(items: Sequence[BasicItem | EllipsisType]) -> Packed:
-    """As `packed`, where the bounds of slices may be any integers."""
+    """As `pack_if_plain`, where the bounds of slices may be any integers."""
     return tuple([_bounds(item) if isinstance(item, slice) else item for item in items])
 
 

@@ -11,13 +11,10 @@ from tablab._engine.memo import memoize
 
 
 def restride(array: Array, shape: Shape, strides: Shape, offset: int) -> Array:
-    old = array.layout
-    layout = strided(shape, strides, old.dtype, old.gpu, shift_of(offset))
-    return Array(array.storage, layout, offset)
+    return Array(array.storage, layout_at(array.layout, shape, strides, offset), offset)
 
 
 def layout_at(old: Layout, shape: Shape, strides: Shape, offset: int) -> Layout:
-    """That of the view which `restride` gives."""
     return strided(shape, strides, old.dtype, old.gpu, shift_of(offset))
 
 

@@ -207,7 +207,7 @@ def unravel_index(indices: ArrayLike, shape: ShapeLike) -> tuple[ndarray, ...]:
 def _entries(key: object) -> tuple[Key, keys.Packed | None]:
     """One entry for each part of the key, and all of them packed if they make a view."""
     entries = key if isinstance(key, tuple) else (key,)
-    if (packed := keys.packed(entries)) is not None:
+    if (packed := keys.pack_if_plain(entries)) is not None:
         return entries, packed
     entries = tuple(entry if entry.__class__ in _BASIC else _as_index(entry) for entry in entries)
     return entries, keys.pack(entries) if _BASIC.issuperset(map(type, entries)) else None

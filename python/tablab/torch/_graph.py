@@ -222,6 +222,11 @@ def edges_of(inputs: Sequence[Any]) -> list[Edge | None]:
     ]
 
 
+def needs_of(edges: Sequence[Edge | None]) -> tuple[bool, ...]:
+    """Which inputs want a gradient, as a rule is told."""
+    return tuple([edge is not None for edge in edges])
+
+
 def record(
     result: _Result, name: str, inputs: Sequence[Any], rule: Rule, saved: Sequence[Any] = ()
 ) -> _Result:

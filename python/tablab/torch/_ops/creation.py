@@ -78,10 +78,10 @@ def _inherit(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
 
 def checked_element(value: Any, dtype: DType) -> Any:
     """A number as an element of `dtype`. One that does not fit is an error."""
-    if value.__class__ not in _NUMBERS:
-        value = value.item() if isinstance(value, _BOXES) else value
-        if not isinstance(value, (int, float, complex)):
-            raise TypeError(f"a tensor cannot be filled with a {type(value).__name__}")
+    if isinstance(value, _BOXES):
+        value = value.item()
+    if not isinstance(value, (int, float, complex)):
+        raise TypeError(f"a tensor cannot be filled with a {type(value).__name__}")
     fits = dtype.is_complex or dtype is dtypes.bool_ or not value.imag
     if dtype.category == INTEGER:
         limits = _limits_of(dtype.stored)

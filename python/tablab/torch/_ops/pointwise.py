@@ -18,7 +18,7 @@ from tablab._engine.replays import replayed
 from tablab._engine.simd import chains
 from tablab.torch import _lazy, _mutation
 from tablab.torch._dtypes import common_dtype, get_default_dtype, scalar_name
-from tablab.torch._graph import Edge, Node, Saved, edge_of, edges_of, mode
+from tablab.torch._graph import Edge, Node, Saved, edge_of, edges_of, mode, needs_of
 from tablab.torch._tensor import Tensor, wrap
 
 # Which dtypes an op computes in.
@@ -110,13 +110,13 @@ class Pointwise:
             _lazy.store(written, array)
         if tracked:
             result = wrap(array)
-            self._attach(result, sources, edges, (*map(bool, edges),))
+            self._attach(result, sources, edges, needs_of(edges))
             _mutation.adopt_history(written, result)
         return written
 
     def _preserved(self, operands: Sequence[Any], written: Tensor) -> list[Any]:
         """The operands, with a copy of any that backward needs and the write would spoil."""
-        places = self._rule(tuple(map(bool, edges_of(operands))))[1]
+        places = self._rule(needs_of(edges_of(operands)))[1]
         storage = written._stored.storage
         return [
             each.clone()
@@ -129,7 +129,7 @@ class Pointwise:
         if self.derivatives:
             edges = edges_of(operands)
             if any(edges):
-                self._attach(result, operands, edges, (*map(bool, edges),))
+                self._attach(result, operands, edges, needs_of(edges))
 
     def _attach(
         self,

@@ -95,7 +95,7 @@ def _placed(whole: Layout, offset: int, key: keys.Packed) -> tuple[Layout, int, 
 def parse(input: Tensor, key: Any) -> tuple[Tensor, dict[int, Tensor]]:
     """The view that the basic items give, and the index tensors by the view's dimensions."""
     given = _items(key)
-    if (packed := keys.packed(given)) is not None:
+    if (packed := keys.pack_if_plain(given)) is not None:
         return basic_view(input, packed), {}
     basic, tensors = _split([normalized(each) for each in given], input.ndim)
     packed = keys.pack(basic)

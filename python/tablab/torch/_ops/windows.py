@@ -15,7 +15,6 @@ from tablab._engine.layout import Layout, Shape, dense
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.replays import Extents, replayed
-from tablab.torch._checks import shape_argument
 from tablab.torch._facade import shown_as
 from tablab.torch._graph import mode, record
 from tablab.torch._ops.gathering import put
@@ -133,11 +132,11 @@ def convolution(
         input._layout,
         weight._layout,
         None if bias is None else bias._layout,
-        shape_argument(stride),
-        shape_argument(padding),
-        shape_argument(dilation),
-        shape_argument(output_padding),
-        bool(transposed),
+        tuple(stride),
+        tuple(padding),
+        tuple(dilation),
+        tuple(output_padding),
+        transposed,
         groups,
     )
     if bias is not None and input.dtype.is_half:

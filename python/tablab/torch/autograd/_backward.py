@@ -25,6 +25,7 @@ from tablab.torch._graph import (
     Unbatchable,
     edge_of,
     mode,
+    needs_of,
     next_number,
 )
 from tablab.torch._ops.strided import split_gradient
@@ -210,7 +211,7 @@ class _Pass:
             self._visit_part(node, edges, given)
             return
         try:
-            results = node.rule(given, _needs(edges), *node.unpack())
+            results = node.rule(given, needs_of(edges), *node.unpack())
         except Unbatchable as error:
             results = _apply_again(node, edges, given, error)
         if isinstance(results, Tensor):
@@ -238,7 +239,7 @@ class _Pass:
             results = _parts.take_part(grad, *saved)
         is_own = results is not None
         if results is None:
-            results = node.rule(grad, _needs(edges), *saved)
+            results = node.rule(grad, needs_of(edges), *saved)
             results = (results,) if isinstance(results, Tensor) else results
             is_own = results[0] is not grad
         self._send(edges, results)
@@ -253,14 +254,10 @@ class _Pass:
         return gradient is not None and node in self._own and self._own[node]() is gradient
 
 
-def _needs(edges: Sequence[Edge | None]) -> tuple[bool, ...]:
-    return tuple([edge is not None for edge in edges])
-
-
 def _apply_again(node: Node, edges: Sequence[Edge | None], grad: Any, error: Unbatchable) -> Any:
     from tablab.torch.func._rules.gradients import apply_again
 
-    return apply_again(node.rule, (grad, _needs(edges), *node.unpack()), error)
+    return apply_again(node.rule, (grad, needs_of(edges), *node.unpack()), error)
 
 
 def complete(node: Node, gradients: list[Gradient]) -> Any:

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import compress, zip_longest
 from typing import Any, TypeVar
 
-from tablab.torch._graph import Edge, Leaf, Node, Rule, Saved
+from tablab.torch._graph import Edge, Leaf, Node, Rule, Saved, needs_of
 from tablab.torch._ops.derivatives import SQUARE
 from tablab.torch._tensor import Tensor
 from tablab.torch.autograd import _backward
@@ -59,18 +59,14 @@ def shown(node: Node) -> Node:
     """Classes are made only for nodes that someone looks at, so ops pay nothing for them."""
     kind = type(node)
     if kind is not Leaf and kind.__name__ != node.label:
-        node.__class__ = _named(node.label, kind.__base__ if _is_shown(kind) else kind)
+        node.__class__ = _named(node.label)
     return node
 
 
-def _is_shown(kind: type) -> bool:
-    return "__getattr__" in vars(kind)
-
-
 @cache
-def _named(label: str, base: type[Node]) -> type[Node]:
+def _named(label: str) -> type[Node]:
     members = {"__getattr__": _saved_attribute, "__dir__": _attributes, "__call__": _gradients}
-    return type(label, (base,), {**members, "__slots__": ()})
+    return type(label, (Node,), {**members, "__slots__": ()})
 
 
 def _gradients(last: Node, *grads: Tensor | None) -> Any:
@@ -78,7 +74,7 @@ def _gradients(last: Node, *grads: Tensor | None) -> Any:
     if hasattr(last, "shown_edges") or _is_linear(last):
         raise NotImplementedError(f"{last.label} cannot be called in tablab. Use autograd.grad.")
     given = grads[0] if last.outputs is None else _backward.complete(last, list(grads))
-    found = last.rule(given, (*map(bool, last.edges),), *last.unpack())
+    found = last.rule(given, needs_of(last.edges), *last.unpack())
     pairs = zip_longest([found] if isinstance(found, Tensor) else found, last.edges)
     results = _of_inputs(last, [each if edge else None for each, edge in pairs][: len(last.edges)])
     return results[0] if len(results) == 1 else tuple(results)
