@@ -274,12 +274,18 @@ def _save(tensor: Tensor, made: Tensor | Sequence[object]) -> Saved:
     return Saved(tensor._array, tensor._edge if tensor._base is None else edge_of(tensor))
 
 
+def user_level() -> int:
+    """The `stacklevel` of the nearest code outside this package. Diverted ops add frames."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("tablab."):
+        frame, level = frame.f_back, level + 1
+    return level
+
+
 def user_line() -> str:
     """The nearest line of code outside this package."""
     import linecache
 
-    frame = sys._getframe()
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("tablab."):
-        frame = frame.f_back
+    frame = sys._getframe(user_level() - 1)
     path, number = frame.f_code.co_filename, frame.f_lineno
     return f"{path}, line {number}: {linecache.getline(path, number).strip()}"

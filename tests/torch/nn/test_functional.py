@@ -191,6 +191,8 @@ def test_an_argument_that_is_no_tensor_is_named(call, argument):
 
 def test_warnings_point_at_the_callers_line():
     x, F = tablab.torch.ones(2, 1), tablab.torch.nn.functional
+    # Ops stay diverted for some calls after this.
+    tablab.torch.func.jvp(tablab.torch.sin, (x,), (x,))
     with pytest.warns(UserWarning) as caught:
         F.mse_loss(x, x[:, 0]), F.softmax(x), F.softmin(x), tablab.torch.nn.Softmax()(x)
     assert [each.filename for each in caught] == [__file__] * 4

@@ -8,6 +8,7 @@ from typing import Any
 import tablab.torch as torch
 from tablab._algorithms.primitives import along
 from tablab.torch._facade import one_op
+from tablab.torch._graph import user_level
 from tablab.torch._ops import neural, normalization
 from tablab.torch._ops.derivatives import HARDTANH, LEAKY_RELU
 from tablab.torch._tensor import Tensor
@@ -262,11 +263,11 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
     return apply(lambda x: x.narrow(dim, 0, half) * x.narrow(dim, half, half).sigmoid(), input)
 
 
-def _implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
+def _implicit_dim(name: str, input: Tensor) -> int:
     warnings.warn(
         f"Implicit dimension choice for {name} has been deprecated. "
         "Change the call to include dim=X as an argument.",
-        stacklevel=stacklevel + 1,
+        stacklevel=user_level(),
     )
     return 0 if input.ndim in (0, 1, 3) else 1
 
@@ -277,7 +278,7 @@ def softmax(
 ) -> Tensor:
     """Exponentials scaled to sum to one along `dim`."""
     if dim is None:
-        dim = _implicit_dim("softmax", input, _stacklevel)
+        dim = _implicit_dim("softmax", input)
     return normalization.softmax(input if dtype is None else input.to(dtype), dim)
 
 
@@ -286,7 +287,7 @@ def softmin(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
 ) -> Tensor:
     """The softmax of the negated input."""
-    return softmax(-input, dim, _stacklevel + 2, dtype)
+    return softmax(-input, dim, dtype=dtype)
 
 
 @one_op()
@@ -295,7 +296,7 @@ def log_softmax(
 ) -> Tensor:
     """The logarithm of softmax, without overflow."""
     if dim is None:
-        dim = _implicit_dim("log_softmax", input, _stacklevel)
+        dim = _implicit_dim("log_softmax", input)
     return normalization.log_softmax(input if dtype is None else input.to(dtype), dim)
 
 

@@ -9,6 +9,7 @@ from functools import partial
 
 import tablab.torch as torch
 from tablab.torch._facade import one_op
+from tablab.torch._graph import user_level
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._normalization import pairwise_distance
 from tablab.torch.nn.functional._reduction import choose, reduced
@@ -34,7 +35,7 @@ def _error(input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tenso
             f"Using a target size ({target.shape}) that is different to the input size "
             f"({input.shape}). This will likely lead to incorrect results due to broadcasting. "
             "Please ensure they have the same size.",
-            stacklevel=4,
+            stacklevel=user_level(),
         )
     if weight is not None and weight.shape != input.shape:
         raise ValueError("Weights and input must have the same size.")
