@@ -25,10 +25,11 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("--jobs", type=int, default=max(1, (os.cpu_count() or 1) // 4), help="peers set up at once")
     add("--rounds", type=int, metavar="N", help="each side's turns; 8, or 40 with a baseline")
     add("--baseline", type=Path, metavar="DIR", help="another built checkout, as one more side")
+    add("--kernels", type=int, default=1, metavar="N", help="that share a side's turns")
     add("--list", action="store_true", help="print the rows and their sides")
     arguments = parser.parse_args(words)
-    if arguments.rounds is not None and arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if arguments.kernels < 1 or (arguments.rounds is not None and arguments.rounds < 1):
+        parser.error("--rounds and --kernels must be at least 1")
     if unknown := set(arguments.suites) - set(suites.names()):
         parser.error(f"no suite is named {', '.join(sorted(unknown))}")
 
@@ -62,6 +63,7 @@ def main(words: list[str] | None = None) -> int:
         arguments.jobs,
         arguments.rounds,
         arguments.baseline,
+        arguments.kernels,
     )
     results = report.new_results(options)
     with Runner(options) as runner:

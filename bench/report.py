@@ -24,6 +24,7 @@ def new_results(options: Options) -> Results:
         "quick": options.quick,
         "jobs": options.jobs,
         "rounds": options.rounds,
+        "kernels": options.kernels,
         "runtimes": {},
         "rows": [],
         "summaries": {},

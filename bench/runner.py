@@ -35,6 +35,7 @@ class Options:
     jobs: int = 1
     rounds: int | None = None
     baseline: Path | None = None
+    kernels: int = 1
 
 
 def disagreement(
@@ -140,9 +141,10 @@ class Runner:
         rounds = self._options.rounds or (1 if self._options.quick else usual)
         seconds = 0 if self._options.quick else _SAMPLING_SECONDS / rounds
         spent = dict.fromkeys(sides, 0.0)
-        for _ in range(rounds):
+        for turn in range(rounds):
             for name, side in sides.items():
-                if side["status"] == "ok" and spent[name] < _ENOUGH_SECONDS:
+                is_due = spent[name] < _ENOUGH_SECONDS or turn < self._options.kernels
+                if side["status"] == "ok" and is_due:
                     started = time.monotonic()
                     side.update(self._sample(row, name, seconds, side.get("samples", [])))
                     spent[name] += time.monotonic() - started
@@ -184,7 +186,8 @@ class Runner:
         if name in self._running or name in self._unavailable:
             return
         try:
-            self._running[name] = runtimes.start(name, self._options.baseline)
+            options = self._options
+            self._running[name] = runtimes.start(name, options.baseline, options.kernels)
             self.descriptions[name] = self._running[name].describe()
         except (ProgramError, RuntimeLostError, TimeoutError) as error:
             cause = "no answer in time" if isinstance(error, TimeoutError) else error

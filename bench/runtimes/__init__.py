@@ -9,10 +9,13 @@ from bench.runtimes.base import Runtime, RuntimeLostError
 from bench.runtimes.kernel import KernelRuntime, SecondStartRuntime
 from bench.runtimes.peer import PeerRuntime
 from bench.runtimes.process import ProcessRuntime
+from bench.runtimes.several import SeveralRuntimes
 from tablab._cli.errors import KernelError, UsageError
 
 
-def start(name: str, baseline: Path | None = None) -> Runtime:
+def start(name: str, baseline: Path | None = None, kernels: int = 1) -> Runtime:
+    if kernels > 1 and name in ("kernel", BASELINE):
+        return SeveralRuntimes(lambda: start(name, baseline), kernels)
     try:
         if name == "native":
             # NumPy gets one thread, as in the browser. Each program sets PyTorch's own.

@@ -13,6 +13,8 @@ import pytest
 from bench import report
 from bench.rows import OURS, Program, Row, Target
 from bench.runner import Options, Runner, disagreement, judge
+from bench.runtimes.base import ProgramError
+from bench.runtimes.several import SeveralRuntimes
 
 
 def _side(median, status="ok"):
@@ -68,6 +70,21 @@ def test_a_slow_side_sits_out_the_later_rounds(monkeypatch):
     monkeypatch.setattr("bench.runner.time", SimpleNamespace(monotonic=lambda: clock[0]))
     Runner(Options()).measure(Row("toy", dict.fromkeys((OURS, "native"), Program("native", "a:b"))))
     assert (turns.count(OURS), turns.count("native")) == (8, 2)
+
+
+def test_several_kernels_share_the_turns_of_each_side_and_any_of_them_can_fail_it():
+    numbers = iter(range(3))
+
+    def start():
+        number = next(numbers)
+        replies = {"sample": {"number": number}, "prepare": {"error": "no"} if number else {}}
+        return SimpleNamespace(exchange=lambda request, _: replies[request["command"]], close=bool)
+
+    several = SeveralRuntimes(start, 3)
+    turns = [several.call({"command": "sample", "side": side}, 1)["number"] for side in "abc" * 3]
+    assert [sorted(turns[side::3]) for side in range(3)] == [[0, 1, 2]] * 3
+    with pytest.raises(ProgramError):
+        several.call({"command": "prepare", "side": "a"}, 1)
 
 
 def test_sides_that_are_wrong_fail_or_hang_get_no_time(tmp_path, monkeypatch):
