@@ -122,6 +122,48 @@ def test_a_replay_starts_from_the_values_that_were_sent(device):
     assert product.tolist() == [[2, 2], [2, 2]]
 
 
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_products_of_numpy_memory_that_are_read_at_once_need_no_note(device, is_lost):
+    a, b = np.arange(12, dtype=np.float32).reshape(3, 4), np.ones((5, 4), np.float32)
+    left, right = ours.from_numpy(a), ours.from_numpy(b).T
+    gpu.synchronize()
+    (ours.ones(2, 2) @ ours.ones(2, 2)).numpy()  # A new device clears the caches at its first plan.
+    (left @ right).numpy()
+    results, expected, stayed = [], [], []
+    for turn in range(residence._ROUND_TRIPS + 2):
+        if is_lost and turn == 3:
+            device.destroy()
+        results.append(left @ right)
+        expected.append(a @ b.T)
+        stayed.append(residence.is_away(results[-1]._array))
+        a += 1
+        b[turn % 5] *= 2
+    np.testing.assert_array_equal([each.numpy() for each in results], expected)
+    assert not any(stayed[:3])
+    assert stayed[-1]
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+@pytest.mark.parametrize("width", [8, 160])
+def test_attention_with_no_gradient(device, width, is_lost):
+    def program(t, _):
+        attend = t.nn.functional.scaled_dot_product_attention
+        query, key = t.randn(2, 7, 4, width).transpose(1, 2), t.randn(2, 2, 9, width)
+        seen = (t.rand(2, 1, 7, 9) > 0.3) & (t.arange(7)[:, None] != 2)
+        results = [
+            attend(query, key, key + 1, seen, enable_gqa=True),
+            attend(query, query, query, is_causal=True, scale=0.1),
+            attend(query[0], key[0, :1], key[1, :1], t.randn(9)),
+        ]
+        if t is ours:
+            assert all(residence.is_away(each._array) for each in results)
+            if is_lost:
+                device.destroy()
+        return [each.contiguous() for each in results]
+
+    assert_same_on("cpu", program, **LOOSE)
+
+
 def test_numpy_shares_memory_as_ever():
     def program(t, _):
         x = t.ones(2, 2) @ t.ones(2, 2)

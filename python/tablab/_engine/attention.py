@@ -24,9 +24,11 @@ from tablab._engine.attention_problem import DRAW, Options, Problem, dropout_par
 from tablab._engine.elementwise import apply, convert
 from tablab._engine.factors import pattern
 from tablab._engine.layout import Layout, Shape, broadcast_strides, dense
+from tablab._engine.matmul import matmul
 from tablab._engine.memo import memoize
 from tablab._engine.reduction import reduce
 from tablab._engine.replays import replayed
+from tablab._engine.rows import softmax
 from tablab._engine.sources import rows_are_quads, source
 from tablab._engine.steps import RoutineStep
 
@@ -56,6 +58,19 @@ def attend(problem: Problem) -> tuple[Array, Array]:
     """The result, and the statistics of each query's scores that the gradients need."""
     result, statistics = _attend(problem, _takes_matrices(problem))
     return convert(result, problem.query.layout.dtype), statistics
+
+
+def attend_anywhere(options: Options, stack: Shape, mask: Array | None, *operands: Array) -> Array:
+    """The result alone, in float32 and on either device, as an offload needs it."""
+    query, key, value = (views.expand(each, stack + each.layout.shape[-2:]) for each in operands)
+    if query.layout.gpu and is_worthwhile(query.layout, value.layout) and is_sound(False):
+        return _attend(Problem(query, key, value, mask, options, None), False)[0]
+    scores = apply("mul", matmul(query, views.transposed(key)), options.scale)
+    if mask is not None:
+        scores = apply("add", scores, mask)
+    if options.is_causal:
+        scores = apply("add", scores, causal_mask(scores.layout))
+    return matmul(softmax("masked_softmax", scores), value)
 
 
 def gradients(problem: Problem, grad: Array, result: Array, statistics: Array) -> list[Array]:
@@ -144,8 +159,8 @@ def dropout_factors(problem: Problem) -> Array:
 
 
 def causal_mask(scores: Layout) -> Array:
-    """-inf for the keys ahead of each query, in a matrix of scores."""
-    ahead = elementwise.positions(scores.shape, (-1, 1), 0, scores.gpu)
+    """-inf for the keys ahead of each query, in one matrix of these scores."""
+    ahead = elementwise.positions(scores.shape[-2:], (-1, 1), 0, scores.gpu)
     return apply("where", apply("gt", ahead, 0), -math.inf, 0.0, dtype=scores.dtype)
 
 

@@ -32,6 +32,15 @@ _MOST_HELD_BYTES = 128 << 20
 _OPS_BETWEEN_REVIEWS = 256
 # A light op may send this much, and a few times what it has on the GPU already.
 _CHEAP_UPLOAD_BYTES = 1 << 20
+# After so many, an op is tried the usual way again, in case its result is now wanted on the GPU.
+_ROUND_TRIPS = 16
+
+
+class _Errand:
+    """A heavy op on lent operands. Once its result has been fetched straight away, the next few
+    come home by themselves, which needs no note and so no copy of the operands."""
+
+    trips_left = 0
 
 
 class Offload:
@@ -41,6 +50,8 @@ class Offload:
         self.journal = Journal()
         # A tape of its own, so that a failure here never reaches "cuda" work, nor the reverse.
         self.tape = tape.Tape()
+        # For the last op noted, if all of its operands were lent.
+        self.last_errand: _Errand | None = None
 
 
 offload = Offload()
@@ -62,6 +73,10 @@ def attempt(
     """
     if not _suits(arguments, written, work):
         return None
+    errand = _errand_for(function, arguments) if work else None
+    if errand and errand.trips_left:
+        errand.trips_left -= 1
+        return _round_trip(function, arguments, work)
     on_gpu, shadows = list(arguments), list(arguments)
     try:
         for place, array in enumerate(arguments):
@@ -83,6 +98,7 @@ def attempt(
     else:
         written.storage.copy.is_newer = True
     offload.journal.notes.append(Note(function, shadows, noted))
+    offload.last_errand = errand
     offload.tally.work += work
     offload.tally.ops += 1
     if offload.tally.ops >= _OPS_BETWEEN_REVIEWS:
@@ -142,6 +158,50 @@ def _is_lent(array: Array) -> bool:
     return array.storage.copy is PINNED or spare > _CHEAP_UPLOAD_BYTES
 
 
+def _errand_for(function: Callable[..., Any], arguments: Sequence[Any]) -> _Errand | None:
+    layouts = []
+    for array in arguments:
+        if array.__class__ is Array:
+            if array.storage.copy is not PINNED:
+                return None
+            layouts.append(array.layout)
+    return _errand(function, *layouts)
+
+
+@memoize
+def _errand(function: Callable[..., Any], *layouts: Layout) -> _Errand:
+    return _Errand()
+
+
+def _round_trip(
+    function: Callable[..., Array], arguments: Sequence[Any], work: int
+) -> Array | None:
+    try:
+        on_gpu = [_lend(each, False)[0] if type(each) is Array else each for each in arguments]
+        result = tape.call_on(offload.tape, function, on_gpu)
+        values = _download(result.storage)
+    except GPUError as error:
+        _retreat(error)
+        return None
+    offload.last_errand = None
+    offload.tally.work += work
+    offload.tally.ops += 1
+    offload.tally.bytes += values.nbytes
+    _review()
+    return Array(Storage(values.nbytes, -1, values), _moved(result.layout), result.offset)
+
+
+def _lend(array: Array, keeps: bool) -> tuple[Array, Array]:
+    """Just its elements on the GPU, and a shadow, which outlasts a write if one `keeps` it."""
+    values = array.memory()
+    if keeps or not array.layout.contiguous:
+        values = values.copy("K")
+    strides = tuple([stride // values.itemsize for stride in values.strides])
+    layout = strided(array.layout.shape, strides, array.layout.dtype, False, 0)
+    values = values.ravel("K")
+    return Array(_upload(values), _moved(layout), 0), shadow_for(layout, values)
+
+
 def _send(array: Array, is_written: bool) -> tuple[Array, Array]:
     """The array on the GPU, and its shadow."""
     storage, layout, journal = array.storage, array.layout, offload.journal
@@ -149,11 +209,7 @@ def _send(array: Array, is_written: bool) -> tuple[Array, Array]:
     if copy.__class__ is not Copy or copy.on_gpu is None:
         array.memory()
         if _is_lent(array) and not is_written:
-            values = array.memory().copy("K")
-            strides = tuple([stride // values.itemsize for stride in values.strides])
-            layout = strided(layout.shape, strides, layout.dtype, False, 0)
-            values = values.ravel("K")
-            return Array(_upload(values), _moved(layout), 0), shadow_for(layout, values)
+            return _lend(array, True)
         shadow = Storage(storage.nbytes, -1, storage.host)
         on_gpu = _zeros(storage.nbytes) if copy is BLANK else _upload(_bytes_of(storage))
         storage.copy = journal.add(Copy(on_gpu, shadow, _fetch))
@@ -204,6 +260,9 @@ def _fetch(storage: Storage) -> None:
     copy, values = storage.copy, None
     if copy.is_newer and copy.on_gpu is not None:
         try:
+            notes, errand = offload.journal.notes, offload.last_errand
+            if errand and notes and notes[-1].results[0].storage is copy.shadow:
+                errand.trips_left = _ROUND_TRIPS
             values = _download(copy.on_gpu)
             _review()
         except GPUError as error:

@@ -11,7 +11,7 @@ from tablab._engine import attention as engine
 from tablab._engine import decoding, dtypes, elementwise, residence
 from tablab._engine.attention_problem import Options, Problem
 from tablab._engine.compiler.registers import QUADS
-from tablab._engine.layout import Layout, Shape, broadcast_shapes, dense
+from tablab._engine.layout import Layout, Shape, broadcast_shapes
 from tablab._engine.memo import memoize
 from tablab.torch._graph import mode, record
 from tablab.torch._ops import gpu_random
@@ -98,19 +98,40 @@ def _stack_for_kernel(
     query: Layout, key: Layout, value: Layout, mask: Layout | None
 ) -> Shape | None:
     """The leading dimensions that the operands broadcast to, or None if no kernel suits."""
+    stack = _stack_of(query, key, value, mask) if query.resident else None
+    suits = stack is not None and engine.is_worthwhile(query, value) and engine.is_sound(False)
+    return stack if suits else None
+
+
+def _stack_of(query: Layout, key: Layout, value: Layout, mask: Layout | None) -> Shape | None:
     given = [each for each in (query, key, value, mask) if each is not None]
     if not (
-        all(each.resident and each.size and each.dtype in QUADS for each in given)
+        all(each.gpu is query.gpu and each.size and each.dtype in QUADS for each in given)
         and query.dtype is key.dtype is value.dtype
         and min(query.ndim, key.ndim, value.ndim) >= 2
         and (query.shape[-1], key.shape[-2]) == (key.shape[-1], value.shape[-2])
-        and engine.is_worthwhile(query, value)
-        and engine.is_sound(False)
     ):
         return None
     stack = broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
     scores = (*stack, query.shape[-2], key.shape[-2])
     return stack if mask is None or broadcast_shapes(scores, mask.shape) == scores else None
+
+
+def _offloaded(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, options: Options
+) -> Tensor | None:
+    """Begins an offload if this is worth one. With no gradient to come, one kernel does it all."""
+    work = math.prod(query.shape[:-1]) * key.shape[-2] * (query.shape[-1] + value.shape[-1])
+    q, k, v = inputs = query._array, key._array, value._array
+    residence.consider("attention", work, inputs, q.layout.nbytes)
+    is_learnt = mode.enabled and _any_needs_grad(query, key, value, query if mask is None else mask)
+    if is_learnt or options.dropout or not residence.offload.is_on:
+        return None
+    added = None if mask is None else mask._array
+    if (stack := _stack_of(q.layout, k.layout, v.layout, added and added.layout)) is None:
+        return None
+    done = residence.attempt(engine.attend_anywhere, options, stack, added, *inputs, work=work)
+    return done and wrap(done)
 
 
 def _composed(
@@ -122,10 +143,9 @@ def _composed(
             "Expected query, key, and value to have the same dtype, but got "
             f"{dtype}, {key.dtype} and {value.dtype}"
         )
-    if dtype is dtypes.float32 and query.is_cpu and not mode.transforms:
-        work = math.prod(query.shape[:-1]) * key.shape[-2] * (query.shape[-1] + value.shape[-1])
-        inputs = query._array, key._array, value._array
-        residence.consider("attention", work, inputs, query._array.layout.nbytes)
+    may_offload = dtype is dtypes.float32 and query.is_cpu and not mode.transforms
+    if may_offload and (result := _offloaded(query, key, value, mask, options)) is not None:
+        return result
     weights = _weights(query, key, mask, options)
     if options.dropout:
         weights = torch.nn.functional.dropout(weights, options.dropout)
@@ -143,9 +163,7 @@ def _weights(query: Tensor, key: Tensor, mask: Tensor | None, options: Options) 
     if mask is not None:
         scores = scores + mask
     if options.is_causal:
-        scores = scores + wrap(
-            engine.causal_mask(dense(scores.shape[-2:], scores.dtype, scores.is_cuda))
-        )
+        scores = scores + wrap(engine.causal_mask(scores._array.layout))
     return softmax_of("masked_softmax", scores, -1)
 
 
