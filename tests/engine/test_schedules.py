@@ -1,6 +1,7 @@
 """Tapes that differ only in sizes share their schedule and kernels, and those must suit each."""
 
 import itertools
+from unittest.mock import Mock
 
 import pytest
 
@@ -56,7 +57,7 @@ def test_what_is_shared_is_what_would_be_made_afresh(device, monkeypatch, progra
     tape.flush()
     tape.forget_plans()
     monkeypatch.setattr(tape, "_plan_for", checked_plan)
-    monkeypatch.setattr(tape.Tape, "cut", lambda self: None)
+    monkeypatch.setattr(tape.Tape, "pass_mark", lambda self: None)
     for sizes in itertools.product((1, 2), (3, 4, 5, 6, 7, 8, 12), (4, 6, 8)):
         tape.rehearse(program(ours, "cuda", *sizes))
     assert len(sizings) > 30
@@ -74,6 +75,24 @@ def test_a_new_length_writes_no_kernel_and_no_program(device):
 
     count_misses(41)
     assert [count_misses(length) for length in (43, 47)] == [[0, 0]] * 2
+
+
+def test_a_tape_is_cut_in_the_same_places_however_heavy_its_steps(device, monkeypatch):
+    def pieces(size):
+        lengths, x = [], ours.ones(size, size, device="cuda")
+        tape.flush()
+        with monkeypatch.context() as patch:
+            patch.setattr(tape, "_CUT_WORK", 1 << 20)
+            patch.setattr(tape, "_WORK_PER_ENTRY", 0)
+            patch.setattr(tape.Tape, "plan", lambda self: lengths.append(len(self.key)) or Mock())
+            for _ in range(50):
+                x = (x @ x).relu()
+            tape.flush()
+        return lengths
+
+    assert 3 < len(pieces(1024)) < 10
+    assert pieces(1024) == pieces(1536) == pieces(2048)
+    assert len(pieces(64)) == 1
 
 
 def test_results_with_a_shared_schedule():

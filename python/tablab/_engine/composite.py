@@ -125,7 +125,7 @@ def _step(given: list[Any], results: list[Array], recording: tape.Capture) -> St
     )
     numbers = [*[step.numbers for step in inner], steps.packed(list(constants.values()))]
     shapes = tuple(chain.from_iterable([step.shapes for step in inner]))
-    return Step(form, steps.joined(numbers), outputs, shapes, steps.rough(work))
+    return Step(form, steps.joined(numbers), outputs, shapes, work)
 
 
 def _wiring(recording: tape.Capture, outline: Outline) -> Wiring:

@@ -78,11 +78,6 @@ def joined(parts: Sequence[Numbers]) -> Numbers:
     return tuple(chain.from_iterable(x if type(x) is tuple else array("q", x) for x in parts))
 
 
-def rough(weight: int) -> int:
-    """The nearest power of four, so that the tape's cuts stay in place while a size drifts."""
-    return 1 << (weight.bit_length() & ~1)
-
-
 form_for: Callable[..., Entry] = lru_cache(8192)(call)
 
 
@@ -167,7 +162,7 @@ class _Single(Step):
             packed([size, workgroups, work, *values, *chain(*numbers), *map(_nbytes_of, outputs)]),
             tuple(outputs),
             (tuple(map(_shape_of, outputs)),),
-            work and rough(work // WORK_UNIT),
+            -(-work // WORK_UNIT),
         )
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from array import array
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from sys import getrefcount
@@ -26,9 +27,12 @@ from tablab._engine.steps import WORK_UNIT, Step
 # reads is then cut at the same point each time, and keeps hitting one plan.
 _SOFT_LENGTH = 600
 _HARD_LENGTH = 6000
-# The work between cuts, in steps' weights. The first few come early, so that a read finds little
-# left to do. Later ones wait for more, since the GPU has enough to do and every cut costs time.
-_CUT_WORK = tuple((share << 31) // WORK_UNIT for share in (1, 1, 1, 1, 2, 4, 8, 16))
+# The tape is cut once it holds this much work, in steps' weights, but only as it passes a mark.
+# Marks count the key's entries since the last flush, so other sizes give mostly the same pieces.
+# The first come early, so that the GPU starts soon. Later ones are rarer, as each cut costs time.
+_CUT_WORK = (1 << 31) // WORK_UNIT
+_MARKS = (6, 16, 32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072)
+_LATER_MARKS = 1024
 # The browser takes time to encode even the smallest op, and can do that while Python goes on.
 _WORK_PER_ENTRY = (1 << 23) // WORK_UNIT
 _MAX_HELD_UPLOAD_BYTES = 128 << 20
@@ -57,10 +61,10 @@ class Tape:
         self.integers = array("q")
         self.first_step: Step | None = None
         self.work = 0
-        self.work_to_cut: float = _CUT_WORK[0]
+        self.length_to_mark: float = _MARKS[0]
         self.length_to_cut: float = _SOFT_LENGTH
         self._offset_places: dict[tuple[int, int], int] = {}
-        self._cuts = 0
+        self._length_cut_off = 0
         self._uploaded = 0
 
     def add_operands(self, step: Step, operands: Sequence[Any]) -> None:
@@ -100,13 +104,19 @@ class Tape:
         if self._uploaded > _MAX_HELD_UPLOAD_BYTES:
             self.flush()
 
-    def cut(self) -> None:
-        cuts = min(self._cuts + 1, len(_CUT_WORK) - 1)
-        self.flush()
-        self._cuts, self.work_to_cut = cuts, _CUT_WORK[cuts]
+    def pass_mark(self) -> None:
+        length = self._length_cut_off + len(self.key)
+        if self.total_work() > _CUT_WORK:
+            self.flush()
+            self._length_cut_off = length
+        mark = _MARKS[bisect(_MARKS, length)] if length < _MARKS[-1] else length + _LATER_MARKS
+        self.length_to_mark = mark - self._length_cut_off
+
+    def total_work(self) -> int:
+        return self.work + len(self.key) * _WORK_PER_ENTRY
 
     def flush(self, start: bool = True) -> None:
-        self._uploaded, self._cuts, self.work_to_cut = 0, 0, _CUT_WORK[0]
+        self._uploaded, self._length_cut_off, self.length_to_mark = 0, 0, _MARKS[0]
         if not self.key:
             return
         device = _gpu.get_device()
@@ -164,14 +174,11 @@ class Capture(Tape):
     def __init__(self, operands: Sequence[object]) -> None:
         super().__init__()
         self.floats, self.integers = [], []  # type: ignore[assignment]
-        self.work_to_cut = self.length_to_cut = math.inf
+        self.length_to_mark = self.length_to_cut = math.inf
         self.storages = [each.storage for each in operands if isinstance(each, Array)]
         self.operand_count = len(self.storages)
         for slot, storage in enumerate(self.storages):
             storage.slot = slot
-
-    def total_work(self) -> int:
-        return self.work + len(self.key) * _WORK_PER_ENTRY
 
     def note_upload(self, nbytes: int) -> None:
         raise NotCapturableError
@@ -203,8 +210,8 @@ def record(step: Step, *operands: Any) -> Array:
     key, storages = tape.key, tape.storages
     if step.weight:
         # Nothing fuses into a routine's inputs, so just before one is a free place to cut.
-        if tape.work + len(key) * _WORK_PER_ENTRY > tape.work_to_cut:
-            tape.cut()
+        if len(key) > tape.length_to_mark:
+            tape.pass_mark()
         tape.work += step.weight
     if not key:
         tape.first_step = step
