@@ -144,11 +144,13 @@ def test_products_of_numpy_memory_that_are_read_at_once_need_no_note(device, is_
 
 
 @pytest.mark.parametrize("is_lost", [False, True])
-@pytest.mark.parametrize("width", [8, 160])
-def test_attention_with_no_gradient(device, width, is_lost):
+@pytest.mark.parametrize("few_weights", [0, 1 << 22])
+def test_attention_with_no_gradient(device, monkeypatch, few_weights, is_lost):
+    monkeypatch.setattr("tablab._engine.attention._FEW_WEIGHTS", few_weights)
+
     def program(t, _):
         attend = t.nn.functional.scaled_dot_product_attention
-        query, key = t.randn(2, 7, 4, width).transpose(1, 2), t.randn(2, 2, 9, width)
+        query, key = t.randn(2, 7, 4, 8).transpose(1, 2), t.randn(2, 2, 9, 8)
         seen = (t.rand(2, 1, 7, 9) > 0.3) & (t.arange(7)[:, None] != 2)
         results = [
             attend(query, key, key + 1, seen, enable_gqa=True),

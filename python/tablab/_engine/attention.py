@@ -52,6 +52,8 @@ _WIDE_BYTES = 28 << 10
 # The most of a row's result that one workgroup makes. For the rest, others redo the scores.
 _WIDEST_PART = 128
 _MOST_WEIGHTS_PER_ELEMENT = 8
+# With so few, the kernel has too few workgroups to fill a GPU, and plain products are faster.
+_FEW_WEIGHTS = 1 << 22
 
 
 def attend(problem: Problem) -> tuple[Array, Array]:
@@ -63,7 +65,13 @@ def attend(problem: Problem) -> tuple[Array, Array]:
 def attend_anywhere(options: Options, stack: Shape, mask: Array | None, *operands: Array) -> Array:
     """The result alone, in float32 and on either device, as an offload needs it."""
     query, key, value = (views.expand(each, stack + each.layout.shape[-2:]) for each in operands)
-    if query.layout.gpu and is_worthwhile(query.layout, value.layout) and is_sound(False):
+    is_large = math.prod(query.layout.shape[:-1]) * key.layout.shape[-2] > _FEW_WEIGHTS
+    if (
+        is_large
+        and query.layout.gpu
+        and is_worthwhile(query.layout, value.layout)
+        and is_sound(False)
+    ):
         return _attend(Problem(query, key, value, mask, options, None), False)[0]
     scores = apply("mul", matmul(query, views.transposed(key)), options.scale)
     if mask is not None:

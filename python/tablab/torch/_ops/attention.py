@@ -120,7 +120,7 @@ def _stack_of(query: Layout, key: Layout, value: Layout, mask: Layout | None) ->
 def _offloaded(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, options: Options
 ) -> Tensor | None:
-    """Begins an offload if this is worth one. With no gradient to come, one kernel does it all."""
+    """Begins an offload if this is worth one. With no gradient to come, it is a single op there."""
     work = math.prod(query.shape[:-1]) * key.shape[-2] * (query.shape[-1] + value.shape[-1])
     q, k, v = inputs = query._array, key._array, value._array
     residence.consider("attention", work, inputs, q.layout.nbytes)
