@@ -30,11 +30,11 @@ _HARD_LENGTH = 6000
 # The tape is cut once it holds this much work, in steps' weights, but only as it passes a mark.
 # Marks count the key's entries since the last flush, so other sizes give mostly the same pieces.
 # The first come early, so that the GPU starts soon. Later ones are rarer, as each cut costs time.
-_CUT_WORK = (1 << 31) // WORK_UNIT
-_MARKS = (6, 16, 32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072)
+_CUT_WORK = (1 << 30) // WORK_UNIT
+_MARKS = (6, 16, 32, 64, 128, 192, 256, 320, 384, 512, 640, 768, 1024, 1536, 2048, 3072)
 _LATER_MARKS = 1024
 # The browser takes time to encode even the smallest op, and can do that while Python goes on.
-_WORK_PER_ENTRY = (1 << 23) // WORK_UNIT
+_WORK_PER_ENTRY = (1 << 22) // WORK_UNIT
 _MAX_HELD_UPLOAD_BYTES = 128 << 20
 
 # A training step is about ten plans, and its batches may have hundreds of lengths.
