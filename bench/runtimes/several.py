@@ -15,7 +15,9 @@ class SeveralRuntimes(Runtime):
 
     def __init__(self, start: Callable[[], Runtime], count: int) -> None:
         with ExitStack() as stack:
-            self._runtimes = [stack.enter_context(closing(start())) for _ in range(count)]
+            self._runtimes: list[Runtime] = [
+                stack.enter_context(closing(start())) for _ in range(count)
+            ]
             self._cleanup = stack.pop_all()
         self._turns: Counter[str] = Counter()
 

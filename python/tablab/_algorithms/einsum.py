@@ -6,30 +6,63 @@ import functools
 import itertools
 import math
 import string
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from types import EllipsisType
-from typing import Any
+from typing import Any, NamedTuple
 
 from tablab._algorithms.primitives import A, Primitives
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 Labels = tuple[str, ...]
-# An operand, and the label of each of its axes.
-Term = tuple[A, Labels]
+Numbers = tuple[int, ...]
+
+
+class _Tidying(NamedTuple):
+    """For the operand at `place`: its diagonals, and then its shape with no axes that broadcast."""
+
+    place: int
+    diagonals: list[tuple[int, int]]
+    shape: Numbers
+
+
+class _Arrangement(NamedTuple):
+    """Axes to sum, the order of the others, and their new shape. What is None needs no op."""
+
+    summed: Numbers
+    order: Numbers | None
+    shape: Numbers | None
+
+
+class _Contraction(NamedTuple):
+    """The operands at two places become stacks of matrices, and their product takes the first."""
+
+    places: tuple[int, int]
+    arrangements: tuple[_Arrangement, _Arrangement]
+    sums: bool
+    shape: Numbers | None
 
 
 def einsum(ops: Primitives[A], equation: str, operands: Sequence[A]) -> A:
-    inputs, output = _parse(ops, equation, tuple([each.ndim for each in operands]))
-    terms = list(zip(operands, inputs, strict=True))
-    sizes = _label_sizes(ops, terms)
-    terms = [_simplified(ops, term, sizes) for term in terms]
-    while len(terms) > 1:
-        first, second = _cheapest_pair(terms, sizes) if len(terms) > 2 else (0, 1)
-        right, left = terms.pop(second), terms.pop(first)
-        needed = set(output).union(*(labels for _, labels in terms))
-        terms.insert(first, _contract(ops, left, right, needed, sizes))
-    return _arranged(ops, _summed(ops, terms[0], output), output)
+    arrays = list(operands)
+    tidyings, contractions, last = _plan(ops, equation, *[tuple(each.shape) for each in arrays])
+    for place, diagonals, kept in tidyings:
+        for axes in diagonals:
+            arrays[place] = ops.diagonal(arrays[place], *axes)
+        arrays[place] = arrays[place].reshape(kept)
+    for (first, second), (left, right), sums, shape in contractions:
+        a, b = _factor(ops, arrays[first], left), _factor(ops, arrays.pop(second), right)
+        product = a @ b if sums else a * b
+        arrays[first] = product if shape is None else product.reshape(shape)
+    result = ops.sum(arrays[0], last.summed) if last.summed else arrays[0]
+    return ops.permute(result, last.order or range(result.ndim))
+
+
+def _factor(ops: Primitives[A], a: A, arrangement: _Arrangement) -> A:
+    summed, order, shape = arrangement
+    a = ops.cast(ops.sum(a, summed), a) if summed else a
+    a = a if order is None else ops.permute(a, order)
+    return a if shape is None else a.reshape(shape)
 
 
 def from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
@@ -87,10 +120,33 @@ def _parse(
     return inputs, output
 
 
-def _label_sizes(ops: Primitives[A], terms: Sequence[Term[A]]) -> dict[str, int]:
+@functools.lru_cache(maxsize=1024)
+def _plan(
+    ops: Primitives[Any], equation: str, *shapes: Numbers
+) -> tuple[list[_Tidying], list[_Contraction], _Arrangement]:
+    inputs, output = _parse(ops, equation, tuple(map(len, shapes)))
+    sizes = _label_sizes(ops, inputs, shapes)
+    terms, tidyings, contractions = [], [], []
+    for place, (given, shape) in enumerate(zip(inputs, shapes, strict=True)):
+        labels, diagonals = _tidied(ops, given, shape, sizes)
+        terms.append(labels)
+        if labels != given:
+            tidyings.append(_Tidying(place, diagonals, tuple([sizes[each] for each in labels])))
+    while len(terms) > 1:
+        first, second = _cheapest_pair(terms, sizes)
+        right, left = terms.pop(second), terms.pop(first)
+        labels, contraction = _pair((first, second), left, right, set(output).union(*terms), sizes)
+        terms.insert(first, labels)
+        contractions.append(contraction)
+    return tidyings, contractions, _arrangement(terms[0], [[each] for each in output], sizes)
+
+
+def _label_sizes(
+    ops: Primitives[Any], inputs: Sequence[Labels], shapes: Sequence[Numbers]
+) -> dict[str, int]:
     sizes: dict[str, int] = {}
-    for position, (a, labels) in enumerate(terms):
-        for label, size in zip(labels, a.shape, strict=True):
+    for position, (labels, shape) in enumerate(zip(inputs, shapes, strict=True)):
+        for label, size in zip(labels, shape, strict=True):
             if sizes.get(label, 1) == 1:
                 sizes[label] = size
             elif size not in (1, sizes[label]):
@@ -101,54 +157,54 @@ def _label_sizes(ops: Primitives[A], terms: Sequence[Term[A]]) -> dict[str, int]
     return sizes
 
 
-def _simplified(ops: Primitives[A], term: Term[A], sizes: dict[str, int]) -> Term[A]:
-    """Take the diagonal for a repeated label, and drop axes that only broadcast."""
-    a, labels = term[0], list(term[1])
-    for label in dict.fromkeys(term[1]):
+def _tidied(
+    ops: Primitives[Any], given: Labels, shape: Numbers, sizes: dict[str, int]
+) -> tuple[Labels, list[tuple[int, int]]]:
+    """The labels once axes that only broadcast are dropped, and the diagonals for repeated ones."""
+    labels, own, diagonals = list(given), dict(zip(given, shape, strict=True)), []
+    for label, size in zip(given, shape, strict=True):
+        if size != own[label]:
+            raise ops.error(f"einsum(): subscript {label} is repeated with different sizes")
         while labels.count(label) > 1:
             first = labels.index(label)
             second = labels.index(label, first + 1)
-            if a.shape[first] != a.shape[second]:
-                raise ops.error(f"einsum(): subscript {label} is repeated with different sizes")
-            a = ops.diagonal(a, first, second)
+            diagonals.append((first, second))
             del labels[second], labels[first]
             labels.append(label)
-    kept = [label for label, size in zip(labels, a.shape, strict=True) if size == sizes[label]]
-    return a if kept == labels else a.reshape([sizes[label] for label in kept]), tuple(kept)
+    return tuple([label for label in labels if own[label] == sizes[label]]), diagonals
 
 
-def _arranged(ops: Primitives[A], term: Term[A], order: Sequence[str]) -> A:
-    return ops.permute(term[0], [term[1].index(label) for label in order])
+def _arrangement(labels: Labels, groups: list[list[str]], sizes: dict[str, int]) -> _Arrangement:
+    """Each group of labels becomes an axis, and any other label is summed."""
+    wanted = [label for group in groups for label in group]
+    kept = [label for label in labels if label in wanted]
+    shape = [math.prod([sizes[label] for label in group]) for group in groups]
+    return _Arrangement(
+        tuple([axis for axis, label in enumerate(labels) if label not in wanted]),
+        None if kept == wanted else tuple(map(kept.index, wanted)),
+        None if all(len(group) == 1 for group in groups) else tuple(shape),
+    )
 
 
-def _summed(ops: Primitives[A], term: Term[A], needed: Collection[str]) -> Term[A]:
-    a, labels = term
-    axes = [axis for axis, label in enumerate(labels) if label not in needed]
-    return (ops.sum(a, axes), tuple(each for each in labels if each in needed)) if axes else term
+def _pair(
+    places: tuple[int, int], left: Labels, right: Labels, needed: set[str], sizes: dict[str, int]
+) -> tuple[Labels, _Contraction]:
+    """Also the labels of the product."""
+    batch = [label for label in left if label in right and label in needed]
+    summed = [label for label in left if label in right and label not in needed]
+    rows = [label for label in left if label in needed and label not in right]
+    columns = [label for label in right if label in needed and label not in left]
+    stack, labels = [[label] for label in batch], (*batch, *rows, *columns)
+    arrangements = (
+        _arrangement(left, [*stack, rows, summed], sizes),
+        _arrangement(right, [*stack, summed, columns], sizes),
+    )
+    shape = None if len(rows) == len(columns) == 1 else tuple([sizes[each] for each in labels])
+    return labels, _Contraction(places, arrangements, bool(summed), shape)
 
 
-def _contract(
-    ops: Primitives[A], left: Term[A], right: Term[A], needed: set[str], sizes: dict[str, int]
-) -> Term[A]:
-    def as_matrices(term: Term[A], first: list[str], second: list[str]) -> A:
-        reduced = _summed(ops, term, order := (*batch, *first, *second))
-        a = _arranged(ops, reduced, order)
-        a = a if reduced is term else ops.cast(a, term[0])
-        lengths = [math.prod([sizes[label] for label in group]) for group in (first, second)]
-        return a.reshape([*(sizes[label] for label in batch), *lengths])
-
-    shared = [label for label in left[1] if label in right[1]]
-    batch = [label for label in shared if label in needed]
-    summed = [label for label in shared if label not in needed]
-    rows = [label for label in left[1] if label in needed and label not in shared]
-    columns = [label for label in right[1] if label in needed and label not in shared]
-    a, b = as_matrices(left, rows, summed), as_matrices(right, summed, columns)
-    labels = (*batch, *rows, *columns)
-    return (a @ b if summed else a * b).reshape([sizes[label] for label in labels]), labels
-
-
-def _cheapest_pair(terms: Sequence[Term[A]], sizes: dict[str, int]) -> tuple[int, int]:
+def _cheapest_pair(terms: Sequence[Labels], sizes: dict[str, int]) -> tuple[int, int]:
     def work(pair: tuple[int, int]) -> int:
-        return math.prod(sizes[label] for label in {*terms[pair[0]][1], *terms[pair[1]][1]})
+        return math.prod(sizes[label] for label in {*terms[pair[0]], *terms[pair[1]]})
 
     return min(itertools.combinations(range(len(terms)), 2), key=work)
