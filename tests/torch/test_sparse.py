@@ -1,4 +1,5 @@
 import copy
+import io
 
 import pytest
 
@@ -103,7 +104,7 @@ def test_sparse_adam_forgets_the_rows_of_a_gradient_that_the_model_cleared(place
 
 def test_what_sparse_tensors_cannot_do_is_named():
     links = tablab.torch.sparse_coo_tensor(PLACES, [1.0] * 5)
-    for call in (links.relu, links.sum, lambda: links * links, lambda: links[0]):
+    for call in (links.relu, links.mean, lambda: links * links, lambda: links[0]):
         with pytest.raises(NotImplementedError, match="to_dense"):
             call()
     with pytest.raises(RuntimeError, match="inconsistent with indices"):
@@ -180,3 +181,50 @@ def test_a_model_normalises_keeps_and_reloads_its_links(torch):
         copy.deepcopy(scaled.requires_grad_()).requires_grad,
         outcome(torch.sparse.mm, links, torch.ones(4, 1, dtype=torch.int64)),
     ]
+
+
+@pytest.mark.filterwarnings("ignore:Sparse CS")
+@pytest.mark.parametrize(("place", "layout"), [("cpu", "sparse_csr"), ("cuda", "sparse_coo")])
+def test_products_and_sums_give_the_gaps_a_gradient(place, layout):
+    def program(torch, device):
+        dense, x = torch.tensor([[1.0, 0, 2], [0, 3, 0]]).to(device), torch.rand(3, 2).to(device)
+        kind, found = getattr(torch, layout), []
+        for use in (
+            lambda a: a @ x + torch.sparse.mm(a, x),
+            lambda a: torch.mm(x.t(), (a * (dense + 1) + a).t()),
+            lambda a: torch.sum(-a) + (dense + a),
+            lambda a: torch.sparse.mm(a, x),
+        ):
+            leaf, source = dense.to_sparse(layout=kind), dense.clone().requires_grad_()
+            for links in (leaf.requires_grad_(), leaf, source.to_sparse(layout=kind)):
+                use(links).square().sum().backward()
+            found += [str(leaf.grad.layout), leaf.grad.to_dense(), source.grad]
+        return found
+
+    assert_same_on(place, program, (1e-5, 1e-5))
+
+
+@same_as_pytorch
+def test_sums_over_dimensions(torch):
+    links = torch.sparse_coo_tensor(PLACES, torch.arange(5, dtype=torch.int32))
+    sums = links.sum(), links.sum(1), torch.sum(links, 0, keepdim=True), links.sum((0, 1))
+    return [(each.is_sparse, each.to_dense()) for each in sums]
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_a_sparse_parameter_moves_learns_and_reloads(place):
+    def program(torch, device):
+        model, x, file = torch.nn.Module(), torch.rand(4, 2).to(device), io.BytesIO()
+        model.links = torch.nn.Parameter(torch.sparse_coo_tensor(PLACES, torch.rand(5)))
+        optimizer = torch.optim.SGD(model.to(device).parameters(), 0.01, momentum=0.9)
+        for step in range(3):
+            optimizer.zero_grad(set_to_none=step != 1)
+            torch.sparse.mm(model.links, x).square().sum().backward()
+            optimizer.step()
+        torch.save([model.links, model.state_dict()], file)
+        links, state = torch.load(io.BytesIO(file.getvalue()))
+        model.load_state_dict({"links": state["links"] * 2})
+        kinds = [isinstance(each, torch.nn.Parameter) for each in (links, model.links, links * 2)]
+        return links.to_dense(), model.links.to_dense(), kinds
+
+    assert_same_on(place, program, (1e-5, 1e-5))

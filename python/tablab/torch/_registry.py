@@ -92,6 +92,7 @@ def with_out(function: _Function) -> _Function:
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
+        out = None
         try:
             if not options:
                 return function(*arguments)
@@ -102,11 +103,21 @@ def with_out(function: _Function) -> _Function:
         except Exception as error:
             if meets_first_duck(*arguments, *options.values()):
                 return call(*arguments, **options)
-            blame_argument(error, function, arguments, options)
-            raise
+            if (method := _sparse_method(function.__name__, *arguments[:1])) is None:
+                blame_argument(error, function, arguments, options)
+                raise
+            result = method(*arguments, **options)
         return result if out is None else _mutation.fill_out(out, result, function.__name__)
 
     return call  # type: ignore[return-value]
+
+
+def _sparse_method(name: str, input: object = None) -> Callable[..., Any] | None:
+    """A sparse tensor's own form of an op. It is sought after a failure, so others pay nothing."""
+    if not (isinstance(input, Tensor) and input._is_sparse):
+        return None
+    method = getattr(type(input), name, None)
+    return None if method is getattr(Tensor, name, None) else method
 
 
 @cache

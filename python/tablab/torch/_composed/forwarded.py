@@ -111,8 +111,8 @@ def lu_unpack(
 
 @op(method=False)
 def spmm(mat1: Tensor, mat2: Tensor) -> Tensor:
-    """As `sparse.mm`."""
-    return torch.sparse.mm(mat1, mat2)
+    """As `mm`."""
+    return torch.mm(mat1, mat2)
 
 
 @op(method=False)

@@ -57,7 +57,7 @@ def _matmul_backward(
 
 def _product(a: Tensor, b: Tensor) -> Tensor:
     if a._is_sparse or b._is_sparse:
-        return torch.sparse.mm(a, b)
+        return torch.sparse._functions.matmul(a, b)
     left, right = a._stored.layout, b._stored.layout
     check_factors(left, right, right.shape)
     result = wrap(engine.layer_matmul(a._array, b._array))

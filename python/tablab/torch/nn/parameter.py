@@ -25,7 +25,10 @@ class Parameter(Tensor, metaclass=_ParameterType):
             data = torch.empty(0)
         if not isinstance(data, Tensor):
             raise TypeError(f"Parameter expects a Tensor, but got {type(data).__name__}")
-        if type(data) is not Tensor and data.__torch_function__ is not disabled_torch_function:
+        has_hook = (
+            type(data) is not Tensor and data.__torch_function__ is not disabled_torch_function
+        )
+        if has_hook or data._is_sparse:
             # It keeps its class, and so its ops.
             marked = data.detach().requires_grad_(requires_grad)
             if type(marked) is type(data):

@@ -10,7 +10,7 @@ from tablab._engine.array import Array
 from tablab.torch._ops.derivatives import ADD_SCALED
 from tablab.torch._tensor import Tensor
 from tablab.torch.optim._formula_rule import Formula, FormulaRule, Number
-from tablab.torch.optim._update_rule import Options, Rate, defaults_among
+from tablab.torch.optim._update_rule import Options, Rate, defaults_among, options_of
 from tablab.torch.optim.optimizer import ParamsT
 
 
@@ -43,7 +43,31 @@ class SGD(FormulaRule[float]):
     def _step_group(self, group: dict[str, Any]) -> None:
         # A parameter that is listed twice takes a first step both times.
         self._starting: set[int] = set()
+        if sparse := [each for each in group["params"] if each._is_sparse]:
+            for parameter in sparse:
+                self._step_sparse(parameter, options_of(group))
+            group = {**group, "params": [each for each in group["params"] if not each._is_sparse]}
         super()._step_group(group)
+
+    def _step_sparse(self, parameter: Tensor, options: Options) -> None:
+        if (grad := parameter.grad) is None:
+            return
+        if not grad._is_sparse:
+            raise RuntimeError(
+                "A sparse parameter cannot take a dense gradient, such as `@` and `mm` give. "
+                "Use torch.sparse.mm, whose gradient covers only the entries."
+            )
+        grad = -grad if options.maximize else grad
+        grad = grad + parameter * options.weight_decay if options.weight_decay else grad
+        if options.momentum:
+            state = self.state[parameter]
+            if (velocity := state.get("momentum_buffer")) is None:
+                velocity = grad.clone()
+            else:
+                velocity = velocity * options.momentum + grad * (1 - options.dampening)
+            state["momentum_buffer"] = velocity
+            grad = grad + velocity * options.momentum if options.nesterov else velocity
+        parameter.add_(grad, alpha=-options.lr)
 
     def _advance(self, parameter: Tensor, options: Options) -> tuple[float, Sequence[Array]]:
         if not options.momentum:

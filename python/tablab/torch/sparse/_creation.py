@@ -132,7 +132,12 @@ def from_dense(input: Tensor, sparse_dim: int | None = None) -> SparseTensor:
     if not min(1, input.dim()) <= rank <= input.dim():
         raise RuntimeError(f"sparse_dim must be from 1 to {input.dim()}, but got {rank}")
     is_kept = input != 0 if rank == input.dim() else (input != 0).flatten(rank).any(-1)
-    return SparseTensor(is_kept.nonzero().t(), input[is_kept], input.shape, is_coalesced=True)
+    made = SparseTensor(is_kept.nonzero().t(), input[is_kept], input.shape, is_coalesced=True)
+    if made.requires_grad:
+        # At once, since the input may change.
+        gaps = input.masked_fill(is_kept.view(*is_kept.shape, *[1] * (input.dim() - rank)), 0)
+        made._gaps = lambda: gaps
+    return made
 
 
 def FloatTensor(indices: Tensor, values: Tensor, size: Sequence[int] | None = None) -> SparseTensor:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import tablab.torch as torch
 from tablab.torch._checks import wrap_dim
+from tablab.torch._graph import mode
 from tablab.torch._tensor import Tensor, widened
+from tablab.torch.sparse._gaps import also_through, without
 from tablab.torch.sparse._tensors import SparseTensor, flat_places
 
 
@@ -42,6 +45,24 @@ def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Tensor:
         chosen = torch.constant_pad_nd(terms, (0, 0, 0, 1)).gather(0, first.long())
         return torch.where(best.isnan(), best, chosen).to(mat2.dtype)
     return result.scatter_reduce(0, rows, terms, reduce, include_self=False).to(mat2.dtype)
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b`, which unlike `mm` gives a gradient to the gaps too."""
+    result, terms = mm(a, b), []
+    if isinstance(a, SparseTensor) and a._gaps and mode.enabled:
+        terms.append(a._gaps() @ b.to_dense())
+    if isinstance(b, SparseTensor) and b._gaps and mode.enabled:
+        terms.append(a.to_dense() @ b._gaps())
+    if not terms:
+        return result
+    zeros = torch.add(*terms) if len(terms) > 1 else terms[0]
+    if not isinstance(result, SparseTensor):
+        return also_through(result, zeros)
+    places = result._places
+    result = result._with(also_through(result._entries, zeros[tuple(places)]))
+    result._gaps = lambda: without(also_through(torch.zeros_like(zeros), zeros), places)
+    return result
 
 
 def _block_diagonal(stack: SparseTensor) -> SparseTensor:
@@ -96,15 +117,20 @@ def sum(input: SparseTensor, dim: int | list[int] | tuple[int, ...] | None = Non
     """Dense if no sparse dimension is left."""
     if dim is None:
         return input._entries.sum()
+    return sum_over(input.to_sparse(), dim, False)
+
+
+def sum_over(input: SparseTensor, dim: int | Sequence[int], keepdim: bool) -> Tensor:
     dims = [wrap_dim(each, input.dim()) for each in ([dim] if isinstance(dim, int) else dim)]
     rank = input.sparse_dim()
     inner = [each - rank + 1 for each in dims if each >= rank]
-    entries = input._entries.sum(inner) if inner else input._entries
-    kept = [each for each in range(rank) if each not in dims]
+    entries = input._entries.sum(inner, keepdim) if inner else input._entries
+    kept = [each for each in range(rank) if keepdim or each not in dims]
     if not kept:
         return entries.sum(0)
-    size = [*(input.shape[each] for each in kept), *entries.shape[1:]]
-    return SparseTensor(input._places[kept], entries, size).coalesce()
+    places = torch.stack([input._places[each] * (each not in dims) for each in kept])
+    size = [*(1 if each in dims else input.shape[each] for each in kept), *entries.shape[1:]]
+    return SparseTensor(places, entries, size).coalesce().to_sparse(layout=input.layout)
 
 
 def log_softmax(input: SparseTensor, dim: int) -> SparseTensor:

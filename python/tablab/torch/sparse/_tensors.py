@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self, cast
 
 import tablab.torch as torch
 from tablab.torch import _device, _utils
 from tablab.torch._checks import wrap_dim
+from tablab.torch._graph import mode
 from tablab.torch._mutation import check_cast
+from tablab.torch._ops.reductions import summed_dtype
 from tablab.torch._tensor import Tensor, disabled_torch_function
+from tablab.torch.sparse._gaps import Gaps, LeafGaps
 
 
 def flat_places(places: Tensor, size: Sequence[int]) -> Tensor:
@@ -40,6 +44,7 @@ class SparseTensor(Tensor):
     _is_coalesced: bool
     # The entries, where they are another tensor's gradient and so cannot be exchanged for others.
     _lent: Tensor | None = None
+    _gaps: Gaps | None = None
 
     def __new__(
         cls, places: Tensor, entries: Tensor, size: Sequence[int], is_coalesced: bool = False
@@ -48,14 +53,14 @@ class SparseTensor(Tensor):
         made._places, made._entries, made._size = places, entries, torch.Size(size)
         made._is_coalesced = is_coalesced
         made._watched = False
-        made._edge = made._base = made._grad = None
+        made._edge = made._base = None
         return made
 
     @property
     def _array(self) -> NoReturn:  # type: ignore[override]
         """Every op that is not defined here comes to this."""
         raise NotImplementedError(
-            "tablab's sparse tensors only multiply matrices, scale, add and transpose. "
+            "tablab's sparse tensors only multiply matrices, scale, add, sum and transpose. "
             "Call .to_dense() for anything else."
         )
 
@@ -74,25 +79,56 @@ class SparseTensor(Tensor):
     )
     T = property(lambda self: self.t())
     mT = property(lambda self: self.transpose(-2, -1))
-    mH = property(lambda self: self._with(self._entries.conj()).mT)
+    mH = property(lambda self: self._mapped(Tensor.conj).mT)
 
     @property
-    def grad(self) -> Self | None:
-        """For the entries alone."""
-        slopes = self._entries.grad
+    def grad(self) -> Tensor | None:
+        """Sparse until a gap has got one."""
+        slopes, gaps = self._entries.grad, self._gaps
+        whole = gaps.zeros.grad if isinstance(gaps, LeafGaps) and gaps.zeros is not None else None
         if slopes is None:
-            return None
+            return whole
         made = self._with(slopes)
         made._lent = slopes
-        return made
+        if whole is None:
+            return made
+        self._entries.grad = None
+        return whole.add_(made.to_dense())
 
     @grad.setter
     def grad(self, value: Tensor | None) -> None:
-        self._entries.grad = None if value is None else value.to_dense()[tuple(self._places)]
+        if isinstance(value, SparseTensor) and not value._nnz():
+            value = self._with(torch.zeros_like(self._entries))
+        is_alike = isinstance(value, SparseTensor) and self._has_places_of(value)
+        self._entries.grad = cast(SparseTensor, value)._entries if is_alike else None
+        whole = None if value is None or is_alike else value.to_dense()
+        if not isinstance(gaps := self._gaps, LeafGaps):
+            if whole is not None:
+                self._entries.grad = whole[tuple(self._places)]
+        elif whole is not None or gaps.zeros is not None:
+            gaps.collector().grad = whole
+
+    _grad = grad
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        if value.layout is not self.layout:
+            raise RuntimeError(f"data of layout {self.layout} cannot be set to {value.layout}")
+        grad, leaf = self.grad, value.detach().requires_grad_(self.requires_grad)
+        vars(self).update(vars(leaf))
+        if grad is not None and grad.shape == self._size:
+            self.grad = grad.to(self.device, self.dtype)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         if requires_grad != self._entries.requires_grad:
             self._entries = self._entries.detach().requires_grad_(requires_grad)
+            self._gaps = (
+                LeafGaps(self._places, self._entries, self._size) if requires_grad else None
+            )
             if requires_grad and self.is_sparse and not self._is_coalesced:
                 # Entries at one place add up in the gradient too, so each gets a share of it.
                 _, groups, counts = self._flat_places().unique(True, True, True)
@@ -153,19 +189,37 @@ class SparseTensor(Tensor):
     def _with(self, entries: Tensor, copy: bool = False) -> Self:
         made = object.__new__(type(self))
         places = self._places.to(entries.device, copy=copy)
-        vars(made).update(vars(self), _places=places, _entries=entries)
+        vars(made).update(vars(self), _places=places, _entries=entries, _gaps=None)
+        vars(made).pop("_is_param", None)
         made._watched = False
-        made._edge = made._base = made._grad = None
+        made._edge = made._base = None
         return made
 
-    def _converted(self, entries: Tensor) -> Self:
-        return self if entries is self._entries else self._with(entries)
+    def _gaps_from(
+        self, source: SparseTensor, change: Callable[[Tensor], Tensor] = lambda gaps: gaps
+    ) -> Self:
+        """Call it on the result of an op on `source`, with what that op does to a dense tensor."""
+        gaps = source._gaps
+        self._gaps = (lambda: change(gaps())) if gaps and self.requires_grad else None
+        return self
+
+    def _mapped(self, change: Callable[[Tensor], Tensor]) -> Self:
+        """For a linear change of each element."""
+        entries = change(self._entries)
+        return self if entries is self._entries else self._with(entries)._gaps_from(self, change)
+
+    def _dense_with_gaps(self) -> Tensor:
+        dense = self.to_dense()
+        return dense + self._gaps() if self._gaps and mode.enabled else dense
+
+    def _has_places_of(self, other: SparseTensor) -> bool:
+        return self._places is other._places or self._places.equal(other._places)
 
     def to(self, *args: Any, **kwargs: Any) -> SparseTensor:
-        return self._converted(self._entries.to(*args, **kwargs))
+        return self._mapped(lambda dense: dense.to(*args, **kwargs))
 
     def cuda(self, *args: Any, **kwargs: Any) -> SparseTensor:
-        return self._converted(self._entries.cuda(*args, **kwargs))
+        return self._mapped(lambda dense: dense.cuda(*args, **kwargs))
 
     def cpu(self, memory_format: Any = None) -> SparseTensor:
         return self.to("cpu")
@@ -180,15 +234,20 @@ class SparseTensor(Tensor):
         return self._with(self._entries.detach())
 
     def clone(self, *, memory_format: Any = None) -> SparseTensor:
-        return self._with(self._entries.clone(), copy=True)
+        return self._with(self._entries.clone(), copy=True)._gaps_from(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> SparseTensor:
-        return self.detach().clone().requires_grad_(self.requires_grad)
+        made = self.detach().clone().requires_grad_(self.requires_grad)
+        if "_is_param" in vars(self):
+            vars(made)["_is_param"] = True
+        return made
 
     def _pickled_parts(self) -> tuple[object, ...]:
         return self._places, self._values(), self._size, self._is_coalesced
 
     def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        if "_is_param" in vars(self):
+            return _utils._rebuild_parameter, (self.detach(), self.requires_grad, OrderedDict())
         return _utils._rebuild_sparse_tensor, (_PickledLayout(self.layout), self._pickled_parts())
 
     def _flat_places(self) -> Tensor:
@@ -201,7 +260,7 @@ class SparseTensor(Tensor):
         zeros = self._entries.new_zeros((len(distinct), *self._entries.shape[1:]))
         entries = zeros.index_add(0, groups, self._entries)
         places = torch.stack(torch.unravel_index(distinct, self._size[: self.sparse_dim()]))
-        return SparseTensor(places, entries, self._size, is_coalesced=True)
+        return SparseTensor(places, entries, self._size, is_coalesced=True)._gaps_from(self)
 
     def to_dense(self) -> Tensor:
         count = math.prod(self._size[: self.sparse_dim()])
@@ -216,6 +275,7 @@ class SparseTensor(Tensor):
         if (layout or _device.sparse_coo) is self.layout:
             return self
         listed = SparseTensor(self._places, self._entries, self._size, self._is_coalesced)
+        listed._gaps_from(self)
         if layout is _device.sparse_csc:
             return listed.transpose(-2, -1).to_sparse_csr().transpose(-2, -1)
         if layout is not _device.sparse_csr:
@@ -231,7 +291,8 @@ class SparseTensor(Tensor):
         starts = starts - starts[:, :1]
         if count > 1 and (starts[:, -1] != starts[0, -1]).any():
             raise RuntimeError("Expect the same number of specified elements per batch.")
-        return CompressedTensor(places, entries, self._size, layout, starts.view(*batch, rows + 1))
+        starts = starts.view(*batch, rows + 1)
+        return CompressedTensor(places, entries, self._size, layout, starts)._gaps_from(self)
 
     to_sparse_coo = to_sparse
 
@@ -248,27 +309,40 @@ class SparseTensor(Tensor):
         if order[rank:] != list(range(rank, self.dim())):
             raise NotImplementedError("only sparse dimensions can be transposed")
         size = [self._size[dim] for dim in order]
-        return SparseTensor(self._places[order[:rank]], self._entries.clone(), size)
+        made = SparseTensor(self._places[order[:rank]], self._entries.clone(), size)
+        return made._gaps_from(self, lambda gaps: gaps.transpose(dim0, dim1))
 
     def t(self) -> SparseTensor:
         return self.transpose(0, -1)
 
     def __mul__(self, other: Any) -> Any:
-        if isinstance(other, Tensor) and other.dim():
-            other = other.expand(self._size)[tuple(self._places)]
-        return self._with(self._entries * other)
+        if not isinstance(other, Tensor):
+            return self._mapped(lambda dense: dense * other)
+        factors = other.expand(self._size)[tuple(self._places)] if other.dim() else other
+        # The gaps are scaled later, when `other` may have changed.
+        kept = other.detach().clone() if self._gaps else other
+        return self._with(self._entries * factors)._gaps_from(self, lambda gaps: gaps * kept)
 
     def __truediv__(self, other: Any) -> Any:
-        return self._with(self._entries / self._scaling(other))
+        kept = other.clone() if isinstance(self._scaling(other), Tensor) else other
+        return self._mapped(lambda dense: dense / kept)
 
     def __neg__(self) -> Self:
-        return self._with(-self._entries)
+        return self._mapped(Tensor.neg)
 
     def __add__(self, other: Any) -> Any:
         if not isinstance(other, Tensor) or other.shape != self._size:
             return self._array
         if not isinstance(other, SparseTensor):
-            return self.to_dense() + other
+            return self._dense_with_gaps() + other
+        total = self._joined(other)
+        if self._gaps and (theirs := other._gaps):
+            return total._gaps_from(self, lambda gaps: gaps + theirs())
+        return total._gaps_from(self if self._gaps else other)
+
+    def _joined(self, other: SparseTensor) -> SparseTensor:
+        if self._has_places_of(other):
+            return self._with(self._entries + other._entries)
         places = torch.cat([self._places, other._places], 1)
         total = SparseTensor(places, torch.cat([self._entries, other._entries]), self._size)
         if self._is_coalesced and other._is_coalesced:
@@ -287,6 +361,13 @@ class SparseTensor(Tensor):
     def sub(self, other: Any, *, alpha: Any = 1) -> Any:
         return self - other * alpha
 
+    def sum(self, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+        dtype = dtype or summed_dtype(self.dtype)
+        if dim in (None, (), []):
+            total = self._entries.sum(dtype=dtype)
+            return total + self._gaps().sum(dtype=dtype) if self._gaps and mode.enabled else total
+        return torch.sparse._functions.sum_over(self.to(dtype), dim, keepdim).to(dtype)
+
     def _scaling(self, other: Any) -> Any:
         return self._array if isinstance(other, Tensor) and other.dim() else other
 
@@ -296,15 +377,26 @@ class SparseTensor(Tensor):
         if self.is_sparse and not is_leaf and self._entries is not self._lent:
             self._entries = self._entries.clone()
         self._entries.mul_(self._scaling(other))
-        return self
+        return self._scale_gaps(Tensor.mul, other)
 
     def div_(self, other: Any) -> Self:  # type: ignore[override]
         self._entries.div_(self._scaling(other))
-        return self
+        return self._scale_gaps(Tensor.div, other)
+
+    def _scale_gaps(self, scale: Callable[[Tensor, Any], Tensor], other: Any) -> Self:
+        if not (self._gaps and mode.enabled):
+            return self
+        kept = other.detach().clone() if isinstance(other, Tensor) else other
+        return self._gaps_from(self, lambda gaps: scale(gaps, kept))
 
     def add_(self, other: Any, *, alpha: Any = 1) -> Self:  # type: ignore[override]
         if not isinstance(other, SparseTensor):
             raise RuntimeError("only a sparse tensor can be added to a sparse one in place")
+        # As in PyTorch, a COO tensor otherwise leaves alone the values that it was made from.
+        is_kept = not mode.enabled if self.requires_grad else not (self.is_sparse or other._gaps)
+        if is_kept and self.shape == other.shape and self._has_places_of(other):
+            self._entries.add_(other._entries, alpha=alpha)
+            return self
         return self._take(self + other * alpha)
 
     def sub_(self, other: Any, *, alpha: Any = 1) -> Self:  # type: ignore[override]
@@ -323,12 +415,15 @@ class SparseTensor(Tensor):
         return self._take(empty.to_sparse(layout=self.layout))
 
     def _take(self, result: SparseTensor) -> Self:
-        if self.requires_grad or self._entries is self._lent:
+        check_cast(result.dtype, self.dtype)
+        if isinstance(self._gaps, LeafGaps) and not mode.enabled:
+            self.data = result.to(self.dtype)
+        elif self.requires_grad or self._entries is self._lent:
             raise NotImplementedError(
                 "the places of a sparse tensor that requires grad, or of its gradient, are fixed"
             )
-        check_cast(result.dtype, self.dtype)
-        vars(self).update(vars(result.to(self.dtype)))
+        else:
+            vars(self).update(vars(result.to(self.dtype)))
         return self
 
     __radd__, __rmul__ = __add__, __mul__
@@ -344,7 +439,8 @@ class SparseTensor(Tensor):
             for name, part in {**indices, "values": self._values()}.items()
         ]
         sizes = f"size={tuple(self._size)}, nnz={self._nnz()}, layout={self.layout}"
-        return "tensor(" + ",\n       ".join([*parts, sizes]) + ")"
+        title = "Parameter containing:\n" if "_is_param" in vars(self) else ""
+        return title + "tensor(" + ",\n       ".join([*parts, sizes]) + ")"
 
 
 class CompressedTensor(SparseTensor):
@@ -415,7 +511,8 @@ class CompressedTensor(SparseTensor):
         layout = _device.sparse_csc if self.is_sparse_csr else _device.sparse_csr
         order = [*range(last - 1), last, last - 1]
         places, size = self._places[order], [self._size[dim] for dim in order]
-        return CompressedTensor(places, self._entries, size, layout, self._starts)
+        made = CompressedTensor(places, self._entries, size, layout, self._starts)
+        return made._gaps_from(self, lambda gaps: gaps.mT)
 
     def __repr__(self) -> str:
         starts, others = self._parts(self.layout)
