@@ -191,3 +191,23 @@ def test_derivatives_of_a_square_end_in_zeros(torch):
     for _ in range(3):
         found += torch.autograd.grad(found[-1], x, create_graph=True)
     return found
+
+
+@pytest.mark.parametrize("writes", [False, True])
+@same_as_pytorch
+def test_a_function_returns_one_tensor_twice(torch, writes):
+    class Twice(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            y = x * 2
+            return y, y
+
+        @staticmethod
+        def backward(ctx, first, second):
+            return first + 10 * second
+
+    x = torch.rand(3, requires_grad=True)
+    a, b = Twice.apply(x)
+    if writes:
+        a.mul_(3)
+    return a is b, torch.autograd.grad((5 * a + 7 * b).sum(), x)

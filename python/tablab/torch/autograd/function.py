@@ -194,14 +194,16 @@ def _recorded(
         else None
         for each in given
     ]
-    for old, new in zip(given, fresh, strict=True):
-        if new is not None and not (mode.transforms or _is_among(old, context._dirty)):
-            _tie_to_input(new, inputs)
+    # A tensor that is returned twice stays one tensor, whose gradient comes at its last place.
     renamed = {
         id(old): new
         for old, new in zip(given, fresh, strict=True)
         if new is not None and (_is_among(old, context._dirty) or not _is_among(old, inputs))
     }
+    for old, new in zip(given, fresh, strict=True):
+        if new is not None and not (mode.transforms or _is_among(old, context._dirty)):
+            new._base = renamed.get(id(old._base))
+            _tie_to_input(new, inputs)
     kept = *context.saved_tensors, *(context._for_forward if mode.transforms else ())
     # An output would hold its own node, and a hook that packs tensors is there to free them.
     is_plain = not mode.transforms and mode.packing is None
@@ -213,7 +215,10 @@ def _recorded(
         if each is not None and each._edge is not None:
             # The backward pass takes the same care before a user's rule as before a hook.
             each._edge[0].attached()
-    outputs = [_settle(old, new, context) for old, new in zip(given, fresh, strict=True)]
+    outputs = [
+        _settle(old, renamed.get(id(old), new), context)
+        for old, new in zip(given, fresh, strict=True)
+    ]
     context.saved_tensors = context._for_forward = context._dirty = context._constant = ()
     return outputs
 
