@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import inspect
 import pickle
 import weakref
 from collections import OrderedDict
@@ -371,3 +372,11 @@ def test_other_padding_modes_keep_the_first_padding(torch, padding):
     layer, x = torch.nn.Conv2d(1, 1, (2, 3), padding=padding), torch.randn(1, 1, 4, 4)
     layer.padding, layer.padding_mode = (0, 0), "circular"
     return layer(x), list(layer._reversed_padding_repeated_twice)
+
+
+@same_as_pytorch
+def test_a_protocol_sees_plain_attributes(torch):
+    """From Python 3.12, `isinstance` looks for them with `getattr_static`."""
+    layer = torch.nn.Linear(2, 3)
+    layer(torch.ones(2))
+    return [inspect.getattr_static(layer, name, -1) for name in ("out_features", "weight")]

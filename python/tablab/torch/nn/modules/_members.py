@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -56,3 +57,18 @@ class Members(dict[str, Any]):
     popitem = _forgetting(dict.popitem)
     clear = _forgetting(dict.clear)
     update = _forgetting(dict.update)
+
+
+def show_to_inspect(instance_dict: property) -> None:
+    """Let `inspect.getattr_static`, and so a `Protocol`, look in this `__dict__`.
+
+    It skips any that a class has replaced, and has no public way to make an exception.
+    """
+    private: Any = inspect
+    replacement_of = private._shadowed_dict
+
+    def other_replacement_of(kind: type) -> object:
+        found = replacement_of(kind)
+        return private._sentinel if found is instance_dict else found
+
+    private._shadowed_dict = other_replacement_of

@@ -20,7 +20,7 @@ from tablab.torch.nn.modules._hooks import (
     register_module_full_backward_hook,
     register_module_full_backward_pre_hook,
 )
-from tablab.torch.nn.modules._members import TABLES, Members
+from tablab.torch.nn.modules._members import TABLES, Members, show_to_inspect
 from tablab.torch.nn.modules._state import (
     _EXTRA_STATE_KEY_SUFFIX,
     STATE_TABLES,
@@ -118,6 +118,7 @@ class Module(Hookable, Stateful):
         object.__setattr__(self, "_own_dict", state)
 
     __dict__ = property(_without_cache, _take_dict)
+    show_to_inspect(__dict__)  # type: ignore[arg-type]
 
     def __getattr__(self, name: str) -> Any:
         state = self._own_dict
