@@ -388,3 +388,12 @@ def test_what_libraries_build_on_distributions():
         ]
 
     assert_same(program, tolerance=(1e-5, 1e-5))
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_a_binomial_keeps_the_rare_failures_of_a_large_logit(place):
+    ours.manual_seed(0)
+    trials = ours.distributions.Binomial(1e7, logits=ours.tensor([15.0, 18.0], device=place))
+    expected = [1e7 / (1 + math.exp(logit)) for logit in (15, 18)]
+    assert (1e7 - trials.sample((2000,))).mean(0).tolist() == pytest.approx(expected, 0.05, 0.04)
+    assert trials.variance.tolist() == pytest.approx(expected, 1e-5)

@@ -158,15 +158,24 @@ class Binomial(_Trials):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (1 - self.probs)
+        return self.mean * self._failure_chance()
+
+    def _failure_chance(self) -> Tensor:
+        """Near 1, a probability has lost the digits that its logit still has."""
+        return (
+            (-self.logits).sigmoid() if self._param is vars(self).get("logits") else 1 - self.probs
+        )
 
     @property
     def mode(self) -> Tensor:
         return ((self.total_count + 1) * self.probs).floor().minimum(self.total_count)
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:
-        shape = self._extended_shape(sample_shape)
-        return torch.binomial(self.total_count.expand(shape), self.probs.expand(shape))
+        shape, is_likely = self._extended_shape(sample_shape), self.probs > 0.5
+        with torch.no_grad():
+            chance = torch.where(is_likely, self._failure_chance(), self.probs)
+            rarer = torch.binomial(self.total_count.expand(shape), chance.expand(shape))
+            return torch.where(is_likely, self.total_count - rarer, rarer)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
