@@ -174,3 +174,14 @@ def test_a_segment_shares_no_gradient_with_its_initial_value(place, reduce, sign
         return result, torch.autograd.grad(result.sum(), x)
 
     assert_same_on(place, program)
+
+
+def test_a_nan_reaches_the_same_gradients(place):
+    def program(torch, device):
+        x = torch.tensor([0.25, 3, -2], device=device, requires_grad=True)
+        results = x.max(), x.min(), x.median(), torch.nn.functional.softshrink(x)
+        found = [torch.autograd.grad(y, x, torch.full_like(y, math.nan)) for y in results]
+        spoiled = torch.tensor([2, math.nan, 3], device=device, requires_grad=True)
+        return found, torch.autograd.grad(spoiled.prod(), spoiled)
+
+    assert_same_on(place, program)

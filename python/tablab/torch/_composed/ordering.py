@@ -74,8 +74,8 @@ def _median_of_all(name: str, input: Tensor) -> Tensor:
         return value
     # The gradient is shared evenly among the elements that equal the median.
     is_tied = (input == value) | (input.isnan() & value.isnan())
-    shares = is_tied.to(input.dtype) / is_tied.sum()
-    return record(value, f"{name.title()}Backward0", (input,), lambda grad, _: grad * shares)
+    label, count = f"{name.title()}Backward0", is_tied.sum()
+    return record(value, label, (input,), lambda grad, _: torch.where(is_tied, grad / count, 0))
 
 
 @op()

@@ -82,7 +82,9 @@ def _prod_backward(grad: Tensor, needs: Sequence[bool], input: Tensor, dims: Sha
         return _kept(grad, input.shape, dims).expand(input.shape)
     flat, dim = (input, dims[0]) if len(dims) == 1 else (input.flatten(), 0)
     others = _exclusive_products(flat, dim) * _exclusive_products(flat.flip(dim), dim).flip(dim)
-    return _kept(grad, input.shape, dims) * others.reshape(input.shape).conj()
+    # PyTorch divides the product by the element, so a NaN's own gradient is NaN too.
+    others = torch.where(input.isnan(), input, others.reshape(input.shape))
+    return _kept(grad, input.shape, dims) * others.conj()
 
 
 @op()
@@ -113,7 +115,8 @@ def _extreme_backward(
     """Where nothing wins, the gradient is NaN."""
     winners = input == _kept(result, input.shape, dims)
     winners = winners | input.isnan() if nan_wins else winners
-    return _kept(grad, input.shape, dims) / winners.sum(dims, True, dtype=grad.dtype) * winners
+    share = _kept(grad, input.shape, dims) / winners.sum(dims, True, dtype=grad.dtype)
+    return torch.where(winners, share, 0) if nan_wins else share * winners
 
 
 def _chosen_backward(

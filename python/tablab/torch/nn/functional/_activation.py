@@ -225,7 +225,7 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """Move every value `lambd` towards zero."""
     if lambd < 0:
         raise RuntimeError(f"lambda must be greater or equal to 0, but found to be {lambd}.")
-    return apply(lambda x: x - x.clamp(-lambd, lambd), input)
+    return apply(lambda x: torch.where(x.abs() <= lambd, 0, x - x.sign() * lambd), input)
 
 
 def tanhshrink(input: Tensor) -> Tensor:
