@@ -1,5 +1,6 @@
 """Forms that PyTorch still accepts from older programs, and what it prints of a result."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -67,3 +68,50 @@ def test_views_follow_a_tensor_that_outgrows_its_memory(device):
         return before, view, x, empty.resize_(2, 3).fill_(1)
 
     assert_same_on(device, program)
+
+
+@pytest.mark.parametrize("is_pickled", [False, True])
+@pytest.mark.parametrize(
+    ("name", "later"),
+    [
+        ("Adam", {"amsgrad": True, "maximize": True, "decoupled_weight_decay": True}),
+        ("AdamW", {"amsgrad": True, "maximize": True}),
+        ("SGD", {"maximize": True}),
+        ("RMSprop", {"centered": True, "momentum": 0.5}),
+        ("NAdam", {"decoupled_weight_decay": True}),
+    ],
+)
+@same_as_pytorch
+def test_an_old_checkpoint_goes_on_without_the_later_options(torch, name, later, is_pickled):
+    weight, make = torch.randn(3, requires_grad=True), getattr(torch.optim, name)
+    weight.grad, old = torch.randn(3), make([weight], 0.1, weight_decay=0.5)
+    old.step()
+    for option in later:
+        del old.param_groups[0][option], old.defaults[option]
+    for state in old.state.values():
+        state["step"] = 1
+    if is_pickled:
+        new = copy.deepcopy(old)
+    else:
+        new = make([weight], **later)
+        new.load_state_dict(old.state_dict())
+    (own,) = new.param_groups[0]["params"]
+    own.grad = torch.randn(3)
+    new.step()
+    return own, [new.param_groups[0][option] for option in later]
+
+
+@same_as_pytorch
+def test_the_stateless_functional_call(torch):
+    from_utils, layer = torch.nn.utils.stateless.functional_call, torch.nn.Linear(2, 1)
+    return from_utils(layer, {"weight": torch.ones(1, 2)}, torch.ones(2)), layer.weight
+
+
+def test_warnings_point_at_the_caller_through_layers_and_modes():
+    torch = tablab.torch
+    with pytest.warns(UserWarning) as caught, torch.overrides.BaseTorchFunctionMode():
+        torch.nn.Dropout2d()(torch.ones(2, 2))
+        torch.nn.CrossEntropyLoss(size_average=False)
+        torch.ones(1).std()
+        torch.optim.SGD([torch.ones(1)] * 2)
+    assert [each.filename for each in caught] == [__file__] * 4

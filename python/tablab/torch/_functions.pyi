@@ -3255,7 +3255,7 @@ def split_with_sizes_copy(
     """As `split_with_sizes`, but a copy and no view."""
 
 def spmm(mat1: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
-    """As `sparse.mm`."""
+    """As `mm`."""
 
 def sqrt(input: Tensor, *, out: Any = None) -> Tensor:
     """The square root of each element."""

@@ -14,7 +14,7 @@ from tablab._engine.dtypes import DType
 from tablab._engine.layout import is_dense
 from tablab.torch import _lazy
 from tablab.torch._dtypes import can_cast, scalar_name
-from tablab.torch._graph import Leaf, edge_of, mode
+from tablab.torch._graph import Leaf, edge_of, mode, user_level
 from tablab.torch._tensor import Tensor
 
 # The in-place ops that compute their result apart and then copy it, with the op that does so.
@@ -144,7 +144,7 @@ def fill_out(out: Any, result: Any, name: str) -> Any:
         if out.numel():
             warnings.warn(
                 f"An output with shape {list(out.shape)} was resized to {list(result.shape)}.",
-                stacklevel=3,
+                stacklevel=user_level(),
             )
         out.data = out.detach().resize_(result.shape)
     assign(out, result._array)

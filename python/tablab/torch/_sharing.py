@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from tablab._engine.dtypes import Values
+from tablab.torch._graph import user_level
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
 
@@ -30,7 +31,7 @@ def writable(array: Values) -> Values:
         warnings.warn(
             "The given NumPy array is not writable, but a tensor always is, so writing to the "
             "tensor changes the array. Copy the array to protect it. This warning is shown once.",
-            stacklevel=3,
+            stacklevel=user_level(),
         )
     if _is_mapped(array):  # The system would end the process at a write.
         return array

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, Final
 
 import tablab.torch as torch
 from tablab.torch._aliases import add_submodules as _add_submodules
+from tablab.torch._graph import user_level
 from tablab.torch.nn import Module
 
 __all__ = [
@@ -105,7 +106,7 @@ def save(m: Module, f: str | os.PathLike[str] | BinaryIO) -> None:
     warnings.warn(
         "tablab has no TorchScript, so this file holds the pickled module. Loading it takes the "
         "module's classes, and tablab's torch.jit.load. For other programs, save a state_dict.",
-        stacklevel=2,
+        stacklevel=user_level(),
     )
     torch.save(m, f)
 

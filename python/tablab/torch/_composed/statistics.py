@@ -11,7 +11,7 @@ import tablab.torch as torch
 from tablab._algorithms import statistics
 from tablab.torch._composed.support import drop_dims, is_inexact, reduced_dims, widen, working_dtype
 from tablab.torch._facade import one_op
-from tablab.torch._graph import record
+from tablab.torch._graph import record, user_level
 from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op
 from tablab.torch._tensor import Tensor
@@ -79,7 +79,7 @@ def _spread_and_mean(
     dims = reduced_dims(dim, x.ndim)
     freedom = math.prod(x.shape[each] for each in dims) - correction
     if freedom <= 0:
-        warnings.warn(f"{name}(): degrees of freedom is <= 0.", stacklevel=4)
+        warnings.warn(f"{name}(): degrees of freedom is <= 0.", stacklevel=user_level())
     freedom, is_root = max(freedom, 0), name.startswith("std")
     with torch.no_grad():
         spread, mean = _moments(x, dims, freedom, is_root)

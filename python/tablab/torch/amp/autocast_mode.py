@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import tablab.torch as torch
 from tablab._engine.dtypes import DType
-from tablab.torch._graph import Autocast, mode
+from tablab.torch._graph import Autocast, mode, user_level
 from tablab.torch.amp import _casting
 
 _Value = TypeVar("_Value")
@@ -88,7 +88,9 @@ class autocast(contextlib.ContextDecorator):
         # On the GPU, programs ask for float32 in order to undo an outer autocast.
         allowed = self.fast_dtype.is_half or (self.device != "cpu" and dtype is torch.float32)
         if enabled and not allowed:
-            warnings.warn(f"autocast does not support {dtype}, and is turned off", stacklevel=2)
+            warnings.warn(
+                f"autocast does not support {dtype}, and is turned off", stacklevel=user_level()
+            )
         self._enabled, self._cache_enabled = bool(enabled and allowed), cache_enabled
         self._entered: list[contextlib.AbstractContextManager[None]] = []
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._graph import user_level
 from tablab.torch._tensor import Tensor
 from tablab.torch.func import jacfwd
 from tablab.torch.func._products import batched_rows, pull_back, single_rows
@@ -93,7 +94,9 @@ def gradcheck(
     if not variables:
         raise ValueError("gradcheck expects at least one input tensor to require gradient")
     if any(each.dtype not in (torch.float64, torch.complex128) for each in variables):
-        warnings.warn("An input is not double precision, so gradcheck may fail.", stacklevel=2)
+        warnings.warn(
+            "An input is not double precision, so gradcheck may fail.", stacklevel=user_level()
+        )
 
     def run() -> list[Tensor]:
         return _real_outputs(func(*_as_tuple(inputs)))

@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._graph import user_level
 from tablab.torch._registry import renamed as _renamed
 from tablab.torch._tensor import Tensor
 
@@ -56,7 +57,7 @@ def trunc_normal_(
         warnings.warn(
             "mean is more than 2 std from [a, b] in nn.init.trunc_normal_. "
             "The distribution of values may be incorrect.",
-            stacklevel=2,
+            stacklevel=user_level(),
         )
     mass = (
         math.erf((b - mean) / std / math.sqrt(2)) - math.erf((a - mean) / std / math.sqrt(2))

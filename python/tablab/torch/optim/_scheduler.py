@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from tablab.torch._graph import user_level
 from tablab.torch._tensor import Tensor
 from tablab.torch.optim.optimizer import Optimizer
 
@@ -73,7 +74,7 @@ class LRScheduler:
             warnings.warn(
                 "Detected call of `lr_scheduler.step()` before `optimizer.step()`. "
                 "In this order the first value of the schedule is skipped.",
-                stacklevel=2,
+                stacklevel=user_level(),
             )
         self._step_count += 1
         self._move_to(epoch)

@@ -6,6 +6,7 @@ the step count is worked out on the host and passed as a scalar, so a step never
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -31,6 +32,14 @@ _NON_NEGATIVE = {
     "lr_decay": "lr_decay value",
     "momentum_decay": "momentum_decay value",
     "initial_accumulator_value": "initial_accumulator_value value",
+}
+
+# Options that older releases of PyTorch lack, with the value that acts as they did.
+_LATER_OPTIONS = {
+    **dict.fromkeys(("amsgrad", "centered", "decoupled_weight_decay", "nesterov"), False),
+    **dict.fromkeys(("capturable", "differentiable", "maximize"), False),
+    **dict.fromkeys(("foreach", "fused"), None),
+    "momentum": 0,
 }
 
 
@@ -91,6 +100,11 @@ def as_real(value: Any) -> Any:
     return wrap(views.as_pairs(value._array)) if is_complex else value
 
 
+def _option_names(kind: type) -> set[str]:
+    own = [each for each in kind.__mro__ if each.__module__.startswith(__package__)]
+    return {name for each in own for name in inspect.signature(each).parameters}
+
+
 class UpdateRule(Optimizer):
     """`foreach`, `fused` and `capturable` choose among PyTorch's kernels, and change nothing."""
 
@@ -98,10 +112,24 @@ class UpdateRule(Optimizer):
     _zeroed_state: tuple[str, ...] = ()
     _host_state = ("step", "mu_product", "eta", "mu")
     _supports_complex = True
+    _counts_in_tensors = True
 
     def __init__(self, params: ParamsT, **defaults: Any) -> None:
         check_options(defaults)
         super().__init__(params, defaults)
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        # An old pickle's own defaults lack the options too.
+        known = {*self.defaults, *_option_names(type(self))}
+        for group in (self.defaults, *self.param_groups):
+            for name in known & _LATER_OPTIONS.keys():
+                group.setdefault(name, _LATER_OPTIONS[name])
+        for each in self.state.values():
+            if isinstance(each, dict) and self._counts_in_tensors:
+                for name in each.keys() & self._host_state:
+                    if not isinstance(each[name], Tensor):
+                        host_number(each, name)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from tablab import _stop
 from tablab._engine import residence, tape
+from tablab.torch._graph import user_level
 from tablab.torch._tensor import Tensor
 from tablab.torch.utils.hooks import RemovableHandle
 
@@ -125,7 +126,8 @@ class Optimizer:
         own = {id(parameter) for parameter in param_group["params"]}
         if len(own) != len(param_group["params"]):
             warnings.warn(
-                "optimizer contains a parameter group with duplicate parameters", stacklevel=3
+                "optimizer contains a parameter group with duplicate parameters",
+                stacklevel=user_level(),
             )
         for group in self.param_groups:
             if ("param_names" in group) != ("param_names" in param_group):
@@ -191,11 +193,9 @@ class Optimizer:
                     "optimizer's group"
                 )
             parameters.update(zip(loaded["params"], current["params"], strict=True))
-            # Checkpoints of older releases lack the newer options.
-            missing = {key: value for key, value in self.defaults.items() if key not in loaded}
             if "param_names" in current:
                 loaded.setdefault("param_names", current["param_names"])
-            groups[index] = {**loaded, **missing, "params": current["params"]}
+            groups[index] = {**loaded, "params": current["params"]}
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, value in state_dict["state"].items():
             if key in parameters:
@@ -203,6 +203,9 @@ class Optimizer:
             else:
                 state[key] = value
         self.__setstate__({"state": state, "param_groups": groups})
+        # Only now, since `__setstate__` knows best what an option was before it existed.
+        for group in self.param_groups:
+            group.update({key: value for key, value in self.defaults.items() if key not in group})
         for hook in self._hooks_of("load_post"):
             hook(self)
 

@@ -15,6 +15,8 @@ from tablab.torch.sparse._tensors import SparseTensor
 class SparseAdam(UpdateRule):
     """A dense gradient covers its nonzero elements, and the rows that sparse embeddings read."""
 
+    _counts_in_tensors = False
+
     def __init__(
         self,
         params: ParamsT,

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 
 import tablab.torch as torch
+from tablab.torch._graph import user_level
 from tablab.torch._ops import gpu_random
 from tablab.torch._ops.derivatives import DROPOUT
 from tablab.torch._tensor import Tensor
@@ -79,7 +80,7 @@ def dropout2d(
         warnings.warn(
             f"dropout2d: Received a {input.ndim}-D input, "
             "and will drop along its first two dimensions.",
-            stacklevel=2,
+            stacklevel=user_level(),
         )
     if not _is_active(input, p, training):
         return input

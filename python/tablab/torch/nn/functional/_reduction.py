@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import warnings
 
+from tablab.torch._graph import user_level
 from tablab.torch._tensor import Tensor
 
 
-def choose(
-    size_average: bool | None, reduce: bool | None, reduction: str, stacklevel: int = 4
-) -> str:
+def choose(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """The reduction that a call asks for, in today's spelling or the deprecated one."""
     if size_average is None and reduce is None:
         return reduction
@@ -20,7 +19,7 @@ def choose(
     warnings.warn(
         "size_average and reduce args will be deprecated, "
         f"please use reduction='{reduction}' instead.",
-        stacklevel=stacklevel,
+        stacklevel=user_level(),
     )
     return reduction
 

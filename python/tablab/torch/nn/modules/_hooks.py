@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tablab.torch as torch
 from tablab.torch._batched import physical
-from tablab.torch._graph import edge_of, edges_of, record
+from tablab.torch._graph import edge_of, edges_of, record, user_level
 from tablab.torch._tensor import Tensor
 from tablab.torch.autograd._whole_op import Gradients, hook_whole_op
 from tablab.torch.utils.hooks import RemovableHandle
@@ -86,7 +86,7 @@ class Hookable:
             "register_backward_hook is deprecated: grad_input holds the gradients of the module's "
             "last op. For those of its inputs, use register_full_backward_hook.",
             FutureWarning,
-            stacklevel=2,
+            stacklevel=user_level(),
         )
         return self._add_backward_hook(hook, False, False)
 
@@ -166,7 +166,9 @@ def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
                 try:
                     run_forward_hook(hook, with_kwargs)
                 except Exception as error:
-                    warnings.warn(f"An always_call forward hook failed too: {error}", stacklevel=3)
+                    warnings.warn(
+                        f"An always_call forward hook failed too: {error}", stacklevel=user_level()
+                    )
         raise
     output = backward.watch_outputs(output)
     for hook in backward.on_last_op:
@@ -288,7 +290,7 @@ class _BackwardHooks:
             warnings.warn(
                 "For backward hooks to be called, module output should be a Tensor or a tuple of "
                 f"Tensors but received {type(output)}",
-                stacklevel=4,
+                stacklevel=user_level(),
             )
             return output
         watched = _intercept(output, self._on_outputs) or output

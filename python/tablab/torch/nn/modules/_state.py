@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import tablab.torch as torch
+from tablab.torch._graph import user_level
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules._hooks import Hook, HookTable, add_hook
 from tablab.torch.nn.parameter import Parameter, is_lazy
@@ -181,7 +182,7 @@ class Stateful:
         if own.is_meta and not (assign or saved.is_meta):
             warnings.warn(
                 f"for {key}: copying to a meta parameter keeps nothing. Pass assign=True.",
-                stacklevel=2,
+                stacklevel=user_level(),
             )
         if not assign:
             with torch.no_grad():

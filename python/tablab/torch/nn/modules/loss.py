@@ -46,7 +46,7 @@ class _Loss(Module):
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
         super().__init__()
-        self.reduction = choose(size_average, reduce, reduction, stacklevel=3)
+        self.reduction = choose(size_average, reduce, reduction)
 
 
 class _WeightedLoss(_Loss):

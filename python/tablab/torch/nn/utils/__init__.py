@@ -1,6 +1,6 @@
 """Helpers for training and reshaping modules."""
 
-from tablab.torch.nn.utils import parametrizations, parametrize, prune, rnn
+from tablab.torch.nn.utils import parametrizations, parametrize, prune, rnn, stateless
 from tablab.torch.nn.utils._weight_hooks import (
     remove_spectral_norm,
     remove_weight_norm,
@@ -35,6 +35,7 @@ __all__ = [
     "rnn",
     "skip_init",
     "spectral_norm",
+    "stateless",
     "vector_to_parameters",
     "weight_norm",
 ]

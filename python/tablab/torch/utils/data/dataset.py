@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 import tablab.torch as torch
+from tablab.torch._graph import user_level
 from tablab.torch._random.generator import Generator
 from tablab.torch._tensor import Tensor
 
@@ -158,7 +159,7 @@ def _lengths_from_fractions(fractions: Sequence[float], total: int) -> list[int]
     for index in range(total - sum(lengths)):
         lengths[index % len(lengths)] += 1
     if 0 in lengths:
-        warnings.warn(f"Length of split at index {lengths.index(0)} is 0.", stacklevel=3)
+        warnings.warn(f"Length of split at index {lengths.index(0)} is 0.", stacklevel=user_level())
     return lengths
 
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tablab.torch._graph import user_level
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.modules.module import Module
 from tablab.torch.utils.tensorboard import _events
@@ -57,7 +58,9 @@ def _picture(images: NDArray[Any], dataformats: str) -> NDArray[np.uint8]:
 
 def _left_out(name: str) -> Callable[..., None]:
     def skip(self: SummaryWriter, *args: Any, **kwargs: Any) -> None:
-        warnings.warn(f"tablab's SummaryWriter has no {name}, so the log lacks it", stacklevel=2)
+        warnings.warn(
+            f"tablab's SummaryWriter has no {name}, so the log lacks it", stacklevel=user_level()
+        )
 
     return skip
 
