@@ -211,3 +211,29 @@ def test_a_function_returns_one_tensor_twice(torch, writes):
     if writes:
         a.mul_(3)
     return a is b, torch.autograd.grad((5 * a + 7 * b).sum(), x)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda torch, data, other: data.unsqueeze_(0),
+        lambda torch, data, other: data.set_(other.detach()),
+        lambda torch, data, other: torch.clamp(data, 0, 0.5, out=data),
+        lambda torch, data, other: data.gt_(other),
+        lambda torch, data, other: outcome(data.add_, other[:2]),
+    ],
+)
+@same_as_pytorch
+def test_no_write_through_data_counts_as_a_change(torch, write):
+    x, other = (torch.rand(3, requires_grad=True) for _ in range(2))
+    loss = (x * x).sum()
+    write(torch, x.data, other)
+    return torch.autograd.grad(loss, x)
+
+
+@same_as_pytorch
+def test_a_view_of_data_follows_each_write(torch):
+    scale, data = torch.rand((), requires_grad=True), torch.rand(3).data
+    part = data.mul_(scale)[1:]
+    data.mul_(scale)
+    return torch.autograd.grad(part.sum(), scale)

@@ -208,8 +208,15 @@ class Saved:
 
 
 def edge_of(tensor: Tensor) -> Edge | None:
-    is_view = tensor._base is not None and tensor._watched
-    if is_view and (tensor._stamp != tensor._stored.storage.version or tensor._edge is None):
+    base, edge = tensor._base, tensor._edge
+    if base is None or not tensor._watched:
+        return edge
+    if (
+        edge is None
+        or tensor._stamp != tensor._stored.storage.version
+        # No version shows a write through `.data`, but a history newer than the view's does.
+        or (base._unversioned and base._edge and base._edge[0].number > edge[0].number)
+    ):
         torch._ops.strided.refresh_view(tensor)
     return tensor._edge
 

@@ -25,13 +25,9 @@ unversioned_writes = 0
 
 def begin_write(target: Tensor, sources: Iterable[Any] = ()) -> bool:
     """Check that `target` may be written, and say whether the write must enter the graph."""
-    global unversioned_writes
-    base = target._base
-    if (target if base is None else base)._unversioned:
-        target._stored.storage.version -= 1
-        unversioned_writes += 1
     if not mode.enabled:
         return False
+    base = target._base
     tracked = any(
         isinstance(each, Tensor) and each._watched and edge_of(each) for each in (target, *sources)
     )
@@ -49,11 +45,21 @@ def begin_write(target: Tensor, sources: Iterable[Any] = ()) -> bool:
     return tracked
 
 
+def end_write(target: Tensor, array: Array) -> None:
+    """`array`, which the target gave as its `_array`, has been written."""
+    global unversioned_writes
+    if target._is_lazy:
+        _lazy.store(target, array)
+    base = target._base
+    if (target if base is None else base)._unversioned:
+        target._stored.storage.version -= 1
+        unversioned_writes += 1
+
+
 def assign(target: Tensor, source: Operand) -> None:
     array = target._array
     elementwise.assign(array, source)
-    if target._is_lazy:
-        _lazy.store(target, array)
+    end_write(target, array)
 
 
 def adopt_history(target: Tensor, result: Tensor) -> None:

@@ -10,7 +10,7 @@ from tablab._engine import dtypes, elementwise, indexing
 from tablab._engine.indexing import Selection
 from tablab._engine.layout import Layout, Shape, repeats_elements
 from tablab._engine.memo import memoize
-from tablab.torch import _lazy, _mutation
+from tablab.torch import _mutation
 from tablab.torch._checks import wrap_dim
 from tablab.torch._facade import shown_as
 from tablab.torch._graph import record
@@ -58,8 +58,7 @@ def put(
         result = record(wrap(array), "IndexPutBackward0", (input, values), _put_backward, saved)
     distinct = distinct or values._array.layout.size == 1
     indexing.put(array, selection, values._array, combine, distinct)
-    if input._is_lazy:
-        _lazy.store(input, array)
+    _mutation.end_write(input, array)
     if tracked:
         _mutation.adopt_history(input, result)
     return input

@@ -16,7 +16,7 @@ from tablab._engine.memo import memoize
 from tablab._engine.operations import OPERATIONS
 from tablab._engine.replays import replayed
 from tablab._engine.simd import chains
-from tablab.torch import _lazy, _mutation
+from tablab.torch import _mutation
 from tablab.torch._dtypes import common_dtype, get_default_dtype, scalar_name
 from tablab.torch._graph import Edge, Node, Saved, edge_of, edges_of, mode, needs_of
 from tablab.torch._tensor import Tensor, wrap
@@ -93,8 +93,9 @@ class Pointwise:
     def in_place(self, *operands: Any, target: int = 0) -> Tensor:
         """Write the result into one of the operands."""
         written: Tensor = operands[target]
-        array, is_lazy = written._array, written._is_lazy
-        if not (mode.enabled or written._base is not None or written._unversioned or is_lazy):
+        array = written._array
+        is_plain = written._base is None and not (written._unversioned or written._is_lazy)
+        if is_plain and not mode.enabled:
             values, kinds = _unpack(operands)
             _runner(self, array.layout, *kinds)(*values, array)
             return written
@@ -106,8 +107,8 @@ class Pointwise:
         edges = edges_of(sources) if tracked else []
         values, kinds = _unpack(operands)
         _runner(self, array.layout, *kinds)(*values, array)
-        if is_lazy:
-            _lazy.store(written, array)
+        if not is_plain:
+            _mutation.end_write(written, array)
         if tracked:
             result = wrap(array)
             self._attach(result, sources, edges, needs_of(edges))
