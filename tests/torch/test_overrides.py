@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tablab.torch
+from support.oracle import assert_same_on
 from support.twin import outcome, same_as_pytorch
 
 CALLS = {
@@ -27,6 +28,7 @@ CALLS = {
     "parts": lambda torch, x: x.unbind()[1],
     "property": lambda torch, x: x.T,
     "layer": lambda torch, x: torch.nn.Linear(2, 3)(x),
+    "pooling": lambda torch, x: torch.nn.MaxPool1d(2)(x),
     "loss": lambda torch, x: torch.nn.functional.mse_loss(x, torch.ones(2, 2)),
     "linalg": lambda torch, x: torch.linalg.inv(x),
     "special": lambda torch, x: torch.special.i0(x),
@@ -247,3 +249,25 @@ def test_the_graph_of_a_small_network(torch):
     nn = torch.nn
     model = nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 2, bias=False), nn.SiLU())
     return repr(names(nn.functional.mse_loss(model(matrix(torch)), matrix(torch)).grad_fn))
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_a_mode_replaces_the_functions_that_pytorchs_layers_call(place):
+    def program(torch, device):
+        nn, F = torch.nn, torch.nn.functional
+
+        class Doubling(torch.overrides.TorchFunctionMode):
+            def __torch_function__(self, func, types, args=(), kwargs=None):
+                result = func(*args, **(kwargs or {}))
+                return result * 2 if func in (F.linear, F.avg_pool1d, torch.sigmoid) else result
+
+        class Marked(torch.Tensor):
+            pass
+
+        layers = nn.Linear(2, 4), nn.AvgPool1d(2), nn.Sigmoid(), nn.GRUCell(2, 2), nn.GRU(2, 2)
+        model, x = nn.Sequential(*layers).to(device), torch.randn(3, 2).to(device)
+        with torch.no_grad(), Doubling():
+            output = model(x.as_subclass(Marked))[0]
+        return output.as_subclass(torch.Tensor), type(output).__name__
+
+    assert_same_on(place, program, (1e-5, 1e-5))

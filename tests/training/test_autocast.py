@@ -24,6 +24,7 @@ F.mse_loss(x, y); F.l1_loss(x, x); F.cross_entropy(x, ids); F.nll_loss(x, ids); 
 F.binary_cross_entropy_with_logits(x, y); F.embedding(ids, x); F.interpolate(X, 2)
 t.cat([x, y]); t.stack([x, x]); t.addcmul(x, x, y); t.atan2(x, x); x.clone().exp_(); ids.sum()
 F.scaled_dot_product_attention(X, Y, Y); x.double() @ y.double()
+F.linear_cross_entropy(x, y, ids); t.nn.AvgPool3d(1)(X.unsqueeze(0))
 """
 
 

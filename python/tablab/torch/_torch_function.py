@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, ClassVar
 
+import tablab.torch as torch
 from tablab._engine.array import Array
 from tablab.torch._interception import Interceptor, Op, Rank
 from tablab.torch._public import public_ops, public_properties
@@ -151,7 +152,12 @@ def _accessors() -> dict[Op, Op]:
     return getters | {each.fset: each.__set__ for each in members if each.fset}
 
 
-interceptor = Interceptor(Rank.OVERRIDES, lambda: [*public_ops(), *_accessors()], _dispatch)
+def _diverted() -> list[Op]:
+    """A recurrent layer is one op, as in PyTorch, whatever it is made of on each device."""
+    return [*public_ops(), *_accessors(), torch.nn.RNNBase._run, torch.nn.RNNCellBase._advance]
+
+
+interceptor = Interceptor(Rank.OVERRIDES, _diverted, _dispatch)
 
 
 def watch(tensor: Tensor) -> None:

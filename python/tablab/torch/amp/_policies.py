@@ -30,7 +30,7 @@ _LOSSES = """
 _COMPOSED = """
     multi_head_attention_forward normalize softmin gumbel_softmax gaussian_nll_loss
     local_response_norm lp_pool1d lp_pool2d lp_pool3d multilabel_soft_margin_loss
-    triplet_margin_with_distance_loss
+    triplet_margin_with_distance_loss linear_cross_entropy
 """
 _ON_GPU = {
     Policy.HALF: f"{_PRODUCTS} addmv addr mv einsum",
@@ -54,7 +54,7 @@ _ON_CPU = {
         irfft irfft2 irfftn hfft ihfft cholesky cholesky_ex cholesky_inverse cholesky_solve geqrf
         inverse inv inv_ex lu_solve orgqr ormqr pinverse qr svd svdvals triangular_solve cond eig
         eigh eigvals eigvalsh householder_product lstsq matrix_rank solve tensorinv tensorsolve
-        GRU GRUCell LSTMCell
+        lu grid_sampler_2d grid_sampler_3d GRU GRUCell LSTMCell
     """,
     Policy.WIDEST: "index_copy",
     Policy.HALF_RESULTS: "RNN LSTM RNNCell",

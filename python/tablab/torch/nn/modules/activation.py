@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import tablab.torch as torch
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn import functional as F
 from tablab.torch.nn import init
@@ -194,14 +195,14 @@ class Sigmoid(Module):
     """The logistic function."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.sigmoid(input)
+        return torch.sigmoid(input)
 
 
 class Tanh(Module):
     """The hyperbolic tangent."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.tanh(input)
+        return torch.tanh(input)
 
 
 class LogSigmoid(Module):

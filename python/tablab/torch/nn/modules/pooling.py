@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tablab.torch._tensor import Tensor
+from tablab.torch.nn import functional as F
 from tablab.torch.nn.common_types import _ratio_any_t, _size_any_opt_t, _size_any_t
-from tablab.torch.nn.functional import _pooling
 from tablab.torch.nn.modules.module import Module
 from tablab.torch.nn.modules.utils import _describe, _ntuple
 
@@ -35,6 +35,20 @@ __all__ = [
 ]
 
 
+def _by_rank(name: str, first: int = 1) -> dict[int, Callable[..., Tensor]]:
+    """The public functions, which are what subclasses, modes and autocast see."""
+    return {rank: getattr(F, f"{name}{rank}d") for rank in range(first, 4)}
+
+
+_MAX_POOL = _by_rank("max_pool")
+_AVG_POOL = _by_rank("avg_pool")
+_LP_POOL = _by_rank("lp_pool")
+_ADAPTIVE_AVG_POOL = _by_rank("adaptive_avg_pool")
+_ADAPTIVE_MAX_POOL = _by_rank("adaptive_max_pool")
+_MAX_UNPOOL = _by_rank("max_unpool")
+_FRACTIONAL_MAX_POOL = _by_rank("fractional_max_pool", 2)
+
+
 class _MaxPoolNd(Module):
     _rank: int
 
@@ -56,8 +70,7 @@ class _MaxPoolNd(Module):
         self.ceil_mode = ceil_mode
 
     def forward(self, input: Tensor) -> Any:
-        return _pooling.max_pool(
-            self._rank,
+        return _MAX_POOL[self._rank](
             input,
             self.kernel_size,
             self.stride,
@@ -112,8 +125,7 @@ class _AvgPoolNd(Module):
         self.divisor_override = divisor_override
 
     def forward(self, input: Tensor) -> Tensor:
-        return _pooling.avg_pool(
-            self._rank,
+        return _AVG_POOL[self._rank](
             input,
             self.kernel_size,
             self.stride,
@@ -175,8 +187,8 @@ class _LPPoolNd(Module):
         self.ceil_mode = ceil_mode
 
     def forward(self, input: Tensor) -> Tensor:
-        return _pooling.lp_pool(
-            self._rank, input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode
+        return _LP_POOL[self._rank](
+            input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode
         )
 
     def extra_repr(self) -> str:
@@ -209,7 +221,7 @@ class _AdaptiveAvgPoolNd(Module):
         self.output_size = output_size
 
     def forward(self, input: Tensor) -> Tensor:
-        return _pooling.adaptive_avg_pool(self._rank, input, self.output_size)
+        return _ADAPTIVE_AVG_POOL[self._rank](input, self.output_size)
 
     def extra_repr(self) -> str:
         return _describe(self, "output_size")
@@ -242,7 +254,7 @@ class _AdaptiveMaxPoolNd(Module):
         self.return_indices = return_indices
 
     def forward(self, input: Tensor) -> Any:
-        return _pooling.adaptive_max_pool(self._rank, input, self.output_size, self.return_indices)
+        return _ADAPTIVE_MAX_POOL[self._rank](input, self.output_size, self.return_indices)
 
     def extra_repr(self) -> str:
         return _describe(self, "output_size")
@@ -280,8 +292,8 @@ class _MaxUnpoolNd(Module):
     def forward(
         self, input: Tensor, indices: Tensor, output_size: Sequence[int] | None = None
     ) -> Tensor:
-        return _pooling.max_unpool(
-            self._rank, input, indices, self.kernel_size, self.stride, self.padding, output_size
+        return _MAX_UNPOOL[self._rank](
+            input, indices, self.kernel_size, self.stride, self.padding, output_size
         )
 
     def extra_repr(self) -> str:
@@ -327,8 +339,7 @@ class _FractionalMaxPoolNd(Module):
             raise ValueError("exactly one of output_size and output_ratio must be specified")
 
     def forward(self, input: Tensor) -> Any:
-        return _pooling.fractional_max_pool(
-            self._rank,
+        return _FRACTIONAL_MAX_POOL[self._rank](
             input,
             self.kernel_size,
             self.output_size,
