@@ -185,3 +185,12 @@ def test_a_nan_reaches_the_same_gradients(place):
         return found, torch.autograd.grad(spoiled.prod(), spoiled)
 
     assert_same_on(place, program)
+
+
+def test_a_sum_is_taken_in_the_dtype_of_out(place):
+    def program(torch, device):
+        halves = torch.full((3,), 6e4, device=device).half()
+        sums = torch.sum, torch.prod, torch.cumsum
+        return [total(halves, 0, out=torch.empty(0, device=device)) for total in sums]
+
+    assert_same_on(place, program, (1e-6, 0))

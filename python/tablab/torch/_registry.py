@@ -16,6 +16,8 @@ from tablab.torch._tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input"}
+# These accumulate in it, so a sum of halves does not overflow on its way to a float.
+_IN_DTYPE_OF_OUT = frozenset({"sum", "nansum", "prod", "cumsum", "cumprod"})
 EXPORTED: list[str] = []
 # Each op as it was written, without the wrappers that users call.
 DECLARED: dict[str, Callable[..., Any]] = {}
@@ -99,6 +101,8 @@ def with_out(function: _Function) -> _Function:
             out = options.pop("out", None)
             if not spellings.isdisjoint(options):
                 _respell(options, spellings)
+            if out is not None and function.__name__ in _IN_DTYPE_OF_OUT:
+                options["dtype"] = options.get("dtype") or out.dtype
             result = function(*arguments, **options)
         except Exception as error:
             if meets_first_duck(*arguments, *options.values()):

@@ -88,7 +88,7 @@ def linspace(
     """`steps` evenly spaced numbers, with both ends included."""
     first, last, dtype = _spacing_arguments("linspace", start, end, steps, dtype)
     if not is_inexact(dtype):
-        first, last = math.trunc(first), math.trunc(last)
+        first, last = int(first), int(last)
     with np.errstate(all="ignore"):
         values = _evenly_spaced(first, last, steps, single=dtype is torch.float32)
         return from_table(values, dtype, options)

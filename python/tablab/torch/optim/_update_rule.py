@@ -121,9 +121,9 @@ class UpdateRule(Optimizer):
     def __setstate__(self, state: State) -> None:
         super().__setstate__(state)
         # An old pickle's own defaults lack the options too.
-        known = {*self.defaults, *_option_names(type(self))}
+        later = _option_names(type(self)) & _LATER_OPTIONS.keys()
         for group in (self.defaults, *self.param_groups):
-            for name in known & _LATER_OPTIONS.keys():
+            for name in later:
                 group.setdefault(name, _LATER_OPTIONS[name])
         for each in self.state.values():
             if isinstance(each, dict) and self._counts_in_tensors:

@@ -28,5 +28,5 @@ class AdamW(Adam):
     def __setstate__(self, state: State) -> None:
         super().__setstate__(state)
         # The state may have come from a plain Adam.
-        for group in self.param_groups:
+        for group in (self.defaults, *self.param_groups):
             group["decoupled_weight_decay"] = True

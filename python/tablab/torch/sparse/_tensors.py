@@ -10,9 +10,9 @@ from typing import Any, NoReturn, Self, cast
 import tablab.torch as torch
 from tablab.torch import _device, _utils
 from tablab.torch._checks import wrap_dim
+from tablab.torch._dtypes import summed_dtype
 from tablab.torch._graph import mode
 from tablab.torch._mutation import check_cast
-from tablab.torch._ops.reductions import summed_dtype
 from tablab.torch._tensor import Tensor, disabled_torch_function
 from tablab.torch.sparse._gaps import Gaps, LeafGaps
 

@@ -187,7 +187,8 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
         # The floor changes the value but not the gradient.
         return x / (length + (eps - length.detach()).clamp(min=0))
 
-    first, second = torch.broadcast_tensors(x1, x2)
+    dtype = torch.result_type(x1, x2)
+    first, second = torch.broadcast_tensors(x1.to(dtype), x2.to(dtype))
     return (direction(first) * direction(second)).sum(dim)
 
 

@@ -118,7 +118,7 @@ class Module(Hookable, Stateful):
         object.__setattr__(self, "_own_dict", state)
 
     __dict__ = property(_without_cache, _take_dict)
-    show_to_inspect(__dict__)  # type: ignore[arg-type]
+    show_to_inspect(__dict__)
 
     def __getattr__(self, name: str) -> Any:
         state = self._own_dict
