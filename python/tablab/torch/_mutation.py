@@ -14,7 +14,7 @@ from tablab._engine.dtypes import DType
 from tablab._engine.layout import is_dense
 from tablab.torch import _lazy
 from tablab.torch._dtypes import can_cast, scalar_name
-from tablab.torch._graph import Leaf, edge_of, mode
+from tablab.torch._graph import Leaf, edge_of, mode, user_level
 from tablab.torch._tensor import Tensor
 
 # The in-place ops that compute their result apart and then copy it, with the op that does so.
@@ -25,13 +25,9 @@ unversioned_writes = 0
 
 def begin_write(target: Tensor, sources: Iterable[Any] = ()) -> bool:
     """Check that `target` may be written, and say whether the write must enter the graph."""
-    global unversioned_writes
-    base = target._base
-    if (target if base is None else base)._unversioned:
-        target._stored.storage.version -= 1
-        unversioned_writes += 1
     if not mode.enabled:
         return False
+    base = target._base
     tracked = any(
         isinstance(each, Tensor) and each._watched and edge_of(each) for each in (target, *sources)
     )
@@ -49,11 +45,21 @@ def begin_write(target: Tensor, sources: Iterable[Any] = ()) -> bool:
     return tracked
 
 
+def end_write(target: Tensor, array: Array) -> None:
+    """`array`, which the target gave as its `_array`, has been written."""
+    global unversioned_writes
+    if target._is_lazy:
+        _lazy.store(target, array)
+    base = target._base
+    if (target if base is None else base)._unversioned:
+        target._stored.storage.version -= 1
+        unversioned_writes += 1
+
+
 def assign(target: Tensor, source: Operand) -> None:
     array = target._array
     elementwise.assign(array, source)
-    if target._is_lazy:
-        _lazy.store(target, array)
+    end_write(target, array)
 
 
 def adopt_history(target: Tensor, result: Tensor) -> None:
@@ -144,7 +150,7 @@ def fill_out(out: Any, result: Any, name: str) -> Any:
         if out.numel():
             warnings.warn(
                 f"An output with shape {list(out.shape)} was resized to {list(result.shape)}.",
-                stacklevel=3,
+                stacklevel=user_level(),
             )
         out.data = out.detach().resize_(result.shape)
     assign(out, result._array)

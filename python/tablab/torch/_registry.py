@@ -16,6 +16,8 @@ from tablab.torch._tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input"}
+# These accumulate in it, so a sum of halves does not overflow on its way to a float.
+_IN_DTYPE_OF_OUT = frozenset({"sum", "nansum", "prod", "cumsum", "cumprod"})
 EXPORTED: list[str] = []
 # Each op as it was written, without the wrappers that users call.
 DECLARED: dict[str, Callable[..., Any]] = {}
@@ -92,21 +94,34 @@ def with_out(function: _Function) -> _Function:
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
+        out = None
         try:
             if not options:
                 return function(*arguments)
             out = options.pop("out", None)
             if not spellings.isdisjoint(options):
                 _respell(options, spellings)
+            if out is not None and function.__name__ in _IN_DTYPE_OF_OUT:
+                options["dtype"] = options.get("dtype") or out.dtype
             result = function(*arguments, **options)
         except Exception as error:
             if meets_first_duck(*arguments, *options.values()):
                 return call(*arguments, **options)
-            blame_argument(error, function, arguments, options)
-            raise
+            if (method := _sparse_method(function.__name__, *arguments[:1])) is None:
+                blame_argument(error, function, arguments, options)
+                raise
+            result = method(*arguments, **options)
         return result if out is None else _mutation.fill_out(out, result, function.__name__)
 
     return call  # type: ignore[return-value]
+
+
+def _sparse_method(name: str, input: object = None) -> Callable[..., Any] | None:
+    """A sparse tensor's own form of an op. It is sought after a failure, so others pay nothing."""
+    if not (isinstance(input, Tensor) and input._is_sparse):
+        return None
+    method = getattr(type(input), name, None)
+    return None if method is getattr(Tensor, name, None) else method
 
 
 @cache
