@@ -296,6 +296,24 @@ def test_kept_order_of_a_broadcast_array_is_numpys(axes, spread):
     assert orders(xp) == orders(np)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        *("xp.quantile(x, [0.25, 0.5], 1)", "xp.percentile(x, [25, 50], 0, keepdims=True)"),
+        *("xp.linalg.cholesky(x @ x.T, upper=True)", "xp.einsum('ij,kj->ki', x, x)"),
+        *("xp.interp(x.T, [0, 9], [1, 2])", "xp.select([x.T > 2], [x.T])"),
+    ],
+)
+def test_a_write_through_ravel_reaches_a_result_as_in_numpy(code):
+    def written(library):
+        result = eval(code, {"xp": library, "x": library.asarray([[1.0, 2, 4], [8, 3, 5]])})
+        result.ravel()[1] = 99
+        return xp.asnumpy(result)
+
+    assert 99 in written(np)
+    np.testing.assert_allclose(written(xp), written(np), rtol=1e-5)
+
+
 def test_nditer_reads_but_refuses_a_write_that_would_be_lost():
     x, doubled = xp.arange(3), np.zeros(3, int)
     for value, place in xp.nditer([x, doubled], op_flags=[["readonly"], ["writeonly"]]):

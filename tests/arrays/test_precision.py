@@ -39,6 +39,8 @@ EXACT = """
     xp.asarray([0.5, np.inf, np.nan]) + 1e9; xp.asarray([512.0, 1024.0]) + 1.7e18; xp.zeros(2) + 2e9
     3e10 % xp.full(2, 7.0); -xp.ones(2) % 1e9; xp.array([t[0] % 7, 0.1], "f8")
     xp.logspace(-50, 0, 3); xp.geomspace(1, 1e50, 3); xp.tri(2, 2, 0, np.float64); xp.array([2**63])
+    xp.sqrt(t * t + t % 2 * 512) % 1 == 0; t**0.5; xp.cbrt(t); xp.log2(t - t[0] + 2**25 - 50)
+    xp.floor(xp.log10(t - t[0] + 10**9 - 50))
 """
 SINGLE = """
     xp.asarray([0.1, 0.2, 0.1 + 0.2, 0.3]); xp.asarray([6.02214076e23, 3e10, np.inf, np.nan, 0.0])
@@ -46,6 +48,7 @@ SINGLE = """
     xp.logspace(0, 9.5); xp.full(2, 1e10); xp.arange(1_000_000).std(); xp.arange(9) % 2.5
     (t - t[0]).mean(); xp.sin(xp.arange(9)); xp.where(t > 1700000049.5, t % 3, 0.5)
     (t - t[0]) / 2; t * 2654435761 % 2**32 / 2**32; f - 1.7e9; t * 0 / 2; xp.ones(2) * 299792458.0
+    xp.sqrt(xp.arange(99)); xp.arange(9) ** 0.5; xp.log2(xp.arange(1, 9)); xp.log(t)
 """
 
 

@@ -20,6 +20,7 @@ _GROUPS = {
         xp.logical_and(x, i); xp.logical_or(m, i); xp.logical_xor(m, i); xp.logical_not(s)
         x + np.float32(2); x + np.ones(5, np.float32); np.ones(5, np.float32) * x
         x * [1, 2, 3, 4, 5]; k == range(3); range(3) * k; i.flat == i[0, 0]; x.ravel() - y.flat
+        x == None; None != i; d != None; v.sum() == None; x.flat == None; i == "a"; None in x
     """,
     "functions": """
         [f(x) for f in (xp.sin, xp.cos, xp.tan, xp.sinh, xp.cosh, xp.tanh, xp.arctan, xp.arcsinh)]
@@ -167,6 +168,8 @@ _GROUPS = {
         xp.einsum("ij,kj", x, y); xp.einsum("ii->i", a); xp.einsum("ii", a); xp.einsum("ij->", x)
         xp.einsum("...j,jk->k...", t, x); xp.einsum("bij,bkj,k->bi", t, t, v[:3])
         xp.einsum(x, [0, 1], v, [1], [0]); xp.einsum("ij,jk", m, m.T)
+        [xp.convolve(v, s[w : w + 2], mode) for mode in ("full", "same") for w in range(5)]
+        xp.convolve(s[3:], v); xp.correlate(v, s[:3], "full"); xp.convolve(h[0], h[1, :3])
         xp.dot(u, 300); xp.tensordot(u, 2, 0); xp.einsum("ij,", h, 1e5); xp.inner(2, u)
         xp.dot(u, 2); xp.einsum("ji", x); xp.kron(x, v); xp.kron(i, t)
         [xp.correlate(z[0], z[1, :w], mode) for mode in ("full", "same", "valid") for w in (2, 5)]
@@ -222,7 +225,7 @@ _GROUPS = {
     "fallbacks": """
         d + 1e-12; d.sum(0); x + d; d @ d.T; xp.sort(d); x * np.float64(2); z < z.conj()
         xp.linalg.svdvals(d); xp.linalg.cond(d); np.unwrap(v); xp.cov(d)
-        x.max(initial=9)
+        x.max(initial=9); i == __import__("fractions").Fraction(2); x != object()
         xp.modf(x); xp.frexp(x); u.astype(xp.uint32) * 3; xp.fft.fft(d); xp.unique(z)
         np.fill_diagonal(a, [7, 8]); xp.put(x, [0, 3], 5); np.bitwise_or.at(i, [0, 0], 1)
         np.sum(x, 0, None, v); xp.random.geometric(1)

@@ -63,6 +63,21 @@ def _binary(ufunc: np.ufunc) -> Callable[[ndarray, Any], ndarray]:
     return method
 
 
+def _equality(ufunc: np.ufunc, compare: Callable[..., Any]) -> Callable[[ndarray, Any], ndarray]:
+    with_numbers = _binary(ufunc)
+
+    def method(self: ndarray, other: object) -> Any:
+        result = with_numbers(self, other)
+        if result is not NotImplemented or hasattr(other, "__array_ufunc__"):
+            return result
+        # Python would compare identities, where NumPy compares each element with the object.
+        if other is None or isinstance(other, (str, bytes)):
+            return finished(package._creation.full(self.shape, ufunc is np.not_equal))
+        return package._dispatch.on_host(compare, self, other)
+
+    return method
+
+
 def _reflected(ufunc: np.ufunc) -> Callable[[ndarray, Any], ndarray]:
     def method(self: ndarray, other: object) -> Any:
         kind = other.__class__
@@ -175,8 +190,8 @@ class ndarray:
     __ilshift__, __irshift__ = _in_place(np.left_shift), _in_place(np.right_shift)
     __lt__, __le__ = _binary(np.less), _binary(np.less_equal)
     __gt__, __ge__ = _binary(np.greater), _binary(np.greater_equal)
-    __eq__: Any = _binary(np.equal)
-    __ne__: Any = _binary(np.not_equal)
+    __eq__: Any = _equality(np.equal, operator.eq)
+    __ne__: Any = _equality(np.not_equal, operator.ne)
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 

@@ -26,6 +26,8 @@ OF_LAST_DIGITS = {*SHIFTS, np.remainder, np.fmod}
 NEED_EVERY_DIGIT = {
     *(np.remainder, np.fmod, np.floor_divide, np.divmod, np.rint, np.sin, np.cos, np.tan),
     *(np.maximum, np.minimum, np.fmax, np.fmin),
+    # Programs ask whether these are whole, or take their floor to count digits.
+    *(np.sqrt, np.cbrt, np.log2, np.log10),
 }
 # Added in place, these push values out of reach, as in a mask, and are meant to swamp them.
 SENTINELS = frozenset(sign * 10**power for sign in (1, -1) for power in range(7, 19))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tablab._algorithms import numpy_api
+from tablab._algorithms.numpy_api.joining import framed
 from tablab._algorithms.numpy_api.primitives import NumpyPrimitives, count_of
 from tablab._algorithms.primitives import DataPrimitives
 from tablab._engine import elementwise, indexing, sorting, views
@@ -18,7 +19,7 @@ from tablab.numpy import _creation, _indexing, _joining, _reductions, _views
 from tablab.numpy._array import finished, ndarray, wrap
 from tablab.numpy._creation import as_inexact, as_number, as_real, asarray
 from tablab.numpy._dispatch import NoFormError, implements
-from tablab.numpy._types import BOOL, FLOAT32, INT32, INT64, DType
+from tablab.numpy._types import BOOL, FLOAT32, INT32, INT64, DType, promote
 from tablab.numpy._ufuncs import COMPOSED, form_of
 
 
@@ -34,6 +35,9 @@ class _ArrayPrimitives(DataPrimitives[ndarray], NumpyPrimitives[ndarray]):
 
     def promoted(self, *operands: object) -> list[ndarray]:
         return [as_number(each) for each in _creation.promoted(*operands)]
+
+    def in_c_order(self, a: ndarray) -> ndarray:
+        return a if a._array.layout.contiguous else a.copy()
 
     def filled(self, shape: Sequence[int], value: object, like: ndarray) -> ndarray:
         return _creation.full(shape, value, like.dtype)
@@ -79,10 +83,18 @@ class _ArrayPrimitives(DataPrimitives[ndarray], NumpyPrimitives[ndarray]):
     def extreme(self, name: str, a: ndarray, axes: Sequence[int], keepdims: bool) -> ndarray:
         return _reductions.extreme(name, a, tuple(axes), keepdims)
 
-    def slide(self, signal: ndarray, taps: ndarray) -> ndarray:
-        if signal.size * taps.size >= 2**30:
+    def slide(self, signal: ndarray, taps: ndarray, margins: tuple[int, int]) -> ndarray:
+        padded = framed(self, signal, [margins], 0)
+        if padded.size * taps.size >= 2**30 or signal.device == "cpu":
             raise NoFormError
-        return _views.sliding_window_view(signal, taps.size) @ taps
+        windows = _views.sliding_window_view(padded, taps.size)
+        if taps.dtype.kind not in "fc" or not any(margins):
+            return windows @ taps
+        # A tap that hangs over an end is left out, since zero times an infinite one is NaN.
+        places = _creation.positions(windows.shape, (1, 1), -margins[0])
+        terms = windows * asarray(taps, promote(taps.dtype, FLOAT32))
+        inside = self.where((places >= 0) & (places < signal.size), terms, 0)
+        return self.cast(self.sum(inside, [1]), taps)
 
     def where(self, mask: ndarray, a: ndarray | float, b: ndarray | float) -> ndarray:
         return _indexing.where(mask, a, b)

@@ -52,7 +52,7 @@ def quantile(
     whole, fraction = np.divmod(levels * (rows.shape[-1] - 1), 1)
     ranks = _vector(whole, INT32), _vector(fraction, FLOAT32)
     found = statistics.quantiles(ARRAYS, rows, *ranks, method, spreads_nan=True)
-    return finished(found.reshape(shape))
+    return finished(ARRAYS.in_c_order(found).reshape(shape))
 
 
 @implements(np.nanquantile)

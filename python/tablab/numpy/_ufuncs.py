@@ -271,7 +271,7 @@ def _power_of_number(base: Any, exponent: Any) -> Any:
     kind, is_whole = base.dtype.kind, exponent.__class__ is int
     if exponent == 2 and (kind in "fc" or (kind in "iu" and is_whole)):
         return form_of(np.square)(base)
-    if exponent == 0.5 and kind in "fc":
+    if exponent == 0.5 and (kind in "fc" or is_wide_integer(base.dtype)):
         return form_of(np.sqrt)(base)
     if is_whole and exponent >= 0 and kind in "iu" and base.dtype in REAL_ON_GPU:
         # With the exponent's sign known, nothing need be read back to check it.

@@ -24,7 +24,7 @@ def select(
     if not 0 < len(masks) == len(choicelist) or not all(map(ops.is_bool, masks)):
         raise NoFormError
     result, *choices = ops.promoted(default, *choicelist)
-    return comparing.select(ops, masks, choices, result)
+    return ops.in_c_order(comparing.select(ops, masks, choices, result))
 
 
 def clip(

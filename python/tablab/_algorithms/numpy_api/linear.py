@@ -95,7 +95,9 @@ def einsum(ops: NumpyPrimitives[N], *args: Any, optimize: object = False) -> N:
     arrays = _factors(ops, *operands)
     # NumPy is the stricter, so it checks the call, on operands with one element each.
     np.einsum(equation, *(np.zeros((1,) * each.ndim) for each in arrays))
-    return ops.finished(summation.einsum(ops, equation, arrays))
+    result = summation.einsum(ops, equation, arrays)
+    # Of one operand it may be a view.
+    return ops.finished(ops.in_c_order(result) if len(arrays) > 1 else result)
 
 
 def trace(

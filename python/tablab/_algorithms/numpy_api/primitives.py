@@ -77,6 +77,10 @@ class NumpyPrimitives(Primitives[N]):
         """A view of a temporary, as a result."""
         return a
 
+    def in_c_order(self, a: N) -> N:
+        """For a result that NumPy lays out so, since a write through `ravel` must reach it."""
+        return a
+
     @abstractmethod
     def filled(self, shape: Sequence[int], value: object, like: N) -> N:
         """A new array with the dtype of `like`."""
@@ -85,8 +89,9 @@ class NumpyPrimitives(Primitives[N]):
     def mean(self, a: N, axes: Sequence[int], keepdims: bool) -> N: ...
 
     @abstractmethod
-    def slide(self, signal: N, taps: N) -> N:
-        """The dot product of `taps` with each stretch of the signal."""
+    def slide(self, signal: N, taps: N, margins: tuple[int, int]) -> N:
+        """The dot product of `taps` with each stretch of the signal, from and to where they hang
+        over its ends by the margins."""
 
     @abstractmethod
     def read(self, flag: N) -> bool | None:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tablab._algorithms import calculus, searching
-from tablab._algorithms.numpy_api.joining import framed
 from tablab._algorithms.numpy_api.primitives import (
     Axes,
     N,
@@ -94,7 +93,7 @@ def interp(
     first = values[0] if left is None else ops.filled((), left, values)
     last = values[-1] if right is None else ops.filled((), right, values)
     inside = _between_knots(ops, at, knots, values) if knots.size > 1 else values[0]
-    return ops.where(at < knots[0], first, ops.where(at > knots[-1], last, inside))
+    return ops.in_c_order(ops.where(at < knots[0], first, ops.where(at > knots[-1], last, inside)))
 
 
 def _between_knots(ops: NumpyPrimitives[N], x: N, knots: N, values: N) -> N:
@@ -136,7 +135,7 @@ def convolve(ops: NumpyPrimitives[N], a: object, v: object, mode: str = "full") 
     margins = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
     if signal.ndim != 1 or taps.ndim != 1 or not taps.size or mode not in margins:
         raise NoFormError
-    return ops.slide(framed(ops, signal, [margins[mode]], 0), taps[::-1])
+    return ops.slide(signal, taps[::-1], margins[mode])
 
 
 def correlate(ops: NumpyPrimitives[N], a: object, v: object, mode: str = "valid") -> N:

@@ -8,6 +8,7 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import NDArray
 
+from tablab._algorithms.numpy_api.joining import framed
 from tablab._algorithms.numpy_api.primitives import NumpyPrimitives, count_of
 from tablab.sim._trace import build
 from tablab.sim._trace.array import Traced, apply, traced, varies
@@ -77,7 +78,8 @@ class _TracedPrimitives(NumpyPrimitives[Traced]):
     def extreme(self, name: str, a: Traced, axes: Sequence[int], keepdims: bool) -> Traced:
         return Traced(build.reduce(name, a.node, axes, keepdims))
 
-    def slide(self, signal: Traced, taps: Traced) -> Traced:
+    def slide(self, signal: Traced, taps: Traced, margins: tuple[int, int]) -> Traced:
+        signal = framed(self, signal, [margins], 0)
         count = signal.size - taps.size + 1
         terms: list[Traced] = [
             tap * signal[start : start + count] for start, tap in enumerate(taps)
