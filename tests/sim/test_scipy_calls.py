@@ -65,6 +65,17 @@ def test_odeint_stops_at_critical_times_and_marks_a_failure():
     np.testing.assert_allclose(states, [[1], [2], [np.nan]], rtol=1e-3)
 
 
+@pytest.mark.parametrize("where", [{}, {"device": "cpu"}])
+@pytest.mark.parametrize("tfirst", [False, True])
+def test_in_odeint_comparisons_of_the_time_add_up(tfirst, where):
+    def stairs(first, second):
+        t = first if tfirst else second
+        return [(t > 1) + (t > 2)]
+
+    ours = sim.odeint(stairs, [0], [0, 3], tfirst=tfirst, **where)
+    np.testing.assert_allclose(ours, integrate.odeint(stairs, [0], [0, 3], tfirst=tfirst), 1e-4)
+
+
 def test_complex_states_vectorized_models_and_empty_spans():
     run = sim.solve_ivp(lambda t, z: -1j * z, (0, 1), [1 + 0j], "BDF", dense_output=True, rtol=1e-6)
     np.testing.assert_allclose([run.y[0, -1], run.sol(0.5)[0]], np.exp([-1j, -0.5j]), atol=1e-5)

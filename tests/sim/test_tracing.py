@@ -62,6 +62,33 @@ def through_views(t, y):
     return out + before + head[0]
 
 
+def through_copies(t, y):
+    turned, inner = y.reshape(2, 2).T.ravel(), y[::2].ravel()
+    turned *= 2
+    inner[0] = 5
+    out = -y
+    np.array(out, copy=False)[0] = 1
+    np.asarray(out, np.float32)[1] = 1
+    columns = np.outer(y[:2], y[2:]).reshape(-1, order="F")
+    columns += 1
+    return out + turned + inner.sum() + columns
+
+
+def through_diagonals(t, y):
+    pairs = np.outer(y, y)
+    own, spread = np.diag(pairs), np.broadcast_to(pairs[0], (2, 4))
+    row = pairs[int(t)]
+    np.einsum("ii->i", pairs)[:] = 2
+    return pairs.sum(1) + own + spread[1] + row
+
+
+def with_truth_values(t, y):
+    flags, is_high = y > 0, float(y[0]) > 0
+    flags[1] = y[2]
+    count = np.sum([y[0] > 0, y[1] > 0, y[2] > 0])
+    return flags + count + np.full(4, 3 * y[3], int) + (0.5 if is_high is True else 0)
+
+
 def in_place_on_a_literal(t, y):
     force = np.array([0.0, -9.81, 0, 0])
     force += y
@@ -234,6 +261,7 @@ MODELS = (
     *(filled_in, through_views, in_place_on_a_literal, branching, with_math, with_a_loop, deep),
     *(with_a_mass_matrix, with_constant_algebra, with_imported_names, from_real_arrays),
     *(asking_for_types, with_no_else, on_a_network),
+    *(through_copies, through_diagonals, with_truth_values),
 )
 
 SMALL = {

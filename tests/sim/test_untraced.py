@@ -101,6 +101,42 @@ def in_a_large_array():
     return f
 
 
+def through_a_varying_row(t, y):
+    slopes = -y.reshape(2, 2)
+    slopes[int(t) % 2][0] = 1
+    return slopes.ravel()
+
+
+def through_what_may_be_a_view(t, y):
+    slopes = -y.reshape(2, 2).T
+    slopes.T.ravel()[1] = 1
+    return slopes.ravel()
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize(
+    "f",
+    [
+        through_a_varying_row,
+        through_what_may_be_a_view,
+        lambda t, y: np.sum([0.1, 0.3] * int(t + 2)) + np.mean([1, 3] * round(t + 2)) - y,
+        lambda t, y: np.ravel(y.reshape(2, 2) * np.matrix([[1, 2], [0, 1]])),
+        lambda t, y: (y * np.ma.array([1, 2, 3, 4], mask=[0, 1, 0, 0])).sum() - y,
+    ],
+)
+def test_what_a_trace_would_get_wrong_is_plain(f):
+    start = np.array([0.5, -1, 2, 3])
+    with pytest.warns(RuntimeWarning, match="plain Python"):
+        run = sim.solve(f, (0, 1), start, method="euler", dt=1)
+    np.testing.assert_allclose(run.y_final, start + f(0.0, start), rtol=1e-6)
+
+
+def test_a_swept_count_repeats_a_list():
+    options = {"dt": 1, "sweep": {"count": [2, 3]}, "device": "cpu"}
+    run = sim.solve(lambda t, y, count: np.mean([1, 3] * count), (0, 1), [0], **options)
+    assert run.y_final.tolist() == [[2], [2]]
+
+
 def test_a_large_array_or_an_iterator_is_memory_too():
     options, calls = {"method": "euler", "dt": 0.01, "device": "cpu"}, itertools.count()
     run = sim.solve(in_a_large_array(), (0, 2), [0], sweep={"y0": [0, 0]}, **options)

@@ -17,6 +17,7 @@ from tablab.sim._errors import warn
 from tablab.sim._model import Model
 from tablab.sim._problem import SMALL_SYSTEM, Settings
 from tablab.sim._scipy_result import DenseSolution, Result, result_of, result_without_steps
+from tablab.sim._trace.array import Traced, python_number
 from tablab.sim._trace.equations import Function, name_of
 from tablab.sim._trace.node import Array
 
@@ -191,7 +192,7 @@ def odeint(
     times = np.asarray(_tensors.as_numbers(t), np.float64)
     in_float32 = np.dtype(dtype or (np.float32 if sweep or device else np.float64)) == np.float32
     result = solve_ivp(
-        func if tfirst else _time_first(func),
+        _as_in_odeint(func, tfirst),
         (times[0], times[-1]),
         y0 if _tensors.holds_tensor(y0) or y0 is None else np.atleast_1d(y0),
         "LSODA",
@@ -205,7 +206,7 @@ def odeint(
         atol=_ODEINT_TOLERANCE if atol is None else atol,
         first_step=min(abs(h0), abs(times[-1] - times[0])) or None,
         max_step=hmax or None,
-        jac=Dfun and partial(_odeint_jacobian, Dfun if tfirst else _time_first(Dfun), col_deriv),
+        jac=Dfun and partial(_odeint_jacobian, _as_in_odeint(Dfun, tfirst), col_deriv),
         lband=ml,
         uband=mu,
         tcrit=() if tcrit is None else tcrit,
@@ -284,11 +285,21 @@ def _odeint_jacobian(function: Function, by_columns: int, *arguments: object) ->
     return matrix.T if by_columns else matrix
 
 
-def _time_first(function: Function) -> Function:
-    swapped = partial(_swapped, function)
-    vars(swapped).update(__wrapped__=function, __name__=name_of(function).strip("`"))
-    return swapped
+def _as_in_odeint(function: Function, tfirst: bool) -> Function:
+    call = partial(_call_as_odeint, function, tfirst)
+    vars(call).update(__wrapped__=function, __name__=name_of(function).strip("`"))
+    return call
 
 
-def _swapped(function: Function, t: float, y: Array, /, *args: object, **params: object) -> object:
-    return function(y, t, *args, **params)
+def _call_as_odeint(
+    function: Function,
+    tfirst: bool,
+    t: float | Traced,
+    y: Array,
+    /,
+    *args: object,
+    **params: object,
+) -> object:
+    # Its time is Python's float, so `(t > 1) + (t > 2)` counts, where NumPy's truth values do not.
+    t = python_number(t) if isinstance(t, Traced) else float(t)
+    return function(t, y, *args, **params) if tfirst else function(y, t, *args, **params)

@@ -11,12 +11,12 @@ import operator
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from tablab.sim._errors import Place, current_place, refusal
-from tablab.sim._trace import branches, build, indexing
+from tablab.sim._trace import aliases, branches, build, indexing
 from tablab.sim._trace.node import Array, Node, Shape, in_order, literal, rebuilt
 
 # The lines of the model at which a library has taken a traced value for an array of objects.
@@ -27,7 +27,7 @@ python_numbers: dict[Node, None] = {}
 _MAX_OBJECT_ARRAY = 4096
 _METHODS = frozenset(
     {"argmax", "argmin", "searchsorted"}
-    | {"all", "any", "clip", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel"}
+    | {"all", "any", "clip", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod"}
     | {"cumprod", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}
 )
 VARYING = "a value that depends on the time, the state or a swept parameter"
@@ -111,10 +111,39 @@ def concrete(value: Any) -> Any:
 def apply(op: str, *operands: Any) -> Traced:
     nodes = [lift(operand) for operand in operands]
     if nodes[0].is_bool and nodes[-1].is_bool:
-        if op == "add" and python_numbers and python_numbers.keys() & in_order(nodes):
+        # They add up as Python's own, or as the items of a list that NumPy sums.
+        if op == "add" and (_are_python_numbers(nodes) or _is_at_object_array()):
             raise refusal("Two truth values are added.", "Write `1.0 * a + b`, or `a | b`.")
         op = {"add": "logical_or", "multiply": "logical_and"}.get(op, op)
     return Traced(build.elementwise(op, *nodes))
+
+
+def python_number(value: Traced) -> Traced:
+    python_numbers[value.node] = None
+    return value
+
+
+def _are_python_numbers(nodes: list[Node]) -> bool:
+    """Whether they may be, since nothing else that varies has gone into them."""
+    if not python_numbers or any(node.shape for node in nodes):
+        return False
+    found: set[Node] = set()
+    for node in in_order(nodes):
+        is_derived = found.issuperset(node.args) if node.args else node.op in ("known", "literal")
+        if is_derived or node in python_numbers:
+            found.add(node)
+    return found.issuperset(nodes)
+
+
+def _is_at_object_array() -> bool:
+    return bool(object_array_places) and current_place() in object_array_places
+
+
+def _multiply(a: object, b: object) -> Traced:
+    for items, count in ((a, b), (b, a)) if python_numbers else ():
+        if type(items) in (list, tuple) and _are_python_numbers([lift(count)]):
+            raise refusal(f"A list is repeated by {VARYING}.", "To scale it, use `np.array`.")
+    return apply("multiply", a, b)
 
 
 def with_literals(formula: Callable[[Traced], Traced], x: object) -> Traced:
@@ -180,6 +209,17 @@ def _logical(op: str, *operands: Any) -> Traced:
     return apply(op, *operands)
 
 
+class _Link(NamedTuple):
+    """From a view to its parent."""
+
+    parent: Traced
+    read: Callable[[Node], Node]
+    # Gives the parent's node from its old one and the view's new one.
+    write: Callable[[Node, Node], Node]
+    # Takes the same view of a real array.
+    move: Callable[[Array], Array]
+
+
 class Traced:
     """A mutable array. A view reads from its parent and writes to it, as NumPy's do."""
 
@@ -188,13 +228,12 @@ class Traced:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._link: tuple[Traced, Callable[[Node], Node], Callable[[Node, Node], Node]] | None
-        self._link = None
+        self._link: _Link | None = None
 
     @property
     def node(self) -> Node:
         if self._link is not None:
-            parent, read, _ = self._link
+            parent, read, _, _ = self._link
             if parent.node is not self._parent_node:
                 self._parent_node: Node = parent.node
                 self._node = read(parent.node)
@@ -205,20 +244,35 @@ class Traced:
         if self._link is None:
             self._node = node
         else:
-            parent, _, write = self._link
+            parent, _, write, _ = self._link
             parent.node = write(parent.node, node)
 
     @property
     def base(self) -> Traced:
         """The array that owns the elements."""
-        return self if self._link is None else self._link[0].base
+        return self if self._link is None else self._link.parent.base
 
-    def derive(self, read: Callable[[Node], Node], write: Callable[[Node, Node], Node]) -> Traced:
-        """A view. `write(old, new)` gives this array's node after the view became `new`."""
+    def derive(
+        self,
+        read: Callable[[Node], Node],
+        write: Callable[[Node, Node], Node],
+        move: Callable[[Array], Array],
+    ) -> Traced:
+        """A view."""
         view = Traced(read(self.node))
         if view.shape:
-            view._link, view._parent_node = (self, read, write), self.node
+            view._link, view._parent_node = _Link(self, read, write, move), self.node
         return view
+
+    def follower(self, read: Callable[[Traced], Traced], move: Callable[[Array], Array]) -> Traced:
+        """A view that sees later writes to this array, but cannot pass on its own."""
+        return self.derive(lambda node: read(Traced(node)).node, aliases.refuse_write, move)
+
+    def _laid_out(self, order: aliases.Order) -> Array:
+        """A real array with the strides that this one has, if its base is in that order."""
+        if self._link is None:
+            return np.empty(self.shape, bool, order)
+        return self._link.move(self._link.parent._laid_out(order))
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -255,7 +309,7 @@ class Traced:
 
     @property
     def flat(self) -> Traced:
-        return self.reshape(-1)
+        return self.reshaped_view((-1,))
 
     def reshape(self, *shape: Any, order: str = "C") -> Traced:
         sizes = tuple(int(operator.index(n)) for n in np.ravel(shape))
@@ -263,15 +317,43 @@ class Traced:
             return self.T.reshape(sizes[::-1]).T
         if order != "C":
             raise refusal(f"A model cannot reshape in order {order!r}.", 'Use "C" or "F".')
+        return self._reshaped(sizes, lambda real: real.reshape(sizes))
+
+    def ravel(self, order: str = "C") -> Traced:
+        if order != "C":
+            return self.T.ravel() if order == "F" else self.reshape(-1, order=order)
+        return self._reshaped((-1,), np.ravel)
+
+    def _reshaped(self, sizes: Shape, move: Callable[[Array], Array]) -> Traced:
+        """A view where NumPy's `move` gives one, and else a copy."""
+        if self._link is None or aliases.is_view(move, self._laid_out("C")):
+            return self.reshaped_view(sizes)
+        base, copy = self.base, Traced(build.reshape(self.node, sizes))
+        # What is computed from transposed arrays is in Fortran's order, which no trace shows.
+        if (
+            base.ndim < 2
+            or base.node.op == "state"
+            or not aliases.is_view(move, self._laid_out("F"))
+        ):
+            return copy
+        read, write = aliases.view_or_copy(base.node, copy.node)
+        return base.derive(read, write, lambda _: np.empty(copy.shape, bool))
+
+    def reshaped_view(self, sizes: Shape) -> Traced:
+        """Whatever the strides are."""
         return self.derive(
-            lambda node: build.reshape(node, sizes), lambda old, new: build.reshape(new, old.shape)
+            lambda node: build.reshape(node, sizes),
+            lambda old, new: build.reshape(new, old.shape),
+            lambda real: real.reshape(sizes),
         )
 
     def transpose(self, *axes: Any) -> Traced:
         order = [int(axis) % self.ndim for axis in np.ravel(axes)] or range(self.ndim)[::-1]
         back = sorted(range(len(order)), key=order.__getitem__)
         return self.derive(
-            lambda node: build.transpose(node, order), lambda _, new: build.transpose(new, back)
+            lambda node: build.transpose(node, order),
+            lambda _, new: build.transpose(new, back),
+            lambda real: real.transpose(order),
         )
 
     def copy(self) -> Traced:
@@ -283,7 +365,7 @@ class Traced:
         return self.copy()
 
     def flatten(self, order: str = "C") -> Traced:
-        return self.reshape(-1, order=order).copy()
+        return Traced(build.reshape(self.node, (-1,))) if order == "C" else self.ravel(order).copy()
 
     def fill(self, value: object) -> None:
         self[...] = value
@@ -327,11 +409,15 @@ class Traced:
         if not indexing.is_basic(key):
             return Traced(indexing.read(self.node, key))
         return self.derive(
-            lambda node: indexing.read(node, key), lambda old, new: indexing.write(old, key, new)
+            lambda node: indexing.read(node, key),
+            lambda old, new: indexing.write(old, key, new),
+            operator.itemgetter(key),
         )
 
     def __setitem__(self, key: Any, value: Any) -> None:
         node = lift(value)
+        if self.node.is_bool and not node.is_bool:
+            node = build.elementwise("not_equal", node, build.known(0))
         is_mask = isinstance(key, Traced) and key.node.is_bool and key.shape == self.shape
         if not varies(key):
             self.node = indexing.write(self.node, _fixed_key(key), node)
@@ -418,7 +504,7 @@ class Traced:
 
     __add__, __radd__, __iadd__ = _operator("add")
     __sub__, __rsub__, __isub__ = _operator("subtract", subtract)
-    __mul__, __rmul__, __imul__ = _operator("multiply")
+    __mul__, __rmul__, __imul__ = _operator("multiply", _multiply)
     __truediv__, __rtruediv__, __itruediv__ = _operator("divide")
     __floordiv__, __rfloordiv__, __ifloordiv__ = _operator("floor_divide")
     __mod__, __rmod__, __imod__ = _operator("remainder")
@@ -444,8 +530,9 @@ class Traced:
     def __invert__(self) -> Traced:
         return _logical("logical_not", self)
 
-    def __round__(self, digits: int = 0) -> Any:
-        return _dispatch().FUNCTIONS["round"](self, digits)
+    def __round__(self, digits: int | None = None) -> Any:
+        rounded = _dispatch().FUNCTIONS["round"](self, digits or 0)
+        return python_number(rounded) if digits is None else rounded
 
 
 def _fixed_key(key: object) -> indexing.Key:

@@ -22,6 +22,13 @@ line_notes: list[dict[Node, Line]] = []
 def known(value: Any) -> Node:
     """A copy of a number or an array, so that later changes to it do not reach the trace."""
     array = np.asarray(value)
+    if array is not value and (
+        isinstance(value, np.matrix) or np.any(getattr(value, "_mask", False))
+    ):
+        raise refusal(
+            f"This is a {type(value).__name__}, whose arithmetic is not an array's.",
+            "Convert it with `np.asarray`.",
+        )
     if array.dtype.kind not in "biuf":
         if value is None:
             raise NoValueError("a model computes with real numbers, but got None")

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tablab.sim._errors import NoValueError, TraceError, places_of, refusal, refusal_at
-from tablab.sim._trace import branches, build, rewrite, tape, watch
+from tablab.sim._trace import aliases, branches, build, rewrite, tape, watch
 from tablab.sim._trace.array import Traced, lift, object_array_places, python_numbers
 from tablab.sim._trace.complex_numbers import Complex, as_complex
 from tablab.sim._trace.memory import Changes, Memory
@@ -111,6 +111,7 @@ class Equations:
             finally:
                 sys.excepthook = hook
                 object_array_places.clear()
+                aliases.doubts.clear()
                 python_numbers.clear()
 
     def lines(self, params: Mapping[str, Any]) -> tuple[dict[Node, build.Line], list[Node]]:
@@ -205,6 +206,9 @@ class Equations:
         python_numbers.clear()
         with watch.no_swallowed_errors(memory) if may_swallow else nullcontext():
             outputs, inputs, dead_ends = self._record_paths(params, memory, changes)
+        aliases.check_certain(outputs.values())
+        if python_numbers and not self._effort.rewrites and any(c.has_flag_identity for c in codes):
+            raise TraceError("`is True` needs the rewritten code")
         if has_except:
             # A result of `math` that goes unused may be there just to raise.
             used = set(in_order(outputs.values()))
@@ -223,6 +227,9 @@ class Equations:
     ) -> tuple[dict[str, Node], tuple[Node, ...], list[Exception]]:
         time, state, leaves = self._leaves()
         shared = {name: _as_data(value) for name, value in params.items()}
+        for name, kind in self.whole_types.items():
+            if kind is int and name in leaves and not leaves[name].shape:
+                python_numbers[leaves[name]] = None
         dead_ends: list[Exception] = []
         writers: list[Function] = []
 

@@ -24,7 +24,9 @@ _Function = Callable[..., Any]
 
 
 def _reshaping(function: _Function, a: object, *args: Any, **options: Any) -> Traced:
-    return traced(a).reshape(function(np.broadcast_to(0, traced(a).shape), *args, **options).shape)
+    return traced(a).reshaped_view(
+        function(np.broadcast_to(0, traced(a).shape), *args, **options).shape
+    )
 
 
 def _reordering(function: _Function, a: object, *args: Any, **options: Any) -> Traced:
@@ -40,6 +42,23 @@ def _picking(function: _Function, a: object, *args: Any, **options: Any) -> Trac
     numbers = np.arange(1, a.size + 1).reshape(a.shape)
     padded = build.concat([build.known([0.0]), a.flatten().node], 0)
     return Traced(build.gather(padded, function(numbers, *concrete(args), **options)))
+
+
+def _viewing(function: _Function, a: object, *args: Any, **options: Any) -> Traced:
+    """As `_picking`, where NumPy gives a view of a matrix."""
+    if traced(a).ndim < 2:
+        return _picking(function, a, *args, **options)
+    return traced(a).follower(
+        lambda now: _picking(function, now, *args, **options),
+        lambda real: function(real, *concrete(args), **options),
+    )
+
+
+def _broadcast_to(array: Traced, shape: int | Sequence[int]) -> Traced:
+    sizes = np.broadcast_shapes(shape)
+    return array.follower(
+        lambda now: TRACED.broadcast(now, sizes), lambda real: np.broadcast_to(real, sizes)
+    )
 
 
 def _each(function: _Function, *arrays: Any) -> Any:
@@ -115,7 +134,8 @@ FUNCTIONS: Forms = {
     **_by_numpy(_reshaping, "squeeze expand_dims"),
     **_by_numpy(_each, "atleast_1d atleast_2d atleast_3d"),
     **_by_numpy(_reordering, "transpose swapaxes moveaxis"),
-    **_by_numpy(_picking, "tile repeat take delete diag diagonal linalg.diagonal triu tril rot90"),
+    **_by_numpy(_picking, "tile repeat take delete triu tril"),
+    **_by_numpy(_viewing, "diag diagonal linalg.diagonal rot90"),
     **_by_numpy(_split, "split array_split"),
     "hsplit": lambda ary, sections: _split(np.split, ary, sections, min(1, ary.ndim - 1)),
     "vsplit": lambda ary, sections: _split(np.split, ary, sections),
@@ -123,8 +143,8 @@ FUNCTIONS: Forms = {
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
     "copy": Traced.copy,
     "reshape": lambda a, shape, order="C": a.reshape(shape, order=order),
-    "ravel": lambda a, order="C": a.reshape(-1, order=order),
-    "broadcast_to": lambda a, shape: TRACED.broadcast(a, np.broadcast_shapes(shape)),
+    "ravel": Traced.ravel,
+    "broadcast_to": _broadcast_to,
     "full_like": full_like,
     "zeros_like": lambda a, dtype=None, shape=None: full_like(a, 0.0, dtype, shape),
     "empty_like": lambda a, dtype=None, shape=None: full_like(a, 0.0, dtype, shape),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial, reduce
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,16 @@ def _positions(shape: tuple[int, ...], key: tuple[object, ...]) -> tuple[Traced,
 def read(table: Traced, key: tuple[object, ...]) -> Traced:
     """Past the end of a table there is NaN, which fails the members that get there."""
     positions, is_inside = _positions(table.shape, key)
-    found = TRACED.gather(table, positions)
-    return found if found.node.is_bool else apply("where", is_inside, found, _fixed(math.nan))
+
+    def look_up(now: Traced) -> Traced:
+        found = TRACED.gather(now, positions)
+        return found if found.node.is_bool else apply("where", is_inside, found, _fixed(math.nan))
+
+    if any(np.ndim(item) for item in key):
+        return look_up(table)
+    # A row is a view, as it is at a fixed index.
+    first = tuple(0 if varies(item) else concrete(item) for item in key)
+    return table.follower(look_up, itemgetter(first))
 
 
 def write(array: Traced, key: tuple[object, ...], value: Traced) -> None:

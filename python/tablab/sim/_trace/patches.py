@@ -28,7 +28,7 @@ from tablab.sim._trace.array import (
     holds_traced,
     is_complex,
     lift,
-    python_numbers,
+    python_number,
     traced,
     varies,
 )
@@ -83,22 +83,24 @@ def _converter(original: _Function, copies: bool, sources: Any = list | tuple) -
             result = original(*args, **options)
             is_new = isinstance(args[0], sources) and result.dtype.kind == "f"
             return Traced(build.known(result)) if is_new else result
+        is_copy = options.get("copy", copies)
         if is_complex(args[0]):
-            return stand_in(args[0]) if copies or isinstance(args[0], (list, tuple)) else args[0]
-        array = Traced(lift(args[0])) if copies else traced(args[0])
+            return stand_in(args[0]) if is_copy or isinstance(args[0], (list, tuple)) else args[0]
+        array = Traced(lift(args[0])) if is_copy else traced(args[0])
         array = array[(None,) * (options["ndmin"] - array.ndim)] if "ndmin" in options else array
         dtype = args[1] if len(args) > 1 else options.get("dtype")
-        is_same = dtype is None or np.dtype(dtype).kind in (array.dtype.kind, "O")
+        is_same = dtype is None or np.dtype(dtype) in (array.dtype, object)
         return array if is_same else array.astype(dtype)
 
     return convert
 
 
 def _full(original: _Function) -> _Function:
-    def full(shape: Any, fill_value: Any, *args: Any, **options: Any) -> Any:
+    def full(shape: Any, fill_value: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
         if varies(fill_value):
-            return Traced(build.broadcast(lift(fill_value), np.broadcast_shapes(shape)))
-        result = original(shape, fill_value, *args, **options)
+            array = Traced(build.broadcast(lift(fill_value), np.broadcast_shapes(shape)))
+            return array if dtype is None else array.astype(dtype, copy=False)
+        result = original(shape, fill_value, dtype, *args, **options)
         return traced(result) if result.dtype.kind == "f" and _called_by_model() else result
 
     return full
@@ -109,17 +111,12 @@ def _math(original: _Function, name: str) -> _Function:
         if not varies(args):
             return original(*args)
         if name == "log" and len(args) == 2:
-            return _python_number(UFUNCS["log"](args[0]) / UFUNCS["log"](args[1]))
+            return python_number(UFUNCS["log"](args[0]) / UFUNCS["log"](args[1]))
         if name == "hypot":
-            return _python_number(sum(arg**2 for arg in args) ** 0.5)
-        return _python_number(UFUNCS[name](*args))
+            return python_number(sum(arg**2 for arg in args) ** 0.5)
+        return python_number(UFUNCS[name](*args))
 
     return call
-
-
-def _python_number(value: Traced) -> Traced:
-    python_numbers[value.node] = None
-    return value
 
 
 def _type(value: object, *rest: Any) -> type:
@@ -170,14 +167,14 @@ class _Float(float, metaclass=_LikeBase):
     dtype = np.dtype(float)
 
     def __new__(cls, value: Any = 0.0) -> Any:
-        return _python_number(apply("positive", value.item())) if varies(value) else float(value)
+        return python_number(apply("positive", value.item())) if varies(value) else float(value)
 
 
 class _Int(int, metaclass=_LikeBase):
     dtype = np.dtype(int)
 
     def __new__(cls, value: Any = 0, *base: int) -> Any:
-        return _python_number(apply("trunc", value.item())) if varies(value) else int(value, *base)
+        return python_number(apply("trunc", value.item())) if varies(value) else int(value, *base)
 
 
 def _bisect(original: _Function, side: str) -> _Function:
@@ -247,7 +244,7 @@ def _wider(namespaces: Collection[Namespace]) -> list[tuple[Namespace, dict[str,
     patches = [*_USUAL, (vars(np), numpy), (vars(bisect), searches)]
     solvers = {name: FUNCTIONS[f"linalg.{name}"] for name in ("solve", "inv", "det")}
     for module, forms in (
-        ("numpy", {"mean": FUNCTIONS["mean"]}),
+        ("numpy", {name: FUNCTIONS[name] for name in ("mean", "sum", "cumsum")}),
         ("numpy.linalg", solvers),
         ("scipy.linalg", solvers),
         ("scipy.signal", {"square": scipy_forms.square, "sawtooth": scipy_forms.sawtooth}),

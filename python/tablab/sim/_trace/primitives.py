@@ -51,7 +51,7 @@ class _TracedPrimitives(NumpyPrimitives[Traced]):
         return a != 0 if like.node.is_bool else apply("positive", a)
 
     def permute(self, a: Traced, axes: Sequence[int]) -> Traced:
-        return Traced(build.transpose(a.node, axes))
+        return a.transpose(axes)
 
     def broadcast(self, a: Traced, shape: Sequence[int]) -> Traced:
         return Traced(build.broadcast(a.node, tuple(shape)))
@@ -59,7 +59,7 @@ class _TracedPrimitives(NumpyPrimitives[Traced]):
     def diagonal(self, a: Traced, first: int, second: int) -> Traced:
         others, size = [n for n in range(a.ndim) if n not in (first, second)], a.shape[first]
         squares = self.permute(a, [*others, first, second])
-        return squares.reshape((*squares.shape[:-2], size * size))[..., :: size + 1]
+        return squares.reshaped_view((*squares.shape[:-2], size * size))[..., :: size + 1]
 
     def concat(self, parts: Sequence[Traced], axis: int) -> Traced:
         return Traced(build.concat([part.node for part in parts], axis))

@@ -54,6 +54,8 @@ class Code(NamedTuple):
     has_with: bool
     has_except: bool
     except_line: int
+    # As in `flag is True`.
+    has_flag_identity: bool
     # Where it takes an item from an iterator, if it does.
     next_line: int | None
 
@@ -74,6 +76,9 @@ def read_code(code: CodeType) -> Code:
         has_with="WITH_EXCEPT_START" in handlers,
         has_except=bool(handlers.keys() - {"WITH_EXCEPT_START"}) or "suppress" in names,
         except_line=min(lines, default=code.co_firstlineno),
+        has_flag_identity=any(
+            type(a.argval) is bool and b.opname == "IS_OP" for a, b in pairwise(steps)
+        ),
         next_line=next((place.lineno for place in taking if place), None),
     )
 
