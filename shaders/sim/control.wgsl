@@ -6,6 +6,13 @@ fn between(early: vec2<f32>, late: vec2<f32>) -> f32 {
   return opaque(late.x - early.x) + opaque(late.y - early.y);
 }
 
+// Counted from the start, a time near zero would keep few digits in a run that heads for zero.
+fn time_at(clock: vec2<f32>) -> f32 {
+  let remaining = between(clock, job.span);
+  let is_near_end = (abs(job.end) < abs(job.start)) & (remaining < clock.x);
+  return select(job.start + job.direction * clock.x, job.end - job.direction * remaining, is_near_end);
+}
+
 fn scaled_square(value: f32, magnitude: f32, atol: f32) -> f32 {
   let ratio = value / max(atol + job.rtol * magnitude, 1e-37);
   return ratio * ratio;

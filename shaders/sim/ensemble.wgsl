@@ -259,7 +259,7 @@ fn run() {
     if (steps + rejected >= job.max_steps) { ending = OUT_OF_STEPS; break; }
     let remaining = between(clock, job.span);
     let size = min(proposal, remaining);
-    let t = job.start + job.direction * clock.x;
+    let t = time_at(clock);
     #else
     if (rejected >= job.max_steps) { ending = OUT_OF_STEPS; break; }
     let size = fixed_size(steps) * (1.0 - clock.y);

@@ -29,18 +29,18 @@ fn prepare(place: Place) {
   member = place.group.z;
   #if method.error
   let size = controls[member].size;
-  let elapsed = controls[member].clock.x;
+  let begin = time_at(controls[member].clock);
   let step = controls[member].steps;
   #else
   let size = fixed_size(job.call.x);
-  let elapsed = f32(job.call.x) * job.dt;
+  let begin = job.start + job.direction * (f32(job.call.x) * job.dt);
   let step = job.call.x;
   noise_step = step;
   noise_scale = inverseSqrt(size);
   #end
   dither = f32(bitcast<i32>(step * 0x9e3779b9u) >> 8u) * ${2.0**-47};
   h = job.direction * size;
-  t = job.start + job.direction * elapsed + bitcast<f32>(job.call.z) * h;
+  t = begin + bitcast<f32>(job.call.z) * h;
 }
 
 // With the dither, the remainder moves the sum as often as it is a share of the gap. Changes below

@@ -33,6 +33,12 @@ def test_changes_below_the_resolution_of_the_state_add_up(copies, options):
     assert (run.y[2] == 1000).all()
 
 
+@pytest.mark.parametrize("size", [1, 70])
+def test_a_run_toward_zero_keeps_the_digits_of_its_time(size):
+    run = sim.solve(lambda t, y: -y / t, (0.7, 1e-7), np.ones(size), rtol=1e-6, **GPU)
+    np.testing.assert_allclose(run.y_final, 7e6, rtol=1e-4)
+
+
 def test_a_decay_keeps_its_relative_accuracy():
     run = sim.solve(eq.decay, (0, 60), [1], method="euler", dt=0.5, t_eval=[60], **GPU)
     assert run.y.item() == pytest.approx(0.5**120, rel=1e-5, abs=0)
