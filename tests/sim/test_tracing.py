@@ -86,7 +86,23 @@ def with_truth_values(t, y):
     flags, is_high = y > 0, float(y[0]) > 0
     flags[1] = y[2]
     count = np.sum([y[0] > 0, y[1] > 0, y[2] > 0])
-    return flags + count + np.full(4, 3 * y[3], int) + (0.5 if is_high is True else 0)
+    shares, ones = np.zeros(4), np.full_like(y, True)
+    shares[:] = y > 0
+    np.negative(ones, out=ones, where=[True, False, True, False])
+    either = np.tile(y[:2] > 0, 2) + flags.max()
+    whole = np.full(4, 3 * y[3], int) + (0.5 if is_high is True else 0)
+    return flags + count + whole + (shares + shares) + ones + either
+
+
+def with_names_that_a_branch_shares(t, y):
+    level = sum(1 if value > limit else 0 for value in y for limit in (0, 0.5))
+    pairs = zip(y, [1, 2, 3, 4], strict=True)
+    if y[0] > 0:
+        out = same = y * 2
+    else:
+        out = same = y * 3
+    same[0] = sum(a * b for a, b in pairs) if y[1] > 0 else sum(a - b for a, b in pairs)
+    return out + level
 
 
 def in_place_on_a_literal(t, y):
@@ -261,7 +277,7 @@ MODELS = (
     *(filled_in, through_views, in_place_on_a_literal, branching, with_math, with_a_loop, deep),
     *(with_a_mass_matrix, with_constant_algebra, with_imported_names, from_real_arrays),
     *(asking_for_types, with_no_else, on_a_network),
-    *(through_copies, through_diagonals, with_truth_values),
+    *(through_copies, through_diagonals, with_truth_values, with_names_that_a_branch_shares),
 )
 
 SMALL = {

@@ -106,7 +106,7 @@ def det(a: ArrayLike) -> ndarray:
 def cholesky(a: ArrayLike, /, *, upper: bool = False) -> ndarray:
     a = _square(a)
     if upper:
-        return cholesky(a.mT).mT.copy()
+        return asarray(cholesky(a.mT).mT, order="C")
     lower, status = map(wrap, routines.cholesky(a._array))
     if status.any():
         raise np.linalg.LinAlgError("Matrix is not positive definite")

@@ -268,6 +268,14 @@ class Traced:
         """A view that sees later writes to this array, but cannot pass on its own."""
         return self.derive(lambda node: read(Traced(node)).node, aliases.refuse_write, move)
 
+    def tie_to(self, anchor: Traced) -> None:
+        """For arrays that may share elements in a way that is lost: none can be written."""
+        node = self.node
+        self._link = _Link(
+            anchor, lambda _: node, aliases.refuse_write, lambda _: np.empty(node.shape, bool)
+        )
+        self._parent_node = anchor.node
+
     def _laid_out(self, order: aliases.Order) -> Array:
         """A real array with the strides that this one has, if its base is in that order."""
         if self._link is None:
@@ -416,8 +424,8 @@ class Traced:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         node = lift(value)
-        if self.node.is_bool and not node.is_bool:
-            node = build.elementwise("not_equal", node, build.known(0))
+        if node.is_bool != self.node.is_bool:
+            node = lift(Traced(node).astype(self.dtype))
         is_mask = isinstance(key, Traced) and key.node.is_bool and key.shape == self.shape
         if not varies(key):
             self.node = indexing.write(self.node, _fixed_key(key), node)

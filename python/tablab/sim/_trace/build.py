@@ -17,6 +17,7 @@ from tablab.sim._trace.node import Node, Shape, literal
 Line = tuple[CodeType, int]
 # While this holds a dictionary, it gets the user's line for each operation.
 line_notes: list[dict[Node, Line]] = []
+_KEEP_TRUTH = ("maximum", "minimum", "absolute")
 
 
 def known(value: Any) -> Node:
@@ -64,6 +65,8 @@ def elementwise(op: str, *args: Node) -> Node:
     for arg in args:
         if arg.shape and arg.shape != shape:
             shape = np.broadcast_shapes(shape, arg.shape)
+    if op in _KEEP_TRUTH:
+        return make(op, args, shape, None, all(arg.is_bool for arg in args))
     is_bool = op in PREDICATES or (op == "where" and args[1].is_bool and args[2].is_bool)
     return make(op, args, shape, None, is_bool)
 
@@ -154,7 +157,7 @@ def reduce(op: str, source: Node, axis: Any, keepdims: bool) -> Node:
     length = prod(source.shape[i] for i in axes)
     if length:
         rows = reshape(transpose(source, [*kept, *axes]), (*shape, length))
-        result = make("reduce", (rows,), shape, op)
+        result = make("reduce", (rows,), shape, op, source.is_bool and op in _KEEP_TRUTH)
     else:
         result = filled(shape, getattr(np, op).reduce([]))
     if keepdims:

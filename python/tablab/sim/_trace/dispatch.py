@@ -57,9 +57,10 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, Any
             "Write `a = a + b` for `a += b`.",
         )
     is_traced = name in UFUNCS and varies((*inputs, options.get("where")))
+    is_masked = method == "__call__" and list(options) == ["where"] and out is not None
     if is_traced and method == "__call__" and not options:
         result = UFUNCS[name](*inputs)
-    elif is_traced and method == "__call__" and list(options) == ["where"] and out is not None:
+    elif is_masked and (is_traced or (name in UFUNCS and isinstance(out, Traced))):
         result = apply("where", options["where"], UFUNCS[name](*inputs), out)
     elif is_traced and method == "outer" and not options:
         a, b = map(traced, inputs)
@@ -111,4 +112,11 @@ def _on_known(
     for arg, copy in zip(args, copies, strict=True):
         if isinstance(arg, Traced) and not np.array_equal(concrete(arg), copy, equal_nan=True):
             arg[...] = copy
+        if (
+            isinstance(arg, Traced)
+            and type(result) is np.ndarray
+            and np.may_share_memory(result, copy)
+        ):
+            # A write to a view of the copy would be lost.
+            result.flags.writeable = False
     return result

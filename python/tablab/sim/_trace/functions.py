@@ -40,7 +40,7 @@ def _picking(function: _Function, a: object, *args: Any, **options: Any) -> Trac
         raise refusal(f"`np.{function.__name__}` needs fixed positions.", "Use `np.where`.")
     a = traced(a)
     numbers = np.arange(1, a.size + 1).reshape(a.shape)
-    padded = build.concat([build.known([0.0]), a.flatten().node], 0)
+    padded = build.concat([build.known([a.dtype.type(0)]), a.flatten().node], 0)
     return Traced(build.gather(padded, function(numbers, *concrete(args), **options)))
 
 
@@ -72,7 +72,7 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> 
         return Traced(build.filled(shape, 0.0)) + (fill_value + 0j)
     if np.dtype(dtype or traced(a).dtype).kind != "f":
         return np.full(shape, fill_value, dtype or bool)
-    return Traced(build.broadcast(lift(fill_value), shape))
+    return TRACED.broadcast(TRACED.as_inexact(fill_value), shape)
 
 
 def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Traced:

@@ -23,10 +23,14 @@ def _fixed(value: object) -> Traced:
     return Traced(literal(value))
 
 
+def _has_arrays(key: tuple[object, ...]) -> bool:
+    return any(getattr(item, "ndim", type(item) is list) for item in key)
+
+
 def _positions(shape: tuple[int, ...], key: tuple[object, ...]) -> tuple[Traced, Traced]:
     """The places in the flattened array, and whether the indices are within its bounds."""
     moving = [lift(item) for item in key if varies(item)]
-    has_arrays = any(getattr(item, "ndim", type(item) is list) for item in key)
+    has_arrays = _has_arrays(key)
     is_odd = any(
         item is None or item is ... or (has_arrays and type(item) is slice) for item in key
     )
@@ -58,7 +62,7 @@ def read(table: Traced, key: tuple[object, ...]) -> Traced:
         found = TRACED.gather(now, positions)
         return found if found.node.is_bool else apply("where", is_inside, found, _fixed(math.nan))
 
-    if any(np.ndim(item) for item in key):
+    if _has_arrays(key):
         return look_up(table)
     # A row is a view, as it is at a fixed index.
     first = tuple(0 if varies(item) else concrete(item) for item in key)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
 from types import CellType
 from typing import NamedTuple
 
 import numpy as np
 
 from tablab.sim._trace import branches, build, complex_numbers
-from tablab.sim._trace.array import Traced, lift, varies
+from tablab.sim._trace.array import Traced, lift, python_number, python_numbers, varies
 from tablab.sim._trace.memory import Changes, Memory, is_same
 from tablab.sim._trace.node import Node, literal
 from tablab.sim._trace.reach import NUMBERS
@@ -48,13 +47,16 @@ def decided(value: object) -> object:
 def merged(arm: Callable[..., object], *args: object) -> object:
     """Runs every path through `arm`, and leaves a `where` for each thing in which they differ."""
     memory = Memory([arm, *args])
+    if memory.has_iterator:
+        # One path would use up the items of the next.
+        return arm(*args)
     existing = {id(holder) for holder in memory.holders}
 
     def run() -> _Path:
         return _Path(arm(*args), memory.undo())
 
     def join(condition: Node, first: _Path, second: _Path) -> _Path:
-        choose = partial(_choose, condition, existing)
+        choose = _Join(condition, existing).choose
         changes = {}
         for i in first.changes | second.changes:
             a, b = (path.changes.get(i, memory.before[i]) for path in (first, second))
@@ -80,25 +82,52 @@ def _where_set(condition: Node, first: list[object], second: list[object]) -> ob
     return Traced(build.elementwise("where", condition, *(arms if first else arms[::-1])))
 
 
-def _choose(condition: Node, existing: set[int], a: object, b: object) -> object:
-    if is_same(a, b):
-        return a
-    choose = partial(_choose, condition, existing)
-    if isinstance(a, Node) and isinstance(b, Node):
-        return build.elementwise("where", condition, a, b)
-    for value in (a, b):
-        # A copy would not follow later writes to an array that has another name.
-        owner = value.base if isinstance(value, Traced) and value.shape else value
-        if id(owner) in existing and (not isinstance(value, Traced) or value.shape):
+class _Join:
+    """Of two paths. `existing` has the ids of what was there before them."""
+
+    def __init__(self, condition: Node, existing: set[int]) -> None:
+        self._condition, self._existing = condition, existing
+        # Two names for one new object must stay so. The values are kept so that no id is reused.
+        self._chosen: dict[tuple[int, int], tuple[object, object, object]] = {}
+        self._owners: dict[int, Traced] = {}
+
+    def choose(self, a: object, b: object) -> object:
+        if is_same(a, b):
+            return a
+        if (key := (id(a), id(b))) not in self._chosen:
+            self._chosen[key] = self._merged(a, b), a, b
+        return self._chosen[key][0]
+
+    def _merged(self, a: object, b: object) -> object:
+        if isinstance(a, Node) and isinstance(b, Node):
+            return build.elementwise("where", self._condition, a, b)
+        for value in (a, b):
+            # A copy would not follow later writes to an array that has another name.
+            owner = value.base if isinstance(value, Traced) and value.shape else value
+            if id(owner) in self._existing and (not isinstance(value, Traced) or value.shape):
+                raise _UnlikeError
+        if type(a) is type(b) and isinstance(a, (list, tuple)) and type(a) in (list, tuple):
+            return type(a)(self.choose(*pair) for pair in zip(a, b, strict=True))  # type: ignore[call-overload]
+        if type(a) is type(b) is dict and list(a) == list(b):
+            return {key: self.choose(a[key], b[key]) for key in a}
+        if not all(type(value) in (Traced, *NUMBERS) for value in (a, b)):
             raise _UnlikeError
-    if type(a) is type(b) and isinstance(a, (list, tuple)) and type(a) in (list, tuple):
-        return type(a)(choose(*pair) for pair in zip(a, b, strict=True))  # type: ignore[call-overload]
-    if type(a) is type(b) is dict and list(a) == list(b):
-        return {key: choose(a[key], b[key]) for key in a}
-    if not all(type(value) in (Traced, *NUMBERS) for value in (a, b)):
-        raise _UnlikeError
-    # Python's True adds as 1, and NumPy's as a truth value.
-    nodes = [lift(operator.pos(value) if type(value) is bool else value) for value in (a, b)]
-    if nodes[0].shape != nodes[1].shape:
-        raise _UnlikeError
-    return Traced(build.elementwise("where", condition, *nodes))
+        # Python's True adds as 1, and NumPy's as a truth value.
+        nodes = [lift(operator.pos(value) if type(value) is bool else value) for value in (a, b)]
+        if nodes[0].shape != nodes[1].shape:
+            raise _UnlikeError
+        result = Traced(build.elementwise("where", self._condition, *nodes))
+        for value, node in zip((a, b), nodes, strict=True):
+            if type(value) is int or node in python_numbers:
+                python_number(result)
+            elif isinstance(value, Traced) and value.shape:
+                self._note_owner(value.base, result)
+        return result
+
+    def _note_owner(self, owner: Traced, result: Traced) -> None:
+        """A write to a merged array would not reach the others that were views of one owner."""
+        first = self._owners.setdefault(id(owner), result)
+        if first is not result:
+            anchor = first.copy() if first.base is first else first.base
+            first.tie_to(anchor)
+            result.tie_to(anchor)
