@@ -8,6 +8,7 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import NDArray
 
+from tablab._algorithms.numpy_api.joining import framed
 from tablab._algorithms.numpy_api.primitives import NumpyPrimitives, count_of
 from tablab.sim._trace import build
 from tablab.sim._trace.array import Traced, apply, traced, varies
@@ -50,7 +51,7 @@ class _TracedPrimitives(NumpyPrimitives[Traced]):
         return a != 0 if like.node.is_bool else apply("positive", a)
 
     def permute(self, a: Traced, axes: Sequence[int]) -> Traced:
-        return Traced(build.transpose(a.node, axes))
+        return a.transpose(axes)
 
     def broadcast(self, a: Traced, shape: Sequence[int]) -> Traced:
         return Traced(build.broadcast(a.node, tuple(shape)))
@@ -58,7 +59,7 @@ class _TracedPrimitives(NumpyPrimitives[Traced]):
     def diagonal(self, a: Traced, first: int, second: int) -> Traced:
         others, size = [n for n in range(a.ndim) if n not in (first, second)], a.shape[first]
         squares = self.permute(a, [*others, first, second])
-        return squares.reshape((*squares.shape[:-2], size * size))[..., :: size + 1]
+        return squares.reshaped_view((*squares.shape[:-2], size * size))[..., :: size + 1]
 
     def concat(self, parts: Sequence[Traced], axis: int) -> Traced:
         return Traced(build.concat([part.node for part in parts], axis))
@@ -77,7 +78,8 @@ class _TracedPrimitives(NumpyPrimitives[Traced]):
     def extreme(self, name: str, a: Traced, axes: Sequence[int], keepdims: bool) -> Traced:
         return Traced(build.reduce(name, a.node, axes, keepdims))
 
-    def slide(self, signal: Traced, taps: Traced) -> Traced:
+    def slide(self, signal: Traced, taps: Traced, margins: tuple[int, int]) -> Traced:
+        signal = framed(self, signal, [margins], 0)
         count = signal.size - taps.size + 1
         terms: list[Traced] = [
             tap * signal[start : start + count] for start, tap in enumerate(taps)
