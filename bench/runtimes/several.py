@@ -24,7 +24,7 @@ class SeveralRuntimes(Runtime):
     def exchange(self, request: Message, limit: float) -> Message:
         if request["command"] == "sample":
             self._turns[request["side"]] += 1
-            turn = self._turns[request["side"]] % len(self._runtimes)
+            turn: int = self._turns[request["side"]] % len(self._runtimes)
             return self._runtimes[turn].exchange(request, limit)
         with ThreadPoolExecutor(len(self._runtimes)) as pool:
             replies = list(pool.map(lambda each: each.exchange(request, limit), self._runtimes))

@@ -140,6 +140,7 @@ def test_numpys_other_products_agree_with_those_of_integers(without_gpu):
 
 # Each has the most error that it may have, in units of the last place.
 FUNCTIONS = {"exp": 2, "log": 2, "tanh": 3, "sin": 2, "cos": 2, "sigmoid": 3, "erf": 3, "erfc": 6}
+FUNCTIONS |= {"expm1": 3, "log1p": 4}
 
 
 def in_kernel(kernel, expression, values):
@@ -172,16 +173,17 @@ def test_simd_functions_are_right_to_the_last_places(with_simd, samples, name):
     assert (abs(found - exact) / unit).max() <= FUNCTIONS[name]
 
 
-def test_gelu_and_its_slope_for_any_layout(with_simd):
-    def results(torch, x):
+@pytest.mark.parametrize("name", ["gelu", "silu", "elu", "softplus", "logsigmoid", "hardswish"])
+def test_an_activation_and_its_slope_for_any_layout(with_simd, name):
+    def results(torch, name, x):
         x = x.reshape(30, 50).t()[::2, 1:].requires_grad_()
-        y = torch.nn.functional.gelu(x)
+        y = getattr(torch.nn.functional, name)(x)
         return torch.stack([y.detach(), *torch.autograd.grad(y.sum(), x), x.detach().t().exp().t()])
 
     values = torch.linspace(-12, 12, 1500)
     with_simd.run(inspect.getsource(results))
-    found = in_kernel(with_simd, "results(torch, x)", values)
-    np.testing.assert_allclose(found, results(torch, values.double()).ravel(), 1e-6, 1e-7)
+    found = in_kernel(with_simd, f"results(torch, {name!r}, x)", values)
+    np.testing.assert_allclose(found, results(torch, name, values.double()).ravel(), 1e-6, 1e-7)
 
 
 @pytest.mark.parametrize("name", [each.__name__ for each in cpu_programs.PROGRAMS])

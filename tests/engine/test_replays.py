@@ -67,6 +67,11 @@ def views(torch, device, a, b, c):
     return joined.sort(1)[0].amax(0) + joined.mean() + joined.max(1)[0].sum(), x, y
 
 
+def spreads(torch, device, a, b, c):
+    x = leaf(torch, device, a + 1, b + 1, c)
+    return x.std(1).sum(0) + x.transpose(0, 1).var((0, 1), correction=0) * x.var(), x
+
+
 def half_layer(torch, device, a, b, c):
     x, weight = (leaf(torch, device, *shape, dtype=torch.half) for shape in ((a, b, c), (c, c)))
     y = torch.nn.functional.linear(x, weight, weight[0])[None]
@@ -79,6 +84,7 @@ def with_gradients(program, torch, device, lengths):
 
 
 PROGRAMS = [padded_encoder, classifier, convolution, waveform, image, graph, products, views]
+PROGRAMS += [spreads]
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -73,6 +73,39 @@ def tanh_gelu_gate(x: Any) -> Any:
 def tanh_gelu_slope(x: Any) -> Any:
     gate = tanh_gelu_gate(x)
     return gate + x * gate * (1 - gate) * 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x)
+
+
+def silu(x: Values) -> Values:
+    return x * sigmoid(x)
+
+
+def silu_backward(grad: Values, x: Values) -> Values:
+    gate = sigmoid(x)
+    return cast(Values, grad * gate * (1 + x * (1 - gate)))
+
+
+def hardswish_backward(grad: Values, x: Values) -> Values:
+    return np.where(x <= -3, 0, np.where(x >= 3, grad, grad * (x / 3 + 0.5)))
+
+
+def elu(x: Values, alpha: float, rate: float) -> Values:
+    return np.where(x <= 0, np.expm1(x * rate) * alpha, x)
+
+
+def elu_backward(grad: Values, x: Values, slope_at_zero: float, rate: float) -> Values:
+    return np.where(x <= 0, grad * slope_at_zero * np.exp(x * rate), grad)
+
+
+def softplus(x: Values, beta: float, threshold: float) -> Values:
+    return np.where(x * beta > threshold, x, np.log1p(np.exp(x * beta)) / beta)
+
+
+def softplus_backward(grad: Values, x: Values, beta: float, threshold: float) -> Values:
+    return np.where(x * beta > threshold, grad, grad * sigmoid(x * beta))
+
+
+def log_sigmoid(x: Values) -> Values:
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
 
 
 def lerp(start: Any, end: Any, weight: Any) -> Any:

@@ -229,6 +229,23 @@ _cheap(
     lambda grad, x, low, high: np.where((x <= low) | (x >= high), 0, grad),
     "select({0}, 0.0, !f32_isnan({1}) & (({1} <= {2}) | ({1} >= {3})))",
 )
+_cheap(
+    "hardswish",
+    lambda x: x * (np.clip(x, -3, 3) + 3) / 6,
+    "f32_div({0} * (f32_min(f32_max({0}, -3.0), 3.0) + 3.0), 6.0)",
+)
+for _name, _operands in {
+    "hardswish_backward": 2,
+    "silu": 1,
+    "silu_backward": 2,
+    "elu": 3,
+    "elu_backward": 4,
+    "softplus": 3,
+    "softplus_backward": 4,
+    "log_sigmoid": 1,
+}.items():
+    _form = ", ".join(f"{{{place}}}" for place in range(_operands))
+    Operation(_name, getattr(host_math, _name), f"f32_{_name}({_form})")
 Operation("gelu", host_math.gelu, "{0} * f32_phi({0})")
 Operation("gelu_slope", host_math.gelu_slope, "f32_gelu_slope({0})")
 Operation("tanh_gelu", lambda x: x * host_math.tanh_gelu_gate(x), "{0} * f32_tanh_gelu_gate({0})")

@@ -42,6 +42,27 @@ def test_activations_at_kinks_and_extremes(torch, name, place):
     return y, x.grad
 
 
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "silu(x)",
+        "elu(x, 1.5)",
+        "celu(x, 0.5)",
+        "softplus(x, 2, 3)",
+        "logsigmoid(x)",
+        "hardswish(x)",
+    ],
+)
+@same_as_pytorch
+def test_higher_derivatives_of_activations(torch, call, place):
+    x = torch.tensor([-50, -4, -1.25, -0.25, 0.5, 2, 3.5, 50], requires_grad=True)
+    found = [eval(call, vars(torch.nn.functional), {"x": on(torch, place, x)})]
+    for _ in range(3):
+        found += torch.autograd.grad(found[-1].sin().sum(), x, create_graph=True)
+    return found
+
+
 @pytest.mark.parametrize("name", IN_PLACE)
 @same_as_pytorch
 def test_in_place_activations_keep_their_gradient(torch, name):

@@ -69,6 +69,19 @@ def log(x: Lanes) -> Lanes:
     return where(x > 0, where(x < math.inf, value, x), where(x.equals(0), -math.inf, math.nan))
 
 
+def expm1(x: Lanes) -> Lanes:
+    n, q = _exp_parts(where(x < -20, -20, x.at_most(_EXP_OVERFLOWS)))
+    power = _power_of_two(n)
+    value = where(x > 20, _scaled(q + 1, n), multiply_add(power, q, power - 1))
+    return where(x.equals(0), x, value)
+
+
+def log1p(x: Lanes) -> Lanes:
+    """The quotient makes up for the rounding of the sum."""
+    whole = x + 1
+    return where(whole.equals(1) | x.equals(math.inf), x, log(whole) * (x / (whole - 1)))
+
+
 def tanh(x: Lanes) -> Lanes:
     n, q = _exp_parts(2 * abs(x).at_most(10))
     power = _power_of_two(n)
@@ -158,4 +171,4 @@ def gelu_slope(x: Lanes) -> Lanes:
     return multiply_add(x * height, math.sqrt(2 / math.pi), below)
 
 
-NUMPY_FORMS.update(exp=exp, log=log, tanh=tanh)
+NUMPY_FORMS.update(exp=exp, expm1=expm1, log=log, log1p=log1p, tanh=tanh)

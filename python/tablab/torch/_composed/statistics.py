@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tablab.torch as torch
 from tablab._algorithms import statistics
+from tablab._engine import composite
+from tablab._engine.array import Array
+from tablab._engine.layout import Layout
+from tablab._engine.replays import replayed
 from tablab.torch._composed.support import drop_dims, is_inexact, reduced_dims, widen, working_dtype
 from tablab.torch._facade import one_op
-from tablab.torch._graph import record, user_level
+from tablab.torch._graph import mode, record, user_level
 from tablab.torch._primitives import TENSORS
 from tablab.torch._registry import op
-from tablab.torch._tensor import Tensor
+from tablab.torch._tensor import Tensor, wrap, wrap_each
 
 # Powers of two, which scale without rounding. They keep float32's squares and their sums in range.
 _LARGE, _SMALL, _SHIFT = 2.0**44, 2.0**-24, 2.0**76
@@ -40,6 +44,16 @@ def _moments(
     if scale is None:
         return spread, mean
     return (spread / scale if is_root else spread / scale / scale), mean / scale
+
+
+@replayed
+def _moments_at_once(
+    layout: Layout, dims: tuple[int, ...], freedom: float, is_root: bool
+) -> Callable[[Array], list[Array]]:
+    return composite.prepare(
+        lambda array: [each._array for each in _moments(wrap(array), dims, freedom, is_root)],
+        layout,
+    )
 
 
 def _spread_rule(
@@ -82,7 +96,12 @@ def _spread_and_mean(
         warnings.warn(f"{name}(): degrees of freedom is <= 0.", stacklevel=user_level())
     freedom, is_root = max(freedom, 0), name.startswith("std")
     with torch.no_grad():
-        spread, mean = _moments(x, dims, freedom, is_root)
+        if mode.transforms or not x.is_cuda:
+            spread, mean = _moments(x, dims, freedom, is_root)
+        else:
+            array = x._array
+            moments = _moments_at_once(array.layout, dims, float(freedom), is_root)
+            spread, mean = wrap_each(moments(array))
         spread, mean = spread.to(x.dtype.to_real()), mean.to(x.dtype)
     saved = x, spread if is_root else None, dims, freedom
     record(spread, "StdBackward0" if is_root else "VarBackward0", (x,), _spread_rule, saved)

@@ -73,6 +73,14 @@ def _tanh_gelu_curvature(g: Tensor, a: Tensor) -> Tensor:
     return g * gate * (1 - gate) * (2 * rate + a * bend)
 
 
+def _sigmoid_slope(x: Tensor) -> Tensor:
+    return x.sigmoid() * (-x).sigmoid()
+
+
+def _silu_curvature(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    return g * a * _sigmoid_slope(b) * (2 - b * (b / 2).tanh())
+
+
 ADD: Pointwise = Pointwise("add", ANY, _same, _same)
 SUB: Pointwise = Pointwise("sub", NUMERIC, _same, lambda g: -g)
 MUL: Pointwise = Pointwise("mul", ANY, lambda g, b: g * b, lambda g, a: g * a)
@@ -155,6 +163,40 @@ HARDTANH_BACKWARD: Pointwise = Pointwise(
 HARDTANH: Pointwise = Pointwise(
     "hardtanh", FLOAT, lambda g, a, b, c: HARDTANH_BACKWARD.call(g, a, b, c), None, None
 )
+HARDSWISH_BACKWARD: Pointwise = Pointwise(
+    "hardswish_backward",
+    FLOAT,
+    lambda g, b: HARDSWISH_BACKWARD.binary(g, b),
+    lambda g, a, b: torch.where(b.abs() < 3, g * a / 3, 0),
+)
+HARDSWISH: Pointwise = Pointwise("hardswish", FLOAT, lambda g, a: HARDSWISH_BACKWARD.binary(g, a))
+SILU_BACKWARD: Pointwise = Pointwise(
+    "silu_backward", FLOAT, lambda g, b: SILU_BACKWARD.binary(g, b), _silu_curvature
+)
+SILU: Pointwise = Pointwise("silu", FLOAT, lambda g, a: SILU_BACKWARD.binary(g, a))
+ELU_BACKWARD: Pointwise = Pointwise(
+    "elu_backward",
+    FLOAT,
+    lambda g, b, c, d: ELU_BACKWARD.call(g, b, c, d),
+    lambda g, a, b, c, d: torch.where(b <= 0, ELU_BACKWARD.call(g * a, b, c * d, d), 0),
+    None,
+    None,
+)
+ELU: Pointwise = Pointwise(
+    "elu", FLOAT, lambda g, a, b, c: ELU_BACKWARD.call(g, a, b * c, c), None, None
+)
+SOFTPLUS_BACKWARD: Pointwise = Pointwise(
+    "softplus_backward",
+    FLOAT,
+    lambda g, b, c, d: SOFTPLUS_BACKWARD.call(g, b, c, d),
+    lambda g, a, b, c, d: torch.where(b * c > d, 0, g * a * c * _sigmoid_slope(b * c)),
+    None,
+    None,
+)
+SOFTPLUS: Pointwise = Pointwise(
+    "softplus", FLOAT, lambda g, a, b, c: SOFTPLUS_BACKWARD.call(g, a, b, c), None, None
+)
+LOG_SIGMOID: Pointwise = Pointwise("log_sigmoid", FLOAT, lambda g, a: g * (-a).sigmoid())
 GELU_SLOPE_OF: Pointwise = Pointwise("gelu_slope", FLOAT, _gelu_curvature)
 TANH_GELU_SLOPE_OF: Pointwise = Pointwise("tanh_gelu_slope", FLOAT, _tanh_gelu_curvature)
 GELU: Pointwise = Pointwise("gelu", FLOAT, lambda g, a: g * GELU_SLOPE_OF.unary(a))

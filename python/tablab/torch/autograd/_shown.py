@@ -17,7 +17,7 @@ _Value = TypeVar("_Value")
 _PREFIX = "_saved_"
 _OPERANDS = ("self", "other", "tensor2", "value", "result")
 # Their other operands are settings, which PyTorch does not count as inputs.
-_OF_ONE_INPUT = ("Hardtanh", "LeakyRelu", "NativeDropout")
+_OF_ONE_INPUT = ("Elu", "Softplus", "Hardtanh", "LeakyRelu", "NativeDropout")
 # Which operands are inputs, where others are numbers, masks or indices.
 _INPUTS = {
     **dict.fromkeys(("PowBackward0", "ClampBackward1", "NllLossBackward0"), (0,)),

@@ -10,7 +10,15 @@ from tablab._algorithms.primitives import along
 from tablab.torch._facade import one_op
 from tablab.torch._graph import user_level
 from tablab.torch._ops import neural, normalization
-from tablab.torch._ops.derivatives import HARDTANH, LEAKY_RELU
+from tablab.torch._ops.derivatives import (
+    ELU,
+    HARDSWISH,
+    HARDTANH,
+    LEAKY_RELU,
+    LOG_SIGMOID,
+    SILU,
+    SOFTPLUS,
+)
 from tablab.torch._tensor import Tensor
 from tablab.torch.nn.functional._arguments import apply, require_floating
 
@@ -129,17 +137,11 @@ def rrelu(
     return input.mul_(slopes) if inplace else input * slopes
 
 
-def _exponential_unit(x: Tensor, alpha: float, rate: float = 1.0) -> Tensor:
-    require_floating(x, "elu")
-    is_curved = x <= 0
-    # Other inputs stay out of the exponential, whose overflow would make the gradient NaN.
-    return torch.where(is_curved, (x.where(is_curved, 0) * rate).expm1() * alpha, x)
-
-
-@one_op("EluBackward0")
+@one_op()
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`alpha * (exp(input) - 1)` for negative inputs."""
-    return apply(lambda x: _exponential_unit(x, alpha), input, inplace)
+    require_floating(input, "elu")
+    return (ELU.in_place if inplace else ELU.call)(input, float(alpha), 1.0)
 
 
 @one_op("CeluBackward0")
@@ -147,13 +149,14 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`alpha * (exp(input / alpha) - 1)` for negative inputs."""
     if alpha == 0:
         raise RuntimeError("ZeroDivisionError: alpha cannot be 0 for CELU")
-    return apply(lambda x: _exponential_unit(x, alpha, 1 / alpha), input, inplace)
+    require_floating(input, "celu")
+    return (ELU.in_place if inplace else ELU.call)(input, float(alpha), 1 / float(alpha))
 
 
 @one_op("EluBackward0")
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
     """The self-normalising scaled ELU."""
-    return apply(lambda x: _exponential_unit(x, _SELU_ALPHA) * _SELU_SCALE, input, inplace)
+    return apply(lambda x: elu(x, _SELU_ALPHA) * _SELU_SCALE, input, inplace)
 
 
 @one_op()
@@ -166,20 +169,16 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * sigmoid(input)`."""
     require_floating(input, "silu")
-    return apply(lambda x: x * x.sigmoid(), input, inplace)
+    if input.dtype.is_complex:
+        return apply(lambda x: x * x.sigmoid(), input, inplace)
+    return (SILU.in_place if inplace else SILU.unary)(input)
 
 
-@one_op("SoftplusBackward0")
+@one_op()
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, and the input itself above `threshold`."""
     require_floating(input, "softplus")
-
-    def smooth(x: Tensor) -> Tensor:
-        scaled = x * beta
-        linear = scaled > threshold
-        return torch.where(linear, x, scaled.masked_fill(linear, 0).exp().log1p() / beta)
-
-    return apply(smooth, input)
+    return SOFTPLUS.call(input, float(beta), float(threshold))
 
 
 @one_op("MishBackward0")
@@ -188,16 +187,11 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
     return apply(lambda x: x * softplus(x).tanh(), input, inplace)
 
 
-@one_op("LogSigmoidBackward0")
+@one_op()
 def logsigmoid(input: Tensor) -> Tensor:
     """`log(sigmoid(input))` without overflow."""
     require_floating(input, "logsigmoid")
-
-    def stable(x: Tensor) -> Tensor:
-        negative = x < 0
-        return torch.where(negative, x, 0.0) - torch.where(negative, x, -x).exp().log1p()
-
-    return apply(stable, input)
+    return LOG_SIGMOID.unary(input)
 
 
 @one_op("HardsigmoidBackward0")
@@ -207,11 +201,11 @@ def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     return apply(lambda x: (hardtanh(x, -3, 3) + 3) / 6, input, inplace)
 
 
-@one_op("HardswishBackward0")
+@one_op()
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * hardsigmoid(input)`."""
     require_floating(input, "hardswish")
-    return apply(lambda x: x * (hardtanh(x, -3, 3) + 3) / 6, input, inplace)
+    return (HARDSWISH.in_place if inplace else HARDSWISH.unary)(input)
 
 
 @one_op("HardshrinkBackward0")
