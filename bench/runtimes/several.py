@@ -15,20 +15,20 @@ class SeveralRuntimes(Runtime):
 
     def __init__(self, start: Callable[[], Runtime], count: int) -> None:
         with ExitStack() as stack:
-            self._runtimes: list[Runtime] = [
-                stack.enter_context(closing(start())) for _ in range(count)
-            ]
+            self._runtimes = [stack.enter_context(closing(start())) for _ in range(count)]
             self._cleanup = stack.pop_all()
         self._turns: Counter[str] = Counter()
 
     def exchange(self, request: Message, limit: float) -> Message:
         if request["command"] == "sample":
             self._turns[request["side"]] += 1
-            turn: int = self._turns[request["side"]] % len(self._runtimes)
+            turn = self._turns[request["side"]] % len(self._runtimes)
             return self._runtimes[turn].exchange(request, limit)
         with ThreadPoolExecutor(len(self._runtimes)) as pool:
-            replies = list(pool.map(lambda each: each.exchange(request, limit), self._runtimes))
-        return next((reply for reply in replies if "error" in reply), replies[0])
+            pending = [pool.submit(each.exchange, request, limit) for each in self._runtimes]
+        replies = [each.result() for each in pending]
+        failures = [reply for reply in replies if "error" in reply]
+        return failures[0] if failures else replies[0]
 
     def close(self) -> None:
         self._cleanup.close()
