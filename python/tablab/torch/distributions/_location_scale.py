@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -141,14 +142,21 @@ class _Folded(LocationScale):
 
     arg_constraints: ClassVar = {"scale": constraints.positive}
     support = constraints.nonnegative
+    _unfolded: Callable[..., Distribution]
 
     def __init__(self, scale: Any, validate_args: bool | None = None) -> None:
         super().__init__(0.0, scale, validate_args)
+
+    @property
+    def base_dist(self) -> Distribution:
+        """The one that is folded."""
+        return self._unfolded(self.loc, self.scale, validate_args=False)
 
 
 class HalfNormal(_Folded):
     """The magnitude of `Normal(0, scale)`."""
 
+    _unfolded = staticmethod(lambda *args, **kwargs: torch.distributions.Normal(*args, **kwargs))
     _standard_mean = math.sqrt(2 / math.pi)
     _standard_variance = 1 - 2 / math.pi
     _standard_entropy = 0.5 + 0.5 * math.log(math.pi / 2)
@@ -169,6 +177,7 @@ class HalfNormal(_Folded):
 class HalfCauchy(_Folded):
     """The magnitude of `Cauchy(0, scale)`."""
 
+    _unfolded = Cauchy
     _standard_mean = _standard_variance = math.inf
     _standard_entropy = math.log(2 * math.pi)
 

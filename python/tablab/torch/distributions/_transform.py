@@ -197,8 +197,8 @@ class ComposeTransform(Transform):
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         rank = self.domain.event_dim
         total = _sum_rightmost(torch.zeros_like(x), rank)
-        for part in self.parts:
-            following = part(x)
+        for number, part in enumerate(self.parts, 1):
+            following = y if number == len(self.parts) else part(x)
             change = part.log_abs_det_jacobian(x, following)
             total = total + _sum_rightmost(change, rank - part.domain.event_dim)
             x, rank = following, rank + _added_dims(part)

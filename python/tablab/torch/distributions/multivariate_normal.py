@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import tablab.torch as torch
@@ -52,6 +53,18 @@ class NormalVectors(Distribution):
         return self._log_normaliser() + int(self.event_shape[0]) / 2
 
 
+class _FromFactor:
+    """A matrix that was not given. It is not kept, since the factor may be trained in place."""
+
+    def __init__(self, derive: Callable[[Tensor], Tensor]) -> None:
+        self._derive = derive
+
+    def __get__(self, instance: MultivariateNormal | None, owner: type) -> Tensor:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return self._derive(instance._factor).expand((*instance.batch_shape, -1, -1))
+
+
 class MultivariateNormal(NormalVectors):
     """A Gaussian vector. Give one of the three matrices."""
 
@@ -61,10 +74,10 @@ class MultivariateNormal(NormalVectors):
         "precision_matrix": constraints.positive_definite,
         "scale_tril": constraints.lower_cholesky,
     }
-    covariance_matrix: Tensor
-    precision_matrix: Tensor
-    scale_tril: Tensor
-    _unbatched = ("_factor",)
+    covariance_matrix = _FromFactor(lambda factor: factor @ factor.mT)
+    precision_matrix = _FromFactor(lambda factor: torch.cholesky_inverse(factor))
+    scale_tril = _FromFactor(lambda factor: factor)
+    _unbatched = ("_unbroadcasted_scale_tril",)
 
     def __init__(
         self,
@@ -92,20 +105,19 @@ class MultivariateNormal(NormalVectors):
         if precision_matrix is not None:
             # Inverting first would lose twice the digits, and with them definiteness.
             matrix = _inverse(torch.linalg.cholesky(matrix.flip(-2, -1)).flip(-2, -1).mT)
-        self._factor = matrix if covariance_matrix is None else torch.linalg.cholesky(matrix)
+        elif covariance_matrix is not None:
+            matrix = torch.linalg.cholesky(matrix)
+        # Subclasses read it by PyTorch's name, or make it a property.
+        self._unbroadcasted_scale_tril = matrix
 
-    def __getattr__(self, name: str) -> Tensor:
-        if name == "_unbroadcasted_scale_tril":
-            return self._factor
-        if name == "scale_tril":
-            matrix = self._factor
-        elif name == "covariance_matrix":
-            matrix = self._factor @ self._factor.mT
-        elif name == "precision_matrix":
-            matrix = torch.cholesky_inverse(self._factor)
-        else:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return matrix.expand((*self.batch_shape, -1, -1))
+    @property
+    def _factor(self) -> Tensor:
+        return self._unbroadcasted_scale_tril
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_factor" in state:  # Its name in older pickles.
+            self._unbroadcasted_scale_tril = vars(self).pop("_factor")
 
     @property
     def variance(self) -> Tensor:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import math
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import tablab.torch as torch
+from tablab._engine.dtypes import DType
 from tablab.torch._tensor import Tensor
 
 
@@ -38,6 +40,10 @@ def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     probs = clamp_probs(probs)
     return probs.log() - torch.log1p(-probs) if is_binary else probs.log()
+
+
+def _standard_normal(shape: Sequence[int], dtype: DType, device: torch.device | str) -> Tensor:
+    return torch.randn(shape, dtype=dtype, device=device)
 
 
 def _sum_rightmost(value: Tensor, dims: int) -> Tensor:
