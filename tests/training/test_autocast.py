@@ -9,7 +9,7 @@ from torch._subclasses import FakeTensorMode
 import tablab.torch as ours
 import torch
 from support.oracle import assert_same_on
-from support.twin import outcome
+from support.twin import outcome, same_as_pytorch
 
 CALLS = """
 x @ y; t.matmul(x, y); x.mm(y); t.addmm(y, x, y); t.bmm(X, Y); F.linear(x, y, v)
@@ -158,3 +158,16 @@ def test_a_loss_of_half_inputs_does_not_overflow_and_bce_is_refused():
     with ours.autocast("cuda"):
         assert F.mse_loss(x, x * 0).item() == 300**2
         assert outcome(F.binary_cross_entropy, x * 0, x * 0) == "RuntimeError"
+
+
+@same_as_pytorch(tolerance=(3e-2, 3e-2))
+def test_padding_and_statistics_on_the_cpu(torch):
+    x = torch.randn(3, 9)
+    blocks = [torch.rand(1, 1, *[2] * rank).bfloat16() for rank in (1, 2, 3)]
+    with torch.autocast("cpu"):
+        padded = [
+            torch.nn.functional.pad(each, [1] * 2 * (each.dim() - 2), mode=mode)
+            for each in blocks
+            for mode in ("constant", "reflect", "replicate", "circular")
+        ]
+        return padded, x.cov(), x.corrcoef(), torch.linalg.pinv(x)

@@ -6,7 +6,7 @@ made of products and sums here, and those must not be cast.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -94,6 +94,12 @@ def _call(function: Op, proceed: Op, arguments: tuple[Any, ...], options: dict[s
         mode.is_inside_op = False
 
 
+def _pads_in_float32(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> bool:
+    return mode == "replicate" or (mode == "reflect" and len(pad) < 6)
+
+
 def _call_cast(
     policies: tuple[Policy | None, ...],
     proceed: Op,
@@ -103,6 +109,8 @@ def _call_cast(
     tensors = list(_tensors((*arguments, *options.values())))
     on_gpu = any(each.is_cuda for each in tensors)
     policy, half = policies[on_gpu], mode.autocast.halves[on_gpu]
+    if policy is Policy.PADDING and not _pads_in_float32(*arguments, **options):
+        policy = None
     if policy is None or not mode.autocast.enabled[on_gpu]:
         return proceed(*arguments, **options)
     if policy is Policy.BY_PARTS:

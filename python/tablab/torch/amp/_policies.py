@@ -10,7 +10,9 @@ class Policy(Enum):
     FLOAT32 = auto()
     # The widest type among the operands.
     WIDEST = auto()
-    # A recurrent layer. It is computed in float32, and its results get the half type.
+    # float32 for some of `pad`'s modes.
+    PADDING = auto()
+    # It is computed in float32, and its results get the half type.
     HALF_RESULTS = auto()
     # PyTorch composes it of other ops, and their policies apply.
     BY_PARTS = auto()
@@ -57,7 +59,8 @@ _ON_CPU = {
         lu grid_sampler_2d grid_sampler_3d GRU GRUCell LSTMCell
     """,
     Policy.WIDEST: "index_copy",
-    Policy.HALF_RESULTS: "RNN LSTM RNNCell",
+    Policy.PADDING: "pad",
+    Policy.HALF_RESULTS: "RNN LSTM RNNCell cov corrcoef pinv",
     Policy.BY_PARTS: f"{_COMPOSED} einsum tensordot",
 }
 
