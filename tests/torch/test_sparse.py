@@ -228,3 +228,23 @@ def test_a_sparse_parameter_moves_learns_and_reloads(place):
         return links.to_dense(), model.links.to_dense(), kinds
 
     assert_same_on(place, program, (1e-5, 1e-5))
+
+
+@pytest.mark.parametrize("layout", ["to_sparse", "to_sparse_csr"])
+@same_as_pytorch
+def test_a_sparse_weight_and_its_gradient_on_request(torch, layout):
+    weight = getattr(torch.randn(4, 3).relu(), layout)().requires_grad_()
+    x = torch.randn(2, 3, requires_grad=True)
+    bias = None if weight.is_sparse else torch.rand(4)  # PyTorch takes none with COO.
+    outputs = torch.nn.functional.linear(x, weight, bias), torch.sparse.mm(weight, x.t())
+    gradients = [torch.autograd.grad(each.square().sum(), [weight, x]) for each in outputs]
+    shown = [(each.to_dense(), str(each.layout)) for pair in gradients for each in pair]
+    return outputs, shown, weight.grad
+
+
+@same_as_pytorch
+def test_the_old_constructors_are_types(torch):
+    made = torch.sparse.LongTensor(torch.tensor(PLACES), torch.arange(5))
+    kinds = torch.sparse.LongTensor, torch.sparse.HalfTensor
+    product = torch.dsmm(made.float(), torch.rand(made.shape[1], 2))
+    return product, [isinstance(made, each) for each in kinds]

@@ -109,7 +109,7 @@ def lu_unpack(
     return torch.linalg._factorizations.lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots)
 
 
-@op(method=False)
+@op(method=False, aliases=("dsmm",))
 def spmm(mat1: Tensor, mat2: Tensor) -> Tensor:
     """As `mm`."""
     return torch.mm(mat1, mat2)

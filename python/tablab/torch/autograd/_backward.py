@@ -80,9 +80,15 @@ def grad(
         settings = *choices, False, materialize_grads
         return _for_each_seed(lambda seeds: grad(outputs, wanted, seeds, *settings), grad_outputs)
     roots = _roots(outputs, grad_outputs)
-    edges = _edges(wanted)
+    has_sparse = any(isinstance(each, Tensor) and each._is_sparse for each in wanted)
+    edges = _edges([part for x in wanted for part in _dense_leaves(x)] if has_sparse else wanted)
     found = _Pass(edges, retain_graph, create_graph).run(roots)
     results = [found.get(edge[:2]) for edge in edges]
+    if has_sparse:
+        parts = iter(results)
+        results = [
+            each._gradient_from(parts) if each._is_sparse else next(parts) for each in wanted
+        ]
     for place, (tensor, result) in enumerate(zip(wanted, results, strict=True)):
         if result is None and materialize_grads:
             results[place] = torch.zeros_like(tensor, requires_grad=create_graph)
@@ -92,6 +98,10 @@ def grad(
                 "the graph. Set allow_unused=True if this is the desired behavior."
             )
     return tuple(results)
+
+
+def _dense_leaves(tensor: Any) -> Sequence[Tensor]:
+    return tensor._dense_leaves() if tensor._is_sparse else [tensor]
 
 
 def _for_each_seed(run: Callable[[Any], Sequence[Gradient]], seeds: Any) -> tuple[Gradient, ...]:

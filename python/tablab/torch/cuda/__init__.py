@@ -208,8 +208,8 @@ stream = StreamContext
 
 
 def _load(name: str) -> Any:
-    if name == "amp":
-        return importlib.import_module(f"{__name__}.amp")
+    if name in ("amp", "sparse"):
+        return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module 'torch.cuda' has no attribute '{name}' in tablab")
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 import tablab.torch as torch
 from tablab._engine.dtypes import DType
 from tablab.torch import _device
+from tablab.torch._ops.creation import legacy_types
 from tablab.torch._tensor import Tensor
 from tablab.torch.sparse._tensors import CompressedTensor, SparseTensor
 
@@ -140,13 +141,26 @@ def from_dense(input: Tensor, sparse_dim: int | None = None) -> SparseTensor:
     return made
 
 
-def FloatTensor(indices: Tensor, values: Tensor, size: Sequence[int] | None = None) -> SparseTensor:
-    """The old way to make a sparse tensor of float32."""
-    return sparse_coo_tensor(indices, values, size, dtype=torch.float32)
+class _LegacyType(type):
+    """`torch.sparse.FloatTensor` and its kin: the old way to make a COO tensor, or test for one."""
+
+    dtype: DType
+    is_cuda: bool
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        if not (isinstance(instance, Tensor) and instance.is_sparse):
+            return False
+        return instance.dtype is cls.dtype and instance.is_cuda == cls.is_cuda
+
+    def __call__(
+        cls, indices: Tensor, values: Tensor, size: Sequence[int] | None = None
+    ) -> SparseTensor:
+        device = "cuda" if cls.is_cuda else None
+        return sparse_coo_tensor(indices, values, size, dtype=cls.dtype, device=device)
 
 
-def DoubleTensor(
-    indices: Tensor, values: Tensor, size: Sequence[int] | None = None
-) -> SparseTensor:
-    """The old way to make a sparse tensor of float64."""
-    return sparse_coo_tensor(indices, values, size, dtype=torch.float64)
+def legacy_sparse_types(module: str, is_cuda: bool) -> dict[str, _LegacyType]:
+    return {
+        name: _LegacyType(name, (), {"dtype": each.dtype, "is_cuda": is_cuda, "__module__": module})
+        for name, each in legacy_types(module, is_cuda).items()
+    }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, Self, cast
 
 import tablab.torch as torch
@@ -109,6 +109,21 @@ class SparseTensor(Tensor):
             gaps.collector().grad = whole
 
     _grad = grad
+
+    def _dense_leaves(self) -> list[Tensor]:
+        """Those that `autograd.grad` differentiates for in this one's place."""
+        if not self.requires_grad:
+            return [self._entries]
+        if not isinstance(self._gaps, LeafGaps):
+            raise NotImplementedError("autograd.grad takes a sparse tensor only if it is a leaf")
+        return [self._entries] if self._gaps.zeros is None else [self._entries, self._gaps.zeros]
+
+    def _gradient_from(self, parts: Iterator[Tensor | None]) -> Tensor | None:
+        """Takes the gradient of each of `_dense_leaves`."""
+        slopes, whole, *_ = *(next(parts) for _ in self._dense_leaves()), None
+        if slopes is None:
+            return whole
+        return self._with(slopes) if whole is None else whole + self._with(slopes).to_dense()
 
     @property
     def data(self) -> Tensor:

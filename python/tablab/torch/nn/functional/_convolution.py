@@ -33,6 +33,14 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             return linear(input, weight, bias)
         require_tensor(input, "linear")
         raise
+    except NotImplementedError:
+        if not (input._is_sparse or weight._is_sparse):
+            raise
+    rows = input if input.ndim == 2 else input.reshape(-1, input.shape[-1])
+    product: Tensor = rows @ weight.t()
+    if input.ndim != 2:
+        product = product.reshape(*input.shape[:-1], len(weight))
+    return product if bias is None else product + bias
 
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
