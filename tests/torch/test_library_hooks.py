@@ -2,6 +2,7 @@
 
 import importlib
 import operator
+import pickle
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
@@ -147,3 +148,105 @@ def test_a_product_of_halves_can_keep_its_precision():
     assert ours.bmm(row[None], row.T[None], out_dtype=ours.float32).item() == 256**2 + 1
     with pytest.raises(RuntimeError, match="out_dtype"):
         ours.mm(row.float(), row.T.float(), out_dtype=ours.float16)
+
+
+@same_as_pytorch
+def test_the_list_of_transforms_and_the_class_of_inverses(torch):
+    transforms = part_of(torch, "distributions.transforms")
+    inverse = transforms.ExpTransform().inv
+    return sorted(transforms.__all__), isinstance(inverse, transforms._InverseTransform)
+
+
+@same_as_pytorch
+def test_a_chain_does_not_run_its_last_transform_again_for_the_determinant(torch):
+    calls = []
+
+    class Counted(torch.distributions.ExpTransform):
+        def _call(self, x):
+            calls.append(x)
+            return x.exp()
+
+    chain, x = torch.distributions.ComposeTransform([Counted(), Counted()]), torch.randn(3)
+    return chain.log_abs_det_jacobian(x, chain(x)), len(calls)
+
+
+@same_as_pytorch
+def test_a_gaussian_subclass_may_supply_its_own_factor(torch):
+    class Diagonal(torch.distributions.MultivariateNormal):
+        def __init__(self, loc, scale):
+            self.loc, self.scale = loc, scale
+            torch.distributions.Distribution.__init__(self, torch.Size(), loc.shape, False)
+
+        _unbroadcasted_scale_tril = property(lambda self: self.scale.diag())
+
+        def inherited(self):
+            return super().covariance_matrix
+
+    made = Diagonal(torch.randn(3), torch.rand(3) + 1)
+    return made.log_prob(torch.randn(2, 3)), made.inherited(), made.rsample(), made.entropy()
+
+
+def test_a_gaussian_from_an_older_pickle():
+    made = ours.distributions.MultivariateNormal(ours.zeros(2), 4 * ours.eye(2))
+    vars(made)["_factor"] = vars(made).pop("_unbroadcasted_scale_tril")
+    assert pickle.loads(pickle.dumps(made)).expand([3]).stddev.tolist() == [[2, 2]] * 3
+
+
+@same_as_pytorch
+def test_what_a_half_distribution_folds(torch):
+    kinds = torch.distributions.HalfCauchy, torch.distributions.HalfNormal
+    return [kind(torch.rand(3) + 1).base_dist.log_prob(torch.randn(3)) for kind in kinds]
+
+
+@same_as_pytorch
+def test_a_type_can_have_its_own_way_to_collate(torch):
+    collating = part_of(torch, "utils.data._utils.collate")
+    rules = collating.default_collate_fn_map
+    rules[complex] = lambda batch, collate_fn_map: sum(batch).imag
+    try:
+        batch = [{"a": (1j, 2), "b": 0.5, "c": "x"}, {"a": (3j, 4), "b": 1.5, "c": "y"}]
+        only_sums = collating.collate([[1], [2]], collate_fn_map={int: lambda x, **_: sum(x)})
+        return torch.utils.data.default_collate(batch), only_sums
+    finally:
+        del rules[complex]
+
+
+@same_as_pytorch
+def test_lists_of_tensors_are_grouped_and_flattened(torch):
+    tensors = [torch.rand(2, 3).t(), torch.rand(()).double(), torch.rand(2)]
+    group = part_of(torch, "utils._foreach_utils")._group_tensors_by_device_and_dtype
+    groups = group([tensors, [None, *tensors[1:]]], with_indices=True)
+    flat = torch._utils._flatten_dense_tensors(tensors[::2])
+    parts = torch._utils._unflatten_dense_tensors(flat, tensors[::2])
+    return [groups[each.device, each.dtype] for each in tensors], flat, parts
+
+
+@same_as_pytorch
+def test_a_modules_members_and_borrowed_weights(torch):
+    model = torch.nn.Sequential(torch.nn.Linear(2, 3))
+    sizes = model._named_members(lambda each: [("size", getattr(each, "in_features", None))], "m")
+    with torch.nn.utils.stateless._reparametrize_module(model, {"0.bias": torch.ones(3)}):
+        inside = model(torch.zeros(2))
+    weight = model[0].weight
+    return list(sizes), inside, model(torch.zeros(2)), weight._cdata == weight.data._cdata
+
+
+@same_as_pytorch
+def test_a_traced_einsum_has_its_operands_one_by_one(torch):
+    traced = part_of(torch, "fx").symbolic_trace(lambda a, b: torch.einsum("i,j->ij", (a, b)))
+    return [len(node.args) for node in traced.graph.nodes], traced(torch.rand(2), torch.rand(3))
+
+
+@same_as_pytorch
+def test_coin_flips_into_a_mask(torch):
+    return torch.bernoulli(torch.rand(20), out=torch.empty(20, dtype=torch.bool))
+
+
+@pytest.mark.parametrize("scramble, seed", [(False, None), (True, None), (True, 3)])
+@same_as_pytorch(tolerance=(0, 0))
+def test_sobol_points(torch, scramble, seed):
+    engine = torch.quasirandom.SobolEngine(40, scramble, seed)
+    first, second = engine.draw_base2(2), engine.draw(5, dtype=torch.float64)
+    later = engine.fast_forward(1000).draw(30)
+    refused = outcome(engine.draw_base2, 2)
+    return first, second, later, refused, engine.reset().draw(2), repr(engine), torch.rand(1)

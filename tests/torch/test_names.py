@@ -20,10 +20,14 @@ from torch.profiler import ProfilerActivity, profile, record_function
 from torch.utils.tensorboard import SummaryWriter
 from torchvision.io.image import read_image
 from torchvision.transforms.transforms import Compose
+from torch.distributed._composable.fsdp import FSDPModule
+from torch.return_types import linalg_qr, max, sort, topk
+import torch._inductor.config, torch.distributed.nn
 import torch.functional, torch.multiprocessing as mp, torch.nn.utils.prune
 
 with torch.autograd.profiler.record_function("label"):
     assert torch.distributions.beta.Beta is torch.distributions.Beta and mp.cpu_count() >= 1
+assert type(torch.ones(1).max(0)) is max and max.n_fields == 2
 """
 
 
@@ -89,3 +93,12 @@ def test_a_class_that_was_assigned_is_never_passed_over():
     except RuntimeError as error:
         outcome = str(error)
     assert outcome == "called" or "as_subclass" in outcome
+
+
+@same_as_pytorch
+def test_autograd_sees_no_write_through_detached_data(torch):
+    x = torch.rand(3, requires_grad=True)
+    y = x.exp()
+    y.data.detach().mul_(2)
+    y.data[1:].detach().add_(1)
+    return torch.autograd.grad(y.sum(), x)

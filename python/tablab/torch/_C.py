@@ -20,6 +20,7 @@ _disabled_torch_dispatch_impl = disabled_torch_dispatch
 _is_torch_function_enabled = is_enabled
 _is_torch_function_mode_enabled = has_mode
 PyTorchFileReader = absent_class("PyTorchFileReader", "tablab reads files only with torch.load")
+Value = absent_class("Value", "tablab has no TorchScript graphs")
 # The metaclass of Tensor.
 _TensorMeta = type
 _nn = SimpleNamespace(_parse_to=parse_to)

@@ -32,6 +32,7 @@ import tablab.torch.ops as ops
 import tablab.torch.optim as optim
 import tablab.torch.overrides as overrides
 import tablab.torch.profiler as profiler
+import tablab.torch.quasirandom as quasirandom
 import tablab.torch.random as random
 import tablab.torch.return_types as return_types
 import tablab.torch.serialization as serialization
@@ -378,6 +379,7 @@ __all__ = [
     "divide_",
     "dot",
     "dropout",
+    "dsmm",
     "dsplit",
     "dstack",
     "einsum",
@@ -663,6 +665,7 @@ __all__ = [
     "put_",
     "qr",
     "quantile",
+    "quasirandom",
     "rad2deg",
     "rad2deg_",
     "rand",
@@ -1273,7 +1276,7 @@ def bernoulli(
     p: builtins.float | None = None,
     *,
     generator: _Generator | None = None,
-    out: Any = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """1 with the probability in each element, and else 0."""
 
@@ -1634,6 +1637,9 @@ def divide_(input: Tensor, other: Any, *, rounding_mode: builtins.str | None = N
 
 def dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     """The sum of the products of two vectors' elements."""
+
+def dsmm(mat1: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
+    """As `mm`."""
 
 def dsplit(
     input: Tensor, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor

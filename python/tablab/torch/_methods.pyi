@@ -248,7 +248,11 @@ class Methods:
     def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
         """`baddbmm`, in place."""
     def bernoulli(
-        self, p: builtins.float | None = None, *, generator: _Generator | None = None
+        self,
+        p: builtins.float | None = None,
+        *,
+        generator: _Generator | None = None,
+        out: Tensor | None = None,
     ) -> Tensor:
         """1 with the probability in each element, and else 0."""
     def bernoulli_(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Iterable
-from functools import cache, wraps
+from functools import wraps
 from types import FunctionType
 from typing import Any, TypeVar
 
@@ -124,7 +124,6 @@ def _sparse_method(name: str, input: object = None) -> Callable[..., Any] | None
     return None if method is getattr(Tensor, name, None) else method
 
 
-@cache
 def result_tuple(name: str, *fields: str) -> Any:
     """The class of `torch.return_types.<name>`."""
 
@@ -136,7 +135,8 @@ def result_tuple(name: str, *fields: str) -> Any:
         return tuple.__new__(cls, values[0] if len(values) == 1 else values)
 
     members = {"__repr__": describe, "__new__": build, "__module__": "tablab.torch.return_types"}
-    made = type(name, (namedtuple(name, fields),), {**members, "__slots__": ()})
+    counts = dict.fromkeys(("n_fields", "n_sequence_fields"), len(fields))
+    made = type(name, (namedtuple(name, fields),), {**members, **counts, "__slots__": ()})
     RESULT_TUPLES[name] = made
     return made
 

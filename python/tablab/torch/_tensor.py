@@ -163,6 +163,11 @@ class Tensor(Methods):
     def _version(self) -> int:
         return self._stored.storage.version
 
+    @property
+    def _cdata(self) -> int:
+        """Libraries compare it to tell whether two tensors are one."""
+        return id(self)
+
     @overload
     def size(self, dim: None = None) -> Size: ...
 

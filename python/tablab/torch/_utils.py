@@ -1,8 +1,9 @@
-"""The functions that pickles of tensors call. Their names and arguments are the file format."""
+"""PyTorch's private helpers. Pickles call most of them, so their names are the file format."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import tablab.torch as torch
@@ -90,3 +91,14 @@ def _rebuild_from_type_v2(
 ) -> Tensor:
     data = rebuild(*arguments)
     return _with_attributes(Tensor._make_subclass(kind, data, data.requires_grad), attributes)
+
+
+def _flatten_dense_tensors(tensors: Sequence[Tensor]) -> Tensor:
+    flat = [each.contiguous().view(-1) for each in tensors]
+    return flat[0] if len(flat) == 1 else torch.cat(flat)
+
+
+def _unflatten_dense_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    ends = accumulate(each.numel() for each in tensors)
+    pairs = zip(tensors, ends, strict=True)
+    return tuple(flat[end - each.numel() : end].view(each.shape) for each, end in pairs)

@@ -16,6 +16,8 @@ ProcessGroup = _absent_class("ProcessGroup", _REASON)
 ZeroRedundancyOptimizer = _absent_class("ZeroRedundancyOptimizer", _REASON)
 DeviceMesh = _absent_class("DeviceMesh", _REASON)
 DTensor = _absent_class("DTensor", _REASON)
+FSDPModule = _absent_class("FSDPModule", _REASON)
+MixedPrecisionPolicy = _absent_class("MixedPrecisionPolicy", _REASON)
 
 
 def is_available() -> bool:
@@ -26,6 +28,10 @@ is_initialized = is_nccl_available = is_gloo_available = is_mpi_available = is_a
 
 init_process_group = destroy_process_group = _absent_function(_REASON)
 get_rank = get_world_size = barrier = all_gather = all_reduce = broadcast = init_process_group
+fully_shard = implicit_replication = init_process_group
 
-_PATHS = ("device_mesh", "optim", "rpc", "tensor")
+_PATHS = (
+    *("device_mesh", "fsdp", "nn", "optim", "rpc", "tensor"),
+    *("_composable", "_composable.fsdp", "_tensor", "_tensor.experimental"),
+)
 _add_submodules(__name__, dict.fromkeys(_PATHS, sys.modules[__name__]))

@@ -11,6 +11,9 @@ from tablab.torch._facade import shown_as
 from tablab.torch._registry import op, result_tuple
 from tablab.torch._tensor import Tensor, wrap
 
+_Sort = result_tuple("sort", "values", "indices")
+_TopK = result_tuple("topk", "values", "indices")
+
 
 @op()
 def argsort(
@@ -32,7 +35,7 @@ def sort(
     """The elements along `dim` in order, and where each came from."""
     indices = argsort(input, dim, descending)
     values = shown_as("SortBackward0", input.gather(dim, indices), input)
-    return result_tuple("sort", "values", "indices")(values, indices)
+    return _Sort(values, indices)
 
 
 @op()
@@ -46,4 +49,4 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     else:
         indices = argsort(input, dim, largest)
     values = shown_as("TopkBackward0", input.gather(dim, indices), input)
-    return result_tuple("topk", "values", "indices")(values, indices)
+    return _TopK(values, indices)

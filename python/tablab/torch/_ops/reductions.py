@@ -157,6 +157,8 @@ def _publish_extreme(name: str, operation: str) -> None:
     def indices(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
         return both(input, dim, keepdim)[1]
 
+    named = result_tuple(name, "values", "indices")
+
     def overloaded(input: Tensor, dim: Any = None, keepdim: bool = False, other: Any = None) -> Any:
         if other is not None or isinstance(dim, Tensor):
             return getattr(torch, operation)(input, dim if other is None else other)
@@ -166,7 +168,7 @@ def _publish_extreme(name: str, operation: str) -> None:
         best, places = both(input, dim, keepdim)
         saved = places, input.shape, dim
         record(best, f"{name.title()}Backward0", (input,), _chosen_backward, saved)
-        return result_tuple(name, "values", "indices")(best, places)
+        return named(best, places)
 
     op(name=f"a{name}")(values)
     op(name=f"arg{name}")(indices)

@@ -11,6 +11,7 @@ import tablab.torch as torch
 from tablab._engine.array import adopt
 from tablab._engine.dtypes import DType, Values, encode, float32, int64
 from tablab._engine.layout import Layout, dense
+from tablab.torch import _mutation
 from tablab.torch._checks import shape_argument
 from tablab.torch._device import CPU, resolve
 from tablab.torch._dtypes import get_default_dtype
@@ -194,10 +195,16 @@ def normal(
 
 @op(method=True)
 def bernoulli(
-    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+    input: Tensor,
+    p: float | None = None,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """1 with the probability in each element, and else 0."""
     sample = bernoulli_(
         input.new_empty(input.shape), input if p is None else p, generator=generator
     )
+    if out is not None:
+        return _mutation.fill_out(out, sample.to(out.dtype), "bernoulli")  # type: ignore[no-any-return]
     return with_zero_gradient(sample, "BernoulliBackward0", input)

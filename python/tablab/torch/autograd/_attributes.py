@@ -111,7 +111,10 @@ def _set_data(tensor: Tensor, data: Tensor) -> None:
 @op()
 def detach(input: Tensor) -> Tensor:
     """The same memory, cut off from the graph."""
-    return same_memory(input)
+    alias, base = same_memory(input), input._base
+    if (input if base is None else base)._unversioned:
+        alias._unversioned = True
+    return alias
 
 
 @_method

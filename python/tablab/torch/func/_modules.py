@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import tablab.torch as torch
@@ -40,7 +41,17 @@ def functional_call(
     strict: bool = False,
 ) -> Any:
     """Call a module with these tensors in place of its parameters and buffers."""
-    given, slots = _merged(parameter_and_buffer_dicts), _slots(module)
+    with reparametrized(module, parameter_and_buffer_dicts, tie_weights, strict):
+        arguments = () if args is None else args if isinstance(args, tuple) else (args,)
+        return module(*arguments, **(kwargs or {}))
+
+
+@contextmanager
+def reparametrized(
+    module: Any, parameters_and_buffers: Any, tie_weights: bool = False, strict: bool = False
+) -> Iterator[None]:
+    """Inside, the module holds these tensors in place of its own."""
+    given, slots = _merged(parameters_and_buffers), _slots(module)
     originals = {name: table[key] for name, (table, key) in slots.items()}
     held = {name: tensor for name, tensor in originals.items() if tensor is not None}
     if tie_weights:
@@ -65,16 +76,15 @@ def functional_call(
         for name in given.keys() & slots.keys():
             table, key = slots[name]
             table[key] = given[name]
-        arguments = () if args is None else args if isinstance(args, tuple) else (args,)
-        return module(*arguments, **(kwargs or {}))
+        yield
     finally:
         for name in given.keys() & slots.keys():
             table, key = slots[name]
             last, table[key] = table[key], originals[name]
             # The module has assigned it anew, and the caller holds the state.
-            is_renewed = last is not given[name] and isinstance(parameter_and_buffer_dicts, dict)
-            if is_renewed and name in parameter_and_buffer_dicts:
-                parameter_and_buffer_dicts[name] = last
+            is_renewed = last is not given[name] and isinstance(parameters_and_buffers, dict)
+            if is_renewed and name in parameters_and_buffers:
+                parameters_and_buffers[name] = last
 
 
 def replace_all_batch_norm_modules_(root: Any) -> Any:

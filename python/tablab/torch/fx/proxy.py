@@ -115,6 +115,8 @@ class Proxy:
     ) -> Proxy:
         proxy, name = first_proxy(args, kwargs), public_ops().get(func, "")
         assert proxy is not None
+        if name == "torch.einsum" and len(args) == 2 and isinstance(args[1], (list, tuple)):
+            args = (args[0], *args[1])  # Passes over a graph expect the operands one by one.
         if name.startswith("torch.Tensor."):
             method = name.removeprefix("torch.Tensor.")
             return proxy.tracer.create_proxy("call_method", method, args, kwargs or {})

@@ -74,6 +74,9 @@ class Optimizer:
         if "step" in vars(cls):
             cls.step = _with_step_hooks(cls.step)  # type: ignore[method-assign]
 
+    def _patch_step_function(self) -> None:
+        """Wrappers call it in place of `__init__`. Here `step` got its hooks with its class."""
+
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
             raise TypeError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 import tablab.torch as torch
@@ -323,15 +323,19 @@ class Module(Hookable, Stateful):
     def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
-    def _named_tensors(
-        self, table_name: str, prefix: str, recurse: bool, remove_duplicate: bool
+    def _named_members(
+        self,
+        get_members_fn: Callable[[Module], Iterable[tuple[str, Any]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, Any]]:
         seen = set()
         modules = (
             self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
         )
         for path, module in modules:
-            for name, tensor in module._own_dict[table_name].items():
+            for name, tensor in get_members_fn(module):
                 if tensor is not None and id(tensor) not in seen:
                     if remove_duplicate:
                         seen.add(id(tensor))
@@ -340,7 +344,9 @@ class Module(Hookable, Stateful):
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        return self._named_tensors("_parameters", prefix, recurse, remove_duplicate)
+        return self._named_members(
+            lambda each: each._own_dict["_parameters"].items(), prefix, recurse, remove_duplicate
+        )
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
@@ -348,7 +354,9 @@ class Module(Hookable, Stateful):
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
-        return self._named_tensors("_buffers", prefix, recurse, remove_duplicate)
+        return self._named_members(
+            lambda each: each._own_dict["_buffers"].items(), prefix, recurse, remove_duplicate
+        )
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import AbstractContextManager
 from typing import Any
 
 import tablab.torch as torch
@@ -30,3 +31,7 @@ def functional_call(
     return torch.func.functional_call(
         module, parameters_and_buffers, args, kwargs, tie_weights=tie_weights, strict=strict
     )
+
+
+def _reparametrize_module(*args: Any, **kwargs: Any) -> AbstractContextManager[None]:
+    return torch.func._modules.reparametrized(*args, **kwargs)

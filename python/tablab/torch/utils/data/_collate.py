@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, MutableMapping, Sequence
+import re
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import tablab.torch as torch
 from tablab.torch._tensor import Tensor
+
+_Rules = dict[type | tuple[type, ...], Callable[..., Any]]
+# Finds text or objects in a NumPy dtype's code.
+np_str_obj_array_pattern = re.compile("[OSU]")
 
 
 def _mapping_like(original: Mapping[Any, Any], items: dict[Any, Any]) -> Any:
@@ -40,34 +45,58 @@ def default_convert(data: Any) -> Any:
     return data
 
 
-def _stack_arrays(batch: Sequence[Any]) -> Tensor:
+def collate_tensor_fn(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Tensor:
+    return torch.stack(list(batch))
+
+
+def _collate_numpy(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Tensor:
     first = batch[0]
+    if not _is_numeric(first):
+        raise _refusal(first.dtype)
     if all(_is_numeric(x) and x.shape == first.shape and x.dtype == first.dtype for x in batch):
         return torch.as_tensor(np.array(batch))
     return torch.stack([torch.as_tensor(array) for array in batch])
 
 
-def default_collate(batch: Sequence[Any]) -> Any:
-    first = batch[0]
-    if isinstance(first, Tensor):
-        return torch.stack(list(batch))
-    if _is_numeric(first):
-        return _stack_arrays(batch)
-    if isinstance(first, float):
-        return torch.tensor(batch, dtype=torch.float64)
-    if isinstance(first, int):
-        return torch.tensor(batch)
-    if isinstance(first, (str, bytes)):
-        return batch
+def _refusal(found: object) -> TypeError:
+    return TypeError(
+        "default_collate: batch must contain tensors, numpy arrays, numbers, dicts or lists; "
+        f"found {found}"
+    )
+
+
+# Programs add their own types to it.
+default_collate_fn_map: _Rules = {
+    Tensor: collate_tensor_fn,
+    np.ndarray: _collate_numpy,
+    (np.bool_, np.number): _collate_numpy,
+    float: lambda batch, **_: torch.tensor(batch, dtype=torch.float64),
+    int: lambda batch, **_: torch.tensor(batch),
+    str: lambda batch, **_: batch,
+    bytes: lambda batch, **_: batch,
+}
+
+
+def collate(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Any:
+    """Use the rule for the samples' own type, or the first that fits, or else go inside them."""
+    first, rules = batch[0], collate_fn_map or {}
+    if rule := rules.get(type(first)):
+        return rule(batch, collate_fn_map=rules)
+    for kind, rule in rules.items():
+        if isinstance(first, kind):
+            return rule(batch, collate_fn_map=rules)
     if isinstance(first, Mapping):
-        columns = {key: default_collate([sample[key] for sample in batch]) for key in first}
+        columns = {
+            key: collate([sample[key] for sample in batch], collate_fn_map=rules) for key in first
+        }
         return _mapping_like(first, columns)
     if isinstance(first, Sequence):
         if any(len(sample) != len(first) for sample in batch):
             raise RuntimeError("each element in list of batch should be of equal size")
-        return _sequence_like(first, [default_collate(c) for c in zip(*batch, strict=True)])
-    found = first.dtype if isinstance(first, np.ndarray) else type(first)
-    raise TypeError(
-        "default_collate: batch must contain tensors, numpy arrays, numbers, dicts or lists; "
-        f"found {found}"
-    )
+        fields = [collate(each, collate_fn_map=rules) for each in zip(*batch, strict=True)]
+        return _sequence_like(first, fields)
+    raise _refusal(type(first))
+
+
+def default_collate(batch: Sequence[Any]) -> Any:
+    return collate(batch, collate_fn_map=default_collate_fn_map)

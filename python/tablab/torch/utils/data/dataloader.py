@@ -20,6 +20,7 @@ from tablab.torch.utils.data.sampler import (
 )
 
 _Sample = TypeVar("_Sample", covariant=True)
+_collate_fn_t = Callable[[list[Any]], Any]
 _FIXED = ("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers")
 
 
