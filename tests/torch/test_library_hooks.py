@@ -250,3 +250,52 @@ def test_sobol_points(torch, scramble, seed):
     later = engine.fast_forward(1000).draw(30)
     refused = outcome(engine.draw_base2, 2)
     return first, second, later, refused, engine.reset().draw(2), repr(engine), torch.rand(1)
+
+
+@same_as_pytorch
+def test_an_inverse_with_a_cache_undoes_a_saturated_value(torch):
+    inverse = torch.distributions.TanhTransform().inv.with_cache()
+    return inverse(inverse.inv(torch.tensor([20.0])))
+
+
+@same_as_pytorch
+def test_a_subclass_chooses_its_saved_state(torch):
+    class Measured(torch.Tensor):
+        def __getstate__(self):
+            return [self.metres * 100]
+
+        def __setstate__(self, state):
+            self.metres, self.is_restored = state[0] / 100, True
+
+    tensor = torch.rand(2).as_subclass(Measured)
+    tensor.metres = 3
+    rebuild, arguments = tensor.__reduce_ex__(2)
+    again = rebuild(*arguments)
+    return arguments[-1], again.metres, again.is_restored, again.tolist()
+
+
+def test_an_older_file_has_a_subclasss_attributes_for_its_state():
+    class Measured(ours.Tensor):
+        def __setstate__(self, state):
+            self.metres = state[0] / 100
+
+    with pytest.warns(UserWarning, match="became attributes"):
+        made = ours._utils._rebuild_from_type_v2(ours.ones, Measured, (2,), {"metres": 3})
+    assert made.metres == 3
+
+
+@same_as_pytorch
+def test_a_forked_call(torch):
+    return torch.jit.wait(torch.jit.fork(torch.add, torch.rand(2), 1, alpha=2))
+
+
+@pytest.mark.parametrize("largest", [None, False])
+@same_as_pytorch(tolerance=(1e-5, 1e-5))
+def test_a_few_eigenpairs(torch, largest):
+    roots = torch.randn(2, 12, 24, dtype=torch.float64, requires_grad=True)
+    a, b = roots @ roots.mT
+    options = {"k": 2, "largest": largest, "tol": 1e-11}
+    plain = torch.lobpcg(a, **options)
+    general = torch.lobpcg(a.detach().to_sparse(), B=b.detach(), **options)
+    slopes = torch.autograd.grad(plain[0].sum(), roots)
+    return [(values, vectors.abs()) for values, vectors in (plain, general)], slopes

@@ -1,4 +1,5 @@
 import copy
+import importlib
 import io
 
 import pytest
@@ -248,3 +249,26 @@ def test_the_old_constructors_are_types(torch):
     kinds = torch.sparse.LongTensor, torch.sparse.HalfTensor
     product = torch.dsmm(made.float(), torch.rand(made.shape[1], 2))
     return product, [isinstance(made, each) for each in kinds]
+
+
+@pytest.mark.parametrize("answer", ["none", "dense", "sparse"])
+@same_as_pytorch
+def test_a_custom_function_and_a_checkpoint_take_a_sparse_matrix(torch, answer):
+    class Spread(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, links, x):
+            ctx.save_for_backward(links, x)
+            return torch.sparse.mm(links, x)
+
+        @staticmethod
+        def backward(ctx, grad):
+            links, x = ctx.saved_tensors
+            whole, places = grad @ x.t(), links._indices()
+            listed = torch.sparse_coo_tensor(places, whole[tuple(places)], links.shape)
+            return {"dense": whole, "sparse": listed}.get(answer), torch.sparse.mm(links.t(), grad)
+
+    checkpoint = importlib.import_module(f"{torch.__name__}.utils.checkpoint").checkpoint
+    values, x = torch.rand(5, requires_grad=True), torch.rand(4, 2, requires_grad=True)
+    links = torch.sparse_coo_tensor(PLACES, values, (3, 4))
+    again = checkpoint(torch.sparse.mm, links, x, use_reentrant=False)
+    return torch.autograd.grad((Spread.apply(links, x) * again).sum(), [values, x])

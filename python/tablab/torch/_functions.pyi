@@ -541,6 +541,7 @@ __all__ = [
     "linalg",
     "linspace",
     "load",
+    "lobpcg",
     "log",
     "log1p",
     "log1p_",
@@ -2312,6 +2313,24 @@ def linspace(
     out: Any = ...,
 ) -> Tensor:
     """`steps` evenly spaced numbers, with both ends included."""
+
+def lobpcg(
+    A: Tensor,
+    k: builtins.int | None = None,
+    B: Tensor | None = None,
+    X: Tensor | None = None,
+    n: builtins.int | None = None,
+    iK: Tensor | None = None,
+    niter: builtins.int | None = None,
+    tol: builtins.float | None = None,
+    largest: builtins.bool | None = None,
+    method: builtins.str | None = None,
+    tracker: None = None,
+    ortho_iparams: builtins.dict[builtins.str, builtins.int] | None = None,
+    ortho_fparams: builtins.dict[builtins.str, builtins.float] | None = None,
+    ortho_bparams: builtins.dict[builtins.str, builtins.bool] | None = None,
+) -> builtins.tuple[Tensor, Tensor]:
+    """The `k` largest or smallest eigenpairs of `A x = e B x`, found directly on dense matrices."""
 
 def log(input: Tensor, *, out: Any = None) -> Tensor:
     """The natural logarithm of each element."""

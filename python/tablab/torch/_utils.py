@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
 import tablab.torch as torch
 from tablab.torch import _device
+from tablab.torch._graph import user_level
 from tablab.torch._lazy import set_lazy
 from tablab.torch._tensor import Tensor
 from tablab.torch.storage import TypedStorage
@@ -87,10 +89,24 @@ def _rebuild_parameter_with_state(
 
 
 def _rebuild_from_type_v2(
-    rebuild: Callable[..., Tensor], kind: type, arguments: Sequence[Any], attributes: dict[str, Any]
+    rebuild: Callable[..., Tensor], kind: type, arguments: Sequence[Any], state: Any
 ) -> Tensor:
     data = rebuild(*arguments)
-    return _with_attributes(Tensor._make_subclass(kind, data, data.requires_grad), attributes)
+    made: Tensor = Tensor._make_subclass(kind, data, data.requires_grad)
+    if (restore := getattr(kind, "__setstate__", None)) is None:
+        return _with_attributes(made, state)
+    try:
+        restore(made, state)
+    except Exception as error:
+        if not isinstance(state, dict):
+            raise
+        # Older files of tablab hold the attributes, whatever `__getstate__` would have given.
+        warnings.warn(
+            f"{kind.__name__}.__setstate__ raised {error!r}, so the saved items became attributes",
+            stacklevel=user_level(),
+        )
+        return _with_attributes(made, state)
+    return made
 
 
 def _flatten_dense_tensors(tensors: Sequence[Tensor]) -> Tensor:

@@ -8,20 +8,24 @@ import os
 import types
 import typing
 import warnings
+from collections.abc import Callable
 from functools import partial
-from typing import Any, BinaryIO, Final
+from typing import Any, BinaryIO, Final, TypeVar
 
 import tablab.torch as torch
 from tablab.torch._aliases import add_submodules as _add_submodules
 from tablab.torch._graph import user_level
+from tablab.torch.futures import Future
 from tablab.torch.nn import Module
 
 __all__ = [
     "Final",
+    "Future",
     "ScriptModule",
     "TracerWarning",
     "annotate",
     "export",
+    "fork",
     "ignore",
     "interface",
     "is_scripting",
@@ -34,7 +38,10 @@ __all__ = [
     "script_method",
     "trace",
     "unused",
+    "wait",
 ]
+
+_Result = TypeVar("_Result")
 
 
 class TracerWarning(Warning):
@@ -71,6 +78,18 @@ def _unchanged(module: Module, mode: bool = True) -> Module:
 
 script_method = script_if_tracing = export = unused = interface = script
 _overload = _overload_method = _script_if_tracing = script
+
+
+def fork(func: Callable[..., _Result], *args: Any, **kwargs: Any) -> Future[_Result]:
+    """Call the function at once, as PyTorch does outside TorchScript."""
+    future: Future[_Result] = Future()
+    future.set_result(func(*args, **kwargs))
+    return future
+
+
+def wait(future: Future[_Result]) -> _Result:
+    """The result of a `fork`."""
+    return future.wait()
 
 
 def ignore(drop: Any = False, **kwargs: Any) -> Any:

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import tablab.torch as torch
+from tablab.torch._absent import absent_class
 from tablab.torch._composed.indexing import identity_of
 from tablab.torch._composed.norms import vector_norm
 from tablab.torch._composed.support import Dims, DType, is_inexact, reduced_dims, widen
 from tablab.torch._tensor import Tensor
 
+MaskedTensor = absent_class("MaskedTensor", "tablab has only the functions of torch.masked")
 _Mask = Tensor | None
 
 

@@ -128,6 +128,45 @@ def svd_lowrank(
 
 
 @op(method=False)
+def lobpcg(
+    A: Tensor,
+    k: int | None = None,
+    B: Tensor | None = None,
+    X: Tensor | None = None,
+    n: int | None = None,
+    iK: Tensor | None = None,
+    niter: int | None = None,
+    tol: float | None = None,
+    largest: bool | None = None,
+    method: str | None = None,
+    tracker: None = None,
+    ortho_iparams: dict[str, int] | None = None,
+    ortho_fparams: dict[str, float] | None = None,
+    ortho_bparams: dict[str, bool] | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The `k` largest or smallest eigenpairs of `A x = e B x`, found directly on dense matrices."""
+    if tracker is not None:
+        raise NotImplementedError("tablab's lobpcg does not iterate, so it has nothing to track")
+    if k is None:
+        k = 1 if X is None else X.shape[-1]
+    if not 0 < k <= A.shape[-1]:
+        raise ValueError(f"lobpcg cannot find {k} eigenpairs of a matrix of {A.shape[-1]} rows")
+    A = A.to_dense()
+    if B is not None:
+        # With B = L L^T, it is an ordinary problem in L^T x.
+        lower = torch.linalg.cholesky(B.to_dense())
+        half = torch.linalg.solve_triangular(lower, A, upper=False)
+        A = torch.linalg.solve_triangular(lower, half.mT, upper=False)
+    values, vectors = torch.linalg.eigh((A + A.mT) / 2)
+    if largest is None or largest:
+        values, vectors = values.flip(-1), vectors.flip(-1)
+    values, vectors = values[..., :k], vectors[..., :k]
+    if B is not None:
+        vectors = torch.linalg.solve_triangular(lower.mT, vectors, upper=True)
+    return values, vectors
+
+
+@op(method=False)
 def pca_lowrank(
     A: Tensor, q: int | None = None, center: bool = True, niter: int = 2
 ) -> tuple[Tensor, Tensor, Tensor]:

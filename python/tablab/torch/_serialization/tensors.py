@@ -43,7 +43,9 @@ def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
             return _utils._rebuild_parameter_with_state, (*parts, attributes)
         return _utils._rebuild_parameter, parts
     rebuild, arguments = _reduce_plain(tensor)
-    return _utils._rebuild_from_type_v2, (rebuild, kind, arguments, attributes)
+    has_own_state = any("__getstate__" in vars(each) for each in kind.__mro__[:-1])
+    state = tensor.__getstate__() if has_own_state else attributes
+    return _utils._rebuild_from_type_v2, (rebuild, kind, arguments, state)
 
 
 def deepcopy_tensor(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:

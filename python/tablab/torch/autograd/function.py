@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from itertools import zip_longest
 from typing import Any
@@ -64,6 +64,9 @@ class UserRule:
     """Its node saves the tensors for `backward`, those for `jvp`, and a tuple of originals."""
 
     takes_none = is_users = True
+    # Sparse tensors by place: the inputs, for which their entries stand, and copies of those saved.
+    sparse_inputs: Mapping[int, Any]
+    sparse_saved: Mapping[int, Tensor]
 
     def __init__(
         self,
@@ -83,7 +86,8 @@ class UserRule:
     def saved_tensors(self, saved: Sequence[Any]) -> tuple[Any, ...]:
         """Where nothing has changed, the very objects that were saved, with their attributes."""
         pairs = zip_longest(saved[: self._count], saved[-1])
-        return tuple(own if own is not None and _is_same(own, x) else x for x, own in pairs)
+        dense = [own if own is not None and _is_same(own, x) else x for x, own in pairs]
+        return _replaced(dense, self.sparse_saved)
 
     def _run(
         self,
@@ -126,7 +130,20 @@ class UserRule:
                     f"function {function.__name__}Backward returned a gradient different than None "
                     f"at position {place + 1}, but the corresponding forward input was no Tensor"
                 )
-        return results
+        shares = {
+            place: each._share_of(results[place]) if needs[place] else None
+            for place, each in self.sparse_inputs.items()
+            if results[place] is not None
+        }
+        return _replaced(results, shares)
+
+
+def _replaced(items: Sequence[Any], by_place: Mapping[int, Any]) -> tuple[Any, ...]:
+    return tuple(map(by_place.get, range(len(items)), items) if by_place else items)
+
+
+def _sparse_among(items: Sequence[Any]) -> dict[int, Any]:
+    return {place: x for place, x in enumerate(items) if isinstance(x, Tensor) and x._is_sparse}
 
 
 def _is_same(original: Tensor, unpacked: Tensor) -> bool:
@@ -205,11 +222,18 @@ def _recorded(
             new._base = renamed.get(id(old._base))
             _tie_to_input(new, inputs)
     kept = *context.saved_tensors, *(context._for_forward if mode.transforms else ())
+    # The transforms have no way with sparse tensors, and raise when they meet one.
+    sparse_inputs, sparse_kept = ({}, {}) if mode.transforms else map(_sparse_among, (inputs, kept))
+    if sparse_inputs or sparse_kept:
+        inputs = _replaced(inputs, {place: x._entries for place, x in sparse_inputs.items()})
+        kept = _replaced(kept, dict.fromkeys(sparse_kept))
+        sparse_kept = {place: x.clone() for place, x in sparse_kept.items()}
     # An output would hold its own node, and a hook that packs tensors is there to free them.
     is_plain = not mode.transforms and mode.packing is None
     originals = tuple(None if _is_among(each, given) else each for each in kept if is_plain)
     saved = [*(renamed.get(id(each), each) for each in kept), originals]
     rule = UserRule(function, context, inputs, given)
+    rule.sparse_inputs, rule.sparse_saved = sparse_inputs, sparse_kept
     record(fresh, f"{function.__name__}Backward", inputs, rule, saved)
     for each in fresh:
         if each is not None and each._edge is not None:

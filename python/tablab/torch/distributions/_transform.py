@@ -128,6 +128,10 @@ class _Inverse(Transform):
     def inv(self) -> Transform:
         return self._forward
 
+    def with_cache(self, cache_size: int = 1) -> Self:
+        """Both directions must share the one cache."""
+        return type(self)(self._forward.with_cache(cache_size))
+
     def forward_shape(self, shape: Shape) -> Shape:
         return self._forward.inverse_shape(shape)
 

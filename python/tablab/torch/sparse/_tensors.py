@@ -125,6 +125,17 @@ class SparseTensor(Tensor):
             return whole
         return self._with(slopes) if whole is None else whole + self._with(slopes).to_dense()
 
+    def _share_of(self, gradient: Tensor) -> Tensor:
+        """What the entries get of a gradient for the whole tensor."""
+        if isinstance(gradient, SparseTensor) and self._has_places_of(gradient):
+            groups = self._flat_places().unique(return_inverse=True)[1]
+            return gradient.coalesce()._entries[groups]
+        if self._gaps:
+            raise NotImplementedError(
+                "this sparse tensor can take a custom Function's gradient only at its own indices"
+            )
+        return gradient.to_dense()[tuple(self._places)]
+
     @property
     def data(self) -> Tensor:
         return self.detach()

@@ -33,13 +33,18 @@ class _Complete(BaseException):
     """Ends the second run, once it has saved all that backward needs."""
 
 
+def _version(tensor: Any) -> object:
+    """A write to a sparse tensor either changes its entries or gives it others."""
+    return (id(tensor._entries), tensor._entries._version) if tensor._is_sparse else tensor._version
+
+
 class _Region:
     """Stands in for the tensors that one call would have saved for backward."""
 
     def __init__(self, call: Callable[[], Any], inputs: Sequence[Any], keeps_random: bool) -> None:
         self._call = call
         self._random = RandomState() if keeps_random else None
-        self._versions = [(each, each._version) for each in inputs if isinstance(each, Tensor)]
+        self._versions = [(each, _version(each)) for each in inputs if isinstance(each, Tensor)]
         self._layouts: list[Any] = []
         self._recomputed: dict[int, Tensor] = {}
         # A function that takes gradients itself asks for its tensors before it has saved them all.
@@ -55,7 +60,7 @@ class _Region:
         return self._recomputed.pop(position)
 
     def _recompute(self) -> None:
-        if any(tensor._version != version for tensor, version in self._versions):
+        if any(_version(tensor) != version for tensor, version in self._versions):
             raise CheckpointError(
                 "An input of checkpoint has been modified by an inplace operation"
             )
