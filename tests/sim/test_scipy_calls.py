@@ -169,3 +169,30 @@ def test_odeint_reports_its_progress_at_each_time():
     calls.clear()
     _, info = sim.odeint(lambda y, t: stiff(y, t) / 1e4, 1.0, times, full_output=True)
     assert (info["nfe"][-1], info["nje"][-1], info["mused"][-1]) == (len(calls), 0, 1)
+
+
+def clamps_and_shifts(t, y):
+    y[0] = max(y[0], 0)
+    y[1] -= 1
+    return np.concatenate([[t - 1], -y[1:]])
+
+
+@pytest.mark.parametrize(("size", "options"), [(2, {}), (70, {}), (2, {"device": "gpu"})])
+def test_odeint_keeps_only_the_first_write_to_the_state(size, options):
+    f, times = clamps_and_shifts, [0, 1, 2]
+    expected = integrate.odeint(f, np.full(size, 0.1), times, tfirst=True)
+    found = sim.odeint(f, np.full(size, 0.1), times, tfirst=True, **options)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["LSODA", "BDF"])
+def test_a_multistep_method_is_not_held_by_a_clamp(method):
+    def f(t, y):
+        y[y < 0] = 0
+        return [t - 1]
+
+    expected, found = (
+        library.solve_ivp(f, (0, 2), [-1.0], method, [1, 2], rtol=1e-6).y
+        for library in (integrate, sim)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-4)

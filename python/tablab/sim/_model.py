@@ -246,6 +246,7 @@ class Model:
             delays=len(self._settings.delays),
             refuses_logs=is_light and options["device"] != "gpu" and not self._learned,
             is_complex=self._is_complex,
+            write_time=None if self._settings.keeps_writes else self._settings.schedule.start,
         )
         known = [tracer for tracer in self._tracers if tracer.equations == equations]
         self._tracer = known[0] if known else self._new_tracer(equations)

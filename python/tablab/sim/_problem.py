@@ -143,6 +143,8 @@ class Settings:
     counts_start: bool = False
     keeps_steps: bool = False
     prefers_plain: bool = False
+    # Whether a write to `y` lasts. SciPy's multistep methods keep only that of their first call.
+    keeps_writes: bool = True
     # The method to change to if the problem turns out stiff.
     when_stiff: Method | None = None
     # Where the Jacobian of a model that is not traced can be other than zero.

@@ -102,6 +102,7 @@ def solve_ivp(
     ours = _SERVED_BY[name]
     extras: dict[str, Any] = {
         "keeps_steps": dense_output,
+        "keeps_writes": name not in ("LSODA", "BDF"),
         "sparsity": _scipy_jacobian.sparsity(options, state.size),
     }
     if not sweep:
@@ -214,6 +215,10 @@ def odeint(
     states = result.y.swapaxes(-1, -2)
     if missing := len(times) - states.shape[-2]:
         states = np.pad(_tensors.as_numbers(states), ((0, missing), (0, 0)), constant_values=np.nan)
+    if isinstance(states, np.ndarray):
+        # The first row is as it was given, even if `func` has written to it.
+        given = np.reshape((sweep or {}).get("y0", y0), (-1, states.shape[-1]))
+        states[..., 0, :] = given
     if not full_output:
         return states
     message = "Integration successful." if result.success else result.message

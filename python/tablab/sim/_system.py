@@ -32,6 +32,8 @@ class System:
         self.derivative = outputs.pop("derivative")
         self.events = outputs.pop("events", None)
         self._written = outputs.pop("written", None)
+        if "written once" in outputs:
+            self._written, self._is_projection = outputs.pop("written once"), True
         self.writes_state = self._written is not None
         self.resets = {int(name.split()[1]): node for name, node in outputs.items()}
         self.shape = self.derivative.shape

@@ -21,8 +21,11 @@ class Function:
         is_plain = node.op == "python" and len(node.args) == 2
         is_direct = is_plain and node.shape == problem.system.shape == (node.size,)
         self._direct: Callable[[Array, Array], Array] | None = node.detail if is_direct else None
+        self.drops_writes = problem.system.is_plain and not problem.settings.keeps_writes
 
-    def __call__(self, t: Array, y: Array, inputs: Inputs) -> Array:
+    def __call__(self, t: Array, y: Array, inputs: Inputs, is_first: bool = False) -> Array:
+        if self.drops_writes and not is_first:
+            y = y.copy()
         if self._direct is not None:
             return self._direct(t, y)
         inputs = {**inputs, "time": t, "state": y}

@@ -80,7 +80,10 @@ class _Run:
             self.y[:] = self._stepper.project(start, self.y, inputs)
         if settings.mass:
             self.y = self._stepper.linearization.consistent(start, self.y, inputs)
-        self.slope = self._stepper.derivative(start, self.y, inputs).copy()
+        derivative = self._stepper.derivative
+        self.slope = derivative(start, self.y, inputs, is_first=True).copy()
+        if derivative.drops_writes and (self.y != self._starts).any():
+            self.slope = derivative(start, self.y, inputs).copy()
         self._own_steps = [(0.0, self.y[:, 0].copy())]
         self._tracker = (
             EventTracker(problem, self.y, inputs, self._history) if settings.events else None

@@ -62,7 +62,8 @@ class _Effort:
 class Equations:
     """A tape's outputs are "derivative", "events" and, for an event i with a reset, "reset i".
 
-    If the derivative writes to its `y`, the state as it leaves it is "written".
+    If the derivative writes to its `y`, the state as it leaves it is "written", or with a
+    `write_time` "written once".
     """
 
     derivative: Function
@@ -78,6 +79,8 @@ class Equations:
     refuses_logs: bool = False
     # Whether the first axis of `shape` holds the real and imaginary parts of the model's state.
     is_complex: bool = False
+    # The only time at which a write to `y` lasts, if it does not always.
+    write_time: float | None = None
     _effort: _Effort = field(default_factory=_Effort, compare=False)
 
     @property
@@ -257,7 +260,12 @@ class Equations:
         self._check_names([*shared, *leaves])
         outputs = self._outputs(call)
         if self.derivative in writers:
-            outputs["written"] = call(self.derivative, self.shape, gives_state=True)
+            written = call(self.derivative, self.shape, gives_state=True)
+            if self.write_time is None:
+                outputs["written"] = written
+            else:
+                is_due = build.elementwise("equal", time, build.known(self.write_time))
+                outputs["written once"] = build.elementwise("where", is_due, written, state)
         return outputs, (time, state, *leaves.values()), dead_ends
 
     def _real_form(self, function: Function, shape: Shape | None) -> Function:
