@@ -323,7 +323,7 @@ fn run() {
     #if events
     let resetting = crossing.fired & ${resettable}u;
     if (crossing.fired == 0u) {
-      take_sides(signs(crossing.values));
+      take_sides(signs(crossing.values) & vec2(~recent_hits(step, 1.0)));
     } else {
       reached = state_at(step, reach);
       leave_sides(crossing.fired & zeros(crossing.values));
@@ -344,7 +344,7 @@ fn run() {
         rejected++;
       }
     }
-    rebounding = resetting;
+    rebounding = resetting | recent_hits(step, reach);
     scanned = 0.0;
     #end
 

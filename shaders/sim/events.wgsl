@@ -6,6 +6,8 @@ var<private> above: u32;
 var<private> below: u32;
 // The events that reset the state at the end of the step before.
 var<private> rebounding: u32;
+// The events that have a hit at the moment of a reset.
+var<private> coinciding: u32;
 // How much of this step has been searched already.
 var<private> scanned: f32;
 
@@ -121,10 +123,26 @@ fn reset_at(step: Step, fraction: f32, fired: u32) -> State {
   return y;
 }
 
+// Rounding may put hits of one moment this far apart, and a sliver of a step between them.
+fn blur(step: Step) -> f32 { return ${2.0**-21} * (clock.x + abs(step.h)); }
+
+// The time may be rounded back to before these, which must not happen twice for that.
+fn recent_hits(step: Step, fraction: f32) -> u32 {
+  return select(0u, rebounding & ${bouncing}u, fraction * abs(step.h) < blur(step));
+}
+
 struct Jump { reach: f32, state: State }
 
 fn jump(step: Step, crossing: Crossing, resetting: u32) -> Jump {
   let t = step.t + crossing.after * step.h;
+  let recent = recent_hits(step, crossing.after);
+  #if reads_hits
+  var ahead = event_slopes(t, state_at(step, crossing.after));
+  #for j in range(len(events))
+  ahead[${j}] = crossing.values[${j}] + ahead[${j}] * job.direction * blur(step);
+  #end
+  coinciding = recent | crossing.fired | fired_by(ahead, 0u);
+  #end
   var result = Jump(crossing.after, reset_at(step, crossing.after, resetting));
   var values = event_values(t, result.state);
   let heading = headings(t, result.state);
@@ -138,6 +156,7 @@ fn jump(step: Step, crossing: Crossing, resetting: u32) -> Jump {
     result = Jump(crossing.before, reset_at(step, crossing.before, resetting));
     values = event_values(step.t + crossing.before * step.h, result.state);
   }
-  take_sides(signs(values) & vec2(~bounced));
+  let kept = recent & ~resetting & ~(signs(values) ^ signs(crossing.values)).x;
+  take_sides(signs(values) & vec2(~(bounced | kept)));
   return result;
 }

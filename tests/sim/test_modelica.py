@@ -383,6 +383,26 @@ def test_equations_of_one_moment_are_simultaneous_and_elsewhen_yields():
     close(sol.y.T, [[1, 2, 0, 0], [2, 1, 6, 1]])
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"device": "cpu", "dt": 0.1},
+        {"device": "gpu", "dt": 0.1},
+    ],
+)
+def test_an_elsewhen_yields_to_a_crossing_of_the_same_moment(options):
+    text = """Real x, a, b, c, d, other;
+    equation
+      der(x) = 1;
+      when x > 0.2 then other = pre(other) + 1; end when;
+      when x > 0.2 and time < 1 then a = 1; elsewhen x > 0.2 then a = 2; end when;
+      when time > 0.9 then b = pre(b) + 1; elsewhen x > 0.9 then b = 2; end when;
+      when sample(0.5, 1) then c = 1; elsewhen time > 0.5 then c = 2; end when;
+      when x > 0.7 then d = 1; elsewhen x > 0.7001 then d = 2; end when;"""
+    sol = model(text, t_eval=[1], **options).solve()
+    assert [sol[name][0] for name in ("a", "b", "c", "d", "other")] == [1, 1, 1, 2, 1]
+
+
 SAMPLED = """
   parameter Real period = 0.1; Real x(start = 1), u, slow;
 equation

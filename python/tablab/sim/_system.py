@@ -39,6 +39,7 @@ class System:
         self.shape = self.derivative.shape
         self.size = self.derivative.size
         self.reads_time = any(op == "time" for op, *_ in tape.instructions)
+        self.reads_hits = any(op == "hits" for op, *_ in tape.instructions)
         self.has_exp = any(op in ("exp", "expm1") for op, *_ in tape.instructions)
         self.is_plain = any(op == "python" for op, *_ in tape.instructions)
         self.noises = sum(prod(shape) for op, _, shape, _ in tape.instructions if op == "noise")

@@ -104,6 +104,8 @@ def take_sample(problem: Problem, outcome: Outcome, members: Array) -> Sample:
     }
     if noises := problem.system.noises:
         inputs["noise"] = np.full((noises, count, len(members)), schedule.span**-0.5)
+    if problem.system.reads_hits:
+        inputs["hits"] = np.zeros((len(problem.settings.events), count, len(members)))
     return Sample(problem, states, inputs)
 
 

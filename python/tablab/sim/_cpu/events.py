@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from tablab.sim._trace.node import Array
 _BISECTIONS = 52
 _SMALLEST_GAP = 2.0**-44
 _ROUNDINGS = 2.0**-51
+# Hits are at one moment if they are no further apart than this share of the time so far.
+_MOMENT = 2e-9
 
 
 class Crossing(NamedTuple):
@@ -37,6 +40,7 @@ class EventTracker:
             self._slopes = Function(system.event_slopes, problem, past).__call__
         self._instant = 1e-9 * settings.max_step
         self._resets = {i: Function(node, problem, past) for i, node in system.resets.items()}
+        self._reads_hits = system.reads_hits
         self._directions, self._terminal, self._bounces = np.array(settings.events).T[..., None]
         self._start, self._forward = settings.schedule.start, settings.schedule.direction
         self._end, self._counts_start = settings.schedule.end, settings.counts_start
@@ -109,7 +113,15 @@ class EventTracker:
         resetting = np.array([row & (i in self._resets) & ~stops for i, row in enumerate(fired)])
         jumps = resetting.any(0)
         new_side = _sides(values, side)
+        moment = _MOMENT * (1 + elapsed / size)
+        # Rounding may put hits of one moment just before each other, with a sliver between them.
+        recent = self._rebounding[:, members] & ((after < moment) & self._reads_hits)
         if jumps.any():
+            if self._reads_hits:
+                later = after + moment
+                ahead = self._values(step.t + later * step.h, step.extended(later), step.inputs)
+                hits = recent | fired | self._fired(ahead, members, np.zeros_like(fired))
+                step = replace(step, inputs={**step.inputs, "hits": 1.0 * hits})
             state, reached = self._reset(step, after, resetting)
             slopes = self._forward * self._slopes(step.t + after * step.h, state, step.inputs)
             bounced = resetting & (side * reached < 0) & (side * slopes > 0)
@@ -124,7 +136,7 @@ class EventTracker:
         watches = fired.any(0) & ~jumps & ~stops
         self._side[:, members] = new_side
         self._scanned[members] = np.where(watches, after, 0)
-        self._rebounding[:, members[~watches]] = resetting[:, ~watches]
+        self._rebounding[:, members[~watches]] = (resetting | recent)[:, ~watches]
         return np.where(watches, np.nan, reach), state, ending
 
     def _changes(self, t: Array, y: Array, inputs: Inputs) -> Array:

@@ -120,6 +120,7 @@ class EnsembleProgram:
             stretch=_STRETCH if self.step_cost <= _CHEAP_STEP * _UNROLLED_STEPS else 1,
             events=events,
             resets=list(system.resets),
+            reads_hits=system.reads_hits,
             resettable=sum(1 << j for j in system.resets),
             words=len(states[::32]),
             sunk=SUNK,
@@ -176,6 +177,8 @@ class EnsembleProgram:
                 return f"y[{position}]"
             case "noise":
                 return f"noise({position})"
+            case "hits":
+                return f"f32((coinciding >> u32({position})) & 1u)"
             case "d_state" | "d_time" if self._column is None:
                 return f"f32(column == {position if node.op == 'd_state' else self._time_column})"
             case "d_state" if position.terms:

@@ -37,6 +37,9 @@ class Events:
     def __init__(self, whens: Sequence[When]) -> None:
         self.conditions: list[Term] = []
         self.flags: list[Read] = []
+        # For the conditions that come before an `elsewhen`: whether another event of this same
+        # moment sets their flag.
+        self.rivals: dict[int, Read] = {}
         # The number of ticks so far, for each condition that is a `sample`.
         self.counts: dict[int, Read] = {}
         # What holds at an event, for each variable that changes only then.
@@ -65,10 +68,13 @@ class Events:
     def _add(self, when: When) -> None:
         assigned: dict[Hashable, Equation] = {}
         is_free: Term = ONE
-        for condition, equations, actions, line in when.branches:
-            flag = self._flag(condition, line)
-            fires = apply("logical_and", is_free, flag)
-            is_free = apply("logical_and", is_free, apply("logical_not", flag))
+        for count, (condition, equations, actions, line) in enumerate(when.branches, 1):
+            i = self._number(condition, line)
+            fires = apply("logical_and", is_free, self.flags[i])
+            if count < len(when.branches):
+                rival = self.rivals.setdefault(i, _hidden("when", line))
+                is_taken = apply("logical_or", self.flags[i], rival)
+                is_free = apply("logical_and", is_free, apply("logical_not", is_taken))
             seen = set()
             for left, right, place, _ in (one for e in equations for one in terms.one_by_one(e)):
                 if not isinstance(left, Read) or left.variable.role != "variable":
@@ -87,7 +93,7 @@ class Events:
                 (self.reinits if action.kind == "reinit" else self._stops).append(guarded)
         self.equations += assigned.values()
 
-    def _flag(self, condition: Term, line: int) -> Read:
+    def _number(self, condition: Term, line: int) -> int:
         i = self._numbers.setdefault(terms.signature(condition), len(self.flags))
         if i == _MOST_CONDITIONS:
             raise unsupported(f"a model with over {_MOST_CONDITIONS} `when` conditions", line)
@@ -97,7 +103,7 @@ class Events:
             self.flags.append(_hidden("when", line))
             if condition.op == "sample":
                 self.counts[i] = _hidden(f"sample.count{len(self.counts) + 1}", line)
-        return self.flags[i]
+        return i
 
     def starts(self) -> list[Step]:
         """Ticks from before the start do not happen."""
@@ -115,6 +121,15 @@ class Events:
             i: apply("less", self._tick(i, apply("negative", _SAME_TICK)), TIME)
             for i in self.counts
         }
+
+    def source(self, i: int) -> tuple[int, Term]:
+        """The number of the event that sets a flag, and whether a hit of it now does so."""
+        crossing = [each for each in range(len(self.flags)) if each not in self.counts]
+        if i not in self.counts:
+            return crossing.index(i), ONE
+        has_ticked = apply("less", TIME, self._tick(i, apply("subtract", _SAME_TICK, ONE)))
+        has_ticked = apply("logical_and", has_ticked, apply("less", ZERO, self.counts[i]))
+        return len(crossing), apply("logical_or", self.due()[i], has_ticked)
 
     def _tick(self, i: int, share: Term) -> Term:
         return _next_tick(self.conditions[i], apply("add", self.counts[i], share))

@@ -16,9 +16,9 @@ from tablab.sim._modelica.layout import Layout, marked
 from tablab.sim._modelica.sorting import Sorter
 from tablab.sim._modelica.syntax import Class, ModelicaError, unsupported
 from tablab.sim._modelica.terms import ZERO, Equation, Read, Step, Term, Variable
-from tablab.sim._trace import build
+from tablab.sim._trace import build, indexing
 from tablab.sim._trace.array import Traced, lift
-from tablab.sim._trace.equations import Function
+from tablab.sim._trace.equations import HITS, Function
 from tablab.sim._trace.node import Array, Node
 
 Params = Mapping[str, object]
@@ -145,7 +145,9 @@ class System:
         events = []
         for crossing, flags in self.events.crossings(self.steps):
             event = _traceable(partial(self._value, crossing))
-            vars(event).update(direction=1, reset=_traceable(partial(self.reset, flags)))
+            reset = _traceable(partial(self.reset, flags))
+            vars(reset)[HITS] = bool(self.events.rivals)
+            vars(event).update(direction=1, reset=reset)
             events.append(event)
         if self.events.ending:
             events.append(_traceable(partial(self._value, self.events.ending)))
@@ -157,25 +159,39 @@ class System:
 
     def reset(self, flags: Mapping[int, Term], t: Node, state: Node, params: Params) -> Node:
         old = self.values(t, state, params)
-        return self._settle({i: old.term(flag) for i, flag in flags.items()}, old, t, params)
+        rivals = {}
+        # The ticks at the very start are no hits of the solver's.
+        for i, rival in self.events.rivals.items() if HITS in params else ():
+            event, is_set = self.events.source(i)
+            has_hit = indexing.read(lift(params[HITS]), (event,))
+            rivals[rival] = build.elementwise("logical_and", has_hit, old.term(is_set))
+        own = {i: old.term(flag) for i, flag in flags.items()}
+        return self._settle(own, rivals, old, t, params)
 
     def after_change(self, earlier: Params, t: Node, state: Node, params: Params) -> Node:
         """The state after the events that new inputs have set off."""
         old, new = self.values(t, state, earlier), self.values(t, state, params)
         given = [each for each in self.expressions.declared if each.is_given]
         flags = self._edges(self.events.touched_by(given, self.steps), old, new, {})
-        return self._settle(flags, new, t, params)
+        return self._settle(flags, {}, new, t, params)
 
-    def _settle(self, flags: Mapping[int, Node], old: Values, t: Node, params: Params) -> Node:
+    def _settle(
+        self,
+        flags: Mapping[int, Node],
+        rivals: Mapping[Read, Node],
+        old: Values,
+        t: Node,
+        params: Params,
+    ) -> Node:
         reinits = [
             each.args[0].variable for each in self.events.reinits if isinstance(each.args[0], Read)
         ]
         exposed = self.events.touched_by([*self.held, *reinits], self.steps)
         exposed = exposed if len(self.events.flags) > 1 else []
         for _ in range(1 + min(len(exposed), _LONGEST_CHAIN)):
-            state = self._fire(flags, old, t, params)
+            state = self._fire(flags, rivals, old, t, params)
             new = self.values(t, state, params)
-            flags, old = self._edges(exposed, old, new, flags), new
+            flags, rivals, old = self._edges(exposed, old, new, flags), {}, new
         return _undefined_if([*flags.values()], state)
 
     def _edges(
@@ -188,13 +204,22 @@ class System:
             flags[i] = build.elementwise("less", was, new.term(self.events.conditions[i]))
         return flags
 
-    def _fire(self, flags: Mapping[int, Node], old: Values, t: Node, params: Params) -> Node:
+    def _fire(
+        self,
+        flags: Mapping[int, Node],
+        rivals: Mapping[Read, Node],
+        old: Values,
+        t: Node,
+        params: Params,
+    ) -> Node:
         values = self.blank(t, params, before=old)
         for part in self.layout.parts:
             if covers(self.states, part):
                 values.write(part, old.read(part))
         for i, node in flags.items():
             values.write(self.events.flags[i], node)
+        for rival, node in rivals.items():
+            values.write(rival, node)
         values.run(self._instant)
         changes = [
             (target, values.term(guard), values.along(new, target.axes))

@@ -30,6 +30,7 @@ Function = Callable[..., Any]
 # The kinds of stored value that are tried before a model counts as having memory.
 _MOST_PROBES = 16
 _STORES = "It is traced, not called at each step: make that value a state, or set it at an event."
+HITS = "hits of this moment"
 DRAWS = "For random forcing pass noise=g, or a table to np.interp."
 
 
@@ -133,7 +134,7 @@ class Equations:
         def call(function: Function, shape: Shape | None) -> Node:
             names = _accepted(function, [*params, *leaves])
             shared = {name: params[name] for name in names if name not in leaves}
-            own = {name: leaves[name] for name in names if name in leaves}
+            own = {name: leaves[name] for name in names if name in leaves} | self._hits(function)
             types = {name: self.whole_types[name] for name in own if name in self.whole_types}
             typed = partial(with_types, function, types) if types else function
             if shape is None:
@@ -237,12 +238,12 @@ class Equations:
         writers: list[Function] = []
 
         def call(function: Function, shape: Shape | None, gives_state: bool = False) -> Node:
-            names = _accepted(function, [*shared, *leaves])
-
+            own = leaves | (hits := self._hits(function))
+            names = [*_accepted(function, [*shared, *leaves]), *hits]
             real_form = self._real_form(function, shape)
 
             def run() -> Node:
-                values = {n: Traced(leaves[n]) if n in leaves else shared[n] for n in names}
+                values = {n: Traced(own[n]) if n in own else shared[n] for n in names}
                 try:
                     result = real_form(Traced(time), y := Traced(state), **values)
                     writers.extend([function] * (y.node is not state))
@@ -279,6 +280,11 @@ class Equations:
         if self.delays:
             swept["past"] = Node("past", (), (self.delays, *self.shape))
         return Node("time", (), ()), Node("state", (), self.shape), swept
+
+    def _hits(self, function: Function) -> dict[str, Node]:
+        """A reset of ours may ask for one more argument, since those of a moment act in turn."""
+        is_wanted = getattr(function, HITS, False)
+        return {HITS: Node("hits", (), (len(self.events),), 0, True)} if is_wanted else {}
 
     def _outputs(self, call: Callable[[Function, Shape | None], Node]) -> dict[str, Node]:
         outputs = {"derivative": call(self.derivative, self.shape)}

@@ -63,7 +63,7 @@ class Evaluator:
 
 def input_value(node: Node, inputs: Mapping[str, Array]) -> Array:
     value = inputs[node.op]
-    if node.op == "swept":
+    if node.op in ("swept", "hits"):
         value = value[node.detail : node.detail + node.size]
     return value.reshape((*node.shape, value.shape[-1]))
 

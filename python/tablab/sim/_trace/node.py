@@ -3,6 +3,7 @@
 Leaves
     time, state, noise   the solver's inputs
     past                 the state one of each delay ago
+    hits                 for a reset, which events have a hit at that moment
     d_time, d_state      the direction in which a derivative is taken
     swept                a parameter that differs by member; `detail` is its first row
     known                a value that the model computed from none of these; `detail` holds it
