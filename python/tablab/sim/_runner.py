@@ -26,6 +26,7 @@ from tablab.sim._errors import (
 from tablab.sim._problem import Outcome, Problem, Progress, Settings, Sweep, joined
 from tablab.sim._pulses import with_short_enough_steps
 from tablab.sim._system import System
+from tablab.sim._trace.comparison import Cases
 from tablab.sim._trace.memory import Memory
 from tablab.sim._trace.node import Array
 from tablab.sim._trace.reach import read_code
@@ -69,7 +70,7 @@ class Runner:
         trace = None
         try:
             trace = tracer.trace(params)
-            return self._traced(trace, partial(tracer.check_repeatable, trace, params))
+            return self._traced(trace, partial(tracer.check_new, trace, params, self._cases))
         except Exception as error:
             # A misspelt name on a path that is seldom taken is better found now.
             is_refusal = isinstance(error, TraceError) if trace else type(error) is not NameError
@@ -82,8 +83,14 @@ class Runner:
     def _may_be_plain(self) -> bool:
         return self.settings.device != "gpu" and not self.must_trace
 
+    def _cases(self) -> Cases:
+        last, rows, schedule = self.sweep.members - 1, self.sweep.rows, self.settings.schedule
+        swept, size = self.sweep.table[:, [0, last // 2, last]], self.y0.size
+        states = swept[rows["y0"][0] :][:size] if "y0" in rows else self.y0.reshape(size, 1)
+        return Cases(schedule.start, schedule.end, states, swept)
+
     def _traced(self, trace: Trace, check: Callable[[], None]) -> tuple[Problem, Outcome]:
-        system, constants, _ = trace
+        system, constants = trace.system, trace.constants
         problem = Problem(system, constants, self.y0, self.sweep, self.settings, self.seed)
         problem = replace(problem, is_wide=True) if self.series.is_wide else problem
         problem = with_short_enough_steps(problem)
@@ -164,7 +171,7 @@ class Runner:
         equations, settings = self.tracer.equations, replace(self.settings, device="cpu")
         memory = equations.memory(self.params) if reason else None
         sample = (settings.schedule.start, self.y0.astype(np.float64), self.sweep.table[:, 0])
-        tape, constants, _ = equations.untraced(self.params, sample)
+        tape, constants, *_ = equations.untraced(self.params, sample)
         problem = Problem(System(tape), constants, self.y0, self.sweep, settings, self.seed)
         problem = problem if part is None else problem.part(part)
         if reason and memory and self.settings.device == "auto" and settings.dtype == np.float32:

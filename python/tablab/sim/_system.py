@@ -45,6 +45,8 @@ class System:
         self.noises = sum(prod(shape) for op, _, shape, _ in tape.instructions if op == "noise")
         # Of the constants of the last trace that was seen to be repeatable.
         self.repeatable_hash: int | None = None
+        # For each source that was compared with this trace of it, how they differ, if they do.
+        self.disagreements: dict[int, str] = {}
         # Hashes of the problems in which an audit found float32 good enough.
         self.sound: set[int] = set()
         self.programs: dict[object, Any] = {}

@@ -6,13 +6,15 @@ long as a short run does, so whatever can be checked later is checked while the 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tablab.sim._errors import TraceError
 from tablab.sim._system import System, system_for
+from tablab.sim._trace.comparison import Cases, disagreement
 from tablab.sim._trace.equations import DRAWS, Equations, name_of
 from tablab.sim._trace.snapshot import Snapshot
 
@@ -26,13 +28,18 @@ class Trace(NamedTuple):
     constants: list[Any]
     # The constants in a form that compares exactly, NaN included.
     numbers: tuple[str | bytes, ...]
+    source: int = 0
 
     @property
     def is_repeatable(self) -> bool:
         return hash(self.numbers) == self.system.repeatable_hash
 
-    def is_like(self, other: Trace | None) -> bool:
-        return other is not None and (self.system is other.system and self.numbers == other.numbers)
+    def is_like(self, other: Trace) -> bool:
+        return self.system is other.system and self.numbers == other.numbers
+
+    def is_same(self, other: Trace) -> bool:
+        """An edit that a trace does not show may be one that has misled it."""
+        return self.source == other.source and self.is_like(other)
 
 
 class Tracer:
@@ -55,25 +62,39 @@ class Tracer:
         snapshot = Snapshot(self.equations.functions, params) if self.steady else None
         self.steady = self._snapshot = None
         trace = self._take(params)
-        if self._last and trace.is_like(self._last):
+        if self._last and trace.is_same(self._last):
             # What was made for the last trace can then be known by its identity.
             trace = self._last
-            if trace.is_repeatable:
+            if trace.is_repeatable and trace.system.disagreements.get(trace.source) == "":
                 self.steady, self._snapshot = trace, snapshot
         self._last = trace
         return trace
 
     def is_current(self, trace: Trace, params: Mapping[str, Any]) -> bool:
-        if (found := self.trace(params)) is trace or found.is_like(trace):
+        if (found := self.trace(params)) is trace or found.is_same(trace):
             return True
         self._last = None  # or the new start would count as a second like run
         return False
 
     def check_current(self, trace: Trace, params: Mapping[str, Any]) -> None:
-        if not self.is_current(trace, params):
-            raise OutdatedError
+        # An edit may have left a model that runs only as plain Python.
+        with suppress(Exception):
+            if self.is_current(trace, params):
+                return
+        raise OutdatedError
 
-    def check_repeatable(self, trace: Trace, params: Mapping[str, Any]) -> None:
+    def check_new(
+        self, trace: Trace, params: Mapping[str, Any], cases: Callable[[], Cases]
+    ) -> None:
+        self._check_repeatable(trace, params)
+        system = trace.system
+        if trace.source not in system.disagreements:
+            found = disagreement(self.equations, params, system.tape, trace.constants, cases())
+            system.disagreements[trace.source] = found
+        if found := system.disagreements[trace.source]:
+            raise TraceError(found)
+
+    def _check_repeatable(self, trace: Trace, params: Mapping[str, Any]) -> None:
         if trace.is_repeatable:
             return
         if not (self._purity and self._purity.holds(params, but_numbers=True)):
@@ -89,7 +110,7 @@ class Tracer:
         recording = self.equations.trace(params)
         last, tape = self._last, recording.tape
         system = last.system if last and last.system.tape == tape else system_for(tape)
-        return Trace(system, recording.constants, recording.numbers)
+        return Trace(system, recording.constants, recording.numbers, recording.source)
 
 
 class SealedTracer(Tracer):

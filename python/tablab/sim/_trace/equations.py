@@ -43,6 +43,8 @@ class Recording(NamedTuple):
     constants: list[Any]
     # The graph that the tape was made from.
     outputs: Collection[Node] = ()
+    # A hash of the model's code, and of the types of its parameters.
+    source: int = 0
 
     @property
     def numbers(self) -> tuple[str | bytes, ...]:
@@ -222,9 +224,9 @@ class Equations:
                 outputs["derivative"], others
             )
         dead_end = branches.describe(dead_ends[0]) if dead_ends else ""
-        return Recording(
-            *tape.record(outputs, inputs, dead_end, has_except), outputs.values()
-        ), changes
+        source = hash((*[f.__code__ for f in memory.functions], *map(type, params.values())))
+        recorded = tape.record(outputs, inputs, dead_end, has_except)
+        return Recording(*recorded, outputs.values(), source), changes
 
     def _record_paths(
         self, params: Mapping[str, Any], memory: Memory, changes: list[Changes]

@@ -116,7 +116,8 @@ class Reach:
         self.has_iterator = False
         # The values are kept so that no id is used twice.
         seen: dict[int, object] = {}
-        pending = list(roots)
+        self.roots, self.values = list(roots), seen.values()
+        pending = self.roots.copy()
         while pending:
             value = pending.pop()
             if type(value) not in ATOMS and id(value) not in seen:

@@ -98,7 +98,7 @@ class Twins:
                     largest = np.copysign(abs(coarse[node.args[0]]).max(-2), other)
                     other = rounded(other + largest) - largest
             else:
-                value = other = _leaf(node, constants, inputs)
+                value = other = leaf_value(node, constants, inputs)
                 other = other * (abs(other) >= SMALLEST) if node.op == "swept" else other
             exact[node], coarse[node] = value, other if node.op in _EXACT else rounded(other)
             if self.may_leave_range:
@@ -111,7 +111,7 @@ class Twins:
                 del exact[arg], coarse[arg]
 
 
-def _leaf(node: Node, constants: Sequence[Array], inputs: Mapping[str, Array]) -> Array:
+def leaf_value(node: Node, constants: Sequence[Array], inputs: Mapping[str, Array]) -> Array:
     if node.op in ("constant", "known"):
         return np.asarray(node.detail if node.op == "known" else constants[node.detail])[..., None]
     if node.op == "literal":
