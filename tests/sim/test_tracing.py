@@ -438,7 +438,7 @@ def test_every_elementwise_function():
 def test_the_jacobian_matches_differences_of_the_model(name):
     f, y = (SMALL[name], STATES[0]) if name in SMALL else (every_function, EVERY_STATE[0])
     model = sim.Model(f, (0, 1), y)
-    system, constants, _ = model._tracer.trace({})
+    system, constants, *_ = model._tracer.trace({})
     problem = Problem(system, constants, y, model._sweep, model._settings, (0, 0))
     along, step = np.cos(np.arange(len(y))), 1e-6
     inputs = {"d_state": along[:, None], "d_time": np.array([0.5])}

@@ -11,18 +11,19 @@ import operator
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from types import ModuleType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
-from tablab.sim._errors import Place, current_place, refusal
+from tablab.sim._errors import current_place, refusal
 from tablab.sim._trace import aliases, branches, build, indexing
-from tablab.sim._trace.node import Array, Node, Shape, in_order, literal, rebuilt
-
-# The lines of the model at which a library has taken a traced value for an array of objects.
-object_array_places: set[Place] = set()
-# What would be Python's own floats and ints, whose comparisons add up where NumPy's do not.
-python_numbers: dict[Node, None] = {}
+from tablab.sim._trace.node import Array, Node, Shape, literal, rebuilt
+from tablab.sim._trace.python_values import (
+    are_python_numbers,
+    is_at_object_array,
+    object_array_places,
+    python_numbers,
+)
 
 _MAX_OBJECT_ARRAY = 4096
 _METHODS = frozenset(
@@ -31,6 +32,8 @@ _METHODS = frozenset(
     | {"cumprod", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}
 )
 VARYING = "a value that depends on the time, the state or a swept parameter"
+
+Kind = TypeVar("Kind", bound="Traced")
 
 
 class Composite:
@@ -52,7 +55,7 @@ class _Placeholder(str):
     def _refuse(self, other: object = None) -> NoReturn:
         raise refusal(f"This is the text of {VARYING}.", "Compare the number itself.")
 
-    __hash__ = __eq__ = __ne__ = _refuse
+    __hash__ = __eq__ = __ne__ = __len__ = _refuse
 
 
 def is_complex(value: object) -> bool:
@@ -65,23 +68,36 @@ def is_complex(value: object) -> bool:
     return isinstance(value, (complex, Composite))
 
 
+def has_labels(value: object) -> bool:
+    """Whether it is a pandas Series or DataFrame, or stands for one."""
+    return hasattr(type(value), "iloc")
+
+
 def lift(value: object) -> Node:
     """The node for anything that NumPy would take as an array."""
     if isinstance(value, Traced):
         return value.node
     if isinstance(value, (float, int)) and not isinstance(value, bool):
-        return branches.number(float(value))
+        return branches.number(value)
     if isinstance(value, np.ndarray) and value.dtype == object:
         return lift(value.tolist())
     if isinstance(value, (list, tuple)) and holds_traced(value):
-        return build.stack([lift(item) for item in value])
+        # A row of a table knows its items as one array.
+        return getattr(value, "node", None) or build.stack([lift(item) for item in value])
     if isinstance(value, Composite):
         raise refusal("Real numbers are needed here.", "For complex states, give a complex y0.")
     return build.known(value)
 
 
 def traced(value: object) -> Traced:
-    return value if isinstance(value, Traced) else Traced(lift(value))
+    return value if type(value) is Traced else Traced(lift(value))
+
+
+def new_array(node: Node) -> Traced:
+    """An array, not a scalar, even if it has no axes."""
+    array = Traced(node)
+    array.is_0d = True
+    return array
 
 
 def holds_traced(value: object) -> bool:
@@ -112,8 +128,10 @@ def apply(op: str, *operands: Any) -> Traced:
     nodes = [lift(operand) for operand in operands]
     if nodes[0].is_bool and nodes[-1].is_bool:
         # They add up as Python's own, or as the items of a list that NumPy sums.
-        if op == "add" and (_are_python_numbers(nodes) or _is_at_object_array()):
+        if op == "add" and (are_python_numbers(nodes) or is_at_object_array()):
             raise refusal("Two truth values are added.", "Write `1.0 * a + b`, or `a | b`.")
+        if op == "subtract" and is_at_object_array():
+            raise refusal("Two truth values are subtracted.", "Write `1.0 * a - b`, or `a ^ b`.")
         op = {"add": "logical_or", "multiply": "logical_and"}.get(op, op)
     return Traced(build.elementwise(op, *nodes))
 
@@ -123,25 +141,13 @@ def python_number(value: Traced) -> Traced:
     return value
 
 
-def _are_python_numbers(nodes: list[Node]) -> bool:
-    """Whether they may be, since nothing else that varies has gone into them."""
-    if not python_numbers or any(node.shape for node in nodes):
-        return False
-    found: set[Node] = set()
-    for node in in_order(nodes):
-        is_derived = found.issuperset(node.args) if node.args else node.op in ("known", "literal")
-        if is_derived or node in python_numbers:
-            found.add(node)
-    return found.issuperset(nodes)
-
-
-def _is_at_object_array() -> bool:
-    return bool(object_array_places) and current_place() in object_array_places
+def as_int(whole: Traced) -> Traced:
+    return Traced(build.retyped(whole.node, True))
 
 
 def _multiply(a: object, b: object) -> Traced:
     for items, count in ((a, b), (b, a)) if python_numbers else ():
-        if type(items) in (list, tuple) and _are_python_numbers([lift(count)]):
+        if issubclass(type(items), (list, tuple)) and are_python_numbers([lift(count)]):
             raise refusal(f"A list is repeated by {VARYING}.", "To scale it, use `np.array`.")
     return apply("multiply", a, b)
 
@@ -170,8 +176,14 @@ def subtract(a: object, b: object) -> Traced:
 def power(base: Any, exponent: Any) -> Traced:
     # Parameters have other types than these, so their values never shape the program.
     if type(exponent) in (int, float) and abs(exponent) <= 16 and (2 * exponent) % 1 == 0:
-        return Traced(build.elementwise("power", lift(base), _exponent_node(base, exponent)))
-    return apply("power", base, exponent)
+        nodes = lift(base), _exponent_node(base, exponent)
+    else:
+        nodes = lift(base), lift(exponent)
+    result = build.elementwise("power", *nodes)
+    if nodes[0].is_whole and (type(exponent) is int or nodes[1].is_whole):
+        # For Python's own integers, a negative exponent gives a float.
+        result.is_whole = bool(result.shape) or (not varies(exponent) and bool(exponent >= 0))
+    return Traced(result)
 
 
 def matmul(a: object, b: object) -> Traced:
@@ -190,15 +202,19 @@ def _operator(
     form = real_form or partial(apply, name)
 
     def function(a: object, b: object) -> Any:
-        if is_complex(b) or is_complex(a):
-            return _dispatch().complex_numbers.call_ufunc(name, a, b)
+        if type(a) not in _USUAL or type(b) not in _USUAL:
+            if is_complex(b) or is_complex(a):
+                return _dispatch().complex_numbers.call_ufunc(name, a, b)
+            if has_labels(a) or has_labels(b):
+                return _dispatch().labels.combine(form, a, b)
         return form(a, b)
 
     def in_place(self: Traced, other: object) -> Any:
-        if not self.shape:
-            return function(self, other)
-        self.node = build.broadcast(lift(function(self, other)), self.shape)
-        return self
+        result = function(self, other)
+        if not self.shape and (not self.is_0d or type(result) is not Traced or result.shape):
+            return result
+        self.overwrite(build.broadcast(lift(result), self.shape))
+        return result.of(self, result.index) if has_labels(result) else self
 
     return function, (lambda a, b: function(b, a)), in_place
 
@@ -221,14 +237,20 @@ class _Link(NamedTuple):
 
 
 class Traced:
-    """A mutable array. A view reads from its parent and writes to it, as NumPy's do."""
+    """A scalar or a mutable array. A view reads from its parent and writes to it, as in NumPy."""
 
-    __slots__ = ("_link", "_node", "_parent_node")
+    __slots__ = ("_link", "_node", "_parent_node", "is_0d")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, node: Node) -> None:
         self._node = node
         self._link: _Link | None = None
+        # Whether it is an array even if it has no axes.
+        self.is_0d = False
+
+    @property
+    def is_array(self) -> bool:
+        return self.is_0d or bool(self._node.shape)
 
     @property
     def node(self) -> Node:
@@ -247,6 +269,11 @@ class Traced:
             parent, _, write, _ = self._link
             parent.node = write(parent.node, node)
 
+    def overwrite(self, node: Node) -> None:
+        if aliases.lent:
+            aliases.check_not_lent(self.base)
+        self.node = node
+
     @property
     def base(self) -> Traced:
         """The array that owns the elements."""
@@ -257,16 +284,25 @@ class Traced:
         read: Callable[[Node], Node],
         write: Callable[[Node, Node], Node],
         move: Callable[[Array], Array],
+        is_0d: bool = True,
     ) -> Traced:
-        """A view."""
+        """A view, unless it or this is a scalar."""
         view = Traced(read(self.node))
-        if view.shape:
+        if self.is_array and (is_0d or view.shape):
             view._link, view._parent_node = _Link(self, read, write, move), self.node
+            view.is_0d = True
+        return view
+
+    def seen_as(self, kind: type[Kind]) -> Kind:
+        """A view of all of it."""
+        view = kind(self.node)
+        link = _Link(self, lambda node: node, lambda _, new: new, lambda real: real)
+        view._link, view._parent_node = link, self.node
         return view
 
     def follower(self, read: Callable[[Traced], Traced], move: Callable[[Array], Array]) -> Traced:
         """A view that sees later writes to this array, but cannot pass on its own."""
-        return self.derive(lambda node: read(Traced(node)).node, aliases.refuse_write, move)
+        return self.derive(lambda node: read(Traced(node)).node, aliases.refuse_write, move, False)
 
     def tie_to(self, anchor: Traced) -> None:
         """For arrays that may share elements in a way that is lost: none can be written."""
@@ -285,7 +321,10 @@ class Traced:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` and `np.isscalar` then lead a model down the path that it takes in SciPy."""
-        return np.ndarray if self._node.shape else np.float64
+        if self.is_array or not self._node.is_whole:
+            return np.ndarray if self.is_array else np.float64
+        own = bool if self._node.is_bool else int
+        return own if are_python_numbers([self._node]) else self.dtype.type
 
     @property
     def shape(self) -> Shape:
@@ -301,7 +340,9 @@ class Traced:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(bool if self.node.is_bool else np.float64)
+        return np.dtype(
+            bool if self.node.is_bool else np.int64 if self.node.is_whole else np.float64
+        )
 
     @property
     def T(self) -> Traced:
@@ -317,7 +358,7 @@ class Traced:
 
     @property
     def flat(self) -> Traced:
-        return self.reshaped_view((-1,))
+        return self.reshaped_view((-1,)).seen_as(_Flat)
 
     def reshape(self, *shape: Any, order: str = "C") -> Traced:
         sizes = tuple(int(operator.index(n)) for n in np.ravel(shape))
@@ -365,7 +406,10 @@ class Traced:
         )
 
     def copy(self) -> Traced:
-        return Traced(self.node)
+        return self._like(self.node)
+
+    def _like(self, node: Node) -> Traced:
+        return new_array(node) if self.is_array else Traced(node)
 
     __copy__ = conj = conjugate = copy
 
@@ -379,10 +423,10 @@ class Traced:
         self[...] = value
 
     def item(self) -> Traced:
-        return self.reshape(())
+        return Traced(build.reshape(self.node, ()))
 
     def tolist(self) -> Any:
-        return [item.tolist() for item in self] if self.shape else self
+        return [item.tolist() for item in self] if self.shape else self.item()
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         kind = np.dtype(dtype).kind
@@ -394,7 +438,9 @@ class Traced:
             return self + 0j
         if kind not in "biuf":
             raise refusal(f"A model cannot compute in {np.dtype(dtype)}.", "Use real numbers.")
-        return self != 0 if kind == "b" else apply("positive" if kind == "f" else "trunc", self)
+        if kind == "f":
+            return self._like(build.elementwise("positive", self.node))
+        return self._like(build.cast(self.node, build.known(np.dtype(dtype).type(0))))
 
     @property
     def __len__(self) -> Callable[[], int]:
@@ -405,7 +451,7 @@ class Traced:
     @property
     def __iter__(self) -> Callable[[], Iterator[Traced]]:
         count = len(self)
-        return lambda: iter([self[i] for i in range(count)])
+        return lambda: map(self.__getitem__, range(count))
 
     def __getitem__(self, key: object) -> Traced:
         shape = self.shape
@@ -420,17 +466,19 @@ class Traced:
             lambda node: indexing.read(node, key),
             lambda old, new: indexing.write(old, key, new),
             operator.itemgetter(key),
+            ... in key,
         )
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        node = lift(value)
-        if node.is_bool != self.node.is_bool:
-            node = lift(Traced(node).astype(self.dtype))
+        # An int that becomes a float first stays one number for all paths.
+        node = lift(float(value) if type(value) is int else value)
+        if node.is_whole or self.node.is_whole:
+            node = build.cast(node, self.node)
         is_mask = isinstance(key, Traced) and key.node.is_bool and key.shape == self.shape
         if not varies(key):
-            self.node = indexing.write(self.node, _fixed_key(key), node)
+            self.overwrite(indexing.write(self.node, _fixed_key(key), node))
         elif is_mask and not node.shape:
-            self.node = build.elementwise("where", key.node, node, self.node)
+            self.overwrite(build.elementwise("where", key.node, node, self.node))
         else:
             _dispatch().lookups.write(self, key if type(key) is tuple else (key,), Traced(node))
 
@@ -442,6 +490,10 @@ class Traced:
             )
         if not varies(self):
             return bool(concrete(self))
+        if not self.node.is_bool and is_at_object_array():
+            raise refusal(
+                "A number in a list is taken as a truth value.", "Pass `np.array([a, b])`."
+            )
         return branches.decide(build.reshape(self.node, ()))
 
     def __float__(self) -> float:
@@ -490,7 +542,7 @@ class Traced:
 
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS:
-            return partial(_dispatch().FUNCTIONS[name], self)
+            return partial(_dispatch().call_form, name, self)
         if (
             name in _dispatch().UFUNCS
         ):  # NumPy applies a ufunc to an object array through such methods
@@ -530,7 +582,7 @@ class Traced:
         return apply("negative", self)
 
     def __pos__(self) -> Traced:
-        return self.copy()
+        return Traced(self.node)
 
     def __abs__(self) -> Traced:
         return apply("absolute", self)
@@ -540,7 +592,19 @@ class Traced:
 
     def __round__(self, digits: int | None = None) -> Any:
         rounded = _dispatch().FUNCTIONS["round"](self, digits or 0)
-        return python_number(rounded) if digits is None else rounded
+        return python_number(as_int(rounded)) if digits is None else rounded
+
+
+class _Flat(Traced):
+    """What is read from it is a copy."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: object) -> Traced:
+        return Traced(super().__getitem__(key).node)
+
+
+_USUAL = frozenset({Traced, float, int, np.float64})
 
 
 def _fixed_key(key: object) -> indexing.Key:
@@ -548,7 +612,6 @@ def _fixed_key(key: object) -> indexing.Key:
 
 
 def _read_only(array: Traced, dtype: Any = None) -> Array:
-    """A write to this copy would be lost, so it must fail."""
     copy = np.asarray(concrete(array), dtype)
-    copy.flags.writeable = False
+    aliases.lend(array.base, copy)
     return copy

@@ -31,7 +31,7 @@ class _Explorer(Generic[Result]):
         self._script: tuple[bool, ...] = ()
         self._taken: tuple[bool, ...] = ()
         self._conditions: list[Node] = []
-        self._numbers: dict[tuple[tuple[bool, ...], int, float], Node] = {}
+        self._numbers: dict[tuple[tuple[bool, ...], int, float, bool], Node] = {}
         self._inner: dict[tuple[tuple[bool, ...], int], _Explorer[Any]] = {}
         self._count = 0
 
@@ -64,12 +64,13 @@ class _Explorer(Generic[Result]):
         self._taken += (is_new or self._script[depth],)
         return self._taken[-1]
 
-    def number(self, value: float) -> Node:
+    def number(self, node: Node) -> Node:
         # Paths share the nodes of their common start. Equal numbers stay apart otherwise, or the
         # program would depend on the values of the parameters.
         self._count += 1
-        key = (self._taken, self._count, value)
-        return self._numbers.setdefault(key, Node("known", (), (), value))
+        return self._numbers.setdefault(
+            (self._taken, self._count, node.detail, node.is_whole), node
+        )
 
 
 _active: list[_Explorer[Any]] = []
@@ -132,7 +133,8 @@ def decide(condition: Node) -> bool:
 
 
 def number(value: float) -> Node:
-    return _active[-1].number(value) if _active else Node("known", (), (), value)
+    node = Node("known", (), (), float(value), False, isinstance(value, int))
+    return _active[-1].number(node) if _active else node
 
 
 def _join(condition: Node, chosen: Node | None, otherwise: Node | None) -> Node | None:

@@ -12,12 +12,14 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tablab.sim._errors import NoValueError, current_place, refusal
 from tablab.sim._trace.evaluate import PREDICATES, operation
-from tablab.sim._trace.node import Node, Shape, literal
+from tablab.sim._trace.node import MOVES, Node, Shape, literal
 
 Line = tuple[CodeType, int]
 # While this holds a dictionary, it gets the user's line for each operation.
 line_notes: list[dict[Node, Line]] = []
 _KEEP_TRUTH = ("maximum", "minimum", "absolute")
+_KEEP_WHOLE = MOVES | {*_KEEP_TRUTH, "add", "subtract", "multiply", "negative", "sign", "where"}
+_KEEP_WHOLE |= {"reduce", "floor_divide", "remainder", "fmod", "floor", "ceil", "trunc"}
 
 
 def known(value: Any) -> Node:
@@ -39,7 +41,32 @@ def known(value: Any) -> Node:
             if array.dtype.kind == "c"
             else "Use np.array.",
         )
-    return Node("known", (), array.shape, array.astype(np.float64), array.dtype.kind == "b")
+    kind = array.dtype.kind
+    return Node("known", (), array.shape, array.astype(np.float64), kind == "b", kind != "f")
+
+
+def retyped(node: Node, is_int: bool) -> Node:
+    """The same values, as integers or as floats."""
+    if node.is_whole == is_int and not node.is_bool:
+        return node
+    if node.op in ("known", "literal"):
+        return Node(node.op, (), node.shape, node.detail, False, is_int)
+    # An input must stay one node.
+    copy = (
+        make(node.op, node.args, node.shape, node.detail)
+        if node.args
+        else elementwise("positive", node)
+    )
+    copy.is_whole = is_int
+    return copy
+
+
+def cast(node: Node, like: Node) -> Node:
+    """As an assignment to an array of that type converts it."""
+    if like.is_bool:
+        return node if node.is_bool else elementwise("not_equal", node, literal(0))
+    is_cut = like.is_whole and not node.is_whole
+    return retyped(elementwise("trunc", node) if is_cut else node, like.is_whole)
 
 
 def filled(shape: Shape, value: float) -> Node:
@@ -50,6 +77,9 @@ def make(
     op: str, args: tuple[Node, ...], shape: Shape, detail: Any = None, is_bool: bool = False
 ) -> Node:
     node = Node(op, args, shape, detail, is_bool)
+    if args[-1 if op == "where" else 0].is_whole and op in _KEEP_WHOLE:
+        sources = args[1:] if op == "where" else args[:1] if op == "take" else args
+        node.is_whole = all(arg.is_whole for arg in sources)
     for arg in args:
         if arg.op != "known":
             for notes in line_notes:
@@ -57,7 +87,7 @@ def make(
                 notes[node] = frame.f_code, line
             return node
     value = operation(node)(*[np.asarray(arg.detail)[..., None] for arg in args])
-    return Node("known", (), shape, value[..., 0], is_bool)
+    return Node("known", (), shape, value[..., 0], is_bool, node.is_whole)
 
 
 def elementwise(op: str, *args: Node) -> Node:
@@ -169,7 +199,7 @@ def matmul(a: Node, b: Node) -> Node:
     if not a.shape or not b.shape or a.shape[-1] != b.shape[-min(2, len(b.shape))]:
         raise ValueError(f"matmul: shapes {a.shape} and {b.shape} do not fit")
     if a.op == b.op == "known":
-        return known(a.detail @ b.detail)
+        return retyped(known(a.detail @ b.detail), a.is_whole and b.is_whole)
     if len(b.shape) > 1:
         rank = len(b.shape)
         b = transpose(b, [*range(rank - 2), rank - 1, rank - 2])

@@ -12,7 +12,16 @@ import numpy as np
 from tablab._algorithms.numpy_api.primitives import Forms
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
-from tablab.sim._trace.array import Composite, Traced, apply, is_complex, lift, matmul, traced
+from tablab.sim._trace.array import (
+    Composite,
+    Traced,
+    apply,
+    is_complex,
+    lift,
+    matmul,
+    new_array,
+    traced,
+)
 from tablab.sim._trace.node import Shape, literal
 
 _Function = Callable[..., Any]
@@ -30,7 +39,7 @@ _BILINEAR = frozenset({"dot", "outer", "linalg.outer", "inner", "kron"})
 
 def _operator(name: str) -> tuple[_Function, _Function, _Function]:
     def in_place(self: Complex, other: object) -> Any:
-        if not self.shape:
+        if not self.real.is_array:
             return _RULES[name](self, other)
         self[...] = _RULES[name](self, other)
         return self
@@ -42,7 +51,7 @@ class Complex(Composite):
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, real: object, imag: object) -> None:
-        a, b = traced(real), traced(imag)
+        a, b = map(_floats, (real, imag))
         shape = np.broadcast_shapes(a.shape, b.shape)
         self.real, self.imag = (
             part if part.shape == shape else Traced(build.broadcast(part.node, shape))
@@ -117,6 +126,11 @@ class Complex(Composite):
         return apply("hypot", *self.parts)
 
 
+def _floats(part: object) -> Traced:
+    array = traced(part)
+    return Traced(build.retyped(array.node, False)) if array.node.is_whole else array
+
+
 def call_ufunc(name: str, *inputs: object) -> Any:
     if name not in _RULES:
         raise _unsupported(f"`{name}`")
@@ -171,8 +185,8 @@ def as_complex(value: Any) -> Complex:
 def stand_in(value: object) -> Traced | Complex:
     """A new array with these elements."""
     if is_complex(value):
-        return Complex(*(part.copy() for part in as_complex(value).parts))
-    return Traced(lift(value))
+        return Complex(*(new_array(part.node) for part in as_complex(value).parts))
+    return new_array(lift(value))
 
 
 def _partwise(function: _Function, a: object, b: object) -> Complex:

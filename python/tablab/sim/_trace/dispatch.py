@@ -11,15 +11,18 @@ import numpy as np
 from tablab._algorithms import numpy_api
 from tablab._algorithms.numpy_api.primitives import Forms, NoFormError
 from tablab.sim._errors import refusal
-from tablab.sim._trace import complex_numbers, functions, linear_algebra, reductions
+from tablab.sim._trace import aliases, complex_numbers, functions, linear_algebra, reductions
+from tablab.sim._trace import labels as labels
 from tablab.sim._trace import lookups as lookups
 from tablab.sim._trace.array import (
     VARYING,
     Traced,
     apply,
     concrete,
+    has_labels,
     holds_traced,
     is_complex,
+    new_array,
     traced,
     varies,
 )
@@ -42,6 +45,10 @@ _LEFT_TO_NUMPY = {
     *("ptp", "tensordot", "inner", "kron", "vdot"),
     *(name for name in FUNCTIONS if name.startswith(("nan", "linalg.")) and name != "linalg.norm"),
 }
+# Where a result has no axes, these give a view or a new array, and all others a scalar.
+_VIEWS = frozenset({"reshape", "squeeze", "transpose", "swapaxes", "moveaxis", "real"})
+_MAKERS = {"where", "select", "piecewise", "copy", "tensordot"}
+_MAKERS |= {f"{kind}_like" for kind in ("zeros", "ones", "empty", "full")}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 
 
@@ -50,6 +57,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, Any
     label = name if method == "__call__" else f"{name}.{method}"
     if is_complex(inputs):
         return complex_numbers.call_ufunc(f"{name}.{method}" if options else label, *inputs)
+    if method != "at" and any(map(has_labels, inputs)):
+        return labels.combine(lambda *values: call_ufunc(ufunc, method, values, options), *inputs)
     (out,) = options.pop("out", (None,))
     if out is not None and not isinstance(out, Traced) and varies(inputs):
         raise refusal(
@@ -78,15 +87,24 @@ def call_function(function: Callable[..., Any], args: Any, options: dict[str, An
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
     if is_complex(args):
         return complex_numbers.call_function(name, FUNCTIONS, args, options)
+    if name == "clip" and any(map(has_labels, args)):
+        return labels.combine(lambda *values: call_function(function, values, options), *args)
     is_left = name in _LEFT_TO_NUMPY and not varies((args, [*options.values()]))
     out = options.get("out")
     if name in FUNCTIONS and not is_left and (out is None or isinstance(out, Traced)):
         others = {key: value for key, value in options.items() if key != "out"}
         try:
-            return _delivered(FUNCTIONS[name](*args, **others), out)
+            return _delivered(call_form(name, *args, **others), out)
         except NoFormError:
             return _on_known(function.__name__, function, args, options, " with these arguments")
     return _on_known(function.__name__, function, args, options)
+
+
+def call_form(name: str, /, *args: object, **options: object) -> Any:
+    result = FUNCTIONS[name](*args, **options)
+    if type(result) is not Traced or result.shape or name in _VIEWS:
+        return result
+    return new_array(result.node) if name in _MAKERS else Traced(result.node)
 
 
 def _delivered(result: object, out: Any) -> Any:
@@ -112,11 +130,8 @@ def _on_known(
     for arg, copy in zip(args, copies, strict=True):
         if isinstance(arg, Traced) and not np.array_equal(concrete(arg), copy, equal_nan=True):
             arg[...] = copy
-        if (
-            isinstance(arg, Traced)
-            and type(result) is np.ndarray
-            and np.may_share_memory(result, copy)
-        ):
-            # A write to a view of the copy would be lost.
-            result.flags.writeable = False
+        for each in result if isinstance(result, (list, tuple)) else [result]:
+            is_real = isinstance(arg, Traced) and type(each) is np.ndarray
+            if is_real and np.may_share_memory(each, copy):
+                aliases.lend(arg.base, each)
     return result

@@ -16,12 +16,13 @@ import numpy as np
 
 from tablab.sim._errors import NoValueError, TraceError, places_of, refusal, refusal_at
 from tablab.sim._trace import aliases, branches, build, rewrite, tape, watch
-from tablab.sim._trace.array import Traced, lift, object_array_places, python_numbers
+from tablab.sim._trace.array import Traced, lift
 from tablab.sim._trace.complex_numbers import Complex, as_complex
 from tablab.sim._trace.memory import Changes, Memory
 from tablab.sim._trace.node import Array, Node, Shape, in_order
 from tablab.sim._trace.patches import Namespace, patched
 from tablab.sim._trace.plain import PythonCall, as_array, with_types
+from tablab.sim._trace.python_values import object_array_places, python_numbers
 from tablab.sim._trace.reach import read_code
 
 Function = Callable[..., Any]
@@ -118,6 +119,7 @@ class Equations:
                 sys.excepthook = hook
                 object_array_places.clear()
                 aliases.doubts.clear()
+                aliases.lent.clear()
                 python_numbers.clear()
 
     def lines(self, params: Mapping[str, Any]) -> tuple[dict[Node, build.Line], list[Node]]:
@@ -276,7 +278,14 @@ class Equations:
 
     def _leaves(self) -> tuple[Node, Node, dict[str, Node]]:
         swept = {
-            name: Node("swept", (), shape, row, self.whole_types.get(name) is bool)
+            name: Node(
+                "swept",
+                (),
+                shape,
+                row,
+                self.whole_types.get(name) is bool,
+                name in self.whole_types,
+            )
             for name, (row, shape) in self.swept.items()
         }
         if self.delays:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tablab._algorithms import comparing
+from tablab._algorithms.numpy_api import choosing
 from tablab._algorithms.numpy_api.primitives import Forms
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
@@ -70,6 +71,8 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> 
     shape = traced(a).shape if shape is None else np.broadcast_shapes(shape)
     if np.dtype(dtype).kind == "c":
         return Traced(build.filled(shape, 0.0)) + (fill_value + 0j)
+    if dtype is None and lift(a).is_int:
+        return TRACED.filled(shape, fill_value, traced(a))
     if np.dtype(dtype or traced(a).dtype).kind != "f":
         return np.full(shape, fill_value, dtype or bool)
     return TRACED.broadcast(TRACED.as_inexact(fill_value), shape)
@@ -82,7 +85,8 @@ def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Traced:
 
 
 def _insert(arr: object, obj: object, values: object, axis: int | None = None) -> Traced:
-    arr, values = traced(arr), traced(values)
+    arr = traced(arr)
+    values = TRACED.cast(traced(values), arr)
     own = np.arange(arr.size).reshape(arr.shape)
     new = arr.size + np.arange(values.size).reshape(values.shape)
     both = concatenate([arr, values], None)
@@ -119,11 +123,17 @@ def _piecewise(x: object, condlist: Any, funclist: Sequence[Any]) -> Any:
     conditions = condlist if isinstance(condlist, (list, tuple)) else [condlist]
     pieces = [piece(x) if callable(piece) else piece for piece in funclist]
     default = pieces.pop() if len(pieces) == len(conditions) + 1 else 0
-    return comparing.select(TRACED, conditions[::-1], pieces[::-1], full_like(x, default, float))
+    chosen = comparing.select(TRACED, conditions[::-1], pieces[::-1], full_like(x, default, float))
+    return TRACED.cast(chosen, traced(x))
 
 
 def _round(a: Traced, decimals: int = 0) -> Any:
-    return apply("rint", a * 10.0**decimals) / 10.0**decimals
+    rounded = apply("rint", a * 10.0**decimals) / 10.0**decimals
+    return TRACED.cast(apply("rint", rounded), a) if lift(a).is_int else rounded
+
+
+def _isclose(a: object, *args: Any, **options: Any) -> Traced:
+    return choosing.isclose(TRACED, TRACED.as_inexact(a), *args, **options)
 
 
 def _by_numpy(form: _Function, names: str) -> Forms:
@@ -141,7 +151,7 @@ FUNCTIONS: Forms = {
     "vsplit": lambda ary, sections: _split(np.split, ary, sections),
     **{name: attrgetter(name) for name in ("shape", "ndim", "real", "imag")},
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
-    "copy": Traced.copy,
+    "copy": lambda a: Traced(a.node),
     "reshape": lambda a, shape, order="C": a.reshape(shape, order=order),
     "ravel": Traced.ravel,
     "broadcast_to": _broadcast_to,
@@ -158,5 +168,6 @@ FUNCTIONS: Forms = {
     "flipud": lambda m: _flip(m, 0),
     "where": _where,
     "piecewise": _piecewise,
+    "isclose": _isclose,
     **dict.fromkeys(("round", "around"), _round),
 }

@@ -14,7 +14,7 @@ from tablab._algorithms import searching
 from tablab._algorithms.numpy_api.primitives import Forms
 from tablab._algorithms.primitives import move_axis
 from tablab.sim._errors import refusal
-from tablab.sim._trace.array import Traced, apply, concrete, lift, traced, varies
+from tablab.sim._trace.array import Traced, apply, as_int, concrete, lift, traced, varies
 from tablab.sim._trace.node import literal
 from tablab.sim._trace.primitives import TRACED
 
@@ -23,8 +23,13 @@ def _fixed(value: object) -> Traced:
     return Traced(literal(value))
 
 
+def _or_nan(is_inside: Traced, values: Traced) -> Traced:
+    checked = apply("where", is_inside, values, _fixed(math.nan))
+    return as_int(checked) if values.node.is_int else checked
+
+
 def _has_arrays(key: tuple[object, ...]) -> bool:
-    return any(getattr(item, "ndim", type(item) is list) for item in key)
+    return any(getattr(item, "ndim", isinstance(item, list)) for item in key)
 
 
 def _positions(shape: tuple[int, ...], key: tuple[object, ...]) -> tuple[Traced, Traced]:
@@ -60,7 +65,7 @@ def read(table: Traced, key: tuple[object, ...]) -> Traced:
 
     def look_up(now: Traced) -> Traced:
         found = TRACED.gather(now, positions)
-        return found if found.node.is_bool else apply("where", is_inside, found, _fixed(math.nan))
+        return found if found.node.is_bool else _or_nan(is_inside, found)
 
     if _has_arrays(key):
         return look_up(table)
@@ -75,14 +80,14 @@ def write(array: Traced, key: tuple[object, ...], value: Traced) -> None:
         raise refusal("A model can set one element at a varying index.", "Use `np.where`.")
     is_chosen = _fixed(np.arange(array.size).reshape(array.shape)) == positions
     written = apply("where", is_chosen, value.reshape(()), array)
-    array.node = apply("where", is_inside, written, _fixed(math.nan)).node
+    array.overwrite(_or_nan(is_inside, written).node)
 
 
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Traced:
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', got {side!r}")
     below = searching.last_below(TRACED, traced(a), traced(v), side == "right", -1, len(a) - 1)
-    return traced(below + _fixed(1))
+    return as_int(below + _fixed(1))
 
 
 def _place_of(extreme: str, a: Traced, axis: int | None = None) -> Traced:
@@ -90,7 +95,7 @@ def _place_of(extreme: str, a: Traced, axis: int | None = None) -> Traced:
     rows = move_axis(TRACED, a, normalize_axis_index(axis or 0, a.ndim), a.ndim - 1)
     is_best, length = rows == TRACED.extreme(extreme, rows, [-1], True), rows.shape[-1]
     places = apply("where", is_best, _fixed(range(length)), _fixed(length))
-    return TRACED.extreme("minimum", places, [-1], False)
+    return as_int(TRACED.extreme("minimum", places, [-1], False))
 
 
 FUNCTIONS: Forms = {

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import CellType
 from typing import NamedTuple
 
-import numpy as np
-
-from tablab.sim._trace import branches, build, complex_numbers
-from tablab.sim._trace.array import Traced, lift, python_number, python_numbers, varies
+from tablab.sim._trace import branches, build
+from tablab.sim._trace.array import Traced, lift, python_number
 from tablab.sim._trace.memory import Changes, Memory, is_same
 from tablab.sim._trace.node import Node, literal
+from tablab.sim._trace.python_values import python_numbers
 from tablab.sim._trace.reach import NUMBERS
+from tablab.sim._trace.tables import Row
+from tablab.sim._trace.tables import Table as Table
 
 
 class _Path(NamedTuple):
@@ -24,19 +25,6 @@ class _Path(NamedTuple):
 
 class _UnlikeError(Exception):
     """Two paths leave values that no `where` can stand for, such as two strings."""
-
-
-class Table:
-    """Lets a real array or a list be indexed by a traced number."""
-
-    def __init__(self, values: Sequence[object]) -> None:
-        self._values = values
-
-    def __getitem__(self, key: int) -> object:
-        if type(self._values) not in (np.ndarray, list, tuple) or not varies(key):
-            return self._values[key]
-        is_list = isinstance(self._values, (list, tuple))
-        return complex_numbers.stand_in(self._values)[key + 0 if is_list else key]
 
 
 def decided(value: object) -> object:
@@ -106,6 +94,8 @@ class _Join:
             owner = value.base if isinstance(value, Traced) and value.shape else value
             if id(owner) in self._existing and (not isinstance(value, Traced) or value.shape):
                 raise _UnlikeError
+        if Row in (type(a), type(b)) and isinstance(a, list) and isinstance(b, list):
+            return Row(self.choose(*pair) for pair in zip(a, b, strict=True))
         if type(a) is type(b) and isinstance(a, (list, tuple)) and type(a) in (list, tuple):
             return type(a)(self.choose(*pair) for pair in zip(a, b, strict=True))  # type: ignore[call-overload]
         if type(a) is type(b) is dict and list(a) == list(b):

@@ -21,7 +21,7 @@ Operations
     reshape
     python    a function that is not traced; `detail` calls it
 
-Every value is a float. Truth values are 0 and 1.
+Every value is a float. Truth values are 0 and 1. `is_whole` marks those and what would be integers.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ MOVES = frozenset({"view", "update", "concat", "roll", "take", "reshape"})
 
 
 class Node:
-    __slots__ = ("args", "detail", "is_bool", "op", "shape")
+    __slots__ = ("args", "detail", "is_bool", "is_whole", "op", "shape")
 
     def __init__(
         self,
@@ -49,12 +49,18 @@ class Node:
         shape: Shape,
         detail: Any = None,
         is_bool: bool = False,
+        is_whole: bool = False,
     ) -> None:
         self.op = op
         self.args = args
         self.shape = shape
         self.detail = detail
         self.is_bool = is_bool
+        self.is_whole = is_whole or is_bool
+
+    @property
+    def is_int(self) -> bool:
+        return self.is_whole and not self.is_bool
 
     @property
     def size(self) -> int:

@@ -25,15 +25,18 @@ from tablab.sim._trace import build, scipy_forms
 from tablab.sim._trace.array import (
     Traced,
     apply,
+    as_int,
     holds_traced,
     is_complex,
     lift,
+    new_array,
     python_number,
     traced,
     varies,
 )
 from tablab.sim._trace.complex_numbers import stand_in
 from tablab.sim._trace.dispatch import FUNCTIONS, UFUNCS
+from tablab.sim._trace.python_values import are_python_numbers
 
 Namespace = dict[str, Any]
 _Function = Callable[..., Any]
@@ -67,8 +70,8 @@ def _creator(original: _Function, fill: float | None = None) -> _Function:
         ):
             return result
         if fill is None or result.dtype.kind == "c":
-            return stand_in(result if fill is None else np.ones_like(result) * fill)
-        return Traced(build.filled(result.shape, fill))
+            return stand_in(result if fill is None else np.full_like(result, fill))
+        return new_array(build.filled(result.shape, fill))
 
     return create
 
@@ -82,14 +85,17 @@ def _converter(original: _Function, copies: bool, sources: Any = list | tuple) -
         if not holds_traced(args[0]):
             result = original(*args, **options)
             is_new = isinstance(args[0], sources) and result.dtype.kind == "f"
-            return Traced(build.known(result)) if is_new else result
+            return new_array(build.known(result)) if is_new else result
         is_copy = options.get("copy", copies)
         if is_complex(args[0]):
             return stand_in(args[0]) if is_copy or isinstance(args[0], (list, tuple)) else args[0]
-        array = Traced(lift(args[0])) if is_copy else traced(args[0])
+        is_kept = not is_copy and type(args[0]) is Traced and args[0].is_array
+        array = args[0] if is_kept else new_array(lift(args[0]))
         array = array[(None,) * (options["ndmin"] - array.ndim)] if "ndmin" in options else array
         dtype = args[1] if len(args) > 1 else options.get("dtype")
-        is_same = dtype is None or np.dtype(dtype) in (array.dtype, object)
+        if dtype is not None and np.dtype(dtype) == object:
+            dtype = float if array.node.is_int else None
+        is_same = dtype is None or np.dtype(dtype) == array.dtype
         return array if is_same else array.astype(dtype)
 
     return convert
@@ -98,10 +104,11 @@ def _converter(original: _Function, copies: bool, sources: Any = list | tuple) -
 def _full(original: _Function) -> _Function:
     def full(shape: Any, fill_value: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
         if varies(fill_value):
-            array = Traced(build.broadcast(lift(fill_value), np.broadcast_shapes(shape)))
+            array = new_array(build.broadcast(lift(fill_value), np.broadcast_shapes(shape)))
             return array if dtype is None else array.astype(dtype, copy=False)
         result = original(shape, fill_value, dtype, *args, **options)
-        return traced(result) if result.dtype.kind == "f" and _called_by_model() else result
+        is_traced = result.dtype.kind == "f" and _called_by_model()
+        return new_array(lift(result)) if is_traced else result
 
     return full
 
@@ -114,13 +121,19 @@ def _math(original: _Function, name: str) -> _Function:
             return python_number(UFUNCS["log"](args[0]) / UFUNCS["log"](args[1]))
         if name == "hypot":
             return python_number(sum(arg**2 for arg in args) ** 0.5)
-        return python_number(UFUNCS[name](*args))
+        result = UFUNCS[name](*args)
+        is_int = name in ("floor", "ceil", "trunc")
+        is_kept = result.node.is_bool
+        return python_number(result if is_kept else Traced(build.retyped(result.node, is_int)))
 
     return call
 
 
 def _type(value: object, *rest: Any) -> type:
-    return value.__class__ if isinstance(value, Traced) else type(value, *rest)
+    """In the model's module, `int` and `float` are ours too."""
+    kind = value.__class__ if isinstance(value, Traced) else type(value, *rest)
+    is_own = isinstance(value, Traced) and kind is np.float64 and are_python_numbers([value.node])
+    return _Int if kind is int else _Float if kind is float or is_own else kind
 
 
 def _for_traced(original: _Function, form: _Function) -> _Function:
@@ -174,14 +187,18 @@ class _Int(int, metaclass=_LikeBase):
     dtype = np.dtype(int)
 
     def __new__(cls, value: Any = 0, *base: int) -> Any:
-        return python_number(apply("trunc", value.item())) if varies(value) else int(value, *base)
+        return (
+            python_number(as_int(apply("trunc", value.item())))
+            if varies(value)
+            else int(value, *base)
+        )
 
 
 def _bisect(original: _Function, side: str) -> _Function:
     def search(points: Any, x: object, *args: Any, **options: Any) -> Any:
         if args or options or not varies(x):
             return original(points, x, *args, **options)
-        return FUNCTIONS["searchsorted"](points, x, side)
+        return python_number(FUNCTIONS["searchsorted"](points, x, side))
 
     return search
 
@@ -203,6 +220,7 @@ _USUAL: list[tuple[Namespace, dict[str, _Function]]] = [
 ]
 _WIDER_CREATORS = ("zeros_like", "empty_like", "ones_like", "full_like", "identity", "diag", "copy")
 _WIDER_CONVERTERS = ("asanyarray", "ascontiguousarray")
+_OF_LISTS = ("mean", "sum", "cumsum", "diff", "any", "all", "count_nonzero")
 _BUILTINS = {
     "min": _extreme(min, partial(apply, "less")),
     "max": _extreme(max, lambda item, best: apply("less", best, item)),
@@ -244,7 +262,7 @@ def _wider(namespaces: Collection[Namespace]) -> list[tuple[Namespace, dict[str,
     patches = [*_USUAL, (vars(np), numpy), (vars(bisect), searches)]
     solvers = {name: FUNCTIONS[f"linalg.{name}"] for name in ("solve", "inv", "det")}
     for module, forms in (
-        ("numpy", {name: FUNCTIONS[name] for name in ("mean", "sum", "cumsum")}),
+        ("numpy", {name: FUNCTIONS[name] for name in _OF_LISTS}),
         ("numpy.linalg", solvers),
         ("scipy.linalg", solvers),
         ("scipy.signal", {"square": scipy_forms.square, "sawtooth": scipy_forms.sawtooth}),

@@ -24,11 +24,12 @@ class _TracedPrimitives(NumpyPrimitives[Traced]):
 
     def as_inexact(self, a: object) -> Traced:
         array = traced(a)
-        return apply("positive", array) if array.node.is_bool else array
+        return Traced(build.retyped(array.node, False)) if array.node.is_whole else array
 
     def promoted(self, *operands: object) -> list[Traced]:
         arrays = [traced(each) for each in operands]
-        return arrays if all(map(self.is_bool, arrays)) else [*map(self.as_inexact, arrays)]
+        widest = min((each.node for each in arrays), key=lambda node: node.is_whole + node.is_bool)
+        return [self.cast(each, Traced(widest)) for each in arrays]
 
     def filled(self, shape: Sequence[int], value: object, like: Traced) -> Traced:
         return self.broadcast(self.cast(traced(value), like), shape)
@@ -46,9 +47,8 @@ class _TracedPrimitives(NumpyPrimitives[Traced]):
         return a.node.is_bool
 
     def cast(self, a: Traced, like: Traced) -> Traced:
-        if a.node.is_bool == like.node.is_bool:
-            return a
-        return a != 0 if like.node.is_bool else apply("positive", a)
+        node = build.cast(a.node, like.node)
+        return a if node is a.node else Traced(node)
 
     def permute(self, a: Traced, axes: Sequence[int]) -> Traced:
         return a.transpose(axes)

@@ -128,7 +128,7 @@ class Reach:
         """Notes the value, and gives what it leads to."""
         if type(value) is FunctionType:
             return self._function(value)
-        if type(value) is Traced:
+        if isinstance(value, Traced):
             self.holders.append(value.base)
         elif isinstance(value, Composite):
             return vars(value).values()

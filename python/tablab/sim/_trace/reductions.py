@@ -27,7 +27,7 @@ _sum = partial(_reduce, "add")
 
 def _scan(op: str, a: Traced, axis: int | None = None) -> Traced:
     a, axis = (a.flatten(), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
-    a, size = a.astype(float), a.shape[axis]
+    a, size = Traced(build.retyped(a.node, a.node.is_whole)), a.shape[axis]
     for reach in (1 << bit for bit in range((size - 1).bit_length())):
         head, tail = TRACED.split(a, axis, (reach, size - reach))
         a = TRACED.concat([head, apply(op, tail, TRACED.narrow(a, axis, 0, size - reach))], axis)
@@ -41,7 +41,7 @@ def add_at(a: object, indices: object, values: object) -> None:
             "This needs fixed indices, and an array made in the model.", "Use `np.zeros_like(y)`."
         )
     targets = np.arange(a.size).reshape(a.shape)[concrete(indices)]
-    terms = concatenate([Traced(build.broadcast(lift(values), targets.shape)), [0.0]], None)
+    terms = concatenate([Traced(build.broadcast(lift(values), targets.shape)), [0]], None)
     counts = np.bincount(targets.ravel(), minlength=a.size)
     rows = np.full((a.size, counts.max()), targets.size)
     rows[np.arange(counts.max()) < counts[:, None]] = np.argsort(targets, None, kind="stable")
@@ -50,7 +50,7 @@ def add_at(a: object, indices: object, values: object) -> None:
 
 def _bincount(x: object, weights: object = None, minlength: int = 0) -> Traced:
     size = minlength if varies(x) else len(np.bincount(concrete(x), minlength=minlength))
-    totals = Traced(build.filled((size,), 0))
+    totals = Traced(build.filled((size,), 0.0))
     add_at(totals, x, weights)
     return totals
 

@@ -12,7 +12,7 @@ import numpy as np
 from tablab._algorithms import searching
 from tablab.sim._errors import refusal
 from tablab.sim._trace import build
-from tablab.sim._trace.array import Traced, apply, holds_traced, traced
+from tablab.sim._trace.array import Traced, apply, holds_traced, lift, new_array, traced
 from tablab.sim._trace.node import Array
 from tablab.sim._trace.primitives import TRACED
 
@@ -60,7 +60,7 @@ def _methods() -> Iterator[tuple[type, str, _Form]]:
 def _for_traced(original: _Form, form: _Form) -> _Form:
     def call(self: Any, *args: Any, **options: Any) -> Any:
         if args and holds_traced(args[0]):
-            return form(self, traced(args[0]), *args[1:], **options)
+            return new_array(lift(form(self, traced(args[0]), *args[1:], **options)))
         return original(self, *args, **options)
 
     return call

@@ -47,7 +47,7 @@ def _passed_on(node: Node, value: Array, args: list[Array], slacks: list[Array])
     # Between its ends, an operand may also pass through zero, or through the one that it equals.
     inner = args[::-1] if node.op in ("equal", "not_equal") else [np.zeros(())] * len(args)
     corners = [
-        (arg - slack, arg + slack, np.clip(point, arg - slack, arg + slack))
+        (arg, arg - slack, arg + slack, np.clip(point, arg - slack, arg + slack))
         for arg, slack, point in zip(args, slacks, inner, strict=True)
     ]
     return reduce(np.maximum, (abs(function(*corner) - value) for corner in product(*corners)))
