@@ -190,3 +190,51 @@ def test_refusals(arguments, error, message):
     given = {"func": lambda t, y: -y, "y0": our_torch.ones(1), "t": our_torch.tensor([0.0, 2.0])}
     with pytest.raises(error, match=message):
         our_torchdiffeq.odeint(**{"rtol": 1e-5, **given, **arguments})
+
+
+def test_a_function_may_reuse_its_result_and_write_to_its_state():
+    def program(torch, library, device):
+        result = torch.zeros(2, dtype=torch.float64)
+
+        def reusing(t, y):
+            result[0], result[1] = y[1], -y[0]
+            return result
+
+        def writing(t, y):
+            return -y.relu_() - 1
+
+        t = torch.tensor([0, 0.5, 1], dtype=torch.float64)
+        return [
+            library.odeint(f, t.new_tensor([0.3, 2]), t, method=method)
+            for f, method in ((reusing, None), (writing, "euler"))
+        ]
+
+    compare(program, 1e-5)
+
+
+def test_the_states_keep_their_dtype():
+    def program(torch, library, device):
+        rate = torch.ones(1, dtype=torch.float64)
+        return [library.odeint(lambda t, y: -rate * y, torch.ones(1), torch.arange(2.0), rtol=1e-5)]
+
+    compare(program, 1e-4)
+
+
+def test_second_derivatives_by_the_times():
+    k, t = (our_torch.tensor(v, dtype=our_torch.float64).requires_grad_() for v in (0.7, [0, 1]))
+    y = our_torchdiffeq.odeint(lambda t, y: -k * t * y, our_torch.ones_like(t[:1]), t)[-1].sum()
+    (slopes,) = our_torch.autograd.grad(y, t, create_graph=True)
+    slopes[1].backward()
+    # y = exp(-k t^2 / 2)
+    expected = np.exp(-0.35) * np.array([0.35 - 1, 0.7**2 - 0.7])
+    np.testing.assert_allclose([k.grad.item(), t.grad[1].item()], expected, rtol=1e-5)
+
+
+def test_the_gradient_is_that_of_the_event_that_happened_whatever_the_scales():
+    y0 = our_torch.tensor([1.0, 2], dtype=our_torch.float64, requires_grad=True)
+    scales = y0.new_tensor([1, 1e-14])
+    when, _ = our_torchdiffeq.odeint_event(
+        lambda t, y: -y, y0, y0.new_tensor(0), event_fn=lambda t, y: scales * (y - 0.5)
+    )
+    when.backward()
+    np.testing.assert_allclose(y0.grad.numpy(), [1, 0], atol=1e-5)

@@ -61,20 +61,25 @@ def odeint_event(
     end = problem.pack(solution[-1] if is_tensor else [part[-1] for part in solution])
     when = float(event_t)
 
-    def nearest(clock: Tensor, state: Tensor) -> Tensor:
-        values = event_fn(clock, problem.unpack(state)).reshape(-1)
-        value: Tensor = values[values.abs().argmin()]
-        return value
+    def levels(clock: Tensor, state: Tensor) -> Tensor:
+        values: Tensor = event_fn(clock, problem.unpack(state)).reshape(-1)
+        return values
 
     # By the implicit function theorem, the event moves by the change of its function over the
     # rate at which that function changes along the solution.
     slope = problem.derivative(when, end).detach()
     shift = problem.clock(0.0).requires_grad_()
-    moved = nearest(shift + when, end.detach() + slope * shift)
+    values, which = levels(problem.clock(when), end), 0
+    if len(values) > 1:
+        # Their scales may differ, so the one that has happened is nearest to zero in time.
+        back = (problem.times[0] - when) / 100
+        changes = levels(problem.clock(when + back), end + slope * back) - values
+        which = int((values.abs() / (changes.abs() + 1e-6 * values.abs())).argmin())
+    moved = levels(shift + when, end.detach() + slope * shift)[which]
     if not moved.requires_grad:  # a deadline, written as `if t > end: return 0`
         return event_t, solution
     (rate,) = torch.autograd.grad(moved, shift, materialize_grads=True)
-    value = nearest(problem.clock(when), end)
+    value = values[which]
     delay = (value.detach() - value) / torch.where(rate == 0, torch.ones_like(rate), rate)
     states = torch.stack([problem.y0, end + slope * delay])
     return event_t + delay.to(event_t), problem.unpack(states)
@@ -94,12 +99,11 @@ def solve(
     if not (t.requires_grad and torch.is_grad_enabled()):
         states = advance(problem.y0)
     else:
-        # Zero in value. Moving a time moves the state there along its own slope.
-        shifts = (t - t.detach()).to(problem.y0)
-        first_slope = problem.derivative(problem.times[0], problem.y0).detach()
-        reached = advance(problem.y0 - first_slope * shifts[0]).unbind(0)
+        # Zero in value. Moving a time moves the state there along the solution.
+        shifts = (t - t.detach()).to(start := problem.clock(problem.times[0]))
+        reached = advance(_moved(problem, start + shifts[0], problem.y0, -shifts[0])).unbind(0)
         moved = [
-            y + problem.derivative(when, y).detach() * shift if event_fn is None else y
+            _moved(problem, problem.clock(when), y, shift) if event_fn is None else y
             for when, y, shift in zip(problem.times[1:], reached[1:], shifts[1:], strict=True)
         ]
         states = torch.stack([problem.y0, *moved])
@@ -108,14 +112,23 @@ def solve(
     return torch.tensor(problem.times[1], dtype=t.dtype, device=t.device), problem.unpack(states)
 
 
+def _moved(problem: Problem, t: Tensor, y: Tensor, h: Tensor) -> Tensor:
+    """A midpoint step, whose first and second derivatives are exact where `h` is zero."""
+    middle = y + problem.slope(t, y) * (h / 2)
+    moved: Tensor = y + problem.slope(t + h / 2, middle) * h
+    return moved
+
+
 def integrate(solver: Solver, f: Derivative, y0: Tensor, times: Sequence[float]) -> Tensor:
-    states = [y0]
+    # `f` may write to the state that it is given, as ReLU(inplace=True) does.
+    states = [y0.clone()]
     if times[0] == times[-1]:
         states *= len(times)
     else:
         for step in steps(solver, f, y0, times):
             while len(states) < len(times) - 1 and (times[len(states)] - step.t) / step.h <= 1:
-                states.append(step.at(times[len(states)]))
+                state = step.at(times[len(states)])
+                states.append(state.clone() if state is step.end else state)
         states += [step.end] * (len(times) - len(states))
     stacked: Tensor = torch.stack(states)
     return stacked

@@ -71,7 +71,12 @@ class Problem:
         return clock
 
     def derivative(self, t: float, y: Tensor) -> Tensor:
-        slope = self.pack(self._func(self.clock(t), self.unpack(y)))
+        return self.slope(self.clock(t), y)
+
+    def slope(self, clock: Tensor, y: Tensor) -> Tensor:
+        slope = self.pack(self._func(clock, self.unpack(y)))
+        if slope.dtype != y.dtype and slope.is_complex() == y.is_complex():
+            slope = slope.to(y.dtype)
         if slope.shape != y.shape:
             if torch.broadcast_shapes(slope.shape, y.shape) != y.shape:
                 raise ValueError(f"func returned shape {slope.shape}, but y0 has shape {y.shape}")

@@ -149,8 +149,13 @@ def _take_step(method: Method, f: Derivative, t: float, h: float, y: Tensor, slo
 
 
 def _adaptive_steps(
-    solver: Solver, f: Derivative, y: Tensor, times: Sequence[float]
+    solver: Solver, derivative: Derivative, y: Tensor, times: Sequence[float]
 ) -> Iterator[Step]:
+    def f(t: float, y: Tensor) -> Tensor:
+        # It may fill and return one tensor at every call. Training spares the copy if it can.
+        slope = derivative(t, y)
+        return slope if slope.requires_grad and not slope._version else slope.clone()
+
     method, options, t, end = solver.method, solver.options, times[0], times[-1]
     direction = math.copysign(1, end - t)
     assert method.error is not None
