@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tablab import sim
+from tablab import sim, torch
 from tablab.sim import _tracer
 from tablab.sim._trace.array import Traced
 
@@ -137,6 +137,16 @@ def test_an_edit_that_the_trace_does_not_show_is_checked():
         model.solve()
     helpers[0] = misleading
     np.testing.assert_allclose(model.solve().y_final, 3 * START)
+
+
+def test_a_fit_is_compared_only_at_its_first_step(monkeypatch):
+    calls, rate = [], torch.tensor(1.0, dtype=torch.float64, requires_grad=True)
+    monkeypatch.setattr(_tracer, "disagreement", lambda *_: calls.append(1) or "")
+    model = sim.Model(lambda t, y, rate: -rate * y, (0, 1), [1], dt=1, params={"rate": rate})
+    for _ in range(3):
+        model.solve().y.sum().backward()
+        rate.data += 0.1
+    assert len(calls) == 1
 
 
 def half_filled(t, y):

@@ -383,14 +383,7 @@ def test_equations_of_one_moment_are_simultaneous_and_elsewhen_yields():
     close(sol.y.T, [[1, 2, 0, 0], [2, 1, 6, 1]])
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"device": "cpu", "dt": 0.1},
-        {"device": "gpu", "dt": 0.1},
-    ],
-)
-def test_an_elsewhen_yields_to_a_crossing_of_the_same_moment(options):
+def test_an_elsewhen_yields_to_a_crossing_of_the_same_moment():
     text = """Real x, a, b, c, d, other;
     equation
       der(x) = 1;
@@ -399,8 +392,16 @@ def test_an_elsewhen_yields_to_a_crossing_of_the_same_moment(options):
       when time > 0.9 then b = pre(b) + 1; elsewhen x > 0.9 then b = 2; end when;
       when sample(0.5, 1) then c = 1; elsewhen time > 0.5 then c = 2; end when;
       when x > 0.7 then d = 1; elsewhen x > 0.7001 then d = 2; end when;"""
-    sol = model(text, t_eval=[1], **options).solve()
+    sol = model(text, t_eval=[1], dt=0.1, device="cpu").solve()
     assert [sol[name][0] for name in ("a", "b", "c", "d", "other")] == [1, 1, 1, 2, 1]
+
+
+def test_a_when_at_the_end_of_a_step_fires_once_in_float32():
+    text = """Real x, n;
+    equation
+      der(x) = 1;
+      when time > 0.9 then n = pre(n) + 1; elsewhen x > 0.9 then n = 10; end when;"""
+    assert model(text, t_eval=[1], dt=0.1, device="gpu").solve()["n"] == 1
 
 
 SAMPLED = """

@@ -171,6 +171,10 @@ def test_odeint_reports_its_progress_at_each_time():
     assert (info["nfe"][-1], info["nje"][-1], info["mused"][-1]) == (len(calls), 0, 1)
 
 
+def test_odeint_takes_no_states():
+    assert sim.odeint(lambda y, t: -y, [], [0, 1]).shape == (2, 0)
+
+
 def clamps_and_shifts(t, y):
     y[0] = max(y[0], 0)
     y[1] -= 1

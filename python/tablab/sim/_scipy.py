@@ -215,7 +215,7 @@ def odeint(
     states = result.y.swapaxes(-1, -2)
     if missing := len(times) - states.shape[-2]:
         states = np.pad(_tensors.as_numbers(states), ((0, missing), (0, 0)), constant_values=np.nan)
-    if isinstance(states, np.ndarray):
+    if isinstance(states, np.ndarray) and states.size:
         # The first row is as it was given, even if `func` has written to it.
         given = np.reshape((sweep or {}).get("y0", y0), (-1, states.shape[-1]))
         states[..., 0, :] = given

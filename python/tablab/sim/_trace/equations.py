@@ -226,7 +226,8 @@ class Equations:
                 outputs["derivative"], others
             )
         dead_end = branches.describe(dead_ends[0]) if dead_ends else ""
-        source = hash((*[f.__code__ for f in memory.functions], *map(type, params.values())))
+        types = [type(value) for name, value in params.items() if name not in self.swept]
+        source = hash((*[f.__code__ for f in memory.functions], *types))
         recorded = tape.record(outputs, inputs, dead_end, has_except)
         return Recording(*recorded, outputs.values(), source), changes
 
