@@ -32,16 +32,21 @@ class System:
         self.derivative = outputs.pop("derivative")
         self.events = outputs.pop("events", None)
         self._written = outputs.pop("written", None)
+        if "written once" in outputs:
+            self._written, self._is_projection = outputs.pop("written once"), True
         self.writes_state = self._written is not None
         self.resets = {int(name.split()[1]): node for name, node in outputs.items()}
         self.shape = self.derivative.shape
         self.size = self.derivative.size
         self.reads_time = any(op == "time" for op, *_ in tape.instructions)
+        self.reads_hits = any(op == "hits" for op, *_ in tape.instructions)
         self.has_exp = any(op in ("exp", "expm1") for op, *_ in tape.instructions)
         self.is_plain = any(op == "python" for op, *_ in tape.instructions)
         self.noises = sum(prod(shape) for op, _, shape, _ in tape.instructions if op == "noise")
         # Of the constants of the last trace that was seen to be repeatable.
         self.repeatable_hash: int | None = None
+        # For each source that was compared with this trace of it, how they differ, if they do.
+        self.disagreements: dict[int, str] = {}
         # Hashes of the problems in which an audit found float32 good enough.
         self.sound: set[int] = set()
         self.programs: dict[object, Any] = {}

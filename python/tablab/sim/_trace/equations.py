@@ -16,12 +16,13 @@ import numpy as np
 
 from tablab.sim._errors import NoValueError, TraceError, places_of, refusal, refusal_at
 from tablab.sim._trace import aliases, branches, build, rewrite, tape, watch
-from tablab.sim._trace.array import Traced, lift, object_array_places, python_numbers
+from tablab.sim._trace.array import Traced, lift
 from tablab.sim._trace.complex_numbers import Complex, as_complex
 from tablab.sim._trace.memory import Changes, Memory
 from tablab.sim._trace.node import Array, Node, Shape, in_order
 from tablab.sim._trace.patches import Namespace, patched
 from tablab.sim._trace.plain import PythonCall, as_array, with_types
+from tablab.sim._trace.python_values import object_array_places, python_numbers
 from tablab.sim._trace.reach import read_code
 
 Function = Callable[..., Any]
@@ -30,6 +31,7 @@ Function = Callable[..., Any]
 # The kinds of stored value that are tried before a model counts as having memory.
 _MOST_PROBES = 16
 _STORES = "It is traced, not called at each step: make that value a state, or set it at an event."
+HITS = "hits of this moment"
 DRAWS = "For random forcing pass noise=g, or a table to np.interp."
 
 
@@ -42,6 +44,8 @@ class Recording(NamedTuple):
     constants: list[Any]
     # The graph that the tape was made from.
     outputs: Collection[Node] = ()
+    # A hash of the model's code, and of the types of its parameters.
+    source: int = 0
 
     @property
     def numbers(self) -> tuple[str | bytes, ...]:
@@ -62,7 +66,8 @@ class _Effort:
 class Equations:
     """A tape's outputs are "derivative", "events" and, for an event i with a reset, "reset i".
 
-    If the derivative writes to its `y`, the state as it leaves it is "written".
+    If the derivative writes to its `y`, the state as it leaves it is "written", or with a
+    `write_time` "written once".
     """
 
     derivative: Function
@@ -78,6 +83,8 @@ class Equations:
     refuses_logs: bool = False
     # Whether the first axis of `shape` holds the real and imaginary parts of the model's state.
     is_complex: bool = False
+    # The only time at which a write to `y` lasts, if it does not always.
+    write_time: float | None = None
     _effort: _Effort = field(default_factory=_Effort, compare=False)
 
     @property
@@ -112,6 +119,7 @@ class Equations:
                 sys.excepthook = hook
                 object_array_places.clear()
                 aliases.doubts.clear()
+                aliases.lent.clear()
                 python_numbers.clear()
 
     def lines(self, params: Mapping[str, Any]) -> tuple[dict[Node, build.Line], list[Node]]:
@@ -130,7 +138,7 @@ class Equations:
         def call(function: Function, shape: Shape | None) -> Node:
             names = _accepted(function, [*params, *leaves])
             shared = {name: params[name] for name in names if name not in leaves}
-            own = {name: leaves[name] for name in names if name in leaves}
+            own = {name: leaves[name] for name in names if name in leaves} | self._hits(function)
             types = {name: self.whole_types[name] for name in own if name in self.whole_types}
             typed = partial(with_types, function, types) if types else function
             if shape is None:
@@ -218,9 +226,10 @@ class Equations:
                 outputs["derivative"], others
             )
         dead_end = branches.describe(dead_ends[0]) if dead_ends else ""
-        return Recording(
-            *tape.record(outputs, inputs, dead_end, has_except), outputs.values()
-        ), changes
+        types = [type(value) for name, value in params.items() if name not in self.swept]
+        source = hash((*[f.__code__ for f in memory.functions], *types))
+        recorded = tape.record(outputs, inputs, dead_end, has_except)
+        return Recording(*recorded, outputs.values(), source), changes
 
     def _record_paths(
         self, params: Mapping[str, Any], memory: Memory, changes: list[Changes]
@@ -234,12 +243,12 @@ class Equations:
         writers: list[Function] = []
 
         def call(function: Function, shape: Shape | None, gives_state: bool = False) -> Node:
-            names = _accepted(function, [*shared, *leaves])
-
+            own = leaves | (hits := self._hits(function))
+            names = [*_accepted(function, [*shared, *leaves]), *hits]
             real_form = self._real_form(function, shape)
 
             def run() -> Node:
-                values = {n: Traced(leaves[n]) if n in leaves else shared[n] for n in names}
+                values = {n: Traced(own[n]) if n in own else shared[n] for n in names}
                 try:
                     result = real_form(Traced(time), y := Traced(state), **values)
                     writers.extend([function] * (y.node is not state))
@@ -257,7 +266,12 @@ class Equations:
         self._check_names([*shared, *leaves])
         outputs = self._outputs(call)
         if self.derivative in writers:
-            outputs["written"] = call(self.derivative, self.shape, gives_state=True)
+            written = call(self.derivative, self.shape, gives_state=True)
+            if self.write_time is None:
+                outputs["written"] = written
+            else:
+                is_due = build.elementwise("equal", time, build.known(self.write_time))
+                outputs["written once"] = build.elementwise("where", is_due, written, state)
         return outputs, (time, state, *leaves.values()), dead_ends
 
     def _real_form(self, function: Function, shape: Shape | None) -> Function:
@@ -265,12 +279,24 @@ class Equations:
 
     def _leaves(self) -> tuple[Node, Node, dict[str, Node]]:
         swept = {
-            name: Node("swept", (), shape, row, self.whole_types.get(name) is bool)
+            name: Node(
+                "swept",
+                (),
+                shape,
+                row,
+                self.whole_types.get(name) is bool,
+                name in self.whole_types,
+            )
             for name, (row, shape) in self.swept.items()
         }
         if self.delays:
             swept["past"] = Node("past", (), (self.delays, *self.shape))
         return Node("time", (), ()), Node("state", (), self.shape), swept
+
+    def _hits(self, function: Function) -> dict[str, Node]:
+        """A reset of ours may ask for one more argument, since those of a moment act in turn."""
+        is_wanted = getattr(function, HITS, False)
+        return {HITS: Node("hits", (), (len(self.events),), 0, True)} if is_wanted else {}
 
     def _outputs(self, call: Callable[[Function, Shape | None], Node]) -> dict[str, Node]:
         outputs = {"derivative": call(self.derivative, self.shape)}

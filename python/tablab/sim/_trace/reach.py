@@ -116,7 +116,8 @@ class Reach:
         self.has_iterator = False
         # The values are kept so that no id is used twice.
         seen: dict[int, object] = {}
-        pending = list(roots)
+        self.roots, self.values = list(roots), seen.values()
+        pending = self.roots.copy()
         while pending:
             value = pending.pop()
             if type(value) not in ATOMS and id(value) not in seen:
@@ -127,7 +128,7 @@ class Reach:
         """Notes the value, and gives what it leads to."""
         if type(value) is FunctionType:
             return self._function(value)
-        if type(value) is Traced:
+        if isinstance(value, Traced):
             self.holders.append(value.base)
         elif isinstance(value, Composite):
             return vars(value).values()
