@@ -32,6 +32,8 @@ _HARD_LENGTH = 6000
 # The first come early, so that the GPU starts soon. Later ones are rarer, as each cut costs time.
 _CUT_WORK = (1 << 30) // WORK_UNIT
 _MARKS = (6, 16, 32, 64, 128, 192, 256, 320, 384, 512, 640, 768, 1024, 1536, 2048, 3072)
+# These ask for more. They only keep a GPU fed that has much to do, and new sizes pay for each cut.
+_MINOR_MARKS, _MINOR_CUT_WORK = (16, 64, 192, 320, 640), 16 * _CUT_WORK
 _LATER_MARKS = 1024
 # The browser takes time to encode even the smallest op, and can do that while Python goes on.
 _WORK_PER_ENTRY = (1 << 22) // WORK_UNIT
@@ -106,7 +108,8 @@ class Tape:
 
     def pass_mark(self) -> None:
         length = self._length_cut_off + len(self.key)
-        if self.total_work() > _CUT_WORK:
+        is_minor = self._length_cut_off + self.length_to_mark in _MINOR_MARKS
+        if self.total_work() > (_MINOR_CUT_WORK if is_minor else _CUT_WORK):
             self.flush()
             self._length_cut_off = length
         mark = _MARKS[bisect(_MARKS, length)] if length < _MARKS[-1] else length + _LATER_MARKS
