@@ -9,6 +9,7 @@ import math
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
+from operator import attrgetter
 from sys import getrefcount
 from typing import Any
 
@@ -80,7 +81,7 @@ def grad(
         settings = *choices, False, materialize_grads
         return _for_each_seed(lambda seeds: grad(outputs, wanted, seeds, *settings), grad_outputs)
     roots = _roots(outputs, grad_outputs)
-    has_sparse = any(isinstance(each, Tensor) and each._is_sparse for each in wanted)
+    has_sparse = True in [isinstance(each, Tensor) and each._is_sparse for each in wanted]
     edges = _edges([part for x in wanted for part in _dense_leaves(x)] if has_sparse else wanted)
     found = _Pass(edges, retain_graph, create_graph).run(roots)
     results = [found.get(edge[:2]) for edge in edges]
@@ -115,6 +116,9 @@ def _for_each_seed(run: Callable[[Any], Sequence[Gradient]], seeds: Any) -> tupl
 
     stacked = vmap(used)(_as_sequence(seeds))
     return tuple(stacked.get(place) for place in range(len(gradients)))
+
+
+_number_of = attrgetter("number")
 
 
 class _Pass:
@@ -182,9 +186,9 @@ class _Pass:
             node, index, layout = edge
             if gradient.__class__ is not Tensor or gradient._array.layout is not layout:
                 gradient = conform(gradient, layout, node.label)
-            pending = self._at_leaves if node.__class__ is Leaf and node.hooks is None else None
-            if pending is None:
-                pending = self._pending
+            pending, is_leaf = self._pending, node.__class__ is Leaf
+            if is_leaf and node.hooks is None and self._at_leaves is not None:
+                pending = self._at_leaves
             if node in pending:
                 earlier = pending[node][index]
                 pending[node][index] = gradient if earlier is None else earlier + gradient
@@ -194,7 +198,7 @@ class _Pass:
             else:
                 pending[node] = [None] * len(node.outputs)
                 pending[node][index] = gradient
-            if node.__class__ is not Leaf:
+            if not is_leaf:
                 heappush(self._queue, (-node.number, 0, node))
             elif pending is self._pending:
                 heappush(self._queue, self._turn(node))
@@ -206,7 +210,8 @@ class _Pass:
             _run_tensor_hooks(hooks, gradients)
         if useful is not None:
             if node in (self._wanted or ()):
-                self._found.update({(node, n): each for n, each in enumerate(gradients)})
+                for index, gradient in enumerate(gradients):
+                    self._found[node, index] = gradient
             edges = [edge if edge is not None and edge[0] in useful else None for edge in edges]
             if not any(edges):
                 return
@@ -364,19 +369,20 @@ def ancestry(roots: list[Node], oldest: float) -> set[Node]:
     seen, stack = set(roots), list(roots)
     while stack:
         for edge in stack.pop().edges:
-            if edge is not None and edge[0].number >= oldest and edge[0] not in seen:
-                seen.add(edge[0])
-                stack.append(edge[0])
+            if edge is not None and (node := edge[0]) not in seen and node.number >= oldest:
+                seen.add(node)
+                stack.append(node)
     return seen
 
 
 def _leading_to(wanted: set[Node], roots: list[Node]) -> set[Node]:
     """The wanted nodes, and all from which one of them can be reached."""
-    seen = ancestry(roots, min(node.number for node in wanted))
     useful = set(wanted)
-    for node in sorted(seen, key=lambda each: each.number):
-        if any(edge is not None and edge[0] in useful for edge in node.edges):
-            useful.add(node)
+    for node in sorted(ancestry(roots, min(map(_number_of, wanted))), key=_number_of):
+        for edge in node.edges:
+            if edge is not None and edge[0] in useful:
+                useful.add(node)
+                break
     return useful
 
 

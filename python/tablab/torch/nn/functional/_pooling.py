@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import tablab.torch as torch
 from tablab._algorithms.primitives import along
@@ -134,6 +135,24 @@ def _window_sums(
     return input.unfold(dim, width, step).sum(-1)
 
 
+@lru_cache(64)
+def _windows(
+    axes: tuple[tuple[int, int, int, int], ...], ceil_mode: bool, counts_padding: bool
+) -> tuple[list[int], bool, int | NDArray[np.float64]]:
+    """Their counts, whether they tile the input, and their areas: one number if all are equal."""
+    counts, areas = [_window_count(*axis, ceil_mode) for axis in axes], np.ones(())
+    for (size, width, step, side), count in zip(axes, counts, strict=True):
+        starts = np.arange(count) * step - side
+        margin = side if counts_padding else 0
+        areas = areas[..., None] * (
+            np.minimum(starts + width, size + margin) - np.maximum(starts, -margin)
+        )
+    tiled = all(
+        size % width == 0 and width == step and not side for size, width, step, side in axes
+    )
+    return counts, tiled, int(areas.max()) if areas.min() == areas.max() else areas
+
+
 def avg_pool(
     rank: int,
     input: Tensor,
@@ -150,27 +169,16 @@ def avg_pool(
     _check_padding(padding, kernel, (1,) * rank)
     if divisor_override == 0:
         raise RuntimeError("divisor must be not zero")
-    axes = list(zip(input.shape[-rank:], kernel, stride, padding, strict=True))
-    counts = [_window_count(*axis, ceil_mode) for axis in axes]
-    tiled = all(
-        size % width == 0 and width == step and not side for size, width, step, side in axes
-    )
+    axes = tuple(zip(input.shape[-rank:], kernel, stride, padding, strict=True))
+    counts, tiled, areas = _windows(axes, bool(ceil_mode), bool(count_include_pad))
     if tiled and divisor_override is None and input.is_floating_point():
         return _shown("AvgPool", rank, _tile_means(input, counts), input)
-
-    areas = np.ones(())
-    for (size, width, step, side), count in zip(axes, counts, strict=True):
-        starts = np.arange(count) * step - side
-        margin = side if count_include_pad else 0
-        areas = areas[..., None] * (
-            np.minimum(starts + width, size + margin) - np.maximum(starts, -margin)
-        )
     totals = widened(input)
     for dim, (axis, count) in enumerate(zip(axes, counts, strict=True), input.ndim - rank):
         totals = _window_sums(totals, dim, count, *axis)
-    uniform = divisor_override or (int(areas.max()) if areas.min() == areas.max() else None)
+    divisor = divisor_override or (areas if isinstance(areas, int) else table(areas, totals))
     rounding = None if input.is_floating_point() else "trunc"
-    means = totals.div(uniform or table(areas, totals), rounding_mode=rounding)
+    means = totals.div(divisor, rounding_mode=rounding)
     return _shown("AvgPool", rank, means.to(input.dtype), input)
 
 
