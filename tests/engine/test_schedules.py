@@ -82,7 +82,8 @@ def test_a_tape_is_cut_in_the_same_places_however_heavy_its_steps(device, monkey
         lengths, x = [], ours.ones(size, size, device="cuda")
         tape.flush()
         with monkeypatch.context() as patch:
-            patch.setattr(tape, "_CUT_WORK", 1 << 20)
+            patch.setattr(tape, "_CUT_WORK", 1 << 17)
+            patch.setattr(tape, "_MINOR_CUT_WORK", 1 << 21)
             patch.setattr(tape, "_WORK_PER_ENTRY", 0)
             patch.setattr(tape.Tape, "plan", lambda self: lengths.append(len(self.key)) or Mock())
             for _ in range(50):
