@@ -141,9 +141,10 @@ class Runner:
         rounds = self._options.rounds or (1 if self._options.quick else usual)
         seconds = 0 if self._options.quick else _SAMPLING_SECONDS / rounds
         spent = dict.fromkeys(sides, 0.0)
-        for turn in range(rounds):
+        for _ in range(rounds):
             for name, side in sides.items():
-                is_due = spent[name] < _ENOUGH_SECONDS or turn < self._options.kernels
+                is_shared = row.sides[name].runtime in runtimes.OF_SEVERAL_KERNELS
+                is_due = spent[name] < _ENOUGH_SECONDS * (self._options.kernels if is_shared else 1)
                 if side["status"] == "ok" and is_due:
                     started = time.monotonic()
                     side.update(self._sample(row, name, seconds, side.get("samples", [])))

@@ -12,9 +12,11 @@ from bench.runtimes.process import ProcessRuntime
 from bench.runtimes.several import SeveralRuntimes
 from tablab._cli.errors import KernelError, UsageError
 
+OF_SEVERAL_KERNELS = ("kernel", BASELINE)
+
 
 def start(name: str, baseline: Path | None = None, kernels: int = 1) -> Runtime:
-    if kernels > 1 and name in ("kernel", BASELINE):
+    if kernels > 1 and name in OF_SEVERAL_KERNELS:
         return SeveralRuntimes(lambda: start(name, baseline), kernels)
     try:
         if name == "native":
