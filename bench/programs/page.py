@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import queue
 import tempfile
+import uuid
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -85,8 +86,10 @@ class _Tab:
     def measure(self, task: str, cells: Sequence[Any], stays: bool) -> Report:
         query = f"?task={task}"
         if cells:
-            nbformat.write(new_notebook(cells=cells), self._folder / "bench.ipynb")
-            query += "&notebook=bench.ipynb"
+            # Under an earlier name, the browser's draft would bring back the outputs.
+            name = f"{uuid.uuid4()}.ipynb"
+            nbformat.write(new_notebook(cells=cells), self._folder / name)
+            query += f"&notebook={name}"
         report = self._visit(query)
         if not stays:
             self._visit("?task=idle")

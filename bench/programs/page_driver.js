@@ -22,7 +22,10 @@ function until(condition) {
 }
 
 async function run(index) {
-  (await until(() => cell(index)?.querySelector(".run-button"))).click();
+  const button = await until(() => cell(index)?.querySelector(".run-button"));
+  // An output from before would pass for the result, and give a time that was not earned.
+  if (cell(index).querySelector(".output pre")) return -1;
+  button.click();
   return Number((await until(() => cell(index).querySelector(".output pre"))).textContent);
 }
 
