@@ -45,13 +45,12 @@ _remembered_dims = lru_cache(256)(_distinct_dims)
 
 def shape_argument(arguments: Sequence[Any]) -> tuple[int, ...]:
     """Sizes given one by one, or as one sequence."""
+    if len(arguments) == 1 and not isinstance(arguments[0], int):
+        only = arguments[0]
+        if isinstance(only, _SIZES) and getattr(only, "ndim", 1) != 0:
+            arguments = tuple(only)
     # For a few sizes, a loop takes half the time of a `map`.
     for each in arguments:
         if each.__class__ is not int:
-            if len(arguments) > 1 or not isinstance(each, _SIZES) or getattr(each, "ndim", 1) == 0:
-                return tuple(map(operator.index, arguments))
-            arguments = tuple(each)
-            for size in arguments:
-                if size.__class__ is not int:
-                    return tuple(map(operator.index, arguments))
+            return tuple(map(operator.index, arguments))
     return tuple(arguments)

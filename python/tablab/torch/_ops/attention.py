@@ -163,7 +163,7 @@ def _weights(query: Tensor, key: Tensor, mask: Tensor | None, options: Options) 
     if mask is not None:
         scores = scores + mask
     if options.is_causal:
-        scores = scores + wrap(engine.causal_mask(scores._array.layout))
+        scores = scores + wrap(engine.causal_mask(scores._layout))
     return softmax_of("masked_softmax", scores, -1)
 
 

@@ -18,7 +18,6 @@ from tablab.torch._tensor import Tensor, same_memory, wrap
 
 Place = tuple[Shape, Shape, int]
 _FEW_TAPS = 7
-_new = object.__new__
 
 
 def view_of(input: Tensor, array: Array, name: str, rule: Rule, *saved: Any) -> Tensor:
@@ -39,12 +38,11 @@ def unchanged(grad: Tensor, needs: Sequence[bool]) -> Tensor:
 
 def alias_of(input: Tensor, array: Array) -> Tensor:
     """A view with no gradient rule yet."""
-    # Views are so common that this spares itself the call of `wrap`.
-    result, base = _new(Tensor), input._base
-    result._array, result._base = array, input if base is None else base
-    result._edge = result._grad = None
-    result._watched = mode.enabled and (base is None or input._watched)
-    if result._watched:
+    result = wrap(array)
+    base = input._base
+    result._base = input if base is None else base
+    if mode.enabled and (base is None or input._watched):
+        result._watched = True
         result._stamp = array.storage.version
     return set_lazy(result, True) if input._is_lazy else result
 

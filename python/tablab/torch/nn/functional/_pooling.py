@@ -140,17 +140,17 @@ def _windows(
     axes: tuple[tuple[int, int, int, int], ...], ceil_mode: bool, counts_padding: bool
 ) -> tuple[list[int], bool, int | NDArray[np.float64]]:
     """Their counts, whether they tile the input, and their areas: one number if all are equal."""
-    counts, areas = [_window_count(*axis, ceil_mode) for axis in axes], np.ones(())
+    counts = [_window_count(*axis, ceil_mode) for axis in axes]
+    if all(size % width == 0 and width == step and not side for size, width, step, side in axes):
+        return counts, True, math.prod(width for _, width, _, _ in axes)
+    areas = np.ones(())
     for (size, width, step, side), count in zip(axes, counts, strict=True):
         starts = np.arange(count) * step - side
         margin = side if counts_padding else 0
         areas = areas[..., None] * (
             np.minimum(starts + width, size + margin) - np.maximum(starts, -margin)
         )
-    tiled = all(
-        size % width == 0 and width == step and not side for size, width, step, side in axes
-    )
-    return counts, tiled, int(areas.max()) if areas.min() == areas.max() else areas
+    return counts, False, int(areas.max()) if areas.min() == areas.max() else areas
 
 
 def avg_pool(
